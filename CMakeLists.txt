@@ -1,0 +1,50 @@
+cmake_minimum_required(VERSION 3.20)
+project(xfertrace VERSION 0.1.0 LANGUAGES C CXX)
+
+option(XFERTRACE_VIEWER "Build the viewer's native half, which needs libdw" ${SKBUILD})
+option(XFERTRACE_TESTS "Build the test programs, stand-in drivers and examples" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
+
+include(GNUInstallDirs)
+if(SKBUILD)
+  set(XFERTRACE_INSTALL_DIR xfertrace/lib)
+else()
+  set(XFERTRACE_INSTALL_DIR ${CMAKE_INSTALL_LIBDIR})
+endif()
+
+function(find_header variable header package)
+  find_path(${variable} ${header})
+  if(NOT ${variable})
+    message(FATAL_ERROR "${header} was not found. On Debian and Ubuntu it is in the package "
+      "${package}; ./dev setup installs everything that is needed.")
+  endif()
+endfunction()
+
+include(GenerateSchema)
+generate_schema("${PROJECT_SOURCE_DIR}/proto/trace.proto" "${PROJECT_BINARY_DIR}/generated")
+find_header(PROTOZERO_INCLUDE_DIR protozero/pbf_builder.hpp libprotozero-dev)
+find_header(XXHASH_INCLUDE_DIR xxhash.h libxxhash-dev)
+
+add_library(trace_format INTERFACE)
+target_include_directories(trace_format INTERFACE proto)
+target_include_directories(trace_format SYSTEM INTERFACE
+  "${PROJECT_BINARY_DIR}/generated" ${PROTOZERO_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
+target_compile_options(trace_format INTERFACE -fvisibility=hidden -ffunction-sections)
+
+add_subdirectory(interpose)
+if(XFERTRACE_VIEWER)
+  add_subdirectory(viewer/native)
+endif()
+if(XFERTRACE_TESTS)
+  add_subdirectory(examples)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,49 @@
+// CUDA device times. This folder is the only code that knows CUPTI.
+#pragma once
+
+#include <cuda.h>
+
+#include <cstdint>
+#include <unordered_map>
+
+namespace xfertrace::cupti {
+
+// Begins to record device times, or notes in the trace why it cannot. Only the first call counts.
+void start();
+
+// The id that the device's records have for the call this thread just made; 0 if there is none.
+uint64_t take_correlation();
+
+// Writes the records of finished work. It does not wait for the device.
+void flush();
+
+// Flushes once a second, and always once the process is exiting.
+void flush_if_due(uint64_t time);
+
+// CUPTI serves one client, so the program's own profiler gets it for the rest of the run.
+void hand_over();
+
+// Instantiating a graph clones its nodes, and the device's records name the clones. While one of
+// these lives, it learns the clones that its thread makes.
+class NodeClones {
+ public:
+  NodeClones();
+  NodeClones(const NodeClones&) = delete;
+  NodeClones& operator=(const NodeClones&) = delete;
+  ~NodeClones();
+
+  // 0 if unknown.
+  [[nodiscard]] uint64_t id_of(CUgraphNode original) const;
+
+  static void add(CUgraphNode original, CUgraphNode clone, uint64_t id);
+
+ private:
+  struct Clone {
+    CUgraphNode node;
+    uint64_t id;
+  };
+
+  std::unordered_map<CUgraphNode, Clone> clones_;
+};
+
+}  // namespace xfertrace::cupti

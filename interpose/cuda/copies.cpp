@@ -1,0 +1,88 @@
+#include "cuda/copies.h"
+
+#include <vector>
+
+#include "cuda/cuda_call.h"
+#include "cuda/node_origins.h"
+
+namespace xfertrace::cuda {
+namespace {
+
+event::Copy unified_copy(CUdeviceptr target, CUdeviceptr source, size_t bytes) {
+  return copy_of(linear_operand(source, CU_MEMORYTYPE_UNIFIED),
+                 linear_operand(target, CU_MEMORYTYPE_UNIFIED), bytes);
+}
+
+}  // namespace
+
+void record_copies(Invocation& invocation, std::span<const event::Copy> copies,
+                   StreamArgument stream) {
+  if (is_capturing(invocation, stream)) {
+    for (const event::Copy& copy : copies) remember_node_origin(copy);
+    return;
+  }
+  event::Call call = call_on(invocation, CallKind::COPY, stream);
+  call.blocking = !stream;
+  call.copies = copies;
+  record(invocation, call);
+}
+
+void copy_unified(Invocation& invocation, CUdeviceptr target, CUdeviceptr source, size_t bytes,
+                  StreamArgument stream) {
+  record_copy(invocation, unified_copy(target, source, bytes), stream);
+}
+
+void copy_peer(Invocation& invocation, CUdeviceptr target, CUcontext /*target_context*/,
+               CUdeviceptr source, CUcontext /*source_context*/, size_t bytes,
+               StreamArgument stream) {
+  copy_linear(invocation, target, source, bytes, stream);
+}
+
+void copy_between_arrays(Invocation& invocation, CUarray target, size_t target_offset,
+                         CUarray source, size_t source_offset, size_t bytes) {
+  record_copy(
+      invocation,
+      copy_of(array_operand(source, {source_offset}), array_operand(target, {target_offset}), bytes),
+      {});
+}
+
+void copy_batch(Invocation& invocation, const CUdeviceptr* targets, const CUdeviceptr* sources,
+                const size_t* sizes, size_t count, CUmemcpyAttributes* /*attributes*/,
+                size_t* /*attribute_indices*/, size_t /*attribute_count*/, CUstream stream) {
+  std::vector<event::Copy> copies;
+  if (targets != nullptr && sources != nullptr && sizes != nullptr) {
+    for (size_t i = 0; i < count; ++i) copies.push_back(unified_copy(targets[i], sources[i], sizes[i]));
+  }
+  record_copies(invocation, copies, stream);
+}
+
+void copy_3d_batch(Invocation& invocation, size_t count, const CUDA_MEMCPY3D_BATCH_OP* operations,
+                   unsigned long long /*flags*/, CUstream stream) {
+  std::vector<event::Copy> copies;
+  for (size_t i = 0; operations != nullptr && i < count; ++i) copies.push_back(copy_of(operations[i]));
+  record_copies(invocation, copies, stream);
+}
+
+void copy_batch_12080(Invocation& invocation, const CUdeviceptr* targets,
+                      const CUdeviceptr* sources, const size_t* sizes, size_t count,
+                      CUmemcpyAttributes* attributes, size_t* attribute_indices,
+                      size_t attribute_count, size_t* /*failed*/, CUstream stream) {
+  copy_batch(invocation, targets, sources, sizes, count, attributes, attribute_indices,
+             attribute_count, stream);
+}
+
+void copy_3d_batch_12080(Invocation& invocation, size_t count,
+                         const CUDA_MEMCPY3D_BATCH_OP* operations, size_t* /*failed*/,
+                         unsigned long long flags, CUstream stream) {
+  copy_3d_batch(invocation, count, operations, flags, stream);
+}
+
+void record_fill(Invocation& invocation, CUdeviceptr address, size_t bytes, StreamArgument stream) {
+  if (is_capturing(invocation, stream)) return;
+  event::Call call = call_on(invocation, CallKind::FILL, stream);
+  call.address = address;
+  call.bytes = bytes;
+  record(invocation, call);
+}
+
+}  // namespace xfertrace::cuda

@@ -1,0 +1,21 @@
+// From the arguments of each form of CUDA copy to an event.
+#pragma once
+
+#include <cuda.h>
+
+#include "record/shape.h"
+
+namespace xfertrace::cuda {
+
+using xfertrace::copy_of;
+
+// `claimed` is what the call says of the address. What is known of it counts for more.
+Operand linear_operand(CUdeviceptr address, CUmemorytype claimed);
+Operand array_operand(CUarray array, const Triple& origin);
+
+event::Copy copy_of(const CUDA_MEMCPY2D& parameters);
+event::Copy copy_of(const CUDA_MEMCPY3D& parameters);
+event::Copy copy_of(const CUDA_MEMCPY3D_PEER& parameters);
+event::Copy copy_of(const CUDA_MEMCPY3D_BATCH_OP& operation);
+
+}  // namespace xfertrace::cuda

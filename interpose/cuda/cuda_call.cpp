@@ -1,0 +1,35 @@
+#include "cuda/cuda_call.h"
+
+#include "cuda/devices.h"
+#include "cuda/driver.h"
+#include "device_times.h"
+#include "record/names.h"
+#include "record/range_map.h"
+
+namespace xfertrace::cuda {
+namespace {
+
+uint32_t error_name(CUresult result) {
+  const char* name = nullptr;
+  if (result == CUDA_SUCCESS || driver::error_name(result, &name) != CUDA_SUCCESS) return 0;
+  return name != nullptr ? intern(name).id : 0;
+}
+
+}  // namespace
+
+CudaCall::CudaCall(Invocation& invocation, const event::Call& call, CUevent signals)
+    : TracedCall(invocation, call) {
+  cupti::take_correlation();  // drops that of a call which was passed on unrecorded
+  result_ = static_cast<CUresult>(run());
+  finish({.result = result_,
+          .error = error_name(result_),
+          .correlation = cupti::take_correlation(),
+          .event = address_of(signals)});
+  // Any call that succeeds shows that the driver is up, however it was initialised.
+  if (succeeded()) cupti::start();
+  if (call.kind == CallKind::WAIT || call.blocking) cupti::flush_if_due(end());
+}
+
+event::Call call_of(CallKind kind) { return {.kind = kind, .device = current_device()}; }
+
+}  // namespace xfertrace::cuda

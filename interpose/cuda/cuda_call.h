@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cuda.h>
+
+#include "traced_call.h"
+
+namespace xfertrace::cuda {
+
+// A CUDA call that has been made and recorded.
+class CudaCall : public TracedCall {
+ public:
+  // `signals` is the event that the call records, if any.
+  CudaCall(Invocation& invocation, const event::Call& call, CUevent signals = nullptr);
+
+  [[nodiscard]] bool succeeded() const { return result_ == CUDA_SUCCESS; }
+
+ private:
+  CUresult result_ = CUDA_SUCCESS;
+};
+
+inline void record(Invocation& invocation, const event::Call& call, CUevent signals = nullptr) {
+  const CudaCall made(invocation, call, signals);
+}
+
+// A call that belongs to no stream.
+event::Call call_of(CallKind kind);
+
+}  // namespace xfertrace::cuda

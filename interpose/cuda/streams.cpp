@@ -1,0 +1,96 @@
+#include "cuda/streams.h"
+
+#include "cuda/devices.h"
+#include "cuda/driver.h"
+#include "record/range_map.h"
+#include "record/writer.h"
+
+namespace xfertrace::cuda {
+namespace {
+
+using Order = pb::Stream::Order;
+
+struct KnownStream {
+  uint32_t id;
+  DeviceId device;
+  uint32_t thread;
+};
+
+using Streams = RangeMap<KnownStream>;
+
+// Default streams have no handle of their own, so these are keyed by device.
+struct LegacyStreams : Streams {
+  std::mutex defining;
+};
+struct PerThreadStreams : Streams {};
+
+Streams& streams() { return ProcessLocal<Streams>::get(); }
+
+KnownStream define(Streams& table, uintptr_t key, CUstream handle, DeviceId device, Order order,
+                   uint32_t thread = 0) {
+  const KnownStream stream{static_cast<uint32_t>(next_id<event::Stream>()), device, thread};
+  emit(event::Stream{stream.id, address_of(handle), device.id, order, thread});
+  table.insert(key, 1, stream);
+  return stream;
+}
+
+KnownStream legacy_stream() {
+  const DeviceId device = current_device();
+  LegacyStreams& table = ProcessLocal<LegacyStreams>::get();
+  if (const auto known = table.find(device.id)) return *known;
+  const std::lock_guard lock(table.defining);
+  if (const auto known = table.find(device.id)) return *known;
+  return define(table, device.id, CU_STREAM_LEGACY, device, Order::LEGACY);
+}
+
+KnownStream per_thread_stream() {
+  const DeviceId device = current_device();
+  PerThreadStreams& table = ThreadLocal<PerThreadStreams>::get();
+  const auto known = table.find(device.id);
+  if (known && known->thread == thread_id()) return *known;
+  return define(table, device.id, CU_STREAM_PER_THREAD, device, Order::BLOCKING, thread_id());
+}
+
+CUstream explicit_handle(const Invocation& invocation, StreamArgument stream) {
+  if (stream && *stream != nullptr) return *stream;
+  return invocation.hook().per_thread() ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+}
+
+KnownStream find_stream(CUstream handle) {
+  if (handle == CU_STREAM_LEGACY) return legacy_stream();
+  if (handle == CU_STREAM_PER_THREAD) return per_thread_stream();
+  if (const auto known = streams().find(address_of(handle))) return *known;
+  return define(streams(), address_of(handle), handle, current_device(), Order::INDEPENDENT);
+}
+
+}  // namespace
+
+event::Call call_on(const Invocation& invocation, CallKind kind, StreamArgument stream) {
+  const KnownStream known = find_stream(explicit_handle(invocation, stream));
+  return {.kind = kind, .stream = known.id, .device = known.device};
+}
+
+bool is_capturing(const Invocation& invocation, StreamArgument stream) {
+  CUstream handle = explicit_handle(invocation, stream);
+  if (!stream || handle == CU_STREAM_LEGACY) return false;
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  return driver::is_capturing(handle, &status) == CUDA_SUCCESS &&
+         status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+void create_stream(Invocation& invocation, CUstream* stream, unsigned flags, int /*priority*/) {
+  if (invocation.forward() != CUDA_SUCCESS) return;
+  const Order order = (flags & CU_STREAM_NON_BLOCKING) != 0 ? Order::INDEPENDENT : Order::BLOCKING;
+  define(streams(), address_of(*stream), *stream, current_device(), order);
+}
+
+void create_green_stream(Invocation& invocation, CUstream* stream, CUgreenCtx /*context*/,
+                         unsigned flags, int priority) {
+  create_stream(invocation, stream, flags, priority);
+}
+
+void destroy_stream(Invocation& /*invocation*/, CUstream stream) {
+  streams().erase(address_of(stream));
+}
+
+}  // namespace xfertrace::cuda

@@ -1,0 +1,39 @@
+#include "cuda/waits.h"
+
+#include "cuda/streams.h"
+#include "record/range_map.h"
+
+namespace xfertrace::cuda {
+namespace {
+
+void record_awaiting(Invocation& invocation, event::Call call, CUevent event) {
+  const uint64_t handle = address_of(event);
+  call.awaits = {&handle, 1};
+  record(invocation, call);
+}
+
+}  // namespace
+
+void wait_for_context(Invocation& invocation, CUcontext /*context*/) {
+  record(invocation, call_of(CallKind::WAIT));
+}
+
+void wait_for_stream(Invocation& invocation, CUstream stream) {
+  record(invocation, call_on(invocation, CallKind::WAIT, stream));
+}
+
+void wait_for_event(Invocation& invocation, CUevent event) {
+  record_awaiting(invocation, call_of(CallKind::WAIT), event);
+}
+
+void record_event(Invocation& invocation, CUevent event, CUstream stream, unsigned /*flags*/) {
+  if (is_capturing(invocation, stream)) return;
+  record(invocation, call_on(invocation, CallKind::ORDER, stream), event);
+}
+
+void order_after_event(Invocation& invocation, CUstream stream, CUevent event, unsigned /*flags*/) {
+  if (is_capturing(invocation, stream)) return;
+  record_awaiting(invocation, call_on(invocation, CallKind::ORDER, stream), event);
+}
+
+}  // namespace xfertrace::cuda

@@ -1,0 +1,69 @@
+// The CUDA runtime, OpenCV and most language bindings find the driver with dlopen and dlsym, which
+// bypasses a preloaded symbol. dlopen itself is left alone: wrapping it loses the caller's RUNPATH.
+#include <dlfcn.h>
+
+#include <algorithm>
+
+#include "loader/hook.h"
+#include "loader/invocation.h"
+#include "loader/real_symbols.h"
+#include "origin/modules.h"
+#include "processor.h"
+#include "record/range_map.h"
+
+namespace xfertrace {
+namespace {
+
+// Fails as the lookup would without the recorder's exports, with dlerror set.
+void* miss(void* /*handle*/, const char* symbol) { return real_dlsym()(RTLD_NEXT, symbol); }
+
+void* look_up_and_wrap(void* handle, const char* symbol) {
+  void* found = real_dlsym()(handle, symbol);
+  if (found == nullptr) return nullptr;
+  Hook& hook = *find_hook(symbol);
+  // The handle of the program itself finds our export, even when no driver stands behind it.
+  const bool is_ours = is_recorder_code(address_of(found));
+  if (is_ours && hook.target(0) == nullptr) return miss(handle, symbol);
+  const int error = errno;
+  void* wrapped = hook.wrap(found);
+  errno = error;
+  return wrapped;
+}
+
+// NVIDIA's libraries look up their own functions, and must get the real ones.
+bool is_drivers_own(const Hook& hook, const void* caller) {
+  if (call_context.inside_recorder) return true;
+  if (hook.api() == Api::OpenCL) return false;
+  if (call_context.forwarding != nullptr) return true;
+  const std::string_view path = library_of(caller);
+  const std::string_view file = path.substr(path.rfind('/') + 1);
+  constexpr std::array kDrivers = {"libcuda.so", "libcupti.so", "libnvidia-opencl.so"};
+  return std::ranges::any_of(kDrivers, [file](const char* name) { return file.starts_with(name); });
+}
+
+// RTLD_NEXT and RTLD_DEFAULT depend on who calls, so glibc must see the caller's return address.
+// That is why this only says where to jump.
+[[gnu::used]] Dlsym route(void* handle, const char* symbol, const void* caller) asm(
+    "xfertrace_route_dlsym");
+
+Dlsym route(void* handle, const char* symbol, const void* caller) {
+  Hook* hook = symbol != nullptr ? find_hook(symbol) : nullptr;
+  if (hook == nullptr || is_drivers_own(*hook, caller)) return real_dlsym();
+  if (handle != RTLD_NEXT && handle != RTLD_DEFAULT) return look_up_and_wrap;
+  return hook->target(0) != nullptr ? real_dlsym() : miss;
+}
+
+}  // namespace
+}  // namespace xfertrace
+
+XFERTRACE_EXPORT_ROUTED("dlsym", "xfertrace_route_dlsym");
+
+// Once a library is gone, its addresses may come to mean other code.
+extern "C" [[gnu::visibility("default")]] int dlclose(void* handle) noexcept {
+  using namespace xfertrace;
+  static constinit std::atomic<void*> real{nullptr};
+  if (real == nullptr) real = real_dlsym()(RTLD_NEXT, "dlclose");
+  const int result = reinterpret_cast<int (*)(void*)>(real.load())(handle);
+  ++dlclose_count;
+  return result;
+}

@@ -1,0 +1,72 @@
+// One hooked function, and the ways in which a call can reach it.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <span>
+#include <string_view>
+
+#include "record/events.h"
+
+namespace xfertrace {
+
+// A process can hold several implementations of one function: two OpenCL loaders, or what dlsym and
+// cuGetProcAddress each return. Each gets a route of its own: an entry point that forwards to it.
+// Route 0 is the exported symbol.
+inline constexpr size_t kRoutes = 4;
+
+class Hook {
+ public:
+  using Entry = void* (*)(size_t route);
+
+  constexpr Hook(Api api, const char* symbol, const char* name, int since, Entry entry)
+      : api_(api),
+        symbol_(symbol),
+        name_(name),
+        since_(since),
+        per_thread_(symbol_.ends_with("_ptds") || symbol_.ends_with("_ptsz")),
+        entry_(entry) {}
+
+  [[nodiscard]] Api api() const { return api_; }
+  // As exported, and without version and stream suffixes. Both end in a zero byte.
+  [[nodiscard]] std::string_view symbol() const { return symbol_; }
+  [[nodiscard]] std::string_view name() const { return name_; }
+  // The CUDA version that brought this variant.
+  [[nodiscard]] int since() const { return since_; }
+  // Whether stream 0 means the calling thread's default stream.
+  [[nodiscard]] bool per_thread() const { return per_thread_; }
+
+  // The real function behind a route; null if no library has it.
+  void* target(size_t route) {
+    void* known = targets_[route].load(std::memory_order_acquire);
+    return known != nullptr ? known : find_exported_target();
+  }
+
+  // The entry point that forwards to `real`.
+  void* wrap(void* real);
+
+ private:
+  void* find_exported_target();
+
+  Api api_;
+  std::string_view symbol_;
+  std::string_view name_;
+  int since_;
+  bool per_thread_;
+  Entry entry_;
+  std::array<std::atomic<void*>, kRoutes> targets_{};
+};
+
+// Defined by the hook tables.
+std::span<Hook* const> cuda_hooks();
+std::span<Hook* const> opencl_hooks();
+std::span<Hook* const> cupti_hooks();
+
+// By exact symbol; null for any other.
+Hook* find_hook(std::string_view symbol);
+
+// Notes in the trace that the program got a function whose calls go unrecorded.
+void report_unhooked(std::string_view function);
+
+}  // namespace xfertrace

@@ -1,0 +1,92 @@
+// One call of a hooked function, on its way from the program through a handler to the driver.
+#pragma once
+
+#include <cerrno>
+#include <cstdint>
+#include <utility>
+
+#include "loader/hook.h"
+
+namespace xfertrace {
+
+class Invocation;
+
+struct CallContext {
+  bool inside_recorder;
+  Invocation* forwarding;  // the innermost call whose real function is running
+};
+inline thread_local constinit CallContext call_context{};
+
+// While one of these lives, hooks pass calls straight on: they are the recorder's own.
+class InsideRecorder {
+ public:
+  InsideRecorder() = default;
+  InsideRecorder(const InsideRecorder&) = delete;
+  InsideRecorder& operator=(const InsideRecorder&) = delete;
+  ~InsideRecorder() { call_context.inside_recorder = was_inside_; }
+
+ private:
+  bool was_inside_ = std::exchange(call_context.inside_recorder, true);
+};
+
+class Invocation {
+ public:
+  // Calls the real function, and returns its status or its pointer as a number.
+  using Forward = intptr_t (*)(void* closure);
+
+  Invocation(Hook& hook, size_t route, Forward forward, void* closure)
+      : hook_(hook), routes_(1U << route), forward_(forward), closure_(closure) {}
+  Invocation(const Invocation&) = delete;
+  Invocation& operator=(const Invocation&) = delete;
+  ~Invocation() {
+    call_context = outer_;
+    errno = errno_;
+  }
+
+  [[nodiscard]] const Hook& hook() const { return hook_; }
+
+  // Calls the real function with the arguments as the handler has left them.
+  intptr_t forward() {
+    call_context = {false, this};
+    errno = errno_;
+    answer(forward_(closure_));
+    errno_ = errno;
+    call_context = {true, outer_.forwarding};
+    return result_;
+  }
+
+  // Sets what the program gets back.
+  void answer(intptr_t result) {
+    result_ = result;
+    is_answered_ = true;
+  }
+
+  [[nodiscard]] bool is_answered() const { return is_answered_; }
+  [[nodiscard]] intptr_t result() const { return result_; }
+
+  // Whether a call that arrives now is one of the program's, not yet recorded.
+  static bool is_new(const Hook& hook, size_t route) {
+    if (call_context.inside_recorder) return false;
+    Invocation* outer = call_context.forwarding;
+    if (outer == nullptr) return true;
+    // Callbacks may not call CUDA, so this is the driver at work.
+    if (hook.api() != Api::OpenCL) return false;
+    // One call passes each route at most once on its way down, so a second pass is a callback's.
+    const unsigned bit = 1U << route;
+    if (&outer->hook_ != &hook || (outer->routes_ & bit) != 0) return true;
+    outer->routes_ |= bit;
+    return false;
+  }
+
+ private:
+  Hook& hook_;
+  unsigned routes_;
+  Forward forward_;
+  void* closure_;
+  CallContext outer_ = std::exchange(call_context, {true, call_context.forwarding});
+  int errno_ = errno;
+  intptr_t result_ = 0;
+  bool is_answered_ = false;
+};
+
+}  // namespace xfertrace

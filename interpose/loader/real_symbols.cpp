@@ -1,0 +1,97 @@
+#include "loader/real_symbols.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <span>
+
+#include "origin/modules.h"
+#include "processor.h"
+#include "record/range_map.h"
+
+namespace xfertrace {
+namespace {
+
+void* open_loaded(const char* path) { return dlopen(path, RTLD_LAZY | RTLD_NOLOAD); }
+
+// RTLD_NEXT misses a library that a plugin brought in with RTLD_LOCAL.
+void* find_in_local_libraries(const char* symbol) {
+  std::vector<std::string> paths = loaded_libraries();
+  // A vendor's OpenCL library exports the same names as the loader, but is not for programs to call.
+  std::stable_partition(paths.begin(), paths.end(), [](const std::string& path) {
+    return path.find("libOpenCL") != std::string::npos ||
+           path.find("libcuda.") != std::string::npos;
+  });
+  for (const std::string& path : paths) {
+    void* library = open_loaded(path.c_str());
+    if (library == nullptr) continue;
+    void* found = real_dlsym()(library, symbol);
+    dlclose(library);
+    if (found != nullptr && !is_recorder_code(address_of(found))) return found;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+Dlsym real_dlsym() {
+  // No guarded static: its lock would deadlock against a constructor that runs under dlopen's.
+  static constinit std::atomic<void*> real{nullptr};
+  if (real.load(std::memory_order_relaxed) == nullptr) {
+    real.store(dlvsym(RTLD_NEXT, "dlsym", processor::kOldestGlibcVersion), std::memory_order_relaxed);
+  }
+  return reinterpret_cast<Dlsym>(real.load(std::memory_order_relaxed));
+}
+
+void* find_real_symbol(const char* symbol) {
+  const int error = errno;
+  void* found = real_dlsym()(RTLD_NEXT, symbol);
+  if (found == nullptr) found = find_in_local_libraries(symbol);
+  if (found != nullptr) keep_loaded(found);
+  dlerror();  // our misses are not the program's
+  errno = error;
+  return found;
+}
+
+void keep_loaded(const void* code) {
+  const std::string_view path = library_of(code);
+  if (!path.empty() && open_loaded(path.data()) == nullptr) dlerror();
+}
+
+std::vector<std::string> loaded_libraries() {
+  std::vector<std::string> paths;
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t /*size*/, void* data) {
+        if (*info->dlpi_name != '\0') {
+          static_cast<std::vector<std::string>*>(data)->emplace_back(info->dlpi_name);
+        }
+        return 0;
+      },
+      &paths);
+  return paths;
+}
+
+std::string_view library_of(const void* address) {
+  // dladdr would also search the module's symbols, which takes long in a large library.
+  struct Query {
+    uintptr_t address;
+    std::string_view path;
+  } query{address_of(address), {}};
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t /*size*/, void* data) {
+        auto& wanted = *static_cast<Query*>(data);
+        for (const ElfW(Phdr) & header : std::span(info->dlpi_phdr, info->dlpi_phnum)) {
+          const uintptr_t offset = wanted.address - info->dlpi_addr - header.p_vaddr;
+          if (header.p_type != PT_LOAD || offset >= header.p_memsz) continue;
+          wanted.path = info->dlpi_name;
+          return 1;
+        }
+        return 0;
+      },
+      &query);
+  return query.path;
+}
+
+}  // namespace xfertrace

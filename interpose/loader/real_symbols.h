@@ -1,0 +1,54 @@
+// Finding the functions that the recorder's own exports stand in front of.
+#pragma once
+
+#include <atomic>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace xfertrace {
+
+using Dlsym = void* (*)(void*, const char*);
+
+// glibc's own.
+Dlsym real_dlsym();
+
+// `symbol` from any loaded library but this one, however that was loaded; null if none has it.
+void* find_real_symbol(const char* symbol);
+
+// Keeps the library that holds `code` from being unloaded, as the recorder keeps the pointer.
+void keep_loaded(const void* code);
+
+// The paths of the loaded libraries, in the order of loading.
+std::vector<std::string> loaded_libraries();
+
+// The path of the module that holds `address`, or the empty string.
+std::string_view library_of(const void* address);
+
+// A driver function that the recorder calls for itself, found on first use.
+template <class Signature>
+class DriverFunction;
+
+template <class Result, class... Arguments>
+class DriverFunction<Result (*)(Arguments...)> {
+ public:
+  constexpr DriverFunction(const char* symbol, Result if_missing)
+      : symbol_(symbol), if_missing_(if_missing) {}
+
+  Result operator()(Arguments... arguments) {
+    void* function = function_.load(std::memory_order_acquire);
+    if (function == nullptr) {
+      function = find_real_symbol(symbol_);
+      if (function == nullptr) return if_missing_;
+      function_.store(function, std::memory_order_release);
+    }
+    return reinterpret_cast<Result (*)(Arguments...)>(function)(arguments...);
+  }
+
+ private:
+  const char* symbol_;
+  Result if_missing_;
+  std::atomic<void*> function_{nullptr};
+};
+
+}  // namespace xfertrace

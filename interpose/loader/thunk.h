@@ -1,0 +1,104 @@
+// Makes a hook's entry points from its signature and its handler.
+#pragma once
+
+#include <new>
+#include <tuple>
+#include <type_traits>
+
+#include "loader/invocation.h"
+#include "processor.h"
+
+namespace xfertrace {
+
+// Ends recording for this process. The program may well survive a shortage that we cannot.
+void give_up_for_lack_of_memory() noexcept;
+inline std::atomic<bool> has_given_up{false};
+
+// What a hook returns when no library has its function, as after a probe of a weak symbol.
+intptr_t result_without_driver(Api api, bool returns_pointer);
+
+template <class Signature>
+struct Thunk;
+
+template <class Result, class... Arguments>
+struct Thunk<Result (*)(Arguments...)> {
+  using Function = Result (*)(Arguments...);
+  // It may change the arguments before it forwards. If it does not forward, the thunk does.
+  using Handler = void (*)(Invocation&, Arguments&...);
+
+  struct Closure {
+    Function real;
+    std::tuple<Arguments...> arguments;
+  };
+
+  static intptr_t forward(void* data) {
+    auto& closure = *static_cast<Closure*>(data);
+    if constexpr (std::is_void_v<Result>) {
+      std::apply(closure.real, closure.arguments);
+      return 0;
+    } else if constexpr (std::is_pointer_v<Result>) {
+      return reinterpret_cast<intptr_t>(std::apply(closure.real, closure.arguments));
+    } else {
+      return static_cast<intptr_t>(std::apply(closure.real, closure.arguments));
+    }
+  }
+
+  static Result typed(intptr_t result) {
+    if constexpr (std::is_pointer_v<Result>) {
+      return reinterpret_cast<Result>(result);
+    } else {
+      return static_cast<Result>(result);
+    }
+  }
+
+  [[gnu::noinline]] static Result run(Arguments... arguments, Hook& hook, size_t route,
+                                      Handler handler) {
+    const auto real = reinterpret_cast<Function>(hook.target(route));
+    if (real == nullptr) return typed(result_without_driver(hook.api(), std::is_pointer_v<Result>));
+    if (has_given_up.load(std::memory_order_relaxed) || !Invocation::is_new(hook, route)) {
+      return real(arguments...);
+    }
+    Closure closure{real, {arguments...}};
+    Invocation invocation(hook, route, forward, &closure);
+    try {
+      std::apply([&](Arguments&... own) { handler(invocation, own...); }, closure.arguments);
+    } catch (const std::bad_alloc&) {
+      give_up_for_lack_of_memory();
+    }
+    if (!invocation.is_answered()) {
+      closure.arguments = {arguments...};
+      invocation.forward();
+    }
+    return typed(invocation.result());
+  }
+
+  template <class Row, size_t kRoute>
+  static Result enter(Arguments... arguments) {
+    return run(arguments..., Row::hook, kRoute, Row::template handle<Arguments...>);
+  }
+
+  template <class Row>
+  static void* entry(size_t route) {
+    static_assert(kRoutes == 4);
+    static constexpr std::array<Function, kRoutes> kEntries = {enter<Row, 0>, enter<Row, 1>,
+                                                               enter<Row, 2>, enter<Row, 3>};
+    return reinterpret_cast<void*>(kEntries[route]);
+  }
+};
+
+}  // namespace xfertrace
+
+// Defines the struct `row`, whose member `hook` is the Hook, and exports `symbol`.
+#define XFERTRACE_DEFINE_HOOK(row, api, symbol, name, since, Signature, handler)               \
+  namespace {                                                                                  \
+  struct row {                                                                                 \
+    template <class... Arguments>                                                              \
+    static void handle(Invocation& invocation, Arguments&... arguments) {                      \
+      handler(invocation, arguments...);                                                       \
+    }                                                                                          \
+    static Hook hook;                                                                          \
+  };                                                                                           \
+  constinit Hook row::hook{api, symbol, name, since, Thunk<Signature>::entry<row>};            \
+  [[gnu::used]] const auto row##_export asm("xfertrace_" symbol) = Thunk<Signature>::enter<row, 0>; \
+  }                                                                                            \
+  XFERTRACE_EXPORT_JUMP(symbol, "xfertrace_" symbol);

@@ -1,0 +1,35 @@
+// Kernels, waits, markers and start-up.
+#pragma once
+
+#include <CL/cl.h>
+
+#include <tuple>
+
+#include "opencl/command.h"
+
+namespace xfertrace::opencl {
+
+void run_kernel(const Command& command, cl_kernel kernel, cl_uint dimensions = 0,
+                const size_t* offset = nullptr, const size_t* global = nullptr,
+                const size_t* local = nullptr);
+
+void run_native_kernel(const Command& command, const auto&... /*arguments*/) {
+  enqueue(command, {.kind = CallKind::KERNEL});
+}
+
+void mark(const Command& command);
+void set_user_event(Invocation& invocation, cl_event event, cl_int status);
+void finish(Invocation& invocation, cl_command_queue handle);
+void wait_for_events(Invocation& invocation, cl_uint count, const cl_event* events);
+
+void start_up(Invocation& invocation, const auto&... /*arguments*/) {
+  const HostCall made(invocation, {.kind = CallKind::STARTUP});
+}
+
+// For those that return an object, and their status through the last argument.
+void start_up_object(Invocation& invocation, auto&... arguments) {
+  const HostCall made(invocation, {.kind = CallKind::STARTUP},
+                      std::get<sizeof...(arguments) - 1>(std::tie(arguments...)));
+}
+
+}  // namespace xfertrace::opencl

@@ -1,0 +1,118 @@
+#include "opencl/pending.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "loader/invocation.h"
+#include "opencl/driver.h"
+#include "opencl/errors.h"
+#include "record/writer.h"
+
+namespace xfertrace::opencl {
+namespace {
+
+// The queues that may have pending commands.
+struct BusyQueues {
+  std::mutex mutex;
+  std::vector<PendingCommands*> queues;
+  bool collects_at_exit = false;
+};
+
+void list_as_busy(PendingCommands* queue) {
+  BusyQueues& busy = ProcessLocal<BusyQueues>::get();
+  const std::lock_guard lock(busy.mutex);
+  busy.queues.push_back(queue);
+  if (std::exchange(busy.collects_at_exit, true)) return;
+  // Registered after the driver's own handlers, so it runs while the driver still works.
+  std::atexit([] {
+    const InsideRecorder inside;
+    PendingCommands::collect_all();
+  });
+}
+
+void add_times(const PendingCommand& command, event::DeviceWork& work) {
+  const auto time = [&](cl_uint name) {
+    return query<cl_ulong>(driver::profiling_info, command.event, name);
+  };
+  const cl_ulong queued = time(CL_PROFILING_COMMAND_QUEUED);
+  const cl_ulong start = time(CL_PROFILING_COMMAND_START);
+  const cl_ulong end = time(CL_PROFILING_COMMAND_END);
+  if (queued == 0 || start == 0 || end < start) return;
+  const uint64_t first = std::min(queued, start);
+  const uint64_t latest_first = std::min(command.call_end, now() - (end - first));
+  work.start = start + command.clock->offset_within(command.call_start - first, latest_first - first);
+  work.duration = end - start;
+}
+
+bool record_if_finished(const PendingCommand& command) {
+  const auto status =
+      query<cl_int>(driver::event_info, command.event, CL_EVENT_COMMAND_EXECUTION_STATUS);
+  if (status > CL_COMPLETE) return false;
+  event::DeviceWork work{
+      .kind = command.kind, .correlation = command.call, .result = status, .error = error_name(status)};
+  if (status == CL_COMPLETE) add_times(command, work);
+  emit(work);
+  driver::release_event(command.event);
+  return true;
+}
+
+}  // namespace
+
+void PendingCommands::add(const PendingCommand& command) {
+  std::unique_lock lock(mutex_);
+  commands_.push_back(command);
+  const bool is_due = commands_.size() >= collect_at_;
+  const bool was_listed = std::exchange(is_listed_, true);
+  lock.unlock();
+  if (!was_listed) list_as_busy(this);
+  if (is_due) collect();
+}
+
+// No lock is held across a driver call, which may run a callback of the program's.
+void PendingCommands::collect() {
+  std::vector<PendingCommand> taken;
+  std::unique_lock lock(mutex_);
+  taken.swap(commands_);
+  lock.unlock();
+
+  auto kept = taken.begin();
+  auto next = taken.begin();
+  for (; next != taken.end(); ++next) {
+    if (record_if_finished(*next)) continue;
+    if (next->is_in_order) break;
+    *kept++ = *next;
+  }
+  taken.erase(kept, next);
+
+  lock.lock();
+  taken.insert(taken.end(), commands_.begin(), commands_.end());
+  commands_.swap(taken);
+  collect_at_ = std::max(kCollectEvery, 2 * commands_.size());
+  const bool needs_listing = !commands_.empty() && !std::exchange(is_listed_, true);
+  lock.unlock();
+  if (needs_listing) list_as_busy(this);
+}
+
+void PendingCommands::collect_all() {
+  BusyQueues& busy = ProcessLocal<BusyQueues>::get();
+  std::vector<PendingCommands*> queues;
+  {
+    const std::lock_guard lock(busy.mutex);
+    queues.swap(busy.queues);
+  }
+  for (PendingCommands* queue : queues) {
+    {
+      const std::lock_guard lock(queue->mutex_);
+      queue->is_listed_ = false;
+    }
+    queue->collect();
+  }
+}
+
+bool PendingCommands::holds(cl_event event) {
+  const std::lock_guard lock(mutex_);
+  return std::any_of(commands_.begin(), commands_.end(),
+                     [event](const PendingCommand& command) { return command.event == event; });
+}
+
+}  // namespace xfertrace::opencl

@@ -1,0 +1,47 @@
+// Commands whose device times are not yet known. They are read at later calls of the program's own:
+// event callbacks would cost several times as much, and waiting would change its timing.
+#pragma once
+
+#include <CL/cl.h>
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+#include "opencl/device_clock.h"
+#include "record/events.h"
+
+namespace xfertrace::opencl {
+
+struct PendingCommand {
+  cl_event event;  // one reference to it is ours
+  uint64_t call;
+  uint64_t call_start;
+  uint64_t call_end;
+  DeviceClock* clock;
+  pb::DeviceWork::Kind kind;
+  bool is_in_order;
+};
+
+// One queue's pending commands.
+class PendingCommands {
+ public:
+  void add(const PendingCommand& command);
+
+  // Records and releases the finished ones.
+  void collect();
+  static void collect_all();
+
+  [[nodiscard]] bool holds(cl_event event);
+
+ private:
+  static constexpr size_t kCollectEvery = 64;
+
+  std::mutex mutex_;
+  std::vector<PendingCommand> commands_;
+  size_t collect_at_ = kCollectEvery;
+  bool is_listed_ = false;
+};
+
+}  // namespace xfertrace::opencl

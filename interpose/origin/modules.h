@@ -1,0 +1,56 @@
+// The executable and its libraries, so that the trace can give addresses as their files have them.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+namespace xfertrace {
+
+struct AddressRange {
+  uintptr_t start = 0;
+  uintptr_t end = 0;
+
+  [[nodiscard]] bool contains(uintptr_t address) const { return address >= start && address < end; }
+};
+
+struct Module {
+  uint32_t id = 0;
+  uintptr_t bias = 0;
+  AddressRange range;
+  AddressRange variables;  // writable once relocated
+  bool is_program = false;
+};
+
+// The modules at one moment, by address.
+class ModuleList {
+ public:
+  ModuleList(std::vector<Module> modules, uint64_t unloads);
+
+  [[nodiscard]] const Module* find(uintptr_t address) const;
+  [[nodiscard]] const std::vector<Module>& all() const { return modules_; }
+  // While this stays the same, an address means what it meant before.
+  [[nodiscard]] uint64_t unloads() const { return unloads_; }
+
+ private:
+  std::vector<Module> modules_;
+  uint64_t unloads_;
+};
+
+// Records the loads and unloads since the last call.
+std::shared_ptr<const ModuleList> loaded_modules();
+
+// Raised by each dlclose: a cheap hint that loaded_modules() may have changed.
+inline std::atomic<uint64_t> dlclose_count{0};
+
+// The linker defines these two.
+extern "C" [[gnu::visibility("hidden")]] const char kRecorderStart asm("__ehdr_start");
+extern "C" [[gnu::visibility("hidden")]] const char kRecorderEnd asm("__etext");
+
+inline bool is_recorder_code(uintptr_t address) {
+  return address >= reinterpret_cast<uintptr_t>(&kRecorderStart) &&
+         address < reinterpret_cast<uintptr_t>(&kRecorderEnd);
+}
+
+}  // namespace xfertrace

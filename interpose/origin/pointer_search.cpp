@@ -1,0 +1,204 @@
+#include "origin/pointer_search.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "origin/modules.h"
+#include "origin/safe_read.h"
+#include "record/known_memory.h"
+#include "record/lifetime.h"
+#include "record/writer.h"
+
+namespace xfertrace {
+namespace {
+
+using Place = pb::Sighting::Place;
+using Side = pb::PointerSearch::Side;
+
+constexpr size_t kWord = sizeof(uintptr_t);
+constexpr size_t kMostFrames = 32;
+constexpr size_t kMostFrameBytes = size_t{16} << 10U;
+constexpr size_t kMostModules = 4;
+constexpr size_t kMostStaticBytes = size_t{512} << 10U;
+constexpr size_t kMostObjects = 384;
+constexpr size_t kObjectBytes = 1024;
+constexpr size_t kMostSightings = 96;
+
+// Searching may take this long, and a hundredth of the run beyond it.
+constexpr uint64_t kFreeSearchTime = 100 * kMillisecond;
+constexpr uint64_t kShareOfRun = 100;
+
+struct TimeSpent {
+  std::atomic<uint64_t> total{0};
+};
+
+class Search {
+ public:
+  Search(const Origin& origin, const event::Copy& copy)
+      : frames_(origin.backtrace.frames), copied_bytes_(copy.bytes) {
+    for (const auto& [side, value] : {std::pair(Side::SOURCE, copy.source.argument),
+                                      std::pair(Side::TARGET, copy.target.argument)}) {
+      if (value != 0) found_.push_back({.stack = origin.stack->id(), .side = side, .value = value});
+    }
+  }
+
+  std::vector<event::PointerSearch> run() && {
+    // The last frame has no caller to give its CFA.
+    for (uint32_t frame = 0; frame + 1 < frames_.size() && frame < kMostFrames; ++frame) {
+      search_frame(frame);
+    }
+    for (const Module* module : likely_modules()) search_statics(*module);
+    for (event::PointerSearch& search : found_) {
+      if (const Module* module = modules_->find(search.value)) {
+        search.sightings.push_back(static_place(*module, search.value));
+        search.sightings.back().is_address = true;
+      }
+    }
+    return std::move(found_);
+  }
+
+ private:
+  // Hops from one object to each searched value.
+  using Members = std::vector<std::pair<event::PointerSearch*, uint64_t>>;
+
+  static event::Sighting static_place(const Module& module, uintptr_t address) {
+    return {.place = Place::STATIC,
+            .module = module.id,
+            .offset = static_cast<int64_t>(address - module.bias)};
+  }
+
+  void search_frame(uint32_t frame) {
+    const processor::Registers& registers = frames_[frame];
+    const AddressRange slots{registers.sp, frames_[frame + 1].sp};
+    const auto slot = [&](uintptr_t address) {
+      return event::Sighting{.place = Place::FRAME,
+                             .frame = frame,
+                             .offset = static_cast<int64_t>(address - slots.end)};
+    };
+    for (event::PointerSearch& search : found_) {
+      const uintptr_t frame_pointer = registers.frame_pointer();
+      search.stack_pointer_depths.push_back(slots.end - slots.start);
+      search.frame_pointer_depths.push_back(slots.contains(frame_pointer) ? slots.end - frame_pointer
+                                                                          : 0);
+      if (!slots.contains(search.value)) continue;
+      search.sightings.push_back(slot(search.value));
+      search.sightings.back().is_address = true;
+    }
+    for (size_t i = 0; i < registers.saved.size(); ++i) {
+      inspect(registers.saved[i], [&] {
+        return event::Sighting{
+            .place = Place::REGISTER, .frame = frame, .offset = processor::kCalleeSaved[i]};
+      });
+    }
+    search_range(slots, kMostFrameBytes, slot);
+  }
+
+  void search_statics(const Module& module) {
+    search_range(module.variables, kMostStaticBytes,
+                 [&](uintptr_t address) { return static_place(module, address); });
+  }
+
+  // Compilers put scalars before or after large arrays, so a long range is read at both ends.
+  template <class PlaceAt>
+  void search_range(AddressRange range, size_t most_bytes, const PlaceAt& place_at) {
+    range = {range.start & ~(kWord - 1), range.end & ~(kWord - 1)};
+    if (range.end <= range.start) return;
+    const uintptr_t head_end = std::min(range.end, range.start + most_bytes / 2);
+    const uintptr_t tail_start = std::max(head_end, range.end - std::min(range.end, most_bytes / 2));
+    for (const AddressRange part : {AddressRange{range.start, head_end}, {tail_start, range.end}}) {
+      if (part.start == part.end || known_memory().find(part.start)) continue;
+      words_.resize((part.end - part.start) / kWord);
+      uintptr_t address = part.start;
+      for (const uintptr_t word : safe_read(part.start, words_)) {
+        if (word != 0) inspect(word, [&] { return place_at(address); });
+        address += kWord;
+      }
+    }
+  }
+
+  template <class MakePlace>
+  void inspect(uintptr_t word, const MakePlace& make_place) {
+    for (event::PointerSearch& search : found_) {
+      if (word == search.value && has_room(search)) search.sightings.push_back(make_place());
+    }
+    const Members* members = members_of(word);
+    if (members == nullptr) return;
+    for (const auto& [search, offset] : *members) {
+      if (!has_room(*search)) continue;
+      search->sightings.push_back(make_place());
+      search->sightings.back().hops = {offset};
+    }
+  }
+
+  static bool has_room(const event::PointerSearch& search) {
+    return search.sightings.size() < kMostSightings;
+  }
+
+  const Members* members_of(uintptr_t object) {
+    constexpr uintptr_t kLowest = 0x10000;
+    constexpr uintptr_t kHighest = uintptr_t{1} << 47U;
+    if (object % kWord != 0 || object < kLowest || object >= kHighest) return nullptr;
+    if (const auto seen = objects_.find(object); seen != objects_.end()) return &seen->second;
+    if (objects_.size() == kMostObjects || !is_worth_reading(object)) return nullptr;
+
+    Members& members = objects_[object];
+    std::array<uintptr_t, kObjectBytes / kWord> buffer{};
+    const std::span<uintptr_t> words = safe_read(object, buffer);
+    for (size_t i = 0; i < words.size(); ++i) {
+      for (event::PointerSearch& search : found_) {
+        if (words[i] == search.value) members.emplace_back(&search, i * kWord);
+      }
+    }
+    return &members;
+  }
+
+  // Reading managed memory would migrate it, and reading the copy's own pages would warm them.
+  [[nodiscard]] bool is_worth_reading(uintptr_t object) const {
+    const Module* module = modules_->find(object);
+    if (module != nullptr && !module->variables.contains(object)) return false;
+    const auto is_copied = [&](const event::PointerSearch& search) {
+      return object - search.value < copied_bytes_ && copied_bytes_ > kMostFrameBytes;
+    };
+    return !known_memory().find(object) && std::none_of(found_.begin(), found_.end(), is_copied);
+  }
+
+  // The innermost modules of the stack, and the program.
+  [[nodiscard]] std::vector<const Module*> likely_modules() const {
+    std::vector<const Module*> likely;
+    const auto add = [&likely](const Module* module) {
+      if (module != nullptr && std::count(likely.begin(), likely.end(), module) == 0) {
+        likely.push_back(module);
+      }
+    };
+    for (const Module& module : modules_->all()) {
+      if (module.is_program) add(&module);
+    }
+    for (const processor::Registers& frame : frames_) {
+      if (likely.size() < kMostModules) add(modules_->find(frame.pc));
+    }
+    return likely;
+  }
+
+  std::span<const processor::Registers> frames_;
+  uint64_t copied_bytes_;
+  std::shared_ptr<const ModuleList> modules_ = loaded_modules();
+  std::vector<event::PointerSearch> found_;
+  std::unordered_map<uintptr_t, Members> objects_;
+  std::vector<uintptr_t> words_;
+};
+
+}  // namespace
+
+std::vector<event::PointerSearch> search_pointers(const Origin& origin, const event::Copy& copy) {
+  const uint64_t buffer = (copy.source.argument * 0x9E3779B97F4A7C15U + copy.target.argument) << 1U;
+  if (!origin.stack->claim_search(buffer | 1U)) return {};
+  const uint64_t start = now();
+  std::atomic<uint64_t>& spent = ProcessLocal<TimeSpent>::get().total;
+  if (spent > kFreeSearchTime + (start - start_time()) / kShareOfRun) return {};
+  std::vector<event::PointerSearch> found = Search(origin, copy).run();
+  spent += now() - start;
+  emit_stall(pb::Stall::Reason::POINTER_SEARCH, start);
+  return found;
+}
+
+}  // namespace xfertrace

@@ -1,0 +1,70 @@
+// All that depends on the processor. A port replaces this file.
+#pragma once
+
+#include <elf.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#if !defined(__x86_64__)
+#error "xfertrace supports x86-64 only"
+#endif
+
+namespace xfertrace::processor {
+
+inline constexpr uint32_t kMachine = EM_X86_64;
+
+// The version of dlsym that every glibc for this processor has.
+inline constexpr const char* kOldestGlibcVersion = "GLIBC_2.2.5";
+
+// DWARF register numbers.
+inline constexpr unsigned kFramePointer = 6;
+inline constexpr unsigned kStackPointer = 7;
+inline constexpr unsigned kReturnAddress = 16;
+inline constexpr std::array<unsigned, 6> kCalleeSaved = {kFramePointer, 3, 12, 13, 14, 15};
+
+struct Registers {
+  uintptr_t pc;
+  uintptr_t sp;
+  std::array<uintptr_t, kCalleeSaved.size()> saved;  // in the order of kCalleeSaved
+
+  [[nodiscard]] uintptr_t frame_pointer() const { return saved[0]; }
+};
+
+[[gnu::always_inline]] inline void capture(Registers& registers) {
+  asm volatile(
+      "mov %%rsp, 8(%0)\n mov %%rbp, 16(%0)\n mov %%rbx, 24(%0)\n mov %%r12, 32(%0)\n"
+      "mov %%r13, 40(%0)\n mov %%r14, 48(%0)\n mov %%r15, 56(%0)\n"
+      "lea 0(%%rip), %%rax\n mov %%rax, 0(%0)"
+      :
+      : "D"(&registers)
+      : "rax", "memory");
+}
+
+// Stores with one instruction, so that a kill leaves the old value or the new, and after all
+// earlier stores. `at` need not be aligned.
+template <class Word>
+void publish(char* at, Word value) {  // NOLINT(readability-non-const-parameter): the asm writes it
+  asm volatile("mov %1, (%0)" : : "r"(at), "r"(value) : "memory");
+}
+
+}  // namespace xfertrace::processor
+
+#define XFERTRACE_ASM_FUNCTION(symbol, body)                                                    \
+  asm(".pushsection .text\n.globl " symbol "\n.type " symbol ", @function\n.p2align 4\n" symbol \
+      ":\n.cfi_startproc\nendbr64\n" body "\n.cfi_endproc\n.size " symbol ", .-" symbol         \
+      "\n.popsection")
+
+// Exports `symbol` as a jump through the hidden variable `pointer`, whatever its signature.
+#define XFERTRACE_EXPORT_JUMP(symbol, pointer) XFERTRACE_ASM_FUNCTION(symbol, "jmp *" pointer "(%rip)")
+
+// Exports a two-argument `symbol` that asks `router(first, second, caller)` where to go, and jumps
+// there with the caller's return address still on top of the stack.
+#define XFERTRACE_EXPORT_ROUTED(symbol, router)                               \
+  XFERTRACE_ASM_FUNCTION(symbol,                                              \
+                         "mov (%rsp), %rdx\n"                                 \
+                         "sub $24, %rsp\n.cfi_adjust_cfa_offset 24\n"         \
+                         "mov %rdi, (%rsp)\n mov %rsi, 8(%rsp)\n call " router \
+                         "\n mov (%rsp), %rdi\n mov 8(%rsp), %rsi\n"          \
+                         "add $24, %rsp\n.cfi_adjust_cfa_offset -24\n jmp *%rax")

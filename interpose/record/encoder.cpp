@@ -1,0 +1,331 @@
+#include "record/encoder.h"
+
+#include <protozero/pbf_builder.hpp>
+#include <type_traits>
+
+#include "processor.h"
+
+namespace xfertrace {
+namespace {
+
+using Chunk = pb::Chunk::Field;
+
+// Writes one message's fields, leaving out those that have their default value.
+template <class Message>
+class Fields {
+ public:
+  using Field = typename Message::Field;
+
+  template <class Parent, class ParentField>
+  Fields(Parent& parent, ParentField field) : builder_(parent, field) {}
+
+  template <class Number>
+  void number(Field field, Number value) {
+    if (value != Number{}) builder_.add_uint64(field, static_cast<uint64_t>(value));
+  }
+
+  void signed_number(Field field, int64_t value) {
+    if (value != 0) builder_.add_sint64(field, value);
+  }
+
+  void delta(Field field, uint64_t value, uint64_t& previous) {
+    signed_number(field, static_cast<int64_t>(value - previous));
+    previous = value;
+  }
+
+  void bytes(Field field, std::string_view text) {
+    if (!text.empty()) builder_.add_bytes(field, text.data(), text.size());
+  }
+
+  void numbers(Field field, std::span<const uint64_t> values) {
+    builder_.add_packed_uint64(field, values.begin(), values.end());
+  }
+
+  // protozero drops a message with no fields, so each record type writes one unconditionally.
+  void always(Field field, uint64_t value) { builder_.add_uint64(field, value); }
+
+  template <class Child>
+  Fields<Child> child(Field field) {
+    return {builder_, field};
+  }
+
+ private:
+  protozero::pbf_builder<Field> builder_;
+};
+
+void put(Fields<pb::Copy> out, const event::Copy& copy, Encoder::Previous& previous) {
+  using enum pb::Copy::Field;
+  out.always(direction, static_cast<uint64_t>(copy.direction));
+  out.number(bytes, copy.bytes);
+  out.delta(source_delta, copy.source.address, previous.source);
+  out.delta(target_delta, copy.target.address, previous.target);
+  out.delta(source_memory_delta, copy.source.memory, previous.source_memory);
+  out.delta(target_memory_delta, copy.target.memory, previous.target_memory);
+  out.number(host_memory, copy.host_memory);
+  out.number(width, copy.shape[0]);
+  out.number(height, copy.shape[1]);
+  out.number(depth, copy.shape[2]);
+  out.number(source_pitch, copy.source.pitch);
+  out.number(source_slice_pitch, copy.source.slice_pitch);
+  out.number(target_pitch, copy.target.pitch);
+  out.number(target_slice_pitch, copy.target.slice_pitch);
+  out.number(cause, copy.cause);
+  out.number(needless, copy.needless);
+  if (copy.source.origin != Triple{}) out.numbers(source_origin, copy.source.origin);
+  if (copy.target.origin != Triple{}) out.numbers(target_origin, copy.target.origin);
+  if (copy.direction == Direction::PtoP) {
+    out.number(source_device, copy.source.device);
+    out.number(target_device, copy.target.device);
+  }
+  out.number(graph_node, copy.graph_node);
+  out.number(node_stack, copy.node_stack);
+}
+
+void put(Fields<pb::Sighting> out, const event::Sighting& sighting) {
+  using enum pb::Sighting::Field;
+  out.always(place, static_cast<uint64_t>(sighting.place));
+  out.number(frame, sighting.frame);
+  out.number(module, sighting.module);
+  out.signed_number(offset, sighting.offset);
+  out.numbers(hops, sighting.hops);
+  out.number(is_address, sighting.is_address);
+}
+
+}  // namespace
+
+template <class Message, class Fill>
+std::string_view Encoder::record(Chunk field, const Fill& fill) {
+  buffer_.clear();
+  {
+    protozero::pbf_builder<Chunk> chunk(buffer_);
+    Fields<Message> out(chunk, field);
+    fill(out);
+  }
+  return buffer_;
+}
+
+std::string_view Encoder::encode(const event::Call& call) {
+  return record<pb::Call>(Chunk::calls, [&](Fields<pb::Call>& out) {
+    using enum pb::Call::Field;
+    out.delta(time_delta, call.time, previous_.time);
+    out.number(kind, call.kind);
+    out.always(function, call.function);
+    out.number(stack, call.stack);
+    out.delta(thread_delta, call.thread, previous_.thread);
+    out.delta(stream_delta, call.stream, previous_.stream);
+    out.delta(device_delta, call.device.id, previous_.device);
+    out.number(blocking, call.blocking);
+    for (const event::Copy& copy : call.copies) put(out.child<pb::Copy>(copies), copy, previous_);
+    out.number(kernel, call.kernel.id);
+    out.number(bytes, call.bytes);
+    out.number(address, call.address);
+    out.numbers(awaits, call.awaits);
+    out.number(flags, call.flags);
+  });
+}
+
+std::string_view Encoder::encode(const event::Return& result) {
+  return record<pb::Return>(Chunk::returns, [&](Fields<pb::Return>& out) {
+    using Field = pb::Return::Field;
+    out.delta(Field::call_delta, result.call, previous_.call);
+    out.always(Field::duration, result.duration);
+    out.number(Field::delay, result.delay);
+    out.delta(Field::correlation_delta, result.correlation, previous_.correlation);
+    out.signed_number(Field::result, result.result);
+    out.number(Field::error, result.error);
+    out.number(Field::event, result.event);
+    out.number(Field::address, result.address);
+    out.number(Field::usage_counted, result.usage.counted);
+    out.number(Field::minor_faults, result.usage.minor_faults);
+    out.number(Field::major_faults, result.usage.major_faults);
+    out.number(Field::voluntary_switches, result.usage.voluntary_switches);
+    out.number(Field::involuntary_switches, result.usage.involuntary_switches);
+  });
+}
+
+std::string_view Encoder::encode(const event::DeviceWork& work) {
+  return record<pb::DeviceWork>(Chunk::device_work, [&](Fields<pb::DeviceWork>& out) {
+    using enum pb::DeviceWork::Field;
+    out.delta(correlation_delta, work.correlation, previous_.work_correlation);
+    if (work.start != 0) out.delta(start_delta, work.start, previous_.work_start);
+    out.always(duration, work.duration);
+    out.number(kind, work.kind);
+    out.number(direction, work.direction);
+    out.number(bytes, work.bytes);
+    out.number(untimed, work.start == 0);
+    out.number(graph_node, work.graph_node);
+    out.number(kernel, work.kernel);
+    out.signed_number(result, work.result);
+    out.number(error, work.error);
+  });
+}
+
+std::string_view Encoder::encode(const event::Memory& memory) {
+  return record<pb::Memory>(Chunk::memory, [&](Fields<pb::Memory>& out) {
+    using enum pb::Memory::Field;
+    out.always(id, memory.id);
+    out.number(call, memory.call);
+    out.number(kind, memory.kind);
+    out.number(address, memory.address);
+    out.number(bytes, memory.bytes);
+    out.number(device, memory.device);
+    out.number(parent, memory.parent);
+    out.number(offset, memory.offset);
+    out.number(host_address, memory.host_address);
+    out.number(name, memory.name);
+  });
+}
+
+std::string_view Encoder::encode(const event::Release& release) {
+  return record<pb::Release>(Chunk::releases, [&](Fields<pb::Release>& out) {
+    using enum pb::Release::Field;
+    out.always(memory, release.memory);
+    out.number(time, release.time);
+  });
+}
+
+std::string_view Encoder::encode(const event::Stack& stack) {
+  return record<pb::Stack>(Chunk::stacks, [&](Fields<pb::Stack>& out) {
+    using enum pb::Stack::Field;
+    out.always(id, stack.id);
+    out.numbers(modules, stack.modules);
+    out.numbers(addresses, stack.addresses);
+    out.number(truncated, stack.truncated);
+  });
+}
+
+std::string_view Encoder::encode(const event::String& string) {
+  return record<pb::String>(Chunk::strings, [&](Fields<pb::String>& out) {
+    using enum pb::String::Field;
+    out.always(id, string.id);
+    out.bytes(text, string.text);
+  });
+}
+
+std::string_view Encoder::encode(const event::Stall& stall) {
+  return record<pb::Stall>(Chunk::stalls, [&](Fields<pb::Stall>& out) {
+    using enum pb::Stall::Field;
+    out.number(thread, stall.thread);
+    out.always(time, stall.time);
+    out.number(duration, stall.duration);
+    out.number(reason, stall.reason);
+  });
+}
+
+std::string_view Encoder::encode(const event::PointerSearch& search) {
+  return record<pb::PointerSearch>(Chunk::pointer_searches, [&](Fields<pb::PointerSearch>& out) {
+    using enum pb::PointerSearch::Field;
+    out.always(call, search.call);
+    out.number(stack, search.stack);
+    out.number(side, search.side);
+    out.number(value, search.value);
+    out.numbers(stack_pointer_depths, search.stack_pointer_depths);
+    out.numbers(frame_pointer_depths, search.frame_pointer_depths);
+    for (const event::Sighting& sighting : search.sightings) {
+      put(out.child<pb::Sighting>(sightings), sighting);
+    }
+  });
+}
+
+std::string_view Encoder::encode(const event::Process& process) {
+  return record<pb::Process>(Chunk::processes, [&](Fields<pb::Process>& out) {
+    using enum pb::Process::Field;
+    out.always(pid, process.pid);
+    out.number(parent_pid, process.parent_pid);
+    out.bytes(host, process.host);
+    out.bytes(arguments, process.arguments);
+    out.bytes(directory, process.directory);
+    out.bytes(job, process.job);
+    out.number(rank_plus_one, process.rank_plus_one);
+    out.number(start_time, process.start_time);
+    out.bytes(recorder_version, XFERTRACE_VERSION);
+    out.number(machine, processor::kMachine);
+    out.number(buffered, process.buffered);
+  });
+}
+
+std::string_view Encoder::encode(const event::Thread& thread) {
+  return record<pb::Thread>(Chunk::threads, [&](Fields<pb::Thread>& out) {
+    using enum pb::Thread::Field;
+    out.always(id, thread.id);
+    out.number(system_id, thread.system_id);
+    out.bytes(name, thread.name);
+  });
+}
+
+std::string_view Encoder::encode(const event::Module& module) {
+  return record<pb::Module>(Chunk::modules, [&](Fields<pb::Module>& out) {
+    using enum pb::Module::Field;
+    out.always(id, module.id);
+    out.bytes(path, module.path);
+    out.bytes(build_id, module.build_id);
+    out.number(bias, module.bias);
+    out.number(start, module.start);
+    out.number(end, module.end);
+    out.number(time, module.time);
+    out.number(is_program, module.is_program);
+    out.number(file_size, module.file_size);
+    out.number(modified, module.modified);
+  });
+}
+
+std::string_view Encoder::encode(const event::ModuleUnload& unload) {
+  return record<pb::ModuleUnload>(Chunk::module_unloads, [&](Fields<pb::ModuleUnload>& out) {
+    out.always(pb::ModuleUnload::Field::module, unload.module);
+    out.number(pb::ModuleUnload::Field::time, unload.time);
+  });
+}
+
+std::string_view Encoder::encode(const event::Device& device) {
+  return record<pb::Device>(Chunk::devices, [&](Fields<pb::Device>& out) {
+    using enum pb::Device::Field;
+    out.always(id, device.id.id);
+    out.number(api, device.api);
+    out.number(ordinal, device.id.ordinal);
+    out.bytes(name, device.name);
+    out.bytes(uuid, device.uuid);
+    out.number(memory_bytes, device.memory_bytes);
+    out.number(shares_host_memory, device.shares_host_memory);
+  });
+}
+
+std::string_view Encoder::encode(const event::Stream& stream) {
+  return record<pb::Stream>(Chunk::streams, [&](Fields<pb::Stream>& out) {
+    using enum pb::Stream::Field;
+    out.always(id, stream.id);
+    out.number(handle, stream.handle);
+    out.number(device, stream.device);
+    out.number(order, stream.order);
+    out.number(thread, stream.thread);
+  });
+}
+
+std::string_view Encoder::encode(const event::ClockAnchor& anchor) {
+  return record<pb::ClockAnchor>(Chunk::clock_anchors, [&](Fields<pb::ClockAnchor>& out) {
+    using enum pb::ClockAnchor::Field;
+    out.always(time, anchor.time);
+    out.number(wall_time, anchor.wall_time);
+  });
+}
+
+std::string_view Encoder::encode(const event::TimingSpan& span) {
+  return record<pb::TimingSpan>(Chunk::timing_spans, [&](Fields<pb::TimingSpan>& out) {
+    using enum pb::TimingSpan::Field;
+    out.number(api, span.api);
+    out.always(time, span.time);
+    out.number(mode, span.mode);
+    out.bytes(detail, span.detail);
+  });
+}
+
+std::string_view Encoder::encode(const event::Loss& loss) {
+  return record<pb::Loss>(Chunk::losses, [&](Fields<pb::Loss>& out) {
+    using enum pb::Loss::Field;
+    out.number(kind, loss.kind);
+    out.always(time, loss.time);
+    out.number(count, loss.count);
+    out.bytes(detail, loss.detail);
+  });
+}
+
+}  // namespace xfertrace

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "record/events.h"
+
+namespace xfertrace {
+
+// Turns records into fields of a `Chunk`. Each result is valid until the next.
+class Encoder {
+ public:
+  std::string_view encode(const event::Call& call);
+  std::string_view encode(const event::Return& result);
+  std::string_view encode(const event::DeviceWork& work);
+  std::string_view encode(const event::Memory& memory);
+  std::string_view encode(const event::Release& release);
+  std::string_view encode(const event::Stack& stack);
+  std::string_view encode(const event::String& string);
+  std::string_view encode(const event::Stall& stall);
+  std::string_view encode(const event::PointerSearch& search);
+  std::string_view encode(const event::Process& process);
+  std::string_view encode(const event::Thread& thread);
+  std::string_view encode(const event::Module& module);
+  std::string_view encode(const event::ModuleUnload& unload);
+  std::string_view encode(const event::Device& device);
+  std::string_view encode(const event::Stream& stream);
+  std::string_view encode(const event::ClockAnchor& anchor);
+  std::string_view encode(const event::TimingSpan& span);
+  std::string_view encode(const event::Loss& loss);
+
+  // Deltas restart in each chunk, so that a lost chunk costs no other.
+  void start_chunk() { previous_ = {}; }
+
+  struct Previous {
+    uint64_t time, thread, stream, device;
+    uint64_t source, target, source_memory, target_memory;
+    uint64_t call, correlation;
+    uint64_t work_correlation, work_start;
+  };
+
+ private:
+  template <class Message, class Fill>
+  std::string_view record(pb::Chunk::Field field, const Fill& fill);
+
+  std::string buffer_;
+  Previous previous_{};
+};
+
+}  // namespace xfertrace

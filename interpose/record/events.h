@@ -1,0 +1,247 @@
+// The records of proto/trace.proto as the hooks fill them in: absolute values, not deltas.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "record/clock.h"
+#include "trace_fields.h"
+
+namespace xfertrace {
+
+using Api = pb::Api;
+using CallKind = pb::Call::Kind;
+using Direction = pb::Copy::Direction;
+using HostMemory = pb::Copy::HostMemory;
+using MemoryKind = pb::Memory::Kind;
+using Triple = std::array<uint64_t, 3>;
+
+// A string that is defined in the trace.
+struct Name {
+  uint32_t id = 0;
+  const char* text = "?";
+};
+
+struct DeviceId {
+  uint32_t id = 0;
+  uint32_t ordinal = 0;
+};
+
+namespace event {
+
+// One side of a copy.
+struct Side {
+  uint64_t address = 0;
+  uint64_t memory = 0;
+  uint64_t pitch = 0;
+  uint64_t slice_pitch = 0;
+  Triple origin{};
+  uint32_t device = 0;
+  // The pointer or handle as the program passed it, to look for among its variables.
+  uint64_t argument = 0;
+};
+
+struct Copy {
+  Direction direction{};
+  HostMemory host_memory{};
+  uint64_t bytes = 0;
+  Side source{};
+  Side target{};
+  Triple shape{};  // width in bytes, height and depth; zeros for a plain range
+  pb::Copy::Cause cause{};
+  bool needless = false;
+  uint64_t graph_node = 0;
+  uint32_t node_stack = 0;
+};
+
+struct Call {
+  CallKind kind{};
+  uint32_t stream = 0;
+  DeviceId device{};
+  bool blocking = false;
+  std::span<const Copy> copies{};
+  Name kernel{};
+  uint64_t bytes = 0;
+  uint64_t address = 0;
+  std::span<const uint64_t> awaits{};
+  uint64_t flags = 0;
+  // For notify lines only.
+  Triple grid{};
+  Triple block{};
+  // TracedCall fills in the rest.
+  uint64_t time = 0;
+  uint32_t function = 0;
+  uint32_t stack = 0;
+  uint32_t thread = 0;
+};
+
+struct Usage {
+  bool counted = false;
+  uint64_t minor_faults = 0;
+  uint64_t major_faults = 0;
+  uint64_t voluntary_switches = 0;
+  uint64_t involuntary_switches = 0;
+};
+
+struct Return {
+  int32_t result = 0;
+  uint32_t error = 0;
+  uint64_t correlation = 0;
+  uint64_t event = 0;
+  uint64_t address = 0;
+  // TracedCall fills in the rest.
+  uint64_t call = 0;
+  uint64_t duration = 0;
+  uint64_t delay = 0;
+  Usage usage{};
+};
+
+struct DeviceWork {
+  pb::DeviceWork::Kind kind{};
+  uint64_t correlation = 0;
+  uint64_t start = 0;  // 0: untimed
+  uint64_t duration = 0;
+  Direction direction{};
+  uint64_t bytes = 0;
+  uint64_t graph_node = 0;
+  uint32_t kernel = 0;
+  int32_t result = 0;
+  uint32_t error = 0;
+};
+
+struct Memory {
+  MemoryKind kind{};
+  uint64_t address = 0;
+  uint64_t bytes = 0;
+  uint32_t device = 0;
+  uint64_t parent = 0;
+  uint64_t offset = 0;
+  uint64_t host_address = 0;
+  uint32_t name = 0;
+  uint64_t id = 0;
+  uint64_t call = 0;
+};
+
+struct Release {
+  uint64_t memory = 0;
+  uint64_t time = 0;
+};
+
+struct Stack {
+  uint32_t id = 0;
+  std::vector<uint64_t> modules{};
+  std::vector<uint64_t> addresses{};
+  bool truncated = false;
+};
+
+struct String {
+  uint32_t id = 0;
+  std::string_view text{};
+};
+
+struct Stall {
+  uint32_t thread = 0;
+  uint64_t time = 0;
+  uint64_t duration = 0;
+  pb::Stall::Reason reason{};
+};
+
+struct Sighting {
+  pb::Sighting::Place place{};
+  uint32_t frame = 0;
+  uint32_t module = 0;
+  int64_t offset = 0;
+  std::vector<uint64_t> hops{};
+  bool is_address = false;
+};
+
+struct PointerSearch {
+  uint64_t call = 0;
+  uint32_t stack = 0;
+  pb::PointerSearch::Side side{};
+  uint64_t value = 0;
+  std::vector<uint64_t> stack_pointer_depths{};
+  std::vector<uint64_t> frame_pointer_depths{};
+  std::vector<Sighting> sightings{};
+};
+
+struct Process {
+  uint32_t pid = 0;
+  uint32_t parent_pid = 0;
+  std::string host{};
+  std::string arguments{};
+  std::string directory{};
+  std::string job{};
+  uint32_t rank_plus_one = 0;
+  uint64_t start_time = 0;
+  bool buffered = false;
+};
+
+struct Thread {
+  uint32_t id = 0;
+  uint32_t system_id = 0;
+  std::string_view name{};
+};
+
+struct Module {
+  uint32_t id = 0;
+  std::string path{};
+  std::string build_id{};
+  uint64_t bias = 0;
+  uint64_t start = 0;
+  uint64_t end = 0;
+  uint64_t time = 0;
+  bool is_program = false;
+  uint64_t file_size = 0;
+  uint64_t modified = 0;
+};
+
+struct ModuleUnload {
+  uint32_t module = 0;
+  uint64_t time = 0;
+};
+
+struct Device {
+  DeviceId id{};
+  Api api{};
+  std::string name{};
+  std::string uuid{};
+  uint64_t memory_bytes = 0;
+  bool shares_host_memory = false;
+};
+
+struct Stream {
+  uint32_t id = 0;
+  uint64_t handle = 0;
+  uint32_t device = 0;
+  pb::Stream::Order order{};
+  uint32_t thread = 0;
+};
+
+struct ClockAnchor {
+  uint64_t time = 0;
+  uint64_t wall_time = 0;
+
+  static ClockAnchor at_present() { return {now(), read_clock(CLOCK_REALTIME)}; }
+};
+
+struct TimingSpan {
+  Api api{};
+  pb::TimingSpan::Mode mode{};
+  std::string detail{};
+  uint64_t time = now();
+};
+
+struct Loss {
+  pb::Loss::Kind kind{};
+  uint64_t count = 1;
+  std::string detail{};
+  uint64_t time = now();
+};
+
+}  // namespace event
+}  // namespace xfertrace

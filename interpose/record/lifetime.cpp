@@ -1,0 +1,57 @@
+#include "record/lifetime.h"
+
+#include <pthread.h>
+
+#include <cerrno>
+
+#include "record/clock.h"
+#include "record/locals.h"
+#include "record/messages.h"
+#include "record/settings.h"
+#include "record/trace_file.h"
+#include "record/writer.h"
+
+namespace xfertrace {
+namespace {
+
+// Another library's constructor may call a hook before ours has run, so the first use sets this.
+uint64_t& start() {
+  static uint64_t time = now();
+  return time;
+}
+
+std::string shell_quoted(const std::string& text) {
+  constexpr const char* kPlain =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+";
+  if (text.find_first_not_of(kPlain) == std::string::npos) return text;
+  std::string quoted = "'";
+  for (const char letter : text) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return quoted + "'";
+}
+
+[[gnu::constructor]] void at_load() {
+  const int error = errno;
+  start();
+  settings();
+  pthread_atfork(nullptr, nullptr, [] {
+    ++fork_generation;
+    start() = now();
+  });
+  errno = error;
+}
+
+[[gnu::destructor]] void at_exit() {
+  TraceFile* file = ProcessLocal<TraceFile>::find();
+  if (file == nullptr || !file->is_ours()) return;
+  emit(event::ClockAnchor::at_present());
+  file->finish();
+  if (!settings().quiet) {
+    say("trace written; before you rebuild, run: xfertrace report " + shell_quoted(file->path()));
+  }
+}
+
+}  // namespace
+
+uint64_t start_time() { return start(); }
+
+}  // namespace xfertrace

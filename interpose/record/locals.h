@@ -1,0 +1,108 @@
+// State that belongs to one process or one thread. None of it is ever destroyed, because calls can
+// come from static destructors. A forked child abandons its parent's, with any lock held in it.
+#pragma once
+
+#include <pthread.h>
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+namespace xfertrace {
+
+// Raised in the child of each fork, while that has one thread.
+inline uint32_t fork_generation = 0;
+
+// This process's T. Two threads may both construct one, so its constructor must have no effects.
+template <class T>
+class ProcessLocal {
+ public:
+  static T* find() {
+    Holder* holder = current_.load(std::memory_order_acquire);
+    return is_ours(holder) ? &holder->value : nullptr;
+  }
+
+  static T& get() {
+    Holder* holder = current_.load(std::memory_order_acquire);
+    if (!is_ours(holder)) [[unlikely]] {
+      auto* fresh = new Holder();
+      if (current_.compare_exchange_strong(holder, fresh)) return fresh->value;
+      delete fresh;
+    }
+    return holder->value;
+  }
+
+ private:
+  struct Holder {
+    uint32_t generation = fork_generation;
+    T value;
+  };
+
+  static bool is_ours(const Holder* holder) {
+    return holder != nullptr && holder->generation == fork_generation;
+  }
+
+  static inline std::atomic<Holder*> current_{nullptr};
+};
+
+// This thread's T. When the thread ends, a later one takes it over, so thread churn costs nothing.
+template <class T>
+class ThreadLocal {
+ public:
+  static T& get() {
+    if (mine_ == nullptr || mine_->generation != fork_generation) [[unlikely]] {
+      adopt();
+    }
+    return mine_->value;
+  }
+
+ private:
+  struct Holder {
+    uint32_t generation = fork_generation;
+    T value;
+  };
+
+  struct Pool {
+    std::mutex mutex;
+    std::vector<Holder*> idle;
+    size_t made = 0;
+    bool has_key = false;
+    pthread_key_t key{};
+  };
+
+  static void adopt() {
+    Pool& pool = ProcessLocal<Pool>::get();
+    const std::lock_guard lock(pool.mutex);
+    if (pool.idle.empty()) {
+      pool.idle.reserve(++pool.made);  // so that give_back cannot fail
+      pool.idle.push_back(new Holder());
+    }
+    mine_ = pool.idle.back();
+    pool.idle.pop_back();
+    if (!pool.has_key) pool.has_key = pthread_key_create(&pool.key, give_back) == 0;
+    if (pool.has_key) pthread_setspecific(pool.key, mine_);
+  }
+
+  static void give_back(void* ended) {
+    auto* holder = static_cast<Holder*>(ended);
+    if (holder->generation != fork_generation) return;
+    Pool& pool = ProcessLocal<Pool>::get();
+    const std::lock_guard lock(pool.mutex);
+    pool.idle.push_back(holder);
+    mine_ = nullptr;
+  }
+
+  static inline thread_local Holder* mine_ = nullptr;
+};
+
+// Hands out the ids of one kind of record, from 1.
+template <class Record>
+uint64_t next_id() {
+  struct Counter {
+    std::atomic<uint64_t> last{0};
+  };
+  return ++ProcessLocal<Counter>::get().last;
+}
+
+}  // namespace xfertrace

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace xfertrace {
+
+// Writes to standard error, unless that could harm the program.
+void print_text(std::string_view text);
+
+inline void say(const std::string& message) { print_text("xfertrace: " + message + "\n"); }
+
+}  // namespace xfertrace

@@ -1,0 +1,41 @@
+#include "record/names.h"
+
+#include <mutex>
+#include <string>
+#include <unordered_map>
+
+#include "record/locals.h"
+#include "record/writer.h"
+
+namespace xfertrace {
+namespace {
+
+struct AllNames {
+  std::mutex mutex;
+  std::unordered_map<std::string, uint32_t> ids;
+};
+
+// Spares each thread the lock. The keys point into AllNames.
+struct KnownNames {
+  std::unordered_map<std::string_view, Name> names;
+};
+
+Name define(std::string_view text) {
+  AllNames& all = ProcessLocal<AllNames>::get();
+  const std::lock_guard lock(all.mutex);
+  const auto [entry, is_new] = all.ids.try_emplace(std::string(text), all.ids.size() + 1);
+  if (is_new) emit(event::String{entry->second, text});
+  return {entry->second, entry->first.c_str()};
+}
+
+}  // namespace
+
+Name intern(std::string_view text) {
+  auto& known = ThreadLocal<KnownNames>::get().names;
+  if (const auto found = known.find(text); found != known.end()) return found->second;
+  const Name name = define(text);
+  known.emplace(std::string_view(name.text, text.size()), name);
+  return name;
+}
+
+}  // namespace xfertrace

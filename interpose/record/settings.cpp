@@ -1,0 +1,71 @@
+#include "record/settings.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <cstdlib>
+
+namespace xfertrace {
+namespace {
+
+std::string current_directory() {
+  std::array<char, PATH_MAX> path{};
+  return getcwd(path.data(), path.size()) != nullptr ? path.data() : ".";
+}
+
+std::string absolute(const std::string& path, const std::string& base) {
+  if (path.empty()) return base;
+  return path.starts_with('/') ? path : base + "/" + path;
+}
+
+void read_notify(Settings& result) {
+  const std::string text = environment("XFERTRACE_NOTIFY");
+  char* end = nullptr;
+  const long mask = std::strtol(text.c_str(), &end, 0);
+  if (*end == '\0' && mask >= 0) {
+    result.notify = static_cast<unsigned>(mask);
+  } else {
+    result.complaints.push_back("XFERTRACE_NOTIFY=" + text +
+                                " is ignored: give a sum of 1 (launches), 2 (transfers) and 16 "
+                                "(allocations)");
+  }
+}
+
+void read_timing(Settings& result) {
+  const std::string text = environment("XFERTRACE_TIMING");
+  result.device_timing = text != "host";
+  if (!text.empty() && text != "host" && text != "device") {
+    result.complaints.push_back("XFERTRACE_TIMING=" + text + " is ignored: give device or host");
+  }
+}
+
+Settings read_settings() {
+  Settings result;
+  result.start_directory = current_directory();
+  result.output_directory = absolute(environment("XFERTRACE_OUTPUT"), result.start_directory);
+  result.job = environment("XFERTRACE_JOB");
+  result.cupti = environment("XFERTRACE_CUPTI");
+  result.package_directories = environment("XFERTRACE_SITE_PACKAGES");
+  result.quiet = environment("XFERTRACE_QUIET") == "1";
+  read_notify(result);
+  read_timing(result);
+  struct stat status {};
+  if (fstat(STDERR_FILENO, &status) == 0) result.standard_error = {status.st_dev, status.st_ino};
+  return result;
+}
+
+}  // namespace
+
+const Settings& settings() {
+  static const auto* const kSettings = new Settings(read_settings());
+  return *kSettings;
+}
+
+std::string environment(const char* name) {
+  const char* value = secure_getenv(name);
+  return value != nullptr ? value : "";
+}
+
+}  // namespace xfertrace

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace xfertrace {
+
+// The bits of XFERTRACE_NOTIFY, as in PGI_ACC_NOTIFY.
+inline constexpr unsigned kNotifyLaunches = 1;
+inline constexpr unsigned kNotifyTransfers = 2;
+inline constexpr unsigned kNotifyAllocations = 16;
+
+// Read once at load, before the program can change its directory or its environment.
+struct Settings {
+  std::string start_directory;
+  std::string output_directory;  // absolute
+  std::string job;
+  std::string cupti;
+  std::string package_directories;  // where NVIDIA's wheels may be; colon-separated
+  unsigned notify = 0;
+  bool device_timing = true;
+  bool quiet = false;
+  std::pair<dev_t, ino_t> standard_error{};
+  // Shown only once the process uses a GPU, so that a preloaded shell stays silent.
+  std::vector<std::string> complaints;
+};
+
+const Settings& settings();
+
+// The variable's value, or the empty string.
+std::string environment(const char* name);
+
+}  // namespace xfertrace

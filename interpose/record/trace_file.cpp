@@ -1,0 +1,207 @@
+#include "record/trace_file.h"
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <tuple>
+#include <utility>
+
+#include "framing.h"
+#include "processor.h"
+#include "record/clock.h"
+#include "record/identity.h"
+#include "record/messages.h"
+#include "record/settings.h"
+
+namespace xfertrace {
+namespace {
+
+constexpr int kReopen = O_RDWR | O_NOFOLLOW;
+
+// On these a mapped write can stall on the network, or raise SIGBUS when a quota runs out.
+bool is_remote(const Descriptor& file) {
+  constexpr std::array<uint32_t, 11> kRemote = {
+      0x6969,      // NFS
+      0x0BD00BD0,  // Lustre
+      0x47504653,  // GPFS
+      0x19830326,  // BeeGFS
+      0x00C36400,  // Ceph
+      0xAAD7AAEA,  // PanFS
+      0xFF534D42,  // CIFS
+      0xFE534D42,  // SMB2
+      0x5346414F,  // AFS
+      0x65735546,  // FUSE
+      0x01021997,  // 9p
+  };
+  struct statfs status {};
+  return fstatfs(file.number(), &status) == 0 &&
+         std::ranges::count(kRemote, static_cast<uint32_t>(status.f_type)) > 0;
+}
+
+bool can_map(const Descriptor& file) {
+  void* probe = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_SHARED, file.number(), 0);
+  return probe != MAP_FAILED && munmap(probe, 1) == 0;
+}
+
+void make_directories(const std::string& path) {
+  for (size_t end = 0; end != std::string::npos;) {
+    end = path.find('/', end + 1);
+    mkdir(path.substr(0, end).c_str(), 0777);
+  }
+}
+
+std::string file_name() {
+  std::string name = std::string(program_invocation_short_name).substr(0, 64) + "-" + host_name();
+  const auto is_awkward = [](char letter) { return letter <= ' ' || letter == '/'; };
+  std::ranges::replace_if(name, is_awkward, '_');
+  // The time tells apart the programs that one process runs through exec.
+  return name + "-" + std::to_string(getpid()) + "-" +
+         std::to_string(read_clock(CLOCK_REALTIME) / kMicrosecond) + ".xft";
+}
+
+size_t offset_in_page(off_t offset) { return static_cast<size_t>(offset % sysconf(_SC_PAGESIZE)); }
+
+// Growing a file past the limit would raise SIGXFSZ.
+bool size_is_allowed(off_t size) {
+  rlimit limit{};
+  return getrlimit(RLIMIT_FSIZE, &limit) != 0 || static_cast<rlim_t>(size) <= limit.rlim_cur;
+}
+
+}  // namespace
+
+bool TraceFile::create() {
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(tried_, true)) return false;
+  for (const std::string& complaint : settings().complaints) say(complaint);
+
+  make_directories(settings().output_directory);
+  path_ = settings().output_directory + "/" + file_name();
+  const Descriptor file(path_, O_RDWR | O_CREAT | O_EXCL);
+  struct stat status {};
+  if (!file.is_open() || fstat(file.number(), &status) != 0) {
+    fail(errno);
+    return false;
+  }
+  identity_ = {status.st_dev, status.st_ino};
+  buffered_ = is_remote(file) || !can_map(file);
+
+  const std::optional<Region> header = extend(file, framing::file::kHeaderSize);
+  if (!header) {
+    unlink(path_.c_str());
+    return false;
+  }
+  header_ = *header;
+  write_file_header(header_.bytes.data());
+  write_back(header_);
+  owner_ = getpid();
+  return true;
+}
+
+bool TraceFile::is_ours() const { return owner_ == getpid(); }
+
+Chunk* TraceFile::replace_chunk(Chunk* full, size_t size, uint64_t first_call) {
+  const std::lock_guard lock(mutex_);
+  if (full != nullptr) {
+    full->seal();
+    write_back(full->region());
+    release(full->region());
+    open_chunks_.remove_if([full](const Chunk& chunk) { return &chunk == full; });
+  }
+  if (failed_ || size > framing::kLongestLength) return nullptr;
+  const std::optional<Region> region = extend(size);
+  if (!region) return nullptr;
+  Chunk& chunk = open_chunks_.emplace_back(*region, first_call);
+  write_back(chunk.region());
+  return &chunk;
+}
+
+void TraceFile::count_lost_call() {
+  const std::lock_guard lock(mutex_);
+  if (header_.bytes.empty()) return;
+  processor::publish(header_.bytes.data() + framing::file::kLostCallsAt, ++lost_calls_);
+  if (lost_calls_ == 1) write_back(header_);
+}
+
+void TraceFile::finish() {
+  const std::lock_guard lock(mutex_);
+  writes_through_ = buffered_;
+  for (Chunk& chunk : open_chunks_) {
+    chunk.seal();
+    write_back(chunk.region());
+  }
+  processor::publish(header_.bytes.data() + framing::file::kExitTimeAt, now());
+  write_back(header_);
+}
+
+void TraceFile::flush(const Chunk& chunk) {
+  const std::lock_guard lock(mutex_);
+  write_back(chunk.region());
+}
+
+std::optional<Region> TraceFile::extend(size_t size) {
+  const Descriptor file(path_, kReopen);
+  if (is_same_file(file)) return extend(file, size);
+  fail(file.is_open() ? ESTALE : errno);
+  return std::nullopt;
+}
+
+std::optional<Region> TraceFile::extend(const Descriptor& file, size_t size) {
+  const auto length = static_cast<off_t>(size);
+  int error = size_is_allowed(size_ + length) ? 0 : EFBIG;
+  // With its blocks reserved, a store to the mapping cannot raise SIGBUS on a full disk.
+  while (error == 0 && !buffered_) {
+    error = posix_fallocate(file.number(), size_, length);
+    if (error != EINTR) break;
+    error = 0;
+  }
+  if (error == 0) {
+    const size_t skip = offset_in_page(size_);
+    void* start = buffered_ ? mmap(nullptr, skip + size, PROT_READ | PROT_WRITE,
+                                   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                            : mmap(nullptr, skip + size, PROT_READ | PROT_WRITE, MAP_SHARED,
+                                   file.number(), size_ - static_cast<off_t>(skip));
+    if (start != MAP_FAILED) {
+      return Region{{static_cast<char*>(start) + skip, size}, std::exchange(size_, size_ + length)};
+    }
+    error = errno;
+  }
+  // Half an extension would leave zeros at the end, which are no protobuf.
+  if (error != EFBIG) std::ignore = ftruncate(file.number(), size_);
+  fail(error);
+  return std::nullopt;
+}
+
+bool TraceFile::is_same_file(const Descriptor& file) const {
+  struct stat status {};
+  return file.is_open() && fstat(file.number(), &status) == 0 &&
+         std::pair(status.st_dev, status.st_ino) == identity_;
+}
+
+void TraceFile::write_back(const Region& region) {
+  if (!buffered_) return;
+  const Descriptor file(path_, kReopen);
+  if (!is_same_file(file)) return fail(file.is_open() ? ESTALE : errno);
+  for (size_t done = 0; done < region.bytes.size();) {
+    const ssize_t count = pwrite(file.number(), region.bytes.data() + done,
+                                 region.bytes.size() - done, region.offset + static_cast<off_t>(done));
+    if (count < 0 && errno != EINTR) return fail(errno);
+    done += static_cast<size_t>(std::max<ssize_t>(count, 0));
+  }
+}
+
+void TraceFile::release(const Region& region) {
+  const size_t skip = offset_in_page(region.offset);
+  munmap(region.bytes.data() - skip, skip + region.bytes.size());
+}
+
+void TraceFile::fail(int error) {
+  if (std::exchange(failed_, true)) return;
+  say("cannot write " + path_ + ": " + std::strerror(error) + "; the program runs on untraced");
+}
+
+}  // namespace xfertrace

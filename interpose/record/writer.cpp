@@ -1,0 +1,76 @@
+#include "record/writer.h"
+
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+
+#include "record/identity.h"
+
+namespace xfertrace {
+namespace {
+
+// Chunks start small, so that a short trace is a small file, and grow, so that a long one seldom
+// stops for a new chunk.
+constexpr size_t kFirstChunkSize = size_t{16} << 10U;
+constexpr size_t kLargestChunkSize = size_t{512} << 10U;
+
+// A call's id is its writer's number, then a count. So ids need no shared counter.
+constexpr unsigned kCallCountBits = 40;
+
+struct ThisThread {
+  uint32_t id;
+  uint32_t generation;
+};
+thread_local ThisThread this_thread{};
+
+}  // namespace
+
+void Writer::start() {
+  started_ = true;
+  next_call_ = next_id<Writer>() << kCallCountBits;
+  if (!file_.create()) return;
+  event::Process process = describe_process();
+  process.buffered = file_.is_buffered();
+  write(process);
+  write(event::ClockAnchor::at_present());
+  if (chunk_ != nullptr) file_.flush(*chunk_);
+}
+
+bool Writer::append(std::string_view record) {
+  if (!chunk_->append(record)) return false;
+  if (file_.writes_through()) [[unlikely]] {
+    file_.flush(*chunk_);
+  }
+  return true;
+}
+
+bool Writer::append_to_new_chunk(std::string_view record) {
+  const uint64_t start = now();
+  chunk_size_ = std::clamp(2 * chunk_size_, kFirstChunkSize, kLargestChunkSize);
+  const size_t size = std::max(chunk_size_, record.size() + 4 * Chunk::kOverhead);
+  chunk_ = file_.replace_chunk(chunk_, size, next_call_);
+  if (chunk_ == nullptr || !append(record)) return false;
+  // A thread of the driver's that only delivers device times has no id, and keeps nobody waiting.
+  if (this_thread.id != 0) {
+    append(encoder_.encode(
+        event::Stall{this_thread.id, start, now() - start, pb::Stall::Reason::NEW_CHUNK}));
+  }
+  return true;
+}
+
+uint32_t thread_id() {
+  if (this_thread.id == 0 || this_thread.generation != fork_generation) [[unlikely]] {
+    this_thread = {static_cast<uint32_t>(next_id<event::Thread>()), fork_generation};
+    std::array<char, 17> name{};
+    prctl(PR_GET_NAME, name.data());
+    emit(event::Thread{this_thread.id, static_cast<uint32_t>(syscall(SYS_gettid)), name.data()});
+  }
+  return this_thread.id;
+}
+
+void emit_stall(pb::Stall::Reason reason, uint64_t start) {
+  emit(event::Stall{thread_id(), start, now() - start, reason});
+}
+
+}  // namespace xfertrace

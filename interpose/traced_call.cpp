@@ -1,0 +1,90 @@
+#include "traced_call.h"
+
+#include <sys/resource.h>
+
+#include "origin/pointer_search.h"
+#include "origin/stacks.h"
+#include "record/names.h"
+#include "record/notify.h"
+#include "record/settings.h"
+#include "record/writer.h"
+
+namespace xfertrace {
+namespace {
+
+// Below this, the two system calls that count faults would be a large part of the copy's time.
+constexpr uint64_t kCountUsageFrom = uint64_t{64} << 10U;
+
+bool is_large_copy(const event::Call& call) {
+  uint64_t bytes = 0;
+  for (const event::Copy& copy : call.copies) bytes += copy.bytes;
+  return call.kind == CallKind::COPY && bytes >= kCountUsageFrom;
+}
+
+event::Usage usage_since(const event::Usage& before) {
+  rusage usage{};
+  if (getrusage(RUSAGE_THREAD, &usage) != 0) return {};
+  return {true, static_cast<uint64_t>(usage.ru_minflt) - before.minor_faults,
+          static_cast<uint64_t>(usage.ru_majflt) - before.major_faults,
+          static_cast<uint64_t>(usage.ru_nvcsw) - before.voluntary_switches,
+          static_cast<uint64_t>(usage.ru_nivcsw) - before.involuntary_switches};
+}
+
+void count_lost_call() { ProcessLocal<TraceFile>::get().count_lost_call(); }
+
+}  // namespace
+
+TracedCall::TracedCall(Invocation& invocation, const event::Call& call)
+    : invocation_(invocation), call_(call) {
+  call_.thread = thread_id();
+  call_.function = intern(invocation.hook().name()).id;
+  std::vector<event::PointerSearch> searches;
+  // Frameworks record events by the thousand, and nothing is ever blamed on one.
+  if (call.kind != CallKind::ORDER) {
+    const Origin origin = capture_origin();
+    call_.stack = origin.stack->id();
+    if (call.kind == CallKind::COPY && call.copies.size() == 1) {
+      searches = search_pointers(origin, call.copies.front());
+    }
+  }
+  call_.time = now();
+  id_ = Writer::of_this_thread().write_call(call_);
+  if (id_ == 0) count_lost_call();
+  for (event::PointerSearch& search : searches) {
+    search.call = id_;
+    emit(search);
+  }
+}
+
+intptr_t TracedCall::run() {
+  if (is_large_copy(call_)) usage_ = usage_since({});
+  start_ = now();
+  const intptr_t result = invocation_.forward();
+  end_ = now();
+  if (usage_.counted) usage_ = usage_since(usage_);
+  return result;
+}
+
+void TracedCall::finish(event::Return result) {
+  result.call = id_;
+  result.duration = end_ - start_;
+  if (start_ - call_.time >= kMicrosecond) result.delay = start_ - call_.time;
+  result.usage = usage_;
+  if (id_ != 0 && !Writer::of_this_thread().write(result)) count_lost_call();
+  if (settings().notify != 0 && result.result == 0) notify_call(invocation_.hook().api(), call_);
+}
+
+uint64_t TracedCall::define(event::Memory memory) {
+  if (memory.id == 0) memory.id = next_id<event::Memory>();
+  memory.call = id_;
+  emit(memory);
+  if (memory.parent == 0) notify_allocation(invocation_.hook().api(), call_, memory);
+  return memory.id;
+}
+
+void TracedCall::release(uint64_t memory, uint64_t address, uint64_t bytes) {
+  emit(event::Release{memory, end_});
+  notify_release(invocation_.hook().api(), call_, address, bytes);
+}
+
+}  // namespace xfertrace

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+
+#include "loader/invocation.h"
+#include "record/events.h"
+
+namespace xfertrace {
+
+// Records one call: its entry and origin on construction, then run(), then finish().
+class TracedCall {
+ public:
+  TracedCall(Invocation& invocation, const event::Call& call);
+
+  // Calls the real function, timing it.
+  intptr_t run();
+
+  void finish(event::Return result);
+
+  // Records memory that the call made, and returns its id.
+  uint64_t define(event::Memory memory);
+  void release(uint64_t memory, uint64_t address, uint64_t bytes);
+
+  [[nodiscard]] uint64_t id() const { return id_; }
+  // Just before and after the real function ran.
+  [[nodiscard]] uint64_t start() const { return start_; }
+  [[nodiscard]] uint64_t end() const { return end_; }
+
+ private:
+  Invocation& invocation_;
+  event::Call call_;
+  uint64_t id_ = 0;
+  uint64_t start_ = 0;
+  uint64_t end_ = 0;
+  event::Usage usage_;
+};
+
+}  // namespace xfertrace

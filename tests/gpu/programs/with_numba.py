@@ -1,0 +1,16 @@
+import numpy
+from numba import cuda
+
+
+@cuda.jit
+def double(values):
+    index = cuda.grid(1)
+    if index < values.size:
+        values[index] *= 2
+
+
+for _ in range(3):
+    device = cuda.to_device(numpy.ones(1001, numpy.float32))
+double[8, 128](device)
+assert device.copy_to_host()[0] == 2
+cuda.to_device(cuda.pinned_array(1002, numpy.float32))
