@@ -72,7 +72,8 @@ void write_record(const CUpti_Activity& record, uint64_t offset) {
     case CUPTI_ACTIVITY_KIND_MEMCPY2:
       return write_copy(reinterpret_cast<const CUpti_ActivityMemcpyPtoP4&>(record), offset);
     case CUPTI_ACTIVITY_KIND_MEMSET:
-      return emit(work_of(Kind::FILL, reinterpret_cast<const CUpti_ActivityMemset4&>(record), offset));
+      return emit(
+          work_of(Kind::FILL, reinterpret_cast<const CUpti_ActivityMemset4&>(record), offset));
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: {
       const auto& kernel = reinterpret_cast<const CUpti_ActivityKernel9&>(record);
       event::DeviceWork work = work_of(Kind::KERNEL, kernel, offset);
@@ -99,8 +100,8 @@ uint64_t widen_correlation(uint32_t id) {
 void write_activity(const Library& library, std::span<uint8_t> buffer) {
   const uint64_t offset = offset_to_trace_clock(library);
   CUpti_Activity* record = nullptr;
-  while (!buffer.empty() &&
-         library.cuptiActivityGetNextRecord(buffer.data(), buffer.size(), &record) == CUPTI_SUCCESS) {
+  while (!buffer.empty() && library.cuptiActivityGetNextRecord(buffer.data(), buffer.size(),
+                                                               &record) == CUPTI_SUCCESS) {
     write_record(*record, offset);
   }
   size_t dropped = 0;

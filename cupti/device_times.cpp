@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "activity.h"
+#include "buffers.h"
 #include "cuda/driver.h"
 #include "library.h"
 #include "loader/invocation.h"
@@ -17,8 +18,6 @@ namespace xfertrace::cupti {
 namespace {
 
 using Mode = pb::TimingSpan::Mode;
-
-constexpr size_t kBufferSize = size_t{1} << 20U;
 
 // The plain kernel kind would make kernels run one at a time.
 constexpr std::array kKinds = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
@@ -57,8 +56,6 @@ void in_callback(const auto& action) {
 void on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId /*id*/,
                  const void* data) {
   if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
-    // A call that passed no hook must not leave its id behind for the next one that does.
-    if (call_context.forwarding == nullptr) return;
     last_correlation = static_cast<const CUpti_CallbackData*>(data)->correlationId;
   } else if (domain == CUPTI_CB_DOMAIN_RESOURCE && watcher != nullptr) {
     const auto* resource = static_cast<const CUpti_ResourceData*>(data);
@@ -70,19 +67,19 @@ void on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId /
 }
 
 void lend_buffer(uint8_t** buffer, size_t* size, size_t* most_records) {
-  *buffer = static_cast<uint8_t*>(std::calloc(1, kBufferSize));
+  *buffer = take_buffer();
   *size = *buffer != nullptr ? kBufferSize : 0;
   *most_records = 0;
 }
 
-void take_buffer(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer, size_t /*size*/,
+void read_buffer(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer, size_t /*size*/,
                  size_t used) {
   // In a forked child there is no session, and the records are the parent's.
   const Session* active = ProcessLocal<Session>::find();
   if (active != nullptr && active->library.version != 0) {
     in_callback([&] { write_activity(active->library, {buffer, used}); });
   }
-  std::free(buffer);
+  return_buffer(buffer);
 }
 
 // By name, as the ids of later variants are not in our headers.
@@ -91,10 +88,13 @@ void enable_callbacks(const Session& active) {
   constexpr std::array kTimed = {"cuMemcpy", "cuMemset", "cuLaunch", "cuGraphLaunch"};
   for (uint32_t id = 1; id < kMostCallbackIds; ++id) {
     const char* name = nullptr;
-    if (active.library.cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) != CUPTI_SUCCESS) {
+    if (active.library.cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) !=
+        CUPTI_SUCCESS) {
       continue;
     }
-    const auto matches = [name](const char* prefix) { return std::string_view(name).starts_with(prefix); };
+    const auto matches = [name](const char* prefix) {
+      return std::string_view(name).starts_with(prefix);
+    };
     if (name != nullptr && std::any_of(kTimed.begin(), kTimed.end(), matches)) {
       active.library.cuptiEnableCallback(1, active.subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
     }
@@ -124,7 +124,7 @@ std::string begin_recording(Session& active) {
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) return "another profiler has CUPTI";
   if (result == CUPTI_SUCCESS) {
     enable_callbacks(active);
-    result = library.cuptiActivityRegisterCallbacks(lend_buffer, take_buffer);
+    result = library.cuptiActivityRegisterCallbacks(lend_buffer, read_buffer);
     for (const CUpti_ActivityKind kind : kKinds) {
       if (result == CUPTI_SUCCESS) result = library.cuptiActivityEnable(kind);
     }
@@ -155,7 +155,8 @@ void flush_at_exit() {
 // Other threads do not wait here: one of them may hold the lock that dlopen needs.
 void start() {
   Session& active = session();
-  if (active.has_started.load(std::memory_order_relaxed) || active.has_started.exchange(true)) return;
+  if (active.has_started.load(std::memory_order_relaxed) || active.has_started.exchange(true))
+    return;
   const uint64_t begun = now();
   const std::string why_not = begin_recording(active);
   emit_stall(pb::Stall::Reason::DEVICE_TIMING, begun);
@@ -168,7 +169,12 @@ void start() {
   if (active.is_wanted_by_program) hand_over();
 }
 
-uint64_t take_correlation() { return widen_correlation(std::exchange(last_correlation, 0)); }
+void prepare_call() {
+  last_correlation = 0;
+  if (session().is_recording.load(std::memory_order_relaxed)) stock_buffers();
+}
+
+uint64_t correlation() { return widen_correlation(last_correlation); }
 
 void flush() { flush(session(), 0); }
 

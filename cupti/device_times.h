@@ -11,8 +11,11 @@ namespace xfertrace::cupti {
 // Begins to record device times, or notes in the trace why it cannot. Only the first call counts.
 void start();
 
-// The id that the device's records have for the call this thread just made; 0 if there is none.
-uint64_t take_correlation();
+// Before each recorded call.
+void prepare_call();
+
+// The id that the device's records have for this thread's call since then; 0 if there is none.
+uint64_t correlation();
 
 // Writes the records of finished work. It does not wait for the device.
 void flush();

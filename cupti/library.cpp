@@ -76,8 +76,9 @@ std::string bind(void* handle, Library& library) {
 }  // namespace
 
 std::optional<Library> load_library(int driver_version, std::string& why_not) {
-  why_not = "CUPTI was not found; install the extra xfertrace[cuda], or set XFERTRACE_CUPTI to a "
-            "libcupti.so";
+  why_not =
+      "CUPTI was not found; install the extra xfertrace[cuda], or set XFERTRACE_CUPTI to a "
+      "libcupti.so";
   for (const std::string& path : candidates(driver_version)) {
     void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
     if (handle == nullptr) {

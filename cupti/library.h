@@ -11,24 +11,25 @@
 
 namespace xfertrace::cupti {
 
-#define XFERTRACE_CUPTI_FUNCTIONS(X)      \
-  X(cuptiActivityDisable)                 \
-  X(cuptiActivityEnable)                  \
-  X(cuptiActivityFlushAll)                \
-  X(cuptiActivityGetNextRecord)           \
-  X(cuptiActivityGetNumDroppedRecords)    \
-  X(cuptiActivityRegisterCallbacks)       \
-  X(cuptiEnableCallback)                  \
-  X(cuptiGetCallbackName)                 \
-  X(cuptiGetGraphNodeId)                  \
-  X(cuptiGetResultString)                 \
-  X(cuptiGetTimestamp)                    \
-  X(cuptiGetVersion)                      \
-  X(cuptiSubscribe)                       \
+#define XFERTRACE_CUPTI_FUNCTIONS(X)   \
+  X(cuptiActivityDisable)              \
+  X(cuptiActivityEnable)               \
+  X(cuptiActivityFlushAll)             \
+  X(cuptiActivityGetNextRecord)        \
+  X(cuptiActivityGetNumDroppedRecords) \
+  X(cuptiActivityRegisterCallbacks)    \
+  X(cuptiEnableCallback)               \
+  X(cuptiGetCallbackName)              \
+  X(cuptiGetGraphNodeId)               \
+  X(cuptiGetResultString)              \
+  X(cuptiGetTimestamp)                 \
+  X(cuptiGetVersion)                   \
+  X(cuptiSubscribe)                    \
   X(cuptiUnsubscribe)
 
 struct Library {
-#define XFERTRACE_MEMBER(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
+#define XFERTRACE_MEMBER(name) \
+  decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
   XFERTRACE_CUPTI_FUNCTIONS(XFERTRACE_MEMBER)
 #undef XFERTRACE_MEMBER
   std::string path;

@@ -57,14 +57,15 @@ void publish(char* at, Word value) {  // NOLINT(readability-non-const-parameter)
       "\n.popsection")
 
 // Exports `symbol` as a jump through the hidden variable `pointer`, whatever its signature.
-#define XFERTRACE_EXPORT_JUMP(symbol, pointer) XFERTRACE_ASM_FUNCTION(symbol, "jmp *" pointer "(%rip)")
+#define XFERTRACE_EXPORT_JUMP(symbol, pointer) \
+  XFERTRACE_ASM_FUNCTION(symbol, "jmp *" pointer "(%rip)")
 
 // Exports a two-argument `symbol` that asks `router(first, second, caller)` where to go, and jumps
 // there with the caller's return address still on top of the stack.
-#define XFERTRACE_EXPORT_ROUTED(symbol, router)                               \
-  XFERTRACE_ASM_FUNCTION(symbol,                                              \
-                         "mov (%rsp), %rdx\n"                                 \
-                         "sub $24, %rsp\n.cfi_adjust_cfa_offset 24\n"         \
+#define XFERTRACE_EXPORT_ROUTED(symbol, router)                                \
+  XFERTRACE_ASM_FUNCTION(symbol,                                               \
+                         "mov (%rsp), %rdx\n"                                  \
+                         "sub $24, %rsp\n.cfi_adjust_cfa_offset 24\n"          \
                          "mov %rdi, (%rsp)\n mov %rsi, 8(%rsp)\n call " router \
-                         "\n mov (%rsp), %rdi\n mov 8(%rsp), %rsi\n"          \
+                         "\n mov (%rsp), %rdi\n mov 8(%rsp), %rsi\n"           \
                          "add $24, %rsp\n.cfi_adjust_cfa_offset -24\n jmp *%rax")

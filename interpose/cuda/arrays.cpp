@@ -48,7 +48,8 @@ CUDA_ARRAY3D_DESCRIPTOR describe(CUarray array) {
 
 event::Side array_side(CUarray array, const Triple& origin) {
   const KnownArray known = arrays().find(address_of(array)).value_or(KnownArray{});
-  return {.memory = known.id, .origin = origin, .device = known.device, .argument = address_of(array)};
+  return {
+      .memory = known.id, .origin = origin, .device = known.device, .argument = address_of(array)};
 }
 
 uint64_t element_size(CUarray array) { return element_size(describe(array)); }

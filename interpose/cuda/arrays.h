@@ -15,6 +15,7 @@ uint64_t element_size(CUarray array);
 
 void create_array(Invocation& invocation, CUarray* array, const void* descriptor);
 void destroy_array(Invocation& invocation, CUarray array);
-void get_array_level(Invocation& invocation, CUarray* level, CUmipmappedArray whole, unsigned index);
+void get_array_level(Invocation& invocation, CUarray* level, CUmipmappedArray whole,
+                     unsigned index);
 
 }  // namespace xfertrace::cuda

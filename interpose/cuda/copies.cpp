@@ -40,10 +40,10 @@ void copy_peer(Invocation& invocation, CUdeviceptr target, CUcontext /*target_co
 
 void copy_between_arrays(Invocation& invocation, CUarray target, size_t target_offset,
                          CUarray source, size_t source_offset, size_t bytes) {
-  record_copy(
-      invocation,
-      copy_of(array_operand(source, {source_offset}), array_operand(target, {target_offset}), bytes),
-      {});
+  record_copy(invocation,
+              copy_of(array_operand(source, {source_offset}),
+                      array_operand(target, {target_offset}), bytes),
+              {});
 }
 
 void copy_batch(Invocation& invocation, const CUdeviceptr* targets, const CUdeviceptr* sources,
@@ -51,7 +51,8 @@ void copy_batch(Invocation& invocation, const CUdeviceptr* targets, const CUdevi
                 size_t* /*attribute_indices*/, size_t /*attribute_count*/, CUstream stream) {
   std::vector<event::Copy> copies;
   if (targets != nullptr && sources != nullptr && sizes != nullptr) {
-    for (size_t i = 0; i < count; ++i) copies.push_back(unified_copy(targets[i], sources[i], sizes[i]));
+    for (size_t i = 0; i < count; ++i)
+      copies.push_back(unified_copy(targets[i], sources[i], sizes[i]));
   }
   record_copies(invocation, copies, stream);
 }
@@ -59,7 +60,8 @@ void copy_batch(Invocation& invocation, const CUdeviceptr* targets, const CUdevi
 void copy_3d_batch(Invocation& invocation, size_t count, const CUDA_MEMCPY3D_BATCH_OP* operations,
                    unsigned long long /*flags*/, CUstream stream) {
   std::vector<event::Copy> copies;
-  for (size_t i = 0; operations != nullptr && i < count; ++i) copies.push_back(copy_of(operations[i]));
+  for (size_t i = 0; operations != nullptr && i < count; ++i)
+    copies.push_back(copy_of(operations[i]));
   record_copies(invocation, copies, stream);
 }
 

@@ -38,10 +38,20 @@ event::Copy shaped_copy(const PitchedOperand& source, const PitchedOperand& targ
 
 template <class Parameters>
 event::Copy copy_3d(const Parameters& p) {
-  return shaped_copy({p.srcMemoryType, p.srcHost, p.srcDevice, p.srcArray,
-                      {p.srcXInBytes, p.srcY, p.srcZ}, p.srcPitch, p.srcHeight},
-                     {p.dstMemoryType, p.dstHost, p.dstDevice, p.dstArray,
-                      {p.dstXInBytes, p.dstY, p.dstZ}, p.dstPitch, p.dstHeight},
+  return shaped_copy({p.srcMemoryType,
+                      p.srcHost,
+                      p.srcDevice,
+                      p.srcArray,
+                      {p.srcXInBytes, p.srcY, p.srcZ},
+                      p.srcPitch,
+                      p.srcHeight},
+                     {p.dstMemoryType,
+                      p.dstHost,
+                      p.dstDevice,
+                      p.dstArray,
+                      {p.dstXInBytes, p.dstY, p.dstZ},
+                      p.dstPitch,
+                      p.dstHeight},
                      {p.WidthInBytes, p.Height, p.Depth});
 }
 
@@ -59,8 +69,8 @@ PitchedOperand in_bytes(const CUmemcpy3DOperand& operand, uint64_t element) {
     return {CU_MEMORYTYPE_ARRAY, nullptr, 0, array, {offset.x * element, offset.y, offset.z}, 0, 0};
   }
   const auto& linear = operand.op.ptr;
-  return {CU_MEMORYTYPE_UNIFIED, nullptr, linear.ptr, nullptr, {}, linear.rowLength * element,
-          linear.layerHeight};
+  return {CU_MEMORYTYPE_UNIFIED,      nullptr,           linear.ptr, nullptr, {},
+          linear.rowLength * element, linear.layerHeight};
 }
 
 }  // namespace
@@ -68,9 +78,8 @@ PitchedOperand in_bytes(const CUmemcpy3DOperand& operand, uint64_t element) {
 Operand linear_operand(CUdeviceptr address, CUmemorytype claimed) {
   std::optional<KnownMemory> known = known_memory().find(address);
   // Every way to pin memory is hooked, but device memory can also be imported or be a global.
-  const bool needs_asking = claimed == CU_MEMORYTYPE_HOST
-                                ? known && known->kind == MemoryKind::DEVICE
-                                : !known;
+  const bool needs_asking =
+      claimed == CU_MEMORYTYPE_HOST ? known && known->kind == MemoryKind::DEVICE : !known;
   if (needs_asking) known = ask_driver_about(address);
 
   Operand operand{{.address = address, .argument = address}};

@@ -19,11 +19,11 @@ uint32_t error_name(CUresult result) {
 
 CudaCall::CudaCall(Invocation& invocation, const event::Call& call, CUevent signals)
     : TracedCall(invocation, call) {
-  cupti::take_correlation();  // drops that of a call which was passed on unrecorded
+  cupti::prepare_call();
   result_ = static_cast<CUresult>(run());
   finish({.result = result_,
           .error = error_name(result_),
-          .correlation = cupti::take_correlation(),
+          .correlation = cupti::correlation(),
           .event = address_of(signals)});
   // Any call that succeeds shows that the driver is up, however it was initialised.
   if (succeeded()) cupti::start();

@@ -18,7 +18,8 @@ namespace xfertrace::cuda {
 namespace {
 
 struct CopyNode {
-  // The node's handle in the graph that was instantiated, after those of the child graphs around it.
+  // The node's handle in the graph that was instantiated, after those of the child graphs around
+  // it.
   std::vector<CUgraphNode> path;
   event::Copy copy;
   bool enabled = true;
@@ -68,7 +69,8 @@ void collect_copies(CUgraph graph, std::vector<CUgraphNode>& path, CopyNodes& in
         driver::copy_node_parameters(node, &parameters) == CUDA_SUCCESS) {
       event::Copy& copy = into.emplace_back(CopyNode{path, node_copy(parameters)}).copy;
       copy.node_stack = node_origin(copy);
-    } else if (type == CU_GRAPH_NODE_TYPE_GRAPH && driver::child_graph(node, &child) == CUDA_SUCCESS) {
+    } else if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
+               driver::child_graph(node, &child) == CUDA_SUCCESS) {
       collect_copies(child, path, into);
     }
     path.pop_back();
@@ -88,7 +90,8 @@ void replace_copies(CUgraphExec executable, CUgraphNode top, const CopyNodes& re
   with_nodes(executable, [&](CopyNodes& nodes) {
     auto next = replacements.begin();
     for (CopyNode& node : nodes) {
-      const bool is_chosen = top == nullptr || std::count(node.path.begin(), node.path.end(), top) > 0;
+      const bool is_chosen =
+          top == nullptr || std::count(node.path.begin(), node.path.end(), top) > 0;
       if (!is_chosen || next == replacements.end()) continue;
       const uint64_t id = node.copy.graph_node;
       node.copy = (next++)->copy;
@@ -135,7 +138,8 @@ void update_node(Invocation& invocation, CUgraphExec executable, CUgraphNode nod
   }
 }
 
-void enable_node(Invocation& invocation, CUgraphExec executable, CUgraphNode node, unsigned enabled) {
+void enable_node(Invocation& invocation, CUgraphExec executable, CUgraphNode node,
+                 unsigned enabled) {
   if (invocation.forward() != CUDA_SUCCESS) return;
   with_nodes(executable, [&](CopyNodes& nodes) {
     for (CopyNode& known : nodes) {

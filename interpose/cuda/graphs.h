@@ -11,10 +11,12 @@ void instantiate_graph(Invocation& invocation, CUgraphExec* executable, CUgraph 
 void update_graph(Invocation& invocation, CUgraphExec executable, CUgraph graph);
 
 // Their versions differ only in flags and in how they report errors.
-void instantiate(Invocation& invocation, CUgraphExec* executable, CUgraph graph, const auto&... /*rest*/) {
+void instantiate(Invocation& invocation, CUgraphExec* executable, CUgraph graph,
+                 const auto&... /*rest*/) {
   instantiate_graph(invocation, executable, graph);
 }
-void update(Invocation& invocation, CUgraphExec executable, CUgraph graph, const auto&... /*rest*/) {
+void update(Invocation& invocation, CUgraphExec executable, CUgraph graph,
+            const auto&... /*rest*/) {
   update_graph(invocation, executable, graph);
 }
 
@@ -24,7 +26,8 @@ void update_child_graph(Invocation& invocation, CUgraphExec executable, CUgraphN
                         CUgraph child);
 void update_node(Invocation& invocation, CUgraphExec executable, CUgraphNode node,
                  const CUgraphNodeParams* parameters);
-void enable_node(Invocation& invocation, CUgraphExec executable, CUgraphNode node, unsigned enabled);
+void enable_node(Invocation& invocation, CUgraphExec executable, CUgraphNode node,
+                 unsigned enabled);
 void launch_graph(Invocation& invocation, CUgraphExec executable, CUstream stream);
 void destroy_executable(Invocation& invocation, CUgraphExec executable);
 

@@ -28,7 +28,8 @@ void get_library_kernel(Invocation& invocation, CUkernel* kernel, CUlibrary /*li
 }
 
 void get_kernel_function(Invocation& invocation, CUfunction* function, CUkernel kernel) {
-  if (invocation.forward() == CUDA_SUCCESS) names().insert(address_of(*function), 1, name_of(kernel));
+  if (invocation.forward() == CUDA_SUCCESS)
+    names().insert(address_of(*function), 1, name_of(kernel));
 }
 
 void launch_kernel(Invocation& invocation, CUfunction kernel, unsigned grid_x, unsigned grid_y,

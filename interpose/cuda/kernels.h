@@ -7,13 +7,16 @@
 namespace xfertrace::cuda {
 
 // These learn a kernel's name as the program looks it up.
-void get_module_function(Invocation& invocation, CUfunction* function, CUmodule module, const char* name);
-void get_library_kernel(Invocation& invocation, CUkernel* kernel, CUlibrary library, const char* name);
+void get_module_function(Invocation& invocation, CUfunction* function, CUmodule module,
+                         const char* name);
+void get_library_kernel(Invocation& invocation, CUkernel* kernel, CUlibrary library,
+                        const char* name);
 void get_kernel_function(Invocation& invocation, CUfunction* function, CUkernel kernel);
 
 void launch_kernel(Invocation& invocation, CUfunction kernel, unsigned grid_x, unsigned grid_y,
                    unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z,
-                   unsigned shared_bytes, CUstream stream, void** parameters, void** extra = nullptr);
+                   unsigned shared_bytes, CUstream stream, void** parameters,
+                   void** extra = nullptr);
 void launch_configured(Invocation& invocation, const CUlaunchConfig* config, CUfunction kernel,
                        void** parameters, void** extra);
 

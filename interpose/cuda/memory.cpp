@@ -108,7 +108,8 @@ void map_range(Invocation& invocation, CUdeviceptr address, size_t bytes, size_t
                CUmemGenericAllocationHandle handle, unsigned long long /*flags*/) {
   CudaCall made(invocation, request(call_of(CallKind::ALLOCATE), bytes, 0, address));
   CUmemAllocationProp properties{};
-  if (!made.succeeded() || driver::allocation_properties(&properties, handle) != CUDA_SUCCESS) return;
+  if (!made.succeeded() || driver::allocation_properties(&properties, handle) != CUDA_SUCCESS)
+    return;
   if (properties.location.type == CU_MEM_LOCATION_TYPE_DEVICE) {
     remember(made, MemoryKind::DEVICE, address, bytes, device_id(properties.location.id));
   } else {

@@ -43,8 +43,8 @@ bool is_drivers_own(const Hook& hook, const void* caller) {
 
 // RTLD_NEXT and RTLD_DEFAULT depend on who calls, so glibc must see the caller's return address.
 // That is why this only says where to jump.
-[[gnu::used]] Dlsym route(void* handle, const char* symbol, const void* caller) asm(
-    "xfertrace_route_dlsym");
+[[gnu::used]] Dlsym route(void* handle, const char* symbol,
+                          const void* caller) asm("xfertrace_route_dlsym");
 
 Dlsym route(void* handle, const char* symbol, const void* caller) {
   Hook* hook = symbol != nullptr ? find_hook(symbol) : nullptr;

@@ -22,23 +22,26 @@ cl_int answer(const void* data, size_t bytes, size_t room, void* value, size_t* 
 
 }  // namespace
 
-
 extern "C" {
 
-[[gnu::visibility("default")]] cl_int clGetLayerInfo(cl_layer_info param_name, size_t param_value_size, void* param_value,
-                      size_t* param_value_size_ret) {
+[[gnu::visibility("default")]] cl_int clGetLayerInfo(cl_layer_info param_name,
+                                                     size_t param_value_size, void* param_value,
+                                                     size_t* param_value_size_ret) {
   constexpr cl_layer_api_version kVersion = CL_LAYER_API_VERSION_100;
   constexpr std::string_view kName = "xfertrace";
   if (param_name == CL_LAYER_API_VERSION) {
     return answer(&kVersion, sizeof kVersion, param_value_size, param_value, param_value_size_ret);
   }
   if (param_name != CL_LAYER_NAME) return CL_INVALID_VALUE;
-  return answer(kName.data(), kName.size() + 1, param_value_size, param_value, param_value_size_ret);
+  return answer(kName.data(), kName.size() + 1, param_value_size, param_value,
+                param_value_size_ret);
 }
 
 // Each loader in the process gets a table of its own, which it keeps for good.
-[[gnu::visibility("default")]] cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch* target_dispatch,
-                   cl_uint* num_entries_ret, const cl_icd_dispatch** layer_dispatch_ret) {
+[[gnu::visibility("default")]] cl_int clInitLayer(cl_uint num_entries,
+                                                  const cl_icd_dispatch* target_dispatch,
+                                                  cl_uint* num_entries_ret,
+                                                  const cl_icd_dispatch** layer_dispatch_ret) {
   if (target_dispatch == nullptr || num_entries_ret == nullptr || layer_dispatch_ret == nullptr) {
     return CL_INVALID_VALUE;
   }
@@ -53,11 +56,10 @@ extern "C" {
 }
 
 // What newer Khronos loaders call instead.
-[[gnu::visibility("default")]] cl_int clInitLayerWithProperties(cl_uint num_entries, const cl_icd_dispatch* target_dispatch,
-                                 cl_uint* num_entries_ret, const cl_icd_dispatch** layer_dispatch_ret,
-                                 const cl_properties* /*properties*/) {
+[[gnu::visibility("default")]] cl_int clInitLayerWithProperties(
+    cl_uint num_entries, const cl_icd_dispatch* target_dispatch, cl_uint* num_entries_ret,
+    const cl_icd_dispatch** layer_dispatch_ret, const cl_properties* /*properties*/) {
   return clInitLayer(num_entries, target_dispatch, num_entries_ret, layer_dispatch_ret);
 }
 
 }  // extern "C"
-

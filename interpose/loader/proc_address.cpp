@@ -18,8 +18,9 @@ std::vector<Hook*> candidates(std::string_view name, int version, cuuint64_t fla
   const auto likelihood = [=](const Hook* hook) {
     return std::tuple(hook->since() <= version, hook->per_thread() == per_thread, hook->since());
   };
-  std::sort(hooks.begin(), hooks.end(),
-            [&](const Hook* one, const Hook* other) { return likelihood(one) > likelihood(other); });
+  std::sort(hooks.begin(), hooks.end(), [&](const Hook* one, const Hook* other) {
+    return likelihood(one) > likelihood(other);
+  });
   return hooks;
 }
 

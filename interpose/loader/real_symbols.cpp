@@ -19,7 +19,8 @@ void* open_loaded(const char* path) { return dlopen(path, RTLD_LAZY | RTLD_NOLOA
 // RTLD_NEXT misses a library that a plugin brought in with RTLD_LOCAL.
 void* find_in_local_libraries(const char* symbol) {
   std::vector<std::string> paths = loaded_libraries();
-  // A vendor's OpenCL library exports the same names as the loader, but is not for programs to call.
+  // A vendor's OpenCL library exports the same names as the loader, but is not for programs to
+  // call.
   std::stable_partition(paths.begin(), paths.end(), [](const std::string& path) {
     return path.find("libOpenCL") != std::string::npos ||
            path.find("libcuda.") != std::string::npos;
@@ -40,7 +41,8 @@ Dlsym real_dlsym() {
   // No guarded static: its lock would deadlock against a constructor that runs under dlopen's.
   static constinit std::atomic<void*> real{nullptr};
   if (real.load(std::memory_order_relaxed) == nullptr) {
-    real.store(dlvsym(RTLD_NEXT, "dlsym", processor::kOldestGlibcVersion), std::memory_order_relaxed);
+    real.store(dlvsym(RTLD_NEXT, "dlsym", processor::kOldestGlibcVersion),
+               std::memory_order_relaxed);
   }
   return reinterpret_cast<Dlsym>(real.load(std::memory_order_relaxed));
 }

@@ -63,8 +63,9 @@ bool enqueue(const Command& command, event::Call call) {
                  .event = address_of(programs),
                  .address = is_map ? static_cast<uint64_t>(command.invocation.result()) : 0});
   if (timed != nullptr) {
+    const Direction direction = call.copies.size() > 1 ? call.copies[0].direction : Direction{};
     queue.pending.add({timed, traced.id(), traced.start(), traced.end(), &queue.device->clock,
-                       work_kind(call.kind), queue.is_in_order});
+                       work_kind(call.kind), direction, queue.is_in_order});
   }
   if (call.blocking) queue.pending.collect();
   return succeeded;
@@ -72,10 +73,9 @@ bool enqueue(const Command& command, event::Call call) {
 
 bool enqueue_copies(const Command& command, std::span<const event::Copy> copies, cl_bool blocking,
                     uint64_t flags) {
-  return enqueue(command, {.kind = CallKind::COPY,
-                           .blocking = blocking != CL_FALSE,
-                           .copies = copies,
-                           .flags = flags});
+  return enqueue(
+      command,
+      {.kind = CallKind::COPY, .blocking = blocking != CL_FALSE, .copies = copies, .flags = flags});
 }
 
 HostCall::HostCall(Invocation& invocation, const event::Call& call, cl_event signals)

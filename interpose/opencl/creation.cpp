@@ -9,10 +9,21 @@ namespace {
 
 uint64_t channel_count(cl_channel_order order) {
   switch (order) {
-    case CL_R: case CL_A: case CL_INTENSITY: case CL_LUMINANCE: case CL_DEPTH: return 1;
-    case CL_RG: case CL_RA: return 2;
-    case CL_RGB: case CL_sRGB: return 3;
-    case CL_RGBA: case CL_BGRA: case CL_ARGB: case CL_ABGR: case CL_sRGBA: case CL_sBGRA:
+    case CL_R:
+    case CL_A:
+    case CL_INTENSITY:
+    case CL_LUMINANCE:
+    case CL_DEPTH: return 1;
+    case CL_RG:
+    case CL_RA: return 2;
+    case CL_RGB:
+    case CL_sRGB: return 3;
+    case CL_RGBA:
+    case CL_BGRA:
+    case CL_ARGB:
+    case CL_ABGR:
+    case CL_sRGBA:
+    case CL_sBGRA:
     case CL_sRGBx: return 4;
     default: return 0;
   }
@@ -22,13 +33,22 @@ uint64_t channel_count(cl_channel_order order) {
 uint64_t element_size(const cl_image_format& format) {
   const uint64_t channels = channel_count(format.image_channel_order);
   switch (format.image_channel_data_type) {
-    case CL_SNORM_INT8: case CL_UNORM_INT8: case CL_SIGNED_INT8: case CL_UNSIGNED_INT8:
-      return channels;
-    case CL_SNORM_INT16: case CL_UNORM_INT16: case CL_SIGNED_INT16: case CL_UNSIGNED_INT16:
+    case CL_SNORM_INT8:
+    case CL_UNORM_INT8:
+    case CL_SIGNED_INT8:
+    case CL_UNSIGNED_INT8: return channels;
+    case CL_SNORM_INT16:
+    case CL_UNORM_INT16:
+    case CL_SIGNED_INT16:
+    case CL_UNSIGNED_INT16:
     case CL_HALF_FLOAT: return 2 * channels;
-    case CL_SIGNED_INT32: case CL_UNSIGNED_INT32: case CL_FLOAT: return 4 * channels;
-    case CL_UNORM_SHORT_565: case CL_UNORM_SHORT_555: return 2;
-    case CL_UNORM_INT_101010: case CL_UNORM_INT_101010_2: return 4;
+    case CL_SIGNED_INT32:
+    case CL_UNSIGNED_INT32:
+    case CL_FLOAT: return 4 * channels;
+    case CL_UNORM_SHORT_565:
+    case CL_UNORM_SHORT_555: return 2;
+    case CL_UNORM_INT_101010:
+    case CL_UNORM_INT_101010_2: return 4;
     default: return 0;
   }
 }
@@ -50,7 +70,8 @@ void create(Invocation& invocation, cl_context context, cl_mem_flags flags, even
   const bool copies = (flags & CL_MEM_COPY_HOST_PTR) != 0;
   upload.cause = pb::Copy::Cause::CREATE;
   upload.target.memory = next_id<event::Memory>();
-  const CallKind uncopied = (flags & CL_MEM_ALLOC_HOST_PTR) != 0 ? CallKind::PIN : CallKind::ALLOCATE;
+  const CallKind uncopied =
+      (flags & CL_MEM_ALLOC_HOST_PTR) != 0 ? CallKind::PIN : CallKind::ALLOCATE;
   const event::Call call{.kind = copies ? CallKind::COPY : uncopied,
                          .device = only_device_of(context),
                          .blocking = copies,
@@ -63,14 +84,14 @@ void create(Invocation& invocation, cl_context context, cl_mem_flags flags, even
 
   auto* handle = reinterpret_cast<cl_mem>(invocation.result());
   Object object = describe_object(handle);
-  object.id = made.define(
-      {.kind = MemoryKind::OBJECT,
-       .address = address_of(handle),
-       .bytes = upload.bytes,
-       .device = call.device.id,
-       .parent = parent,
-       .host_address = (flags & CL_MEM_USE_HOST_PTR) != 0 ? upload.source.address : 0,
-       .id = upload.target.memory});
+  object.id =
+      made.define({.kind = MemoryKind::OBJECT,
+                   .address = address_of(handle),
+                   .bytes = upload.bytes,
+                   .device = call.device.id,
+                   .parent = parent,
+                   .host_address = (flags & CL_MEM_USE_HOST_PTR) != 0 ? upload.source.address : 0,
+                   .id = upload.target.memory});
   add_object(handle, object);
 }
 
@@ -105,7 +126,8 @@ void create_image(Invocation& invocation, cl_context context, cl_mem_flags flags
   shape[0] *= format != nullptr ? element_size(*format) : 0;
   const Operand source = image_host_operand(host, image.image_type, shape, image.image_row_pitch,
                                             image.image_slice_pitch);
-  create(invocation, context, flags, copy_of(source, {}, shape), known_object(image.buffer).id, status);
+  create(invocation, context, flags, copy_of(source, {}, shape), known_object(image.buffer).id,
+         status);
 }
 
 void create_image_2d(Invocation& invocation, cl_context context, cl_mem_flags flags,
@@ -118,14 +140,16 @@ void create_image_2d(Invocation& invocation, cl_context context, cl_mem_flags fl
 void create_image_3d(Invocation& invocation, cl_context context, cl_mem_flags flags,
                      const cl_image_format* format, size_t width, size_t height, size_t depth,
                      size_t pitch, size_t slice_pitch, void* host, cl_int*& status) {
-  const cl_image_desc image{CL_MEM_OBJECT_IMAGE3D, width, height, depth, 0, pitch, slice_pitch, 0, 0, {}};
+  const cl_image_desc image{CL_MEM_OBJECT_IMAGE3D, width, height, depth, 0, pitch,
+                            slice_pitch,           0,     0,      {}};
   create_image(invocation, context, flags, format, &image, host, status);
 }
 
 void allocate_shared(Invocation& invocation, cl_context context, cl_svm_mem_flags flags,
                      size_t bytes, cl_uint /*alignment*/) {
   const DeviceId device = only_device_of(context);
-  TracedCall traced(invocation, {.kind = CallKind::ALLOCATE, .device = device, .bytes = bytes, .flags = flags});
+  TracedCall traced(invocation,
+                    {.kind = CallKind::ALLOCATE, .device = device, .bytes = bytes, .flags = flags});
   const auto address = static_cast<uintptr_t>(traced.run());
   // clSVMAlloc gives no error code.
   traced.finish({.result = address != 0 ? CL_SUCCESS : CL_MEM_OBJECT_ALLOCATION_FAILURE});
@@ -139,11 +163,13 @@ void allocate_shared(Invocation& invocation, cl_context context, cl_svm_mem_flag
 void free_shared(Invocation& invocation, cl_context /*context*/, void* pointer) {
   const auto erased = known_memory().erase(address_of(pointer));
   HostCall made(invocation, {.kind = CallKind::FREE, .address = address_of(pointer)});
-  for (const auto& range : erased) made.release(range.value.id, range.start, range.end - range.start);
+  for (const auto& range : erased)
+    made.release(range.value.id, range.start, range.end - range.start);
 }
 
 void enqueue_free_shared(const Command& command, cl_uint count, void** pointers,
-                         void (*callback)(cl_command_queue, cl_uint, void**, void*), void* /*user*/) {
+                         void (*callback)(cl_command_queue, cl_uint, void**, void*),
+                         void* /*user*/) {
   // With a callback, the program does the freeing itself.
   if (!enqueue(command, {.kind = CallKind::FREE}) || callback != nullptr) return;
   for (cl_uint i = 0; i < count; ++i) {

@@ -33,7 +33,8 @@ template <class Value>
 Value query(auto& function, auto object, cl_uint name, Value otherwise = {}) {
   Value value{};
   // NOLINTNEXTLINE(bugprone-sizeof-expression): some values are handles
-  const bool ok = object != nullptr && function(object, name, sizeof value, &value, nullptr) == CL_SUCCESS;
+  const bool ok =
+      object != nullptr && function(object, name, sizeof value, &value, nullptr) == CL_SUCCESS;
   return ok ? value : otherwise;
 }
 

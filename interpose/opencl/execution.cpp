@@ -27,7 +27,8 @@ void set_user_event(Invocation& invocation, cl_event event, cl_int /*status*/) {
 
 void finish(Invocation& invocation, cl_command_queue handle) {
   Queue& queue = queue_of(handle);
-  const HostCall made(invocation, {.kind = CallKind::WAIT, .stream = queue.id, .device = queue.device->id});
+  const HostCall made(invocation,
+                      {.kind = CallKind::WAIT, .stream = queue.id, .device = queue.device->id});
   queue.pending.collect();
 }
 

@@ -20,7 +20,8 @@ void get_extension(Invocation& invocation, const char* name) {
   void* function = reinterpret_cast<void*>(invocation.forward());
   if (function == nullptr || name == nullptr) return;
   constexpr std::array<std::string_view, 4> kUnhookedCopies = {
-      "clEnqueueMemcpyINTEL", "clEnqueueSVMMemcpyARM", "clEnqueueCommandBufferKHR", "clCreateBufferNV"};
+      "clEnqueueMemcpyINTEL", "clEnqueueSVMMemcpyARM", "clEnqueueCommandBufferKHR",
+      "clCreateBufferNV"};
   if (Hook* hook = find_hook(name)) {
     invocation.answer(reinterpret_cast<intptr_t>(hook->wrap(function)));
   } else if (std::count(kUnhookedCopies.begin(), kUnhookedCopies.end(), name) > 0) {
@@ -32,8 +33,10 @@ void get_platform_extension(Invocation& invocation, cl_platform_id /*platform*/,
   get_extension(invocation, name);
 }
 
-// A command's arguments are the queue, its own, the wait list and the event, and for a map the status.
-void as_command(const auto& handler, Invocation& invocation, cl_command_queue queue, auto&... rest) {
+// A command's arguments are the queue, its own, the wait list and the event, and for a map the
+// status.
+void as_command(const auto& handler, Invocation& invocation, cl_command_queue queue,
+                auto&... rest) {
   const auto arguments = std::tie(rest...);
   auto& last = std::get<sizeof...(rest) - 1>(arguments);
   constexpr bool kHasStatus = std::is_same_v<decltype(last), cl_int*&>;
@@ -51,10 +54,8 @@ void as_command(const auto& handler, Invocation& invocation, cl_command_queue qu
 #define HOOK(name, handler) \
   XFERTRACE_DEFINE_HOOK(Row_##name, Api::OpenCL, #name, #name, 0, decltype(&::name), handler)
 #define EXTENSION HOOK
-#define COMMAND(name, handler)                                        \
-  HOOK(name, [](auto&... all) {                                       \
-    as_command([](const auto&... own) { handler(own...); }, all...);  \
-  })
+#define COMMAND(name, handler) \
+  HOOK(name, [](auto&... all) { as_command([](const auto&... own) { handler(own...); }, all...); })
 #include "opencl/hooks.def"
 #undef HOOK
 #undef COMMAND

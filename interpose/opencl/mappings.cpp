@@ -77,7 +77,8 @@ std::optional<Mapping> map(const Command& command, event::Copy download, cl_bool
 void keep(cl_mem object, const std::optional<Mapping>& mapping) {
   if (!mapping) return;
   const std::lock_guard lock(mappings().mutex);
-  mappings().live.emplace(std::pair(address_of(object), mapping->write_back.source.address), *mapping);
+  mappings().live.emplace(std::pair(address_of(object), mapping->write_back.source.address),
+                          *mapping);
   note_if_pinned(*mapping);
 }
 
@@ -97,11 +98,13 @@ std::optional<Mapping> take(cl_mem object, uintptr_t address) {
   return taken.mapped();
 }
 
-void migrate(const Command& command, std::vector<event::Copy>& downloads, cl_mem_migration_flags flags) {
+void migrate(const Command& command, std::vector<event::Copy>& downloads,
+             cl_mem_migration_flags flags) {
   for (event::Copy& copy : downloads) {
     if ((flags & CL_MIGRATE_MEM_OBJECT_HOST) == 0) copy = reversed(copy);
     copy.cause = Cause::MIGRATE;
-    copy.needless = shares_host_memory(command) || (flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED) != 0;
+    copy.needless =
+        shares_host_memory(command) || (flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED) != 0;
   }
   enqueue_copies(command, downloads, CL_FALSE, flags);
 }
@@ -116,15 +119,19 @@ event::Copy shared_download(const void* pointer, size_t bytes) {
 
 void map_buffer(const Command& command, cl_mem buffer, cl_bool blocking, cl_map_flags flags,
                 size_t offset, size_t bytes) {
-  const event::Copy download = download_of(buffer_operand(buffer, offset), bytes, host_memory_behind(buffer));
+  const event::Copy download =
+      download_of(buffer_operand(buffer, offset), bytes, host_memory_behind(buffer));
   keep(buffer, map(command, download, blocking, flags, shares_host_memory(command)));
 }
 
 void map_image(const Command& command, cl_mem image, cl_bool blocking, cl_map_flags flags,
-               const size_t* origin, const size_t* region, const size_t* pitch, const size_t* slice_pitch) {
+               const size_t* origin, const size_t* region, const size_t* pitch,
+               const size_t* slice_pitch) {
   const Triple shape = image_shape(image, region);
-  const event::Copy download = download_of(image_operand(image, origin), shape, host_memory_behind(image));
-  std::optional<Mapping> mapping = map(command, download, blocking, flags, shares_host_memory(command));
+  const event::Copy download =
+      download_of(image_operand(image, origin), shape, host_memory_behind(image));
+  std::optional<Mapping> mapping =
+      map(command, download, blocking, flags, shares_host_memory(command));
   if (mapping && pitch != nullptr) {
     const uint64_t slices = slice_pitch != nullptr ? *slice_pitch * (shape[2] - 1) : 0;
     mapping->span = slices + *pitch * (shape[1] - 1) + shape[0];
@@ -145,7 +152,9 @@ void unmap_object(const Command& command, cl_mem object, void* pointer) {
   if (!enqueue_copies(command, copies, CL_FALSE)) keep(object, mapping);
 }
 
-void unmap_shared(const Command& command, void* pointer) { unmap_object(command, nullptr, pointer); }
+void unmap_shared(const Command& command, void* pointer) {
+  unmap_object(command, nullptr, pointer);
+}
 
 void forget_mappings(cl_mem object) {
   auto& live = mappings().live;
@@ -176,7 +185,8 @@ void migrate_shared(const Command& command, cl_uint count, const void** pointers
     if (sizes != nullptr && sizes[i] != 0) {
       downloads.push_back(shared_download(pointers[i], sizes[i]));
     } else if (whole) {
-      downloads.push_back(shared_download(reinterpret_cast<void*>(whole->start), whole->end - whole->start));
+      downloads.push_back(
+          shared_download(reinterpret_cast<void*>(whole->start), whole->end - whole->start));
     }
   }
   migrate(command, downloads, flags);

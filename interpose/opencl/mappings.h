@@ -10,7 +10,8 @@ namespace xfertrace::opencl {
 void map_buffer(const Command& command, cl_mem buffer, cl_bool blocking, cl_map_flags flags,
                 size_t offset, size_t bytes);
 void map_image(const Command& command, cl_mem image, cl_bool blocking, cl_map_flags flags,
-               const size_t* origin, const size_t* region, const size_t* pitch, const size_t* slice_pitch);
+               const size_t* origin, const size_t* region, const size_t* pitch,
+               const size_t* slice_pitch);
 void map_shared(const Command& command, cl_bool blocking, cl_map_flags flags, void* pointer,
                 size_t bytes);
 void unmap_object(const Command& command, cl_mem object, void* pointer);

@@ -46,7 +46,8 @@ Operand pitched(Operand operand, const Triple& shape, const Triple& origin, size
 Operand image_host_operand(const void* pointer, cl_mem_object_type type, const Triple& shape,
                            size_t pitch, size_t slice_pitch) {
   // The rows of a 1D array are its images, and lie a slice apart.
-  if (type == CL_MEM_OBJECT_IMAGE1D_ARRAY && slice_pitch != 0) pitch = std::exchange(slice_pitch, 0);
+  if (type == CL_MEM_OBJECT_IMAGE1D_ARRAY && slice_pitch != 0)
+    pitch = std::exchange(slice_pitch, 0);
   return pitched(pointer_operand(pointer), shape, {}, pitch, slice_pitch);
 }
 

@@ -40,7 +40,8 @@ void add_times(const PendingCommand& command, event::DeviceWork& work) {
   if (queued == 0 || start == 0 || end < start) return;
   const uint64_t first = std::min(queued, start);
   const uint64_t latest_first = std::min(command.call_end, now() - (end - first));
-  work.start = start + command.clock->offset_within(command.call_start - first, latest_first - first);
+  work.start =
+      start + command.clock->offset_within(command.call_start - first, latest_first - first);
   work.duration = end - start;
 }
 
@@ -48,8 +49,11 @@ bool record_if_finished(const PendingCommand& command) {
   const auto status =
       query<cl_int>(driver::event_info, command.event, CL_EVENT_COMMAND_EXECUTION_STATUS);
   if (status > CL_COMPLETE) return false;
-  event::DeviceWork work{
-      .kind = command.kind, .correlation = command.call, .result = status, .error = error_name(status)};
+  event::DeviceWork work{.kind = command.kind,
+                         .correlation = command.call,
+                         .direction = command.direction,
+                         .result = status,
+                         .error = error_name(status)};
   if (status == CL_COMPLETE) add_times(command, work);
   emit(work);
   driver::release_event(command.event);

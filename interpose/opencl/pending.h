@@ -21,6 +21,7 @@ struct PendingCommand {
   uint64_t call_end;
   DeviceClock* clock;
   pb::DeviceWork::Kind kind;
+  Direction direction;
   bool is_in_order;
 };
 

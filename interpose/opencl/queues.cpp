@@ -32,7 +32,8 @@ Queues& queues() {
 }
 
 bool should_add_profiling(cl_command_queue_properties flags) {
-  return settings().device_timing && (flags & (CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_ON_DEVICE)) == 0;
+  return settings().device_timing &&
+         (flags & (CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_ON_DEVICE)) == 0;
 }
 
 // Makes the queue with `profiled` as the argument, or else just as the program asked.
@@ -45,7 +46,8 @@ void create(Invocation& invocation, cl_device_id device, Properties& argument, P
     hides_profiling = invocation.forward() != 0;
     argument = original;
   }
-  const auto handle = static_cast<uintptr_t>(hides_profiling ? invocation.result() : invocation.forward());
+  const auto handle =
+      static_cast<uintptr_t>(hides_profiling ? invocation.result() : invocation.forward());
   if (handle == 0) return;
 
   Queue* queue = queues().by_handle.find(handle).value_or(nullptr);
@@ -114,7 +116,8 @@ void create_queue_with_list(Invocation& invocation, cl_context /*context*/, cl_d
     flags = pair[1];
     profiled.back() |= CL_QUEUE_PROFILING_ENABLE;
   }
-  if (profiled == given) profiled.insert(profiled.end(), {CL_QUEUE_PROPERTIES, CL_QUEUE_PROFILING_ENABLE});
+  if (profiled == given)
+    profiled.insert(profiled.end(), {CL_QUEUE_PROPERTIES, CL_QUEUE_PROFILING_ENABLE});
   profiled.push_back(0);
   if (properties != nullptr) given.push_back(0);
   create<const cl_queue_properties*>(invocation, device, properties, profiled.data(), flags, given);
@@ -127,8 +130,10 @@ void get_queue_info(Invocation& invocation, cl_command_queue handle, cl_uint nam
   if (!queue.hides_profiling) return;
   if (name == CL_QUEUE_PROPERTIES_ARRAY) {
     answer_with_given_list(invocation, queue.given_properties, size, value, size_needed);
-  } else if (name == CL_QUEUE_PROPERTIES && value != nullptr && invocation.forward() == CL_SUCCESS) {
-    adjust<cl_command_queue_properties>(value, [](auto flags) { return flags & ~CL_QUEUE_PROFILING_ENABLE; });
+  } else if (name == CL_QUEUE_PROPERTIES && value != nullptr &&
+             invocation.forward() == CL_SUCCESS) {
+    adjust<cl_command_queue_properties>(
+        value, [](auto flags) { return flags & ~CL_QUEUE_PROFILING_ENABLE; });
   }
 }
 

@@ -20,20 +20,21 @@ void enqueue_fill(const Command& command, const void* target, size_t bytes) {
 
 }  // namespace
 
-void transfer_buffer(Way way, const Command& command, cl_mem buffer, cl_bool blocking, size_t offset,
-                     size_t bytes, const void* host) {
-  enqueue_copy(command, between(way, pointer_operand(host), buffer_operand(buffer, offset), bytes), blocking);
+void transfer_buffer(Way way, const Command& command, cl_mem buffer, cl_bool blocking,
+                     size_t offset, size_t bytes, const void* host) {
+  enqueue_copy(command, between(way, pointer_operand(host), buffer_operand(buffer, offset), bytes),
+               blocking);
 }
 
 void transfer_rectangle(Way way, const Command& command, cl_mem buffer, cl_bool blocking,
-                        const size_t* buffer_origin, const size_t* host_origin, const size_t* region,
-                        size_t buffer_pitch, size_t buffer_slice_pitch, size_t host_pitch,
-                        size_t host_slice_pitch, const void* host) {
+                        const size_t* buffer_origin, const size_t* host_origin,
+                        const size_t* region, size_t buffer_pitch, size_t buffer_slice_pitch,
+                        size_t host_pitch, size_t host_slice_pitch, const void* host) {
   const Triple shape = triple(region);
   const Operand on_host =
       pitched(pointer_operand(host), shape, triple(host_origin), host_pitch, host_slice_pitch);
-  const Operand on_device =
-      pitched(buffer_operand(buffer), shape, triple(buffer_origin), buffer_pitch, buffer_slice_pitch);
+  const Operand on_device = pitched(buffer_operand(buffer), shape, triple(buffer_origin),
+                                    buffer_pitch, buffer_slice_pitch);
   enqueue_copy(command, between(way, on_host, on_device, shape), blocking);
 }
 
@@ -41,7 +42,8 @@ void transfer_image(Way way, const Command& command, cl_mem image, cl_bool block
                     const size_t* origin, const size_t* region, size_t pitch, size_t slice_pitch,
                     const void* host) {
   const Triple shape = image_shape(image, region);
-  const Operand on_host = image_host_operand(host, object_of(image).type, shape, pitch, slice_pitch);
+  const Operand on_host =
+      image_host_operand(host, object_of(image).type, shape, pitch, slice_pitch);
   enqueue_copy(command, between(way, on_host, image_operand(image, origin), shape), blocking);
 }
 
@@ -51,14 +53,15 @@ void copy_buffer(const Command& command, cl_mem source, cl_mem target, size_t so
                                 buffer_operand(target, target_offset), bytes));
 }
 
-void copy_rectangle(const Command& command, cl_mem source, cl_mem target, const size_t* source_origin,
-                    const size_t* target_origin, const size_t* region, size_t source_pitch,
-                    size_t source_slice_pitch, size_t target_pitch, size_t target_slice_pitch) {
+void copy_rectangle(const Command& command, cl_mem source, cl_mem target,
+                    const size_t* source_origin, const size_t* target_origin, const size_t* region,
+                    size_t source_pitch, size_t source_slice_pitch, size_t target_pitch,
+                    size_t target_slice_pitch) {
   const Triple shape = triple(region);
-  const Operand from =
-      pitched(buffer_operand(source), shape, triple(source_origin), source_pitch, source_slice_pitch);
-  const Operand to =
-      pitched(buffer_operand(target), shape, triple(target_origin), target_pitch, target_slice_pitch);
+  const Operand from = pitched(buffer_operand(source), shape, triple(source_origin), source_pitch,
+                               source_slice_pitch);
+  const Operand to = pitched(buffer_operand(target), shape, triple(target_origin), target_pitch,
+                             target_slice_pitch);
   enqueue_copy(command, copy_of(from, to, shape));
 }
 

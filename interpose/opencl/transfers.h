@@ -9,12 +9,12 @@ namespace xfertrace::opencl {
 
 enum class Way { kRead, kWrite };
 
-void transfer_buffer(Way way, const Command& command, cl_mem buffer, cl_bool blocking, size_t offset,
-                     size_t bytes, const void* host);
+void transfer_buffer(Way way, const Command& command, cl_mem buffer, cl_bool blocking,
+                     size_t offset, size_t bytes, const void* host);
 void transfer_rectangle(Way way, const Command& command, cl_mem buffer, cl_bool blocking,
-                        const size_t* buffer_origin, const size_t* host_origin, const size_t* region,
-                        size_t buffer_pitch, size_t buffer_slice_pitch, size_t host_pitch,
-                        size_t host_slice_pitch, const void* host);
+                        const size_t* buffer_origin, const size_t* host_origin,
+                        const size_t* region, size_t buffer_pitch, size_t buffer_slice_pitch,
+                        size_t host_pitch, size_t host_slice_pitch, const void* host);
 void transfer_image(Way way, const Command& command, cl_mem image, cl_bool blocking,
                     const size_t* origin, const size_t* region, size_t pitch, size_t slice_pitch,
                     const void* host);
@@ -30,9 +30,10 @@ void write(const auto&... arguments) {
 
 void copy_buffer(const Command& command, cl_mem source, cl_mem target, size_t source_offset,
                  size_t target_offset, size_t bytes);
-void copy_rectangle(const Command& command, cl_mem source, cl_mem target, const size_t* source_origin,
-                    const size_t* target_origin, const size_t* region, size_t source_pitch,
-                    size_t source_slice_pitch, size_t target_pitch, size_t target_slice_pitch);
+void copy_rectangle(const Command& command, cl_mem source, cl_mem target,
+                    const size_t* source_origin, const size_t* target_origin, const size_t* region,
+                    size_t source_pitch, size_t source_slice_pitch, size_t target_pitch,
+                    size_t target_slice_pitch);
 void copy_image(const Command& command, cl_mem source, cl_mem target, const size_t* source_origin,
                 const size_t* target_origin, const size_t* region);
 void copy_image_to_buffer(const Command& command, cl_mem image, cl_mem buffer, const size_t* origin,

@@ -116,7 +116,7 @@ uint32_t define(const Sighted& sighted) {
                        .end = module.range.end,
                        .time = now(),
                        .is_program = module.is_program};
-  struct stat status {};
+  struct stat status{};
   if (stat(record.path.c_str(), &status) == 0) {
     record.file_size = static_cast<uint64_t>(status.st_size);
     record.modified = nanoseconds(status.st_mtim);

@@ -78,8 +78,8 @@ class Search {
     for (event::PointerSearch& search : found_) {
       const uintptr_t frame_pointer = registers.frame_pointer();
       search.stack_pointer_depths.push_back(slots.end - slots.start);
-      search.frame_pointer_depths.push_back(slots.contains(frame_pointer) ? slots.end - frame_pointer
-                                                                          : 0);
+      search.frame_pointer_depths.push_back(
+          slots.contains(frame_pointer) ? slots.end - frame_pointer : 0);
       if (!slots.contains(search.value)) continue;
       search.sightings.push_back(slot(search.value));
       search.sightings.back().is_address = true;
@@ -104,7 +104,8 @@ class Search {
     range = {range.start & ~(kWord - 1), range.end & ~(kWord - 1)};
     if (range.end <= range.start) return;
     const uintptr_t head_end = std::min(range.end, range.start + most_bytes / 2);
-    const uintptr_t tail_start = std::max(head_end, range.end - std::min(range.end, most_bytes / 2));
+    const uintptr_t tail_start =
+        std::max(head_end, range.end - std::min(range.end, most_bytes / 2));
     for (const AddressRange part : {AddressRange{range.start, head_end}, {tail_start, range.end}}) {
       if (part.start == part.end || known_memory().find(part.start)) continue;
       words_.resize((part.end - part.start) / kWord);

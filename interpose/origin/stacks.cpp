@@ -27,7 +27,8 @@ uint64_t mix(uint64_t hash, uint64_t value) {
   return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64U);
 }
 
-// Looked up by module and address, so that a stack keeps its id however often libraries come and go.
+// Looked up by module and address, so that a stack keeps its id however often libraries come and
+// go.
 KnownStack& define(const Backtrace& backtrace) {
   const auto modules = loaded_modules();
   event::Stack record{.truncated = backtrace.truncated};

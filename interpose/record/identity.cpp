@@ -63,7 +63,8 @@ bool is_traced(const Status& process) {
 // Asking /proc leaves the program's environment as it was.
 std::string first_traced_ancestor() {
   std::optional<Status> first = read_status("self");
-  if (!first) return host_name() + "-" + std::to_string(getpid()) + "-" + std::to_string(start_time());
+  if (!first)
+    return host_name() + "-" + std::to_string(getpid()) + "-" + std::to_string(start_time());
   for (auto parent = read_status(first->parent);
        parent && !is_prompt_of(*parent, *first) && is_traced(*parent);
        parent = read_status(first->parent)) {

@@ -13,7 +13,7 @@ namespace {
 
 // A program that closed its standard error may since have opened a data file as descriptor 2.
 bool standard_error_is_unchanged() {
-  struct stat status {};
+  struct stat status{};
   return fstat(STDERR_FILENO, &status) == 0 &&
          std::pair(status.st_dev, status.st_ino) == settings().standard_error;
 }

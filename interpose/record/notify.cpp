@@ -19,8 +19,8 @@ bool wants(unsigned bit) { return (settings().notify & bit) != 0; }
 std::string api_name(Api api) { return api == Api::CUDA ? "CUDA" : "OpenCL"; }
 
 std::string place(const event::Call& call) {
-  return
-         "file=? function=? line=? device=" + (call.device.id != 0 ? to_string(call.device.ordinal) : "?") +
+  return "file=? function=? line=? device=" +
+         (call.device.id != 0 ? to_string(call.device.ordinal) : "?") +
          " threadid=" + to_string(call.thread);
 }
 

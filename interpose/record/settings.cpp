@@ -51,7 +51,7 @@ Settings read_settings() {
   result.quiet = environment("XFERTRACE_QUIET") == "1";
   read_notify(result);
   read_timing(result);
-  struct stat status {};
+  struct stat status{};
   if (fstat(STDERR_FILENO, &status) == 0) result.standard_error = {status.st_dev, status.st_ino};
   return result;
 }

@@ -38,7 +38,8 @@ event::Copy copy_of(const Operand& source, const Operand& target, const Triple& 
   return copy;
 }
 
-event::Side with_layout(event::Side side, const Triple& origin, uint64_t pitch, uint64_t slice_pitch) {
+event::Side with_layout(event::Side side, const Triple& origin, uint64_t pitch,
+                        uint64_t slice_pitch) {
   side.address += origin[0] + origin[1] * pitch + origin[2] * slice_pitch;
   side.pitch = pitch;
   side.slice_pitch = slice_pitch;

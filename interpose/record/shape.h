@@ -19,9 +19,10 @@ event::Copy copy_of(const Operand& source, const Operand& target, uint64_t bytes
 event::Copy copy_of(const Operand& source, const Operand& target, const Triple& shape);
 
 // Moves a side in linear memory to the copy's first byte.
-event::Side with_layout(event::Side side, const Triple& origin, uint64_t pitch, uint64_t slice_pitch);
+event::Side with_layout(event::Side side, const Triple& origin, uint64_t pitch,
+                        uint64_t slice_pitch);
 
-// The contiguous runs of a copy, by its more fragmented side. The viewer's trace/sql/copies.sql
+// The contiguous runs of a copy, by its more fragmented side. The viewer's trace/sql/requests.sql
 // has the same rule.
 uint64_t segments(const event::Copy& copy);
 

@@ -38,7 +38,7 @@ bool is_remote(const Descriptor& file) {
       0x65735546,  // FUSE
       0x01021997,  // 9p
   };
-  struct statfs status {};
+  struct statfs status{};
   return fstatfs(file.number(), &status) == 0 &&
          std::ranges::count(kRemote, static_cast<uint32_t>(status.f_type)) > 0;
 }
@@ -82,7 +82,7 @@ bool TraceFile::create() {
   make_directories(settings().output_directory);
   path_ = settings().output_directory + "/" + file_name();
   const Descriptor file(path_, O_RDWR | O_CREAT | O_EXCL);
-  struct stat status {};
+  struct stat status{};
   if (!file.is_open() || fstat(file.number(), &status) != 0) {
     fail(errno);
     return false;
@@ -177,7 +177,7 @@ std::optional<Region> TraceFile::extend(const Descriptor& file, size_t size) {
 }
 
 bool TraceFile::is_same_file(const Descriptor& file) const {
-  struct stat status {};
+  struct stat status{};
   return file.is_open() && fstat(file.number(), &status) == 0 &&
          std::pair(status.st_dev, status.st_ino) == identity_;
 }
@@ -187,8 +187,9 @@ void TraceFile::write_back(const Region& region) {
   const Descriptor file(path_, kReopen);
   if (!is_same_file(file)) return fail(file.is_open() ? ESTALE : errno);
   for (size_t done = 0; done < region.bytes.size();) {
-    const ssize_t count = pwrite(file.number(), region.bytes.data() + done,
-                                 region.bytes.size() - done, region.offset + static_cast<off_t>(done));
+    const ssize_t count =
+        pwrite(file.number(), region.bytes.data() + done, region.bytes.size() - done,
+               region.offset + static_cast<off_t>(done));
     if (count < 0 && errno != EINTR) return fail(errno);
     done += static_cast<size_t>(std::max<ssize_t>(count, 0));
   }

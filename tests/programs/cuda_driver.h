@@ -8,7 +8,8 @@
 
 #include "expect.h"
 
-// "dlsym", "resolver" (cuGetProcAddress) or "per-thread" (the same, with per-thread default streams).
+// "dlsym", "resolver" (cuGetProcAddress) or "per-thread" (the same, with per-thread default
+// streams).
 inline std::string route = "dlsym";
 
 inline void* find_driver_function(const char* name, const char* symbol, int version = 13000) {
@@ -17,7 +18,8 @@ inline void* find_driver_function(const char* name, const char* symbol, int vers
   if (route == "dlsym") return dlsym(kDriver, symbol);
 
   // As the CUDA runtime does, get the resolver through itself.
-  auto resolve = reinterpret_cast<decltype(&cuGetProcAddress)>(dlsym(kDriver, "cuGetProcAddress_v2"));
+  auto resolve =
+      reinterpret_cast<decltype(&cuGetProcAddress)>(dlsym(kDriver, "cuGetProcAddress_v2"));
   void* found = nullptr;
   CHECK(resolve("cuGetProcAddress", &found, 12000, 0, nullptr));
   resolve = reinterpret_cast<decltype(resolve)>(found);
@@ -32,8 +34,7 @@ inline void* find_driver_function(const char* name, const char* symbol, int vers
 #define CU(name) reinterpret_cast<decltype(&(name))>(find_driver_function(#name, QUOTED(name)))
 #endif
 
-inline CUcontext start_driver(int argc, char** argv, CUdevice device = 0) {
-  if (argc > 1) route = argv[1];
+inline CUcontext start_driver(CUdevice device = 0) {
   CUcontext context = nullptr;
   CHECK(CU(cuInit)(0));
   CHECK(CU(cuDevicePrimaryCtxRetain)(&context, device));

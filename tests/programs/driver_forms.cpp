@@ -158,8 +158,8 @@ void batches(const Memory& m) {
   // The same name has one more argument for a CUDA 12 caller.
   using Older = CUresult (*)(CUdeviceptr*, CUdeviceptr*, size_t*, size_t, CUmemcpyAttributes*,
                              size_t*, size_t, size_t*, CUstream);
-  const auto older =
-      reinterpret_cast<Older>(find_driver_function("cuMemcpyBatchAsync", "cuMemcpyBatchAsync", 12080));
+  const auto older = reinterpret_cast<Older>(
+      find_driver_function("cuMemcpyBatchAsync", "cuMemcpyBatchAsync", 12080));
   size_t failed = 0;
   CHECK(older(&from[0], &to[0], &sizes[0], 1, &order, &first, 1, &failed, m.stream));
   COPIED({"DtoH", "pinned", to[0], from[0], 1024});
@@ -203,13 +203,15 @@ void graphs(const Memory& m) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  if (argc > 1) route = argv[1];
   std::vector<char> pageable(kSize, 1);
-  Memory m{.pageable = pageable.data(), .context = start_driver(argc, argv)};
+  Memory m{.pageable = pageable.data(), .context = start_driver()};
   CHECK(CU(cuMemAllocHost)(reinterpret_cast<void**>(&m.pinned), kSize));
   CHECK(CU(cuMemAlloc)(&m.one, kSize));
   CHECK(CU(cuMemAlloc)(&m.two, kSize));
   CHECK(CU(cuStreamCreate)(&m.stream, 0));
-  for (const auto forms : {linear, pinning, pools_and_mapped_ranges, pitched, arrays, batches, graphs}) {
+  for (const auto forms :
+       {linear, pinning, pools_and_mapped_ranges, pitched, arrays, batches, graphs}) {
     forms(m);
   }
   CHECK(CU(cuStreamSynchronize)(m.stream));

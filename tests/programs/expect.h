@@ -9,7 +9,7 @@
 #include <initializer_list>
 #include <type_traits>
 
-// A pointer or a number. An address of kAny is not checked.
+// A pointer or a number.
 struct Address {
   template <class Value>
   Address(Value given) {  // NOLINT(google-explicit-constructor)
@@ -21,7 +21,6 @@ struct Address {
   }
   uint64_t value;
 };
-constexpr uint64_t kAny = 1;
 
 struct Shape {
   uint64_t width, height, depth;
@@ -63,5 +62,5 @@ inline void check(int status, int line) {
 #define CHECK(call) check(static_cast<int>(call), __LINE__)
 #define REQUIRE(condition) check((condition) ? 0 : -1, __LINE__)
 
-// Says what the statement before it copied. It must start on the line after that statement ends.
+// Says what the statement before it copied.
 #define COPIED(...) expect(__builtin_LINE(), {__VA_ARGS__})

@@ -119,6 +119,7 @@ void kernels(const Memory& m) {
 
 int main() {
   const Memory m;
-  for (const auto forms : {buffers, creation, rectangles, images, shared, pinned, kernels}) forms(m);
+  for (const auto forms : {buffers, creation, rectangles, images, shared, pinned, kernels})
+    forms(m);
   CHECK(clFinish(m.queue));
 }

@@ -9,7 +9,8 @@ namespace {
 constexpr size_t kMebibyte = size_t{1} << 20U;
 
 void use(const Device& device, cl_mem buffer) {
-  static cl_kernel kernel = device.kernel("kernel void bump(global char* a) { ++*a; }", "bump", buffer);
+  static cl_kernel kernel =
+      device.kernel("kernel void bump(global char* a) { ++*a; }", "bump", buffer);
   CHECK(clSetKernelArg(kernel, 0, sizeof(cl_mem), &buffer));
   CHECK(clEnqueueTask(device.queue, kernel, ALONE));
   CHECK(clFinish(device.queue));
@@ -26,10 +27,12 @@ void map_and_unmap(const Device& device, cl_mem buffer, size_t number, cl_map_fl
 
 void migrate(const Device& device, size_t number, cl_mem_migration_flags flags) {
   std::vector<char> host(number * kMebibyte, 1);
-  cl_mem buffer = clCreateBuffer(device.context, CL_MEM_USE_HOST_PTR, host.size(), host.data(), nullptr);
+  cl_mem buffer =
+      clCreateBuffer(device.context, CL_MEM_USE_HOST_PTR, host.size(), host.data(), nullptr);
   if ((flags & CL_MIGRATE_MEM_OBJECT_HOST) != 0) use(device, buffer);
   // The second finds the buffer where it should be.
-  for (int i = 0; i < 2; ++i) CHECK(clEnqueueMigrateMemObjects(device.queue, 1, &buffer, flags, ALONE));
+  for (int i = 0; i < 2; ++i)
+    CHECK(clEnqueueMigrateMemObjects(device.queue, 1, &buffer, flags, ALONE));
   CHECK(clFinish(device.queue));
   CHECK(clReleaseMemObject(buffer));
 }
@@ -63,8 +66,8 @@ int main() {
   const std::array<size_t, 3> origin{};
   const std::array<size_t, 3> region = {2048, 2560, 1};
   size_t pitch = 0;
-  void* mapped = clEnqueueMapImage(device.queue, image, CL_TRUE, kBoth, origin.data(), region.data(),
-                                   &pitch, nullptr, ALONE, nullptr);
+  void* mapped = clEnqueueMapImage(device.queue, image, CL_TRUE, kBoth, origin.data(),
+                                   region.data(), &pitch, nullptr, ALONE, nullptr);
   CHECK(clEnqueueUnmapMemObject(device.queue, image, mapped, ALONE));
   CHECK(clFinish(device.queue));
 }

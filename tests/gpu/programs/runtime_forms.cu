@@ -128,10 +128,9 @@ void captured_graph(const Memory& m) {
   for (int i = 0; i < 3; ++i) COPIED({"HtoD", "pinned", m.pinned, m.one, 4000});
   CHECK(cudaMemcpyAsync(m.two, m.one, 4001, cudaMemcpyDeviceToDevice, m.stream));
   for (int i = 0; i < 3; ++i) COPIED({"DtoD", "", m.one, m.two, 4001});
+  const Shape strided = {32, 4, 1, 128, 512, 64, 256, 4};
   CHECK(cudaMemcpy2DAsync(m.pinned, 64, m.two, 128, 32, 4, cudaMemcpyDeviceToHost, m.stream));
-  for (int i = 0; i < 3; ++i) {
-    expect(__LINE__ - 1, {{"DtoH", "pinned", m.two, m.pinned, 128, {32, 4, 1, 128, 512, 64, 256, 4}}});
-  }
+  for (int i = 0; i < 3; ++i) COPIED({"DtoH", "pinned", m.two, m.pinned, 128, strided});
   CHECK(cudaStreamEndCapture(m.stream, &graph));
   CHECK(cudaGraphInstantiate(&executable, graph));
   CHECK(cudaGraphDestroy(graph));

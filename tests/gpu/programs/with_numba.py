@@ -1,5 +1,9 @@
 import numpy
-from numba import cuda
+
+# numba-cuda still imports this alias, which NumPy 2.5 removed.
+numpy.row_stack = numpy.vstack
+
+from numba import cuda  # noqa: E402
 
 
 @cuda.jit

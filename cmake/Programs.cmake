@@ -1,0 +1,28 @@
+# Programs to trace, built as users build theirs: optimised, with debug information.
+include(CudaHeaders)
+find_package(OpenCL REQUIRED)
+
+function(add_opencl_program name)
+  add_executable(${name} ${ARGN})
+  configure_opencl_program(${name})
+endfunction()
+
+function(configure_opencl_program name)
+  target_compile_options(${name} PRIVATE -g -O2 -Wno-deprecated-declarations)
+  target_compile_definitions(${name} PRIVATE CL_TARGET_OPENCL_VERSION=300)
+  target_link_libraries(${name} PRIVATE OpenCL::OpenCL)
+endfunction()
+
+# Runs nvcc itself, with only the given flags, because its defaults are what must be traced.
+# Without nvcc there is no such program.
+function(add_cuda_program name source)
+  if(NOT NVCC)
+    return()
+  endif()
+  set(program "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name}")
+  set(source "${CMAKE_CURRENT_SOURCE_DIR}/${source}")
+  add_custom_command(OUTPUT "${program}"
+    COMMAND "${NVCC}" -g -O2 -MD -MF "${name}.d" "${source}" -o "${program}" ${ARGN}
+    DEPENDS "${source}" DEPFILE "${CMAKE_CURRENT_BINARY_DIR}/${name}.d" VERBATIM)
+  add_custom_target(build_${name} ALL DEPENDS "${program}")
+endfunction()

@@ -1,0 +1,53 @@
+include(Programs)
+find_package(GTest REQUIRED)
+find_package(Threads REQUIRED)
+include_directories(SYSTEM ${CUDA_HEADERS_DIRS})
+link_libraries(Threads::Threads ${CMAKE_DL_LIBS})
+
+add_executable(unit_tests unit/device_clock_test.cpp unit/range_map_test.cpp)
+target_include_directories(unit_tests PRIVATE ../interpose)
+target_link_libraries(unit_tests PRIVATE GTest::gtest_main)
+
+# No program finds the stand-ins by itself, so the same programs also run on a real driver.
+set(CMAKE_SKIP_BUILD_RPATH ON)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/stand_in")
+add_library(cuda SHARED stand_in/copies.cpp stand_in/execution.cpp stand_in/graphs.cpp
+  stand_in/memory.cpp stand_in/resolver.cpp)
+add_library(cupti SHARED stand_in/cupti.cpp)
+add_library(network_disk MODULE stand_in/network_disk.cpp)
+set_target_properties(cuda PROPERTIES SOVERSION 1)
+set_target_properties(cupti PROPERTIES SOVERSION 13)
+target_link_options(cuda PRIVATE LINKER:-Bsymbolic-functions)
+target_link_libraries(cupti PRIVATE cuda)
+
+function(add_driver_program name source)
+  add_executable(${name} programs/${source}.cpp)
+  target_compile_options(${name} PRIVATE -g -O2)
+endfunction()
+
+foreach(name IN ITEMS arrays cuda_scenarios driver_forms lifetimes plugin_host)
+  add_driver_program(${name} ${name})
+endforeach()
+add_driver_program(driver_forms_linked driver_forms)
+target_compile_definitions(driver_forms_linked PRIVATE LINKED)
+target_link_libraries(driver_forms_linked PRIVATE cuda)
+# The tests build this with several compilers. The target tells clang-tidy how.
+add_driver_program(variables variables)
+target_link_libraries(variables PRIVATE cuda)
+file(GENERATE OUTPUT "${PROJECT_BINARY_DIR}/cuda_headers.txt" CONTENT "${CUDA_HEADERS_DIRS}")
+
+foreach(name IN ITEMS opencl_forms opencl_maps opencl_scenarios)
+  add_opencl_program(${name} programs/${name}.cpp)
+endforeach()
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+foreach(name IN ITEMS first other)
+  add_library(${name}_plugin MODULE programs/plugin.cpp)
+  configure_opencl_program(${name}_plugin)
+  target_compile_definitions(${name}_plugin PRIVATE PLUGIN_FUNCTION=${name}_upload)
+endforeach()
+
+add_cuda_program(runtime_forms gpu/programs/runtime_forms.cu)
+add_cuda_program(runtime_forms_shared gpu/programs/runtime_forms.cu -cudart shared)
+add_cuda_program(runtime_forms_per_thread gpu/programs/runtime_forms.cu -default-stream per-thread)
+add_cuda_program(blas gpu/programs/blas.cu -lcublas)
+add_cuda_program(waiting gpu/programs/waiting.cu)

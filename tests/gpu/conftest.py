@@ -1,0 +1,15 @@
+import shutil
+import subprocess
+
+import pytest
+
+
+def has_gpu():
+    tool = shutil.which("nvidia-smi")
+    return tool and b"GPU 0" in subprocess.run([tool, "-L"], capture_output=True).stdout
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _needs_gpu():
+    if not has_gpu():
+        pytest.skip("needs an NVIDIA GPU")

@@ -1,0 +1,110 @@
+"""CUDA and OpenCL on a real NVIDIA GPU. GPU_TEST_PYTHON names a Python that has the frameworks."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import gpu_results
+from support.expectations import assert_as_expected, assert_copies_are, expected_copies
+from support.tracing import BIN, Recording, by_size, execute, record, warns, xfertrace
+
+SCRIPTS = Path(__file__).parent / "programs"
+PYTHON = os.environ.get("GPU_TEST_PYTHON", sys.executable)
+
+
+def program(name):
+    if not (BIN / name).exists():
+        pytest.skip("needs nvcc at build time")
+    return BIN / name
+
+
+def script(name, module):
+    find = f"import importlib.util as u; exit(not u.find_spec({module!r}))"
+    if subprocess.run([PYTHON, "-c", find]).returncode != 0:
+        pytest.skip(f"needs {module}")
+    return PYTHON, SCRIPTS / f"with_{name}.py"
+
+
+@pytest.fixture
+def nvidia_opencl(tmp_path):
+    """The toolkit's OpenCL loader ignores OCL_ICD_VENDORS, so the system's goes first."""
+    (tmp_path / "nvidia.icd").write_text("libnvidia-opencl.so.1\n")
+    libraries = "/usr/lib/x86_64-linux-gnu:" + os.environ.get("LD_LIBRARY_PATH", "")
+    return {"OCL_ICD_VENDORS": tmp_path, "LD_LIBRARY_PATH": libraries}
+
+
+@pytest.mark.parametrize(
+    "name", ["runtime_forms", "runtime_forms_shared", "runtime_forms_per_thread", "blas"]
+)
+def test_nvcc_builds(tmp_path, name):
+    assert_as_expected(record(tmp_path, program(name)))
+
+
+@pytest.mark.parametrize("route", ["dlsym", "resolver", "per-thread", "linked"])
+def test_the_driver_api_by_every_route(tmp_path, route):
+    command = [BIN / "driver_forms_linked"] if route == "linked" else [BIN / "driver_forms", route]
+    assert_as_expected(record(tmp_path, *command))
+
+
+def test_without_cupti(tmp_path):
+    recording = record(tmp_path, program("runtime_forms"), env={"XFERTRACE_CUPTI": "/none"})
+    assert_copies_are(recording, expected_copies(recording.stdout))
+    assert warns(recording.report(), "XFERTRACE_CUPTI could not be loaded")
+
+
+def test_waiting_and_kernel_names(tmp_path):
+    recording = record(tmp_path, program("waiting"), env={"XFERTRACE_NOTIFY": 1})
+    gpu_results.assert_waiting(recording)
+    assert recording.stderr.count("grid=1 block=1 kernel=_Z4spiny") == 2
+
+
+@pytest.mark.parametrize("name", gpu_results.FRAMEWORKS)
+def test_frameworks(tmp_path, name):
+    env = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    gpu_results.assert_framework(record(tmp_path, *script(name, name), env=env), name)
+
+
+def test_torch_profiler_gets_all_its_events(tmp_path):
+    recording = record(tmp_path, *script("torch_profiler", "torch"))
+    assert recording.stdout == "20\n"
+    assert recording.sizes() == [("HtoD", 4004)] * 21
+    assert warns(recording.report(), "own profiler")
+
+
+def test_the_example(tmp_path):
+    xfertrace("run", "-o", tmp_path, program("heat_cuda"))
+    first = Recording(tmp_path).report()["arrays"][0]
+    assert (first["copies"], first["bytes"]) == (200, 200 * 4 * 1024 * 1024)
+
+
+def test_doctor():
+    assert re.search(r"ok +CUDA times", xfertrace("doctor").stdout)
+
+
+def test_opencl_forms(tmp_path, nvidia_opencl):
+    recording = record(tmp_path, BIN / "opencl_forms", env=nvidia_opencl)
+    assert "device: NVIDIA" in recording.stderr
+    assert_as_expected(recording)
+
+
+def test_opencl_maps(tmp_path, nvidia_opencl):
+    gpu_results.assert_maps(record(tmp_path, BIN / "opencl_maps", env=nvidia_opencl))
+
+
+def test_opencl_waiting(tmp_path, nvidia_opencl):
+    recording = record(tmp_path, BIN / "opencl_scenarios", "waiting", env=nvidia_opencl)
+    rows = by_size(recording.report())
+    for size in (1001, 1002, 1003):
+        assert rows[size]["wait_ns"] > 0.9 * rows[size]["host_ns"]
+
+
+@pytest.mark.parametrize("name", ["observing", "mistaken"])
+def test_opencl_programs_see_what_they_would_untraced(tmp_path, nvidia_opencl, name):
+    command = (BIN / "opencl_scenarios", name)
+    bare = execute(*command, env=nvidia_opencl)
+    assert "device: NVIDIA" in bare.stderr
+    assert record(tmp_path, *command, env=nvidia_opencl).stdout == bare.stdout

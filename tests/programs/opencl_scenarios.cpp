@@ -1,0 +1,147 @@
+// Uses of OpenCL beyond the forms of copy.
+#include <atomic>
+#include <chrono>
+#include <thread>
+
+#include "opencl_device.h"
+#include "scenario.h"
+
+namespace {
+
+std::array<char, 4096> host;
+
+void print_queue(const Device& device, cl_command_queue queue) {
+  cl_mem buffer = device.buffer(host.size());
+  cl_event event = nullptr;
+  CHECK(clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, 1000, host.data(), 0, nullptr, &event));
+  CHECK(clFinish(queue));
+
+  cl_command_queue_properties flags = 0;
+  std::array<cl_queue_properties, 8> list{};
+  size_t size = 0;
+  cl_ulong end = 0;
+  CHECK(clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof flags, &flags, nullptr));
+  CHECK(clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES_ARRAY, sizeof list, list.data(), &size));
+  const cl_int cramped = clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES_ARRAY, 1, &end, nullptr);
+  CHECK(clReleaseCommandQueue(queue));
+  const cl_int status =
+      clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, nullptr);
+  std::printf("flags %lu, list of %zu: %lu %lu %lu, cramped %d, profiling %d\n", flags, size,
+              list[0], list[1], list[2], cramped, status);
+}
+
+// Prints all by which a program could notice the recorder's profiling.
+void observing() {
+  const Device device;
+  for (const cl_command_queue_properties flags :
+       {0, CL_QUEUE_PROFILING_ENABLE, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE}) {
+    const std::array<cl_queue_properties, 3> list = {CL_QUEUE_PROPERTIES, flags, 0};
+    print_queue(device, clCreateCommandQueue(device.context, device.id, flags, nullptr));
+    print_queue(device, clCreateCommandQueueWithProperties(device.context, device.id, list.data(),
+                                                           nullptr));
+  }
+  print_queue(device,
+              clCreateCommandQueueWithProperties(device.context, device.id, nullptr, nullptr));
+
+  cl_event gate = clCreateUserEvent(device.context, nullptr);
+  cl_event held = nullptr;
+  CHECK(clEnqueueWriteBuffer(device.queue, device.buffer(8), CL_FALSE, 0, 8, host.data(), 1, &gate,
+                             &held));
+  cl_uint references = 0;
+  CHECK(clGetEventInfo(held, CL_EVENT_REFERENCE_COUNT, sizeof references, &references, nullptr));
+  std::printf("references %u\n", references);
+  CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
+  CHECK(clFinish(device.queue));
+}
+
+// Prints what each call makes of bad arguments.
+void mistaken() {
+  const Device device;
+  cl_command_queue queue = device.queue;
+  cl_mem buffer = device.buffer(64);
+  cl_int status = 0;
+  const auto print = [](cl_int result) { std::printf("%d\n", result); };
+  print(clEnqueueWriteBuffer(nullptr, buffer, CL_TRUE, 0, 8, host.data(), ALONE));
+  print(clEnqueueWriteBuffer(queue, nullptr, CL_TRUE, 0, 8, host.data(), ALONE));
+  print(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, SIZE_MAX, nullptr, ALONE));
+  print(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, 8, host.data(), 2, nullptr, nullptr));
+  print(clEnqueueReadBufferRect(queue, buffer, CL_TRUE, nullptr, nullptr, nullptr, 0, 0, 0, 0,
+                                host.data(), ALONE));
+  print(clEnqueueReadImage(queue, buffer, CL_TRUE, nullptr, nullptr, 0, 0, host.data(), ALONE));
+  print(clEnqueueUnmapMemObject(queue, buffer, host.data(), ALONE));
+  print(clEnqueueMigrateMemObjects(queue, 1, nullptr, 0, ALONE));
+  print(clEnqueueNDRangeKernel(queue, nullptr, 9, nullptr, nullptr, nullptr, ALONE));
+  print(clWaitForEvents(1, nullptr));
+  print(clReleaseMemObject(nullptr));
+  print(clGetEventProfilingInfo(nullptr, CL_PROFILING_COMMAND_END, 0, nullptr, nullptr));
+  REQUIRE(clEnqueueMapBuffer(queue, buffer, CL_TRUE, CL_MAP_READ, 0, 128, ALONE, nullptr) ==
+          nullptr);
+  clCreateBuffer(device.context, CL_MEM_COPY_HOST_PTR, 8, nullptr, &status);
+  print(status);
+  clCreateSubBuffer(buffer, 0, CL_BUFFER_CREATE_TYPE_REGION, nullptr, &status);
+  print(status);
+  clCreateCommandQueue(device.context, nullptr, 0, &status);
+  print(status);
+}
+
+void waiting() {
+  const Device device;
+  cl_mem buffer = device.buffer(host.size());
+  cl_command_queue other = clCreateCommandQueue(device.context, device.id, 0, nullptr);
+  cl_kernel spin = device.kernel(
+      "kernel void spin(volatile global int* a) { for (int i = 0; i < 100000000; ++i) *a = *a * 3 "
+      "+ i; }",
+      "spin", device.buffer(4));
+  cl_event spun = nullptr;
+  CHECK(clEnqueueTask(device.queue, spin, ALONE));
+  CHECK(clEnqueueReadBuffer(device.queue, buffer, CL_TRUE, 0, 1001, host.data(), ALONE));
+  CHECK(clEnqueueTask(device.queue, spin, 0, nullptr, &spun));
+  CHECK(clEnqueueReadBuffer(other, buffer, CL_TRUE, 0, 1002, host.data(), 1, &spun, nullptr));
+
+  cl_event gate = clCreateUserEvent(device.context, nullptr);
+  const std::jthread opener([gate] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
+  });
+  CHECK(clEnqueueReadBuffer(other, buffer, CL_TRUE, 0, 1003, host.data(), 1, &gate, nullptr));
+}
+
+// The callback runs inside clReleaseMemObject, and calls the same function and a copy.
+void from_callback() {
+  static const Device kDevice;
+  static std::atomic<bool> has_run = false;
+  cl_mem doomed = kDevice.buffer(8);
+  const auto callback = [](cl_mem, void* buffer) {
+    auto* target = static_cast<cl_mem>(buffer);
+    CHECK(clEnqueueWriteBuffer(kDevice.queue, target, CL_TRUE, 0, 1000, host.data(), ALONE));
+    CHECK(clReleaseMemObject(target));
+    has_run = true;
+  };
+  CHECK(clSetMemObjectDestructorCallback(doomed, callback, kDevice.buffer(host.size())));
+  CHECK(clReleaseMemObject(doomed));
+  REQUIRE(has_run);
+}
+
+void never_signalled() {
+  const Device device;
+  cl_event gate = clCreateUserEvent(device.context, nullptr);
+  CHECK(clEnqueueWriteBuffer(device.queue, device.buffer(8), CL_FALSE, 0, 8, host.data(), 1, &gate,
+                             nullptr));
+}
+
+void storm() {
+  const Device device;
+  cl_mem buffer = device.buffer(64);
+  for (int i = 0; i < 5000; ++i) {
+    CHECK(clEnqueueWriteBuffer(device.queue, buffer, CL_FALSE, 0, 64, host.data(), ALONE));
+  }
+  CHECK(clFinish(device.queue));
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  return run_scenario(argc, argv,
+                      {SCENARIO(observing), SCENARIO(mistaken), SCENARIO(waiting),
+                       SCENARIO(from_callback), SCENARIO(never_signalled), SCENARIO(storm)});
+}

@@ -1,0 +1,188 @@
+// The stand-in CUPTI. It serves one subscriber, and delivers its records when flushed.
+// clang-format off: machine.h must configure cuda.h first
+#include "machine.h"
+// clang-format on
+
+#include <cupti_activity.h>
+#include <cupti_callbacks.h>
+#include <cupti_version.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <set>
+
+using namespace stand_in;
+
+namespace {
+
+union Record {
+  CUpti_ActivityMemcpy6 copy;
+  CUpti_ActivityMemcpyPtoP4 peer;
+  CUpti_ActivityMemset4 fill;
+  CUpti_ActivityKernel10 kernel;
+};
+
+struct State {
+  CUpti_CallbackFunc callback = nullptr;
+  CUpti_BuffersCallbackRequestFunc request = nullptr;
+  CUpti_BuffersCallbackCompleteFunc complete = nullptr;
+  std::set<CUpti_CallbackDomain> domains;
+  std::set<CUpti_ActivityKind> kinds;
+  std::vector<Record> records;
+};
+
+State& state() {
+  static auto* const kState = new State();
+  return *kState;
+}
+
+uint8_t copy_kind(const Work& work) {
+  if (work.source < 0)
+    return work.target < 0 ? CUPTI_ACTIVITY_MEMCPY_KIND_HTOH : CUPTI_ACTIVITY_MEMCPY_KIND_HTOD;
+  if (work.target < 0) return CUPTI_ACTIVITY_MEMCPY_KIND_DTOH;
+  return work.source == work.target ? CUPTI_ACTIVITY_MEMCPY_KIND_DTOD
+                                    : CUPTI_ACTIVITY_MEMCPY_KIND_PTOP;
+}
+
+void describe(auto& record, CUpti_ActivityKind kind, const Work& work) {
+  record.kind = kind;
+  record.correlationId = work.correlation;
+  record.graphNodeId = work.node;
+  if (std::getenv("STAND_IN_NO_TIMES") != nullptr) return;
+  record.start = work.start;
+  record.end = work.start + work.duration;
+}
+
+void describe_copy(auto& record, CUpti_ActivityKind kind, const Work& work) {
+  describe(record, kind, work);
+  record.copyKind = copy_kind(work);
+  record.bytes = work.bytes;
+}
+
+void on_work(const Work& work) {
+  Record record;
+  std::memset(&record, 0, sizeof record);
+  if (work.kind == Work::Kind::kKernel) {
+    describe(record.kernel, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, work);
+    record.kernel.name = "stand_in_kernel";
+  } else if (work.kind == Work::Kind::kFill) {
+    describe(record.fill, CUPTI_ACTIVITY_KIND_MEMSET, work);
+  } else if (copy_kind(work) == CUPTI_ACTIVITY_MEMCPY_KIND_PTOP) {
+    describe_copy(record.peer, CUPTI_ACTIVITY_KIND_MEMCPY2, work);
+  } else {
+    describe_copy(record.copy, CUPTI_ACTIVITY_KIND_MEMCPY, work);
+  }
+  if (state().kinds.contains(record.copy.kind)) state().records.push_back(record);
+}
+
+void notify(CUpti_CallbackDomain domain, const void* data) {
+  if (state().domains.contains(domain)) state().callback(nullptr, domain, 1, data);
+}
+
+void on_call(uint32_t correlation) {
+  CUpti_CallbackData data{};
+  data.correlationId = correlation;
+  notify(CUPTI_CB_DOMAIN_DRIVER_API, &data);
+}
+
+void on_clone(CUgraphNode original, CUgraphNode clone) {
+  CUpti_GraphData graph{.node = clone, .originalNode = original};
+  const CUpti_ResourceData resource{.resourceDescriptor = &graph};
+  notify(CUPTI_CB_DOMAIN_RESOURCE, &resource);
+}
+
+}  // namespace
+
+CUptiResult cuptiGetVersion(uint32_t* version) {
+  const char* wanted = std::getenv("STAND_IN_CUPTI_VERSION");
+  *version = wanted != nullptr ? std::strtoul(wanted, nullptr, 10) : CUPTI_API_VERSION;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetResultString(CUptiResult, const char** text) {
+  *text = "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES";
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetTimestamp(uint64_t* time) {
+  *time = time_now();
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc callback, void*) {
+  if (std::getenv("STAND_IN_NO_PRIVILEGES") != nullptr) return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES;
+  if (state().callback != nullptr) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  state().callback = callback;
+  machine().listener = {on_call, on_work, on_clone};
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
+  state().callback = nullptr;
+  state().domains.clear();
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain, uint32_t id, const char** name) {
+  *name = "cuMemcpy";
+  return id == 1 ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
+}
+
+CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
+                                CUpti_CallbackId) {
+  state().domains.insert(domain);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t* id) {
+  *id = node->id;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
+                                           CUpti_BuffersCallbackCompleteFunc complete) {
+  state().request = request;
+  state().complete = complete;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+  state().kinds.insert(kind);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+  state().kinds.erase(kind);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityFlushAll(uint32_t) {
+  std::vector<Record> records;
+  {
+    const std::lock_guard lock(machine().mutex);
+    records.swap(state().records);
+  }
+  for (size_t done = 0; done < records.size();) {
+    uint8_t* buffer = nullptr;
+    size_t size = 0;
+    size_t most = 0;
+    state().request(&buffer, &size, &most);
+    const size_t count = std::min(records.size() - done, size / sizeof(Record));
+    std::memcpy(buffer, &records[done], count * sizeof(Record));
+    state().complete(nullptr, 0, buffer, size, count * sizeof(Record));
+    done += count;
+  }
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t used, CUpti_Activity** record) {
+  uint8_t* next =
+      *record != nullptr ? reinterpret_cast<uint8_t*>(*record) + sizeof(Record) : buffer;
+  *record = reinterpret_cast<CUpti_Activity*>(next);
+  return next < buffer + used ? CUPTI_SUCCESS : CUPTI_ERROR_MAX_LIMIT_REACHED;
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* dropped) {
+  *dropped = 0;
+  return CUPTI_SUCCESS;
+}

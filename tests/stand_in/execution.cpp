@@ -1,0 +1,166 @@
+// Devices, streams, events and kernels. A kernel takes a microsecond for each block of its grid.
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <list>
+#include <thread>
+
+#include "machine.h"
+
+struct CUevent_st {
+  uint64_t time = 0;
+};
+
+namespace stand_in {
+namespace {
+
+std::list<CUstream_st>& streams() {
+  static auto* all = new std::list<CUstream_st>(1);
+  return *all;
+}
+
+CUstream_st& resolve(CUstream handle) {
+  if (handle == nullptr) handle = per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+  if (handle == CU_STREAM_LEGACY) return streams().front();
+  if (handle != CU_STREAM_PER_THREAD) return *handle;
+  thread_local CUstream_st& own = streams().emplace_back();
+  return own;
+}
+
+uint64_t ready_time(const CUstream_st& stream) {
+  uint64_t ready = std::max(stream.busy_until, time_now());
+  for (const CUstream_st& other : streams()) {
+    const bool one_is_legacy = &stream == &streams().front() || &other == &streams().front();
+    if (one_is_legacy && stream.blocking && other.blocking)
+      ready = std::max(ready, other.busy_until);
+  }
+  return ready;
+}
+
+CUresult wait_until(std::unique_lock<std::recursive_mutex> lock, uint64_t time) {
+  lock.unlock();
+  while (time_now() < time) std::this_thread::yield();
+  return CUDA_SUCCESS;
+}
+
+}  // namespace
+
+Machine& machine() {
+  static Machine* const kMachine = [] {
+    auto* made = new Machine();
+    const char* first = std::getenv("STAND_IN_CORRELATION");
+    made->correlation = first != nullptr ? std::strtoul(first, nullptr, 0) : 0;
+    return made;
+  }();
+  return *kMachine;
+}
+
+uint64_t time_now() { return std::chrono::system_clock::now().time_since_epoch().count(); }
+
+CUresult submit(CUstream handle, std::vector<Work> works, bool blocking) {
+  std::unique_lock lock(machine().mutex);
+  CUstream_st& stream = resolve(handle);
+  const Listener listener = machine().listener;
+  if (++machine().correlation == 0) ++machine().correlation;
+  if (listener.on_call != nullptr) listener.on_call(machine().correlation);
+  for (Work& work : works) {
+    work.correlation = machine().correlation;
+    work.start = ready_time(stream);
+    stream.busy_until = work.start + work.duration;
+    if (listener.on_work != nullptr) listener.on_work(work);
+  }
+  return wait_until(std::move(lock), blocking ? stream.busy_until : 0);
+}
+
+}  // namespace stand_in
+
+using namespace stand_in;
+
+CUresult cuInit(unsigned) {
+  return std::getenv("STAND_IN_NO_DEVICE") != nullptr ? CUDA_ERROR_NO_DEVICE : CUDA_SUCCESS;
+}
+
+CUresult cuDriverGetVersion(int* version) {
+  *version = 13000;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorName(CUresult error, const char** name) {
+  *name = error == CUDA_ERROR_NO_DEVICE ? "CUDA_ERROR_NO_DEVICE" : "CUDA_ERROR_INVALID_VALUE";
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetName(char* name, int size, CUdevice device) {
+  std::snprintf(name, size, "Stand-in %d", device);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
+  std::fill_n(uuid->bytes, sizeof uuid->bytes, 'A' + device);
+  return CUDA_SUCCESS;
+}
+
+// A context is its device's number plus one.
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  *context = reinterpret_cast<CUcontext>(intptr_t{device} + 1);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+  current_device = static_cast<int>(reinterpret_cast<intptr_t>(context) - 1);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetDevice(CUdevice* device) {
+  *device = current_device;
+  return current_device >= 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
+}
+
+CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
+  const std::lock_guard lock(machine().mutex);
+  *stream = &streams().emplace_back(CUstream_st{flags != CU_STREAM_NON_BLOCKING});
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+  std::unique_lock lock(machine().mutex);
+  const uint64_t ready = ready_time(resolve(stream));
+  return wait_until(std::move(lock), ready);
+}
+
+CUresult cuCtxSynchronize() { return cuStreamSynchronize(CU_STREAM_LEGACY); }
+
+CUresult cuEventCreate(CUevent* event, unsigned) {
+  *event = new CUevent_st();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  const std::lock_guard lock(machine().mutex);
+  event->time = ready_time(resolve(stream));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
+  const std::lock_guard lock(machine().mutex);
+  resolve(stream).busy_until = std::max(resolve(stream).busy_until, event->time);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  const std::lock_guard lock(machine().mutex);
+  const bool is_capturing = resolve(stream).capture != nullptr;
+  *status = is_capturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule, const char*) {
+  *function = reinterpret_cast<CUfunction>(new char);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(CUfunction, unsigned blocks, unsigned, unsigned, unsigned, unsigned,
+                        unsigned, unsigned, CUstream stream, void**, void**) {
+  return submit(stream, {{Work::Kind::kKernel, uint64_t{blocks} * 1000}});
+}

@@ -1,0 +1,66 @@
+"""What the programs for a real GPU must give, whether run now or stored in tests/traces."""
+
+from support.expectations import assert_whole
+from support.tracing import by_size, warns
+
+MEBIBYTE = 1 << 20
+MILLISECOND = 1_000_000
+
+# The direction, bytes and host memory of each copy, in order.
+FRAMEWORKS = {
+    "torch": [
+        *[("HtoD", 4004, "pageable")] * 3,
+        ("HtoD", 4008, "pinned"),
+        ("DtoD", 4008, None),
+        ("DtoH", 4004, "pageable"),
+        ("DtoH", 4, "pinned"),
+        *[("HtoD", 4012, "pinned")] * 4,
+    ],
+    "cupy": [
+        *[("HtoD", 4004, "pageable")] * 3,
+        ("HtoD", 4008, "pinned"),
+        ("DtoH", 4004, "pageable"),
+        ("DtoH", 4008, "pinned"),
+    ],
+    "jax": [*[("HtoD", 400_004, "pinned")] * 3, ("DtoH", 400_004, "pinned")],
+    "numba": [
+        *[("HtoD", 4004, "pageable")] * 3,
+        ("DtoH", 4004, "pageable"),
+        ("HtoD", 4008, "pinned"),
+    ],
+}
+
+
+def assert_framework(recording, name):
+    copies = recording.rows("FROM copies ORDER BY start")
+    assert [(c["direction"], c["bytes"], c["host_memory"]) for c in copies] == FRAMEWORKS[name]
+    assert all(c["segments"] == 1 and c["device_bytes"] == c["bytes"] for c in copies)
+    assert_whole(recording.report())
+
+
+def assert_waiting(recording):
+    rows = by_size(recording.report())
+    assert rows[1002]["wait_ns"] == 0
+    for size in (1001, 1003):
+        assert rows[size]["wait_ns"] > 0.9 * rows[size]["host_ns"] > 10 * MILLISECOND
+
+
+def assert_maps(recording):
+    """The sizes are those of tests/programs/opencl_maps.cpp."""
+    moved = [(direction, size // MEBIBYTE) for direction, size in recording.sizes()]
+    both_ways = {size: [("DtoH", size), ("HtoD", size)] for size in (12, 14, 15, 19, 20)}
+    assert moved == [
+        ("DtoH", 11),
+        *both_ways[12],
+        ("HtoD", 13),
+        *both_ways[14],
+        *both_ways[15],
+        ("HtoD", 16),
+        ("DtoH", 17),
+        *both_ways[19],
+        *both_ways[20],
+    ]
+    report = recording.report()
+    assert all(row["inferred_copies"] == row["copies"] for row in report["arrays"])
+    assert warns(report, "bytes are inferred")
+    assert warns(report, "Not counted: 6 ")

@@ -1,0 +1,91 @@
+"""Running programs under the recorder, and reading what they left."""
+
+import dataclasses
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from xfertrace.installation import recorder_library
+from xfertrace.report.build import build_report
+from xfertrace.trace.database import open_database
+from xfertrace.trace.jobs import select
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build"
+BIN = BUILD / "bin"
+PROGRAMS = ROOT / "tests/programs"
+TRACES = ROOT / "tests/traces"
+STAND_IN = {
+    "LD_LIBRARY_PATH": BUILD / "stand_in",
+    "XFERTRACE_CUPTI": BUILD / "stand_in/libcupti.so.13",
+}
+
+
+def execute(*command, env=None, status=0, **options):
+    """Run with none of the caller's own xfertrace settings, and check the exit status."""
+    clean = {k: v for k, v in os.environ.items() if not k.startswith("XFERTRACE_")}
+    done = subprocess.run(
+        [str(part) for part in command],
+        env=clean | {name: str(value) for name, value in (env or {}).items()},
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        timeout=600,
+        **options,
+    )
+    assert done.returncode == status, done.stdout[-2000:] + done.stderr[-4000:]
+    return done
+
+
+def xfertrace(*arguments, **options):
+    return execute(sys.executable, "-m", "xfertrace", *arguments, **options)
+
+
+@dataclasses.dataclass
+class Recording:
+    directory: Path
+    stdout: str = ""
+    stderr: str = ""
+
+    @property
+    def files(self):
+        return sorted(self.directory.glob("*.xft"))
+
+    def report(self):
+        return dataclasses.asdict(build_report(select([self.directory])))
+
+    def database(self):
+        return open_database(select([self.directory]).files)
+
+    def rows(self, query):
+        with self.database() as database:
+            return database.rows(query)
+
+    def sizes(self):
+        """The direction and bytes of each copy, in order."""
+        rows = self.rows("SELECT direction, bytes FROM copies ORDER BY start, id")
+        return [(row["direction"], row["bytes"]) for row in rows]
+
+
+def record(directory, *command, env=None, **options):
+    preload = {"LD_PRELOAD": recorder_library(), "XFERTRACE_OUTPUT": directory}
+    done = execute(*command, env=preload | (env or {}), **options)
+    return Recording(directory, done.stdout, done.stderr)
+
+
+def record_on_stand_in(directory, program, *arguments, env=None, **options):
+    return record(directory, BIN / program, *arguments, env=STAND_IN | (env or {}), **options)
+
+
+def by_size(report):
+    """The report's rows, by the bytes of one of their copies."""
+    return {row["bytes"] // row["copies"]: row for row in report["arrays"]}
+
+
+def total(report, direction="HtoD"):
+    return report["totals"][direction]["copies"], report["totals"][direction]["bytes"]
+
+
+def warns(report, text):
+    return any(text in warning for warning in report["warnings"])

@@ -1,0 +1,137 @@
+"""The file: against stock protobuf, and after damage."""
+
+import struct
+from collections import Counter, defaultdict
+
+import pytest
+
+from support.protobuf import PROTOC, parse
+from support.tracing import BIN, Recording, execute, record, record_on_stand_in, total, warns
+from xfertrace.errors import XfertraceError
+from xfertrace.trace.decoding import decode
+
+MARKER = b"\xc7XFTCHK\x9e"
+FILE_HEADER = CHUNK_HEADER = 37
+
+
+@pytest.fixture(scope="module")
+def storm(tmp_path_factory):
+    return record_on_stand_in(tmp_path_factory.mktemp("storm"), "lifetimes", "storm").files[0]
+
+
+def chunk_starts(data):
+    starts = [FILE_HEADER]
+    while (found := data.find(MARKER, starts[-1] + CHUNK_HEADER)) >= 0:
+        starts.append(found - 6)
+    return starts
+
+
+def stored(directory, data):
+    (directory / "changed.xft").write_bytes(data)
+    return Recording(directory)
+
+
+def add_rows(tables, parent, running):
+    """The decoder's rules, over the official library's messages."""
+    for field in parent.DESCRIPTOR.fields:
+        for message in getattr(parent, field.name) if field.message_type else ():
+            row = {}
+            for own in (f for f in message.DESCRIPTOR.fields if not f.message_type):
+                value = getattr(message, own.name)
+                if own.name.endswith("_delta"):
+                    running[own] += value
+                    value = running[own]
+                elif own.enum_type:
+                    value = own.enum_type.values_by_number[value].name
+                plain = isinstance(value, int | str | bytes)
+                row[own.name.removesuffix("_delta")] = value if plain else list(value)
+            tables[field.name].append(row)
+            add_rows(tables, message, running)
+
+
+@pytest.mark.parametrize("program", ["driver_forms", "opencl_forms", "lifetimes threads"])
+def test_our_decoder_agrees_with_the_official_library(tmp_path, program):
+    [file] = record_on_stand_in(tmp_path, *program.split()).files
+    official, ours = defaultdict(list), defaultdict(list)
+    for chunk in parse(file).chunks:
+        add_rows(official, chunk, Counter())
+    for tables, _ in decode(file):
+        for name in official:
+            ours[name] += tables[name].select(list(official[name][0])).to_pylist()
+    assert len(official) >= 14
+    assert ours == official
+
+
+def test_stock_protoc_decodes_a_finished_file(tmp_path):
+    [file] = record(tmp_path, BIN / "opencl_forms").files
+    with file.open("rb") as trace:
+        text = execute(*PROTOC, "--decode=xfertrace.Trace", stdin=trace).stdout
+    assert "format_major: 1" in text
+    assert 'text: "clEnqueueWriteBufferRect"' in text
+    assert not [line for line in text.splitlines() if line.strip()[0].isdigit()], "unknown fields"
+
+
+def test_every_chunk_of_a_finished_file_is_sealed(storm):
+    chunks = parse(storm).chunks
+    assert len(chunks) > 5
+    assert all(0 < chunk.committed == chunk.seal & 0xFFFFFFFF for chunk in chunks)
+
+
+@pytest.mark.parametrize("offset", [8, 17, 31, CHUNK_HEADER + 500], ids=str)
+def test_damage_to_a_chunk_costs_that_chunk(tmp_path, storm, offset):
+    data = bytearray(storm.read_bytes())
+    data[chunk_starts(data)[2] + offset] ^= 0x10
+    report = stored(tmp_path, data).report()
+    lost = len(parse(storm).chunks[2].calls)
+    # The call before the chunk may have had its result in it.
+    assert total(report)[0] in (50_000 - lost, 50_000 - lost - 1)
+    assert not report["complete"]
+    assert warns(report, "1 damaged part")
+
+
+@pytest.mark.parametrize("offset", [3, 24], ids=["length", "commit mark"])
+def test_damage_outside_the_checksum_loses_nothing_in_silence(tmp_path, storm, offset):
+    data = bytearray(storm.read_bytes())
+    data[chunk_starts(data)[2] + offset] ^= 0x20
+    assert total(stored(tmp_path, data).report())[0] == 50_000
+
+
+def test_a_lost_definition_gives_unknown(tmp_path, storm):
+    data = bytearray(storm.read_bytes())
+    data[FILE_HEADER + CHUNK_HEADER + 9] ^= 0xFF
+    report = stored(tmp_path, data).report()
+    assert [row["name"] for row in report["arrays"]] == ["unknown"]
+    assert report["processes"][0]["pid"] is None
+
+
+@pytest.mark.parametrize("extra", [0, 3, 20, CHUNK_HEADER, 1000, 1001, 1002])
+def test_a_cut_file_gives_what_came_before(tmp_path, storm, extra):
+    data = storm.read_bytes()
+    report = stored(tmp_path, data[: chunk_starts(data)[2] + extra]).report()
+    before = sum(len(c.copies) for chunk in parse(storm).chunks[:2] for c in chunk.calls)
+    assert before - 1 + extra // 50 <= total(report)[0] <= before + extra // 15
+    assert not report["complete"]
+    assert warns(report, "cut short")
+
+
+def test_a_newer_major_format_is_refused_by_name(tmp_path, storm):
+    data = bytearray(storm.read_bytes())
+    struct.pack_into("<I", data, 10, 2)
+    with pytest.raises(XfertraceError, match="trace format 2 needs a newer xfertrace"):
+        stored(tmp_path, data).report()
+
+
+def test_a_newer_minor_formats_fields_are_skipped(tmp_path):
+    [file] = record_on_stand_in(tmp_path / "first", "lifetimes", "killed", status=-9).files
+    data = bytearray(file.read_bytes())
+    struct.pack_into("<I", data, 15, 99)
+    start = chunk_starts(data)[-1]
+    [committed] = struct.unpack_from("<I", data, start + 24)
+    # Field 100 of the chunk, then a thread with a field 100.
+    added = b"\xa2\x06\x02hi" + b"\x8a\x01\x05\x08\x09\xa0\x06\x01"
+    end = start + CHUNK_HEADER + committed
+    data[end : end + len(added)] = added
+    struct.pack_into("<I", data, start + 24, committed + len(added))
+    recording = stored(tmp_path, data)
+    assert [row["id"] for row in recording.rows("SELECT id FROM raw.threads")] == [1, 9]
+    assert not warns(recording.report(), "damaged")

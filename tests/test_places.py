@@ -1,0 +1,147 @@
+"""Which rows there are, and what they are called."""
+
+import json
+import re
+import shutil
+
+import pytest
+
+from support.tracing import BIN, PROGRAMS, STAND_IN, by_size, execute, record, warns
+from xfertrace.naming.binary import Module
+from xfertrace.naming.places import user_path
+from xfertrace.naming.stacks import Frame, plain_name
+
+
+def lines_with(text):
+    lines = (PROGRAMS / "arrays.cpp").read_text().splitlines()
+    return [number for number, line in enumerate(lines, 1) if text in line]
+
+
+HELPER = f"upload (arrays.cpp:{lines_with('host.data(), host.size()')[0]})"
+
+
+@pytest.fixture
+def program(tmp_path):
+    return shutil.copy(BIN / "arrays", tmp_path / "arrays")
+
+
+def trace(program):
+    return record(program.parent / "traces", program, env=STAND_IN)
+
+
+def rebuild(program):
+    shutil.copy(BIN / "lifetimes", program)
+
+
+def test_a_helper_gives_a_row_for_each_array_and_slices_give_one(program):
+    rows = by_size(trace(program).report())
+    assert {size: row["copies"] for size, row in rows.items()} == {1001: 5, 1002: 4, 1003: 4, 100: 8}
+    assert {rows[size]["name"] for size in (1001, 1002, 1003)} == {HELPER}
+    [line] = lines_with("upload(shared, mask)")
+    assert rows[1003]["distinction"] == f"called from main (arrays.cpp:{line})"
+    assert rows[100]["distinction"] is None
+    assert rows[100]["sites"][0]["file"] == str(PROGRAMS / "arrays.cpp")
+
+
+def test_without_debug_information_there_are_functions_and_a_hint(program):
+    execute("strip", "--strip-debug", program)
+    report = trace(program).report()
+    assert re.fullmatch(r"upload \(arrays\+0x\w+\)", by_size(report)[1002]["name"])
+    assert len(report["arrays"]) == 4
+    assert warns(report, "Build arrays with -g")
+
+
+def test_a_stripped_program_has_addresses_and_still_its_rows(program):
+    execute("strip", program)
+    rows = by_size(trace(program).report())
+    assert len(rows) == 4
+    assert all(re.fullmatch(r"arrays\+0x\w+", row["name"]) for row in rows.values())
+
+
+@pytest.mark.parametrize("has_build_id", [True, False])
+def test_a_rebuilt_program_lends_no_names(program, has_build_id):
+    if not has_build_id:
+        execute("objcopy", "--remove-section=.note.gnu.build-id", program)
+    recording = trace(program)
+    rebuild(program)
+    report = recording.report()
+    assert {site["line"] for row in report["arrays"] for site in row["sites"]} == {None}
+    assert warns(report, "has changed since the run")
+    assert not warns(report, "with -g")
+
+
+def test_names_that_were_resolved_once_outlive_the_program(program):
+    recording = trace(program)
+    first = recording.report()
+    program.unlink()
+    assert recording.report() == first
+    assert by_size(first)[1002]["name"] == HELPER
+
+
+@pytest.mark.parametrize("content", ["", "[1]", json.dumps({"version": 99})])
+def test_a_side_file_that_cannot_be_used_is_named_and_kept(program, content):
+    recording = trace(program)
+    side_file = recording.files[0].with_suffix(".xft.names")
+    side_file.write_text(content)
+    report = recording.report()
+    assert by_size(report)[1002]["name"] == HELPER
+    assert warns(report, side_file.name)
+    assert side_file.read_text() == content
+
+
+def test_a_directory_that_takes_no_side_file_still_reports(program, monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    # Permissions would not stop root.
+    monkeypatch.setattr("pathlib.Path.touch", refuse)
+    recording = trace(program)
+    assert by_size(recording.report())[1002]["name"] == HELPER
+    assert list(recording.directory.iterdir()) == recording.files
+
+
+def frame(path, function=None, file=None):
+    return Frame(Module(path.encode(), "", 0, 0, False), 1, function, file, file and 1)
+
+
+USER = frame("/home/app", "solve", "/home/app.cu")
+
+
+@pytest.mark.parametrize(
+    "inner",
+    [
+        [frame("/home/app", "libcudart_static_1f"), frame("/home/app"), frame("/home/app", "cudaMemcpy")],
+        [frame("/opt/libcudart.so.13"), frame("/opt/libcublas.so.13", "cublasSetMatrix")],
+        [frame("/home/app", "copy", "/usr/local/cuda/include/cccl/thrust/copy.h")],
+        [frame("/home/app", "enqueueWriteBuffer", "/home/third/CL/opencl.hpp")],
+        [frame("/usr/lib/x86_64-linux-gnu/libclblast.so.1", "clblast::Gemm")],
+    ],
+)
+def test_runtimes_and_wrappers_are_not_the_users_site(inner):
+    assert user_path([*inner, USER, frame("/lib/libc.so.6", "__libc_start_main")]) == [USER]
+
+
+def test_a_users_function_may_be_named_like_cudas():
+    own = frame("/home/app", "cudaUpload", "/home/app.cu")
+    assert user_path([frame("/home/app", "cudaMemcpy"), own, USER]) == [own, USER]
+
+
+def test_under_an_interpreter_the_site_is_the_librarys():
+    library = frame("/env/site-packages/torch/lib/libtorch_cuda.so", "at::native::copy")
+    interpreter = frame("/env/bin/python3.12", "_PyEval_EvalFrameDefault", "/src/ceval.c")
+    assert user_path([frame("/env/libcudart.so.13"), library, interpreter]) == [library]
+
+
+@pytest.mark.parametrize(
+    ("function", "plain"),
+    [
+        ("step", "step"),
+        ("void at::copy<std::pair<int, long> >(at::Tensor&, bool) [clone .cold]", "at::copy"),
+        ("(anonymous namespace)::Solver::upload() const", "Solver::upload"),
+        ("Grid<float>::operator<<(int)", "Grid::operator<<"),
+        ("operator()", "operator()"),
+        ("upload<float>", "upload"),
+    ],
+)
+def test_plain_names(function, plain):
+    assert plain_name(function) == plain

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <fstream>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace xfertrace {
+
+// Its message goes after the file's name.
+class UnreadableTrace : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct FileHeader {
+  uint64_t lost_calls = 0;
+  uint64_t exit_time = 0;
+};
+
+struct ChunkRecords {
+  uint64_t first_call = 0;
+  std::string_view bytes;
+  bool is_cut = false;  // the file ends among them
+};
+
+// Finds the chunks of a trace file, skipping those that are damaged. It holds one at a time.
+class ChunkReader {
+ public:
+  explicit ChunkReader(const std::string& path);
+
+  // Valid until the next call.
+  std::optional<ChunkRecords> next();
+
+  [[nodiscard]] const FileHeader& header() const { return header_; }
+  [[nodiscard]] uint64_t damaged_parts() const { return damaged_parts_; }
+  [[nodiscard]] bool is_cut() const { return is_cut_; }
+
+ private:
+  std::string_view read(uint64_t offset, uint64_t most);
+  uint64_t find_chunk(uint64_t from);
+  std::optional<ChunkRecords> read_chunk();
+
+  std::ifstream file_;
+  uint64_t size_ = 0;
+  uint64_t position_ = 0;
+  std::string buffer_;
+  FileHeader header_;
+  uint64_t damaged_parts_ = 0;
+  bool is_cut_ = false;
+};
+
+}  // namespace xfertrace

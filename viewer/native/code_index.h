@@ -1,0 +1,47 @@
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace xfertrace {
+
+struct SourceFrame {
+  std::string function;
+  std::string file;
+  int line = 0;
+};
+
+// From addresses to functions and lines. It walks the units itself: Clang writes no .debug_aranges.
+class CodeIndex {
+ public:
+  explicit CodeIndex(Dwarf* dwarf);
+
+  [[nodiscard]] const std::vector<Dwarf_Die>& units() const { return units_; }
+
+  // The function, then each inlined call and block that covers `address`, outermost first.
+  std::vector<Dwarf_Die> scopes_at(uint64_t address);
+
+  // One frame for each inlined call and one for the function, innermost first.
+  std::vector<SourceFrame> frames_at(uint64_t address);
+
+ private:
+  struct Span {
+    uint64_t end;
+    Dwarf_Die die;
+  };
+  using Spans = std::map<uint64_t, Span>;
+
+  static void add_spans(Dwarf_Die die, Spans& spans);
+  static void add_functions(Dwarf_Die parent, Spans& spans, int depth);
+  static const Dwarf_Die* find(const Spans& spans, uint64_t address);
+
+  std::vector<Dwarf_Die> units_;
+  Spans unit_spans_;
+  std::map<const void*, Spans> functions_by_unit_;
+};
+
+}  // namespace xfertrace

@@ -1,0 +1,71 @@
+// Turns records into tables, one for each repeated message field of proto/trace.proto, with a
+// column for each field. It knows the schema only through the generated descriptor.
+//
+// A `_delta` field loses its suffix and becomes absolute. An enum becomes its name. Each row also
+// has an `id`, unless its message does, and a nested one has its `parent`'s id and its `position`.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <protozero/pbf_reader.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "chunk_reader.h"
+
+namespace xfertrace {
+
+// In Arrow's layout. viewer/xfertrace/native.py has the same numbers.
+struct Column {
+  enum class Type : int32_t { kInteger, kBoolean, kText, kBytes, kIntegers };
+
+  std::string name;
+  Type type = Type::kInteger;
+  std::vector<int64_t> integers{};
+  std::string bytes{};
+  std::vector<int64_t> offsets{0};
+};
+
+struct Table {
+  struct Field {
+    bool is_known = false;
+    bool is_signed = false;
+    bool is_delta = false;
+    std::vector<std::string_view> enum_names{};
+    Table* child = nullptr;
+    size_t column = 0;
+    // The row being read.
+    uint64_t number = 0;
+    std::string_view text{};
+    std::vector<int64_t> list{};
+  };
+
+  std::string name;
+  std::vector<Column> columns{};
+  std::vector<Field> fields{};  // by number
+  bool has_own_id = false;
+  bool is_nested = false;
+  int64_t next_id = 0;
+  int64_t rows = 0;
+};
+
+class Decoder {
+ public:
+  Decoder();
+
+  // Returns false if the records are malformed. Those before the fault are kept.
+  bool decode(const ChunkRecords& records);
+
+  void clear_rows();
+
+  [[nodiscard]] const std::deque<Table>& tables() const { return tables_; }
+
+ private:
+  Table& add_table(std::string_view name, std::string_view message, bool is_nested);
+
+  std::deque<Table> tables_;
+  std::vector<Table*> by_chunk_field_;
+};
+
+}  // namespace xfertrace

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <gelf.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace xfertrace {
+
+// An executable or library, read as data. libdwfl is not used, as it may go to a debuginfod server.
+class ElfFile {
+ public:
+  explicit ElfFile(const char* path);
+  ElfFile(const ElfFile&) = delete;
+  ElfFile& operator=(const ElfFile&) = delete;
+  ~ElfFile();
+
+  [[nodiscard]] bool is_open() const { return elf_ != nullptr && elf_kind(elf_) == ELF_K_ELF; }
+  // In hexadecimal; empty if there is none.
+  [[nodiscard]] const std::string& build_id() const { return build_id_; }
+  // Null without debug information.
+  [[nodiscard]] Dwarf* dwarf() const { return dwarf_; }
+
+  // The demangled name of the function that covers `address`, or the empty string.
+  std::string function_at(uint64_t address);
+
+ private:
+  struct Symbol {
+    uint64_t start;
+    uint64_t size;
+    const char* name;
+  };
+
+  void read_symbols();
+
+  int descriptor_;
+  Elf* elf_ = nullptr;
+  Dwarf* dwarf_ = nullptr;
+  std::string build_id_;
+  std::vector<Symbol> functions_;
+};
+
+}  // namespace xfertrace

@@ -1,0 +1,153 @@
+#include "holders.h"
+
+#include <span>
+#include <utility>
+
+#include "dies.h"
+#include "member_path.h"
+
+namespace xfertrace {
+namespace {
+
+using Place = pb::Sighting::Place;
+using Expression = std::span<const Dwarf_Op>;
+
+// x86-64's DWARF register numbers.
+constexpr unsigned kFramePointer = 6;
+constexpr unsigned kStackPointer = 7;
+
+constexpr int kDeepestNesting = 64;
+
+Expression expression_at(Dwarf_Die die, unsigned name, uint64_t address) {
+  Dwarf_Attribute attribute;
+  Dwarf_Op* operations = nullptr;
+  size_t count = 0;
+  if (dwarf_attr(&die, name, &attribute) == nullptr ||
+      dwarf_getlocation_addr(&attribute, address, &operations, &count, 1) != 1) {
+    return {};
+  }
+  return {operations, count};
+}
+
+// All positions in a frame count from its CFA.
+class Frame {
+ public:
+  Frame(const SightedPlace& sighted, Dwarf_Die function) : sighted_(sighted) {
+    const Expression base = expression_at(function, DW_AT_frame_base, sighted.call_address);
+    if (base.size() != 1) return;
+    base_ = base[0].atom == DW_OP_call_frame_cfa ? 0 : position_of(base[0].atom - DW_OP_reg0);
+  }
+
+  // How far into the variable the sighted place lies. An optimised record is in several pieces.
+  [[nodiscard]] std::optional<uint64_t> offset_in(Expression location) const {
+    uint64_t start = 0;
+    size_t first = 0;
+    for (size_t i = 0; i < location.size(); ++i) {
+      if (location[i].atom != DW_OP_piece) continue;
+      const std::optional<uint64_t> offset = offset_in_piece(location.subspan(first, i - first));
+      if (offset && *offset < location[i].number) return start + *offset;
+      start += location[i].number;
+      first = i + 1;
+    }
+    return first == 0 ? offset_in_piece(location) : std::nullopt;
+  }
+
+ private:
+  [[nodiscard]] std::optional<int64_t> position_of(unsigned number) const {
+    const uint64_t depth = number == kStackPointer   ? sighted_.stack_pointer_depth
+                           : number == kFramePointer ? sighted_.frame_pointer_depth
+                                                     : 0;
+    return depth != 0 ? std::optional(-static_cast<int64_t>(depth)) : std::nullopt;
+  }
+
+  [[nodiscard]] std::optional<uint64_t> offset_in_piece(Expression piece) const {
+    if (piece.size() != 1) return std::nullopt;
+    const Dwarf_Op& operation = piece[0];
+    if (sighted_.place == Place::REGISTER) {
+      return operation.atom == DW_OP_reg0 + sighted_.offset ? std::optional(0) : std::nullopt;
+    }
+    const std::optional<int64_t> base =
+        operation.atom == DW_OP_fbreg ? base_ : position_of(operation.atom - DW_OP_breg0);
+    if (!base) return std::nullopt;
+    return static_cast<uint64_t>(sighted_.offset - *base) - operation.number;
+  }
+
+  const SightedPlace& sighted_;
+  std::optional<int64_t> base_;
+};
+
+void add_holder(Dwarf_Die variable, uint64_t offset, const SightedPlace& sighted,
+                std::vector<Holder>& holders) {
+  if (auto path =
+          member_path(variable, offset, {sighted.hops, sighted.hop_count}, sighted.is_address)) {
+    holders.push_back({std::move(*path), tag_of(variable) == DW_TAG_formal_parameter});
+  }
+}
+
+std::optional<uint64_t> static_address(Dwarf_Die variable) {
+  Dwarf_Attribute location;
+  Dwarf_Op* operations = nullptr;
+  size_t count = 0;
+  if (dwarf_attr(&variable, DW_AT_location, &location) == nullptr ||
+      dwarf_getlocation(&location, &operations, &count) != 0 || count != 1) {
+    return std::nullopt;
+  }
+  if (operations->atom == DW_OP_addr) return operations->number;
+  Dwarf_Attribute indexed;
+  Dwarf_Addr address = 0;
+  if (operations->atom != DW_OP_addrx ||
+      dwarf_getlocation_attr(&location, operations, &indexed) != 0 ||
+      dwarf_formaddr(&indexed, &address) != 0) {
+    return std::nullopt;
+  }
+  return address;
+}
+
+}  // namespace
+
+std::vector<Holder> Holders::at(const SightedPlace& sighted) {
+  return sighted.place == Place::STATIC ? in_statics(sighted) : in_frame(sighted);
+}
+
+std::vector<Holder> Holders::in_frame(const SightedPlace& sighted) {
+  const std::vector<Dwarf_Die> scopes = code_.scopes_at(sighted.call_address);
+  if (scopes.empty()) return {};
+  const Frame frame(sighted, scopes.front());
+  std::vector<Holder> holders;
+  for (auto scope = scopes.rbegin(); scope != scopes.rend(); ++scope) {
+    for (const Dwarf_Die variable : children_of(*scope)) {
+      if (tag_of(variable) != DW_TAG_variable && tag_of(variable) != DW_TAG_formal_parameter)
+        continue;
+      const Expression location = expression_at(variable, DW_AT_location, sighted.call_address);
+      if (const auto offset = frame.offset_in(location))
+        add_holder(variable, *offset, sighted, holders);
+    }
+  }
+  return holders;
+}
+
+void Holders::add_statics(Dwarf_Die parent, int depth) {
+  for (const Dwarf_Die child : children_of(parent)) {
+    if (tag_of(child) == DW_TAG_variable) {
+      if (const auto address = static_address(child)) statics_.try_emplace(*address, child);
+    } else if (depth < kDeepestNesting) {
+      add_statics(child, depth + 1);
+    }
+  }
+}
+
+std::vector<Holder> Holders::in_statics(const SightedPlace& sighted) {
+  if (!std::exchange(has_statics_, true)) {
+    for (const Dwarf_Die unit : code_.units()) add_statics(unit, 0);
+  }
+  const auto address = static_cast<uint64_t>(sighted.offset);
+  auto after = statics_.upper_bound(address);
+  std::vector<Holder> holders;
+  if (after != statics_.begin()) {
+    const auto& [start, variable] = *--after;
+    add_holder(variable, address - start, sighted, holders);
+  }
+  return holders;
+}
+
+}  // namespace xfertrace

@@ -1,0 +1,48 @@
+// Which variables lived at a place where the recorder found a pointer.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "code_index.h"
+#include "trace_fields.h"
+
+namespace xfertrace {
+
+// A `Sighting` with its frame. viewer/xfertrace/native.py mirrors this.
+struct SightedPlace {
+  pb::Sighting::Place place;
+  bool is_address;
+  int64_t offset;
+  uint64_t call_address;
+  uint64_t stack_pointer_depth;
+  uint64_t frame_pointer_depth;
+  const uint64_t* hops;
+  uint64_t hop_count;
+};
+
+struct Holder {
+  std::string expression;
+  bool is_parameter = false;
+};
+
+class Holders {
+ public:
+  explicit Holders(CodeIndex& code) : code_(code) {}
+
+  std::vector<Holder> at(const SightedPlace& sighted);
+
+ private:
+  std::vector<Holder> in_frame(const SightedPlace& sighted);
+  std::vector<Holder> in_statics(const SightedPlace& sighted);
+  void add_statics(Dwarf_Die parent, int depth);
+
+  CodeIndex& code_;
+  bool has_statics_ = false;
+  std::map<uint64_t, Dwarf_Die> statics_;
+};
+
+}  // namespace xfertrace

@@ -1,0 +1,117 @@
+#include "member_path.h"
+
+#include <utility>
+
+#include "dies.h"
+
+namespace xfertrace {
+namespace {
+
+constexpr int kDeepestType = 64;
+constexpr uint64_t kPointerSize = 8;
+
+uint64_t size_of(Dwarf_Die type) {
+  Dwarf_Word size = 0;
+  return dwarf_aggregate_size(&type, &size) == 0 ? size : 0;
+}
+
+bool is_reference(int tag) {
+  return tag == DW_TAG_reference_type || tag == DW_TAG_rvalue_reference_type;
+}
+
+bool is_record(int tag) { return tag == DW_TAG_structure_type || tag == DW_TAG_class_type; }
+
+// A place inside a variable, and the expression that reaches it.
+class Walk {
+ public:
+  Walk(std::string name, Dwarf_Die type, uint64_t offset)
+      : path_(std::move(name)), type_(type), offset_(offset) {}
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+  // To the innermost member that covers the offset, or to the first array of plain values.
+  bool descend(bool stops_at_array) {
+    for (int depth = 0; depth < kDeepestType; ++depth) {
+      const int tag = tag_of(type_);
+      if (is_record(tag)) {
+        if (!enter_member()) return false;
+      } else if (tag == DW_TAG_array_type) {
+        if (stops_at_array) return true;
+        if (!enter_element()) return false;
+      } else {
+        return offset_ == 0;
+      }
+    }
+    return false;
+  }
+
+  // CUdeviceptr is an integer.
+  [[nodiscard]] bool can_hold_pointer() const {
+    const int tag = tag_of(type_);
+    return tag == DW_TAG_pointer_type || is_reference(tag) ||
+           (number_of(type_, DW_AT_encoding) == DW_ATE_unsigned && size_of(type_) == kPointerSize);
+  }
+
+  bool follow(uint64_t hop) {
+    const int tag = tag_of(type_);
+    const std::optional<Dwarf_Die> target = type_of(type_);
+    if ((tag != DW_TAG_pointer_type && !is_reference(tag)) || !target) return false;
+    separator_ = is_reference(tag) ? "." : "->";
+    type_ = *target;
+    offset_ = hop;
+    // Beyond the one object that the type vouches for lies some other allocation.
+    return hop < size_of(type_);
+  }
+
+ private:
+  bool enter_member() {
+    for (const Dwarf_Die member : children_of(type_)) {
+      const std::optional<Dwarf_Word> start = number_of(member, DW_AT_data_member_location);
+      const std::optional<Dwarf_Die> type = type_of(member);
+      // An empty base class has a size of 1, and shares its offset with the member after it.
+      if (!start || !type || offset_ - *start >= size_of(*type)) continue;
+      if (tag_of(member) == DW_TAG_inheritance && size_of(*type) == 1) continue;
+      const std::string name = name_of(member);
+      is_private_ = is_private_ || name.starts_with("_M_") || name.starts_with("__");
+      if (!name.empty() && !is_private_) path_ += std::exchange(separator_, ".") + name;
+      type_ = *type;
+      offset_ -= *start;
+      return true;
+    }
+    return false;
+  }
+
+  bool enter_element() {
+    const std::optional<Dwarf_Die> element = type_of(type_);
+    if (!element || size_of(*element) == 0) return false;
+    type_ = *element;
+    offset_ %= size_of(type_);
+    return true;
+  }
+
+  std::string path_;
+  Dwarf_Die type_;
+  uint64_t offset_;
+  const char* separator_ = ".";
+  bool is_private_ = false;
+};
+
+}  // namespace
+
+std::optional<std::string> member_path(Dwarf_Die variable, uint64_t offset,
+                                       std::span<const uint64_t> hops, bool is_address) {
+  const std::optional<Dwarf_Die> type = type_of(variable);
+  if (!type || name_of(variable).empty() || offset >= size_of(*type)) return std::nullopt;
+  Walk walk(name_of(variable), *type, offset);
+  if (is_address) {
+    // The address of a record is also that of its first member, so neither can be claimed.
+    if (is_record(tag_of(*type)) && offset == 0) return walk.path();
+    return walk.descend(true) ? std::optional(walk.path()) : std::nullopt;
+  }
+  for (const uint64_t hop : hops) {
+    if (!walk.descend(false) || !walk.follow(hop)) return std::nullopt;
+  }
+  return walk.descend(false) && walk.can_hold_pointer() ? std::optional(walk.path()) : std::nullopt;
+}
+
+}  // namespace xfertrace

@@ -1,0 +1,102 @@
+// The decoder's C interface, which viewer/xfertrace/native.py mirrors. With ctypes, one build
+// serves every Python version and needs no Python headers.
+#include <memory>
+
+#include "chunk_reader.h"
+#include "decoder.h"
+
+using namespace xfertrace;
+
+struct ColumnView {
+  const char* table;
+  const char* name;
+  Column::Type type;
+  int64_t rows;
+  const void* values;
+  int64_t value_bytes;
+  const int64_t* offsets;
+};
+
+struct Batch {
+  const char* error;  // null unless the file cannot be read
+  const ColumnView* columns;
+  int64_t column_count;
+  bool is_last;
+  bool is_cut;
+  uint64_t damaged_parts;
+  uint64_t lost_calls;
+  uint64_t exit_time;
+};
+
+struct TraceReader {
+  std::string path;
+  std::unique_ptr<ChunkReader> chunks{};
+  Decoder decoder{};
+  std::vector<ColumnView> views{};
+  uint64_t malformed_chunks = 0;
+  std::string error{};
+};
+
+namespace {
+
+// Bytes of records. Their columns take some twenty times as much.
+constexpr size_t kBatchSize = size_t{4} << 20U;
+
+void view_columns(TraceReader& reader) {
+  reader.views.clear();
+  for (const Table& table : reader.decoder.tables()) {
+    for (const Column& column : table.columns) {
+      const bool is_text =
+          column.type == Column::Type::kText || column.type == Column::Type::kBytes;
+      const void* values =
+          is_text ? static_cast<const void*>(column.bytes.data()) : column.integers.data();
+      const size_t bytes = is_text ? column.bytes.size() : column.integers.size() * sizeof(int64_t);
+      reader.views.push_back({table.name.c_str(), column.name.c_str(), column.type, table.rows,
+                              values, static_cast<int64_t>(bytes), column.offsets.data()});
+    }
+  }
+}
+
+Batch read_batch(TraceReader& reader) {
+  if (!reader.chunks) reader.chunks = std::make_unique<ChunkReader>(reader.path);
+  reader.decoder.clear_rows();
+  size_t bytes = 0;
+  while (bytes < kBatchSize) {
+    const std::optional<ChunkRecords> records = reader.chunks->next();
+    if (!records) break;
+    if (!reader.decoder.decode(*records) && !records->is_cut) ++reader.malformed_chunks;
+    bytes += records->bytes.size();
+  }
+  view_columns(reader);
+  const ChunkReader& chunks = *reader.chunks;
+  return {nullptr,
+          reader.views.data(),
+          static_cast<int64_t>(reader.views.size()),
+          bytes < kBatchSize,
+          chunks.is_cut(),
+          chunks.damaged_parts() + reader.malformed_chunks,
+          chunks.header().lost_calls,
+          chunks.header().exit_time};
+}
+
+}  // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+TraceReader* xft_trace_open(const char* path) { return new TraceReader{path}; }
+
+// The batch is valid until the next call.
+void xft_trace_read(TraceReader* reader, Batch* batch) {
+  try {
+    *batch = read_batch(*reader);
+  } catch (const std::exception& error) {
+    reader->error = error.what();
+    *batch = {reader->error.c_str()};
+  }
+}
+
+void xft_trace_close(TraceReader* reader) { delete reader; }
+
+}  // extern "C"
+#pragma GCC visibility pop

@@ -1,0 +1,1 @@
+"""Find the arrays that cost a CUDA or OpenCL program its transfer time."""

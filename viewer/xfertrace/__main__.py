@@ -1,0 +1,3 @@
+from xfertrace.cli import main
+
+main()

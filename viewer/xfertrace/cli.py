@@ -1,0 +1,33 @@
+import sys
+
+import typer
+
+from xfertrace.commands.doctor import doctor
+from xfertrace.commands.lib import lib
+from xfertrace.commands.report import report
+from xfertrace.commands.run import run
+from xfertrace.errors import XfertraceError
+from xfertrace.text import printable
+
+_BAD_INPUT = 2
+
+app = typer.Typer(
+    help="Find the arrays that cost a CUDA or OpenCL program its transfer time.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+# What follows the program's name is the program's, even without "--".
+app.command(context_settings={"allow_interspersed_args": False})(run)
+app.command()(report)
+app.command()(doctor)
+app.command()(lib)
+
+
+def main() -> None:
+    try:
+        app(prog_name="xfertrace")
+    except XfertraceError as error:
+        print(f"xfertrace: {printable(str(error))}", file=sys.stderr)
+        sys.exit(_BAD_INPUT)

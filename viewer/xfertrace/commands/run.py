@@ -1,0 +1,97 @@
+import enum
+import os
+import secrets
+import shlex
+import sys
+import time
+import traceback
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from xfertrace.errors import XfertraceError
+from xfertrace.launch import exit_as, recording_environment, run_to_end
+from xfertrace.report.build import build_report
+from xfertrace.report.terminal import NO_GPU_CALLS, print_report
+from xfertrace.text import printable
+from xfertrace.trace.jobs import NoTracesError, select
+
+# As a shell's.
+_NOT_EXECUTABLE = 126
+_NOT_FOUND = 127
+
+
+class Timing(str, enum.Enum):
+    DEVICE = "device"
+    HOST = "host"
+
+
+def _say(message: str) -> None:
+    print(f"xfertrace: {message}", file=sys.stderr)
+
+
+def _prepare(directory: Path) -> None:
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise XfertraceError(f"cannot make {directory}: {error.strerror}") from None
+    if not os.access(directory, os.W_OK | os.X_OK):
+        raise XfertraceError(f"cannot write to {directory}; choose another directory with -o")
+
+
+def _report_on(directory: Path, job: str) -> None:
+    try:
+        selection = select([directory], job)
+    except NoTracesError:
+        _say("no transfers: the program made no CUDA or OpenCL call. Likely reasons:")
+        print(*(f"- {reason}" for reason in NO_GPU_CALLS), sep="\n", file=sys.stderr)
+        return
+    print(file=sys.stderr)
+    print_report(build_report(selection), sys.stderr)
+    again = shlex.join(["xfertrace", "report", printable(directory), "--job", job])
+    print(f"\nTo see this again: {again}", file=sys.stderr)
+
+
+def run(
+    command: Annotated[list[str], typer.Argument(help="The program and its arguments.")],
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", envvar="XFERTRACE_OUTPUT", help="Directory for the traces."),
+    ] = Path(),
+    notify: Annotated[
+        int | None,
+        typer.Option(min=0, help="Live lines: a sum of 1 (launches), 2 (transfers), 16 (memory)."),
+    ] = None,
+    timing: Annotated[
+        Timing | None, typer.Option(help="Whether to get times from the device too.")
+    ] = None,
+    cupti: Annotated[Path | None, typer.Option(help="The libcupti.so to use.")] = None,
+) -> None:
+    """Record a program, then report on standard error. Exits as the program did."""
+    _prepare(output)
+    job = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
+    settings = {
+        "XFERTRACE_OUTPUT": output.absolute(),
+        "XFERTRACE_JOB": job,
+        "XFERTRACE_NOTIFY": notify,
+        "XFERTRACE_TIMING": timing and timing.value,
+        "XFERTRACE_CUPTI": cupti and cupti.absolute(),
+    }
+    given = {name: str(value) for name, value in settings.items() if value is not None}
+    with recording_environment(given) as environment:
+        try:
+            status = run_to_end(command, environment)
+        except OSError as error:
+            _say(f"cannot run {printable(command[0])}: {error.strerror}")
+            exit_as(_NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE)
+
+    # Whatever becomes of the report, the caller gets the program's status.
+    try:
+        _report_on(output, job)
+    except XfertraceError as error:
+        _say(printable(str(error)))
+    except Exception:
+        traceback.print_exc()
+    finally:
+        exit_as(status)

@@ -1,0 +1,23 @@
+"""Where the package's native libraries are."""
+
+from pathlib import Path
+
+import xfertrace
+from xfertrace.errors import XfertraceError
+
+
+def _library(name: str) -> Path:
+    # An editable install has two package directories: the source and the built one.
+    for directory in xfertrace.__path__:
+        path = Path(directory, "lib", name)
+        if path.is_file():
+            return path
+    raise XfertraceError(f"{name} is missing from this installation; reinstall with pip")
+
+
+def recorder_library() -> Path:
+    return _library("libxfertrace.so")
+
+
+def viewer_library() -> Path:
+    return _library("libxfertrace_viewer.so")

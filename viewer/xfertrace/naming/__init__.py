@@ -1,0 +1,1 @@
+"""From recorded addresses to places and arrays."""

@@ -1,0 +1,57 @@
+"""The variables that held a copy's pointers, from the recorder's searches and the DWARF."""
+
+import ctypes
+from collections import defaultdict
+from collections.abc import Iterator
+
+from xfertrace.naming.binary import Holder
+from xfertrace.naming.stacks import Stacks
+from xfertrace.native import Place, SightedPlace
+from xfertrace.trace.database import Database, Row
+
+# The process, the call, and SOURCE or TARGET.
+Pointer = tuple[int, int, str]
+
+_SIGHTINGS = """
+    SELECT s.*, search.call, search.side, search.stack,
+        search.stack_pointer_depths[s.frame + 1] AS stack_pointer_depth,
+        search.frame_pointer_depths[s.frame + 1] AS frame_pointer_depth
+    FROM raw.sightings s
+    JOIN raw.pointer_searches search ON search.process = s.process AND search.id = s.parent
+    WHERE s.place <> 'UNKNOWN'
+    ORDER BY s.process, s.id
+"""
+
+
+def _holders_at(sighting: Row, stacks: Stacks) -> Iterator[Holder]:
+    place = Place[sighting["place"]]
+    calls = stacks.calls((sighting["process"], sighting["stack"]))
+    if place is Place.STATIC:
+        module, address = stacks.modules.get((sighting["process"], sighting["module"])), 0
+    elif sighting["frame"] < len(calls):
+        module, address = calls[sighting["frame"]]
+    else:
+        return
+    if module and (binary := stacks.binaries.get(module)):
+        hops = sighting["hops"]
+        yield from binary.holders(
+            SightedPlace(
+                place,
+                sighting["is_address"],
+                sighting["offset"],
+                address,
+                sighting["stack_pointer_depth"] or 0,
+                sighting["frame_pointer_depth"] or 0,
+                (ctypes.c_uint64 * len(hops))(*hops),
+                len(hops),
+            )
+        )
+
+
+def find_holders(database: Database, stacks: Stacks) -> dict[Pointer, list[Holder]]:
+    """Innermost frame first, then globals. Only searched calls appear."""
+    found: dict[Pointer, list[Holder]] = defaultdict(list)
+    for sighting in database.rows(_SIGHTINGS):
+        holders = found[sighting["process"], sighting["call"], sighting["side"]]
+        holders += [holder for holder in _holders_at(sighting, stacks) if holder not in holders]
+    return found

@@ -1,0 +1,72 @@
+"""Which frames of a stack are the user's."""
+
+import enum
+import re
+from collections.abc import Sequence
+
+from xfertrace.naming.stacks import Frame
+
+
+class _Owner(enum.Enum):
+    GPU_RUNTIME = enum.auto()
+    LIBRARY = enum.auto()
+    USER = enum.auto()
+
+
+_RUNTIME_MODULE = re.compile(
+    r"lib(cuda|cudart|cupti|cublas|cublasLt|cudnn\w*|cufft|curand|cusolver|cusparse|nccl|nvidia"
+    r"|OpenCL|xfertrace)[.-]"
+)
+# A statically linked runtime has no debug information, and is known by its symbols.
+_RUNTIME_SYMBOL = re.compile(r"(__)?(lib)?cudart|(__)?cu(da|blas|fft|rand|solver|sparse)?[A-Z]")
+_LIBRARY_PATH = re.compile(
+    rb"^(/usr)?/lib(64)?/|/(site|dist)-packages/|/lib-dynload/"
+    rb"|/lib(c|pthread|stdc\+\+|gomp|ffi|python[\d.]+)[.-][^/]*$|/python[\d.]*t?$"
+)
+_LIBRARY_SOURCE = re.compile(
+    r"^/usr/(local/)?include/|/include/(c\+\+|CL|cccl|crt|cub|cuda|thrust)/"
+    r"|/include/cu(da|blas)\w*\.h(pp)?$|/(opencl|cl2?)\.hpp$|/tmpxft_[^/]*$"
+)
+_LIBRARY_SYMBOL = re.compile(r"(std|thrust|cub|cl)::|_start$|__device_stub_")
+
+
+def _owner(frame: Frame) -> _Owner:
+    if frame.module is None:
+        return _Owner.LIBRARY
+    symbol = frame.function if frame.function and not frame.file else ""
+    if _RUNTIME_MODULE.match(frame.module.name) or _RUNTIME_SYMBOL.match(symbol):
+        return _Owner.GPU_RUNTIME
+    if (
+        _LIBRARY_PATH.search(frame.module.path)
+        or _LIBRARY_SOURCE.search(frame.file or "")
+        or _LIBRARY_SYMBOL.match(symbol)
+    ):
+        return _Owner.LIBRARY
+    return _Owner.USER
+
+
+def _without_runtime(frames: Sequence[Frame]) -> Sequence[Frame]:
+    """The runtime never calls the program to copy, so what lies inside its frames is its own."""
+    first = 0
+    for index, frame in enumerate(frames):
+        if _owner(frame) is _Owner.GPU_RUNTIME:
+            first = index + 1
+        elif frame.function:
+            break
+    return frames[first:] or frames
+
+
+def user_path(frames: Sequence[Frame]) -> list[Frame]:
+    """The user's call site, then its callers. Without any, the library that made the call."""
+    frames = _without_runtime(frames)
+    own = [frame for frame in frames if _owner(frame) is _Owner.USER]
+    if own:
+        return own
+    others = [frame for frame in frames if _owner(frame) is _Owner.LIBRARY]
+    # Its exported functions say more than its private ones, whose names are stripped.
+    inside = [frame for frame in others if frame.module == others[0].module]
+    return [frame for frame in inside if frame.function][:1] or inside[:1]
+
+
+def is_users(frame: Frame) -> bool:
+    return _owner(frame) is _Owner.USER

@@ -1,0 +1,100 @@
+"""The C interface of viewer/native."""
+
+import ctypes
+import enum
+import functools
+from ctypes import (
+    POINTER,
+    c_bool,
+    c_char_p,
+    c_int,
+    c_int32,
+    c_int64,
+    c_uint8,
+    c_uint64,
+    c_void_p,
+)
+
+from xfertrace.errors import XfertraceError
+from xfertrace.installation import viewer_library
+
+
+class ColumnType(enum.IntEnum):
+    INTEGER = 0
+    BOOLEAN = 1
+    TEXT = 2
+    BYTES = 3
+    INTEGERS = 4
+
+
+class ColumnView(ctypes.Structure):
+    _fields_ = (
+        ("table", c_char_p),
+        ("name", c_char_p),
+        ("type", c_int32),
+        ("rows", c_int64),
+        ("values", c_void_p),
+        ("value_bytes", c_int64),
+        ("offsets", c_void_p),
+    )
+
+
+class Batch(ctypes.Structure):
+    _fields_ = (
+        ("error", c_char_p),
+        ("columns", POINTER(ColumnView)),
+        ("column_count", c_int64),
+        ("is_last", c_bool),
+        ("is_cut", c_bool),
+        ("damaged_parts", c_uint64),
+        ("lost_calls", c_uint64),
+        ("exit_time", c_uint64),
+    )
+
+
+class Place(enum.IntEnum):
+    REGISTER = 0
+    FRAME = 1
+    STATIC = 2
+
+
+class SightedPlace(ctypes.Structure):
+    _fields_ = (
+        ("place", c_uint8),
+        ("is_address", c_bool),
+        ("offset", c_int64),
+        ("call_address", c_uint64),
+        ("stack_pointer_depth", c_uint64),
+        ("frame_pointer_depth", c_uint64),
+        ("hops", POINTER(c_uint64)),
+        ("hop_count", c_uint64),
+    )
+
+
+FrameCallback = ctypes.CFUNCTYPE(None, c_char_p, c_char_p, c_int)
+HolderCallback = ctypes.CFUNCTYPE(None, c_char_p, c_bool)
+
+# The result type, then the argument types.
+_SIGNATURES = {
+    "xft_trace_open": (c_void_p, c_char_p),
+    "xft_trace_read": (None, c_void_p, POINTER(Batch)),
+    "xft_trace_close": (None, c_void_p),
+    "xft_binary_open": (c_void_p, c_char_p),
+    "xft_binary_close": (None, c_void_p),
+    "xft_binary_build_id": (c_char_p, c_void_p),
+    "xft_binary_frames": (None, c_void_p, c_uint64, FrameCallback),
+    "xft_binary_holders": (None, c_void_p, POINTER(SightedPlace), HolderCallback),
+}
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    try:
+        loaded = ctypes.CDLL(str(viewer_library()))
+    except OSError as error:
+        raise XfertraceError(f"{error}; the viewer needs libdw (Debian: libdw1)") from None
+    for name, (result, *arguments) in _SIGNATURES.items():
+        function = getattr(loaded, name)
+        function.restype = result
+        function.argtypes = arguments
+    return loaded

@@ -1,0 +1,103 @@
+"""From a job's tables to its report."""
+
+from xfertrace.naming.arrays import find_arrays
+from xfertrace.naming.stacks import Stacks
+from xfertrace.report import caveats
+from xfertrace.report.failures import find_failures
+from xfertrace.report.model import OtherTime, ProcessRow, Report
+from xfertrace.report.rows import ranked_rows, totals_of
+from xfertrace.text import printable
+from xfertrace.trace.database import Database, Process, open_database
+from xfertrace.trace.jobs import Selection
+
+# A call made inside another, by the OpenCL loader or a callback, is part of that one's time.
+_OTHER_TIME = """
+    WITH outermost AS (
+        SELECT kind, finish - start AS time FROM calls
+        WHERE kind NOT IN ('COPY', 'KERNEL', 'FILL', 'GRAPH', 'ORDER')
+        QUALIFY start >= coalesce(max(finish) OVER (
+            PARTITION BY process, thread ORDER BY start
+            ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0)
+    )
+    SELECT
+        coalesce(sum(time) FILTER (kind = 'WAIT'), 0) + (
+            SELECT coalesce(sum(call_wait * host_share), 0)::BIGINT FROM timed_requests
+        ) AS waiting_ns,
+        coalesce(sum(time) FILTER (kind = 'STARTUP'), 0) AS startup_ns,
+        coalesce(sum(time) FILTER (kind IN ('PIN', 'UNPIN')), 0) AS pinning_ns,
+        coalesce(sum(time) FILTER (kind IN ('ALLOCATE', 'FREE')), 0) AS allocation_ns,
+        (SELECT coalesce(sum(duration), 0) FROM raw.stalls) AS recorder_ns
+    FROM outermost
+"""
+
+_COUNTS = """
+    SELECT
+        (SELECT coalesce(sum(records), 0) FROM work_groups WHERE NOT is_matched) AS unmatched,
+        (SELECT count(*) FROM calls WHERE kind = 'KERNEL' AND result = 0) AS kernel_launches
+"""
+
+
+def _process_rows(database: Database) -> list[ProcessRow]:
+    last_times = {
+        row["process"]: row["time"]
+        for row in database.rows(
+            "SELECT process, max(coalesce(finish, start)) AS time FROM calls GROUP BY ALL"
+        )
+    }
+    devices = database.rows("SELECT process, name FROM raw.devices ORDER BY id")
+    rows = []
+    for process in database.processes:
+        file = process.file
+        end = process.condition.exit_time or last_times.get(process.number)
+        rows.append(
+            ProcessRow(
+                pid=file.pid,
+                host=file.host,
+                rank=file.rank,
+                command=file.command,
+                job=file.job,
+                file=printable(file.path),
+                run_ns=end - file.start_time if end and file.start_time else None,
+                devices=[printable(d["name"]) for d in devices if d["process"] == process.number],
+            )
+        )
+    return rows
+
+
+def _is_whole(process: Process) -> bool:
+    condition = process.condition
+    is_harmed = condition.lost_calls or condition.damaged_parts or condition.is_cut
+    return condition.exit_time is not None and not is_harmed
+
+
+def build_report(selection: Selection) -> Report:
+    with open_database(selection.files) as database:
+        stacks = Stacks(database)
+        arrays = find_arrays(database, stacks)
+        rows = ranked_rows(arrays)
+        counts = database.row(_COUNTS)
+        processes = _process_rows(database)
+        run_times = [process.run_ns for process in processes]
+        return Report(
+            complete=all(map(_is_whole, database.processes)) and not selection.unreadable,
+            lost_events=sum(process.condition.lost_calls for process in database.processes),
+            unmatched_device_copies=counts["unmatched"],
+            run_ns=None if None in run_times else sum(filter(None, run_times)),
+            totals=totals_of(rows),
+            other_time=OtherTime(**database.row(_OTHER_TIME)),
+            kernel_launches=counts["kernel_launches"],
+            processes=processes,
+            arrays=rows,
+            findings=[],
+            failures=find_failures(database, stacks),
+            warnings=[
+                *selection.notes,
+                *(f"Left out {printable(problem)}." for problem in selection.unreadable),
+                *caveats.about_files(database),
+                *caveats.about_timing(database),
+                *caveats.about_losses(database, counts["unmatched"]),
+                *caveats.about_unseen_traffic(database),
+                *stacks.warnings(),
+                *caveats.about_places(arrays, list(stacks.binaries.stale)),
+            ],
+        )

@@ -1,0 +1,31 @@
+"""The report for programs to read."""
+
+import csv
+import dataclasses
+import json
+from typing import TextIO
+
+from xfertrace.report.model import ArrayRow, Report, Site
+
+
+def write_json(report: Report, out: TextIO) -> None:
+    json.dump(dataclasses.asdict(report), out, indent=2)
+    out.write("\n")
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    # A spreadsheet would run such text as a formula.
+    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@")) else value
+
+
+def write_csv(report: Report, out: TextIO) -> None:
+    """One line for each array, with its first site. An unknown value is empty."""
+    fields = dataclasses.fields(ArrayRow) + dataclasses.fields(Site)
+    columns = [field.name for field in fields if field.name != "sites"]
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(columns)
+    for row in report.arrays:
+        values = vars(row) | (vars(row.sites[0]) if row.sites else {})
+        writer.writerow(_cell(values.get(column)) for column in columns)

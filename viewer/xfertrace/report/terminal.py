@@ -1,0 +1,192 @@
+"""The report for people to read."""
+
+from collections.abc import Sequence
+from typing import TextIO
+
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from xfertrace.report import units
+from xfertrace.report.model import ArrayRow, Report
+from xfertrace.text import counted
+
+WIDTH = 100
+DEFAULT_TOP = 10
+_NARROWEST = 80
+_BAR_WIDTH = 8
+_MOST_FAILURES = 5
+_MARKS = {"measured": "", "estimated": "~", "host_only": "*"}
+_LEGEND = {"~": "~ estimated", "*": "* host time only, waiting included"}
+
+NO_GPU_CALLS = (
+    "It found no GPU and ran on the CPU, or ended before it came to use one.",
+    "It is statically linked or setuid, or a wrapper cleared LD_PRELOAD or started a container.",
+    "It uses another API, such as HIP, Vulkan or Level Zero.",
+)
+_NO_TRANSFERS = (
+    "It ended, or failed, before its first copy.",
+    "Its data is made on the device, or lives in managed, mapped or zero-copy memory.",
+    "Another process made the copies: report on the whole directory, with --job all.",
+)
+
+
+class _Screen(Console):
+    """Prints no markup, as names come from the trace, and only what the stream can encode."""
+
+    def __init__(self, out: TextIO) -> None:
+        super().__init__(file=out, markup=False, highlight=False, emoji=False)
+        self.width = min(WIDTH, max(self.width, _NARROWEST)) if self.is_terminal else WIDTH
+        self.is_plain = self.options.ascii_only
+
+    def show(self, content: Text | Table) -> None:
+        for segments in self.render_lines(content, pad=False):
+            line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+            line.rstrip()
+            if self.is_plain:
+                line.plain = line.plain.replace("µ", "u").encode("ascii", "replace").decode()
+            self.print(line, soft_wrap=True)
+
+    def bullets(self, lines: Sequence[str], mark: str = "-", style: str = "") -> None:
+        table = Table.grid(
+            Column(no_wrap=True, style=style), Column(overflow="fold"), padding=(0, 1)
+        )
+        for line in lines:
+            table.add_row(mark, Text(line))
+        self.show(table)
+
+
+def _table(*columns: Column) -> Table:
+    return Table(*columns, box=None, pad_edge=False, header_style="bold", collapse_padding=True)
+
+
+def _numbers(*headers: str) -> list[Column]:
+    return [Column(header, justify="right", no_wrap=True) for header in headers]
+
+
+def _bar(screen: _Screen, share: float) -> Text:
+    whole, eighths = divmod(round(share * _BAR_WIDTH * 8), 8)
+    bar = "#" * whole if screen.is_plain else "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
+    return Text(bar, "cyan")
+
+
+def _title(report: Report) -> Text:
+    first = report.processes[0]
+    command = first.command or "unknown command"
+    title = Text(command if len(command) <= 44 else command[:41] + "...", "bold")
+    parts = []
+    if len(report.processes) > 1:
+        parts.append(f"{len(report.processes)} processes")
+    if report.run_ns is not None:
+        parts.append(units.duration(report.run_ns) + (" in all" if parts else ""))
+    if devices := dict.fromkeys(name for p in report.processes for name in p.devices):
+        parts.append("on " + ", ".join(devices))
+    title.append(": " + " ".join(parts).replace("processes ", "processes, ", 1), "not bold")
+    return title
+
+
+def _totals(report: Report) -> Table:
+    table = _table(Column(""), *_numbers("time", " of run", " copies", "bytes", " GB/s"))
+    for direction, total in report.totals.items():
+        table.add_row(
+            direction,
+            _MARKS[total.time_basis] + units.duration(total.time_ns),
+            units.percent(total.time_ns, report.run_ns),
+            f" {total.copies:,}",
+            " " + units.size(total.bytes),
+            units.rate(total.bytes, total.time_ns),
+        )
+    other = report.other_time
+    for label, time in (
+        ("waiting", other.waiting_ns),
+        ("start-up", other.startup_ns),
+        ("pinning", other.pinning_ns),
+        ("allocating", other.allocation_ns),
+    ):
+        if time:
+            table.add_row(
+                label, units.duration(time), units.percent(time, report.run_ns), style="dim"
+            )
+    return table
+
+
+def _layout(row: ArrayRow) -> Text:
+    return Text("contiguous") if row.contiguous else Text("strided", "yellow")
+
+
+def _arrays(screen: _Screen, report: Report, rows: Sequence[ArrayRow]) -> Table:
+    """One table for all directions, so that their columns line up."""
+    table = _table(
+        Column("", no_wrap=True),
+        *_numbers("time"),
+        Column(" share", no_wrap=True, min_width=_BAR_WIDTH + 1),
+        *_numbers("", "copies", "bytes", "GB/s"),
+        Column(" memory", no_wrap=True),
+        Column("layout", no_wrap=True),
+        Column(" place", overflow="fold"),
+    )
+    for direction, total in report.totals.items():
+        own = [row for row in rows if row.direction == direction]
+        for row in own:
+            no_memory = "device" if direction in ("DtoD", "PtoP") else "?"
+            place = Table.grid(Column(width=1), Column(overflow="fold"))
+            place.add_row("", Text(row.name, "bold"))
+            if row.distinction:
+                place.add_row("", Text(row.distinction, "dim"))
+            table.add_row(
+                direction if row is own[0] else "",
+                " " + _MARKS[row.time_basis] + units.duration(row.time_ns),
+                Text(" ") + _bar(screen, row.time_ns / (total.time_ns or 1)),
+                units.percent(row.time_ns, total.time_ns),
+                f"{row.copies:,}",
+                " " + ("~" if row.inferred_copies else "") + units.size(row.bytes),
+                " " + units.rate(row.bytes, row.time_ns),
+                Text(" " + (row.host_memory or no_memory)),
+                _layout(row),
+                place,
+            )
+    return table
+
+
+def _top_rows(report: Report, top: int) -> list[ArrayRow]:
+    """The first `top` of HtoD, which is what the report is for, and half as many of the others."""
+    rows = []
+    for direction in report.totals:
+        own = [row for row in report.arrays if row.direction == direction]
+        rows += own[: (top if direction == "HtoD" else (top + 1) // 2) or None]
+    return rows
+
+
+def _footnotes(report: Report, shown: Sequence[ArrayRow]) -> list[str]:
+    marks = {_MARKS[row.time_basis] for row in report.arrays}
+    marks |= {"~" for row in shown if row.inferred_copies}
+    notes = [text for mark, text in _LEGEND.items() if mark in marks]
+    if hidden := len(report.arrays) - len(shown):
+        time = sum(row.time_ns for row in report.arrays) - sum(row.time_ns for row in shown)
+        notes.append(f"{counted(hidden, 'more row')}, {units.duration(time)}: see --top 0")
+    return notes
+
+
+def print_report(report: Report, out: TextIO, top: int = DEFAULT_TOP) -> None:
+    screen = _Screen(out)
+    screen.show(_title(report))
+    screen.print()
+    if report.arrays:
+        shown = _top_rows(report, top)
+        screen.show(_totals(report))
+        screen.print()
+        screen.show(_arrays(screen, report, shown))
+        if notes := _footnotes(report, shown):
+            screen.show(Text("   ".join(notes), "dim"))
+    else:
+        launches = counted(report.kernel_launches, "kernel launch", "kernel launches")
+        screen.show(Text(f"No transfers were recorded, and {launches}. Likely reasons:"))
+        screen.bullets(_NO_TRANSFERS)
+
+    failures = [failure.message for failure in report.failures[:_MOST_FAILURES]]
+    if len(report.failures) > _MOST_FAILURES:
+        failures.append(f"{len(report.failures) - _MOST_FAILURES} more are listed by --json.")
+    if failures or report.warnings:
+        screen.print()
+        screen.bullets(failures, "failed:", "red")
+        screen.bullets(report.warnings, "note:", "yellow")
