@@ -1,6 +1,5 @@
 # Sets CUDA_HEADERS_DIRS to the CUDA and CUPTI headers of CUDA 13. Nothing of CUDA's is linked, and
 # the library serves CUDA 12 programs too.
-include_guard(GLOBAL)
 
 function(use_cuda_headers_under root)
   if(CUDA_HEADERS_DIRS OR NOT EXISTS "${root}/include/crt/host_defines.h")
@@ -33,7 +32,7 @@ use_cuda_headers_under("${download}/nvidia/cu13")
 if(NOT CUDA_HEADERS_DIRS)
   message(STATUS "No CUDA 13 toolkit: getting NVIDIA's headers from PyPI")
   find_package(Python REQUIRED COMPONENTS Interpreter)
-  file(STRINGS "${PROJECT_SOURCE_DIR}/pyproject.toml" packages REGEX "^  \"nvidia-cuda-.*==")
+  file(STRINGS "${PROJECT_SOURCE_DIR}/pyproject.toml" packages REGEX "^  \"nvidia-cuda-.*==13")
   string(REGEX REPLACE "[ \",]" "" packages "${packages}")
   execute_process(COMMAND "${Python_EXECUTABLE}" -m pip install --quiet --no-deps
     --disable-pip-version-check --target "${download}" ${packages})

@@ -24,7 +24,8 @@ inline constexpr size_t kMajorAt = 10;
 inline constexpr size_t kMinorAt = 15;
 inline constexpr size_t kLostCallsAt = 20;
 inline constexpr size_t kExitTimeAt = 29;
-inline constexpr size_t kHeaderSize = 37;
+inline constexpr size_t kSizeAt = 38;
+inline constexpr size_t kHeaderSize = 46;
 }  // namespace file
 
 // A tag and a four-byte varint. A fixed width lets a length be written before or over its content.

@@ -51,3 +51,15 @@ add_cuda_program(runtime_forms_shared gpu/programs/runtime_forms.cu -cudart shar
 add_cuda_program(runtime_forms_per_thread gpu/programs/runtime_forms.cu -default-stream per-thread)
 add_cuda_program(blas gpu/programs/blas.cu -lcublas)
 add_cuda_program(waiting gpu/programs/waiting.cu)
+
+# The same program as a CUDA 12 caller, on the runtime from NVIDIA's wheel.
+find_path(CUDA12_RUNTIME lib/libcudart.so.12 PATH_SUFFIXES nvidia/cuda_runtime)
+if(CUDA12_RUNTIME)
+  file(COPY "${CUDA12_RUNTIME}/lib/libcudart.so.12" DESTINATION "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+  add_executable(runtime_forms_cuda12 gpu/programs/runtime_forms.cu)
+  set_source_files_properties(gpu/programs/runtime_forms.cu PROPERTIES LANGUAGE CXX)
+  target_include_directories(runtime_forms_cuda12 SYSTEM BEFORE PRIVATE "${CUDA12_RUNTIME}/include")
+  target_compile_options(runtime_forms_cuda12 PRIVATE -g -O2)
+  target_link_libraries(runtime_forms_cuda12 PRIVATE "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/libcudart.so.12")
+  set_target_properties(runtime_forms_cuda12 PROPERTIES SKIP_BUILD_RPATH OFF BUILD_RPATH_USE_ORIGIN ON)
+endif()

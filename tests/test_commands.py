@@ -46,7 +46,9 @@ def test_json_keeps_the_contract(forms):
 
 def test_csv_has_the_same_rows(forms):
     rows = csv.DictReader(xfertrace("report", "--csv", forms).stdout.splitlines())
-    assert [(r["name"], r["bytes"], r["contiguous"], r["device_name"], r["line"]) for r in rows] == [
+    assert [
+        (r["name"], r["bytes"], r["contiguous"], r["device_name"], r["line"]) for r in rows
+    ] == [
         (r["name"], str(r["bytes"]), json.dumps(r["contiguous"]), "", str(r["sites"][0]["line"]))
         for r in report_json(forms)["arrays"]
     ]
@@ -57,11 +59,12 @@ def test_the_terminal_report_fits_and_leads_with_the_answer(forms, encoding):
     text = xfertrace("report", forms, env={"PYTHONIOENCODING": encoding}).stdout
     lines = text.splitlines()
     assert max(map(len, lines)) <= 100
-    totals, first = (line for line in lines if line.startswith("HtoD"))
+    totals, header = (line for line in lines if line.startswith("HtoD"))
+    first = lines[lines.index(header) + 1]
     report = report_json(forms)
     assert lines.index(totals) == 3
     assert f" {total(report)[0]} " in totals
-    assert first.endswith(next(r["name"] for r in report["arrays"] if r["direction"] == "HtoD"))
+    assert first.startswith(next(r["name"] for r in report["arrays"] if r["direction"] == "HtoD"))
     assert re.search(r"^start-up +\d", text, re.MULTILINE)
     assert "more rows" in text
     everything = xfertrace("report", forms, "--top", 0).stdout
@@ -206,4 +209,4 @@ def test_the_example_shows_its_two_faults(tmp_path):
     xfertrace("run", "-o", tmp_path, BIN / "heat_opencl")
     rows = [row for row in report_json(tmp_path)["arrays"] if row["direction"] == "HtoD"]
     assert (rows[0]["copies"], rows[0]["bytes"]) == (200, 200 * 4 * 1024 * 1024)
-    assert {row["segments"] // row["copies"] for row in rows if not row["contiguous"]} == {1024}
+    assert [row["segments"] for row in rows if not row["contiguous"]] == [200 * 1024]

@@ -5,25 +5,15 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from support.protobuf import PROTOC, parse
+from support.protobuf import CHUNK_HEADER, FILE_HEADER, PROTOC, chunk_starts, parse, seal_of
 from support.tracing import BIN, Recording, execute, record, record_on_stand_in, total, warns
 from xfertrace.errors import XfertraceError
 from xfertrace.trace.decoding import decode
-
-MARKER = b"\xc7XFTCHK\x9e"
-FILE_HEADER = CHUNK_HEADER = 37
 
 
 @pytest.fixture(scope="module")
 def storm(tmp_path_factory):
     return record_on_stand_in(tmp_path_factory.mktemp("storm"), "lifetimes", "storm").files[0]
-
-
-def chunk_starts(data):
-    starts = [FILE_HEADER]
-    while (found := data.find(MARKER, starts[-1] + CHUNK_HEADER)) >= 0:
-        starts.append(found - 6)
-    return starts
 
 
 def stored(directory, data):
@@ -74,10 +64,12 @@ def test_stock_protoc_decodes_a_finished_file(tmp_path):
 def test_every_chunk_of_a_finished_file_is_sealed(storm):
     chunks = parse(storm).chunks
     assert len(chunks) > 5
-    assert all(0 < chunk.committed == chunk.seal & 0xFFFFFFFF for chunk in chunks)
+    data = storm.read_bytes()
+    for start, chunk in zip(chunk_starts(data), chunks, strict=True):
+        assert chunk.seal == seal_of(data, start, chunk)
 
 
-@pytest.mark.parametrize("offset", [8, 17, 31, CHUNK_HEADER + 500], ids=str)
+@pytest.mark.parametrize("offset", [8, 17, 26, 31, CHUNK_HEADER + 500], ids=str)
 def test_damage_to_a_chunk_costs_that_chunk(tmp_path, storm, offset):
     data = bytearray(storm.read_bytes())
     data[chunk_starts(data)[2] + offset] ^= 0x10
@@ -89,10 +81,9 @@ def test_damage_to_a_chunk_costs_that_chunk(tmp_path, storm, offset):
     assert warns(report, "1 damaged part")
 
 
-@pytest.mark.parametrize("offset", [3, 24], ids=["length", "commit mark"])
-def test_damage_outside_the_checksum_loses_nothing_in_silence(tmp_path, storm, offset):
+def test_damage_to_a_chunks_length_skips_no_other(tmp_path, storm):
     data = bytearray(storm.read_bytes())
-    data[chunk_starts(data)[2] + offset] ^= 0x20
+    data[chunk_starts(data)[2] + 3] ^= 0x20
     assert total(stored(tmp_path, data).report())[0] == 50_000
 
 

@@ -57,7 +57,9 @@ def test_run_sees_a_deep_bound_plugin_through_the_layer(tmp_path):
 def test_run_works_from_an_installation_with_a_space_in_its_path(tmp_path):
     package = tmp_path / "my tools/xfertrace"
     shutil.copytree(recorder_library().parent, package / "lib")
-    start = f"import xfertrace as x; x.__path__.insert(0, {str(package)!r}); import xfertrace.__main__"
+    start = (
+        f"import xfertrace as x; x.__path__.insert(0, {str(package)!r}); import xfertrace.__main__"
+    )
     python = (sys.executable, "-c", start)
     assert execute(*python, "lib").stdout.startswith(str(package))
     execute(*python, "run", "-o", tmp_path, BIN / "lifetimes", "once", env=STAND_IN)
@@ -66,5 +68,7 @@ def test_run_works_from_an_installation_with_a_space_in_its_path(tmp_path):
 
 def test_run_works_on_a_program_built_with_address_sanitizer(tmp_path):
     program = tmp_path / "sanitized"
-    execute("gcc", "-fsanitize=address", "-xc", "-", "-o", program, input="int main() { return 5; }")
+    execute(
+        "gcc", "-fsanitize=address", "-xc", "-", "-o", program, input="int main() { return 5; }"
+    )
     xfertrace("run", "-o", tmp_path, program, status=5)

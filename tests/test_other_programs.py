@@ -1,7 +1,5 @@
 """Programs that nobody here wrote, from Debian's packages, on PoCL."""
 
-import pytest
-
 from support.expectations import assert_whole
 from support.tracing import PROGRAMS, record, total
 
@@ -37,9 +35,7 @@ def test_clpeak(tmp_path):
     env = {"POCL_MEMORY_LIMIT": 1}
     recording = record(tmp_path, "clpeak", "--transfer-bandwidth", env=env)
     report = recording.report()
-    print(recording.stdout, report)
     [size] = {row["bytes"] for row in recording.rows("FROM raw.memory")}
     # Each way it makes one copy to warm up and 20 to time, blocking and then not.
     assert total(report, "HtoD") == total(report, "DtoH") == (42, 42 * size)
     assert_whole(report)
-    assert pytest

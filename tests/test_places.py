@@ -35,10 +35,15 @@ def rebuild(program):
 
 def test_a_helper_gives_a_row_for_each_array_and_slices_give_one(program):
     rows = by_size(trace(program).report())
-    assert {size: row["copies"] for size, row in rows.items()} == {1001: 5, 1002: 4, 1003: 4, 100: 8}
+    assert {size: row["copies"] for size, row in rows.items()} == {
+        1001: 5,
+        1002: 4,
+        1003: 4,
+        100: 8,
+    }
     assert {rows[size]["name"] for size in (1001, 1002, 1003)} == {HELPER}
     [line] = lines_with("upload(shared, mask)")
-    assert rows[1003]["distinction"] == f"called from main (arrays.cpp:{line})"
+    assert rows[1003]["distinction"] == f"called from arrays.cpp:{line}"
     assert rows[100]["distinction"] is None
     assert rows[100]["sites"][0]["file"] == str(PROGRAMS / "arrays.cpp")
 
@@ -110,7 +115,11 @@ USER = frame("/home/app", "solve", "/home/app.cu")
 @pytest.mark.parametrize(
     "inner",
     [
-        [frame("/home/app", "libcudart_static_1f"), frame("/home/app"), frame("/home/app", "cudaMemcpy")],
+        [
+            frame("/home/app", "libcudart_static_1f"),
+            frame("/home/app"),
+            frame("/home/app", "cudaMemcpy"),
+        ],
         [frame("/opt/libcudart.so.13"), frame("/opt/libcublas.so.13", "cublasSetMatrix")],
         [frame("/home/app", "copy", "/usr/local/cuda/include/cccl/thrust/copy.h")],
         [frame("/home/app", "enqueueWriteBuffer", "/home/third/CL/opencl.hpp")],

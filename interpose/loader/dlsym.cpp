@@ -15,7 +15,11 @@ namespace xfertrace {
 namespace {
 
 // Fails as the lookup would without the recorder's exports, with dlerror set.
-void* miss(void* /*handle*/, const char* symbol) { return real_dlsym()(RTLD_NEXT, symbol); }
+void* miss(void* /*handle*/, const char* symbol) {
+  // Volatile, so that this is no tail call: "next" must count from this library.
+  void* volatile found = real_dlsym()(RTLD_NEXT, symbol);
+  return found;
+}
 
 void* look_up_and_wrap(void* handle, const char* symbol) {
   void* found = real_dlsym()(handle, symbol);

@@ -76,10 +76,6 @@ class Search {
                              .offset = static_cast<int64_t>(address - slots.end)};
     };
     for (event::PointerSearch& search : found_) {
-      const uintptr_t frame_pointer = registers.frame_pointer();
-      search.stack_pointer_depths.push_back(slots.end - slots.start);
-      search.frame_pointer_depths.push_back(
-          slots.contains(frame_pointer) ? slots.end - frame_pointer : 0);
       if (!slots.contains(search.value)) continue;
       search.sightings.push_back(slot(search.value));
       search.sightings.back().is_address = true;
@@ -91,6 +87,20 @@ class Search {
       });
     }
     search_range(slots, kMostFrameBytes, slot);
+    for (event::PointerSearch& search : found_) add_anchors(frame, slots, search);
+  }
+
+  void add_anchors(uint32_t frame, AddressRange slots, event::PointerSearch& search) const {
+    const auto is_slot = [frame](const event::Sighting& sighting) {
+      return sighting.place == Place::FRAME && sighting.frame == frame;
+    };
+    if (std::none_of(search.sightings.begin(), search.sightings.end(), is_slot)) return;
+    search.frame_anchors.push_back({frame, processor::kStackPointer, slots.end - slots.start});
+    const auto& saved = frames_[frame].saved;
+    for (size_t i = 0; i < saved.size(); ++i) {
+      if (!slots.contains(saved[i])) continue;
+      search.frame_anchors.push_back({frame, processor::kCalleeSaved[i], slots.end - saved[i]});
+    }
   }
 
   void search_statics(const Module& module) {

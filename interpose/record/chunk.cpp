@@ -55,6 +55,7 @@ void write_file_header(char* header) {
   put_fixed(header + kMinorAt, Field::format_minor, framing::kFormatMinor);
   put_fixed(header + kLostCallsAt, Field::lost_calls, uint64_t{0});
   put_fixed(header + kExitTimeAt, Field::exit_time, uint64_t{0});
+  put_fixed(header + kSizeAt, Field::size, uint64_t{kHeaderSize});
 }
 
 Chunk::Chunk(Region region, uint64_t first_call)

@@ -81,6 +81,13 @@ void put(Fields<pb::Copy> out, const event::Copy& copy, Encoder::Previous& previ
   out.number(node_stack, copy.node_stack);
 }
 
+void put(Fields<pb::FrameAnchor> out, const event::FrameAnchor& anchor) {
+  using enum pb::FrameAnchor::Field;
+  out.number(frame, anchor.frame);
+  out.number(dwarf_register, anchor.dwarf_register);
+  out.always(depth, anchor.depth);
+}
+
 void put(Fields<pb::Sighting> out, const event::Sighting& sighting) {
   using enum pb::Sighting::Field;
   out.always(place, static_cast<uint64_t>(sighting.place));
@@ -219,8 +226,9 @@ std::string_view Encoder::encode(const event::PointerSearch& search) {
     out.number(stack, search.stack);
     out.number(side, search.side);
     out.number(value, search.value);
-    out.numbers(stack_pointer_depths, search.stack_pointer_depths);
-    out.numbers(frame_pointer_depths, search.frame_pointer_depths);
+    for (const event::FrameAnchor& anchor : search.frame_anchors) {
+      put(out.child<pb::FrameAnchor>(frame_anchors), anchor);
+    }
     for (const event::Sighting& sighting : search.sightings) {
       put(out.child<pb::Sighting>(sightings), sighting);
     }

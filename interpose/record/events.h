@@ -159,13 +159,18 @@ struct Sighting {
   bool is_address = false;
 };
 
+struct FrameAnchor {
+  uint32_t frame = 0;
+  uint32_t dwarf_register = 0;
+  uint64_t depth = 0;
+};
+
 struct PointerSearch {
   uint64_t call = 0;
   uint32_t stack = 0;
   pb::PointerSearch::Side side{};
   uint64_t value = 0;
-  std::vector<uint64_t> stack_pointer_depths{};
-  std::vector<uint64_t> frame_pointer_depths{};
+  std::vector<FrameAnchor> frame_anchors{};
   std::vector<Sighting> sightings{};
 };
 

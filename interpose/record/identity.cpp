@@ -57,7 +57,7 @@ bool is_prompt_of(const Status& parent, const Status& child) {
 }
 
 bool is_traced(const Status& process) {
-  return read_proc(process.pid, "maps").find("/libxfertrace") != std::string::npos;
+  return read_proc(process.pid, "maps").find("/libxfertrace.so") != std::string::npos;
 }
 
 // Asking /proc leaves the program's environment as it was.

@@ -117,6 +117,8 @@ Chunk* TraceFile::replace_chunk(Chunk* full, size_t size, uint64_t first_call) {
   if (!region) return nullptr;
   Chunk& chunk = open_chunks_.emplace_back(*region, first_call);
   write_back(chunk.region());
+  processor::publish(header_.bytes.data() + framing::file::kSizeAt, static_cast<uint64_t>(size_));
+  write_back(header_);
   return &chunk;
 }
 

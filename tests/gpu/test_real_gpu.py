@@ -1,19 +1,13 @@
 """CUDA and OpenCL on a real NVIDIA GPU. GPU_TEST_PYTHON names a Python that has the frameworks."""
 
-import os
 import re
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 from support import gpu_results
 from support.expectations import assert_as_expected, assert_copies_are, expected_copies
 from support.tracing import BIN, Recording, by_size, execute, record, warns, xfertrace
-
-SCRIPTS = Path(__file__).parent / "programs"
-PYTHON = os.environ.get("GPU_TEST_PYTHON", sys.executable)
 
 
 def program(name):
@@ -24,24 +18,23 @@ def program(name):
 
 def script(name, module):
     find = f"import importlib.util as u; exit(not u.find_spec({module!r}))"
-    if subprocess.run([PYTHON, "-c", find]).returncode != 0:
+    if subprocess.run([gpu_results.PYTHON, "-c", find]).returncode != 0:
         pytest.skip(f"needs {module}")
-    return PYTHON, SCRIPTS / f"with_{name}.py"
+    return gpu_results.PYTHON, gpu_results.SCRIPTS / f"with_{name}.py"
 
 
 @pytest.fixture
 def nvidia_opencl(tmp_path):
-    """The toolkit's OpenCL loader ignores OCL_ICD_VENDORS, so the system's goes first."""
-    (tmp_path / "nvidia.icd").write_text("libnvidia-opencl.so.1\n")
-    libraries = "/usr/lib/x86_64-linux-gnu:" + os.environ.get("LD_LIBRARY_PATH", "")
-    return {"OCL_ICD_VENDORS": tmp_path, "LD_LIBRARY_PATH": libraries}
+    return gpu_results.nvidia_opencl(tmp_path)
 
 
-@pytest.mark.parametrize(
-    "name", ["runtime_forms", "runtime_forms_shared", "runtime_forms_per_thread", "blas"]
-)
-def test_nvcc_builds(tmp_path, name):
-    assert_as_expected(record(tmp_path, program(name)))
+@pytest.mark.parametrize("build", ["", "_shared", "_per_thread", "_cuda12"])
+def test_the_runtime_api_in_every_build(tmp_path, build):
+    assert_as_expected(record(tmp_path, program(f"runtime_forms{build}")))
+
+
+def test_cublas(tmp_path):
+    assert_as_expected(record(tmp_path, program("blas")))
 
 
 @pytest.mark.parametrize("route", ["dlsym", "resolver", "per-thread", "linked"])

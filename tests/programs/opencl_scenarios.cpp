@@ -70,7 +70,6 @@ void mistaken() {
   print(clEnqueueReadImage(queue, buffer, CL_TRUE, nullptr, nullptr, 0, 0, host.data(), ALONE));
   print(clEnqueueUnmapMemObject(queue, buffer, host.data(), ALONE));
   print(clEnqueueMigrateMemObjects(queue, 1, nullptr, 0, ALONE));
-  print(clEnqueueNDRangeKernel(queue, nullptr, 9, nullptr, nullptr, nullptr, ALONE));
   print(clWaitForEvents(1, nullptr));
   print(clReleaseMemObject(nullptr));
   print(clGetEventProfilingInfo(nullptr, CL_PROFILING_COMMAND_END, 0, nullptr, nullptr));

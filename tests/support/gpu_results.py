@@ -1,8 +1,13 @@
 """What the programs for a real GPU must give, whether run now or stored in tests/traces."""
 
-from support.expectations import assert_whole
-from support.tracing import by_size, warns
+import os
+import sys
 
+from support.expectations import assert_whole
+from support.tracing import ROOT, by_size, warns
+
+SCRIPTS = ROOT / "tests/gpu/programs"
+PYTHON = os.environ.get("GPU_TEST_PYTHON", sys.executable)
 MEBIBYTE = 1 << 20
 MILLISECOND = 1_000_000
 
@@ -31,11 +36,20 @@ FRAMEWORKS = {
 }
 
 
+def nvidia_opencl(directory):
+    """The toolkit's OpenCL loader ignores OCL_ICD_VENDORS, so the system's goes first."""
+    (directory / "nvidia.icd").write_text("libnvidia-opencl.so.1\n")
+    libraries = "/usr/lib/x86_64-linux-gnu:" + os.environ.get("LD_LIBRARY_PATH", "")
+    return {"OCL_ICD_VENDORS": directory, "LD_LIBRARY_PATH": libraries}
+
+
 def assert_framework(recording, name):
     copies = recording.rows("FROM copies ORDER BY start")
     assert [(c["direction"], c["bytes"], c["host_memory"]) for c in copies] == FRAMEWORKS[name]
     assert all(c["segments"] == 1 and c["device_bytes"] == c["bytes"] for c in copies)
-    assert_whole(recording.report())
+    report = recording.report()
+    assert_whole(report)
+    assert report["failures"] == []
 
 
 def assert_waiting(recording):

@@ -44,6 +44,7 @@ ChunkReader::ChunkReader(const std::string& path) : file_(path, std::ios::binary
                           std::to_string(framing::kFormatMajor));
   }
   header_ = {number_at<uint64_t>(head, kLostCallsAt), number_at<uint64_t>(head, kExitTimeAt)};
+  is_cut_ = size_ < number_at<uint64_t>(head, kSizeAt);
   position_ = kHeaderSize;
 }
 

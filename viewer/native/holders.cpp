@@ -12,10 +12,6 @@ namespace {
 using Place = pb::Sighting::Place;
 using Expression = std::span<const Dwarf_Op>;
 
-// x86-64's DWARF register numbers.
-constexpr unsigned kFramePointer = 6;
-constexpr unsigned kStackPointer = 7;
-
 constexpr int kDeepestNesting = 64;
 
 Expression expression_at(Dwarf_Die die, unsigned name, uint64_t address) {
@@ -54,9 +50,7 @@ class Frame {
 
  private:
   [[nodiscard]] std::optional<int64_t> position_of(unsigned number) const {
-    const uint64_t depth = number == kStackPointer   ? sighted_.stack_pointer_depth
-                           : number == kFramePointer ? sighted_.frame_pointer_depth
-                                                     : 0;
+    const uint64_t depth = number < sighted_.depths.size() ? sighted_.depths[number] : 0;
     return depth != 0 ? std::optional(-static_cast<int64_t>(depth)) : std::nullopt;
   }
 

@@ -1,6 +1,7 @@
 // Which variables lived at a place where the recorder found a pointer.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -18,8 +19,8 @@ struct SightedPlace {
   bool is_address;
   int64_t offset;
   uint64_t call_address;
-  uint64_t stack_pointer_depth;
-  uint64_t frame_pointer_depth;
+  // Of the frame's anchors, by DWARF register number; 0 for any other register.
+  std::array<uint64_t, 32> depths;
   const uint64_t* hops;
   uint64_t hop_count;
 };

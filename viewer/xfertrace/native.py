@@ -58,14 +58,17 @@ class Place(enum.IntEnum):
     STATIC = 2
 
 
+REGISTERS = 32
+Depths = c_uint64 * REGISTERS
+
+
 class SightedPlace(ctypes.Structure):
     _fields_ = (
         ("place", c_uint8),
         ("is_address", c_bool),
         ("offset", c_int64),
         ("call_address", c_uint64),
-        ("stack_pointer_depth", c_uint64),
-        ("frame_pointer_depth", c_uint64),
+        ("depths", Depths),
         ("hops", POINTER(c_uint64)),
         ("hop_count", c_uint64),
     )

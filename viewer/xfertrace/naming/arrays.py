@@ -1,5 +1,6 @@
 """Which copies belong to one array."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -48,8 +49,8 @@ def _identity(path: Sequence[Frame]) -> Hashable:
 
 
 def find_arrays(database: Database, stacks: Stacks) -> list[Array]:
-    """Copies from one site are one array, unless their device memory was allocated in different
-    places, or different callers gave the site different memory."""
+    """Copies from one site are one array if they agree in two of these three: their callers, where
+    their device memory was allocated, and the memory on their other side."""
     arrays = []
     known: dict[Hashable, Array] = {}
     for group in database.rows(_GROUPS):
@@ -58,15 +59,19 @@ def find_arrays(database: Database, stacks: Stacks) -> list[Array]:
         # A library's allocator hands one block to many arrays, so it tells none apart.
         allocation = user_path(stacks.frames((process, group["allocation_stack"])))
         allocation = [frame for frame in allocation if is_users(frame)]
-        site = (group["direction"], _identity(path[:1]), _identity(allocation))
-        by_callers = (site, _identity(path))
-        by_memory = (site, process, group["other_address"], group["other_memory"])
-        array = known.get(by_callers) or known.get(by_memory)
+        site = (group["direction"], _identity(path[:1]))
+        traits = (
+            ("callers", _identity(path)),
+            ("allocation", _identity(allocation)),
+            ("other side", process, group["other_address"], group["other_memory"]),
+        )
+        keys = [(site, pair) for pair in itertools.combinations(traits, 2)]
+        array = next((known[key] for key in keys if key in known), None)
         if array is None:
             array = Array(group["direction"], path, allocation)
             arrays.append(array)
-        known.setdefault(by_callers, array)
-        known.setdefault(by_memory, array)
+        for key in keys:
+            known.setdefault(key, array)
         array.groups.append(group)
     return arrays
 
@@ -90,10 +95,12 @@ def tell_apart(arrays: Sequence[Array]) -> list[str | None]:
         if not others:
             return None
         if caller := _first_difference(array.path, [other.path for other in others]):
-            return f"in {caller.file}" if caller is array.path[0] else f"called from {caller}"
+            return f"in {caller.file}" if caller is array.path[0] else f"called from {caller.where}"
         allocation = _first_difference(array.allocation_path, [o.allocation_path for o in others])
-        parts = [f"called from {frame}" for frame in array.path[1:2] if not allocation]
-        parts += [f"allocated in {allocation or frame}" for frame in array.allocation_path[:1]]
+        if allocation:
+            return f"allocated at {allocation.where}"
+        parts = [f"called from {frame.where}" for frame in array.path[1:2]]
+        parts += [f"allocated at {frame.where}" for frame in array.allocation_path[:1]]
         return ", ".join(parts) or None
 
     return [distinction(array) for array in arrays]

@@ -24,8 +24,8 @@ class Module:
     @classmethod
     def from_row(cls, row: Row) -> "Module":
         build_id = row["build_id"].hex()
-        stamp = (0, 0) if build_id else (row["file_size"], row["modified"])
-        return cls(row["path"], build_id, *stamp, row["is_program"])
+        size, modified = (0, 0) if build_id else (row["file_size"], row["modified"])
+        return cls(row["path"], build_id, size, modified, row["is_program"])
 
     @property
     def name(self) -> str:

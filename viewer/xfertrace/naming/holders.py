@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from xfertrace.naming.binary import Holder
 from xfertrace.naming.stacks import Stacks
-from xfertrace.native import Place, SightedPlace
+from xfertrace.native import REGISTERS, Depths, Place, SightedPlace
 from xfertrace.trace.database import Database, Row
 
 # The process, the call, and SOURCE or TARGET.
@@ -14,8 +14,8 @@ Pointer = tuple[int, int, str]
 
 _SIGHTINGS = """
     SELECT s.*, search.call, search.side, search.stack,
-        search.stack_pointer_depths[s.frame + 1] AS stack_pointer_depth,
-        search.frame_pointer_depths[s.frame + 1] AS frame_pointer_depth
+        (SELECT list((a.dwarf_register, a.depth)) FROM raw.frame_anchors a
+            WHERE a.process = s.process AND a.parent = s.parent AND a.frame = s.frame) AS anchors
     FROM raw.sightings s
     JOIN raw.pointer_searches search ON search.process = s.process AND search.id = s.parent
     WHERE s.place <> 'UNKNOWN'
@@ -33,15 +33,14 @@ def _holders_at(sighting: Row, stacks: Stacks) -> Iterator[Holder]:
     else:
         return
     if module and (binary := stacks.binaries.get(module)):
-        hops = sighting["hops"]
+        hops, depths = sighting["hops"], dict(sighting["anchors"] or ())
         yield from binary.holders(
             SightedPlace(
                 place,
                 sighting["is_address"],
                 sighting["offset"],
                 address,
-                sighting["stack_pointer_depth"] or 0,
-                sighting["frame_pointer_depth"] or 0,
+                Depths(*(depths.get(number, 0) for number in range(REGISTERS))),
                 (ctypes.c_uint64 * len(hops))(*hops),
                 len(hops),
             )

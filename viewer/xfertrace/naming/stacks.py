@@ -29,12 +29,14 @@ class Frame:
             return self.function, self.file, self.line
         return self.module, self.address
 
-    def __str__(self) -> str:
+    @property
+    def where(self) -> str:
         if self.file and self.line:
-            where = f"{PurePosixPath(self.file).name}:{self.line}"
-        else:
-            where = f"{self.module.name + '+' if self.module else ''}{self.address:#x}"
-        return f"{self.function} ({where})" if self.function else where
+            return f"{PurePosixPath(self.file).name}:{self.line}"
+        return f"{self.module.name + '+' if self.module else ''}{self.address:#x}"
+
+    def __str__(self) -> str:
+        return f"{self.function} ({self.where})" if self.function else self.where
 
 
 def plain_name(function: str) -> str:

@@ -54,14 +54,14 @@ def about_timing(database: Database) -> Iterator[str]:
 
 def about_losses(database: Database, unmatched: int) -> Iterator[str]:
     if unmatched:
-        yield f"The device reported {_copies(unmatched)} that no recorded call explains, left out here."
+        yield f"The device reported {_copies(unmatched)} that no recorded call explains."
     for loss in database.rows(
         "SELECT kind, detail, sum(count) AS count FROM raw.losses GROUP BY ALL ORDER BY ALL"
     ):
         if loss["kind"] == "DEVICE_RECORDS":
             yield f"CUPTI dropped {counted(loss['count'], 'record')}."
         elif loss["kind"] == "UNHOOKED_FUNCTION":
-            yield f"The program looked up {printable(loss['detail'])}, whose calls are not recorded."
+            yield f"The program looked up {printable(loss['detail'])}, which is not recorded."
         elif loss["kind"] == "UNKNOWN_SIZE":
             yield f"{_copies(loss['count'])} of an unknown element format count as 0 bytes."
 

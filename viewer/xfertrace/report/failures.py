@@ -9,15 +9,14 @@ from xfertrace.report.rows import sites_of
 from xfertrace.text import printable
 from xfertrace.trace.database import Database
 
-# Programs probe for devices and symbols, and free after the driver has shut down, as a matter of
-# course. So only a failure to initialise counts among those calls.
+# Programs probe for devices and symbols as a matter of course, and release things after the driver
+# has shut down. That gives CUDA_ERROR_DEINITIALIZED, which is 4: by then the driver names no errors.
 _FAILED = """
     SELECT c.process, c.stack, c.result, name.text AS call, error.text AS error, count(*) AS count
     FROM calls c
     LEFT JOIN raw.strings name ON name.process = c.process AND name.id = c.function
     LEFT JOIN raw.strings error ON error.process = c.process AND error.id = c.error
-    WHERE c.result <> 0
-        AND error.text IS DISTINCT FROM 'CUDA_ERROR_DEINITIALIZED'
+    WHERE c.result NOT IN (0, 4)
         AND name.text NOT IN ('clGetDeviceIDs', 'cuModuleGetGlobal', 'cuLibraryGetGlobal')
     GROUP BY ALL
     ORDER BY min(c.start)

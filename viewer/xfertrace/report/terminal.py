@@ -8,7 +8,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from xfertrace.report import units
-from xfertrace.report.model import ArrayRow, Report
+from xfertrace.report.model import ArrayRow, Report, Total
 from xfertrace.text import counted
 
 WIDTH = 100
@@ -56,8 +56,8 @@ class _Screen(Console):
         self.show(table)
 
 
-def _table(*columns: Column) -> Table:
-    return Table(*columns, box=None, pad_edge=False, header_style="bold", collapse_padding=True)
+def _table(*columns: Column, show_header: bool = True) -> Table:
+    return Table(*columns, box=None, pad_edge=False, collapse_padding=True, show_header=show_header)
 
 
 def _numbers(*headers: str) -> list[Column]:
@@ -74,14 +74,13 @@ def _title(report: Report) -> Text:
     first = report.processes[0]
     command = first.command or "unknown command"
     title = Text(command if len(command) <= 44 else command[:41] + "...", "bold")
-    parts = []
     if len(report.processes) > 1:
-        parts.append(f"{len(report.processes)} processes")
+        title.append(f" and {len(report.processes) - 1} more", "not bold")
     if report.run_ns is not None:
-        parts.append(units.duration(report.run_ns) + (" in all" if parts else ""))
+        in_all = " in all" if len(report.processes) > 1 else ""
+        title.append(f" ran {units.duration(report.run_ns)}{in_all}", "not bold")
     if devices := dict.fromkeys(name for p in report.processes for name in p.devices):
-        parts.append("on " + ", ".join(devices))
-    title.append(": " + " ".join(parts).replace("processes ", "processes, ", 1), "not bold")
+        title.append(f" on {', '.join(devices)}", "not bold")
     return title
 
 
@@ -90,7 +89,7 @@ def _totals(report: Report) -> Table:
     for direction, total in report.totals.items():
         table.add_row(
             direction,
-            _MARKS[total.time_basis] + units.duration(total.time_ns),
+            ("~" if total.time_basis == "estimated" else "") + units.duration(total.time_ns),
             units.percent(total.time_ns, report.run_ns),
             f" {total.copies:,}",
             " " + units.size(total.bytes),
@@ -110,41 +109,43 @@ def _totals(report: Report) -> Table:
     return table
 
 
-def _layout(row: ArrayRow) -> Text:
-    return Text("contiguous") if row.contiguous else Text("strided", "yellow")
+def _cells(screen: _Screen, row: ArrayRow, total: Total) -> list[Text | str]:
+    name = Text(row.name)
+    if row.distinction:
+        name.append(f"\n  {row.distinction}", "dim")
+    no_memory = "device" if row.direction in ("DtoD", "PtoP") else "?"
+    return [
+        name,
+        " " + _MARKS[row.time_basis] + units.duration(row.time_ns),
+        units.percent(row.time_ns, total.time_ns),
+        _bar(screen, row.time_ns / (total.time_ns or 1)),
+        f"{row.copies:,}",
+        " " + ("~" if row.inferred_copies else "") + units.size(row.bytes),
+        units.rate(row.bytes, row.time_ns),
+        " " + (row.host_memory or no_memory),
+        "contiguous" if row.contiguous else Text("strided", "yellow"),
+    ]
 
 
 def _arrays(screen: _Screen, report: Report, rows: Sequence[ArrayRow]) -> Table:
     """One table for all directions, so that their columns line up."""
     table = _table(
-        Column("", no_wrap=True),
-        *_numbers("time"),
-        Column(" share", no_wrap=True, min_width=_BAR_WIDTH + 1),
-        *_numbers("", "copies", "bytes", "GB/s"),
-        Column(" memory", no_wrap=True),
-        Column("layout", no_wrap=True),
-        Column(" place", overflow="fold"),
+        Column(overflow="fold"),
+        *_numbers("", ""),
+        Column(no_wrap=True, width=_BAR_WIDTH),
+        *_numbers("", "", ""),
+        Column(no_wrap=True),
+        Column(no_wrap=True),
+        show_header=False,
     )
     for direction, total in report.totals.items():
-        own = [row for row in rows if row.direction == direction]
-        for row in own:
-            no_memory = "device" if direction in ("DtoD", "PtoP") else "?"
-            place = Table.grid(Column(width=1), Column(overflow="fold"))
-            place.add_row("", Text(row.name, "bold"))
-            if row.distinction:
-                place.add_row("", Text(row.distinction, "dim"))
-            table.add_row(
-                direction if row is own[0] else "",
-                " " + _MARKS[row.time_basis] + units.duration(row.time_ns),
-                Text(" ") + _bar(screen, row.time_ns / (total.time_ns or 1)),
-                units.percent(row.time_ns, total.time_ns),
-                f"{row.copies:,}",
-                " " + ("~" if row.inferred_copies else "") + units.size(row.bytes),
-                " " + units.rate(row.bytes, row.time_ns),
-                Text(" " + (row.host_memory or no_memory)),
-                _layout(row),
-                place,
-            )
+        if table.rows:
+            table.add_row()
+        headers = ("time", "share", "", "copies", "bytes", " GB/s", " memory", "layout")
+        table.add_row(f"{direction} arrays", *headers, style="bold")
+        for row in rows:
+            if row.direction == direction:
+                table.add_row(*_cells(screen, row, total))
     return table
 
 

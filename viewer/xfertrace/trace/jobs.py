@@ -99,7 +99,7 @@ def _read_directory(directory: Path, selection: Selection) -> list[TraceFile]:
 
 
 def select(paths: Sequence[Path], job: str | None = None) -> Selection:
-    """Take the files that are named, and the newest job of the directories, unless `job` chooses."""
+    """Take the named files and the directories' newest job, unless `job` chooses."""
     selection = Selection([])
     named, found = [], []
     for path in paths:
