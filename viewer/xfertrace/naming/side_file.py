@@ -14,7 +14,7 @@ VERSION = 1
 
 
 def _key(module: Module, address: int) -> str:
-    build = module.build_id or f"{printable(module.path)}:{module.file_size}:{module.modified}"
+    build = module.build_id or f"{module.name}:{module.file_size}:{module.modified}"
     return f"{build}+{address:#x}"
 
 
