@@ -10,7 +10,7 @@ from xfertrace.text import printable
 from xfertrace.trace.database import Database
 
 # Programs probe for devices and symbols as a matter of course, and release things after the driver
-# has shut down. That gives CUDA_ERROR_DEINITIALIZED, which is 4: by then the driver names no errors.
+# has shut down. That gives CUDA_ERROR_DEINITIALIZED, which is 4: by then it names no errors.
 _FAILED = """
     SELECT c.process, c.stack, c.result, name.text AS call, error.text AS error, count(*) AS count
     FROM calls c
