@@ -8,8 +8,10 @@
 
 namespace xfertrace::cuda::driver {
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is being declared
 #define XFERTRACE_CUDA_QUERY(variable, symbol) \
   inline constinit DriverFunction<decltype(&(symbol))> variable { #symbol, CUDA_ERROR_NOT_FOUND }
+// NOLINTEND(bugprone-macro-parentheses)
 
 XFERTRACE_CUDA_QUERY(allocation_properties, cuMemGetAllocationPropertiesFromHandle);
 XFERTRACE_CUDA_QUERY(array_descriptor, cuArray3DGetDescriptor_v2);

@@ -10,8 +10,10 @@
 namespace xfertrace::opencl {
 namespace driver {
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is being declared
 #define XFERTRACE_OPENCL_FUNCTION(variable, symbol) \
   inline constinit DriverFunction<decltype(&(symbol))> variable { #symbol, CL_INVALID_OPERATION }
+// NOLINTEND(bugprone-macro-parentheses)
 
 XFERTRACE_OPENCL_FUNCTION(context_info, clGetContextInfo);
 XFERTRACE_OPENCL_FUNCTION(device_info, clGetDeviceInfo);
@@ -32,9 +34,8 @@ XFERTRACE_OPENCL_FUNCTION(retain_event, clRetainEvent);
 template <class Value>
 Value query(auto& function, auto object, cl_uint name, Value otherwise = {}) {
   Value value{};
-  // NOLINTNEXTLINE(bugprone-sizeof-expression): some values are handles
   const bool ok =
-      object != nullptr && function(object, name, sizeof value, &value, nullptr) == CL_SUCCESS;
+      object != nullptr && function(object, name, sizeof(Value), &value, nullptr) == CL_SUCCESS;
   return ok ? value : otherwise;
 }
 

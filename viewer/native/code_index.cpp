@@ -56,9 +56,10 @@ void CodeIndex::add_functions(Dwarf_Die parent, Spans& spans, int depth) {
 }
 
 const Dwarf_Die* CodeIndex::find(const Spans& spans, uint64_t address) {
-  auto after = spans.upper_bound(address);
-  if (after == spans.begin() || address >= (--after)->second.end) return nullptr;
-  return &after->second.die;
+  const auto after = spans.upper_bound(address);
+  if (after == spans.begin()) return nullptr;
+  const Span& span = std::prev(after)->second;
+  return address < span.end ? &span.die : nullptr;
 }
 
 std::vector<Dwarf_Die> CodeIndex::scopes_at(uint64_t address) {
