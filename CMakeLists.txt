@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.20)
 project(xfertrace VERSION 0.1.0 LANGUAGES C CXX)
 
-option(XFERTRACE_VIEWER "Build the viewer's native half, which needs libdw" ${SKBUILD})
+option(XFERTRACE_VIEWER "Build the viewer's native half, which needs libdw" OFF)
 option(XFERTRACE_EXAMPLES "Build the example programs" OFF)
 option(XFERTRACE_TESTS "Build the test programs and stand-in drivers" OFF)
 

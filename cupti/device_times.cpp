@@ -12,6 +12,7 @@
 #include "loader/invocation.h"
 #include "loader/thunk.h"
 #include "record/settings.h"
+#include "record/uncancellable.h"
 #include "record/writer.h"
 
 namespace xfertrace::cupti {
@@ -139,6 +140,7 @@ std::string begin_recording(Session& active) {
 void flush(Session& active, uint32_t flags) {
   if (!active.is_recording) return;
   const InsideRecorder inside;
+  const Uncancellable uncancellable;
   const uint64_t start = now();
   active.last_flush = start;
   active.library.cuptiActivityFlushAll(flags);
@@ -146,6 +148,7 @@ void flush(Session& active, uint32_t flags) {
 }
 
 void flush_at_exit() {
+  if (is_amid_call()) return;
   session().is_exiting = true;
   in_callback([] { flush(session(), CUPTI_ACTIVITY_FLAG_FLUSH_FORCED); });
 }
@@ -157,6 +160,7 @@ void start() {
   Session& active = session();
   if (active.has_started.load(std::memory_order_relaxed) || active.has_started.exchange(true))
     return;
+  const Uncancellable uncancellable;
   const uint64_t begun = now();
   const std::string why_not = begin_recording(active);
   emit_stall(pb::Stall::Reason::DEVICE_TIMING, begun);

@@ -15,6 +15,8 @@ namespace xfertrace::processor {
 
 inline constexpr uint32_t kMachine = EM_X86_64;
 
+inline constexpr uint32_t kGlobalDataRelocation = R_X86_64_GLOB_DAT;
+
 // The version of dlsym that every glibc for this processor has.
 inline constexpr const char* kOldestGlibcVersion = "GLIBC_2.2.5";
 

@@ -208,5 +208,9 @@ def test_doctor(env, line):
 def test_the_example_shows_its_two_faults(tmp_path):
     xfertrace("run", "-o", tmp_path, BIN / "heat_opencl")
     rows = [row for row in report_json(tmp_path)["arrays"] if row["direction"] == "HtoD"]
+    assert (rows[0]["name"], rows[0]["device_name"]) == (
+        "plate.conductivity",
+        "solver.conductivity",
+    )
     assert (rows[0]["copies"], rows[0]["bytes"]) == (200, 200 * 4 * 1024 * 1024)
     assert [row["segments"] for row in rows if not row["contiguous"]] == [200 * 1024]

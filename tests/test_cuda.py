@@ -5,7 +5,7 @@ import re
 import pytest
 
 from support.expectations import assert_as_expected, assert_copies_are, expected_copies
-from support.tracing import by_size, record_on_stand_in, total, warns
+from support.tracing import record_on_stand_in, total, warns
 
 MILLISECOND = 1_000_000
 
@@ -88,8 +88,8 @@ def test_allocations_and_releases(tmp_path):
 
 
 def test_waiting_is_only_for_work_that_the_copy_depends_on(tmp_path):
-    report = scenario(tmp_path, "waiting").report()
-    rows = by_size(report)
+    recording = scenario(tmp_path, "waiting")
+    report, rows = recording.report(), recording.copies()
     assert rows[1002]["wait_ns"] == 0
     for size in (1001, 1003, 1004):
         row = rows[size]
@@ -140,16 +140,16 @@ def test_without_device_times_the_rest_remains_and_the_report_says_why(tmp_path,
     assert report["complete"]
     assert warns(report, reason)
     assert {(row["wait_ns"], row["device_ns"]) for row in report["arrays"]} == {(None, None)}
-    blocking, asynchronous = by_size(report)[1000], by_size(report)[1001]
+    blocking, asynchronous = (recording.copies()[size] for size in (1000, 1001))
     assert (blocking["time_basis"], blocking["time_ns"]) == ("host_only", blocking["host_ns"])
     assert asynchronous["time_basis"] == "estimated"
 
 
 def test_the_programs_own_profiler_gets_cupti(tmp_path):
-    report = scenario(tmp_path, "own_profiler").report()
-    assert by_size(report)[1000]["time_basis"] == "measured"
-    assert by_size(report)[1001]["time_basis"] == "host_only"
-    assert warns(report, "own profiler took over CUPTI")
+    recording = scenario(tmp_path, "own_profiler")
+    bases = {size: copy["time_basis"] for size, copy in recording.copies().items()}
+    assert bases == {1000: "measured", 1001: "host_only"}
+    assert warns(recording.report(), "own profiler took over CUPTI")
 
 
 NOTIFIED = {

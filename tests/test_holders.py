@@ -3,7 +3,7 @@
 import pytest
 
 from support.tracing import BUILD, PROGRAMS, STAND_IN, execute, record
-from xfertrace.naming.holders import find_holders
+from xfertrace.naming.holders import Holders
 from xfertrace.naming.stacks import Stacks
 
 HOST = {
@@ -26,14 +26,14 @@ def test_locals_globals_and_members(tmp_path, flags):
     source, driver = PROGRAMS / "variables.cpp", BUILD / "stand_in/libcuda.so"
     execute(*flags.split(), "-g", "-std=c++17", *headers, source, driver, "-o", program)
     with record(tmp_path, program, env=STAND_IN).database() as database:
-        holders = find_holders(database, Stacks(database))
+        holders = Holders(database, Stacks(database))
         copies = database.rows("FROM copies WHERE direction = 'HtoD'")
 
     assert {copy["bytes"] for copy in copies} == set(HOST)
     for copy in copies:
         size = copy["bytes"]
         host, device = (
-            {holder.expression for holder in holders[0, copy["call"], side]}
+            {holder.expression for _, holder in holders.of((0, copy["call"], side)).holders}
             for side in ("SOURCE", "TARGET")
         )
         assert host - ALIASES.get(size, set()) == {HOST[size]}

@@ -21,7 +21,13 @@ def live(directory, scenario, **options):
 @on_each_disk
 @pytest.mark.parametrize(
     ("scenario", "copies"),
-    [("storm", 50_000), ("threads", 12_800), ("at_exit", 3), ("keeps_errno", 1)],
+    [
+        ("storm", 50_000),
+        ("threads", 12_800),
+        ("at_exit", 3),
+        ("keeps_errno", 1),
+        ("cancelled", 2000),
+    ],
 )
 def test_every_copy_is_recorded_and_timed(tmp_path, scenario, copies, env):
     recording = live(tmp_path, scenario, env=env)
@@ -58,8 +64,9 @@ def test_the_launcher_gives_the_job_and_the_rank(tmp_path):
     assert [(p["job"], p["rank"]) for p in processes] == [("slurm-7.0", 0), ("slurm-7.0", 1)]
 
 
-def test_two_runs_in_one_interactive_slurm_step_are_two_jobs(tmp_path):
-    step = {"SLURM_JOB_ID": 7, "SLURM_STEP_ID": 0, "SLURM_STEP_NUM_TASKS": 1}
+@pytest.mark.parametrize("extra", [{}, {"SLURM_STEP_NUM_TASKS": 4, "SLURM_PTY_PORT": 1}])
+def test_two_runs_in_one_interactive_slurm_step_are_two_jobs(tmp_path, extra):
+    step = {"SLURM_JOB_ID": 7, "SLURM_STEP_ID": 0, "SLURM_STEP_NUM_TASKS": 1} | extra
     live(tmp_path, "once", env=step)
     assert total(live(tmp_path, "once", env=step).report()) == (1, 1000)
 
@@ -71,6 +78,12 @@ def test_what_was_recorded_outlives_a_kill(tmp_path):
     assert not report["complete"]
     assert warns(report, "ended without exit()")
     assert parse(recording.files[0]).exit_time == 0
+
+
+def test_a_signal_handler_may_exit_while_the_recorder_holds_a_lock(tmp_path):
+    report = live(tmp_path, "interrupted").report()
+    assert report["complete"]
+    assert 1 < total(report)[0] < 50_000
 
 
 def test_a_program_that_reuses_every_descriptor_keeps_its_files_clean(tmp_path):

@@ -72,3 +72,42 @@ def test_run_works_on_a_program_built_with_address_sanitizer(tmp_path):
         "gcc", "-fsanitize=address", "-xc", "-", "-o", program, input="int main() { return 5; }"
     )
     xfertrace("run", "-o", tmp_path, program, status=5)
+
+
+def build_library(path, source, *flags):
+    execute(
+        "gcc", "-O2", "-shared", "-fPIC", "-xc", "-", "-xnone", *flags, "-o", path, input=source
+    )
+    return path
+
+
+def test_a_library_may_keep_a_hooked_function_in_a_variable_of_its_name(tmp_path):
+    source = """
+        #include <dlfcn.h>
+        #include <stdio.h>
+        int (*cuInit)(unsigned);
+        void start(void) {
+          cuInit = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuInit");
+          printf("%d", cuInit(0));
+        }
+    """
+    plugin = build_library(tmp_path / "wrangler.so", source, "-Wl,-z,relro,-z,now")
+    recording = record(tmp_path, BIN / "plugin_host", "local", plugin, "start", env=STAND_IN)
+    assert recording.stdout == "0"
+    assert len(recording.rows("FROM calls")) == 1
+
+
+def test_each_plugin_reaches_the_loader_that_it_is_linked_to(tmp_path):
+    caller = """
+        #include <stdio.h>
+        int clGetPlatformIDs(unsigned, void*, unsigned*);
+        void ask(void) { unsigned count; clGetPlatformIDs(0, 0, &count); printf("%u", count); }
+    """
+    command = [BIN / "plugin_host", "local"]
+    for count in (1, 2):
+        answer = (
+            f"int clGetPlatformIDs(unsigned n, void* p, unsigned* c) {{ return !(*c = {count}); }}"
+        )
+        loader = build_library(tmp_path / f"libOpenCL-{count}.so", answer)
+        command += [build_library(tmp_path / f"plugin{count}.so", caller, loader), "ask"]
+    assert record(tmp_path, *command).stdout == execute(*command).stdout == "12"

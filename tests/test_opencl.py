@@ -5,7 +5,7 @@ import re
 import pytest
 
 from support.expectations import assert_as_expected, assert_whole
-from support.tracing import BIN, by_size, execute, record, total, warns
+from support.tracing import BIN, execute, record, total, warns
 from xfertrace.installation import recorder_library
 
 LAYER = {"OPENCL_LAYERS": recorder_library()}
@@ -60,7 +60,7 @@ def test_maps_on_a_device_in_host_memory_are_no_transfers(tmp_path):
 
 
 @by_route
-@pytest.mark.parametrize("name", ["observing", "mistaken"])
+@pytest.mark.parametrize("name", ["observing", "mistaken", "throwing"])
 def test_the_program_sees_what_it_would_untraced(tmp_path, name, env):
     bare = execute(BIN / "opencl_scenarios", name).stdout
     assert bare
@@ -82,9 +82,9 @@ def test_failed_calls_are_named_and_are_not_rows(tmp_path):
     assert ("clCreateBuffer", "CL_INVALID_HOST_PTR") in failures
 
 
-def test_waiting_behind_a_kernel_an_event_and_a_user_event(tmp_path):
-    rows = by_size(scenario(tmp_path, "waiting").report())
-    for size in (1001, 1002, 1003):
+def test_waiting_behind_a_kernel_by_each_kind_of_dependency(tmp_path):
+    rows = scenario(tmp_path, "waiting").copies()
+    for size in (1001, 1002, 1003, 1004, 1005):
         assert rows[size]["wait_ns"] > rows[size]["host_ns"] / 2 > rows[size]["time_ns"]
 
 
@@ -100,6 +100,10 @@ def test_a_command_that_never_runs_does_not_hold_up_the_exit(tmp_path):
     assert report["complete"]
     assert report["arrays"][0]["time_basis"] == "estimated"
     assert warns(report, "No device times for 1 copy")
+
+
+def test_a_copy_from_a_host_backed_buffer_is_flagged(tmp_path):
+    assert warns(scenario(tmp_path, "staged").report(), "DtoD includes 1 copy of buffers")
 
 
 def test_every_copy_of_a_storm_is_timed(tmp_path):

@@ -8,6 +8,7 @@ import pytest
 
 from support.tracing import BIN, PROGRAMS, STAND_IN, by_size, execute, record, warns
 from xfertrace.naming.binary import Module
+from xfertrace.naming.name import Naming
 from xfertrace.naming.places import user_path
 from xfertrace.naming.stacks import Frame, plain_name
 
@@ -35,6 +36,19 @@ def rebuild(program):
 
 def test_a_helper_gives_a_row_for_each_array_and_slices_give_one(program):
     rows = by_size(trace(program).report())
+    assert {size: (r["name"], r["device_name"], r["copies"]) for size, r in rows.items()} == {
+        1001: ("rho", "device_rho", 5),
+        1002: ("energy", "shared", 4),
+        1003: ("mask", "shared", 4),
+        100: ("rho", "scratch", 8),
+    }
+    assert (rows[100]["distinction"], rows[1002]["distinction"]) == ("with scratch", None)
+    assert rows[100]["sites"][0]["file"] == str(PROGRAMS / "arrays.cpp")
+
+
+def test_without_names_a_helpers_arrays_are_told_apart_by_caller(program, monkeypatch):
+    monkeypatch.setattr("xfertrace.naming.namer.Namer.name", lambda *_: Naming())
+    rows = by_size(trace(program).report())
     assert {size: row["copies"] for size, row in rows.items()} == {
         1001: 5,
         1002: 4,
@@ -44,8 +58,15 @@ def test_a_helper_gives_a_row_for_each_array_and_slices_give_one(program):
     assert {rows[size]["name"] for size in (1001, 1002, 1003)} == {HELPER}
     [line] = lines_with("upload(shared, mask)")
     assert rows[1003]["distinction"] == f"called from arrays.cpp:{line}"
-    assert rows[100]["distinction"] is None
-    assert rows[100]["sites"][0]["file"] == str(PROGRAMS / "arrays.cpp")
+
+
+@pytest.mark.parametrize("place", [".", ".debug"])
+def test_a_separate_debug_file_is_used(program, place):
+    debug = program.parent / place / "arrays.dbg"
+    debug.parent.mkdir(exist_ok=True)
+    execute("objcopy", "--only-keep-debug", program, debug)
+    execute("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", program)
+    assert by_size(trace(program).report())[1002]["name"] == "energy"
 
 
 def test_without_debug_information_there_are_functions_and_a_hint(program):
@@ -80,7 +101,7 @@ def test_names_that_were_resolved_once_outlive_the_program(program):
     first = recording.report()
     program.unlink()
     assert recording.report() == first
-    assert by_size(first)[1002]["name"] == HELPER
+    assert by_size(first)[1002]["name"] == "energy"
 
 
 @pytest.mark.parametrize("content", ["", "[1]", json.dumps({"version": 99})])
@@ -89,7 +110,7 @@ def test_a_side_file_that_cannot_be_used_is_named_and_kept(program, content):
     side_file = recording.files[0].with_suffix(".xft.names")
     side_file.write_text(content)
     report = recording.report()
-    assert by_size(report)[1002]["name"] == HELPER
+    assert by_size(report)[1002]["name"] == "energy"
     assert warns(report, side_file.name)
     assert side_file.read_text() == content
 
@@ -101,12 +122,12 @@ def test_a_directory_that_takes_no_side_file_still_reports(program, monkeypatch)
     # Permissions would not stop root.
     monkeypatch.setattr("pathlib.Path.touch", refuse)
     recording = trace(program)
-    assert by_size(recording.report())[1002]["name"] == HELPER
+    assert by_size(recording.report())[1002]["name"] == "energy"
     assert list(recording.directory.iterdir()) == recording.files
 
 
 def frame(path, function=None, file=None):
-    return Frame(Module(path.encode(), "", 0, 0, False), 1, function, file, file and 1)
+    return Frame(Module(path.encode(), "", False), 1, function, file, file and 1)
 
 
 USER = frame("/home/app", "solve", "/home/app.cu")

@@ -6,7 +6,7 @@ import pytest
 
 from support import gpu_results
 from support.expectations import assert_copies_are, assert_whole, expected_copies
-from support.tracing import TRACES, Recording, by_size
+from support.tracing import TRACES, Recording
 
 
 @pytest.fixture(params=sorted(path.name for path in TRACES.glob("format-*")))
@@ -35,6 +35,10 @@ def test_maps_on_a_device_with_its_own_memory(stored):
     gpu_results.assert_maps(stored("opencl_maps"))
 
 
-def test_places_come_from_the_side_file_past_a_static_runtime(stored):
-    row = by_size(stored("runtime_forms").report())[1 << 20]
-    assert row["name"].startswith("linear (runtime_forms.cu:")
+def test_names_and_places_come_from_the_side_file(stored):
+    [row] = (row for row in stored("blas").report()["arrays"] if row["direction"] == "DtoH")
+    assert (row["name"], row["device_name"], row["sites"][0]["function"]) == (
+        "host",
+        "device",
+        "main",
+    )

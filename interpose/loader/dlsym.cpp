@@ -7,6 +7,7 @@
 #include "loader/hook.h"
 #include "loader/invocation.h"
 #include "loader/real_symbols.h"
+#include "loader/shadowed_variables.h"
 #include "origin/modules.h"
 #include "processor.h"
 #include "record/range_map.h"
@@ -27,7 +28,7 @@ void* look_up_and_wrap(void* handle, const char* symbol) {
   Hook& hook = *find_hook(symbol);
   // The handle of the program itself finds our export, even when no driver stands behind it.
   const bool is_ours = is_recorder_code(address_of(found));
-  if (is_ours && hook.target(0) == nullptr) return miss(handle, symbol);
+  if (is_ours && hook.exported_target(nullptr) == nullptr) return miss(handle, symbol);
   const int error = errno;
   void* wrapped = hook.wrap(found);
   errno = error;
@@ -53,8 +54,9 @@ bool is_drivers_own(const Hook& hook, const void* caller) {
 Dlsym route(void* handle, const char* symbol, const void* caller) {
   Hook* hook = symbol != nullptr ? find_hook(symbol) : nullptr;
   if (hook == nullptr || is_drivers_own(*hook, caller)) return real_dlsym();
+  unshadow_variables(caller);
   if (handle != RTLD_NEXT && handle != RTLD_DEFAULT) return look_up_and_wrap;
-  return hook->target(0) != nullptr ? real_dlsym() : miss;
+  return hook->exported_target(caller) != nullptr ? real_dlsym() : miss;
 }
 
 }  // namespace
@@ -64,10 +66,7 @@ XFERTRACE_EXPORT_ROUTED("dlsym", "xfertrace_route_dlsym");
 
 // Once a library is gone, its addresses may come to mean other code.
 extern "C" [[gnu::visibility("default")]] int dlclose(void* handle) noexcept {
-  using namespace xfertrace;
-  static constinit std::atomic<void*> real{nullptr};
-  if (real == nullptr) real = real_dlsym()(RTLD_NEXT, "dlclose");
-  const int result = reinterpret_cast<int (*)(void*)>(real.load())(handle);
-  ++dlclose_count;
+  const int result = xfertrace::real_dlclose(handle);
+  ++xfertrace::dlclose_count;
   return result;
 }

@@ -8,15 +8,36 @@
 
 namespace xfertrace {
 
-void* Hook::find_exported_target() {
-  void* real = find_real_symbol(symbol_.data());
-  if (real != nullptr) targets_[0].store(real, std::memory_order_release);
+namespace {
+
+// By call site and hook. Plugins that were loaded with RTLD_LOCAL can each have their own loader.
+struct LocalTarget {
+  void* real;
+  uint64_t dlcloses;  // after another, the address may be some other plugin's
+};
+using LocalTargets = RangeMap<LocalTarget>;
+
+}  // namespace
+
+void* Hook::exported_target(const void* caller) {
+  if (void* global = targets_[0].load(std::memory_order_acquire)) return global;
+  LocalTargets& local = ProcessLocal<LocalTargets>::get();
+  const uintptr_t key = (address_of(caller) ^ address_of(this) << 24U) >> 1U;
+  const auto known = local.find(key);
+  if (known && known->dlcloses == dlclose_count) return known->real;
+
+  if (void* global = find_global_symbol(symbol_.data())) {
+    targets_[0].store(global, std::memory_order_release);
+    return global;
+  }
+  void* real = find_real_symbol(symbol_.data(), caller);
+  if (real != nullptr) local.insert(key, 1, {real, dlclose_count});
   return real;
 }
 
 void* Hook::wrap(void* real) {
   if (real == nullptr || is_recorder_code(address_of(real))) return real;
-  if (target(0) == real) return entry_(0);
+  if (find_global_symbol(symbol_.data()) == real) return entry_(0);
   for (size_t route = 1; route < kRoutes; ++route) {
     void* bound = nullptr;
     if (targets_[route].compare_exchange_strong(bound, real)) {

@@ -14,7 +14,7 @@ namespace xfertrace {
 // A process can hold several implementations of one function: two OpenCL loaders, or what dlsym and
 // cuGetProcAddress each return. Each gets a route of its own: an entry point that forwards to it.
 // Route 0 is the exported symbol.
-inline constexpr size_t kRoutes = 4;
+inline constexpr size_t kRoutes = 6;
 
 class Hook {
  public:
@@ -38,17 +38,18 @@ class Hook {
   [[nodiscard]] bool per_thread() const { return per_thread_; }
 
   // The real function behind a route; null if no library has it.
-  void* target(size_t route) {
+  void* target(size_t route, const void* caller) {
     void* known = targets_[route].load(std::memory_order_acquire);
-    return known != nullptr ? known : find_exported_target();
+    return known != nullptr ? known : exported_target(caller);
   }
+
+  // What the dynamic linker would have given `caller`, if not for the recorder's export.
+  void* exported_target(const void* caller);
 
   // The entry point that forwards to `real`.
   void* wrap(void* real);
 
  private:
-  void* find_exported_target();
-
   Api api_;
   std::string_view symbol_;
   std::string_view name_;

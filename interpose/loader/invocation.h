@@ -6,28 +6,9 @@
 #include <utility>
 
 #include "loader/hook.h"
+#include "record/call_context.h"
 
 namespace xfertrace {
-
-class Invocation;
-
-struct CallContext {
-  bool inside_recorder;
-  Invocation* forwarding;  // the innermost call whose real function is running
-};
-inline thread_local constinit CallContext call_context{};
-
-// While one of these lives, hooks pass calls straight on: they are the recorder's own.
-class InsideRecorder {
- public:
-  InsideRecorder() = default;
-  InsideRecorder(const InsideRecorder&) = delete;
-  InsideRecorder& operator=(const InsideRecorder&) = delete;
-  ~InsideRecorder() { call_context.inside_recorder = was_inside_; }
-
- private:
-  bool was_inside_ = std::exchange(call_context.inside_recorder, true);
-};
 
 class Invocation {
  public:

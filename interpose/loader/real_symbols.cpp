@@ -17,7 +17,7 @@ namespace {
 void* open_loaded(const char* path) { return dlopen(path, RTLD_LAZY | RTLD_NOLOAD); }
 
 // RTLD_NEXT misses a library that a plugin brought in with RTLD_LOCAL.
-void* find_in_local_libraries(const char* symbol) {
+void* find_in_local_libraries(const char* symbol, const void* caller) {
   std::vector<std::string> paths = loaded_libraries();
   // A vendor's OpenCL library exports the same names as the loader, but is not for programs to
   // call.
@@ -25,14 +25,24 @@ void* find_in_local_libraries(const char* symbol) {
     return path.find("libOpenCL") != std::string::npos ||
            path.find("libcuda.") != std::string::npos;
   });
+  if (!library_of(caller).empty()) paths.emplace(paths.begin(), library_of(caller));
   for (const std::string& path : paths) {
     void* library = open_loaded(path.c_str());
     if (library == nullptr) continue;
     void* found = real_dlsym()(library, symbol);
-    dlclose(library);
+    real_dlclose(library);
     if (found != nullptr && !is_recorder_code(address_of(found))) return found;
   }
   return nullptr;
+}
+
+void* kept(const auto& find) {
+  const int error = errno;
+  void* found = find();
+  if (found != nullptr) keep_loaded(found);
+  dlerror();  // our misses are not the program's
+  errno = error;
+  return found;
 }
 
 }  // namespace
@@ -47,14 +57,19 @@ Dlsym real_dlsym() {
   return reinterpret_cast<Dlsym>(real.load(std::memory_order_relaxed));
 }
 
-void* find_real_symbol(const char* symbol) {
-  const int error = errno;
-  void* found = real_dlsym()(RTLD_NEXT, symbol);
-  if (found == nullptr) found = find_in_local_libraries(symbol);
-  if (found != nullptr) keep_loaded(found);
-  dlerror();  // our misses are not the program's
-  errno = error;
-  return found;
+int real_dlclose(void* handle) {
+  static constinit std::atomic<void*> real{nullptr};
+  if (real == nullptr) real = real_dlsym()(RTLD_NEXT, "dlclose");
+  return reinterpret_cast<int (*)(void*)>(real.load())(handle);
+}
+
+void* find_global_symbol(const char* symbol) {
+  return kept([symbol] { return real_dlsym()(RTLD_NEXT, symbol); });
+}
+
+void* find_real_symbol(const char* symbol, const void* caller) {
+  void* global = find_global_symbol(symbol);
+  return global != nullptr ? global : kept([=] { return find_in_local_libraries(symbol, caller); });
 }
 
 void keep_loaded(const void* code) {

@@ -12,9 +12,14 @@ using Dlsym = void* (*)(void*, const char*);
 
 // glibc's own.
 Dlsym real_dlsym();
+int real_dlclose(void* handle);
 
-// `symbol` from any loaded library but this one, however that was loaded; null if none has it.
-void* find_real_symbol(const char* symbol);
+// `symbol` from the next library in the global scope; null if none has it.
+void* find_global_symbol(const char* symbol);
+
+// The same, or else from the libraries that `caller` was loaded with, or else from any but this
+// one.
+void* find_real_symbol(const char* symbol, const void* caller = nullptr);
 
 // Keeps the library that holds `code` from being unloaded, as the recorder keeps the pointer.
 void keep_loaded(const void* code);

@@ -52,8 +52,8 @@ struct Thunk<Result (*)(Arguments...)> {
   }
 
   [[gnu::noinline]] static Result run(Arguments... arguments, Hook& hook, size_t route,
-                                      Handler handler) {
-    const auto real = reinterpret_cast<Function>(hook.target(route));
+                                      const void* caller, Handler handler) {
+    const auto real = reinterpret_cast<Function>(hook.target(route, caller));
     if (real == nullptr) return typed(result_without_driver(hook.api(), std::is_pointer_v<Result>));
     if (has_given_up.load(std::memory_order_relaxed) || !Invocation::is_new(hook, route)) {
       return real(arguments...);
@@ -74,14 +74,15 @@ struct Thunk<Result (*)(Arguments...)> {
 
   template <class Row, size_t kRoute>
   static Result enter(Arguments... arguments) {
-    return run(arguments..., Row::hook, kRoute, Row::template handle<Arguments...>);
+    return run(arguments..., Row::hook, kRoute, __builtin_return_address(0),
+               Row::template handle<Arguments...>);
   }
 
   template <class Row>
   static void* entry(size_t route) {
-    static_assert(kRoutes == 4);
-    static constexpr std::array<Function, kRoutes> kEntries = {enter<Row, 0>, enter<Row, 1>,
-                                                               enter<Row, 2>, enter<Row, 3>};
+    static constexpr auto kEntries = []<size_t... kRoute>(std::index_sequence<kRoute...>) {
+      return std::array<Function, kRoutes>{enter<Row, kRoute>...};
+    }(std::make_index_sequence<kRoutes>());
     return reinterpret_cast<void*>(kEntries[route]);
   }
 };

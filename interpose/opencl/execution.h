@@ -18,6 +18,11 @@ void run_native_kernel(const Command& command, const auto&... /*arguments*/) {
 }
 
 void mark(const Command& command);
+// The forms of OpenCL 1.0, which cannot be given an event that the program did not ask for.
+void mark_1_0(Invocation& invocation, cl_command_queue queue, cl_event*& event);
+void bar_1_0(Invocation& invocation, cl_command_queue handle, cl_uint count = 0,
+             const cl_event* events = nullptr);
+
 void set_user_event(Invocation& invocation, cl_event event, cl_int status);
 void finish(Invocation& invocation, cl_command_queue handle);
 void wait_for_events(Invocation& invocation, cl_uint count, const cl_event* events);

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "loader/invocation.h"
 #include "opencl/driver.h"
 #include "opencl/errors.h"
+#include "record/call_context.h"
 #include "record/writer.h"
 
 namespace xfertrace::opencl {
@@ -25,6 +25,7 @@ void list_as_busy(PendingCommands* queue) {
   if (std::exchange(busy.collects_at_exit, true)) return;
   // Registered after the driver's own handlers, so it runs while the driver still works.
   std::atexit([] {
+    if (is_amid_call()) return;
     const InsideRecorder inside;
     PendingCommands::collect_all();
   });
@@ -69,11 +70,11 @@ void PendingCommands::add(const PendingCommand& command) {
   const bool was_listed = std::exchange(is_listed_, true);
   lock.unlock();
   if (!was_listed) list_as_busy(this);
-  if (is_due) collect();
+  if (is_due) collect(SIZE_MAX);
 }
 
 // No lock is held across a driver call, which may run a callback of the program's.
-void PendingCommands::collect() {
+void PendingCommands::collect(size_t patience) {
   std::vector<PendingCommand> taken;
   std::unique_lock lock(mutex_);
   taken.swap(commands_);
@@ -83,7 +84,7 @@ void PendingCommands::collect() {
   auto next = taken.begin();
   for (; next != taken.end(); ++next) {
     if (record_if_finished(*next)) continue;
-    if (next->is_in_order) break;
+    if (next->is_in_order || patience-- == 0) break;
     *kept++ = *next;
   }
   taken.erase(kept, next);
@@ -91,7 +92,8 @@ void PendingCommands::collect() {
   lock.lock();
   taken.insert(taken.end(), commands_.begin(), commands_.end());
   commands_.swap(taken);
-  collect_at_ = std::max(kCollectEvery, 2 * commands_.size());
+  const size_t doubled = std::max(kCollectEvery, 2 * commands_.size());
+  collect_at_ = commands_.size() >= collect_at_ ? doubled : std::min(collect_at_, doubled);
   const bool needs_listing = !commands_.empty() && !std::exchange(is_listed_, true);
   lock.unlock();
   if (needs_listing) list_as_busy(this);

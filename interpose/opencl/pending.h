@@ -30,8 +30,9 @@ class PendingCommands {
  public:
   void add(const PendingCommand& command);
 
-  // Records and releases the finished ones.
-  void collect();
+  // Records and releases the finished ones. It gives up after `patience` that are not, so that a
+  // backlog is not polled at every call.
+  void collect(size_t patience = 16);
   static void collect_all();
 
   [[nodiscard]] bool holds(cl_event event);

@@ -4,7 +4,9 @@
 #include <unordered_map>
 #include <utility>
 
+#include "origin/hash.h"
 #include "origin/modules.h"
+#include "origin/python_stack.h"
 #include "record/writer.h"
 
 namespace xfertrace {
@@ -17,19 +19,15 @@ struct AllStacks {
 
 struct ThreadStacks {
   Unwinder unwinder;
+  PythonStack python;
   std::unordered_map<uint64_t, KnownStack*> by_hash;
   uint64_t dlcloses = 0;
   uint64_t unloads = 0;
 };
 
-uint64_t mix(uint64_t hash, uint64_t value) {
-  const __uint128_t product = __uint128_t{hash ^ value} * 0x9E3779B97F4A7C15U;
-  return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64U);
-}
-
 // Looked up by module and address, so that a stack keeps its id however often libraries come and
 // go.
-KnownStack& define(const Backtrace& backtrace) {
+KnownStack& define(const Backtrace& backtrace, std::span<const PythonFrame> python) {
   const auto modules = loaded_modules();
   event::Stack record{.truncated = backtrace.truncated};
   uint64_t hash = 1;
@@ -38,6 +36,11 @@ KnownStack& define(const Backtrace& backtrace) {
     record.modules.push_back(module != nullptr ? module->id : 0);
     record.addresses.push_back(frame.pc - (module != nullptr ? module->bias : 0));
     hash = mix(mix(hash, record.modules.back()), record.addresses.back());
+  }
+  for (const PythonFrame& frame : python) {
+    record.python_code.push_back(define_python_code(frame));
+    record.python_instructions.push_back(frame.instruction);
+    hash = mix(mix(hash, frame.code_key), frame.instruction);
   }
   AllStacks& all = ProcessLocal<AllStacks>::get();
   const std::lock_guard lock(all.mutex);
@@ -75,9 +78,11 @@ Origin capture_origin() {
   const Backtrace backtrace = mine.unwinder.backtrace();
   uint64_t hash = 1;
   for (const processor::Registers& frame : backtrace.frames) hash = mix(hash, frame.pc);
+  const std::span<const PythonFrame> python = mine.python.capture();
+  for (const PythonFrame& frame : python) hash = mix(mix(hash, frame.code_key), frame.instruction);
   KnownStack*& stack = mine.by_hash[hash];
   if (stack == nullptr) [[unlikely]] {
-    stack = &define(backtrace);
+    stack = &define(backtrace, python);
   }
   return {stack, backtrace};
 }

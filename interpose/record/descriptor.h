@@ -5,6 +5,8 @@
 
 #include <string>
 
+#include "record/uncancellable.h"
+
 namespace xfertrace {
 
 // A file that is open for a moment. The recorder keeps no descriptor, because programs close
@@ -23,6 +25,7 @@ class Descriptor {
   [[nodiscard]] int number() const { return number_; }
 
  private:
+  Uncancellable uncancellable_;
   int number_;
 };
 

@@ -198,6 +198,20 @@ std::string_view Encoder::encode(const event::Stack& stack) {
     out.numbers(modules, stack.modules);
     out.numbers(addresses, stack.addresses);
     out.number(truncated, stack.truncated);
+    out.numbers(python_code, stack.python_code);
+    out.numbers(python_instructions, stack.python_instructions);
+  });
+}
+
+std::string_view Encoder::encode(const event::PythonCode& code) {
+  return record<pb::PythonCode>(Chunk::python_code, [&](Fields<pb::PythonCode>& out) {
+    using enum pb::PythonCode::Field;
+    out.always(id, code.id);
+    out.bytes(file, code.file);
+    out.bytes(function, code.function);
+    out.number(first_line, code.first_line);
+    out.bytes(line_table, code.line_table);
+    out.number(minor_version, code.minor_version);
   });
 }
 

@@ -17,6 +17,7 @@ class Encoder {
   std::string_view encode(const event::Memory& memory);
   std::string_view encode(const event::Release& release);
   std::string_view encode(const event::Stack& stack);
+  std::string_view encode(const event::PythonCode& code);
   std::string_view encode(const event::String& string);
   std::string_view encode(const event::Stall& stall);
   std::string_view encode(const event::PointerSearch& search);

@@ -136,6 +136,17 @@ struct Stack {
   std::vector<uint64_t> modules{};
   std::vector<uint64_t> addresses{};
   bool truncated = false;
+  std::vector<uint64_t> python_code{};
+  std::vector<uint64_t> python_instructions{};
+};
+
+struct PythonCode {
+  uint32_t id = 0;
+  std::string file{};
+  std::string function{};
+  uint32_t first_line = 0;
+  std::string_view line_table{};
+  uint32_t minor_version = 0;
 };
 
 struct String {

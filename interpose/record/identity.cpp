@@ -80,7 +80,8 @@ std::string launcher_job() {
     const std::string job = environment(name);
     if (!job.empty() && !environment("OMPI_COMM_WORLD_RANK").empty()) return "mpi-" + job;
   }
-  if (std::strtol(environment("SLURM_STEP_NUM_TASKS").c_str(), nullptr, 10) > 1) {
+  if (std::strtol(environment("SLURM_STEP_NUM_TASKS").c_str(), nullptr, 10) > 1 &&
+      environment("SLURM_PTY_PORT").empty()) {
     return "slurm-" + environment("SLURM_JOB_ID") + "." + environment("SLURM_STEP_ID");
   }
   return {};

@@ -1,9 +1,11 @@
 #include "record/lifetime.h"
 
 #include <pthread.h>
+#include <unwind.h>
 
 #include <cerrno>
 
+#include "record/call_context.h"
 #include "record/clock.h"
 #include "record/locals.h"
 #include "record/messages.h"
@@ -37,12 +39,16 @@ std::string shell_quoted(const std::string& text) {
     ++fork_generation;
     start() = now();
   });
+  // An exception from a callback, or a cancellation, unwinds our frames with the system's libgcc.
+  // Our own static one aborts if it is called into that way before it has ever run.
+  _Unwind_Backtrace([](_Unwind_Context*, void*) { return _URC_END_OF_STACK; }, nullptr);
   errno = error;
 }
 
 [[gnu::destructor]] void at_exit() {
   TraceFile* file = ProcessLocal<TraceFile>::find();
   if (file == nullptr || !file->is_ours()) return;
+  if (is_amid_call()) return file->mark_exit();
   emit(event::ClockAnchor::at_present());
   file->finish();
   if (!settings().quiet) {

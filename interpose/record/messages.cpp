@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "record/settings.h"
+#include "record/uncancellable.h"
 
 namespace xfertrace {
 namespace {
@@ -30,6 +31,7 @@ void discard_pending(int signal) {
 
 void print_text(std::string_view text) {
   if (!standard_error_is_unchanged()) return;
+  const Uncancellable uncancellable;
 
   // A closed pipe or a size limit must not kill the program over a line of ours.
   sigset_t fatal;

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <bit>
 #include <cstdint>
-#include <memory>
+#include <forward_list>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -18,8 +18,8 @@ uintptr_t address_of(Pointer* pointer) {
 }
 
 // Maps address ranges, or handles as ranges of one byte, to small values. Every copy looks
-// something up here, so readers take no lock: they search a sorted array and check a sequence
-// number afterwards.
+// something up here, so readers take no lock: they search a sorted list of sorted blocks, and
+// check a sequence number afterwards. No memory is freed, as a reader may still be in it.
 template <class Value>
 class RangeMap {
  public:
@@ -47,26 +47,29 @@ class RangeMap {
   // Whatever the new range overlaps is stale, and goes.
   void insert(uintptr_t start, size_t bytes, const Value& value) {
     const Range range{start, start + std::max<size_t>(bytes, 1), value};
-    const std::lock_guard lock(mutex_);
-    const auto [first, last] = overlapping(range.start, range.end);
-    replace(first, last, &range);
+    const Change change(*this);
+    remove_overlapping(range.start, range.end);
+    add(range);
   }
 
   // Removes and returns the ranges that overlap the given one.
   std::vector<Range> erase(uintptr_t start, size_t bytes = 1) {
-    const std::lock_guard lock(mutex_);
-    const auto [first, last] = overlapping(start, start + bytes);
-    std::vector<Range> erased = copy_of(first, last);
-    replace(first, last, nullptr);
-    return erased;
+    const Change change(*this);
+    return remove_overlapping(start, start + bytes);
   }
 
   [[nodiscard]] std::vector<Range> all() const {
     const std::lock_guard lock(mutex_);
-    return copy_of(0, size_);
+    std::vector<Range> ranges;
+    for (size_t index = 0; index < block_count_; ++index) {
+      const Block& block = block_at(index);
+      for (size_t i = 0; i < block.size; ++i) ranges.push_back(load(block.slots[i]));
+    }
+    return ranges;
   }
 
  private:
+  static constexpr size_t kBlockSize = 64;
   static constexpr size_t kWords = sizeof(Range) / sizeof(uint64_t);
   using Words = std::array<uint64_t, kWords>;
   using Slot = std::array<std::atomic<uint64_t>, kWords>;
@@ -82,68 +85,124 @@ class RangeMap {
     for (size_t i = 0; i < kWords; ++i) slot[i].store(words[i], std::memory_order_release);
   }
 
-  // The number of ranges that start at or before `address`.
-  [[nodiscard]] size_t rank(uintptr_t address) const {
-    size_t high = size_;  // read first: the array only grows, and before the size does
-    const Slot* slots = slots_;
+  struct Block {
+    std::atomic<size_t> size{0};
+    std::array<Slot, kBlockSize> slots{};
+  };
+
+  class Change {
+   public:
+    explicit Change(RangeMap& map) : lock_(map.mutex_), sequence_(map.sequence_) { ++sequence_; }
+    Change(const Change&) = delete;
+    Change& operator=(const Change&) = delete;
+    ~Change() { ++sequence_; }
+
+   private:
+    std::lock_guard<std::mutex> lock_;
+    std::atomic<uint64_t>& sequence_;
+  };
+
+  // Where a range that starts at an address belongs: after `before` ranges of a block.
+  struct Position {
+    size_t index;
+    Block* block;
+    size_t before;
+  };
+
+  // How many of the first `count` items start at or before `address`.
+  static size_t rank(size_t count, uintptr_t address, const auto& slot_at) {
     size_t low = 0;
-    while (low < high) {
-      const size_t middle = (low + high) / 2;
-      if (slots[middle][0].load(std::memory_order_acquire) <= address) {
+    while (low < count) {
+      const size_t middle = (low + count) / 2;
+      if (slot_at(middle)[0].load(std::memory_order_acquire) <= address) {
         low = middle + 1;
       } else {
-        high = middle;
+        count = middle;
       }
     }
     return low;
   }
 
+  [[nodiscard]] Block& block_at(size_t index) const { return *list_.load()[index].load(); }
+
+  [[nodiscard]] Position locate(uintptr_t address) const {
+    const size_t count = block_count_;  // read first: the list grows before the count does
+    if (count == 0) return {0, nullptr, 0};
+    const auto first_of = [this](size_t i) -> const Slot& { return block_at(i).slots[0]; };
+    const size_t index = std::max<size_t>(rank(count, address, first_of), 1) - 1;
+    Block& block = block_at(index);
+    const auto slot_at = [&block](size_t i) -> const Slot& { return block.slots[i]; };
+    return {index, &block, rank(block.size, address, slot_at)};
+  }
+
   [[nodiscard]] std::optional<Range> search(uintptr_t address) const {
-    const size_t count = rank(address);
-    if (count == 0) return std::nullopt;
-    const Range range = load(slots_[count - 1]);
+    const Position at = locate(address);
+    if (at.before == 0) return std::nullopt;
+    const Range range = load(at.block->slots[at.before - 1]);
     return address < range.end ? std::optional(range) : std::nullopt;
   }
 
-  [[nodiscard]] std::pair<size_t, size_t> overlapping(uintptr_t start, uintptr_t end) const {
-    const size_t first = rank(start) - (search(start) ? 1 : 0);
-    return {first, std::max(first, rank(end - 1))};
-  }
-
-  [[nodiscard]] std::vector<Range> copy_of(size_t first, size_t last) const {
-    std::vector<Range> ranges;
-    for (size_t i = first; i < last; ++i) ranges.push_back(load(slots_[i]));
-    return ranges;
-  }
-
-  void grow() {
-    const size_t size = size_;
-    std::vector<Slot>& larger = storage_.emplace_back(std::max<size_t>(64, 2 * size));
-    for (size_t i = 0; i < size; ++i) store(larger[i], load(slots_[i]));
-    slots_ = larger.data();
-  }
-
-  void replace(size_t first, size_t last, const Range* with) {
-    const size_t size = size_;
-    if (storage_.empty() || size == storage_.back().size()) grow();
-    Slot* slots = slots_;
-    const size_t tail = first + (with != nullptr ? 1 : 0);
-    ++sequence_;
-    if (tail > last) {
-      for (size_t i = size; i > last; --i) store(slots[i], load(slots[i - 1]));
-    } else if (tail < last) {
-      for (size_t i = last; i < size; ++i) store(slots[i - (last - tail)], load(slots[i]));
+  std::vector<Range> remove_overlapping(uintptr_t start, uintptr_t end) {
+    std::vector<Range> removed;
+    for (Position at = locate(end - 1); at.before > 0; at = locate(end - 1)) {
+      Block& block = *at.block;
+      const Range last = load(block.slots[at.before - 1]);
+      if (last.end <= start) break;
+      removed.push_back(last);
+      for (size_t i = at.before; i < block.size; ++i)
+        store(block.slots[i - 1], load(block.slots[i]));
+      if (--block.size == 0) remove_block(at.index);
     }
-    if (with != nullptr) store(slots[first], *with);
-    size_ = size + tail - last;
-    ++sequence_;
+    return removed;
+  }
+
+  void add(const Range& range) {
+    Position at = locate(range.start);
+    if (at.block == nullptr) {
+      at.block = &add_block(0);
+    } else if (at.block->size == kBlockSize) {
+      constexpr size_t kHalf = kBlockSize / 2;
+      Block& upper = add_block(at.index + 1);
+      for (size_t i = 0; i < kHalf; ++i) store(upper.slots[i], load(at.block->slots[kHalf + i]));
+      upper.size = at.block->size = kHalf;
+      at = locate(range.start);
+    }
+    Block& block = *at.block;
+    for (size_t i = block.size; i > at.before; --i) store(block.slots[i], load(block.slots[i - 1]));
+    store(block.slots[at.before], range);
+    ++block.size;
+  }
+
+  Block& add_block(size_t index) {
+    const size_t count = block_count_;
+    if (lists_.empty() || count == lists_.back().size()) {
+      auto& longer = lists_.emplace_back(std::max<size_t>(4, 2 * count));
+      for (size_t i = 0; i < count; ++i) longer[i] = &block_at(i);
+      list_ = longer.data();
+    }
+    // Emptied blocks wait beyond the end of the list.
+    std::atomic<Block*>* list = list_;
+    Block* block = list[count] != nullptr ? list[count].load() : &blocks_.emplace_front();
+    for (size_t i = count; i > index; --i) list[i].store(list[i - 1], std::memory_order_release);
+    list[index] = block;
+    ++block_count_;
+    return *block;
+  }
+
+  void remove_block(size_t index) {
+    std::atomic<Block*>* list = list_;
+    Block* block = list[index];
+    const size_t count = --block_count_;
+    for (size_t i = index; i < count; ++i) list[i].store(list[i + 1], std::memory_order_release);
+    list[count] = block;
   }
 
   mutable std::mutex mutex_;
-  std::atomic<uint64_t> sequence_{0};  // odd while the array changes
-  std::atomic<size_t> size_{0};
-  std::atomic<Slot*> slots_{nullptr};
-  std::vector<std::vector<Slot>> storage_;  // outgrown arrays stay: a reader may still be in one
+  std::atomic<uint64_t> sequence_{0};  // odd during a change
+  std::atomic<size_t> block_count_{0};
+  std::atomic<std::atomic<Block*>*> list_{nullptr};
+  std::vector<std::vector<std::atomic<Block*>>> lists_;
+  std::forward_list<Block> blocks_;
 };
 
 }  // namespace xfertrace

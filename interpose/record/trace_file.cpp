@@ -136,8 +136,12 @@ void TraceFile::finish() {
     chunk.seal();
     write_back(chunk.region());
   }
-  processor::publish(header_.bytes.data() + framing::file::kExitTimeAt, now());
+  mark_exit();
   write_back(header_);
+}
+
+void TraceFile::mark_exit() const {
+  processor::publish(header_.bytes.data() + framing::file::kExitTimeAt, now());
 }
 
 void TraceFile::flush(const Chunk& chunk) {

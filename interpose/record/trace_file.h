@@ -28,6 +28,9 @@ class TraceFile {
   // Seals every chunk and marks the exit. Recording can go on.
   void finish();
 
+  // Takes no lock. In a buffered file, the mark is lost with the last records.
+  void mark_exit() const;
+
   // Whether a record must be flushed at once: nothing else would, after finish().
   [[nodiscard]] bool writes_through() const { return writes_through_; }
   void flush(const Chunk& chunk);

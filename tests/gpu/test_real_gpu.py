@@ -7,7 +7,7 @@ import pytest
 
 from support import gpu_results
 from support.expectations import assert_as_expected, assert_copies_are, expected_copies
-from support.tracing import BIN, Recording, by_size, execute, record, warns, xfertrace
+from support.tracing import BIN, Recording, execute, record, warns, xfertrace
 
 
 def program(name):
@@ -90,7 +90,7 @@ def test_opencl_maps(tmp_path, nvidia_opencl):
 
 def test_opencl_waiting(tmp_path, nvidia_opencl):
     recording = record(tmp_path, BIN / "opencl_scenarios", "waiting", env=nvidia_opencl)
-    rows = by_size(recording.report())
+    rows = recording.copies()
     for size in (1001, 1002, 1003):
         assert rows[size]["wait_ns"] > 0.9 * rows[size]["host_ns"]
 

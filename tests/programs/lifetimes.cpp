@@ -1,5 +1,6 @@
 // Ways for a process to live and end, on the stand-in CUDA driver.
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -7,10 +8,18 @@
 #include <array>
 #include <csignal>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "cuda_driver.h"
 #include "scenario.h"
+
+static bool interrupts_next_fstat = false;
+
+int fstat(int descriptor, struct stat* status) noexcept {
+  if (std::exchange(interrupts_next_fstat, false)) raise(SIGUSR1);
+  return fstatat(descriptor, "", status, AT_EMPTY_PATH);
+}
 
 namespace {
 
@@ -80,6 +89,32 @@ void coroutine() {
   swapcontext(&outer, &inner);
 }
 
+// No cancellation point comes before pthread_testcancel, unless the recorder adds one.
+void cancelled() {
+  static bool has_finished = false;
+  const auto work = [](void*) -> void* {
+    pthread_cancel(pthread_self());
+    upload(2000);
+    has_finished = true;
+    pthread_testcancel();
+    return nullptr;
+  };
+  start_driver();
+  pthread_t thread{};
+  CHECK(pthread_create(&thread, nullptr, work, nullptr));
+  CHECK(pthread_join(thread, nullptr));
+  REQUIRE(has_finished);
+}
+
+// The recorder calls fstat as it extends the file, with the file's lock held.
+void interrupted() {
+  once();
+  signal(SIGUSR1, [](int) { std::exit(0); });
+  interrupts_next_fstat = true;
+  storm();
+  REQUIRE(false);
+}
+
 void keeps_errno() {
   start_driver();
   const auto allocate = CU(cuMemAlloc);
@@ -94,8 +129,9 @@ void keeps_errno() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  return run_scenario(argc, argv,
-                      {SCENARIO(once), SCENARIO(storm), SCENARIO(threads), SCENARIO(forking),
-                       SCENARIO(killed), SCENARIO(failing), SCENARIO(at_exit), SCENARIO(closing),
-                       SCENARIO(coroutine), SCENARIO(keeps_errno)});
+  return run_scenario(
+      argc, argv,
+      {SCENARIO(once), SCENARIO(storm), SCENARIO(threads), SCENARIO(forking), SCENARIO(killed),
+       SCENARIO(failing), SCENARIO(at_exit), SCENARIO(closing), SCENARIO(coroutine),
+       SCENARIO(cancelled), SCENARIO(interrupted), SCENARIO(keeps_errno)});
 }

@@ -97,6 +97,17 @@ void waiting() {
   CHECK(clEnqueueTask(device.queue, spin, 0, nullptr, &spun));
   CHECK(clEnqueueReadBuffer(other, buffer, CL_TRUE, 0, 1002, host.data(), 1, &spun, nullptr));
 
+  cl_event marked = nullptr;
+  CHECK(clEnqueueTask(device.queue, spin, ALONE));
+  CHECK(clEnqueueMarker(device.queue, &marked));
+  CHECK(clEnqueueReadBuffer(other, buffer, CL_TRUE, 0, 1004, host.data(), 1, &marked, nullptr));
+
+  cl_command_queue unordered = clCreateCommandQueue(
+      device.context, device.id, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, nullptr);
+  CHECK(clEnqueueTask(unordered, spin, ALONE));
+  CHECK(clEnqueueReadBuffer(unordered, buffer, CL_TRUE, 0, 1005, host.data(), ALONE));
+  CHECK(clFinish(unordered));
+
   cl_event gate = clCreateUserEvent(device.context, nullptr);
   const std::jthread opener([gate] {
     std::this_thread::sleep_for(std::chrono::milliseconds(200));
@@ -121,6 +132,24 @@ void from_callback() {
   REQUIRE(has_run);
 }
 
+void staged() {
+  const Device device;
+  cl_mem staging = device.buffer(64, CL_MEM_ALLOC_HOST_PTR);
+  CHECK(clEnqueueCopyBuffer(device.queue, staging, device.buffer(64), 0, 0, 64, ALONE));
+  CHECK(clFinish(device.queue));
+}
+
+void throwing() {
+  const Device device;
+  const char* source = "kernel void nothing() {}";
+  cl_program program = clCreateProgramWithSource(device.context, 1, &source, nullptr, nullptr);
+  try {
+    clBuildProgram(program, 1, &device.id, "", [](cl_program, void*) { throw 7; }, nullptr);
+  } catch (int thrown) {
+    std::printf("caught %d\n", thrown);
+  }
+}
+
 void never_signalled() {
   const Device device;
   cl_event gate = clCreateUserEvent(device.context, nullptr);
@@ -140,7 +169,8 @@ void storm() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  return run_scenario(argc, argv,
-                      {SCENARIO(observing), SCENARIO(mistaken), SCENARIO(waiting),
-                       SCENARIO(from_callback), SCENARIO(never_signalled), SCENARIO(storm)});
+  return run_scenario(
+      argc, argv,
+      {SCENARIO(observing), SCENARIO(mistaken), SCENARIO(waiting), SCENARIO(from_callback),
+       SCENARIO(never_signalled), SCENARIO(staged), SCENARIO(throwing), SCENARIO(storm)});
 }

@@ -4,7 +4,7 @@ import os
 import sys
 
 from support.expectations import assert_whole
-from support.tracing import ROOT, by_size, warns
+from support.tracing import ROOT, warns
 
 SCRIPTS = ROOT / "tests/gpu/programs"
 PYTHON = os.environ.get("GPU_TEST_PYTHON", sys.executable)
@@ -53,7 +53,7 @@ def assert_framework(recording, name):
 
 
 def assert_waiting(recording):
-    rows = by_size(recording.report())
+    rows = recording.copies()
     assert rows[1002]["wait_ns"] == 0
     for size in (1001, 1003):
         assert rows[size]["wait_ns"] > 0.9 * rows[size]["host_ns"] > 10 * MILLISECOND

@@ -62,6 +62,10 @@ class Recording:
         with self.database() as database:
             return database.rows(query)
 
+    def copies(self):
+        """By their bytes."""
+        return {row["bytes"]: row for row in self.rows("FROM copies")}
+
     def sizes(self):
         """The direction and bytes of each copy, in order."""
         rows = self.rows("SELECT direction, bytes FROM copies ORDER BY start, id")

@@ -4,6 +4,8 @@
 #include "code_index.h"
 #include "elf_file.h"
 #include "holders.h"
+#include "tail_calls.h"
+#include "variables.h"
 
 using namespace xfertrace;
 
@@ -13,10 +15,15 @@ struct Binary {
   ElfFile file;
   CodeIndex code{file.dwarf()};
   Holders holders{code};
+  std::string symbol;
 };
 
 using FrameCallback = void (*)(const char* function, const char* file, int line);
-using HolderCallback = void (*)(const char* expression, bool is_parameter);
+using TailCallback = void (*)(uint64_t address, const char* callee);
+using HolderCallback = void (*)(const char* expression, bool is_parameter, int level,
+                                const char* file);
+using DeclarationCallback = void (*)(Declaration::Kind kind, const char* name, const char* file,
+                                     int line, bool is_number);
 
 #pragma GCC visibility push(default)
 extern "C" {
@@ -31,18 +38,43 @@ void xft_binary_close(Binary* binary) { delete binary; }
 
 const char* xft_binary_build_id(const Binary* binary) { return binary->file.build_id().c_str(); }
 
+bool xft_binary_has_dwarf(const Binary* binary) { return !binary->code.units().empty(); }
+
+const char* xft_binary_debug_link(const Binary* binary) { return binary->file.debug_link(); }
+
+// Valid until the next call.
+const char* xft_binary_symbol(Binary* binary, uint64_t address) {
+  binary->symbol = binary->file.symbol_at(address);
+  return binary->symbol.c_str();
+}
+
+void xft_binary_declarations(Binary* binary, uint64_t address, int level,
+                             DeclarationCallback on_declaration) {
+  for (const Declaration& found : declarations_at(binary->code, address, level)) {
+    on_declaration(found.kind, found.name.c_str(), found.file.c_str(), found.line, found.is_number);
+  }
+}
+
+// `program` has the code, and `described` the DWARF. They differ with a separate debug file.
+void xft_binary_tail_calls(const Binary* program, Binary* described, uint64_t return_address,
+                           TailCallback on_call) {
+  for (const TailCall& call : tail_calls_behind(program->file, described->code, return_address)) {
+    on_call(call.address, call.callee.c_str());
+  }
+}
+
 // Innermost first. What is unknown is empty or 0.
 void xft_binary_frames(Binary* binary, uint64_t address, FrameCallback on_frame) {
   std::vector<SourceFrame> frames = binary->code.frames_at(address);
   if (frames.empty()) frames.emplace_back();
-  if (frames.back().function.empty()) frames.back().function = binary->file.function_at(address);
+  if (frames.back().function.empty()) frames.back().function = binary->file.symbol_at(address);
   for (const SourceFrame& frame : frames)
     on_frame(frame.function.c_str(), frame.file.c_str(), frame.line);
 }
 
 void xft_binary_holders(Binary* binary, const SightedPlace* sighted, HolderCallback on_holder) {
   for (const Holder& holder : binary->holders.at(*sighted)) {
-    on_holder(holder.expression.c_str(), holder.is_parameter);
+    on_holder(holder.expression.c_str(), holder.is_parameter, holder.level, holder.file.c_str());
   }
 }
 

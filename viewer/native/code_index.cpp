@@ -9,13 +9,6 @@ namespace {
 
 constexpr int kDeepestNesting = 64;
 
-std::string absolute(const char* file, Dwarf_Die unit) {
-  if (file == nullptr) return {};
-  Dwarf_Attribute attribute;
-  const char* directory = dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
-  return *file == '/' || directory == nullptr ? file : std::string(directory) + "/" + file;
-}
-
 SourceFrame call_site_of(Dwarf_Die inlined, Dwarf_Die unit) {
   Dwarf_Files* files = nullptr;
   const std::optional<Dwarf_Word> file = number_of(inlined, DW_AT_call_file);
@@ -95,8 +88,7 @@ std::vector<SourceFrame> CodeIndex::frames_at(uint64_t address) {
 
   std::vector<SourceFrame> frames;
   for (auto scope = scopes.rbegin(); scope != scopes.rend(); ++scope) {
-    const int tag = tag_of(*scope);
-    if (tag != DW_TAG_subprogram && tag != DW_TAG_inlined_subroutine) continue;
+    if (!is_function(*scope)) continue;
     frame.function = name_of(*scope);
     frames.push_back(frame);
     frame = call_site_of(*scope, unit);

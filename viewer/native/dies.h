@@ -19,7 +19,18 @@ inline std::vector<Dwarf_Die> children_of(Dwarf_Die parent) {
   return children;
 }
 
+inline std::string absolute(const char* file, Dwarf_Die unit) {
+  if (file == nullptr) return {};
+  Dwarf_Attribute attribute;
+  const char* directory = dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
+  return *file == '/' || directory == nullptr ? file : std::string(directory) + "/" + file;
+}
+
 inline int tag_of(Dwarf_Die die) { return dwarf_tag(&die); }
+
+inline bool is_function(Dwarf_Die die) {
+  return tag_of(die) == DW_TAG_subprogram || tag_of(die) == DW_TAG_inlined_subroutine;
+}
 
 // These look through abstract origins and specifications.
 inline std::string name_of(Dwarf_Die die) {
@@ -33,6 +44,21 @@ inline std::optional<Dwarf_Word> number_of(Dwarf_Die die, unsigned name) {
   if (dwarf_formudata(dwarf_attr_integrate(&die, name, &attribute), &value) != 0)
     return std::nullopt;
   return value;
+}
+
+// dwarf_decl_file refuses file 0, which is where Clang's DWARF 5 has the main source.
+inline std::string file_of(Dwarf_Die die) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word index = 0;
+  Dwarf_Die unit;
+  Dwarf_Files* files = nullptr;
+  if (dwarf_formudata(dwarf_attr_integrate(&die, DW_AT_decl_file, &attribute), &index) != 0 ||
+      dwarf_cu_die(attribute.cu, &unit, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr) ==
+          nullptr ||
+      dwarf_getsrcfiles(&unit, &files, nullptr) != 0) {
+    return {};
+  }
+  return absolute(dwarf_filesrc(files, index, nullptr, nullptr), unit);
 }
 
 // Without typedefs and qualifiers.

@@ -41,6 +41,24 @@ ElfFile::~ElfFile() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
+std::string_view ElfFile::code_at(uint64_t address, size_t size) const {
+  size_t length = 0;
+  const char* image = elf_rawfile(elf_, &length);
+  GElf_Phdr segment{};
+  for (int i = 0; gelf_getphdr(elf_, i, &segment) != nullptr; ++i) {
+    const uint64_t inside = address - segment.p_vaddr;
+    const uint64_t offset = segment.p_offset + inside;
+    if (segment.p_type != PT_LOAD || inside >= segment.p_filesz) continue;
+    if (offset < length && size <= length - offset) return {image + offset, size};
+  }
+  return {};
+}
+
+const char* ElfFile::debug_link() const {
+  GElf_Word checksum = 0;
+  return dwelf_elf_gnu_debuglink(elf_, &checksum);
+}
+
 void ElfFile::read_symbols() {
   for (Elf_Scn* section = elf_nextscn(elf_, nullptr); section != nullptr;
        section = elf_nextscn(elf_, section)) {
@@ -50,22 +68,23 @@ void ElfFile::read_symbols() {
     Elf_Data* data = elf_getdata(section, nullptr);
     GElf_Sym symbol{};
     for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) {
-      if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_size == 0) continue;
+      const int type = GELF_ST_TYPE(symbol.st_info);
+      if ((type != STT_FUNC && type != STT_OBJECT) || symbol.st_size == 0) continue;
       const char* name = elf_strptr(elf_, header.sh_link, symbol.st_name);
-      if (name != nullptr) functions_.push_back({symbol.st_value, symbol.st_size, name});
+      if (name != nullptr) symbols_.push_back({symbol.st_value, symbol.st_size, name});
     }
   }
-  std::stable_sort(functions_.begin(), functions_.end(),
+  std::stable_sort(symbols_.begin(), symbols_.end(),
                    [](const Symbol& one, const Symbol& other) { return one.start < other.start; });
 }
 
-// The nearest symbol will not do: in a stripped library it is usually some other function's.
-std::string ElfFile::function_at(uint64_t address) {
-  if (functions_.empty()) read_symbols();
+// The nearest symbol will not do: in a stripped library it is usually some other one's.
+std::string ElfFile::symbol_at(uint64_t address) {
+  if (symbols_.empty()) read_symbols();
   const auto after =
-      std::upper_bound(functions_.begin(), functions_.end(), address,
+      std::upper_bound(symbols_.begin(), symbols_.end(), address,
                        [](uint64_t wanted, const Symbol& symbol) { return wanted < symbol.start; });
-  if (after == functions_.begin() || address - after[-1].start >= after[-1].size) return {};
+  if (after == symbols_.begin() || address - after[-1].start >= after[-1].size) return {};
   return demangled(after[-1].name);
 }
 

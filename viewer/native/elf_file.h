@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace xfertrace {
@@ -23,8 +24,14 @@ class ElfFile {
   // Null without debug information.
   [[nodiscard]] Dwarf* dwarf() const { return dwarf_; }
 
-  // The demangled name of the function that covers `address`, or the empty string.
-  std::string function_at(uint64_t address);
+  // Empty unless the file has all of them.
+  [[nodiscard]] std::string_view code_at(uint64_t address, size_t size) const;
+
+  // The name of its separate debug file, or null.
+  [[nodiscard]] const char* debug_link() const;
+
+  // The demangled name of the function or variable that covers `address`, or the empty string.
+  std::string symbol_at(uint64_t address);
 
  private:
   struct Symbol {
@@ -39,7 +46,7 @@ class ElfFile {
   Elf* elf_ = nullptr;
   Dwarf* dwarf_ = nullptr;
   std::string build_id_;
-  std::vector<Symbol> functions_;
+  std::vector<Symbol> symbols_;
 };
 
 }  // namespace xfertrace

@@ -70,11 +70,12 @@ class Frame {
   std::optional<int64_t> base_;
 };
 
-void add_holder(Dwarf_Die variable, uint64_t offset, const SightedPlace& sighted,
+void add_holder(Dwarf_Die variable, uint64_t offset, const SightedPlace& sighted, int level,
                 std::vector<Holder>& holders) {
   if (auto path =
           member_path(variable, offset, {sighted.hops, sighted.hop_count}, sighted.is_address)) {
-    holders.push_back({std::move(*path), tag_of(variable) == DW_TAG_formal_parameter});
+    holders.push_back(
+        {std::move(*path), tag_of(variable) == DW_TAG_formal_parameter, level, file_of(variable)});
   }
 }
 
@@ -108,14 +109,16 @@ std::vector<Holder> Holders::in_frame(const SightedPlace& sighted) {
   if (scopes.empty()) return {};
   const Frame frame(sighted, scopes.front());
   std::vector<Holder> holders;
+  int level = 0;
   for (auto scope = scopes.rbegin(); scope != scopes.rend(); ++scope) {
     for (const Dwarf_Die variable : children_of(*scope)) {
       if (tag_of(variable) != DW_TAG_variable && tag_of(variable) != DW_TAG_formal_parameter)
         continue;
       const Expression location = expression_at(variable, DW_AT_location, sighted.call_address);
       if (const auto offset = frame.offset_in(location))
-        add_holder(variable, *offset, sighted, holders);
+        add_holder(variable, *offset, sighted, level, holders);
     }
+    if (is_function(*scope)) ++level;
   }
   return holders;
 }
@@ -139,7 +142,7 @@ std::vector<Holder> Holders::in_statics(const SightedPlace& sighted) {
   std::vector<Holder> holders;
   if (after != statics_.begin()) {
     const auto& [start, variable] = *--after;
-    add_holder(variable, address - start, sighted, holders);
+    add_holder(variable, address - start, sighted, -1, holders);
   }
   return holders;
 }

@@ -28,6 +28,9 @@ struct SightedPlace {
 struct Holder {
   std::string expression;
   bool is_parameter = false;
+  // Which of the call's inlined frames declares it; -1 for a static variable.
+  int level = -1;
+  std::string file;
 };
 
 class Holders {

@@ -1,5 +1,7 @@
 #include "member_path.h"
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "dies.h"
@@ -20,6 +22,22 @@ bool is_reference(int tag) {
 }
 
 bool is_record(int tag) { return tag == DW_TAG_structure_type || tag == DW_TAG_class_type; }
+
+// The members of these are not what a programmer calls an array.
+bool is_librarys(Dwarf_Die record) {
+  const std::string file = file_of(record);
+  constexpr std::array kHeaders = {"/include/c++/", "/thrust/", "/cuda/std/",
+                                   "/CL/",          "/Eigen/",  "/driver_types.h"};
+  return std::any_of(kHeaders.begin(), kHeaders.end(),
+                     [&file](const char* part) { return file.find(part) != std::string::npos; });
+}
+
+// These hold a pointer only to pass it to the call.
+bool is_copy_parameters(Dwarf_Die record) {
+  const std::string name = name_of(record);
+  return name.starts_with("cudaMemcpy") || name.starts_with("CUDA_MEMCPY") ||
+         name.starts_with("CUmemcpy");
+}
 
 // A place inside a variable, and the expression that reaches it.
 class Walk {
@@ -65,6 +83,8 @@ class Walk {
 
  private:
   bool enter_member() {
+    if (is_copy_parameters(type_)) return false;
+    is_private_ = is_private_ || is_librarys(type_);
     for (const Dwarf_Die member : children_of(type_)) {
       const std::optional<Dwarf_Word> start = number_of(member, DW_AT_data_member_location);
       const std::optional<Dwarf_Die> type = type_of(member);
@@ -72,7 +92,6 @@ class Walk {
       if (!start || !type || offset_ - *start >= size_of(*type)) continue;
       if (tag_of(member) == DW_TAG_inheritance && size_of(*type) == 1) continue;
       const std::string name = name_of(member);
-      is_private_ = is_private_ || name.starts_with("_M_") || name.starts_with("__");
       if (!name.empty() && !is_private_) path_ += std::exchange(separator_, ".") + name;
       type_ = *type;
       offset_ -= *start;

@@ -58,6 +58,14 @@ class Place(enum.IntEnum):
     STATIC = 2
 
 
+class Declared(enum.IntEnum):
+    FUNCTION = 0
+    PARAMETER = 1
+    LOCAL = 2
+    MEMBER = 3
+    GLOBAL = 4
+
+
 REGISTERS = 32
 Depths = c_uint64 * REGISTERS
 
@@ -75,7 +83,9 @@ class SightedPlace(ctypes.Structure):
 
 
 FrameCallback = ctypes.CFUNCTYPE(None, c_char_p, c_char_p, c_int)
-HolderCallback = ctypes.CFUNCTYPE(None, c_char_p, c_bool)
+TailCallback = ctypes.CFUNCTYPE(None, c_uint64, c_char_p)
+HolderCallback = ctypes.CFUNCTYPE(None, c_char_p, c_bool, c_int, c_char_p)
+DeclarationCallback = ctypes.CFUNCTYPE(None, c_int32, c_char_p, c_char_p, c_int, c_bool)
 
 # The result type, then the argument types.
 _SIGNATURES = {
@@ -85,6 +95,11 @@ _SIGNATURES = {
     "xft_binary_open": (c_void_p, c_char_p),
     "xft_binary_close": (None, c_void_p),
     "xft_binary_build_id": (c_char_p, c_void_p),
+    "xft_binary_has_dwarf": (c_bool, c_void_p),
+    "xft_binary_debug_link": (c_char_p, c_void_p),
+    "xft_binary_symbol": (c_char_p, c_void_p, c_uint64),
+    "xft_binary_declarations": (None, c_void_p, c_uint64, c_int, DeclarationCallback),
+    "xft_binary_tail_calls": (None, c_void_p, c_void_p, c_uint64, TailCallback),
     "xft_binary_frames": (None, c_void_p, c_uint64, FrameCallback),
     "xft_binary_holders": (None, c_void_p, POINTER(SightedPlace), HolderCallback),
 }

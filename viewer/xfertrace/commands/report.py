@@ -25,11 +25,18 @@ def report(
     top: Annotated[
         int, typer.Option(min=0, help="How many HtoD arrays to show; 0 shows all.")
     ] = DEFAULT_TOP,
+    source_map: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OLD=NEW", help="Look for the sources of directory OLD in NEW."),
+    ] = None,
 ) -> None:
     """Rank a trace's arrays by the time that their copies took."""
     if as_json and as_csv:
         raise XfertraceError("give --json or --csv, not both")
-    built = build_report(select(trace, job))
+    pairs = [pair.partition("=") for pair in source_map or ()]
+    if not all(map(all, pairs)):
+        raise XfertraceError("--source-map takes two directories, as OLD=NEW")
+    built = build_report(select(trace, job), {old: new for old, _, new in pairs})
     if as_json:
         write_json(built, sys.stdout)
     elif as_csv:

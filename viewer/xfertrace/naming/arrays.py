@@ -1,17 +1,28 @@
 """Which copies belong to one array."""
 
 import itertools
-from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
+from xfertrace.naming.name import Name, Naming
+from xfertrace.naming.namer import Namer
 from xfertrace.naming.places import is_users, user_path
 from xfertrace.naming.stacks import Frame, Stacks
+from xfertrace.text import printable
 from xfertrace.trace.database import Database, Row
 
-# The copies of one stack to or from the memory that one stack allocated.
+# The copies of one stack to or from the memory that one stack allocated. Those of a buffer that the
+# recorder searched for are apart, with the call at which it did.
 _GROUPS = """
+    WITH searched AS (
+        SELECT process, stack, source, target, source_memory, target_memory, min(call) AS call
+        FROM copies SEMI JOIN raw.pointer_searches USING (process, call)
+        GROUP BY ALL
+    )
     SELECT k.process, k.direction, k.stack, coalesce(allocation.stack, 0) AS allocation_stack,
+        coalesce(searched.call, 0) AS searched_call,
         k.host_memory, k.time_basis,
         min(CASE k.direction WHEN 'DtoH' THEN k.target ELSE k.source END) AS other_address,
         min(CASE k.direction WHEN 'DtoD' THEN k.source_memory END) AS other_memory,
@@ -22,6 +33,7 @@ _GROUPS = """
         CASE WHEN count(k.wait_ns) = count(*) THEN sum(k.wait_ns) END AS wait_ns,
         CASE WHEN count(k.device_ns) = count(*) THEN sum(k.device_ns) END AS device_ns
     FROM copies k
+    LEFT JOIN searched USING (process, stack, source, target, source_memory, target_memory)
     LEFT JOIN raw.memory m ON m.process = k.process
         AND m.id = CASE k.direction WHEN 'DtoH' THEN k.source_memory ELSE k.target_memory END
     LEFT JOIN calls allocation ON allocation.process = m.process AND allocation.id = m.call
@@ -37,10 +49,17 @@ class Array:
     direction: str
     path: list[Frame]
     allocation_path: list[Frame]
+    host: Name | None
+    device: Name | None
     groups: list[Row] = field(default_factory=list)
+    # Each call site that copied it, with its time there.
+    sites: Counter[Frame] = field(default_factory=Counter)
+    doubts: set[str] = field(default_factory=set)
 
     @property
     def name(self) -> str:
+        if self.host:
+            return self.host.text
         return str(self.path[0]) if self.path else "unknown"
 
 
@@ -48,31 +67,54 @@ def _identity(path: Sequence[Frame]) -> Hashable:
     return tuple(frame.identity for frame in path)
 
 
-def find_arrays(database: Database, stacks: Stacks) -> list[Array]:
-    """Copies from one site are one array if they agree in two of these three: their callers, where
-    their device memory was allocated, and the memory on their other side."""
+def _keys(group: Row, array: Array) -> list[Hashable]:
+    """Groups that share any key are one array."""
+    device = array.device and array.device.text
+    if array.host:
+        return [(array.direction, array.host.text, array.host.function, array.host.file, device)]
+    # Without a name, those from one site are if they agree in two of these.
+    traits = (
+        ("callers", _identity(array.path)),
+        ("allocation", _identity(array.allocation_path)),
+        ("other side", group["process"], group["other_address"], group["other_memory"]),
+    )
+    site = (array.direction, _identity(array.path[:1]), device)
+    return [(site, pair) for pair in itertools.combinations(traits, 2)]
+
+
+def _array_of(group: Row, stacks: Stacks, naming: Naming) -> Array:
+    process = group["process"]
+    path = user_path(stacks.frames((process, group["stack"])))
+    # A library's allocator hands one block to many arrays, so it tells none apart.
+    allocation = user_path(stacks.frames((process, group["allocation_stack"])))
+    allocation = [frame for frame in allocation if is_users(frame)]
+    # Within a device, or within the host, the array is the one that is written.
+    if group["direction"] == "HtoD":
+        return Array("HtoD", path, allocation, naming.source, naming.target)
+    other = None if group["direction"] == "HtoH" else naming.source
+    return Array(group["direction"], path, allocation, naming.target, other)
+
+
+def find_arrays(database: Database, stacks: Stacks, source_map: Mapping[str, str]) -> list[Array]:
+    namer = Namer(database, stacks, source_map)
     arrays = []
     known: dict[Hashable, Array] = {}
     for group in database.rows(_GROUPS):
-        process = group["process"]
-        path = user_path(stacks.frames((process, group["stack"])))
-        # A library's allocator hands one block to many arrays, so it tells none apart.
-        allocation = user_path(stacks.frames((process, group["allocation_stack"])))
-        allocation = [frame for frame in allocation if is_users(frame)]
-        site = (group["direction"], _identity(path[:1]))
-        traits = (
-            ("callers", _identity(path)),
-            ("allocation", _identity(allocation)),
-            ("other side", process, group["other_address"], group["other_memory"]),
-        )
-        keys = [(site, pair) for pair in itertools.combinations(traits, 2)]
-        array = next((known[key] for key in keys if key in known), None)
-        if array is None:
-            array = Array(group["direction"], path, allocation)
+        naming = namer.name(group)
+        fresh = _array_of(group, stacks, naming)
+        keys = _keys(group, fresh)
+        array = next((known[key] for key in keys if key in known), fresh)
+        if array is fresh:
             arrays.append(array)
         for key in keys:
             known.setdefault(key, array)
         array.groups.append(group)
+        array.doubts.update(filter(None, [naming.doubt]))
+        for site in fresh.path[:1]:
+            same = next((seen for seen in array.sites if seen.identity == site.identity), site)
+            array.sites[same] += group["time_ns"]
+    for side_file in stacks.side_files:
+        side_file.save()
     return arrays
 
 
@@ -94,8 +136,16 @@ def tell_apart(arrays: Sequence[Array]) -> list[str | None]:
         others = [other for other in namesakes[array.name, array.direction] if other is not array]
         if not others:
             return None
+        if array.host:
+            if all(other.host != array.host for other in others):
+                return f"in {array.host.function or PurePosixPath(array.host.file).name}"
+            return f"with {array.device.text}" if array.device else None
         if caller := _first_difference(array.path, [other.path for other in others]):
-            return f"in {caller.file}" if caller is array.path[0] else f"called from {caller.where}"
+            return (
+                f"in {printable(caller.file or '?')}"
+                if caller is array.path[0]
+                else f"called from {caller.where}"
+            )
         allocation = _first_difference(array.allocation_path, [o.allocation_path for o in others])
         if allocation:
             return f"allocated at {allocation.where}"

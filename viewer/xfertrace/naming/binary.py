@@ -3,7 +3,8 @@
 import ctypes
 import os
 import weakref
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from xfertrace import native
@@ -17,15 +18,15 @@ class Module:
 
     path: bytes
     build_id: str
-    file_size: int
-    modified: int
     is_program: bool
+    # The file's size and modification time, if it has no build id.
+    stamp: tuple[int, int] | None = None
+    modified: int = field(default=0, compare=False)
 
     @classmethod
     def from_row(cls, row: Row) -> "Module":
-        build_id = row["build_id"].hex()
-        size, modified = (0, 0) if build_id else (row["file_size"], row["modified"])
-        return cls(row["path"], build_id, size, modified, row["is_program"])
+        stamp = None if row["build_id"] else (row["file_size"], row["modified"])
+        return cls(row["path"], row["build_id"].hex(), row["is_program"], stamp, row["modified"])
 
     @property
     def name(self) -> str:
@@ -45,36 +46,92 @@ class Holder:
 
     expression: str
     is_parameter: bool
+    # Which of the call's inlined frames declares it; -1 for a static variable.
+    level: int
+    file: str
+
+
+@dataclass(frozen=True)
+class Declaration:
+    kind: native.Declared
+    name: str
+    file: str
+    line: int
+    is_number: bool
 
 
 class StaleBinaryError(Exception):
     """The file that ran is gone. The message completes a sentence that starts with its name."""
 
 
+def _path(file: bytes) -> str:
+    return os.fsdecode(os.path.normpath(file)) if file else ""
+
+
+def _debug_files(module: Module, link: bytes | None) -> Iterator[bytes]:
+    """Where GDB looks."""
+    system, directory = b"/usr/lib/debug", module.path.rpartition(b"/")[0]
+    yield system + f"/.build-id/{module.build_id[:2]}/{module.build_id[2:]}.debug".encode()
+    if link:
+        for place in (directory, directory + b"/.debug", system + directory):
+            yield place + b"/" + link
+
+
 class Binary:
     def __init__(self, module: Module) -> None:
         self._library = native.library()
-        path = Path(os.fsdecode(module.path))
-        # A trace may name anything, and opening a device can have effects.
-        self._handle = self._library.xft_binary_open(module.path) if os.path.isfile(path) else None  # noqa: PTH113
+        self._code = self._handle = self._open(module.path)
         if not self._handle:
             raise StaleBinaryError("cannot be read")
-        weakref.finalize(self, self._library.xft_binary_close, self._handle)
-        if module.build_id:
-            is_same = self._library.xft_binary_build_id(self._handle).decode() == module.build_id
-        else:
-            status = path.stat()
-            is_same = (status.st_size, status.st_mtime_ns) == (module.file_size, module.modified)
-        if not is_same:
+        status = Path(os.fsdecode(module.path)).stat()
+        stamp = module.stamp and (status.st_size, status.st_mtime_ns)
+        if self._build_id(self._handle) != module.build_id or stamp != module.stamp:
             raise StaleBinaryError("has changed since the run")
+        if module.build_id and not self._library.xft_binary_has_dwarf(self._handle):
+            link = self._library.xft_binary_debug_link(self._handle)
+            opened = filter(None, map(self._open, _debug_files(module, link)))
+            matching = (file for file in opened if self._build_id(file) == module.build_id)
+            self._handle = next(matching, self._handle)
+
+    def _open(self, path: bytes) -> int | None:
+        # A trace may name anything, and opening a device can have effects.
+        handle: int | None = self._library.xft_binary_open(path) if os.path.isfile(path) else None  # noqa: PTH113
+        weakref.finalize(self, self._library.xft_binary_close, handle)
+        return handle
+
+    def _build_id(self, handle: int) -> str:
+        return str(self._library.xft_binary_build_id(handle).decode())
+
+    def symbol(self, address: int) -> str:
+        return printable(self._library.xft_binary_symbol(self._handle, address))
+
+    def tail_calls_behind(self, address: int) -> list[tuple[int, str]]:
+        """The address and callee of each, in the function that a return address's call goes to."""
+        found = []
+        add = native.TailCallback(lambda site, callee: found.append((site, printable(callee))))
+        self._library.xft_binary_tail_calls(self._code, self._handle, address, add)
+        return found
+
+    def declarations(self, address: int, level: int) -> list[Declaration]:
+        """For one of frames(address): its function, then what it sees, the nearest first."""
+        found = []
+
+        def add(kind: int, name: bytes, file: bytes, line: int, is_number: bool) -> None:
+            declared = native.Declared(kind)
+            found.append(Declaration(declared, printable(name), _path(file), line, is_number))
+
+        callback = native.DeclarationCallback(add)
+        self._library.xft_binary_declarations(self._handle, address, level, callback)
+        return found
 
     def frames(self, address: int) -> list[SourceFrame]:
         """One for each inlined call at the address and one for its function, innermost first."""
         frames = []
 
         def add(function: bytes, file: bytes, line: int) -> None:
-            path = printable(os.path.normpath(file)) if file else None
-            frames.append(SourceFrame(printable(function) or None, path, line or None))
+            frames.append(
+                SourceFrame(printable(function) or None, _path(file) or None, line or None)
+            )
 
         self._library.xft_binary_frames(self._handle, address, native.FrameCallback(add))
         return frames
@@ -82,8 +139,8 @@ class Binary:
     def holders(self, place: native.SightedPlace) -> list[Holder]:
         holders = []
 
-        def add(expression: bytes, is_parameter: bool) -> None:
-            holders.append(Holder(printable(expression), is_parameter))
+        def add(expression: bytes, is_parameter: bool, level: int, file: bytes) -> None:
+            holders.append(Holder(printable(expression), is_parameter, level, _path(file)))
 
         self._library.xft_binary_holders(
             self._handle, ctypes.byref(place), native.HolderCallback(add)

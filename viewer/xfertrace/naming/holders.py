@@ -3,8 +3,10 @@
 import ctypes
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from xfertrace.naming.binary import Holder
+from xfertrace.naming.places import is_users_module
 from xfertrace.naming.stacks import Stacks
 from xfertrace.native import REGISTERS, Depths, Place, SightedPlace
 from xfertrace.trace.database import Database, Row
@@ -23,16 +25,47 @@ _SIGHTINGS = """
 """
 
 
-def _holders_at(sighting: Row, stacks: Stacks) -> Iterator[Holder]:
-    place = Place[sighting["place"]]
-    calls = stacks.calls((sighting["process"], sighting["stack"]))
-    if place is Place.STATIC:
-        module, address = stacks.modules.get((sighting["process"], sighting["module"])), 0
-    elif sighting["frame"] < len(calls):
-        module, address = calls[sighting["frame"]]
-    else:
-        return
-    if module and (binary := stacks.binaries.get(module)):
+@dataclass
+class Evidence:
+    # With the index of the recorded frame, innermost first; then statics, with None.
+    holders: list[tuple[int | None, Holder]] = field(default_factory=list)
+    # The ELF symbol of the static array that the pointer is in.
+    symbol: str | None = None
+
+
+class Holders:
+    def __init__(self, database: Database, stacks: Stacks) -> None:
+        self._stacks = stacks
+        self._sightings: dict[Pointer, list[Row]] = defaultdict(list)
+        for row in database.rows(_SIGHTINGS):
+            self._sightings[row["process"], row["call"], row["side"]].append(row)
+
+    def of(self, pointer: Pointer) -> Evidence:
+        """Empty for a call that the recorder did not search."""
+        evidence = Evidence()
+        for sighting in self._sightings.get(pointer, ()):
+            frame = None if sighting["place"] == "STATIC" else sighting["frame"]
+            found = [(frame, holder) for holder in self._holders_at(sighting, evidence)]
+            evidence.holders += [entry for entry in found if entry not in evidence.holders]
+        return evidence
+
+    def _holders_at(self, sighting: Row, evidence: Evidence) -> Iterator[Holder]:
+        place, process = Place[sighting["place"]], sighting["process"]
+        calls = self._stacks.calls((process, sighting["stack"]))
+        if place is Place.STATIC:
+            module, address = self._stacks.modules.get((process, sighting["module"])), 0
+        elif sighting["frame"] < len(calls):
+            module, address = calls[sighting["frame"]]
+        else:
+            return
+        if (
+            not module
+            or not is_users_module(module)
+            or not (binary := self._stacks.binaries.get(module))
+        ):
+            return
+        if place is Place.STATIC and sighting["is_address"]:
+            evidence.symbol = binary.symbol(sighting["offset"]) or None
         hops, depths = sighting["hops"], dict(sighting["anchors"] or ())
         yield from binary.holders(
             SightedPlace(
@@ -45,12 +78,3 @@ def _holders_at(sighting: Row, stacks: Stacks) -> Iterator[Holder]:
                 len(hops),
             )
         )
-
-
-def find_holders(database: Database, stacks: Stacks) -> dict[Pointer, list[Holder]]:
-    """Innermost frame first, then globals. Only searched calls appear."""
-    found: dict[Pointer, list[Holder]] = defaultdict(list)
-    for sighting in database.rows(_SIGHTINGS):
-        holders = found[sighting["process"], sighting["call"], sighting["side"]]
-        holders += [holder for holder in _holders_at(sighting, stacks) if holder not in holders]
-    return found

@@ -4,6 +4,7 @@ import enum
 import re
 from collections.abc import Sequence
 
+from xfertrace.naming.binary import Module
 from xfertrace.naming.stacks import Frame
 
 
@@ -27,10 +28,15 @@ _LIBRARY_SOURCE = re.compile(
     r"^/usr/(local/)?include/|/include/(c\+\+|CL|cccl|crt|cub|cuda|thrust)/"
     r"|/include/cu(da|blas)\w*\.h(pp)?$|/(opencl|cl2?)\.hpp$|/tmpxft_[^/]*$"
 )
+_PYTHON_LIBRARY = re.compile(
+    r"/(site|dist)-packages/|/lib(64)?/python3[\d.]*t?/|^<(?!stdin|string)"
+)
 _LIBRARY_SYMBOL = re.compile(r"(std|thrust|cub|cl)::|_start$|__device_stub_")
 
 
 def _owner(frame: Frame) -> _Owner:
+    if frame.position:
+        return _Owner.LIBRARY if _PYTHON_LIBRARY.search(frame.file or "") else _Owner.USER
     if frame.module is None:
         return _Owner.LIBRARY
     symbol = frame.function if frame.function and not frame.file else ""
@@ -68,5 +74,13 @@ def user_path(frames: Sequence[Frame]) -> list[Frame]:
     return [frame for frame in inside if frame.function][:1] or inside[:1]
 
 
+def is_users_source(file: str) -> bool:
+    return not _LIBRARY_SOURCE.search(file)
+
+
 def is_users(frame: Frame) -> bool:
     return _owner(frame) is _Owner.USER
+
+
+def is_users_module(module: Module) -> bool:
+    return is_users(Frame(module, 0))

@@ -8,21 +8,29 @@ from pathlib import Path
 from typing import Any
 
 from xfertrace.naming.binary import Module, SourceFrame
+from xfertrace.naming.name import Name, Naming
 from xfertrace.text import printable
 
 VERSION = 1
 
 
 def _key(module: Module, address: int) -> str:
-    build = module.build_id or f"{module.name}:{module.file_size}:{module.modified}"
+    build = module.build_id or ":".join(map(str, (module.name, *(module.stamp or ()))))
     return f"{build}+{address:#x}"
 
 
 def _frame(stored: dict[str, Any]) -> SourceFrame:
     function, file, line = stored["function"], stored["file"], stored["line"]
-    return SourceFrame(
-        function and printable(function), file and printable(file), line and int(line)
-    )
+    return SourceFrame(function and printable(function), file and str(file), line and int(line))
+
+
+def _name(stored: dict[str, Any] | None) -> Name | None:
+    return Name(**{key: printable(text) for key, text in stored.items()}) if stored else None
+
+
+def _naming(stored: dict[str, Any]) -> Naming:
+    doubt = stored["doubt"] and printable(stored["doubt"])
+    return Naming(_name(stored["source"]), _name(stored["target"]), doubt)
 
 
 class SideFile:
@@ -30,6 +38,8 @@ class SideFile:
         self.path = trace.with_name(trace.name + ".names")
         self.problem: str | None = None
         self._frames: dict[str, list[SourceFrame]] = {}
+        self._tail_calls: dict[str, list[int]] = {}
+        self._namings: dict[str, Naming] = {}
         self._others: dict[str, Any] = {}
         self._has_news = False
         try:
@@ -45,10 +55,33 @@ class SideFile:
             self.problem = f"has version {stored['version']}, which needs a newer xfertrace"
             return
         self._frames = {key: list(map(_frame, frames)) for key, frames in stored["frames"].items()}
+        self._namings = {key: _naming(found) for key, found in stored.get("names", {}).items()}
+        tail_calls = stored.get("tail_calls", {})
+        self._tail_calls = {key: list(map(int, found)) for key, found in tail_calls.items()}
         self._others = stored
+
+    def tail_calls(self, module: Module, address: int, inner: str | None) -> list[int]:
+        return self._tail_calls.get(f"{_key(module, address)}>{inner or ''}", [])
+
+    def add_tail_calls(
+        self, module: Module, address: int, inner: str | None, sites: list[int]
+    ) -> None:
+        self._tail_calls[f"{_key(module, address)}>{inner or ''}"] = sites
+        self._has_news = True
+
+    def naming(self, key: str) -> Naming | None:
+        return self._namings.get(key)
+
+    def add_naming(self, key: str, naming: Naming) -> None:
+        self._has_news |= self._namings.get(key) != naming
+        self._namings[key] = naming
 
     def frames(self, module: Module, address: int) -> list[SourceFrame] | None:
         return self._frames.get(_key(module, address))
+
+    def had_frames(self, module: Module, address: int) -> bool:
+        """Whether an earlier report resolved the address, and with it any tail calls."""
+        return _key(module, address) in self._others.get("frames", ())
 
     def add_frames(self, module: Module, address: int, frames: list[SourceFrame]) -> None:
         self._frames[_key(module, address)] = frames
@@ -59,7 +92,9 @@ class SideFile:
         if not self._has_news or self.problem:
             return
         frames = {key: list(map(dataclasses.asdict, found)) for key, found in self._frames.items()}
-        text = json.dumps({**self._others, "version": VERSION, "frames": frames})
+        names = {key: dataclasses.asdict(found) for key, found in self._namings.items()}
+        known = {"frames": frames, "tail_calls": self._tail_calls, "names": names}
+        text = json.dumps({**self._others, "version": VERSION, **known})
         with (
             contextlib.suppress(OSError),
             tempfile.TemporaryDirectory(dir=self.path.parent, prefix=".xfertrace-") as directory,

@@ -1,17 +1,23 @@
 """Recorded stacks as functions, files and lines."""
 
+import dataclasses
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from xfertrace.naming.binary import Binaries, Module, SourceFrame
+from xfertrace.naming.python.positions import Position, position_of
 from xfertrace.naming.side_file import SideFile
+from xfertrace.naming.tail_calls import missing_frames
 from xfertrace.text import printable
-from xfertrace.trace.database import Database
+from xfertrace.trace.database import Database, Row
 
 # The process, and the stack's id in it.
 StackId = tuple[int, int]
+
+_INTERPRETER = re.compile(r"(lib)?python\d")
 
 
 @dataclass(frozen=True)
@@ -21,6 +27,11 @@ class Frame:
     function: str | None = None
     file: str | None = None
     line: int | None = None
+    # Which recorded frame it is in (None after a tail call), and how many inlined calls lie inside it there.
+    index: int | None = None
+    level: int = 0
+    # Of a Python frame, which has no module.
+    position: Position | None = None
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -32,7 +43,7 @@ class Frame:
     @property
     def where(self) -> str:
         if self.file and self.line:
-            return f"{PurePosixPath(self.file).name}:{self.line}"
+            return f"{printable(PurePosixPath(self.file).name)}:{self.line}"
         return f"{self.module.name + '+' if self.module else ''}{self.address:#x}"
 
     def __str__(self) -> str:
@@ -51,24 +62,47 @@ def plain_name(function: str) -> str:
     return (name.replace("\0", operator[0]) if operator else name) or function
 
 
+def _python_frame(code: Row | None, instruction: int) -> Frame | None:
+    position = code and position_of(
+        instruction, code["line_table"], code["first_line"], code["minor_version"]
+    )
+    if not code or not position:
+        return None
+    file = os.fsdecode(os.path.normpath(code["file"]))
+    return Frame(
+        None, instruction, printable(code["function"]), file, position.line, position=position
+    )
+
+
+def _insert_python(frames: list[Frame], python: list[Frame]) -> None:
+    """After the extension modules that the script called, and before whatever embeds Python."""
+    inside = (i for i, f in enumerate(frames) if f.module and _INTERPRETER.match(f.module.name))
+    index = next(inside, len(frames))
+    frames[index:index] = python
+
+
 class Stacks:
     def __init__(self, database: Database) -> None:
         self.binaries = Binaries()
-        self._side_files = [SideFile(process.file.path) for process in database.processes]
+        self.side_files = [SideFile(process.file.path) for process in database.processes]
         self.modules = {
             (row["process"], row["id"]): Module.from_row(row)
             for row in database.rows("SELECT * FROM raw.modules")
         }
+        rows = database.rows("SELECT * FROM raw.stacks")
         self._recorded = {
             (row["process"], row["id"]): list(zip(row["modules"], row["addresses"], strict=False))
-            for row in database.rows("SELECT * FROM raw.stacks")
+            for row in rows
         }
-        self._frames: dict[tuple[int, int, int], list[Frame]] = {}
+        self._inlined: dict[tuple[int, int, int], list[Frame]] = {}
+        self._jumps: dict[tuple[int, int, int, str | None], list[int]] = {}
         # Every stack, and not only those of this report, as the binaries may soon be gone.
-        for stack in self._recorded:
-            self.frames(stack)
-        for side_file in self._side_files:
-            side_file.save()
+        self._frames = {stack: self._walk(stack) for stack in self._recorded}
+        code = {(c["process"], c["id"]): c for c in database.rows("FROM raw.python_code")}
+        for row in rows:
+            calls = zip(row["python_code"], row["python_instructions"], strict=False)
+            python = [_python_frame(code.get((row["process"], c)), at) for c, at in calls]
+            _insert_python(self._frames[row["process"], row["id"]], list(filter(None, python)))
 
     def calls(self, stack: StackId) -> list[tuple[Module | None, int]]:
         """The module and an address within the call instruction, for each recorded frame."""
@@ -79,30 +113,62 @@ class Stacks:
 
     def frames(self, stack: StackId) -> list[Frame]:
         """Innermost first, inlined calls included. Empty if the stack's definition was lost."""
-        frames = []
-        for module, address in self._recorded.get(stack, []):
-            key = (stack[0], module, address)
-            if key not in self._frames:
-                self._frames[key] = self._resolve(*key)
-            frames += self._frames[key]
+        return self._frames.get(stack, [])
+
+    def all_frames(self) -> Iterable[Frame]:
+        return (frame for inlined in self._inlined.values() for frame in inlined)
+
+    def _walk(self, stack: StackId) -> list[Frame]:
+        frames: list[Frame] = []
+        for index, (module, address) in enumerate(self._recorded[stack]):
+            inner = (frames[-1].function or "?").rpartition("::")[2] if frames else None
+            key = (stack[0], module, address, inner)
+            if key not in self._jumps:
+                self._jumps[key] = self._find_jumps(*key)
+            for jump in self._jumps[key]:
+                frames += self._at(stack[0], module, jump)
+            frames += [
+                dataclasses.replace(f, index=index) for f in self._at(stack[0], module, address)
+            ]
         return frames
+
+    def _at(self, process: int, module: int, address: int) -> list[Frame]:
+        key = (process, module, address)
+        if key not in self._inlined:
+            self._inlined[key] = self._resolve(*key)
+        return self._inlined[key]
+
+    def _find_jumps(
+        self, process: int, module_id: int, address: int, inner: str | None
+    ) -> list[int]:
+        module, side_file = self.modules.get((process, module_id)), self.side_files[process]
+        if not module:
+            return []
+        if side_file.had_frames(module, address):
+            return side_file.tail_calls(module, address, inner)
+        binary = self.binaries.get(module)
+        if jumps := missing_frames(binary, address, inner) if binary else []:
+            side_file.add_tail_calls(module, address, inner, jumps)
+        return jumps
 
     def _resolve(self, process: int, module_id: int, address: int) -> list[Frame]:
         module = self.modules.get((process, module_id))
-        side_file = self._side_files[process]
+        side_file = self.side_files[process]
         found = side_file.frames(module, address) if module else None
         if module and found is None and (binary := self.binaries.get(module)):
             # A return address belongs to the line after the call.
             found = binary.frames(address - 1)
             side_file.add_frames(module, address, found)
         return [
-            Frame(module, address, f.function and plain_name(f.function), f.file, f.line)
-            for f in found or [SourceFrame()]
+            Frame(
+                module, address, f.function and plain_name(f.function), f.file, f.line, None, level
+            )
+            for level, f in enumerate(found or [SourceFrame()])
         ]
 
     def warnings(self) -> Iterable[str]:
         for module, problem in self.binaries.stale.items():
             yield f"{printable(module.path)} {problem}, so places in it are shown as addresses."
-        for side_file in self._side_files:
+        for side_file in self.side_files:
             if side_file.problem:
                 yield f"{printable(side_file.path)} {side_file.problem}, and was not used."

@@ -1,5 +1,7 @@
 """From a job's tables to its report."""
 
+from collections.abc import Mapping
+
 from xfertrace.naming.arrays import find_arrays
 from xfertrace.naming.stacks import Stacks
 from xfertrace.report import caveats
@@ -70,10 +72,10 @@ def _is_whole(process: Process) -> bool:
     return condition.exit_time is not None and not is_harmed
 
 
-def build_report(selection: Selection) -> Report:
+def build_report(selection: Selection, source_map: Mapping[str, str] | None = None) -> Report:
     with open_database(selection.files) as database:
         stacks = Stacks(database)
-        arrays = find_arrays(database, stacks)
+        arrays = find_arrays(database, stacks, source_map or {})
         rows = ranked_rows(arrays)
         counts = database.row(_COUNTS)
         processes = _process_rows(database)

@@ -72,6 +72,16 @@ def about_unseen_traffic(database: Database) -> Iterator[str]:
             (SELECT count(*) FROM timed_requests WHERE moved_nothing) AS idle,
             (SELECT count(*) FROM copies WHERE is_inferred) AS inferred,
             (SELECT count(*) FROM raw.memory WHERE kind = 'MANAGED') AS managed,
+            (
+                SELECT count(DISTINCT (k.process, k.id))
+                FROM (
+                    SELECT process, id, unnest([source_memory, target_memory]) AS memory
+                    FROM copies WHERE direction = 'DtoD'
+                ) k
+                JOIN raw.memory m ON m.process = k.process AND m.id = k.memory
+                JOIN calls c ON c.process = m.process AND c.id = m.call
+                WHERE m.host_address <> 0 OR c.kind = 'PIN'
+            ) AS host_backed,
             count(*) FILTER (m.host_address <> 0) AS borrowed,
             count(*) FILTER (k.id IS NOT NULL) AS deferred
         FROM raw.memory m
@@ -100,6 +110,11 @@ def about_unseen_traffic(database: Database) -> Iterator[str]:
             f"The driver moves {counted(counts['borrowed'], 'CL_MEM_USE_HOST_PTR object')} by "
             "itself when kernels need them, which is not measured."
         )
+    if counts["host_backed"]:
+        yield (
+            f"DtoD includes {_copies(counts['host_backed'])} of buffers that were made in host "
+            "memory. OpenCL does not say whether they crossed the link."
+        )
     if counts["managed"]:
         yield (
             f"The driver moves {counted(counts['managed'], 'managed allocation')} by page faults "
@@ -108,7 +123,13 @@ def about_unseen_traffic(database: Database) -> Iterator[str]:
 
 
 def about_places(arrays: Sequence[Array], stale: Sequence[object]) -> Iterator[str]:
+    yield from sorted({doubt for array in arrays for doubt in array.doubts})
     sites = [array.path[0] for array in arrays if array.path]
-    modules = {site.module for site in sites if is_users(site) and not site.line}
+    if strangers := sum(not is_users(site) for site in sites):
+        yield (
+            f"For {counted(strangers, 'row')} the stack has none of your code, as on a framework's "
+            "worker thread, so the library's own function is shown."
+        )
+    modules = {site.module for site in sites if is_users(site) and not site.file}
     if names := sorted(module.name for module in modules if module and module not in stale):
-        yield f"Build {', '.join(names)} with -g to see files and lines."
+        yield f"Build {', '.join(names)} with -g to see names, files and lines."

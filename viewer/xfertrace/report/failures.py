@@ -30,7 +30,7 @@ def find_failures(database: Database, stacks: Stacks) -> list[Failure]:
         path = user_path(stacks.frames((row["process"], row["stack"])))
         error = printable(row["error"] or f"error {row['result']}")
         where = f" in {path[0]}" if path else ""
-        counts[printable(row["call"]), error, where, tuple(sites_of(path))] += row["count"]
+        counts[printable(row["call"]), error, where, tuple(sites_of(path[:1]))] += row["count"]
     failures = []
     for (call, error, where, sites), count in counts.items():
         times = f", {count:,} times" if count > 1 else ""

@@ -8,10 +8,15 @@ from xfertrace.report.model import DIRECTIONS, ArrayRow, Site, Total
 from xfertrace.text import printable
 
 
-def sites_of(path: Sequence[Frame]) -> list[Site]:
+def sites_of(frames: Sequence[Frame]) -> list[Site]:
     return [
-        Site(f.file, f.line, f.function, printable(f.module.path) if f.module else None)
-        for f in path[:1]
+        Site(
+            f.file and printable(f.file),
+            f.line,
+            f.function,
+            printable(f.module.path) if f.module else None,
+        )
+        for f in frames
     ]
 
 
@@ -32,8 +37,8 @@ def _row(number: int, array: Array, distinction: str | None) -> ArrayRow:
     return ArrayRow(
         id=number,
         name=array.name,
-        device_name=None,
-        named_by="site",
+        device_name=array.device.text if array.device else None,
+        named_by=array.host.named_by if array.host else "site",
         distinction=distinction,
         direction=array.direction,
         copies=_sum(array, "copies"),
@@ -47,7 +52,7 @@ def _row(number: int, array: Array, distinction: str | None) -> ArrayRow:
         host_ns=_sum(array, "host_ns"),
         wait_ns=_sum_if_known(array, "wait_ns"),
         device_ns=_sum_if_known(array, "device_ns"),
-        sites=sites_of(array.path),
+        sites=sites_of([frame for frame, _ in array.sites.most_common()]),
     )
 
 

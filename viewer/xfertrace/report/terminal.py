@@ -1,6 +1,7 @@
 """The report for people to read."""
 
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 from typing import TextIO
 
 from rich.console import Console
@@ -15,6 +16,7 @@ WIDTH = 100
 DEFAULT_TOP = 10
 _NARROWEST = 80
 _BAR_WIDTH = 8
+_LABEL_WIDTH = 33
 _MOST_FAILURES = 5
 _MARKS = {"measured": "", "estimated": "~", "host_only": "*"}
 _LEGEND = {"~": "~ estimated", "*": "* host time only, waiting included"}
@@ -109,13 +111,23 @@ def _totals(report: Report) -> Table:
     return table
 
 
-def _cells(screen: _Screen, row: ArrayRow, total: Total) -> list[Text | str]:
-    name = Text(row.name)
+def _label(row: ArrayRow) -> Text:
+    label = Text(row.name, "" if row.named_by == "site" else "bold")
+    site = row.sites[0] if row.sites and row.named_by != "site" else None
+    if site and site.file:
+        more = f" +{len(row.sites) - 1}" if row.sites[1:] else ""
+        place = f"{PurePosixPath(site.file).name}:{site.line}{more}"
+        gap = "  " if len(row.name + place) + 2 <= _LABEL_WIDTH else "\n  "
+        label.append(gap + place, "dim not bold")
     if row.distinction:
-        name.append(f"\n  {row.distinction}", "dim")
+        label.append(f"\n  {row.distinction}", "dim not bold")
+    return label
+
+
+def _cells(screen: _Screen, row: ArrayRow, total: Total) -> list[Text | str]:
     no_memory = "device" if row.direction in ("DtoD", "PtoP") else "?"
     return [
-        name,
+        _label(row),
         " " + _MARKS[row.time_basis] + units.duration(row.time_ns),
         units.percent(row.time_ns, total.time_ns),
         _bar(screen, row.time_ns / (total.time_ns or 1)),

@@ -17,11 +17,17 @@ WITH joined AS (
         CASE WHEN r.in_graph THEN 0 WHEN r.call_bytes > 0 THEN r.bytes / r.call_bytes
             ELSE 1 / r.call_copies END AS host_share,
         coalesce(w.copies > 1, false) OR (r.call_copies > 1 AND NOT r.in_graph) AS is_share,
-        greatest(least(coalesce(d.ready, 0), w.start, r.finish) - r.start, 0) AS overlap
+        greatest(
+            least(coalesce(d.ready, 0), w.start, r.finish) - r.start,
+            CASE WHEN q.done <= r.finish AND q.done NOT BETWEEN w.start AND w.finish
+                THEN q.done - r.start END,
+            0
+        ) AS overlap
     FROM requests r
     JOIN request_groups g USING (process, id)
     LEFT JOIN work_groups w ON w.process = r.process AND w.call = r.call AND w."group" = g."group" AND w.is_matched
     LEFT JOIN readiness d ON d.process = r.process AND d.call = r.call
+    LEFT JOIN drained q ON q.process = r.process AND q.call = r.call
 )
 SELECT *,
     -- A call that returned before its transfer began was staging or queueing, not waiting.

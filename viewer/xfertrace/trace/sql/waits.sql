@@ -62,8 +62,9 @@ WITH wanted AS (
 by_user AS (
     SELECT w.process, w.id, s.start AS ready
     FROM wanted w
-    JOIN calls s ON s.kind = 'SIGNAL' AND s.process = w.process AND s.event = w.event
-        AND s.start BETWEEN w.start AND w.finish
+    ASOF JOIN (SELECT * FROM calls WHERE kind = 'SIGNAL') s
+        ON s.process = w.process AND s.event = w.event AND w.start <= s.start
+    WHERE s.start <= w.finish
 )
 SELECT w.process, w.id, s.ready
 FROM wanted w
@@ -83,3 +84,15 @@ CREATE TABLE readiness AS
 SELECT process, id AS call, max(ready) AS ready
 FROM (SELECT * FROM ready_in_lanes('COPY') UNION ALL SELECT * FROM awaited)
 GROUP BY ALL;
+
+-- A blocking call on an out-of-order queue may return only once the queue has drained, as on PoCL.
+CREATE TABLE drained AS
+WITH progress AS (
+    SELECT e.process, e.stream, e.submitted,
+        max(e.done) OVER (PARTITION BY e.process, e.stream ORDER BY e.submitted) AS done
+    FROM call_ends e
+    SEMI JOIN stream_lanes l ON l.process = e.process AND l.stream = e.stream AND l.by_barriers
+)
+SELECT c.process, c.id AS call, p.done
+FROM (SELECT * FROM calls WHERE blocking) c
+ASOF JOIN progress p ON p.process = c.process AND p.stream = c.stream AND c.start > p.submitted;

@@ -1,0 +1,31 @@
+// The calling thread's Python frames. They are read from CPython's own structures, because its
+// public API needs the GIL, and taking that can stall a copy for milliseconds. A thread's frames
+// do not change while it is in one of our hooks.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+namespace xfertrace {
+
+struct PythonFrame {
+  uintptr_t code;
+  // Differs when a freed code object's address is used again, as in a notebook.
+  uint64_t code_key;
+  uint32_t instruction;  // in bytes
+};
+
+class PythonStack {
+ public:
+  // Innermost first. Empty without an interpreter, or with one whose layout is not known.
+  std::span<const PythonFrame> capture();
+
+ private:
+  std::array<PythonFrame, 64> frames_{};
+};
+
+// The id of a frame's code in the trace, defining it on first use.
+uint32_t define_python_code(const PythonFrame& frame);
+
+}  // namespace xfertrace

@@ -1,0 +1,41 @@
+"""Uses a stand-in for PyTorch. `# SIZE: HOST DEVICE` says what each copy must be called."""
+
+import threading
+
+from framework import Tensor, as_tensor
+
+
+def upload(values, device="gpu"):
+    return values.to(device)
+
+
+class Trainer:
+    def __init__(self):
+        self.weights = Tensor(1005)
+
+    def step(self, batch):
+        self.weights.cuda()  # 1005: self.weights None
+        moved = batch["image"][2:].to("gpu")  # 1006: batch['image'] moved
+        return moved.detach()
+
+
+images, labels = Tensor(1001), Tensor(1002)
+x = images.to("gpu")  # 1001: images x
+größe, y = 0, labels.cuda()  # 1002: labels y
+loss, prediction = Tensor(1003), Tensor(1004)
+size = 1 + loss.item()  # 1003: loss loss
+result = (
+    prediction.detach()  # 1004: result prediction
+    .cpu()
+    .numpy()
+)  # fmt: skip
+Trainer().step({"image": Tensor(1006)})
+mask = Tensor(1007)
+upload(mask)  # 1007: mask None
+constant = as_tensor([0] * 1008)  # 1008: constant constant
+left, right = Tensor(1009), Tensor(1010)
+left.cuda(), right.cuda()  # two on one line
+Tensor(1011).copies_by_itself()
+worker = threading.Thread(target=Tensor(1012).cuda)
+worker.start()
+worker.join()

@@ -1,0 +1,44 @@
+! Copies from Fortran. `! SIZE: HOST DEVICE` says what each must be called.
+module driver
+  use iso_c_binding
+  interface
+    integer(c_int) function cuInit(flags) bind(c, name="cuInit")
+      import
+      integer(c_int), value :: flags
+    end function
+    integer(c_int) function cuMemAlloc(address, bytes) bind(c, name="cuMemAlloc_v2")
+      import
+      integer(c_int64_t) :: address
+      integer(c_size_t), value :: bytes
+    end function
+    integer(c_int) function cuMemcpyHtoD(to, from, bytes) bind(c, name="cuMemcpyHtoD_v2")
+      import
+      integer(c_int64_t), value :: to
+      type(c_ptr), value :: from
+      integer(c_size_t), value :: bytes
+    end function
+  end interface
+  type grid_t
+    real, allocatable :: rho(:, :)
+  end type
+contains
+  subroutine upload(to, values, bytes)
+    integer(c_int64_t) :: to
+    real, target :: values(*)
+    integer :: bytes
+    if (cuMemcpyHtoD(to, c_loc(values), int(bytes, c_size_t)) /= 0) stop 1
+  end subroutine
+end module
+
+program solver
+  use driver
+  real, allocatable, target :: Salinity(:), heat(:)
+  type(grid_t), target :: grid
+  integer(c_int64_t) :: d_field
+  allocate(Salinity(1024), heat(1024), grid%rho(64, 64))
+  if (cuInit(0) + cuMemAlloc(d_field, 4096_c_size_t) /= 0) stop 1
+  if (cuMemcpyHtoD(d_field, &  ! a comment
+                   c_loc(Salinity(3)), 1001_c_size_t) /= 0) stop 1  ! 1001: salinity d_field
+  call upload(d_field, grid%rho(1, 2), 1002)  ! 1002: grid%rho d_field
+  call upload(bytes=1003, values=heat, to=d_field)  ! 1003: heat d_field
+end program

@@ -1,0 +1,116 @@
+"""Names in C++ and Fortran."""
+
+import json
+import os
+import shutil
+
+import pytest
+
+from support.names import NAMED_PROGRAMS, claimed_names, names_by_size
+from support.tracing import BUILD, STAND_IN, by_size, execute, record, warns, xfertrace
+from xfertrace.naming.source.expressions import variable_in
+from xfertrace.naming.source.tokens import tokenize
+
+FORMS = claimed_names(NAMED_PROGRAMS / "forms.cc")
+
+
+def trace(directory, name, compiler="g++ -O2", change=lambda content: content):
+    source, program = directory / "src" / name, directory / "program"
+    source.parent.mkdir()
+    source.write_bytes(change((NAMED_PROGRAMS / name).read_bytes()))
+    headers = [f"-I{path}" for path in (BUILD / "cuda_headers.txt").read_text().split(";")]
+    libraries = (BUILD / "stand_in/libcuda.so", "-lOpenCL")
+    execute(*compiler.split(), "-g", *headers, source, *libraries, "-o", program, cwd=directory)
+    return record(directory, program, env=STAND_IN)
+
+
+def assert_none_is_wrong(report):
+    """Where the text cannot be used, a variable on the way to the array is its name too."""
+    on_the_way = {"from", "values", "staging", "rho", "grid->rho", "odd", "even"}
+    for size, row in by_size(report).items():
+        assert row["named_by"] == "site" or row["name"] in {FORMS[size][0], *on_the_way}
+
+
+@pytest.mark.parametrize("compiler", ["g++ -O2", "g++ -O0", "clang++ -std=c++17 -O2"])
+def test_each_way_of_writing_a_copy(tmp_path, compiler):
+    expected = dict(FORMS)
+    if "clang" in compiler:
+        # It gives the merged call no line, and three variables hold the device pointer.
+        expected |= {1013: ("red", None), 1014: ("black", None)}
+    assert names_by_size(trace(tmp_path, "forms.cc", compiler).report()) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "compiler"), [("wrapped.cc", "g++ -O2"), ("solver.f90", "gfortran -O2")]
+)
+def test_wrappers_and_fortran(tmp_path, name, compiler):
+    report = trace(tmp_path, name, compiler).report()
+    assert names_by_size(report) == claimed_names(NAMED_PROGRAMS / name)
+
+
+def test_a_source_from_windows(tmp_path):
+    def change(content):
+        return b"\xef\xbb\xbf// caf\xe9\r\n" + content.replace(b"\n", b"\r\n").replace(b"  ", b"\t")
+
+    assert names_by_size(trace(tmp_path, "forms.cc", change=change).report()) == FORMS
+
+
+def test_a_tail_call_is_placed_in_its_own_function(tmp_path):
+    [site] = by_size(trace(tmp_path, "forms.cc").report())[1012]["sites"]
+    assert site["function"] == "ends_in_copy"
+
+
+def test_without_the_source_values_give_names_and_a_path_map_gives_the_rest(tmp_path):
+    recording = trace(tmp_path, "forms.cc")
+    shutil.move(tmp_path / "src", tmp_path / "moved")
+    report = recording.report()
+    assert_none_is_wrong(report)
+    assert (by_size(report)[1008]["name"], by_size(report)[1008]["named_by"]) == (
+        "coarse.energy",
+        "value",
+    )
+
+    mapped = xfertrace(
+        "report", tmp_path, "--json", "--source-map", f"{tmp_path}/src={tmp_path}/moved"
+    )
+    assert names_by_size(json.loads(mapped.stdout)) == FORMS
+    assert names_by_size(recording.report()) == FORMS
+
+
+def test_a_source_that_is_newer_than_its_program_is_not_read(tmp_path):
+    recording = trace(tmp_path, "forms.cc")
+    source = tmp_path / "src/forms.cc"
+    source.write_text(source.read_text().replace("samples", "renamed"))
+    os.utime(source, (2**32, 2**32))
+    report = recording.report()
+    assert_none_is_wrong(report)
+    assert warns(report, "forms.cc has changed")
+
+
+def test_a_stripped_programs_static_array_has_its_symbol(tmp_path):
+    row = by_size(trace(tmp_path, "forms.cc", "g++ -O2 -Wl,--strip-debug").report())[1004]
+    assert (row["name"], row["named_by"]) == ("table", "symbol")
+
+
+@pytest.mark.parametrize(
+    ("argument", "name"),
+    [
+        ("(const float *) a + n * 2", "a"),
+        ("&(a->b[i].c)[2]", "a->b.c"),
+        ("n + a", "a"),
+        ("thrust::raw_pointer_cast(&a[0])", "a"),
+        ("reinterpret_cast<Pair<int, int>*>(a.data())", "a"),
+        ("config::unknown", "config::unknown"),
+        ("b.size + a", "a"),
+        ("n + b.size", None),
+        ("n ? a : b", None),
+        ("choose(a, b)", None),
+        ("a.row(3)", None),
+        ("nullptr", None),
+        ("((", None),
+        ("", None),
+    ],
+)
+def test_the_variable_in_an_argument(argument, name):
+    path = variable_in(tokenize(argument.encode(), False), {"a": False, "b": False, "n": True}.get)
+    assert (path and str(path)) == name

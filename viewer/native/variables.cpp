@@ -1,0 +1,78 @@
+#include "variables.h"
+
+#include "dies.h"
+
+namespace xfertrace {
+namespace {
+
+using Kind = Declaration::Kind;
+
+constexpr int kDeepestNesting = 16;
+
+// An inlined or cloned scope may have dropped or reordered its variables.
+Dwarf_Die as_written(Dwarf_Die scope) {
+  Dwarf_Attribute attribute;
+  Dwarf_Die origin;
+  return dwarf_formref_die(dwarf_attr(&scope, DW_AT_abstract_origin, &attribute), &origin) !=
+                 nullptr
+             ? origin
+             : scope;
+}
+
+Declaration declare(Kind kind, Dwarf_Die die) {
+  const std::optional<Dwarf_Die> type = type_of(die);
+  Declaration declaration{kind, name_of(die), file_of(die)};
+  dwarf_decl_line(&die, &declaration.line);
+  declaration.is_number =
+      type && (tag_of(*type) == DW_TAG_base_type || tag_of(*type) == DW_TAG_enumeration_type);
+  return declaration;
+}
+
+void add_members(Dwarf_Die record, int depth, std::vector<Declaration>& into) {
+  for (const Dwarf_Die child : children_of(record)) {
+    const std::optional<Dwarf_Die> base = type_of(child);
+    if (tag_of(child) == DW_TAG_member) into.push_back(declare(Kind::kMember, child));
+    if (tag_of(child) == DW_TAG_inheritance && base && depth < kDeepestNesting) {
+      add_members(*base, depth + 1, into);
+    }
+  }
+}
+
+void add_globals(Dwarf_Die parent, int depth, std::vector<Declaration>& into) {
+  for (const Dwarf_Die child : children_of(parent)) {
+    const int tag = tag_of(child);
+    if (tag == DW_TAG_variable) into.push_back(declare(Kind::kGlobal, child));
+    const bool holds_globals =
+        tag == DW_TAG_module || (tag == DW_TAG_namespace && name_of(child) != "std");
+    if (holds_globals && depth < kDeepestNesting) add_globals(child, depth + 1, into);
+  }
+}
+
+bool is_artificial(Dwarf_Die die) { return dwarf_hasattr_integrate(&die, DW_AT_artificial) != 0; }
+
+}  // namespace
+
+std::vector<Declaration> declarations_at(CodeIndex& code, uint64_t address, int level) {
+  const std::vector<Dwarf_Die> scopes = code.scopes_at(address);
+  std::vector<Declaration> found;
+  std::optional<Dwarf_Die> self;
+  for (auto scope = scopes.rbegin(); scope != scopes.rend() && level >= 0; ++scope) {
+    for (const Dwarf_Die child :
+         level == 0 ? children_of(as_written(*scope)) : std::vector<Dwarf_Die>()) {
+      if (tag_of(child) == DW_TAG_variable) found.push_back(declare(Kind::kLocal, child));
+      if (tag_of(child) != DW_TAG_formal_parameter) continue;
+      if (name_of(child) == "this") self = type_of(child);
+      if (!is_artificial(child)) found.push_back(declare(Kind::kParameter, child));
+    }
+    if (is_function(*scope) && level-- == 0)
+      found.insert(found.begin(), declare(Kind::kFunction, *scope));
+  }
+  if (found.empty()) return found;
+  if (const auto record = self ? type_of(*self) : std::nullopt) add_members(*record, 0, found);
+  Dwarf_Die outermost = scopes.front();
+  Dwarf_Die unit;
+  if (dwarf_diecu(&outermost, &unit, nullptr, nullptr) != nullptr) add_globals(unit, 0, found);
+  return found;
+}
+
+}  // namespace xfertrace

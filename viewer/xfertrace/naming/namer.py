@@ -1,0 +1,49 @@
+"""The names of a group of copies: from the side file, or else from the evidence."""
+
+from collections.abc import Mapping
+
+from xfertrace.naming.compiled import CompiledNames
+from xfertrace.naming.holders import Holders
+from xfertrace.naming.name import Naming
+from xfertrace.naming.places import is_users, user_path
+from xfertrace.naming.python.names import PythonNames
+from xfertrace.naming.source_files import SourceFiles
+from xfertrace.naming.stacks import Stacks
+from xfertrace.trace.database import Database, Row
+
+
+class Namer:
+    def __init__(self, database: Database, stacks: Stacks, source_map: Mapping[str, str]) -> None:
+        self._stacks = stacks
+        self._has_new_sources = bool(source_map)
+        self._holders = Holders(database, stacks)
+        files = SourceFiles(source_map)
+        self._compiled = CompiledNames(stacks, files)
+        self._python = PythonNames(files)
+        self._started = [process.file.wall_time for process in database.processes]
+
+    def name(self, group: Row) -> Naming:
+        side_file = self._stacks.side_files[group["process"]]
+        key = f"{group['stack']}/{group['searched_call']}/{group['direction']}"
+        stored = side_file.naming(key)
+        if stored and not self._has_new_sources:
+            return stored
+        frames = self._stacks.frames((group["process"], group["stack"]))
+        naming = self._from_evidence(group)
+        # Without the binary, there is nothing to keep, and nothing better than what was kept.
+        if any(frame.module in self._stacks.binaries.stale for frame in frames):
+            return stored or naming
+        side_file.add_naming(key, naming)
+        return naming
+
+    def _from_evidence(self, group: Row) -> Naming:
+        frames = self._stacks.frames((group["process"], group["stack"]))
+        if any(site.position for site in user_path(frames)[:1] if is_users(site)):
+            return self._python.name(frames, group["direction"], self._started[group["process"]])
+        (source, doubt), (target, other_doubt) = (
+            self._compiled.name(
+                frames, side, self._holders.of((group["process"], group["searched_call"], side))
+            )
+            for side in ("SOURCE", "TARGET")
+        )
+        return Naming(source, target, doubt or other_doubt)

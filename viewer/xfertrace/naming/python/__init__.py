@@ -1,0 +1,1 @@
+"""Places and names in Python code."""

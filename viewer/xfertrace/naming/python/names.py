@@ -1,0 +1,97 @@
+"""Names from the user's own Python expression behind a copy."""
+
+import ast
+from collections.abc import Sequence
+
+from xfertrace.naming.name import Name, Naming
+from xfertrace.naming.places import is_users
+from xfertrace.naming.python.script import Script, parameters_of
+from xfertrace.naming.python.transfers import array_in, function_name, transfer_in
+from xfertrace.naming.source_files import SourceFiles, StaleSourceError
+from xfertrace.naming.stacks import Frame
+from xfertrace.text import printable
+
+_LONGEST_EXPRESSION = 40
+
+
+def _is_variable(node: ast.expr) -> bool:
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return isinstance(node, ast.Name)
+
+
+def _name(node: ast.expr, frame: Frame) -> Name:
+    text = ast.unparse(node)
+    if len(text) > _LONGEST_EXPRESSION and not _is_variable(node):
+        text = text[: _LONGEST_EXPRESSION - 3] + "..."
+    function = "" if text.startswith("self.") else frame.function or ""
+    return Name(printable(text), "python", function, printable(frame.file or ""))
+
+
+def _argument(call: ast.Call, parameters: list[str], parameter: str) -> ast.expr | None:
+    if given := next((k.value for k in call.keywords if k.arg == parameter), None):
+        return given
+    position = parameters.index(parameter) - (parameters[0] in ("self", "cls"))
+    before = call.args[: position + 1]
+    if position < 0 or len(before) <= position or any(isinstance(a, ast.Starred) for a in before):
+        return None
+    return before[-1]
+
+
+class PythonNames:
+    def __init__(self, files: SourceFiles) -> None:
+        self._files = files
+        self._scripts: dict[str, Script] = {}
+
+    def name(self, frames: Sequence[Frame], direction: str, started: int) -> Naming:
+        """`started` is when the process first used a GPU, on the wall clock."""
+        frames = [frame for frame in frames if frame.position]
+        depth = next(index for index, frame in enumerate(frames) if is_users(frame))
+        try:
+            return self._name_at(frames, depth, direction, started)
+        except StaleSourceError as error:
+            return Naming(doubt=str(error))
+
+    def _calls(self, frame: Frame, started: int) -> tuple[Script, list[ast.Call]]:
+        file = frame.file or ""
+        content = self._files.read(file, started)
+        if file not in self._scripts:
+            self._scripts[file] = Script(content or b"")
+        script = self._scripts[file]
+        return script, script.calls_at(frame.position) if frame.position else []
+
+    def _name_at(self, frames: Sequence[Frame], depth: int, direction: str, started: int) -> Naming:
+        frame = frames[depth]
+        script, calls = self._calls(frame, started)
+        # Without columns, only the function that was entered says which of a line's calls it is.
+        if depth > 0 and len(calls) > 1:
+            calls = [call for call in calls if function_name(call) == frames[depth - 1].function]
+        found = [(call, transfer) for call in calls if (transfer := transfer_in(call, direction))]
+        if len(found) != 1:
+            return Naming()
+        call, transfer = found[0]
+        target = transfer.target or script.assigned_to(call)
+        source = self._followed(transfer.source, frames[depth:], started)
+        named = (
+            self._followed(target, frames[depth:], started)
+            if target and _is_variable(target)
+            else None
+        )
+        # What has no variable on one side is known by the one on the other.
+        if direction == "HtoD" and named and not _is_variable(array_in(transfer.source)):
+            return Naming(named, named)
+        return Naming(source, named if direction == "HtoD" else named or source)
+
+    def _followed(self, node: ast.expr, frames: Sequence[Frame], started: int) -> Name:
+        """Outward through the parameters of the user's helpers."""
+        node = array_in(node)
+        script, _ = self._calls(frames[0], started)
+        function = script.function_around(node)
+        is_read = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
+        if function and is_read and frames[1:] and is_users(frames[1]):
+            assert isinstance(node, ast.Name)
+            calls = self._calls(frames[1], started)[1] if script.is_passed_in(node) else []
+            calls = [call for call in calls if function_name(call) == function.name]
+            if len(calls) == 1 and (outer := _argument(calls[0], parameters_of(function), node.id)):
+                return self._followed(outer, frames[1:], started)
+        return _name(node, frames[0])

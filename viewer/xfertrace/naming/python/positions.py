@@ -1,0 +1,72 @@
+"""CPython's line tables. The viewer's own interpreter may be of another version than the traced."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+_NO_LINE = -128
+_ONE_LINE, _NO_COLUMNS, _LONG, _NO_LOCATION = 10, 13, 14, 15
+
+
+@dataclass(frozen=True)
+class Position:
+    """Columns are UTF-8 byte offsets, as in `ast`. Python 3.10 has none."""
+
+    line: int
+    end_line: int
+    columns: tuple[int, int] | None = None
+
+
+def _lines_of_3_10(table: bytes, line: int) -> Iterator[tuple[int, Position | None]]:
+    for size, byte in zip(table[::2], table[1::2], strict=False):
+        change = byte - 256 * (byte > 127)
+        line += change * (change != _NO_LINE)
+        yield size, None if change == _NO_LINE else Position(line, line)
+
+
+def _unsigned(stream: Iterator[int]) -> int:
+    value = 0
+    for index, byte in enumerate(stream):
+        value |= (byte & 63) << 6 * index
+        if not byte & 64:
+            break
+    return value
+
+
+def _signed(stream: Iterator[int]) -> int:
+    value = _unsigned(stream)
+    return -(value >> 1) if value & 1 else value >> 1
+
+
+def _locations(table: bytes, line: int) -> Iterator[tuple[int, Position | None]]:
+    stream = iter(table)
+    for first in stream:
+        form, size = first >> 3 & 15, 2 * ((first & 7) + 1)
+        if form == _NO_LOCATION:
+            yield size, None
+        elif form == _LONG:
+            line += _signed(stream)
+            end_line, start, end = line + _unsigned(stream), _unsigned(stream), _unsigned(stream)
+            yield size, Position(line, end_line, (start - 1, end - 1) if start and end else None)
+        elif form == _NO_COLUMNS:
+            line += _signed(stream)
+            yield size, Position(line, line)
+        elif form >= _ONE_LINE:
+            line += form - _ONE_LINE
+            yield size, Position(line, line, (next(stream, 0), next(stream, 0)))
+        else:
+            byte = next(stream, 0)
+            start = form * 8 + (byte >> 4 & 7)
+            yield size, Position(line, line, (start, start + (byte & 15)))
+
+
+def position_of(
+    instruction: int, table: bytes, first_line: int, minor_version: int
+) -> Position | None:
+    """`instruction` is an offset in bytes."""
+    for size, position in (_lines_of_3_10 if minor_version == 10 else _locations)(
+        table, first_line
+    ):
+        instruction -= size
+        if instruction < 0:
+            return position
+    return None

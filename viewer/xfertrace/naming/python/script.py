@@ -1,0 +1,87 @@
+"""One Python source file, and the nodes at recorded positions."""
+
+import ast
+import warnings
+from collections.abc import Iterator
+
+from xfertrace.naming.python.positions import Position
+from xfertrace.naming.python.transfers import same_array
+
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+class Script:
+    def __init__(self, content: bytes) -> None:
+        """Syntax that this interpreter does not know gives a script with no calls."""
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                nodes = list(ast.walk(ast.parse(content)))
+        except (SyntaxError, ValueError, RecursionError):
+            nodes = []
+        self._parents = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
+        self._calls = [node for node in nodes if isinstance(node, ast.Call)]
+
+    def calls_at(self, position: Position) -> list[ast.Call]:
+        """Without columns, every call on the line."""
+        if not position.columns:
+            return [c for c in self._calls if c.lineno <= position.line <= (c.end_lineno or 0)]
+        # A method call over several lines starts at the method's name, so only its end is sure.
+        end = (position.end_line, position.columns[1])
+        start = (position.line, position.columns[0])
+        return [
+            call
+            for call in self._calls
+            if (call.end_lineno, call.end_col_offset) == end
+            and (call.lineno, call.col_offset) <= start
+        ]
+
+    def _ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node in self._parents:
+            node = self._parents[node]
+            yield node
+
+    def assigned_to(self, value: ast.AST) -> ast.expr | None:
+        """The variable that gets a value, or another form of it."""
+        for parent in self._ancestors(value):
+            is_method = (
+                isinstance(parent, ast.Attribute) and same_array(self._parents[parent]) is value
+            )
+            if same_array(parent) is value:
+                value = parent
+            elif isinstance(parent, ast.Assign | ast.AnnAssign) and parent.value is value:
+                target = parent.targets[0] if isinstance(parent, ast.Assign) else parent.target
+                return target
+            elif isinstance(parent, ast.Tuple):
+                whole = self.assigned_to(parent)
+                pairs = zip(parent.elts, getattr(whole, "elts", ()), strict=False)
+                return next((target for item, target in pairs if item is value), None)
+            elif not is_method:
+                break
+        return None
+
+    def function_around(self, node: ast.AST) -> _Function | None:
+        return next((a for a in self._ancestors(node) if isinstance(a, _Function)), None)
+
+    def is_passed_in(self, variable: ast.Name) -> bool:
+        """Whether it is a parameter that still has the value which it was given."""
+        function = self.function_around(variable)
+        if not function or variable.id not in parameters_of(function) or variable.id == "self":
+            return False
+        statement = next(a for a in self._ancestors(variable) if isinstance(a, ast.stmt))
+        # In `x = x.to(device)`, the store comes after the copy.
+        own_targets = {n for t in getattr(statement, "targets", ()) for n in ast.walk(t)}
+        return not any(
+            isinstance(node, ast.Name)
+            and (node.id, type(node.ctx)) == (variable.id, ast.Store)
+            and node.lineno <= (statement.end_lineno or 0)
+            and node not in own_targets
+            for node in ast.walk(function)
+        )
+
+
+def parameters_of(function: _Function) -> list[str]:
+    arguments = function.args
+    return [
+        argument.arg for argument in arguments.posonlyargs + arguments.args + arguments.kwonlyargs
+    ]

@@ -1,0 +1,1 @@
+"""Reading calls and their arguments in C, C++, CUDA C++ and Fortran."""

@@ -1,0 +1,41 @@
+"""Which arguments of each copying function are its source and its target."""
+
+import re
+
+# A pattern for the name, then the two positions. None: the function has no such argument.
+_SIGNATURES: tuple[tuple[str, int | None, int | None], ...] = (
+    ("cudaMemcpy(Async|ToSymbol(Async)?|FromSymbol(Async)?|FromArray)?", 1, 0),
+    ("cudaMemcpy(2D|Peer|2DFromArray)(Async)?", 2, 0),
+    ("cudaMemcpy(2D)?(ToArray(Async)?|ArrayToArray)", 3, 0),
+    ("cudaGraphAddMemcpyNode(1D|ToSymbol|FromSymbol)", 5, 4),
+    ("cuMemcpy(HtoD|DtoH|DtoD|AtoH|AtoD)?(Async)?", 1, 0),
+    ("cuMemcpy(HtoA|DtoA|AtoA|Peer)(Async)?", 2, 0),
+    ("cublas[SG]etVector(Async)?", 2, 4),
+    ("cublas[SG]etMatrix(Async)?", 3, 5),
+    ("clEnqueueWriteBuffer", 5, 1),
+    ("clEnqueueReadBuffer", 1, 5),
+    ("clEnqueueWriteBufferRect", 10, 1),
+    ("clEnqueueReadBufferRect", 1, 10),
+    ("clEnqueueWriteImage", 7, 1),
+    ("clEnqueueReadImage", 1, 7),
+    ("clEnqueueCopy(Buffer|BufferRect|Image|ImageToBuffer|BufferToImage)", 1, 2),
+    ("clEnqueueSVMMemcpy", 3, 2),
+    ("clEnqueueMap(Buffer|Image)", 1, None),
+    ("clEnqueueUnmapMemObject", 2, 1),
+    ("clCreateBuffer", 3, None),
+    ("clCreate(BufferWithProperties|Image)", 4, None),
+    ("clCreateImageWithProperties", 5, None),
+    ("clCreateImage2D", 6, None),
+    ("clCreateImage3D", 8, None),
+)
+_PATTERNS = [
+    (re.compile(f"({name})(_v2|_64)?(_pt(ds|sz))?", re.IGNORECASE), source, target)
+    for name, source, target in _SIGNATURES
+]
+
+
+def position_of(function: str, side: str) -> int | None:
+    for pattern, source, target in _PATTERNS:
+        if pattern.fullmatch(function):
+            return source if side == "SOURCE" else target
+    return None

@@ -1,0 +1,94 @@
+"""Source text as tokens. No grammar is used, as it would trip over the macros around GPU calls."""
+
+import re
+from typing import NamedTuple
+
+
+class Token(NamedTuple):
+    text: str
+    line: int
+
+    @property
+    def is_name(self) -> bool:
+        return self.text[0].isalpha() or self.text[0] == "_"
+
+
+_C = re.compile(
+    r"""(?P<skip>^[ \t]*\#(?:\\\n|.)* | //(?:\\\n|.)* | /\*[\s\S]*?\*/ | [ \t]+ | \\?\n)
+    | R"(?P<mark>\w*)\([\s\S]*?\)(?P=mark)" | "(?:\\[\s\S]|[^"\\\n])*" | '(?:\\.|[^'\\\n])+'
+    | \d[\w.']* | \w+ | -> | :: | [-+*/<>=!|&^]= | \+\+ | -- | && | \S""",
+    re.VERBOSE | re.MULTILINE,
+)
+# A line's end is a token, as it ends a statement.
+_FORTRAN = re.compile(
+    r"""(?P<skip>^\#.* | &[ \t]*(?:!.*)?\n(?:[ \t]*(?:!.*)?\n)*[ \t]*&? | !.* | [ \t]+)
+    | "[^"\n]*" | '[^'\n]*' | \d[\w.]* | \w+ | => | [<>=/]= | \n | \S""",
+    re.VERBOSE | re.MULTILINE,
+)
+
+
+def is_fortran(file: str) -> bool:
+    return bool(re.search(r"\.(f|for|f\d\d|cuf)$", file, re.IGNORECASE))
+
+
+def _decoded(content: bytes) -> str:
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = content.decode("latin-1")
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def tokenize(content: bytes, fortran: bool) -> list[Token]:
+    """Without comments and preprocessor lines. Fortran is in lower case, as its DWARF is."""
+    text = _decoded(content).lower() if fortran else _decoded(content)
+    tokens, line = [], 1
+    for match in (_FORTRAN if fortran else _C).finditer(text):
+        if match["skip"] is None:
+            tokens.append(Token(";" if match[0] == "\n" else match[0], line))
+        line += match[0].count("\n")
+    return tokens
+
+
+OPENING = {"(": ")", "[": "]", "{": "}"}
+CLOSING = set(OPENING.values())
+
+
+def closer(tokens: list[Token], opening: int) -> int:
+    """The index of the bracket that closes the one at `opening`, or of the last token."""
+    depth = 0
+    for index in range(opening, len(tokens)):
+        depth += (tokens[index].text in OPENING) - (tokens[index].text in CLOSING)
+        if depth == 0:
+            return index
+    return len(tokens) - 1
+
+
+def template_end(tokens: list[Token], start: int) -> int | None:
+    """The index after the template arguments at `start`, if that is what they are."""
+    depth = 0
+    for index in range(start, len(tokens)):
+        token = tokens[index]
+        depth += (token.text == "<") - (token.text == ">")
+        if depth == 0:
+            is_called = index + 1 < len(tokens) and tokens[index + 1].text == "("
+            return index + 1 if index > start and is_called else None
+        if not (token.text[0].isalnum() or token.is_name or token.text in "<>,*&::"):
+            break
+    return None
+
+
+def split(tokens: list[Token], separators: tuple[str, ...]) -> list[list[Token]]:
+    """At the separators outside all brackets."""
+    parts: list[list[Token]] = [[]]
+    index = 0
+    while index < len(tokens):
+        end = closer(tokens, index) + 1 if tokens[index].text in OPENING else index + 1
+        if tokens[index].text == "<":
+            end = template_end(tokens, index) or end
+        if tokens[index].text in separators:
+            parts.append([])
+        else:
+            parts[-1] += tokens[index:end]
+        index = end
+    return parts
