@@ -19,8 +19,10 @@ add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wno-missing-fiel
 include(GNUInstallDirs)
 if(SKBUILD)
   set(XFERTRACE_INSTALL_DIR xfertrace/lib)
+  set(XFERTRACE_INCLUDE_DIR xfertrace/include)
 else()
   set(XFERTRACE_INSTALL_DIR ${CMAKE_INSTALL_LIBDIR})
+  set(XFERTRACE_INCLUDE_DIR ${CMAKE_INSTALL_INCLUDEDIR})
 endif()
 
 function(find_header variable header package)

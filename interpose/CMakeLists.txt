@@ -24,3 +24,4 @@ set_property(TARGET xfertrace PROPERTY LINK_DEPENDS "${exports}")
 target_link_libraries(xfertrace PRIVATE trace_format Threads::Threads ${CMAKE_DL_LIBS})
 
 install(TARGETS xfertrace LIBRARY DESTINATION ${XFERTRACE_INSTALL_DIR})
+install(FILES include/xfertrace.h DESTINATION ${XFERTRACE_INCLUDE_DIR})

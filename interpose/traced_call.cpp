@@ -4,6 +4,7 @@
 
 #include "origin/pointer_search.h"
 #include "origin/stacks.h"
+#include "record/labels.h"
 #include "record/names.h"
 #include "record/notify.h"
 #include "record/settings.h"
@@ -82,7 +83,8 @@ uint64_t TracedCall::define(event::Memory memory) {
   return memory.id;
 }
 
-void TracedCall::release(uint64_t memory, uint64_t address, uint64_t bytes) {
+void TracedCall::release(uint64_t memory, uint64_t address, uint64_t bytes, bool is_handle) {
+  forget_labels(address, is_handle ? 1 : bytes);
   emit(event::Release{memory, end_});
   notify_release(invocation_.hook().api(), call_, address, bytes);
 }

@@ -19,7 +19,7 @@ class TracedCall {
 
   // Records memory that the call made, and returns its id.
   uint64_t define(event::Memory memory);
-  void release(uint64_t memory, uint64_t address, uint64_t bytes);
+  void release(uint64_t memory, uint64_t address, uint64_t bytes, bool is_handle = false);
 
   [[nodiscard]] uint64_t id() const { return id_; }
   // Just before and after the real function ran.

@@ -41,8 +41,8 @@ def test_plain_cmake_installs_the_library_alone(tmp_path, sources):
     execute("cmake", "-S", sources, "-B", build, "-GNinja", "-DCMAKE_BUILD_TYPE=None")
     execute("cmake", "--build", build)
     execute("cmake", "--install", build, "--prefix", prefix)
-    [library] = (path for path in prefix.rglob("*") if path.is_file())
-    assert library.name == "libxfertrace.so"
+    header, library = sorted(path for path in prefix.rglob("*") if path.is_file())
+    assert (header.name, library.name) == ("xfertrace.h", "libxfertrace.so")
     recording = record(tmp_path, BIN / "opencl_scenarios", "storm", env={"LD_PRELOAD": library})
     [row] = recording.report()["arrays"]
     assert (row["copies"], row["sites"][0]["function"]) == (5000, "storm")

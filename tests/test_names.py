@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from support.names import NAMED_PROGRAMS, claimed_names, names_by_size
-from support.tracing import BUILD, STAND_IN, by_size, execute, record, warns, xfertrace
+from support.tracing import BUILD, ROOT, STAND_IN, by_size, execute, record, warns, xfertrace
 from xfertrace.naming.source.expressions import variable_in
 from xfertrace.naming.source.tokens import tokenize
 
@@ -19,6 +19,7 @@ def trace(directory, name, compiler="g++ -O2", change=lambda content: content):
     source.parent.mkdir()
     source.write_bytes(change((NAMED_PROGRAMS / name).read_bytes()))
     headers = [f"-I{path}" for path in (BUILD / "cuda_headers.txt").read_text().split(";")]
+    headers.append(f"-I{ROOT}/interpose/include")
     libraries = (BUILD / "stand_in/libcuda.so", "-lOpenCL")
     execute(*compiler.split(), "-g", *headers, source, *libraries, "-o", program, cwd=directory)
     return record(directory, program, env=STAND_IN)
@@ -46,6 +47,24 @@ def test_each_way_of_writing_a_copy(tmp_path, compiler):
 def test_wrappers_and_fortran(tmp_path, name, compiler):
     report = trace(tmp_path, name, compiler).report()
     assert names_by_size(report) == claimed_names(NAMED_PROGRAMS / name)
+
+
+def test_labels_win_and_need_no_recorder(tmp_path):
+    report = trace(
+        tmp_path, "labelled.cc", "g++ -O2 -Wall -Wpedantic -Werror -fno-pie -no-pie"
+    ).report()
+    assert names_by_size(report) == claimed_names(NAMED_PROGRAMS / "labelled.cc")
+    assert by_size(report)[1001]["named_by"] == "label"
+    execute(tmp_path / "program", env=STAND_IN)
+    execute(
+        "gcc",
+        "-std=c89",
+        "-Wpedantic",
+        "-Werror",
+        "-Dinline=__inline__",
+        "-fsyntax-only",
+        ROOT / "interpose/include/xfertrace.h",
+    )
 
 
 def test_a_source_from_windows(tmp_path):

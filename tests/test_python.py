@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from support.names import NAMED_PROGRAMS, claimed_names, names_by_size
-from support.tracing import STAND_IN, by_size, record, warns
+from support.tracing import ROOT, STAND_IN, by_size, execute, record, warns
 from xfertrace.naming.python.positions import position_of
 
 SCRIPT = NAMED_PROGRAMS / "script.py"
@@ -42,6 +42,13 @@ def test_the_users_own_expression(tmp_path, minor):
     } == expected
     assert rows[1011]["name"].startswith("<module> (skript-größe-训练.py:")
     assert warns(report, "For 1 row the stack has none of your code")
+
+
+def test_labels_last_as_long_as_their_arrays(tmp_path):
+    script = NAMED_PROGRAMS / "labelled.py"
+    command, env = ("/usr/bin/python3", script), {"PYTHONPATH": ROOT / "viewer"}
+    assert names_by_size(record(tmp_path, *command, env=env).report()) == claimed_names(script)
+    execute(*command, env=env)
 
 
 def test_a_script_that_changed_since_the_run_gives_only_places(tmp_path):

@@ -70,7 +70,7 @@ void destroy_array(Invocation& invocation, CUarray array) {
   CudaCall made(invocation, call_of(CallKind::FREE));
   for (const auto& range : erased) {
     if (made.succeeded()) {
-      made.release(range.value.id, range.start, range.value.bytes);
+      made.release(range.value.id, range.start, range.value.bytes, true);
     } else {
       arrays().insert(range.start, 1, range.value);
     }

@@ -67,7 +67,8 @@ void release_object(Invocation& invocation, cl_mem handle) {
   forget_mappings(handle);
   const auto erased = objects().by_handle.erase(address_of(handle));
   HostCall made(invocation, {.kind = CallKind::FREE, .address = address_of(handle)});
-  for (const auto& range : erased) made.release(range.value.id, range.start, range.value.bytes);
+  for (const auto& range : erased)
+    made.release(range.value.id, range.start, range.value.bytes, true);
 }
 
 }  // namespace xfertrace::opencl

@@ -79,6 +79,8 @@ void put(Fields<pb::Copy> out, const event::Copy& copy, Encoder::Previous& previ
   }
   out.number(graph_node, copy.graph_node);
   out.number(node_stack, copy.node_stack);
+  out.number(source_label, copy.source.label);
+  out.number(target_label, copy.target.label);
 }
 
 void put(Fields<pb::FrameAnchor> out, const event::FrameAnchor& anchor) {

@@ -43,6 +43,7 @@ struct Side {
   uint32_t device = 0;
   // The pointer or handle as the program passed it, to look for among its variables.
   uint64_t argument = 0;
+  uint32_t label = 0;
 };
 
 struct Copy {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "record/labels.h"
+
 namespace xfertrace {
 namespace {
 
@@ -16,6 +18,8 @@ HostMemory role_of(const Operand& operand, const Operand& other) {
 
 event::Copy copy_of(const Operand& source, const Operand& target, uint64_t bytes) {
   event::Copy copy{.bytes = bytes, .source = source.side, .target = target.side};
+  copy.source.label = label_of(copy.source);
+  copy.target.label = label_of(copy.target);
   const HostMemory from = role_of(source, target);
   const HostMemory to = role_of(target, source);
   if (from == kDevice && to == kDevice) {

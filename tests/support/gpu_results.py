@@ -36,6 +36,15 @@ FRAMEWORKS = {
 }
 
 
+# The name and device name of the rows. JAX uploads on a worker thread, where no name can be known.
+FRAMEWORK_NAMES = {
+    "torch": {
+        *(("pageable", "first"), ("pinned", "second"), ("third", "second"), ("source", "target")),
+        *(("first * 2", "first * 2"), ("third.sum()", "third.sum()")),
+    },
+}
+
+
 def nvidia_opencl(directory):
     """The toolkit's OpenCL loader ignores OCL_ICD_VENDORS, so the system's goes first."""
     (directory / "nvidia.icd").write_text("libnvidia-opencl.so.1\n")

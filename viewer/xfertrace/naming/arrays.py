@@ -22,7 +22,7 @@ _GROUPS = """
         GROUP BY ALL
     )
     SELECT k.process, k.direction, k.stack, coalesce(allocation.stack, 0) AS allocation_stack,
-        coalesce(searched.call, 0) AS searched_call,
+        coalesce(searched.call, 0) AS searched_call, k.source_label, k.target_label,
         k.host_memory, k.time_basis,
         min(CASE k.direction WHEN 'DtoH' THEN k.target ELSE k.source END) AS other_address,
         min(CASE k.direction WHEN 'DtoD' THEN k.source_memory END) AS other_memory,
@@ -137,7 +137,7 @@ def tell_apart(arrays: Sequence[Array]) -> list[str | None]:
         if not others:
             return None
         if array.host:
-            if all(other.host != array.host for other in others):
+            if array.host.file and all(other.host != array.host for other in others):
                 return f"in {array.host.function or PurePosixPath(array.host.file).name}"
             return f"with {array.device.text}" if array.device else None
         if caller := _first_difference(array.path, [other.path for other in others]):

@@ -4,12 +4,20 @@ from collections.abc import Mapping
 
 from xfertrace.naming.compiled import CompiledNames
 from xfertrace.naming.holders import Holders
-from xfertrace.naming.name import Naming
+from xfertrace.naming.name import Name, Naming
 from xfertrace.naming.places import is_users, user_path
 from xfertrace.naming.python.names import PythonNames
 from xfertrace.naming.source_files import SourceFiles
 from xfertrace.naming.stacks import Stacks
+from xfertrace.text import printable
 from xfertrace.trace.database import Database, Row
+
+_LABELS = """
+    FROM raw.strings SEMI JOIN (
+        SELECT process, unnest([source_label, target_label]) AS id FROM copies
+        WHERE source_label <> 0 OR target_label <> 0
+    ) USING (process, id)
+"""
 
 
 class Namer:
@@ -20,9 +28,22 @@ class Namer:
         files = SourceFiles(source_map)
         self._compiled = CompiledNames(stacks, files)
         self._python = PythonNames(files)
+        self._labels = {
+            (row["process"], row["id"]): Name(printable(row["text"]), "label")
+            for row in database.rows(_LABELS)
+        }
         self._started = [process.file.wall_time for process in database.processes]
 
     def name(self, group: Row) -> Naming:
+        naming = self._unlabelled(group)
+        source, target = (
+            self._labels.get((group["process"], group[side]))
+            for side in ("source_label", "target_label")
+        )
+        doubt = None if source and target else naming.doubt
+        return Naming(source or naming.source, target or naming.target, doubt)
+
+    def _unlabelled(self, group: Row) -> Naming:
         side_file = self._stacks.side_files[group["process"]]
         key = f"{group['stack']}/{group['searched_call']}/{group['direction']}"
         stored = side_file.naming(key)

@@ -73,6 +73,7 @@ WITH parts AS (
 )
 SELECT process, id, call, direction, bytes, device_bytes, segments, host_memory, cause, is_inferred,
     source, target, source_memory, target_memory, source_device, target_device,
+    source_label, target_label,
     width, height, depth, source_pitch, source_slice_pitch, target_pitch, target_slice_pitch,
     stack, thread, stream, device, start, finish, device_start, device_finish,
     host::BIGINT AS host_ns,

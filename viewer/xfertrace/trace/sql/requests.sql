@@ -14,7 +14,7 @@ SELECT
     k.source, coalesce(c.mapped_address, k.target) AS target, k.source_memory, k.target_memory,
     k.width, k.height, k.depth,
     k.source_pitch, k.source_slice_pitch, k.target_pitch, k.target_slice_pitch,
-    k.source_device, k.target_device,
+    k.source_device, k.target_device, k.source_label, k.target_label,
     greatest(
         side_segments(k.width, k.height, k.depth, k.source_pitch, k.source_slice_pitch),
         side_segments(k.width, k.height, k.depth, k.target_pitch, k.target_slice_pitch)
