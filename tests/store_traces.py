@@ -20,6 +20,8 @@ SEAL_AT = 29
 def blanked(path):
     """Of the same length, so that no offset moves. A library stays under /lib."""
     directory, _, name = path.rpartition(b"/")
+    if library := re.search(rb"/(site-packages|lib/python3[\d.]*)/(?!site-packages).*\.py$", path):
+        return library[0].rjust(len(path), b"/")
     is_program = directory == bytes(BIN)
     return (b"" if is_program else b"/lib").ljust(len(directory), b"/") + b"/" + name
 
@@ -27,6 +29,7 @@ def blanked(path):
 def without_paths(file):
     data, chunks = file.read_bytes(), parse(file).chunks
     paths = {module.path for chunk in chunks for module in chunk.modules}
+    paths |= {code.file for chunk in chunks for code in chunk.python_code}
     paths |= {span.detail for chunk in chunks for span in chunk.timing_spans}
     paths |= {a for chunk in chunks for p in chunk.processes for a in p.arguments.split(b"\0")}
     for path in sorted((p for p in paths if p.startswith(b"/")), key=len, reverse=True):

@@ -36,12 +36,12 @@ FRAMEWORKS = {
 }
 
 
-# The name and device name of the rows. JAX uploads on a worker thread, where no name can be known.
-FRAMEWORK_NAMES = {
-    "torch": {
-        *(("pageable", "first"), ("pinned", "second"), ("third", "second"), ("source", "target")),
-        *(("first * 2", "first * 2"), ("third.sum()", "third.sum()")),
-    },
+# Each upload's name and device name. JAX copies on a worker thread, where none can be known.
+UPLOADED = {
+    "torch": {("pageable", "first"), ("pinned", "second"), ("source", "target")},
+    "cupy": {("device", "device"), ("staged", "staged")},
+    "jax": set(),
+    "numba": {("device", "device"), ("cuda.pinned_array(1002, numpy.float32)", None)},
 }
 
 
@@ -59,6 +59,8 @@ def assert_framework(recording, name):
     report = recording.report()
     assert_whole(report)
     assert report["failures"] == []
+    named = [r for r in report["arrays"] if (r["direction"], r["named_by"]) == ("HtoD", "python")]
+    assert {(row["name"], row["device_name"]) for row in named} == UPLOADED[name]
 
 
 def assert_waiting(recording):

@@ -85,9 +85,9 @@ def _keys(group: Row, array: Array) -> list[Hashable]:
 def _array_of(group: Row, stacks: Stacks, naming: Naming) -> Array:
     process = group["process"]
     path = user_path(stacks.frames((process, group["stack"])))
-    # A library's allocator hands one block to many arrays, so it tells none apart.
+    # A framework's allocator hands one block to many arrays, so it tells none apart.
     allocation = user_path(stacks.frames((process, group["allocation_stack"])))
-    allocation = [frame for frame in allocation if is_users(frame)]
+    allocation = [frame for frame in allocation if is_users(frame) and not frame.position]
     # Within a device, or within the host, the array is the one that is written.
     if group["direction"] == "HtoD":
         return Array("HtoD", path, allocation, naming.source, naming.target)

@@ -52,7 +52,7 @@ class Namer:
         frames = self._stacks.frames((group["process"], group["stack"]))
         naming = self._from_evidence(group)
         # Without the binary, there is nothing to keep, and nothing better than what was kept.
-        if any(frame.module in self._stacks.binaries.stale for frame in frames):
+        if any(frame.module in self._stacks.binaries.stale for frame in frames if is_users(frame)):
             return stored or naming
         side_file.add_naming(key, naming)
         return naming

@@ -27,7 +27,7 @@ class Frame:
     function: str | None = None
     file: str | None = None
     line: int | None = None
-    # Which recorded frame it is in (None after a tail call), and how many inlined calls lie inside it there.
+    # Which recorded frame it is in (None for a tail call), and how many inlined calls lie in it.
     index: int | None = None
     level: int = 0
     # Of a Python frame, which has no module.
@@ -167,8 +167,6 @@ class Stacks:
         ]
 
     def warnings(self) -> Iterable[str]:
-        for module, problem in self.binaries.stale.items():
-            yield f"{printable(module.path)} {problem}, so places in it are shown as addresses."
         for side_file in self.side_files:
             if side_file.problem:
                 yield f"{printable(side_file.path)} {side_file.problem}, and was not used."

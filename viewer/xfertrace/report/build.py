@@ -100,6 +100,6 @@ def build_report(selection: Selection, source_map: Mapping[str, str] | None = No
                 *caveats.about_losses(database, counts["unmatched"]),
                 *caveats.about_unseen_traffic(database),
                 *stacks.warnings(),
-                *caveats.about_places(arrays, list(stacks.binaries.stale)),
+                *caveats.about_places(arrays, stacks.binaries.stale),
             ],
         )

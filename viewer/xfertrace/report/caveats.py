@@ -1,9 +1,10 @@
 """What the numbers leave out, and why."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from xfertrace.naming.arrays import Array
-from xfertrace.naming.places import is_users
+from xfertrace.naming.binary import Module
+from xfertrace.naming.places import is_users, is_users_module
 from xfertrace.text import counted, printable
 from xfertrace.trace.database import Database
 
@@ -122,9 +123,12 @@ def about_unseen_traffic(database: Database) -> Iterator[str]:
         )
 
 
-def about_places(arrays: Sequence[Array], stale: Sequence[object]) -> Iterator[str]:
+def about_places(arrays: Sequence[Array], stale: Mapping[Module, str]) -> Iterator[str]:
     yield from sorted({doubt for array in arrays for doubt in array.doubts})
     sites = [array.path[0] for array in arrays if array.path]
+    for module, problem in stale.items():
+        if is_users_module(module) or any(site.module == module for site in sites):
+            yield f"{printable(module.path)} {problem}, so places in it are shown as addresses."
     if strangers := sum(not is_users(site) for site in sites):
         yield (
             f"For {counted(strangers, 'row')} the stack has none of your code, as on a framework's "

@@ -26,6 +26,7 @@ class TraceFile:
 
     path: Path
     job: str
+    # When the process began, in nanoseconds since 1970.
     wall_time: int
     pid: int | None = None
     host: str | None = None
@@ -44,9 +45,11 @@ class Selection:
 def _describe(path: Path) -> TraceFile:
     with contextlib.closing(decode(path)) as batches:
         tables, _ = next(batches)
-    anchors = tables["clock_anchors"]["wall_time"].to_pylist()
-    wall_time = min(anchors, default=path.stat().st_mtime_ns)
+    anchors = tables["clock_anchors"].to_pylist()
+    wall_time = path.stat().st_mtime_ns
     for process in tables["processes"].to_pylist():
+        for anchor in anchors[:1]:
+            wall_time = anchor["wall_time"] - anchor["time"] + process["start_time"]
         arguments = process["arguments"].removesuffix(b"\0").split(b"\0")
         return TraceFile(
             path,

@@ -44,7 +44,7 @@ class PythonNames:
         self._scripts: dict[str, Script] = {}
 
     def name(self, frames: Sequence[Frame], direction: str, started: int) -> Naming:
-        """`started` is when the process first used a GPU, on the wall clock."""
+        """`started` is when the process began, on the wall clock."""
         frames = [frame for frame in frames if frame.position]
         depth = next(index for index, frame in enumerate(frames) if is_users(frame))
         try:

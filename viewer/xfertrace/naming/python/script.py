@@ -50,8 +50,7 @@ class Script:
             if same_array(parent) is value:
                 value = parent
             elif isinstance(parent, ast.Assign | ast.AnnAssign) and parent.value is value:
-                target = parent.targets[0] if isinstance(parent, ast.Assign) else parent.target
-                return target
+                return parent.targets[0] if isinstance(parent, ast.Assign) else parent.target
             elif isinstance(parent, ast.Tuple):
                 whole = self.assigned_to(parent)
                 pairs = zip(parent.elts, getattr(whole, "elts", ()), strict=False)

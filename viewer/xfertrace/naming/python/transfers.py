@@ -21,13 +21,13 @@ _INTO_OBJECT = {"copy_": _ANY, "set": _UP, "copy_to_device": _UP, "load_state_di
 _FROM_ARGUMENT = {
     **dict.fromkeys(("asarray", "array", "tensor", "as_tensor", "ascontiguousarray"), _ANY),
     **dict.fromkeys(("to_device", "device_put"), _UP),
-    **dict.fromkeys(("asnumpy", "device_get", "float", "int", "bool"), _DOWN),
+    **dict.fromkeys(("asnumpy", "device_get", "float", "int", "bool", "save"), _DOWN),
 }
 # These give the same array in another form.
 _SAME_ARRAY = {
     *("detach", "contiguous", "float", "double", "half", "long", "int", "bfloat16", "astype"),
     *("view", "reshape", "flatten", "ravel", "squeeze", "unsqueeze", "t", "transpose", "permute"),
-    *("pin_memory", "block_until_ready", "requires_grad_", "numpy", "tolist"),
+    *("pin_memory", "block_until_ready", "requires_grad_", "numpy", "tolist", "state_dict"),
 }
 
 

@@ -103,7 +103,7 @@ def variable_in(tokens: list[Token], is_number: IsNumber, fortran: bool = False)
     paths = [path for path in terms if path]
     if len(terms) == 1 or not paths:
         return terms[0]
-    # In a sum, the pointer is what is not a number. A CUdeviceptr is one, and comes first by custom.
+    # In a sum, the pointer is what is not a number. A CUdeviceptr is one, but comes first.
     pointers = [path for path in paths if is_number(path.root) is False]
     plain = [path for path in pointers if not path.members]
     if len(plain) == 1 or len(pointers) == 1:
