@@ -7,6 +7,7 @@
 #include "record/labels.h"
 #include "record/names.h"
 #include "record/notify.h"
+#include "record/ranges.h"
 #include "record/settings.h"
 #include "record/writer.h"
 
@@ -38,6 +39,7 @@ void count_lost_call() { ProcessLocal<TraceFile>::get().count_lost_call(); }
 TracedCall::TracedCall(Invocation& invocation, const event::Call& call)
     : invocation_(invocation), call_(call) {
   call_.thread = thread_id();
+  call_.range = current_range();
   call_.function = intern(invocation.hook().name()).id;
   std::vector<event::PointerSearch> searches;
   // Frameworks record events by the thousand, and nothing is ever blamed on one.

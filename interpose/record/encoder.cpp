@@ -130,6 +130,7 @@ std::string_view Encoder::encode(const event::Call& call) {
     out.number(address, call.address);
     out.numbers(awaits, call.awaits);
     out.number(flags, call.flags);
+    out.number(range, call.range);
   });
 }
 
@@ -190,6 +191,16 @@ std::string_view Encoder::encode(const event::Release& release) {
     using enum pb::Release::Field;
     out.always(memory, release.memory);
     out.number(time, release.time);
+  });
+}
+
+std::string_view Encoder::encode(const event::Range& range) {
+  return record<pb::Range>(Chunk::ranges, [&](Fields<pb::Range>& out) {
+    using enum pb::Range::Field;
+    out.always(name, range.name);
+    out.number(thread, range.thread);
+    out.number(start, range.start);
+    out.number(duration, range.duration);
   });
 }
 

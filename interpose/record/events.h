@@ -78,6 +78,14 @@ struct Call {
   uint32_t function = 0;
   uint32_t stack = 0;
   uint32_t thread = 0;
+  uint32_t range = 0;
+};
+
+struct Range {
+  uint32_t name = 0;
+  uint32_t thread = 0;
+  uint64_t start = 0;
+  uint64_t duration = 0;
 };
 
 struct Usage {

@@ -1,5 +1,6 @@
 """CUDA and OpenCL on a real NVIDIA GPU. GPU_TEST_PYTHON names a Python that has the frameworks."""
 
+import json
 import re
 import subprocess
 
@@ -7,6 +8,7 @@ import pytest
 
 from support import gpu_results
 from support.expectations import assert_as_expected, assert_copies_are, expected_copies
+from support.names import names_by_size
 from support.tracing import BIN, Recording, execute, record, warns, xfertrace
 
 
@@ -66,6 +68,18 @@ def test_torch_profiler_gets_all_its_events(tmp_path):
     assert recording.stdout == "20\n"
     assert recording.sizes() == [("HtoD", 4004)] * 21
     assert warns(recording.report(), "own profiler")
+
+
+def test_labels_and_ranges(tmp_path):
+    for module in ("cupy", "xfertrace"):
+        script("labels", module)
+    xfertrace("run", "-o", tmp_path, *script("labels", "torch"))
+    report = json.loads(xfertrace("report", tmp_path, "--json", "--by", "range").stdout)
+    assert names_by_size(report) == {4004: ("density", "field"), 4008: ("pressure", "other field")}
+    assert {row["name"]: row["bytes"] for row in report["groups"]} == {
+        "upload": 4004,
+        "(no range)": 4008,
+    }
 
 
 def test_the_example(tmp_path):

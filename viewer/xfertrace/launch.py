@@ -40,6 +40,8 @@ def recording_environment(settings: Mapping[str, str]) -> Iterator[dict[str, str
     packages = [path for path in sys.path if Path(path, "nvidia").is_dir()]
     with _preloadable_path() as library:
         yield {
+            # NVTX takes one tool, so one that is already set stays.
+            "NVTX_INJECTION64_PATH": str(library),
             **os.environ,
             "LD_PRELOAD": _with_item("LD_PRELOAD", library),
             "OPENCL_LAYERS": _with_item("OPENCL_LAYERS", library),

@@ -7,6 +7,7 @@ import typer
 from xfertrace.errors import XfertraceError
 from xfertrace.report.build import build_report
 from xfertrace.report.formats import write_csv, write_json
+from xfertrace.report.grouping import By
 from xfertrace.report.terminal import DEFAULT_TOP, print_report
 from xfertrace.trace.jobs import select
 
@@ -22,6 +23,7 @@ def report(
         str | None,
         typer.Option(metavar="ID|all", help="Which run. Default: a directory's newest."),
     ] = None,
+    by: Annotated[By, typer.Option(help="What a row stands for.")] = By.ARRAY,
     top: Annotated[
         int, typer.Option(min=0, help="How many HtoD arrays to show; 0 shows all.")
     ] = DEFAULT_TOP,
@@ -36,7 +38,7 @@ def report(
     pairs = [pair.partition("=") for pair in source_map or ()]
     if not all(map(all, pairs)):
         raise XfertraceError("--source-map takes two directories, as OLD=NEW")
-    built = build_report(select(trace, job), {old: new for old, _, new in pairs})
+    built = build_report(select(trace, job), {old: new for old, _, new in pairs}, by)
     if as_json:
         write_json(built, sys.stdout)
     elif as_csv:

@@ -23,7 +23,7 @@ _GROUPS = """
     )
     SELECT k.process, k.direction, k.stack, coalesce(allocation.stack, 0) AS allocation_stack,
         coalesce(searched.call, 0) AS searched_call, k.source_label, k.target_label,
-        k.host_memory, k.time_basis,
+        k.host_memory, k.time_basis, k.stream, k."range",
         min(CASE k.direction WHEN 'DtoH' THEN k.target ELSE k.source END) AS other_address,
         min(CASE k.direction WHEN 'DtoD' THEN k.source_memory END) AS other_memory,
         count(*) AS copies,
@@ -55,6 +55,12 @@ class Array:
     # Each call site that copied it, with its time there.
     sites: Counter[Frame] = field(default_factory=Counter)
     doubts: set[str] = field(default_factory=set)
+
+    def add(self, group: Row) -> None:
+        self.groups.append(group)
+        if site := group["site"]:
+            same = next((seen for seen in self.sites if seen.identity == site.identity), site)
+            self.sites[same] += group["time_ns"]
 
     @property
     def name(self) -> str:
@@ -108,11 +114,8 @@ def find_arrays(database: Database, stacks: Stacks, source_map: Mapping[str, str
             arrays.append(array)
         for key in keys:
             known.setdefault(key, array)
-        array.groups.append(group)
+        array.add({**group, "site": next(iter(fresh.path), None)})
         array.doubts.update(filter(None, [naming.doubt]))
-        for site in fresh.path[:1]:
-            same = next((seen for seen in array.sites if seen.identity == site.identity), site)
-            array.sites[same] += group["time_ns"]
     for side_file in stacks.side_files:
         side_file.save()
     return arrays

@@ -6,6 +6,7 @@ from xfertrace.naming.arrays import find_arrays
 from xfertrace.naming.stacks import Stacks
 from xfertrace.report import caveats
 from xfertrace.report.failures import find_failures
+from xfertrace.report.grouping import By, regroup
 from xfertrace.report.model import OtherTime, ProcessRow, Report
 from xfertrace.report.rows import ranked_rows, totals_of
 from xfertrace.text import printable
@@ -72,7 +73,9 @@ def _is_whole(process: Process) -> bool:
     return condition.exit_time is not None and not is_harmed
 
 
-def build_report(selection: Selection, source_map: Mapping[str, str] | None = None) -> Report:
+def build_report(
+    selection: Selection, source_map: Mapping[str, str] | None = None, by: By = By.ARRAY
+) -> Report:
     with open_database(selection.files) as database:
         stacks = Stacks(database)
         arrays = find_arrays(database, stacks, source_map or {})
@@ -90,6 +93,8 @@ def build_report(selection: Selection, source_map: Mapping[str, str] | None = No
             kernel_launches=counts["kernel_launches"],
             processes=processes,
             arrays=rows,
+            by=by.value,
+            groups=None if by is By.ARRAY else ranked_rows(regroup(database, arrays, by)),
             findings=[],
             failures=find_failures(database, stacks),
             warnings=[

@@ -26,6 +26,6 @@ def write_csv(report: Report, out: TextIO) -> None:
     columns = [field.name for field in fields if field.name != "sites"]
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(columns)
-    for row in report.arrays:
+    for row in report.rows:
         values = vars(row) | (vars(row.sites[0]) if row.sites else {})
         writer.writerow(_cell(values.get(column)) for column in columns)

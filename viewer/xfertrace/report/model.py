@@ -88,6 +88,13 @@ class Report:
     kernel_launches: int
     processes: list[ProcessRow]
     arrays: list[ArrayRow]
+    # The rows of `--by`, unless that is "array".
+    by: str
+    groups: list[ArrayRow] | None
     findings: list[object]
     failures: list[Failure]
     warnings: list[str]
+
+    @property
+    def rows(self) -> list[ArrayRow]:
+        return self.arrays if self.groups is None else self.groups

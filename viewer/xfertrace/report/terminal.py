@@ -154,7 +154,7 @@ def _arrays(screen: _Screen, report: Report, rows: Sequence[ArrayRow]) -> Table:
         if table.rows:
             table.add_row()
         headers = ("time", "share", "", "copies", "bytes", " GB/s", " memory", "layout")
-        table.add_row(f"{direction} arrays", *headers, style="bold")
+        table.add_row(f"{direction} {report.by}s", *headers, style="bold")
         for row in rows:
             if row.direction == direction:
                 table.add_row(*_cells(screen, row, total))
@@ -165,17 +165,17 @@ def _top_rows(report: Report, top: int) -> list[ArrayRow]:
     """The first `top` of HtoD, which is what the report is for, and half as many of the others."""
     rows = []
     for direction in report.totals:
-        own = [row for row in report.arrays if row.direction == direction]
+        own = [row for row in report.rows if row.direction == direction]
         rows += own[: (top if direction == "HtoD" else (top + 1) // 2) or None]
     return rows
 
 
 def _footnotes(report: Report, shown: Sequence[ArrayRow]) -> list[str]:
-    marks = {_MARKS[row.time_basis] for row in report.arrays}
+    marks = {_MARKS[row.time_basis] for row in report.rows}
     marks |= {"~" for row in shown if row.inferred_copies}
     notes = [text for mark, text in _LEGEND.items() if mark in marks]
-    if hidden := len(report.arrays) - len(shown):
-        time = sum(row.time_ns for row in report.arrays) - sum(row.time_ns for row in shown)
+    if hidden := len(report.rows) - len(shown):
+        time = sum(row.time_ns for row in report.rows) - sum(row.time_ns for row in shown)
         notes.append(f"{counted(hidden, 'more row')}, {units.duration(time)}: see --top 0")
     return notes
 
@@ -184,7 +184,7 @@ def print_report(report: Report, out: TextIO, top: int = DEFAULT_TOP) -> None:
     screen = _Screen(out)
     screen.show(_title(report))
     screen.print()
-    if report.arrays:
+    if report.rows:
         shown = _top_rows(report, top)
         screen.show(_totals(report))
         screen.print()

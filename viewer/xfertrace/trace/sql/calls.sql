@@ -2,7 +2,7 @@
 CREATE TABLE calls AS
 SELECT
     c.process, c.id, c.kind, c.function, c.stack, c.thread, c.stream, c.device, c.blocking,
-    c.kernel, c.bytes, c.flags, c.awaits,
+    c.kernel, c.bytes, c.flags, c."range", c.awaits,
     c.time + coalesce(r.delay, 0) AS start,
     c.time + r.delay + r.duration AS finish,
     -- An OpenCL command can fail after its call has succeeded.

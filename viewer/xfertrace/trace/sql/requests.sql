@@ -21,7 +21,7 @@ SELECT
     ) AS segments,
     c.kind = 'GRAPH' AS in_graph,
     coalesce(nullif(k.node_stack, 0), c.stack) AS stack,
-    c.thread, c.stream, c.device, c.blocking, c.start, c.finish, c.correlation,
+    c.thread, c."range", c.stream, c.device, c.blocking, c.start, c.finish, c.correlation,
     count(*) OVER same_call AS call_copies,
     (sum(k.bytes) OVER same_call)::BIGINT AS call_bytes
 FROM raw.copies k
