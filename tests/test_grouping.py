@@ -39,7 +39,9 @@ def test_groups(ranges, by, expected):
 
 def test_closed_ranges_are_recorded_with_their_times(ranges):
     rows = Recording(ranges).rows("""
-        SELECT s.text, (SELECT sum(bytes) FROM copies k WHERE k.start - r.start BETWEEN 0 AND r.duration) AS bytes
+        SELECT s.text, (
+            SELECT sum(bytes) FROM copies k WHERE k.start - r.start BETWEEN 0 AND r.duration
+        ) AS bytes
         FROM raw.ranges r JOIN raw.strings s ON s.id = r.name ORDER BY r.start
     """)
     assert rows == [{"text": b"step", "bytes": 11}, {"text": b"halo", "bytes": 110}]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 
 import pytest
@@ -47,6 +48,16 @@ def test_each_way_of_writing_a_copy(tmp_path, compiler):
 def test_wrappers_and_fortran(tmp_path, name, compiler):
     report = trace(tmp_path, name, compiler).report()
     assert names_by_size(report) == claimed_names(NAMED_PROGRAMS / name)
+
+
+@pytest.mark.parametrize("compiler", ["g++ -O2", "g++ -O0"])
+def test_misleading_text_gives_no_wrong_name_and_merges_no_arrays(tmp_path, compiler):
+    source = (NAMED_PROGRAMS / "misleading.cc").read_text()
+    allowed = {int(size): names.split() for size, names in re.findall(r"// (\d+): (.*)", source)}
+    rows = trace(tmp_path, "misleading.cc", compiler).report()["arrays"]
+    assert {row["bytes"] / row["copies"] for row in rows} == set(allowed)
+    for row in rows:
+        assert row["named_by"] == "site" or row["name"] in allowed[row["bytes"] // row["copies"]]
 
 
 def test_labels_win_and_need_no_recorder(tmp_path):
@@ -121,6 +132,11 @@ def test_a_stripped_programs_static_array_has_its_symbol(tmp_path):
         ("reinterpret_cast<Pair<int, int>*>(a.data())", "a"),
         ("config::unknown", "config::unknown"),
         ("b.size + a", "a"),
+        ("b.data + a[1]", "b.data"),
+        ("b.data + a.back()", "b.data"),
+        ("n + a[1]", None),
+        ('a.get("rho")', None),
+        ("a.front().rho", None),
         ("n + b.size", None),
         ("n ? a : b", None),
         ("choose(a, b)", None),

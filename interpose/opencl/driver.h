@@ -34,8 +34,8 @@ XFERTRACE_OPENCL_FUNCTION(retain_event, clRetainEvent);
 template <class Value>
 Value query(auto& function, auto object, cl_uint name, Value otherwise = {}) {
   Value value{};
-  const bool ok =
-      object != nullptr && function(object, name, sizeof(Value), &value, nullptr) == CL_SUCCESS;
+  constexpr size_t kSize = sizeof value;  // NOLINT(bugprone-sizeof-expression): may be a handle
+  const bool ok = object != nullptr && function(object, name, kSize, &value, nullptr) == CL_SUCCESS;
   return ok ? value : otherwise;
 }
 

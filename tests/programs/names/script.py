@@ -2,7 +2,8 @@
 
 import threading
 
-from framework import Tensor, as_tensor
+import torch
+from torch import Tensor, as_tensor
 
 
 def upload(values, device="gpu"):
@@ -19,6 +20,29 @@ class Trainer:
         return moved.detach()
 
 
+class Base:
+    def load(self, first, second):
+        first = first.detach()
+        first.cuda()
+        self.weights.cuda()  # 1016: self.weights None
+
+
+class Derived(Base):
+    def load(self, photos, depths):
+        self.weights = Tensor(1016)
+        Base.load(self, photos, depths)
+
+
+def in_turn(current):
+    for size in (1014, 1014):
+        current.cuda()  # 1014: current None
+        current = Tensor(size)
+
+
+logits, scans = Tensor(1013), Tensor(1015)
+torch.squeeze(logits).cpu()  # 1013: logits logits
+in_turn(Tensor(1014))
+Derived().load(scans, logits)  # 1015: scans None
 images, labels = Tensor(1001), Tensor(1002)
 x = images.to("gpu")  # 1001: images x
 größe, y = 0, labels.cuda()  # 1002: labels y

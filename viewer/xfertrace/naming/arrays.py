@@ -76,13 +76,22 @@ def _identity(path: Sequence[Frame]) -> Hashable:
 def _keys(group: Row, array: Array) -> list[Hashable]:
     """Groups that share any key are one array."""
     device = array.device and array.device.text
-    if array.host:
-        return [(array.direction, array.host.text, array.host.function, array.host.file, device)]
+    memory = ("other side", group["process"], group["other_address"], group["other_memory"])
+    if host := array.host:
+        name = (array.direction, host.text, host.function, host.file, device)
+        # A helper's local may stand for another array at each of its callers.
+        functions = [frame.function for frame in array.path]
+        callers = (
+            array.path[functions.index(host.function) + 1 :] if host.function in functions else []
+        )
+        keys: list[Hashable] = [(name, _identity(callers))]
+        # A framework reuses its addresses too soon for them to mean anything.
+        return keys if host.named_by == "python" else [*keys, (name, memory)]
     # Without a name, those from one site are if they agree in two of these.
     traits = (
         ("callers", _identity(array.path)),
         ("allocation", _identity(array.allocation_path)),
-        ("other side", group["process"], group["other_address"], group["other_memory"]),
+        memory,
     )
     site = (array.direction, _identity(array.path[:1]), device)
     return [(site, pair) for pair in itertools.combinations(traits, 2)]
@@ -142,13 +151,12 @@ def tell_apart(arrays: Sequence[Array]) -> list[str | None]:
         if array.host:
             if array.host.file and all(other.host != array.host for other in others):
                 return f"in {array.host.function or PurePosixPath(array.host.file).name}"
-            return f"with {array.device.text}" if array.device else None
+            if all(other.device != array.device for other in others):
+                return f"with {array.device.text}" if array.device else None
         if caller := _first_difference(array.path, [other.path for other in others]):
-            return (
-                f"in {printable(caller.file or '?')}"
-                if caller is array.path[0]
-                else f"called from {caller.where}"
-            )
+            if caller is not array.path[0]:
+                return f"called from {caller.where}"
+            return None if array.host else f"in {printable(caller.file or '?')}"
         allocation = _first_difference(array.allocation_path, [o.allocation_path for o in others])
         if allocation:
             return f"allocated at {allocation.where}"

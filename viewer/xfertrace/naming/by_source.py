@@ -46,7 +46,7 @@ class Scope:
     def is_passed_in(self, path: Path, call: Call) -> bool:
         if path.root == "this":
             return True
-        before = range(self.body.start, call.start)
+        before = self.source.before(call, self.body)
         is_parameter = self.kind_of(path) is Declared.PARAMETER
         return is_parameter and not self.source.is_assigned(path.root, before)
 
@@ -54,8 +54,7 @@ class Scope:
         text = printable(str(path).removeprefix("this->"))
         if self.kind_of(path) is Declared.GLOBAL:
             return Name(text, "source", "", printable(self.declared[path.root].file))
-        function = "" if path.root == "this" else self.frame.function or ""
-        return Name(text, "source", function, printable(self.frame.file or ""))
+        return Name(text, "source", self.frame.function or "", printable(self.frame.file or ""))
 
 
 class Scopes:

@@ -24,8 +24,7 @@ def _parts(expression: str) -> list[str]:
 
 def _by_value(held: _Held) -> Name:
     frame, holder = held
-    is_local = frame and not holder.expression.startswith("this->")
-    function = (frame.function or "") if frame and is_local else ""
+    function = (frame.function or "") if frame else ""
     text = holder.expression.removeprefix("this->")
     if frame and is_fortran(frame.file or ""):
         text = ".".join(_parts(text)).replace(".", "%")

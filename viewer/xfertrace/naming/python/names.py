@@ -20,18 +20,27 @@ def _is_variable(node: ast.expr) -> bool:
     return isinstance(node, ast.Name)
 
 
-def _name(node: ast.expr, frame: Frame) -> Name:
+def _name(node: ast.expr, frame: Frame, owner: str | None) -> Name:
     text = ast.unparse(node)
     if len(text) > _LONGEST_EXPRESSION and not _is_variable(node):
         text = text[: _LONGEST_EXPRESSION - 3] + "..."
-    function = "" if text.startswith("self.") else frame.function or ""
+    function = (owner if text.startswith("self.") else frame.function) or ""
     return Name(printable(text), "python", function, printable(frame.file or ""))
 
 
-def _argument(call: ast.Call, parameters: list[str], parameter: str) -> ast.expr | None:
+def _argument(
+    call: ast.Call, parameters: list[str], parameter: str, is_bound: bool
+) -> ast.expr | None:
     if given := next((k.value for k in call.keywords if k.arg == parameter), None):
         return given
-    position = parameters.index(parameter) - (parameters[0] in ("self", "cls"))
+    # `Base.method(self, x)` passes its object itself, and so may `Class.method(other, x)`.
+    through = call.func.value if isinstance(call.func, ast.Attribute) else None
+    is_class = through and getattr(through, "id", getattr(through, "attr", ""))[:1].isupper()
+    if is_bound and is_class:
+        if not call.args or ast.unparse(call.args[0]) != "self":
+            return None
+        is_bound = False
+    position = parameters.index(parameter) - is_bound
     before = call.args[: position + 1]
     if position < 0 or len(before) <= position or any(isinstance(a, ast.Starred) for a in before):
         return None
@@ -66,7 +75,11 @@ class PythonNames:
         # Without columns, only the function that was entered says which of a line's calls it is.
         if depth > 0 and len(calls) > 1:
             calls = [call for call in calls if function_name(call) == frames[depth - 1].function]
-        found = [(call, transfer) for call in calls if (transfer := transfer_in(call, direction))]
+        found = [
+            (call, transfer)
+            for call in calls
+            if (transfer := transfer_in(call, direction, script.imports))
+        ]
         if len(found) != 1:
             return Naming()
         call, transfer = found[0]
@@ -78,20 +91,28 @@ class PythonNames:
             else None
         )
         # What has no variable on one side is known by the one on the other.
-        if direction == "HtoD" and named and not _is_variable(array_in(transfer.source)):
+        if (
+            direction == "HtoD"
+            and named
+            and not _is_variable(array_in(transfer.source, script.imports))
+        ):
             return Naming(named, named)
         return Naming(source, named if direction == "HtoD" else named or source)
 
     def _followed(self, node: ast.expr, frames: Sequence[Frame], started: int) -> Name:
         """Outward through the parameters of the user's helpers."""
-        node = array_in(node)
         script, _ = self._calls(frames[0], started)
+        node = array_in(node, script.imports)
         function = script.function_around(node)
         is_read = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
         if function and is_read and frames[1:] and is_users(frames[1]):
             assert isinstance(node, ast.Name)
             calls = self._calls(frames[1], started)[1] if script.is_passed_in(node) else []
             calls = [call for call in calls if function_name(call) == function.name]
-            if len(calls) == 1 and (outer := _argument(calls[0], parameters_of(function), node.id)):
+            if len(calls) == 1 and (
+                outer := _argument(
+                    calls[0], parameters_of(function), node.id, script.is_bound(function)
+                )
+            ):
                 return self._followed(outer, frames[1:], started)
-        return _name(node, frames[0])
+        return _name(node, frames[0], script.class_around(node))

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator
 
 from xfertrace.naming.python.positions import Position
-from xfertrace.naming.python.transfers import same_array
+from xfertrace.naming.python.transfers import array_in, same_array
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -20,6 +20,14 @@ class Script:
         except (SyntaxError, ValueError, RecursionError):
             nodes = []
         self._parents = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
+        self.imports = {
+            (alias.asname or alias.name).split(".")[0]: (
+                getattr(node, "module", "") or alias.name
+            ).split(".")[0]
+            for node in nodes
+            if isinstance(node, ast.Import | ast.ImportFrom)
+            for alias in node.names
+        }
         self._calls = [node for node in nodes if isinstance(node, ast.Call)]
 
     def calls_at(self, position: Position) -> list[ast.Call]:
@@ -45,9 +53,10 @@ class Script:
         """The variable that gets a value, or another form of it."""
         for parent in self._ancestors(value):
             is_method = (
-                isinstance(parent, ast.Attribute) and same_array(self._parents[parent]) is value
+                isinstance(parent, ast.Attribute)
+                and same_array(self._parents[parent], self.imports) is value
             )
-            if same_array(parent) is value:
+            if same_array(parent, self.imports) is value:
                 value = parent
             elif isinstance(parent, ast.Assign | ast.AnnAssign) and parent.value is value:
                 return parent.targets[0] if isinstance(parent, ast.Assign) else parent.target
@@ -68,15 +77,33 @@ class Script:
         if not function or variable.id not in parameters_of(function) or variable.id == "self":
             return False
         statement = next(a for a in self._ancestors(variable) if isinstance(a, ast.stmt))
-        # In `x = x.to(device)`, the store comes after the copy.
-        own_targets = {n for t in getattr(statement, "targets", ()) for n in ast.walk(t)}
+        loops = [a for a in self._ancestors(variable) if isinstance(a, ast.For | ast.While)]
+        last_line = (loops[-1] if loops else statement).end_lineno or 0
+        # `x = x.to(device)` stores after the copy, and `x = x.float()` stores the same array.
+        harmless = {
+            target
+            for node in ast.walk(function)
+            if isinstance(node, ast.Assign)
+            and (
+                node is statement or ast.unparse(array_in(node.value, self.imports)) == variable.id
+            )
+            for target in ast.walk(node)
+        }
         return not any(
             isinstance(node, ast.Name)
             and (node.id, type(node.ctx)) == (variable.id, ast.Store)
-            and node.lineno <= (statement.end_lineno or 0)
-            and node not in own_targets
+            and node.lineno <= last_line
+            and node not in harmless
             for node in ast.walk(function)
         )
+
+    def class_around(self, node: ast.AST) -> str | None:
+        return next((a.name for a in self._ancestors(node) if isinstance(a, ast.ClassDef)), None)
+
+    def is_bound(self, function: _Function) -> bool:
+        """Whether its first parameter is its object or its class."""
+        is_static = "staticmethod" in map(ast.unparse, function.decorator_list)
+        return isinstance(self._parents[function], ast.ClassDef) and not is_static
 
 
 def parameters_of(function: _Function) -> list[str]:

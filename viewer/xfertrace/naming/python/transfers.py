@@ -1,10 +1,13 @@
 """What a call of PyTorch, CuPy, JAX, Numba or pyopencl copies, from its syntax."""
 
 import ast
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 _UP, _DOWN = {"HtoD", "DtoD", "PtoP"}, {"DtoH"}
 _ANY = _UP | _DOWN | {"HtoH"}
+
+_FRAMEWORKS = {"torch", "numpy", "cupy", "cupyx", "jax", "numba", "pyopencl", "copy"}
 
 # These copy their object into their result.
 _FROM_OBJECT = {
@@ -21,14 +24,27 @@ _INTO_OBJECT = {"copy_": _ANY, "set": _UP, "copy_to_device": _UP, "load_state_di
 _FROM_ARGUMENT = {
     **dict.fromkeys(("asarray", "array", "tensor", "as_tensor", "ascontiguousarray"), _ANY),
     **dict.fromkeys(("to_device", "device_put"), _UP),
-    **dict.fromkeys(("asnumpy", "device_get", "float", "int", "bool", "save"), _DOWN),
+    **dict.fromkeys(("asnumpy", "device_get", "float", "int", "bool"), _DOWN),
 }
+_SECOND_IN = {("pyopencl", "to_device"): 1}
 # These give the same array in another form.
 _SAME_ARRAY = {
     *("detach", "contiguous", "float", "double", "half", "long", "int", "bfloat16", "astype"),
     *("view", "reshape", "flatten", "ravel", "squeeze", "unsqueeze", "t", "transpose", "permute"),
-    *("pin_memory", "block_until_ready", "requires_grad_", "numpy", "tolist", "state_dict"),
+    *(
+        "pin_memory",
+        "block_until_ready",
+        "requires_grad_",
+        "numpy",
+        "tolist",
+        "state_dict",
+        "from_numpy",
+    ),
 }
+
+
+# The top-level package of each imported name.
+Imports = Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -43,6 +59,20 @@ def function_name(call: ast.Call) -> str:
     return function.attr if isinstance(function, ast.Attribute) else getattr(function, "id", "")
 
 
+def _module_of(call: ast.Call, imports: Imports) -> str | None:
+    root = call.func
+    while isinstance(root, ast.Attribute):
+        root = root.value
+    return imports.get(root.id) if isinstance(root, ast.Name) else None
+
+
+def _object_of(call: ast.Call, imports: Imports) -> tuple[ast.expr | None, list[ast.expr]]:
+    """What a call works on, and its other arguments: `x.clone()` and `torch.clone(x)` are alike."""
+    if _module_of(call, imports) in _FRAMEWORKS:
+        return next(iter(call.args), None), call.args[1:]
+    return (call.func.value if isinstance(call.func, ast.Attribute) else None), call.args
+
+
 def _keyword(call: ast.Call, *names: str) -> ast.expr | None:
     return next((keyword.value for keyword in call.keywords if keyword.arg in names), None)
 
@@ -55,38 +85,37 @@ def _of_pyopencl(call: ast.Call, name: str) -> Transfer | None:
     return None
 
 
-def transfer_in(call: ast.Call, direction: str) -> Transfer | None:
+def transfer_in(call: ast.Call, direction: str, imports: Imports) -> Transfer | None:
     """None unless the call is known to copy in that direction."""
     name = function_name(call)
-    owner = call.func.value if isinstance(call.func, ast.Attribute) else None
+    module = _module_of(call, imports)
+    owner, arguments = _object_of(call, imports)
     if owner and direction in _FROM_OBJECT.get(name, ()):
-        given = call.args[0] if name == "copy_to_host" and call.args else None
+        given = arguments[0] if name == "copy_to_host" and arguments else None
         return Transfer(owner, given or _keyword(call, "out", "ary"))
-    if owner and call.args and direction in _INTO_OBJECT.get(name, ()):
-        return Transfer(call.args[0], owner)
-    if call.args and direction in _FROM_ARGUMENT.get(name, ()):
-        # pyopencl's takes a queue first, and Numba's a stream second.
-        is_second = name == "to_device" and owner and "cuda" not in ast.unparse(owner)
-        return Transfer(
-            call.args[1 if is_second and call.args[1:] else 0], _keyword(call, "out", "to")
-        )
+    if owner and arguments and direction in _INTO_OBJECT.get(name, ()):
+        return Transfer(arguments[0], owner)
+    position = _SECOND_IN.get((module or "", name), 0)
+    is_known = module or not isinstance(call.func, ast.Attribute)
+    if is_known and call.args[position:] and direction in _FROM_ARGUMENT.get(name, ()):
+        return Transfer(call.args[position], _keyword(call, "out", "to"))
+    if (module, name, direction) == ("torch", "save", "DtoH") and call.args:
+        return Transfer(call.args[0])
     return _of_pyopencl(call, name)
 
 
-def same_array(node: ast.AST) -> ast.expr | None:
+def same_array(node: ast.AST, imports: Imports) -> ast.expr | None:
     """The expression of which `node` is only a slice or another form."""
     if isinstance(node, ast.Subscript) and not isinstance(getattr(node.slice, "value", 0), str):
         return node.value
     if isinstance(node, ast.Attribute) and node.attr in ("data", "T"):
         return node.value
-    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-        if node.func.attr == "from_numpy" and node.args:
-            return node.args[0]
-        return node.func.value if node.func.attr in _SAME_ARRAY else None
+    if isinstance(node, ast.Call) and function_name(node) in _SAME_ARRAY:
+        return _object_of(node, imports)[0]
     return None
 
 
-def array_in(node: ast.expr) -> ast.expr:
-    while inner := same_array(node):
+def array_in(node: ast.expr, imports: Imports) -> ast.expr:
+    while inner := same_array(node, imports):
         node = inner
     return node

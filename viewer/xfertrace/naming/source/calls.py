@@ -9,6 +9,7 @@ from xfertrace.naming.source.tokens import (
     OPENING,
     Token,
     closer,
+    directives,
     is_fortran,
     split,
     template_end,
@@ -34,6 +35,7 @@ class Source:
     def __init__(self, file: str, content: bytes) -> None:
         self.fortran = is_fortran(file)
         self.tokens = tokenize(content, self.fortran)
+        self._conditionals, self._macros = directives(content)
         self._lines = [token.line for token in self.tokens]
 
     def _text(self, index: int) -> str:
@@ -72,7 +74,7 @@ class Source:
     def calls_in(self, span: range) -> Iterator[Call]:
         for index in span:
             token = self.tokens[index]
-            if not token.is_name or token.text in _NOT_CALLS:
+            if not token.is_name or token.text in _NOT_CALLS or token.text in self._macros:
                 continue
             opening = index + 1
             if self._text(opening) == "<":
@@ -81,6 +83,9 @@ class Source:
             opening += self._text(opening) == ")"
             if self._text(opening) == "(":
                 end = closer(self.tokens, opening)
+                # Which arm the compiler saw is not known.
+                if any(token.line < n < self.tokens[end].line for n in self._conditionals):
+                    continue
                 arguments = split(self.tokens[opening + 1 : end], (",",))
                 yield Call(token.text, arguments, self._receiver(index), index, end)
 
@@ -100,15 +105,23 @@ class Source:
         return self.tokens[max(start, 0) : name]
 
     def is_assigned(self, variable: str, span: range) -> bool:
-        """Whether it is given another value, and not only moved along."""
+        """Whether it may be given another value, and not only moved along."""
         for index in span:
             if self._text(index) != variable or self._text(index - 1) in (".", "->", "%", "*"):
                 continue
-            if self._text(index + 1) in ("=", "=>") and self._text(index + 2) != variable:
+            before, after = self._text(index - 1), self._text(index + 1)
+            is_moved = self._text(index + 2) == variable and self._text(index + 3) in ("+", "-")
+            is_lent = before == "&" and self._text(index - 2) in ("(", ",") and after in (")", ",")
+            if (after in ("=", "=>") and not is_moved) or is_lent:
                 return True
             if "swap" in (self._text(index - 2), self._text(index - 4)):
                 return True
         return False
+
+    def before(self, call: Call, function: range) -> range:
+        """The tokens that can run before a call: with a loop ahead of it, those after it too."""
+        ahead = range(function.start, call.start)
+        return function if any(self._text(i) in ("for", "while", "do") for i in ahead) else ahead
 
     def are_alternatives(self, one: Call, other: Call) -> bool:
         """Whether they may be on two arms of a branch. Only such calls can be merged into one."""

@@ -10,7 +10,7 @@ _SAME_POINTER = {
     *("static_cast", "reinterpret_cast", "const_cast", "bit_cast", "raw_pointer_cast"),
     *("addressof", "data", "begin", "move", "forward", "c_loc", "loc", "c_devloc"),
 }
-_ACCESSORS = {"data", "get", "begin", "cbegin", "c_str", "front", "back", "at", "ptr", "data_ptr"}
+_ACCESSORS = {"data", "get", "begin", "cbegin", "c_str", "front", "back", "data_ptr"}
 _NOT_VARIABLES = {"NULL", "nullptr", "new", "sizeof", "c_null_ptr"}
 
 # Whether a variable is a number; None if it is not known.
@@ -24,6 +24,8 @@ class Path:
     root: str
     members: str = ""
     is_address: bool = False
+    # An element was taken, so its type is no longer that of `root`.
+    is_element: bool = False
 
     def __str__(self) -> str:
         return self.root + self.members
@@ -37,6 +39,15 @@ class Path:
         )
 
 
+def _is_accessor(method: str, rest: list[Token]) -> bool:
+    """Whether a call gives its object's own memory, and does not choose among several arrays."""
+    end = closer(rest, 0)
+    if method in ("at", "ptr"):
+        return not any(token.text.startswith('"') for token in rest[:end])
+    is_last = end == len(rest) - 1
+    return method in _ACCESSORS and end == 1 and (is_last or method not in ("front", "back"))
+
+
 def _postfix(path: Path, tokens: list[Token], fortran: bool) -> Path | None:
     index = 0
     while index < len(tokens):
@@ -44,14 +55,14 @@ def _postfix(path: Path, tokens: list[Token], fortran: bool) -> Path | None:
         after = tokens[index + 1] if index + 1 < len(tokens) else None
         # opencl.hpp's objects give their handle through an empty call.
         if text == "[" or (text == "(" and (fortran or (after and after.text == ")"))):
-            index = closer(tokens, index) + 1
+            index, path = closer(tokens, index) + 1, replace(path, is_element=True)
         elif text in (".", "->", "%") and after and after.is_name:
             index = template_end(tokens, index + 2) or index + 2
             is_called = not fortran and index < len(tokens) and tokens[index].text == "("
-            if is_called and after.text in _ACCESSORS:
-                index = closer(tokens, index) + 1
-            elif is_called:
-                return None
+            if is_called:
+                if not _is_accessor(after.text, tokens[index:]):
+                    return None
+                index, path = closer(tokens, index) + 1, replace(path, is_element=True)
             else:
                 path = path.then(text + after.text)
         else:
@@ -86,7 +97,8 @@ def _term(tokens: list[Token], is_number: IsNumber, fortran: bool) -> Path | Non
     first = tokens[0]
     if first.text in ("&", "*", "::"):
         inner = _term(tokens[1:], is_number, fortran)
-        return inner and replace(inner, is_address=first.text == "&")
+        is_address, is_element = first.text == "&", first.text == "*"
+        return inner and replace(inner, is_address=is_address, is_element=is_element)
     if first.text == "(":
         end = closer(tokens, 0)
         if _is_cast(tokens, end) and not fortran:
@@ -99,15 +111,12 @@ def _term(tokens: list[Token], is_number: IsNumber, fortran: bool) -> Path | Non
 
 def variable_in(tokens: list[Token], is_number: IsNumber, fortran: bool = False) -> Path | None:
     """Without casts, offsets and subscripts. None unless one variable is certain."""
-    terms = [_term(term, is_number, fortran) for term in split(tokens, ("+", "-"))]
-    paths = [path for path in terms if path]
-    if len(terms) == 1 or not paths:
-        return terms[0]
-    # In a sum, the pointer is what is not a number. A CUdeviceptr is one, but comes first.
-    pointers = [path for path in paths if is_number(path.root) is False]
-    plain = [path for path in pointers if not path.members]
-    if len(plain) == 1 or len(pointers) == 1:
-        chosen = (plain or pointers)[0]
-        # A member's type is not known, so it may be the offset.
-        return chosen if not chosen.members or chosen == terms[0] else None
-    return terms[0] if not plain else None
+    first, *rest = (_term(term, is_number, fortran) for term in split(tokens, ("+", "-")))
+    # In a sum the pointer comes first by custom, and a CUdeviceptr is known by nothing else. A
+    # later term wins only if it is surely a pointer, which a member or an element is not.
+    later = [path for path in rest if path and is_number(path.root) is False]
+    sure = [path for path in later if not path.members and not path.is_element]
+    if sure:
+        is_first_too = first and is_number(first.root) is False and not first.members
+        return None if is_first_too or sure[1:] else sure[0]
+    return None if first and later and is_number(first.root) is not False else first

@@ -39,6 +39,15 @@ def _decoded(content: bytes) -> str:
     return re.sub(r"\r\n?", "\n", text)
 
 
+def directives(content: bytes) -> tuple[list[int], set[str]]:
+    """The lines of the preprocessor's conditionals, and the names of its macros."""
+    lines = _decoded(content).split("\n")
+    conditionals = [n for n, line in enumerate(lines, 1) if re.match(r"\s*#\s*(if|el)", line)]
+    return conditionals, {
+        m[1] for line in lines if (m := re.match(r"\s*#\s*define\s+(\w+)\(", line))
+    }
+
+
 def tokenize(content: bytes, fortran: bool) -> list[Token]:
     """Without comments and preprocessor lines. Fortran is in lower case, as its DWARF is."""
     text = _decoded(content).lower() if fortran else _decoded(content)
