@@ -24,8 +24,9 @@ def test_pip_installs_from_git_with_nvidias_headers_from_pypi(tmp_path, sources)
     for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Sources"]):
         execute(*git, *step)
     execute(sys.executable, "-m", "venv", tmp_path / "venv")
-    without_toolkit = {"CMAKE_ARGS": "-DXFERTRACE_USE_TOOLKIT=OFF"}
-    execute(tmp_path / "venv/bin/pip", "install", f"git+file://{sources}", env=without_toolkit)
+    # Unoptimised, which is quicker.
+    options = {"CMAKE_ARGS": "-DXFERTRACE_USE_TOOLKIT=OFF", "SKBUILD_CMAKE_BUILD_TYPE": "None"}
+    execute(tmp_path / "venv/bin/pip", "install", f"git+file://{sources}", env=options)
     shutil.rmtree(sources)
 
     command = tmp_path / "venv/bin/xfertrace"
