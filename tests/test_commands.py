@@ -46,12 +46,13 @@ def test_json_keeps_the_contract(forms):
 
 def test_csv_has_the_same_rows(forms):
     rows = csv.DictReader(xfertrace("report", "--csv", forms).stdout.splitlines())
-    assert [
-        (r["name"], r["bytes"], r["contiguous"], r["device_name"], r["line"]) for r in rows
-    ] == [
-        (r["name"], str(r["bytes"]), json.dumps(r["contiguous"]), "", str(r["sites"][0]["line"]))
-        for r in report_json(forms)["arrays"]
-    ]
+    arrays = report_json(forms)["arrays"]
+    assert {array["device_name"] for array in arrays} > {None}
+    for row, array in zip(rows, arrays, strict=True):
+        assert (row["name"], int(row["bytes"])) == (array["name"], array["bytes"])
+        assert row["device_name"] == (array["device_name"] or "")
+        assert row["contiguous"] == json.dumps(array["contiguous"])
+        assert int(row["line"]) == array["sites"][0]["line"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "ascii"])
@@ -66,7 +67,8 @@ def test_the_terminal_report_fits_and_leads_with_the_answer(forms, encoding):
     assert f" {total(report)[0]} " in totals
     assert first.startswith(next(r["name"] for r in report["arrays"] if r["direction"] == "HtoD"))
     assert re.search(r"^start-up +\d", text, re.MULTILINE)
-    assert "more rows" in text
+    hidden = len(report["arrays"]) - len(report["totals"])
+    assert f"{hidden} more rows" in xfertrace("report", forms, "--top", 1).stdout
     everything = xfertrace("report", forms, "--top", 0).stdout
     assert everything.count("contiguous") + everything.count("strided") == len(report["arrays"])
 
