@@ -117,6 +117,25 @@ def test_a_source_that_is_newer_than_its_program_is_not_read(tmp_path):
     assert warns(report, "forms.cc has changed")
 
 
+def test_a_variable_that_is_not_yet_declared_lends_no_name(tmp_path):
+    # In the second round, the slot of `later` still has the pointer that is being copied.
+    source = b"""
+        #include <cuda.h>
+        char* same() { static auto kept = ~(unsigned long)new char[1000]; return (char*)~kept; }
+        int main() {
+          CUdeviceptr device;
+          cuInit(0);
+          cuMemAlloc(&device, 1000);
+          for (int round = 0; round < 2; ++round) {
+            if (round == 1) cuMemcpyHtoD(device, same(), 1000);
+            char* later = same();
+          }
+        }
+    """
+    [row] = trace(tmp_path, "forms.cc", "g++ -O0", lambda _: source).report()["arrays"]
+    assert (row["named_by"], row["device_name"]) == ("site", "device")
+
+
 def test_a_stripped_programs_static_array_has_its_symbol(tmp_path):
     row = by_size(trace(tmp_path, "forms.cc", "g++ -O2 -Wl,--strip-debug").report())[1004]
     assert (row["name"], row["named_by"]) == ("table", "symbol")

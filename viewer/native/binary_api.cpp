@@ -21,7 +21,7 @@ struct Binary {
 using FrameCallback = void (*)(const char* function, const char* file, int line);
 using TailCallback = void (*)(uint64_t address, const char* callee);
 using HolderCallback = void (*)(const char* expression, bool is_parameter, int level,
-                                const char* file);
+                                const char* file, int line);
 using DeclarationCallback = void (*)(Declaration::Kind kind, const char* name, const char* file,
                                      int line, bool is_number);
 
@@ -74,7 +74,8 @@ void xft_binary_frames(Binary* binary, uint64_t address, FrameCallback on_frame)
 
 void xft_binary_holders(Binary* binary, const SightedPlace* sighted, HolderCallback on_holder) {
   for (const Holder& holder : binary->holders.at(*sighted)) {
-    on_holder(holder.expression.c_str(), holder.is_parameter, holder.level, holder.file.c_str());
+    on_holder(holder.expression.c_str(), holder.is_parameter, holder.level, holder.file.c_str(),
+              holder.line);
   }
 }
 

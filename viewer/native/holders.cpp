@@ -76,6 +76,7 @@ void add_holder(Dwarf_Die variable, uint64_t offset, const SightedPlace& sighted
           member_path(variable, offset, {sighted.hops, sighted.hop_count}, sighted.is_address)) {
     holders.push_back(
         {std::move(*path), tag_of(variable) == DW_TAG_formal_parameter, level, file_of(variable)});
+    dwarf_decl_line(&variable, &holders.back().line);
   }
 }
 

@@ -31,6 +31,7 @@ struct Holder {
   // Which of the call's inlined frames declares it; -1 for a static variable.
   int level = -1;
   std::string file;
+  int line = 0;
 };
 
 class Holders {

@@ -84,7 +84,7 @@ class SightedPlace(ctypes.Structure):
 
 FrameCallback = ctypes.CFUNCTYPE(None, c_char_p, c_char_p, c_int)
 TailCallback = ctypes.CFUNCTYPE(None, c_uint64, c_char_p)
-HolderCallback = ctypes.CFUNCTYPE(None, c_char_p, c_bool, c_int, c_char_p)
+HolderCallback = ctypes.CFUNCTYPE(None, c_char_p, c_bool, c_int, c_char_p, c_int)
 DeclarationCallback = ctypes.CFUNCTYPE(None, c_int32, c_char_p, c_char_p, c_int, c_bool)
 
 # The result type, then the argument types.

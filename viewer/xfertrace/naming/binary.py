@@ -49,6 +49,7 @@ class Holder:
     # Which of the call's inlined frames declares it; -1 for a static variable.
     level: int
     file: str
+    line: int
 
 
 @dataclass(frozen=True)
@@ -139,8 +140,8 @@ class Binary:
     def holders(self, place: native.SightedPlace) -> list[Holder]:
         holders = []
 
-        def add(expression: bytes, is_parameter: bool, level: int, file: bytes) -> None:
-            holders.append(Holder(printable(expression), is_parameter, level, _path(file)))
+        def add(expression: bytes, is_parameter: bool, level: int, file: bytes, line: int) -> None:
+            holders.append(Holder(printable(expression), is_parameter, level, _path(file), line))
 
         self._library.xft_binary_holders(
             self._handle, ctypes.byref(place), native.HolderCallback(add)

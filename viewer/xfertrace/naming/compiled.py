@@ -22,6 +22,13 @@ def _parts(expression: str) -> list[str]:
     return re.split(r"\.|->|%", expression.removeprefix("this->"))
 
 
+def _is_alive(holder: Holder, frame: Frame) -> bool:
+    """A local has its slot before its declaration is reached, and holds whatever was left there."""
+    if holder.is_parameter or holder.file != frame.file or not frame.line:
+        return True
+    return holder.line < frame.line
+
+
 def _by_value(held: _Held) -> Name:
     frame, holder = held
     function = (frame.function or "") if frame else ""
@@ -73,7 +80,11 @@ class CompiledNames:
         held: list[_Held] = []
         for index, holder in evidence.holders:
             frame = None if index is None else by_place.get((index, holder.level))
-            if frame or (index is None and is_users_source(holder.file)):
+            if (
+                _is_alive(holder, frame)
+                if frame
+                else index is None and is_users_source(holder.file)
+            ):
                 held.append((frame, holder))
         return held
 
