@@ -1,6 +1,6 @@
 """Names from the text of a call, followed outward through the parameters of helpers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 
 from xfertrace.naming.binary import Binaries, Declaration
@@ -100,6 +100,8 @@ class Readings:
     rivals: list[Reading] = field(default_factory=list)
 
 
+_Lines = Container[tuple[str | None, int | None]]
+
 # The argument of a call that holds the pointer, if the call is to the right function.
 _Argument = Callable[[Scope, Call], Path | None]
 
@@ -142,12 +144,10 @@ def _passed_to(callee: Scope, path: Path) -> _Argument:
 
 
 class _Reader:
-    def __init__(
-        self, frames: Sequence[Frame], scopes: Scopes, has_own_code: Callable[[str, int], bool]
-    ) -> None:
+    def __init__(self, frames: Sequence[Frame], scopes: Scopes, lines_run: _Lines) -> None:
         self._frames = frames
         self._scopes = scopes
-        self._has_own_code = has_own_code
+        self._lines_run = lines_run
         self.found = Readings()
 
     def read(
@@ -169,7 +169,7 @@ class _Reader:
                 continue
             lines = range(source.tokens[call.start].line, source.tokens[call.end].line + 1)
             if source.are_alternatives(call, written[0][0]) and not any(
-                self._has_own_code(scope.frame.file or "", number) for number in lines
+                (scope.frame.file, number) in self._lines_run for number in lines
             ):
                 self._follow(depth, scope, call, rival, spelled, True)
         return bool(written)
@@ -192,15 +192,13 @@ class _Reader:
             readings.append(Reading(scope.name(path), spelled, is_passed_in))
 
 
-def read_stack(
-    frames: Sequence[Frame], side: str, scopes: Scopes, has_own_code: Callable[[str, int], bool]
-) -> Readings:
-    """`has_own_code` says whether any recorded stack passes through a file's line."""
+def read_stack(frames: Sequence[Frame], side: str, scopes: Scopes, lines_run: _Lines) -> Readings:
+    """`lines_run` has each file and line that a recorded stack passes through."""
 
     def argument(scope: Scope, call: Call) -> Path | None:
         return _argument_at(scope, call, position_of(call.name, side))
 
-    reader = _Reader(frames, scopes, has_own_code)
+    reader = _Reader(frames, scopes, lines_run)
     for depth, frame in enumerate(frames):
         # The user's frame is the last chance: beyond it, a copy call is some other one.
         if reader.read(depth, argument, (), False) or is_users(frame):

@@ -34,7 +34,7 @@ def _by_value(held: _Held) -> Name:
     function = (frame.function or "") if frame else ""
     text = holder.expression.removeprefix("this->")
     if frame and is_fortran(frame.file or ""):
-        text = ".".join(_parts(text)).replace(".", "%")
+        text = "%".join(_parts(text))
     return Name(text, "value", function, printable(holder.file))
 
 
@@ -56,7 +56,7 @@ class CompiledNames:
         held = self._in_users_code(frames, evidence)
         readings, doubt = Readings(), None
         try:
-            readings = read_stack(frames, side, self._scopes, lambda *at: at in self._lines_run)
+            readings = read_stack(frames, side, self._scopes, self._lines_run)
         except StaleSourceError as error:
             doubt = str(error)
 
@@ -79,12 +79,10 @@ class CompiledNames:
         by_place = {(frame.index, frame.level): frame for frame in frames if is_users(frame)}
         held: list[_Held] = []
         for index, holder in evidence.holders:
-            frame = None if index is None else by_place.get((index, holder.level))
-            if (
-                _is_alive(holder, frame)
-                if frame
-                else index is None and is_users_source(holder.file)
-            ):
+            if index is None:
+                if is_users_source(holder.file):
+                    held.append((None, holder))
+            elif (frame := by_place.get((index, holder.level))) and _is_alive(holder, frame):
                 held.append((frame, holder))
         return held
 

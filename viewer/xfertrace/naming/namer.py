@@ -1,6 +1,6 @@
 """The names of a group of copies: from the side file, or else from the evidence."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from xfertrace.naming.compiled import CompiledNames
 from xfertrace.naming.holders import Holders
@@ -8,7 +8,7 @@ from xfertrace.naming.name import Name, Naming
 from xfertrace.naming.places import is_users, user_path
 from xfertrace.naming.python.names import PythonNames
 from xfertrace.naming.source_files import SourceFiles
-from xfertrace.naming.stacks import Stacks
+from xfertrace.naming.stacks import Frame, Stacks
 from xfertrace.text import printable
 from xfertrace.trace.database import Database, Row
 
@@ -50,15 +50,14 @@ class Namer:
         if stored and not self._has_new_sources:
             return stored
         frames = self._stacks.frames((group["process"], group["stack"]))
-        naming = self._from_evidence(group)
+        naming = self._from_evidence(group, frames)
         # Without the binary, there is nothing to keep, and nothing better than what was kept.
         if any(frame.module in self._stacks.binaries.stale for frame in frames if is_users(frame)):
             return stored or naming
         side_file.add_naming(key, naming)
         return naming
 
-    def _from_evidence(self, group: Row) -> Naming:
-        frames = self._stacks.frames((group["process"], group["stack"]))
+    def _from_evidence(self, group: Row, frames: Sequence[Frame]) -> Naming:
         if any(site.position for site in user_path(frames)[:1] if is_users(site)):
             return self._python.name(frames, group["direction"], self._started[group["process"]])
         (source, doubt), (target, other_doubt) = (

@@ -19,6 +19,10 @@ def _key(module: Module, address: int) -> str:
     return f"{build}+{address:#x}"
 
 
+def _tail_key(module: Module, address: int, inner: str | None) -> str:
+    return f"{_key(module, address)}>{inner or ''}"
+
+
 def _frame(stored: dict[str, Any]) -> SourceFrame:
     function, file, line = stored["function"], stored["file"], stored["line"]
     return SourceFrame(function and printable(function), file and str(file), line and int(line))
@@ -61,12 +65,12 @@ class SideFile:
         self._others = stored
 
     def tail_calls(self, module: Module, address: int, inner: str | None) -> list[int]:
-        return self._tail_calls.get(f"{_key(module, address)}>{inner or ''}", [])
+        return self._tail_calls.get(_tail_key(module, address, inner), [])
 
     def add_tail_calls(
         self, module: Module, address: int, inner: str | None, sites: list[int]
     ) -> None:
-        self._tail_calls[f"{_key(module, address)}>{inner or ''}"] = sites
+        self._tail_calls[_tail_key(module, address, inner)] = sites
         self._has_news = True
 
     def naming(self, key: str) -> Naming | None:
