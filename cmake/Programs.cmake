@@ -26,3 +26,20 @@ function(add_cuda_program name source)
     DEPENDS "${source}" DEPFILE "${CMAKE_CURRENT_BINARY_DIR}/${name}.d" VERBATIM)
   add_custom_target(build_${name} ALL DEPENDS "${program}")
 endfunction()
+
+# Built by GCC for NVIDIA GPUs. Without its offload compiler there is no such program.
+file(GLOB NVPTX_OFFLOAD /usr/lib*/gcc/*/*/accel/nvptx-none/mkoffload)
+find_program(GFORTRAN gfortran)
+function(add_openacc_program name source)
+  if(NOT NVPTX_OFFLOAD OR NOT GFORTRAN)
+    return()
+  endif()
+  set(program "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name}")
+  set(source "${CMAKE_CURRENT_SOURCE_DIR}/${source}")
+  # CUDA 13's assembler knows none of the GPUs that GCC aims at by default.
+  add_custom_command(OUTPUT "${program}"
+    COMMAND "${GFORTRAN}" -g -O2 -fopenacc -foffload=nvptx-none -foffload-options=nvptx-none=-misa=sm_80
+      -fcf-protection=none -no-pie -static-libgfortran "${source}" -o "${program}" ${ARGN}
+    DEPENDS "${source}" VERBATIM)
+  add_custom_target(build_${name} ALL DEPENDS "${program}")
+endfunction()

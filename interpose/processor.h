@@ -44,6 +44,15 @@ struct Registers {
       : "rax", "memory");
 }
 
+// What XFERTRACE_EXPORT_OBSERVED leaves on the stack, with the caller's return address above it.
+struct ObservedCall {
+  std::array<uintptr_t, 6> arguments;
+  uintptr_t vector_count;  // of a variadic call
+  uintptr_t return_address;
+
+  [[nodiscard]] uintptr_t callers_sp() const { return reinterpret_cast<uintptr_t>(this + 1); }
+};
+
 // Stores with one instruction, so that a kill leaves the old value or the new, and after all
 // earlier stores. `at` need not be aligned.
 template <class Word>
@@ -71,3 +80,16 @@ void publish(char* at, Word value) {  // NOLINT(readability-non-const-parameter)
                          "mov %rdi, (%rsp)\n mov %rsi, 8(%rsp)\n call " router \
                          "\n mov (%rsp), %rdi\n mov 8(%rsp), %rsi\n"           \
                          "add $24, %rsp\n.cfi_adjust_cfa_offset -24\n jmp *%rax")
+
+// Exports a `symbol` that takes integers and pointers, any number of them. It shows its call to
+// `observer(const ObservedCall&)`, and jumps to where that says with the arguments untouched.
+#define XFERTRACE_EXPORT_OBSERVED(symbol, observer)                                     \
+  XFERTRACE_ASM_FUNCTION(symbol,                                                        \
+                         "sub $56, %rsp\n.cfi_adjust_cfa_offset 56\n"                   \
+                         "mov %rdi, (%rsp)\n mov %rsi, 8(%rsp)\n mov %rdx, 16(%rsp)\n"  \
+                         "mov %rcx, 24(%rsp)\n mov %r8, 32(%rsp)\n mov %r9, 40(%rsp)\n" \
+                         "mov %rax, 48(%rsp)\n mov %rsp, %rdi\n call " observer         \
+                         "\n mov %rax, %r11\n mov 48(%rsp), %rax\n"                     \
+                         "mov (%rsp), %rdi\n mov 8(%rsp), %rsi\n mov 16(%rsp), %rdx\n"  \
+                         "mov 24(%rsp), %rcx\n mov 32(%rsp), %r8\n mov 40(%rsp), %r9\n" \
+                         "add $56, %rsp\n.cfi_adjust_cfa_offset -56\n jmp *%r11")

@@ -2,8 +2,7 @@
 
 #include <sys/resource.h>
 
-#include "origin/pointer_search.h"
-#include "origin/stacks.h"
+#include "openacc/directives.h"
 #include "record/labels.h"
 #include "record/names.h"
 #include "record/notify.h"
@@ -41,22 +40,12 @@ TracedCall::TracedCall(Invocation& invocation, const event::Call& call)
   call_.thread = thread_id();
   call_.range = current_range();
   call_.function = intern(invocation.hook().name()).id;
-  std::vector<event::PointerSearch> searches;
   // Frameworks record events by the thousand, and nothing is ever blamed on one.
-  if (call.kind != CallKind::ORDER) {
-    const Origin origin = capture_origin();
-    call_.stack = origin.stack->id();
-    if (call.kind == CallKind::COPY && call.copies.size() == 1) {
-      searches = search_pointers(origin, call.copies.front());
-    }
-  }
+  if (call.kind != CallKind::ORDER) provenance_.find(call_);
   call_.time = now();
   id_ = Writer::of_this_thread().write_call(call_);
   if (id_ == 0) count_lost_call();
-  for (event::PointerSearch& search : searches) {
-    search.call = id_;
-    emit(search);
-  }
+  provenance_.record(id_);
 }
 
 intptr_t TracedCall::run() {
@@ -74,13 +63,16 @@ void TracedCall::finish(event::Return result) {
   if (start_ - call_.time >= kMicrosecond) result.delay = start_ - call_.time;
   result.usage = usage_;
   if (id_ != 0 && !Writer::of_this_thread().write(result)) count_lost_call();
-  if (settings().notify != 0 && result.result == 0) notify_call(invocation_.hook().api(), call_);
+  if (settings().notify != 0 && result.result == 0) {
+    notify_call(invocation_.hook().api(), call_, id_, provenance_.was_searched());
+  }
 }
 
 uint64_t TracedCall::define(event::Memory memory) {
   if (memory.id == 0) memory.id = next_id<event::Memory>();
   memory.call = id_;
   emit(memory);
+  if (memory.kind == MemoryKind::DEVICE) openacc::note_allocation(memory.address, memory.bytes);
   if (memory.parent == 0) notify_allocation(invocation_.hook().api(), call_, memory);
   return memory.id;
 }

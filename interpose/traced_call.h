@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "loader/invocation.h"
+#include "provenance.h"
 #include "record/events.h"
 
 namespace xfertrace {
@@ -11,6 +12,8 @@ namespace xfertrace {
 class TracedCall {
  public:
   TracedCall(Invocation& invocation, const event::Call& call);
+  TracedCall(const TracedCall&) = delete;
+  TracedCall& operator=(const TracedCall&) = delete;
 
   // Calls the real function, timing it.
   intptr_t run();
@@ -29,6 +32,7 @@ class TracedCall {
  private:
   Invocation& invocation_;
   event::Call call_;
+  Provenance provenance_;
   uint64_t id_ = 0;
   uint64_t start_ = 0;
   uint64_t end_ = 0;

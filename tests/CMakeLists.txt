@@ -12,9 +12,11 @@ target_link_libraries(unit_tests PRIVATE GTest::gtest_main)
 set(CMAKE_SKIP_BUILD_RPATH ON)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/stand_in")
 add_library(cuda SHARED stand_in/copies.cpp stand_in/execution.cpp stand_in/graphs.cpp
-  stand_in/memory.cpp stand_in/resolver.cpp)
+  stand_in/memory.cpp stand_in/offload.cpp stand_in/resolver.cpp)
 add_library(cupti SHARED stand_in/cupti.cpp)
 add_library(network_disk MODULE stand_in/network_disk.cpp)
+add_library(acchost SHARED stand_in/openacc.cpp)
+target_link_libraries(acchost PRIVATE cuda)
 set_target_properties(cuda PROPERTIES SOVERSION 1)
 set_target_properties(cupti PROPERTIES SOVERSION 13)
 target_link_options(cuda PRIVATE LINKER:-Bsymbolic-functions)
@@ -51,6 +53,10 @@ add_cuda_program(runtime_forms_shared gpu/programs/runtime_forms.cu -cudart shar
 add_cuda_program(runtime_forms_per_thread gpu/programs/runtime_forms.cu -default-stream per-thread)
 add_cuda_program(blas gpu/programs/blas.cu -lcublas)
 add_cuda_program(waiting gpu/programs/waiting.cu)
+add_cuda_program(libraries gpu/programs/libraries.cu)
+add_openacc_program(directives_fortran programs/names/directives.f90)
+add_openacc_program(directives_fortran_plain programs/names/directives.f90 -O0)
+add_openacc_program(directives_c programs/names/directives.c)
 
 # The same program as a CUDA 12 caller, on the runtime from NVIDIA's wheel.
 find_path(CUDA12_RUNTIME lib/libcudart.so.12 PATH_SUFFIXES nvidia/cuda_runtime)

@@ -158,8 +158,8 @@ NOTIFIED = {
         "free   CUDA data  devaddr=0x700000000000 bytes=8192 {place} memory=device",
     ],
     2: [
-        "upload CUDA data  {place} variable=? bytes=4096 segments=1 memory=pageable",
-        "download CUDA data  {place} variable=? bytes=40 segments=10 memory=pageable",
+        "upload CUDA data  {place} variable=host bytes=4096 segments=1 memory=pageable",
+        "download CUDA data  {place} variable=host bytes=40 segments=10 memory=pageable",
     ],
     1: ["launch CUDA kernel  {place} grid=5x2 block=32 kernel=spin"],
     0: [],
@@ -169,7 +169,8 @@ NOTIFIED = {
 @pytest.mark.parametrize("mask", NOTIFIED)
 def test_notify_lines(tmp_path, mask):
     lines = scenario(tmp_path, "notified", XFERTRACE_NOTIFY=mask).stderr.splitlines()[:-1]
-    place = "file=? function=? line=? device=1 threadid=1"
+    place = "PLACE device=1 threadid=1"
+    lines = [re.sub(r"file=\w+\.(cpp|h) function=\w+ line=\d+", "PLACE", line) for line in lines]
     assert [re.sub(r" t=\d+\.\d{6}$", " t", line) for line in lines] == [
         line.format(place=place) + " t" for line in NOTIFIED[mask]
     ]

@@ -23,9 +23,9 @@ def ranges(tmp_path_factory):
 @pytest.mark.parametrize(
     ("by", "expected"),
     [
-        ("range", {"step": 1, "halo": 110, "(no range)": 1000}),
-        ("stream", {"default stream on device 0": 1, "stream 1 on device 0": 1110}),
-        ("site", {"upload (ranges.cc:11)": 1111}),
+        ("range", {"step": 1, "halo": 110, "(no range)": 1000, "époque": 2000}),
+        ("stream", {"default stream on device 0": 1, "stream 1 on device 0": 3110}),
+        ("site", {"upload (ranges.cc:11)": 3111}),
     ],
 )
 def test_groups(ranges, by, expected):
@@ -44,4 +44,5 @@ def test_closed_ranges_are_recorded_with_their_times(ranges):
         ) AS bytes
         FROM raw.ranges r JOIN raw.strings s ON s.id = r.name ORDER BY r.start
     """)
-    assert rows == [{"text": b"step", "bytes": 11}, {"text": b"halo", "bytes": 110}]
+    found = [(row["text"].decode(), row["bytes"]) for row in rows]
+    assert found == [("step", 11), ("halo", 110), ("époque", 2000)]

@@ -15,15 +15,15 @@ from xfertrace.naming.source.tokens import tokenize
 FORMS = claimed_names(NAMED_PROGRAMS / "forms.cc")
 
 
-def trace(directory, name, compiler="g++ -O2", change=lambda content: content):
+def trace(directory, name, compiler="g++ -O2", change=lambda content: content, env=None):
     source, program = directory / "src" / name, directory / "program"
     source.parent.mkdir()
     source.write_bytes(change((NAMED_PROGRAMS / name).read_bytes()))
     headers = [f"-I{path}" for path in (BUILD / "cuda_headers.txt").read_text().split(";")]
-    headers.append(f"-I{ROOT}/interpose/include")
+    headers += [f"-I{ROOT}/interpose/include", f"-I{NAMED_PROGRAMS}"]
     libraries = (BUILD / "stand_in/libcuda.so", "-lOpenCL")
     execute(*compiler.split(), "-g", *headers, source, *libraries, "-o", program, cwd=directory)
-    return record(directory, program, env=STAND_IN)
+    return record(directory, program, env=STAND_IN | (env or {}), cwd=directory)
 
 
 def assert_none_is_wrong(report):
@@ -58,6 +58,77 @@ def test_misleading_text_gives_no_wrong_name_and_merges_no_arrays(tmp_path, comp
     assert {row["bytes"] / row["copies"] for row in rows} == set(allowed)
     for row in rows:
         assert row["named_by"] == "site" or row["name"] in allowed[row["bytes"] // row["copies"]]
+
+
+def test_mapped_files_device_globals_batches_and_an_unseen_macro(tmp_path):
+    report = trace(tmp_path, "unspoken.cc", "g++ -O0").report()
+    assert names_by_size(report) == claimed_names(NAMED_PROGRAMS / "unspoken.cc")
+    rows = by_size(report)
+    assert (rows[1001]["named_by"], rows[1001]["copies"]) == ("file", 2)
+    assert rows[1003]["mapped_files"] == [{"path": str(tmp_path / "weights.bin"), "offset": 32}]
+    assert rows[904]["mapped_files"] == []
+    assert "in weights.bin+0x20" in xfertrace("report", tmp_path).stdout
+
+
+def test_a_macro_from_a_header_beside_the_source_shifts_no_name(tmp_path):
+    def change(content):
+        shutil.copy(NAMED_PROGRAMS / "shifted.h", tmp_path / "src")
+        return content.replace(b"push(third, pinned", b"push(third + 1, pinned")
+
+    assert by_size(trace(tmp_path, "unspoken.cc", change=change).report())[1005]["name"] != "pinned"
+
+
+def test_notify_lines_have_the_names_of_the_report(tmp_path):
+    recording = trace(tmp_path, "forms.cc", env={"XFERTRACE_NOTIFY": 2})
+    lines = re.findall(
+        r"file=(\S+) function=(\S+) line=(\S+) .* variable=(\S+) bytes=(\d+)", recording.stderr
+    )
+    rows = by_size(recording.report())
+    assert len(lines) == sum(row["copies"] for row in rows.values())
+    for file, function, line, variable, size in lines:
+        places = [(site["function"], str(site["line"])) for site in rows[int(size)]["sites"]]
+        assert (file, variable) == ("forms.cc", FORMS[int(size)][0])
+        assert (function, line) in places
+
+
+@pytest.mark.parametrize("flags", ["", "-gz -gdwarf64"])
+def test_a_checksum_decides_whether_a_source_is_the_one_that_was_compiled(tmp_path, flags):
+    # Clang leaves all checksums out of a unit that uses the C++ library's templates.
+    plain = b"""
+        #include <cuda.h>
+        int main() {
+          static char samples[100];
+          CUdeviceptr pool;
+          return cuInit(0) + cuMemAlloc(&pool, 100) + cuMemcpyHtoD(pool, samples, 100);
+        }
+    """
+    recording = trace(tmp_path, "forms.cc", f"clang++ -gdwarf-5 {flags}", lambda _: plain)
+    source = tmp_path / "src/forms.cc"
+    original = source.read_text()
+    source.write_text(original.replace("samples", "renamed"))
+    os.utime(source, (1, 1))
+    report = recording.report()
+    assert warns(report, "forms.cc has changed")
+    assert "renamed" not in str(report)
+
+    source.write_text(original)
+    os.utime(source, (2**32, 2**32))
+    recording.files[0].with_suffix(".xft.names").unlink()
+    [row] = recording.report()["arrays"]
+    assert (row["name"], row["named_by"]) == ("samples", "source")
+
+
+def test_names_and_source_lines_travel_with_the_trace(tmp_path):
+    recording = trace(tmp_path, "forms.cc")
+    before = recording.report()["arrays"]
+    shutil.rmtree(tmp_path / "src")
+    (tmp_path / "program").unlink()
+    assert recording.report()["arrays"] == before
+    assert all(
+        "cuMemcpy" in site["source"] or "SEND" in site["source"]
+        for row in before
+        for site in row["sites"]
+    )
 
 
 def test_labels_win_and_need_no_recorder(tmp_path):

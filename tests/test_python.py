@@ -1,5 +1,6 @@
 """Names in Python, on each CPython that is on the path or in TEST_PYTHONS (colon-separated)."""
 
+import ast
 import dis
 import inspect
 import os
@@ -11,7 +12,9 @@ import pytest
 
 from support.names import NAMED_PROGRAMS, claimed_names, names_by_size
 from support.tracing import ROOT, STAND_IN, by_size, execute, record, warns
-from xfertrace.naming.python.positions import position_of
+from xfertrace.naming.python.implicit import implicit_transfer
+from xfertrace.naming.python.positions import Position, position_of
+from xfertrace.naming.python.script import Script
 
 SCRIPT = NAMED_PROGRAMS / "script.py"
 ENV = STAND_IN | {"PYTHONPATH": NAMED_PROGRAMS / "site-packages"}
@@ -37,6 +40,8 @@ def test_the_users_own_expression(tmp_path, minor):
     expected = claimed_names(SCRIPT)
     if minor > 10:
         expected |= {1009: ("left", None), 1010: ("right", None)}
+    else:
+        del expected[1017]
     assert {
         size: names[size] for size in names if rows[int(size)]["named_by"] == "python"
     } == expected
@@ -76,3 +81,26 @@ def test_positions_are_those_of_cpython():
             )
             theirs = (line, end_line, None if None in columns else tuple(columns))
             assert ((ours.line, ours.end_line, ours.columns) if ours else (None,) * 3) == theirs
+
+
+@pytest.mark.parametrize(
+    ("statement", "part", "direction", "source"),
+    [
+        ('f"{n + 1} of {loss:.2f}"', "{loss:.2f}", "DtoH", "loss"),
+        ('"%d %f" % (len(a), loss)', '"%d %f" % (len(a), loss)', "DtoH", "loss"),
+        ("print(a, b)", "print(a, b)", "DtoH", None),
+        ("if loss < best: pass", "loss < best", "DtoH", "loss < best"),
+        ("y = table[:, picks]", "table[:, picks]", "HtoD", "picks"),
+        ("table[2:] = rows", "table[2:]", "HtoD", "rows"),
+        ("table[picks] = rows", "table[picks]", "HtoD", None),
+    ],
+)
+def test_copies_that_syntax_causes(statement, part, direction, source):
+    script = Script(statement.encode())
+    start = statement.index(part)
+    node = script.node_at(Position(1, 1, (start, start + len(part))))
+    if part.startswith("{"):
+        # Only from Python 3.12 does a field have a place of its own.
+        node = ast.parse(statement).body[0].value.values[-1]
+    found = implicit_transfer(node, direction, script, True)
+    assert (found and ast.unparse(found.source)) == source

@@ -138,13 +138,18 @@ void unpin(Invocation& invocation, void* address) {
 }
 
 // Globals stay out of known_memory(), as nothing would take them out when their module goes.
-void get_global(Invocation& invocation, const CUdeviceptr* address, const size_t* bytes,
+void get_global(Invocation& invocation, const CUdeviceptr* address, size_t*& bytes,
                 const void* /*module*/, const char* name) {
+  // The runtime asks for no size, and a copy at an offset is known only by it.
+  size_t own = 0;
+  size_t* const given = bytes;
+  if (given == nullptr && address != nullptr) bytes = &own;
   const CudaCall made(invocation, call_of(CallKind::STARTUP));
+  bytes = given;
   if (!made.succeeded() || address == nullptr) return;
   emit(event::Memory{.kind = MemoryKind::GLOBAL,
                      .address = *address,
-                     .bytes = bytes != nullptr ? *bytes : 0,
+                     .bytes = given != nullptr ? *given : own,
                      .device = current_device().id,
                      .name = intern(name).id,
                      .id = next_id<event::Memory>(),

@@ -32,7 +32,7 @@ void allocate_pinned(Invocation& invocation, void** address, size_t bytes, unsig
 void register_pinned(Invocation& invocation, void* address, size_t bytes, unsigned flags);
 void unpin(Invocation& invocation, void* address);
 
-void get_global(Invocation& invocation, const CUdeviceptr* address, const size_t* bytes,
+void get_global(Invocation& invocation, const CUdeviceptr* address, size_t*& bytes,
                 const void* module, const char* name);
 
 // Destroying a context frees its memory with no call for each block.

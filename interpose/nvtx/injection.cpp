@@ -1,15 +1,13 @@
 // NVTX's tool interface. NVTX finds a tool only through NVTX_INJECTION64_PATH, which `xfertrace
 // run` sets. The numbers are those of nvtx3/nvtxDetail/nvtxTypes.h, which are fixed for good.
 #include <array>
-#include <cerrno>
 #include <cstdint>
-#include <mutex>
-#include <set>
 #include <string>
 
 #include "loader/thunk.h"
-#include "record/locals.h"
+#include "record/kept_text.h"
 #include "record/ranges.h"
+#include "record/utf8.h"
 
 namespace xfertrace {
 namespace {
@@ -22,11 +20,11 @@ constexpr int kDomainModule = 5;
 constexpr int kNoTracking = -2;
 
 struct Attributes {
-  enum MessageType : int32_t { kText = 1, kRegistered = 3 };
+  enum MessageType : int32_t { kText = 1, kWideText = 2, kRegistered = 3 };
 
   std::array<char, 32> colour_and_payload;
   MessageType message_type;
-  const char* message;
+  const void* message;
 };
 
 struct Callbacks {
@@ -34,46 +32,56 @@ struct Callbacks {
   int (*function_table)(int module, void**** table, unsigned* size);
 };
 
-int guarded(const auto& action) {
-  if (has_given_up || call_context.inside_recorder) return kNoTracking;
-  const int error = errno;
-  const InsideRecorder inside;
-  try {
-    action();
-  } catch (const std::bad_alloc&) {
-    give_up_for_lack_of_memory();
-  }
-  errno = error;
-  return kNoTracking;
-}
-
 // The handle of a domain or a registered string is its text.
 const char* keep(const char* text) {
-  struct Kept {
-    std::mutex mutex;
-    std::set<std::string> texts;
-  };
   const char* handle = nullptr;
-  guarded([&] {
-    Kept& kept = ProcessLocal<Kept>::get();
-    const std::lock_guard lock(kept.mutex);
-    handle = kept.texts.emplace(text != nullptr ? text : "?").first->c_str();
-  });
+  guarded([&] { handle = kept_text(text != nullptr ? text : "?"); });
   return handle;
 }
 
-int push_text(const void* domain, const char* text) {
-  return guarded([&] { push_range(domain, text != nullptr ? text : "?"); });
+std::string name_in(const char* text) { return text != nullptr ? text : "?"; }
+
+std::string name_in(const wchar_t* text) {
+  if (text == nullptr) return "?";
+  std::string name;
+  for (; *text != 0; ++text) append_utf8(name, *text);
+  return name;
 }
 
-int push_in(const void* domain, const Attributes* range) {
-  const bool has_text = range != nullptr && (range->message_type == Attributes::kText ||
-                                             range->message_type == Attributes::kRegistered);
-  return push_text(domain, has_text ? range->message : nullptr);
+std::string name_in(const Attributes* range) {
+  switch (range != nullptr ? range->message_type : Attributes::MessageType{}) {
+    case Attributes::kText:
+    case Attributes::kRegistered: return name_in(static_cast<const char*>(range->message));
+    case Attributes::kWideText: return name_in(static_cast<const wchar_t*>(range->message));
+    default: return "?";
+  }
+}
+
+template <class Message>
+int push_in(const void* domain, const Message* message) {
+  guarded([&] { push_range(domain, name_in(message)); });
+  return kNoTracking;
+}
+
+template <class Message>
+int push(const Message* message) {
+  return push_in(nullptr, message);
 }
 
 int pop_in(const void* domain) {
-  return guarded([&] { pop_range(domain); });
+  guarded([&] { pop_range(domain); });
+  return kNoTracking;
+}
+
+template <class Message>
+uint64_t start(const Message* message) {
+  uint64_t id = 0;
+  guarded([&] { id = start_range(name_in(message)); });
+  return id;
+}
+
+void end(uint64_t id) {
+  guarded([&] { end_range(id); });
 }
 
 template <class Function>
@@ -91,12 +99,19 @@ extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtx2(
     const void* (*export_table)(uint32_t id)) {
   const auto* callbacks = static_cast<const Callbacks*>(export_table(kCallbackTable));
   if (callbacks == nullptr) return 0;
-  install(
-      *callbacks, kCoreModule, 8, +[](const Attributes* range) { return push_in(nullptr, range); });
-  install(*callbacks, kCoreModule, 9, +[](const char* text) { return push_text(nullptr, text); });
-  install(*callbacks, kCoreModule, 10, +[](const wchar_t*) { return push_text(nullptr, nullptr); });
+  install(*callbacks, kCoreModule, 4, start<Attributes>);
+  install(*callbacks, kCoreModule, 5, start<char>);
+  install(*callbacks, kCoreModule, 6, start<wchar_t>);
+  install(*callbacks, kCoreModule, 7, end);
+  install(*callbacks, kCoreModule, 8, push<Attributes>);
+  install(*callbacks, kCoreModule, 9, push<char>);
+  install(*callbacks, kCoreModule, 10, push<wchar_t>);
   install(*callbacks, kCoreModule, 11, +[] { return pop_in(nullptr); });
-  install(*callbacks, kDomainModule, 4, push_in);
+  install(
+      *callbacks, kDomainModule, 2,
+      +[](const void*, const Attributes* range) { return start(range); });
+  install(*callbacks, kDomainModule, 3, +[](const void*, uint64_t id) { end(id); });
+  install(*callbacks, kDomainModule, 4, push_in<Attributes>);
   install(*callbacks, kDomainModule, 5, pop_in);
   install(*callbacks, kDomainModule, 10, +[](const void*, const char* text) { return keep(text); });
   install(*callbacks, kDomainModule, 12, keep);

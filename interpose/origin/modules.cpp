@@ -15,7 +15,7 @@
 #include <string>
 #include <tuple>
 
-#include "record/writer.h"
+#include "record/live_names.h"
 
 namespace xfertrace {
 namespace {
@@ -121,7 +121,7 @@ uint32_t define(const Sighted& sighted) {
     record.file_size = static_cast<uint64_t>(status.st_size);
     record.modified = nanoseconds(status.st_mtim);
   }
-  emit(record);
+  emit_definition(record);
   return record.id;
 }
 

@@ -3,17 +3,15 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "origin/budget.h"
 #include "origin/modules.h"
 #include "origin/safe_read.h"
 #include "record/known_memory.h"
-#include "record/lifetime.h"
-#include "record/writer.h"
 
 namespace xfertrace {
 namespace {
 
 using Place = pb::Sighting::Place;
-using Side = pb::PointerSearch::Side;
 
 constexpr size_t kWord = sizeof(uintptr_t);
 constexpr size_t kMostFrames = 32;
@@ -23,23 +21,17 @@ constexpr size_t kMostStaticBytes = size_t{512} << 10U;
 constexpr size_t kMostObjects = 384;
 constexpr size_t kObjectBytes = 1024;
 constexpr size_t kMostSightings = 96;
+constexpr size_t kMostValues = 128;
 
-// Searching may take this long, and a hundredth of the run beyond it.
-constexpr uint64_t kFreeSearchTime = 100 * kMillisecond;
-constexpr uint64_t kShareOfRun = 100;
-
-struct TimeSpent {
-  std::atomic<uint64_t> total{0};
-};
+struct SearchBudget : Budget {};
 
 class Search {
  public:
-  Search(const Origin& origin, const event::Copy& copy)
-      : frames_(origin.backtrace.frames), copied_bytes_(copy.bytes) {
-    for (const auto& [side, value] : {std::pair(Side::SOURCE, copy.source.argument),
-                                      std::pair(Side::TARGET, copy.target.argument)}) {
-      if (value != 0) found_.push_back({.stack = origin.stack->id(), .side = side, .value = value});
-    }
+  Search(const Origin& origin, std::vector<event::PointerSearch> wanted)
+      : frames_(origin.backtrace.frames), found_(std::move(wanted)) {
+    std::erase_if(found_, [](const event::PointerSearch& search) { return search.value == 0; });
+    found_.resize(std::min(found_.size(), kMostValues));
+    for (event::PointerSearch& search : found_) search.stack = origin.stack->id();
   }
 
   std::vector<event::PointerSearch> run() && {
@@ -168,7 +160,7 @@ class Search {
     const Module* module = modules_->find(object);
     if (module != nullptr && !module->variables.contains(object)) return false;
     const auto is_copied = [&](const event::PointerSearch& search) {
-      return object - search.value < copied_bytes_ && copied_bytes_ > kMostFrameBytes;
+      return object - search.value < search.copied_bytes && search.copied_bytes > kMostFrameBytes;
     };
     return !known_memory().find(object) && std::none_of(found_.begin(), found_.end(), is_copied);
   }
@@ -191,7 +183,6 @@ class Search {
   }
 
   std::span<const processor::Registers> frames_;
-  uint64_t copied_bytes_;
   std::shared_ptr<const ModuleList> modules_ = loaded_modules();
   std::vector<event::PointerSearch> found_;
   std::unordered_map<uintptr_t, Members> objects_;
@@ -200,15 +191,13 @@ class Search {
 
 }  // namespace
 
-std::vector<event::PointerSearch> search_pointers(const Origin& origin, const event::Copy& copy) {
-  const uint64_t buffer = (copy.source.argument * 0x9E3779B97F4A7C15U + copy.target.argument) << 1U;
-  if (!origin.stack->claim_search(buffer | 1U)) return {};
+bool has_time_to_search() { return ProcessLocal<SearchBudget>::get().has_time(); }
+
+std::vector<event::PointerSearch> search_pointers(const Origin& origin,
+                                                  std::vector<event::PointerSearch> wanted) {
   const uint64_t start = now();
-  std::atomic<uint64_t>& spent = ProcessLocal<TimeSpent>::get().total;
-  if (spent > kFreeSearchTime + (start - start_time()) / kShareOfRun) return {};
-  std::vector<event::PointerSearch> found = Search(origin, copy).run();
-  spent += now() - start;
-  emit_stall(pb::Stall::Reason::POINTER_SEARCH, start);
+  std::vector<event::PointerSearch> found = Search(origin, std::move(wanted)).run();
+  ProcessLocal<SearchBudget>::get().spend(start);
   return found;
 }
 

@@ -7,9 +7,12 @@
 
 namespace xfertrace {
 
-// Finds where the program keeps a copy's two pointers: in its frames' registers and slots, in its
+// False while the process is out of budget.
+bool has_time_to_search();
+
+// Finds where the program keeps each wanted `value`: in its frames' registers and slots, in its
 // globals, and in the objects that those point to. Only places are kept, never what else was there.
-// Returns nothing if this buffer was searched before, or the stack or the process is out of budget.
-std::vector<event::PointerSearch> search_pointers(const Origin& origin, const event::Copy& copy);
+std::vector<event::PointerSearch> search_pointers(const Origin& origin,
+                                                  std::vector<event::PointerSearch> wanted);
 
 }  // namespace xfertrace

@@ -12,8 +12,9 @@
 #include "origin/hash.h"
 #include "origin/python_layout.h"
 #include "origin/safe_read.h"
+#include "record/live_names.h"
 #include "record/settings.h"
-#include "record/writer.h"
+#include "record/utf8.h"
 
 namespace xfertrace {
 namespace {
@@ -65,15 +66,6 @@ Value load(uintptr_t address, bool is_proven = true) {
   Value value{};
   std::memcpy(&value, is_proven ? reinterpret_cast<const void*>(address) : &word, sizeof value);
   return value;
-}
-
-void append_utf8(std::string& text, uint32_t point) {
-  const auto add = [&text](uint32_t byte) { text += static_cast<char>(byte); };
-  // These surrogates stand for the bytes of a file name that is not UTF-8.
-  if (point < 0x80 || (point >= 0xDC80 && point <= 0xDCFF)) return add(point & 0xFFU);
-  const unsigned more = point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-  add(0xFF80U >> more | point >> (6 * more));
-  for (unsigned i = more; i-- > 0;) add(0x80U | (point >> (6 * i) & 0x3FU));
 }
 
 std::string text_of(uintptr_t string, const PythonLayout& layout) {
@@ -159,7 +151,7 @@ uint32_t define_python_code(const PythonFrame& frame) {
   if (!code.file.starts_with('/') && !code.file.starts_with('<')) {
     code.file.insert(0, settings().start_directory + "/");
   }
-  emit(code);
+  emit_definition(code);
   return code.id;
 }
 

@@ -1,5 +1,6 @@
 #include "origin/stacks.h"
 
+#include <algorithm>
 #include <mutex>
 #include <unordered_map>
 #include <utility>
@@ -7,7 +8,7 @@
 #include "origin/hash.h"
 #include "origin/modules.h"
 #include "origin/python_stack.h"
-#include "record/writer.h"
+#include "record/live_names.h"
 
 namespace xfertrace {
 namespace {
@@ -46,7 +47,7 @@ KnownStack& define(const Backtrace& backtrace, std::span<const PythonFrame> pyth
   const std::lock_guard lock(all.mutex);
   record.id = static_cast<uint32_t>(all.by_hash.size() + 1);
   const auto [entry, is_new] = all.by_hash.try_emplace(hash, record.id);
-  if (is_new) emit(record);
+  if (is_new) emit_definition(record);
   return entry->second;
 }
 
@@ -58,24 +59,7 @@ void forget_unloaded_code(ThreadStacks& mine) {
   mine.by_hash.clear();
 }
 
-}  // namespace
-
-bool KnownStack::claim_search(uint64_t buffer) {
-  if (searched_.back().load(std::memory_order_relaxed) != 0) return false;
-  for (std::atomic<uint64_t>& slot : searched_) {
-    uint64_t seen = slot.load(std::memory_order_relaxed);
-    if (seen == 0 && slot.compare_exchange_strong(seen, buffer)) return true;
-    if (seen == buffer) break;
-  }
-  return false;
-}
-
-Origin capture_origin() {
-  ThreadStacks& mine = ThreadLocal<ThreadStacks>::get();
-  if (mine.dlcloses != dlclose_count.load(std::memory_order_relaxed)) [[unlikely]] {
-    forget_unloaded_code(mine);
-  }
-  const Backtrace backtrace = mine.unwinder.backtrace();
+Origin origin_of(const Backtrace& backtrace, ThreadStacks& mine) {
   uint64_t hash = 1;
   for (const processor::Registers& frame : backtrace.frames) hash = mix(hash, frame.pc);
   const std::span<const PythonFrame> python = mine.python.capture();
@@ -85,6 +69,37 @@ Origin capture_origin() {
     stack = &define(backtrace, python);
   }
   return {stack, backtrace};
+}
+
+}  // namespace
+
+// A free slot holds 0, so no hash may.
+bool KnownStack::has_claimed(uint64_t buffer) const {
+  return std::ranges::any_of(claimed_, [buffer](const std::atomic<uint64_t>& slot) {
+    return slot.load(std::memory_order_relaxed) == (buffer | 1U);
+  });
+}
+
+bool KnownStack::claim(uint64_t buffer) {
+  for (std::atomic<uint64_t>& slot : claimed_) {
+    uint64_t seen = slot.load(std::memory_order_relaxed);
+    if (seen == 0 && slot.compare_exchange_strong(seen, buffer | 1U)) return true;
+    if (seen == (buffer | 1U)) break;
+  }
+  return false;
+}
+
+Origin capture_origin() {
+  ThreadStacks& mine = ThreadLocal<ThreadStacks>::get();
+  if (mine.dlcloses != dlclose_count.load(std::memory_order_relaxed)) [[unlikely]] {
+    forget_unloaded_code(mine);
+  }
+  return origin_of(mine.unwinder.backtrace(), mine);
+}
+
+Origin outer_origin(const Origin& origin, size_t frames) {
+  return origin_of({origin.backtrace.frames.subspan(frames), origin.backtrace.truncated},
+                   ThreadLocal<ThreadStacks>::get());
 }
 
 }  // namespace xfertrace

@@ -15,13 +15,21 @@ class KnownStack {
 
   [[nodiscard]] uint32_t id() const { return id_; }
 
-  // True the first time a buffer is copied from here, for the first few buffers. Once for each
-  // stack would not do: a loop over arrays would lose all but the first.
-  bool claim_search(uint64_t buffer);
+  // The pointer search is made for the first few buffers that are copied from here. Once for each
+  // stack would not do: a loop over arrays would lose all but the first. `buffer` is a hash.
+  [[nodiscard]] bool has_room() const {
+    return claimed_.back().load(std::memory_order_relaxed) == 0;
+  }
+  [[nodiscard]] bool has_claimed(uint64_t buffer) const;
+  // False if the buffer was claimed before, or there is no room.
+  bool claim(uint64_t buffer);
+
+  // Whether the last buffer that was looked up from here lay in a mapped file.
+  std::atomic<bool> copies_files{false};
 
  private:
   uint32_t id_;
-  std::array<std::atomic<uint64_t>, 16> searched_{};
+  std::array<std::atomic<uint64_t>, 16> claimed_{};
 };
 
 struct Origin {
@@ -31,5 +39,8 @@ struct Origin {
 
 // Where the program called the recorder from.
 Origin capture_origin();
+
+// The same without its first `frames` frames.
+Origin outer_origin(const Origin& origin, size_t frames);
 
 }  // namespace xfertrace

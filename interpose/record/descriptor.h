@@ -15,6 +15,7 @@ class Descriptor {
  public:
   Descriptor(const std::string& path, int flags)
       : number_(open(path.c_str(), flags | O_CLOEXEC, 0600)) {}
+  explicit Descriptor(int number) : number_(number) {}
   Descriptor(const Descriptor&) = delete;
   Descriptor& operator=(const Descriptor&) = delete;
   ~Descriptor() {

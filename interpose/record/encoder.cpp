@@ -81,6 +81,10 @@ void put(Fields<pb::Copy> out, const event::Copy& copy, Encoder::Previous& previ
   out.number(node_stack, copy.node_stack);
   out.number(source_label, copy.source.label);
   out.number(target_label, copy.target.label);
+  out.number(directive, copy.directive);
+  out.number(role, copy.role);
+  if (!copy.items.empty()) out.numbers(items, copy.items);
+  out.number(file_mapping, copy.file_mapping);
 }
 
 void put(Fields<pb::FrameAnchor> out, const event::FrameAnchor& anchor) {
@@ -194,6 +198,31 @@ std::string_view Encoder::encode(const event::Release& release) {
   });
 }
 
+std::string_view Encoder::encode(const event::Directive& directive) {
+  return record<pb::Directive>(Chunk::directives, [&](Fields<pb::Directive>& out) {
+    using enum pb::Directive::Field;
+    out.always(id, directive.id);
+    out.number(construct, directive.construct);
+    out.number(stack, directive.stack);
+    out.numbers(item_traits, directive.item_traits);
+    out.number(variable, directive.variable);
+    out.number(file, directive.file);
+    out.number(function, directive.function);
+    out.number(line, directive.line);
+  });
+}
+
+std::string_view Encoder::encode(const event::FileMapping& mapping) {
+  return record<pb::FileMapping>(Chunk::file_mappings, [&](Fields<pb::FileMapping>& out) {
+    using enum pb::FileMapping::Field;
+    out.always(id, mapping.id);
+    out.bytes(path, mapping.path);
+    out.number(address, mapping.address);
+    out.number(bytes, mapping.bytes);
+    out.number(offset, mapping.offset);
+  });
+}
+
 std::string_view Encoder::encode(const event::Range& range) {
   return record<pb::Range>(Chunk::ranges, [&](Fields<pb::Range>& out) {
     using enum pb::Range::Field;
@@ -253,6 +282,8 @@ std::string_view Encoder::encode(const event::PointerSearch& search) {
     out.number(stack, search.stack);
     out.number(side, search.side);
     out.number(value, search.value);
+    out.number(directive, search.directive);
+    out.number(item, search.item);
     for (const event::FrameAnchor& anchor : search.frame_anchors) {
       put(out.child<pb::FrameAnchor>(frame_anchors), anchor);
     }

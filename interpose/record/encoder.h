@@ -16,6 +16,8 @@ class Encoder {
   std::string_view encode(const event::DeviceWork& work);
   std::string_view encode(const event::Memory& memory);
   std::string_view encode(const event::Release& release);
+  std::string_view encode(const event::Directive& directive);
+  std::string_view encode(const event::FileMapping& mapping);
   std::string_view encode(const event::Range& range);
   std::string_view encode(const event::Stack& stack);
   std::string_view encode(const event::PythonCode& code);

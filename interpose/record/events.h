@@ -57,6 +57,10 @@ struct Copy {
   bool needless = false;
   uint64_t graph_node = 0;
   uint32_t node_stack = 0;
+  uint32_t directive = 0;
+  pb::Copy::Role role{};
+  std::span<const uint64_t> items{};
+  uint32_t file_mapping = 0;
 };
 
 struct Call {
@@ -79,6 +83,25 @@ struct Call {
   uint32_t stack = 0;
   uint32_t thread = 0;
   uint32_t range = 0;
+};
+
+struct Directive {
+  uint32_t id = 0;
+  pb::Directive::Construct construct{};
+  uint32_t stack = 0;
+  std::vector<uint64_t> item_traits{};
+  uint32_t variable = 0;
+  uint32_t file = 0;
+  uint32_t function = 0;
+  uint32_t line = 0;
+};
+
+struct FileMapping {
+  uint32_t id = 0;
+  std::string path{};
+  uint64_t address = 0;
+  uint64_t bytes = 0;
+  uint64_t offset = 0;
 };
 
 struct Range {
@@ -190,6 +213,10 @@ struct PointerSearch {
   uint32_t stack = 0;
   pb::PointerSearch::Side side{};
   uint64_t value = 0;
+  uint32_t directive = 0;
+  uint32_t item = 0;
+  // Not recorded: how much memory at `value` is about to be copied.
+  uint64_t copied_bytes = 0;
   std::vector<FrameAnchor> frame_anchors{};
   std::vector<Sighting> sightings{};
 };

@@ -4,8 +4,8 @@
 #include <string>
 #include <unordered_map>
 
+#include "record/live_names.h"
 #include "record/locals.h"
-#include "record/writer.h"
 
 namespace xfertrace {
 namespace {
@@ -24,7 +24,7 @@ Name define(std::string_view text) {
   AllNames& all = ProcessLocal<AllNames>::get();
   const std::lock_guard lock(all.mutex);
   const auto [entry, is_new] = all.ids.try_emplace(std::string(text), all.ids.size() + 1);
-  if (is_new) emit(event::String{entry->second, text});
+  if (is_new) emit_definition(event::String{entry->second, text});
   return {entry->second, entry->first.c_str()};
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "record/lifetime.h"
+#include "record/live_names.h"
 #include "record/messages.h"
 #include "record/settings.h"
 #include "record/shape.h"
@@ -18,9 +19,8 @@ bool wants(unsigned bit) { return (settings().notify & bit) != 0; }
 
 std::string api_name(Api api) { return api == Api::CUDA ? "CUDA" : "OpenCL"; }
 
-std::string place(const event::Call& call) {
-  return "file=? function=? line=? device=" +
-         (call.device.id != 0 ? to_string(call.device.ordinal) : "?") +
+std::string place(const event::Call& call, const LiveNames& names) {
+  return names.place + " device=" + (call.device.id != 0 ? to_string(call.device.ordinal) : "?") +
          " threadid=" + to_string(call.thread);
 }
 
@@ -58,25 +58,30 @@ void notify_memory(const char* action, Api api, const event::Call& call, uint64_
   std::snprintf(hex.data(), hex.size(), "0x%" PRIx64, address);
   const bool is_pinned = call.kind == CallKind::PIN || call.kind == CallKind::UNPIN;
   print_timed(action + api_name(api) + " data  devaddr=" + hex.data() +
-                  " bytes=" + (bytes != 0 ? to_string(bytes) : "?") + " " + place(call) +
+                  " bytes=" + (bytes != 0 ? to_string(bytes) : "?") + " " +
+                  place(call, live_names(call, 0, false)) +
                   " memory=" + (is_pinned ? "pinned" : "device"),
               call);
 }
 
 }  // namespace
 
-void notify_call(Api api, const event::Call& call) {
+void notify_call(Api api, const event::Call& call, uint64_t id, bool was_searched) {
   if (call.kind == CallKind::KERNEL && wants(kNotifyLaunches)) {
-    print_timed("launch " + api_name(api) + " kernel  " + place(call) +
+    print_timed("launch " + api_name(api) + " kernel  " + place(call, live_names(call, id, false)) +
                     " grid=" + dimensions(call.grid) + " block=" + dimensions(call.block) +
                     " kernel=" + call.kernel.text,
                 call);
   }
-  if (!wants(kNotifyTransfers)) return;
+  if (!wants(kNotifyTransfers) || call.copies.empty()) return;
+  LiveNames names = live_names(call, id, was_searched);
+  names.variables.resize(call.copies.size(), "?");
+  auto variable = names.variables.begin();
   for (const event::Copy& copy : call.copies) {
+    const std::string& name = *variable++;
     if (copy.needless) continue;
-    print_timed(verb(copy.direction) + api_name(api) + " data  " + place(call) +
-                    " variable=? bytes=" + to_string(copy.bytes) + " segments=" +
+    print_timed(verb(copy.direction) + api_name(api) + " data  " + place(call, names) +
+                    " variable=" + name + " bytes=" + to_string(copy.bytes) + " segments=" +
                     to_string(segments(copy)) + " memory=" + memory_word(copy.host_memory),
                 call);
   }

@@ -6,8 +6,8 @@
 
 namespace xfertrace {
 
-// For a call that succeeded.
-void notify_call(Api api, const event::Call& call);
+// For a call that succeeded. The last two are as for live_names().
+void notify_call(Api api, const event::Call& call, uint64_t id, bool was_searched);
 
 void notify_allocation(Api api, const event::Call& call, const event::Memory& memory);
 void notify_release(Api api, const event::Call& call, uint64_t address, uint64_t bytes);

@@ -1,6 +1,9 @@
 #include "record/ranges.h"
 
 #include <algorithm>
+#include <atomic>
+#include <map>
+#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
@@ -26,6 +29,37 @@ thread_local bool has_pushed = false;
 
 std::vector<OpenRange>& open_ranges() { return ThreadLocal<OpenRanges>::get().ranges; }
 
+struct StartedRange {
+  std::string name;
+  uint64_t start;
+  // 0 if there was no trace yet.
+  uint32_t thread;
+};
+
+struct StartedRanges {
+  std::mutex mutex;
+  std::map<uint64_t, StartedRange> by_id;
+  // Raised by each change, so that a call takes the lock only after one.
+  std::atomic<uint64_t> changes{0};
+};
+
+// Ranges alone make no file.
+bool has_trace() { return ProcessLocal<TraceFile>::find() != nullptr; }
+
+uint32_t newest_started_range(StartedRanges& started) {
+  struct Newest {
+    uint64_t changes = 0;
+    uint32_t name = 0;
+  };
+  Newest& newest = ThreadLocal<Newest>::get();
+  if (newest.changes != started.changes) {
+    const std::lock_guard lock(started.mutex);
+    const bool is_open = !started.by_id.empty();
+    newest = {started.changes, is_open ? intern(started.by_id.rbegin()->second.name).id : 0};
+  }
+  return newest.name;
+}
+
 }  // namespace
 
 void push_range(const void* domain, std::string_view name) {
@@ -40,15 +74,34 @@ void pop_range(const void* domain) {
     return range.domain == domain;
   });
   if (last == ranges.rend()) return;
-  // Ranges alone make no file.
-  if (ProcessLocal<TraceFile>::find() != nullptr) {
+  if (has_trace()) {
     emit(event::Range{intern(last->name).id, thread_id(), last->start, now() - last->start});
   }
   ranges.erase(std::next(last).base());
 }
 
+uint64_t start_range(std::string_view name) {
+  StartedRange range{std::string(name), now(), has_trace() ? thread_id() : 0};
+  StartedRanges& started = ProcessLocal<StartedRanges>::get();
+  const std::lock_guard lock(started.mutex);
+  return started.by_id.emplace(++started.changes, std::move(range)).first->first;
+}
+
+void end_range(uint64_t id) {
+  StartedRanges& started = ProcessLocal<StartedRanges>::get();
+  std::unique_lock lock(started.mutex);
+  const auto ended = started.by_id.extract(id);
+  ++started.changes;
+  lock.unlock();
+  if (!ended || !has_trace()) return;
+  const StartedRange& range = ended.mapped();
+  emit(event::Range{intern(range.name).id, range.thread, range.start, now() - range.start});
+}
+
 uint32_t current_range() {
-  return has_pushed && !open_ranges().empty() ? intern(open_ranges().back().name).id : 0;
+  if (has_pushed && !open_ranges().empty()) return intern(open_ranges().back().name).id;
+  StartedRanges* started = ProcessLocal<StartedRanges>::find();
+  return started != nullptr ? newest_started_range(*started) : 0;
 }
 
 }  // namespace xfertrace

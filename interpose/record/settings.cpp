@@ -33,6 +33,14 @@ void read_notify(Settings& result) {
   }
 }
 
+void read_for_helper(Settings& result) {
+  result.python = environment("XFERTRACE_PYTHON");
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    if (!std::string_view(*entry).starts_with("LD_PRELOAD="))
+      result.helpers_environment.emplace_back(*entry);
+  }
+}
+
 void read_timing(Settings& result) {
   const std::string text = environment("XFERTRACE_TIMING");
   result.device_timing = text != "host";
@@ -50,6 +58,7 @@ Settings read_settings() {
   result.package_directories = environment("XFERTRACE_SITE_PACKAGES");
   result.quiet = environment("XFERTRACE_QUIET") == "1";
   read_notify(result);
+  if (result.notify != 0) read_for_helper(result);
   read_timing(result);
   struct stat status{};
   if (fstat(STDERR_FILENO, &status) == 0) result.standard_error = {status.st_dev, status.st_ino};

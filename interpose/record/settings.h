@@ -22,6 +22,9 @@ struct Settings {
   std::string cupti;
   std::string package_directories;  // where NVIDIA's wheels may be; colon-separated
   unsigned notify = 0;
+  // For the process that names the arrays of notify lines.
+  std::string python;
+  std::vector<std::string> helpers_environment;
   bool device_timing = true;
   bool quiet = false;
   std::pair<dev_t, ino_t> standard_error{};

@@ -7,8 +7,9 @@ import subprocess
 import pytest
 
 from support import gpu_results
+from support.directives import PROGRAMS, assert_directives, openacc_program
 from support.expectations import assert_as_expected, assert_copies_are, expected_copies
-from support.names import names_by_size
+from support.names import claimed_names, names_by_size
 from support.tracing import BIN, Recording, execute, record, warns, xfertrace
 
 
@@ -80,6 +81,24 @@ def test_labels_and_ranges(tmp_path):
         "upload": 4004,
         "(no range)": 4008,
     }
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_openacc(tmp_path, name):
+    assert_directives(record(tmp_path, openacc_program(name)).report(), name)
+
+
+def test_thrust_and_device_globals(tmp_path):
+    report = record(tmp_path, program("libraries")).report()
+    assert names_by_size(report) == claimed_names(gpu_results.SCRIPTS / "libraries.cu")
+
+
+def test_notify_lines_have_names(tmp_path):
+    lines = xfertrace("run", "-o", tmp_path, "--notify", 2, program("heat_cuda")).stderr
+    assert (
+        len(re.findall(r"file=heat.cu function=\w+ line=\d+ .* variable=plate.heater ", lines))
+        == 200
+    )
 
 
 def test_the_example(tmp_path):

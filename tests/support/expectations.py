@@ -30,7 +30,7 @@ def assert_copies_are(recording, expected):
 
 def _assert_places_are(recording, expected):
     with recording.database() as database:
-        stacks = Stacks(database)
+        stacks = Stacks.of(database, {})
         copies = database.rows("FROM copies")
     for copy in copies:
         site = user_path(stacks.frames((copy["process"], copy["stack"])))[0]

@@ -52,8 +52,8 @@ class Recording:
     def files(self):
         return sorted(self.directory.glob("*.xft"))
 
-    def report(self):
-        return dataclasses.asdict(build_report(select([self.directory])))
+    def report(self, source_map=None):
+        return dataclasses.asdict(build_report(select([self.directory]), source_map))
 
     def database(self):
         return open_database(select([self.directory]).files)

@@ -1,6 +1,7 @@
 // The C interface to symbols and DWARF, which viewer/xfertrace/native.py mirrors.
 #include <memory>
 
+#include "checksums.h"
 #include "code_index.h"
 #include "elf_file.h"
 #include "holders.h"
@@ -15,13 +16,13 @@ struct Binary {
   ElfFile file;
   CodeIndex code{file.dwarf()};
   Holders holders{code};
-  std::string symbol;
+  std::string text;
 };
 
 using FrameCallback = void (*)(const char* function, const char* file, int line);
 using TailCallback = void (*)(uint64_t address, const char* callee);
 using HolderCallback = void (*)(const char* expression, bool is_parameter, int level,
-                                const char* file, int line);
+                                const char* file, int line, const char* function);
 using DeclarationCallback = void (*)(Declaration::Kind kind, const char* name, const char* file,
                                      int line, bool is_number);
 
@@ -42,10 +43,23 @@ bool xft_binary_has_dwarf(const Binary* binary) { return !binary->code.units().e
 
 const char* xft_binary_debug_link(const Binary* binary) { return binary->file.debug_link(); }
 
-// Valid until the next call.
+// These three are valid until the next call.
 const char* xft_binary_symbol(Binary* binary, uint64_t address) {
-  binary->symbol = binary->file.symbol_at(address);
-  return binary->symbol.c_str();
+  binary->text = binary->file.symbol_at(address);
+  return binary->text.c_str();
+}
+
+// Of a source of the unit that has the code at `address`.
+const char* xft_binary_checksum(Binary* binary, uint64_t address, const char* file) {
+  const Dwarf_Die* unit = binary->code.unit_at(address);
+  binary->text = unit != nullptr ? checksum_of(*unit, file) : "";
+  return binary->text.c_str();
+}
+
+const char* xft_demangle(const char* symbol) {
+  thread_local std::string text;
+  text = demangled(symbol);
+  return text.c_str();
 }
 
 void xft_binary_declarations(Binary* binary, uint64_t address, int level,
@@ -75,7 +89,7 @@ void xft_binary_frames(Binary* binary, uint64_t address, FrameCallback on_frame)
 void xft_binary_holders(Binary* binary, const SightedPlace* sighted, HolderCallback on_holder) {
   for (const Holder& holder : binary->holders.at(*sighted)) {
     on_holder(holder.expression.c_str(), holder.is_parameter, holder.level, holder.file.c_str(),
-              holder.line);
+              holder.line, holder.function.c_str());
   }
 }
 

@@ -22,6 +22,11 @@ class CodeIndex {
 
   [[nodiscard]] const std::vector<Dwarf_Die>& units() const { return units_; }
 
+  // Null outside all units.
+  [[nodiscard]] const Dwarf_Die* unit_at(uint64_t address) const {
+    return find(unit_spans_, address);
+  }
+
   // The function, then each inlined call and block that covers `address`, outermost first.
   std::vector<Dwarf_Die> scopes_at(uint64_t address);
 

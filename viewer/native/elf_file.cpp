@@ -8,10 +8,8 @@
 #include <algorithm>
 #include <cstdlib>
 #include <memory>
-#include <span>
 
 namespace xfertrace {
-namespace {
 
 std::string demangled(const char* name) {
   if (!std::string_view(name).starts_with("_Z")) return name;
@@ -20,7 +18,14 @@ std::string demangled(const char* name) {
   return plain ? plain.get() : name;
 }
 
-}  // namespace
+std::string hexadecimal(std::string_view bytes) {
+  std::string text;
+  for (const uint8_t byte : bytes) {
+    text += "0123456789abcdef"[byte >> 4U];
+    text += "0123456789abcdef"[byte & 15U];
+  }
+  return text;
+}
 
 ElfFile::ElfFile(const char* path) : descriptor_(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
   elf_version(EV_CURRENT);
@@ -29,10 +34,7 @@ ElfFile::ElfFile(const char* path) : descriptor_(open(path, O_RDONLY | O_CLOEXEC
   dwarf_ = dwarf_begin_elf(elf_, DWARF_C_READ, nullptr);
   const void* id = nullptr;
   const ssize_t size = std::max<ssize_t>(dwelf_elf_gnu_build_id(elf_, &id), 0);
-  for (const uint8_t byte : std::span(static_cast<const uint8_t*>(id), size)) {
-    build_id_ += "0123456789abcdef"[byte >> 4U];
-    build_id_ += "0123456789abcdef"[byte & 15U];
-  }
+  build_id_ = hexadecimal({static_cast<const char*>(id), static_cast<size_t>(size)});
 }
 
 ElfFile::~ElfFile() {

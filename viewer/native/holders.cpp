@@ -48,6 +48,17 @@ class Frame {
     return first == 0 ? offset_in_piece(location) : std::nullopt;
   }
 
+  // Whether the place holds the variable's address, as that of a Fortran dummy argument does.
+  [[nodiscard]] bool points_to(Expression location) const {
+    if (sighted_.is_address || location.empty()) return false;
+    if (sighted_.place == Place::REGISTER) {
+      return location.size() == 1 && location[0].atom == DW_OP_breg0 + sighted_.offset &&
+             location[0].number == 0;
+    }
+    return location.size() == 2 && location[1].atom == DW_OP_deref &&
+           offset_in_piece(location.first(1)) == 0;
+  }
+
  private:
   [[nodiscard]] std::optional<int64_t> position_of(unsigned number) const {
     const uint64_t depth = number < sighted_.depths.size() ? sighted_.depths[number] : 0;
@@ -55,6 +66,11 @@ class Frame {
   }
 
   [[nodiscard]] std::optional<uint64_t> offset_in_piece(Expression piece) const {
+    // GCC gathers the variables that a contained procedure uses in one record.
+    if (piece.size() == 2 && piece[1].atom == DW_OP_plus_uconst && sighted_.place == Place::FRAME) {
+      const std::optional<uint64_t> in_record = offset_in_piece(piece.first(1));
+      return in_record ? std::optional(*in_record - piece[1].number) : std::nullopt;
+    }
     if (piece.size() != 1) return std::nullopt;
     const Dwarf_Op& operation = piece[0];
     if (sighted_.place == Place::REGISTER) {
@@ -78,6 +94,15 @@ void add_holder(Dwarf_Die variable, uint64_t offset, const SightedPlace& sighted
         {std::move(*path), tag_of(variable) == DW_TAG_formal_parameter, level, file_of(variable)});
     dwarf_decl_line(&variable, &holders.back().line);
   }
+}
+
+// The same sighting, as one of the variable that the place points to.
+void add_referenced(Dwarf_Die variable, SightedPlace sighted, int level,
+                    std::vector<Holder>& holders) {
+  sighted.is_address = sighted.hop_count == 0;
+  const uint64_t offset = sighted.is_address ? 0 : *sighted.hops++;
+  sighted.hop_count -= sighted.is_address ? 0 : 1;
+  add_holder(variable, offset, sighted, level, holders);
 }
 
 std::optional<uint64_t> static_address(Dwarf_Die variable) {
@@ -116,34 +141,40 @@ std::vector<Holder> Holders::in_frame(const SightedPlace& sighted) {
       if (tag_of(variable) != DW_TAG_variable && tag_of(variable) != DW_TAG_formal_parameter)
         continue;
       const Expression location = expression_at(variable, DW_AT_location, sighted.call_address);
-      if (const auto offset = frame.offset_in(location))
+      if (frame.points_to(location)) {
+        add_referenced(variable, sighted, level, holders);
+      } else if (const auto offset = frame.offset_in(location)) {
         add_holder(variable, *offset, sighted, level, holders);
+      }
     }
     if (is_function(*scope)) ++level;
   }
   return holders;
 }
 
-void Holders::add_statics(Dwarf_Die parent, int depth) {
-  for (const Dwarf_Die child : children_of(parent)) {
+void Holders::add_statics(Dwarf_Die parent, const char* function, int depth) {
+  for (Dwarf_Die child : children_of(parent)) {
     if (tag_of(child) == DW_TAG_variable) {
-      if (const auto address = static_address(child)) statics_.try_emplace(*address, child);
+      if (const auto address = static_address(child))
+        statics_.try_emplace(*address, child, function);
     } else if (depth < kDeepestNesting) {
-      add_statics(child, depth + 1);
+      const char* inner = is_function(child) ? dwarf_diename(&child) : function;
+      add_statics(child, tag_of(child) == DW_TAG_common_block ? nullptr : inner, depth + 1);
     }
   }
 }
 
 std::vector<Holder> Holders::in_statics(const SightedPlace& sighted) {
   if (!std::exchange(has_statics_, true)) {
-    for (const Dwarf_Die unit : code_.units()) add_statics(unit, 0);
+    for (const Dwarf_Die unit : code_.units()) add_statics(unit, nullptr, 0);
   }
   const auto address = static_cast<uint64_t>(sighted.offset);
   auto after = statics_.upper_bound(address);
   std::vector<Holder> holders;
   if (after != statics_.begin()) {
-    const auto& [start, variable] = *--after;
-    add_holder(variable, address - start, sighted, -1, holders);
+    const auto& [variable, function] = (--after)->second;
+    add_holder(variable, address - after->first, sighted, -1, holders);
+    if (!holders.empty() && function != nullptr) holders.back().function = function;
   }
   return holders;
 }

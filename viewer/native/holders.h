@@ -32,6 +32,8 @@ struct Holder {
   int level = -1;
   std::string file;
   int line = 0;
+  // That a static variable is declared in, if any.
+  std::string function;
 };
 
 class Holders {
@@ -43,11 +45,11 @@ class Holders {
  private:
   std::vector<Holder> in_frame(const SightedPlace& sighted);
   std::vector<Holder> in_statics(const SightedPlace& sighted);
-  void add_statics(Dwarf_Die parent, int depth);
+  void add_statics(Dwarf_Die parent, const char* function, int depth);
 
   CodeIndex& code_;
   bool has_statics_ = false;
-  std::map<uint64_t, Dwarf_Die> statics_;
+  std::map<uint64_t, std::pair<Dwarf_Die, const char*>> statics_;
 };
 
 }  // namespace xfertrace

@@ -12,7 +12,11 @@ namespace {
 constexpr int kDeepestType = 64;
 constexpr uint64_t kPointerSize = 8;
 
+// Fortran's allocatable, pointer and assumed-shape arrays. The data's address comes first in one.
+bool is_descriptor(Dwarf_Die type) { return dwarf_hasattr(&type, DW_AT_data_location) != 0; }
+
 uint64_t size_of(Dwarf_Die type) {
+  if (is_descriptor(type)) return kPointerSize;
   Dwarf_Word size = 0;
   return dwarf_aggregate_size(&type, &size) == 0 ? size : 0;
 }
@@ -53,7 +57,7 @@ class Walk {
       const int tag = tag_of(type_);
       if (is_record(tag)) {
         if (!enter_member()) return false;
-      } else if (tag == DW_TAG_array_type) {
+      } else if (tag == DW_TAG_array_type && !is_descriptor(type_)) {
         if (stops_at_array) return true;
         if (!enter_element()) return false;
       } else {
@@ -63,10 +67,12 @@ class Walk {
     return false;
   }
 
+  [[nodiscard]] bool is_at_descriptor() const { return is_descriptor(type_); }
+
   // CUdeviceptr is an integer.
   [[nodiscard]] bool can_hold_pointer() const {
     const int tag = tag_of(type_);
-    return tag == DW_TAG_pointer_type || is_reference(tag) ||
+    return tag == DW_TAG_pointer_type || is_reference(tag) || is_descriptor(type_) ||
            (number_of(type_, DW_AT_encoding) == DW_ATE_unsigned && size_of(type_) == kPointerSize);
   }
 
@@ -92,7 +98,10 @@ class Walk {
       if (!start || !type || offset_ - *start >= size_of(*type)) continue;
       if (tag_of(member) == DW_TAG_inheritance && size_of(*type) == 1) continue;
       const std::string name = name_of(member);
-      if (!name.empty() && !is_private_) path_ += std::exchange(separator_, ".") + name;
+      // gfortran wraps a polymorphic object in a record of its own.
+      const bool is_shown =
+          !name.empty() && !is_private_ && !name_of(type_).starts_with("__class_");
+      if (is_shown) path_ += std::exchange(separator_, ".") + name;
       type_ = *type;
       offset_ -= *start;
       return true;
@@ -120,12 +129,15 @@ class Walk {
 std::optional<std::string> member_path(Dwarf_Die variable, uint64_t offset,
                                        std::span<const uint64_t> hops, bool is_address) {
   const std::optional<Dwarf_Die> type = type_of(variable);
-  if (!type || name_of(variable).empty() || offset >= size_of(*type)) return std::nullopt;
+  if (!type || name_of(variable).empty()) return std::nullopt;
+  // An array whose bounds are known only at run time is known only by its start.
+  if (offset >= size_of(*type) && (offset != 0 || !is_address)) return std::nullopt;
   Walk walk(name_of(variable), *type, offset);
   if (is_address) {
     // The address of a record is also that of its first member, so neither can be claimed.
     if (is_record(tag_of(*type)) && offset == 0) return walk.path();
-    return walk.descend(true) ? std::optional(walk.path()) : std::nullopt;
+    return walk.descend(true) && !walk.is_at_descriptor() ? std::optional(walk.path())
+                                                          : std::nullopt;
   }
   for (const uint64_t hop : hops) {
     if (!walk.descend(false) || !walk.follow(hop)) return std::nullopt;

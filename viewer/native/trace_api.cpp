@@ -96,6 +96,16 @@ void xft_trace_read(TraceReader* reader, Batch* batch) {
   }
 }
 
+// Decodes bare records in place of a file's. Ids go on from those of earlier calls.
+void xft_trace_decode(TraceReader* reader, uint64_t first_call, const char* records, size_t size,
+                      Batch* batch) {
+  reader->decoder.clear_rows();
+  const bool is_whole = reader->decoder.decode({first_call, {records, size}});
+  view_columns(*reader);
+  *batch = {is_whole ? nullptr : "malformed records", reader->views.data(),
+            static_cast<int64_t>(reader->views.size())};
+}
+
 void xft_trace_close(TraceReader* reader) { delete reader; }
 
 }  // extern "C"

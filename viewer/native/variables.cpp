@@ -1,5 +1,7 @@
 #include "variables.h"
 
+#include <cctype>
+
 #include "dies.h"
 
 namespace xfertrace {
@@ -48,7 +50,21 @@ void add_globals(Dwarf_Die parent, int depth, std::vector<Declaration>& into) {
   }
 }
 
-bool is_artificial(Dwarf_Die die) { return dwarf_hasattr_integrate(&die, DW_AT_artificial) != 0; }
+bool is_in_fortran(Dwarf_Die die) {
+  Dwarf_Die unit;
+  const int language =
+      dwarf_diecu(&die, &unit, nullptr, nullptr) != nullptr ? dwarf_srclang(&unit) : 0;
+  return language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 ||
+         language == DW_LANG_Fortran95 || language == DW_LANG_Fortran03 ||
+         language == DW_LANG_Fortran08;
+}
+
+// gfortran calls assumed-shape arrays artificial too. Its own parameters have no Fortran names.
+bool is_hidden(Dwarf_Die parameter) {
+  if (dwarf_hasattr_integrate(&parameter, DW_AT_artificial) == 0) return false;
+  return !is_in_fortran(parameter) ||
+         std::isalpha(static_cast<uint8_t>(name_of(parameter)[0])) == 0;
+}
 
 }  // namespace
 
@@ -61,8 +77,8 @@ std::vector<Declaration> declarations_at(CodeIndex& code, uint64_t address, int 
          level == 0 ? children_of(as_written(*scope)) : std::vector<Dwarf_Die>()) {
       if (tag_of(child) == DW_TAG_variable) found.push_back(declare(Kind::kLocal, child));
       if (tag_of(child) != DW_TAG_formal_parameter) continue;
-      if (name_of(child) == "this") self = type_of(child);
-      if (!is_artificial(child)) found.push_back(declare(Kind::kParameter, child));
+      if (name_of(child) == "this" && is_hidden(child)) self = type_of(child);
+      if (!is_hidden(child)) found.push_back(declare(Kind::kParameter, child));
     }
     if (is_function(*scope) && level-- == 0)
       found.insert(found.begin(), declare(Kind::kFunction, *scope));

@@ -6,6 +6,7 @@ from xfertrace.commands.doctor import doctor
 from xfertrace.commands.lib import lib
 from xfertrace.commands.report import report
 from xfertrace.commands.run import run
+from xfertrace.commands.serve_names import serve_names
 from xfertrace.errors import XfertraceError
 from xfertrace.text import printable
 
@@ -23,6 +24,7 @@ app.command(context_settings={"allow_interspersed_args": False})(run)
 app.command()(report)
 app.command()(doctor)
 app.command()(lib)
+app.command("serve-names", hidden=True)(serve_names)
 
 
 def main() -> None:

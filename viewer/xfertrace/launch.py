@@ -48,6 +48,7 @@ def recording_environment(settings: Mapping[str, str]) -> Iterator[dict[str, str
             # AddressSanitizer aborts a program in which another library comes before it.
             "ASAN_OPTIONS": _with_item("ASAN_OPTIONS", "verify_asan_link_order=0"),
             "XFERTRACE_SITE_PACKAGES": _with_item("XFERTRACE_SITE_PACKAGES", ":".join(packages)),
+            "XFERTRACE_PYTHON": sys.executable,
             "XFERTRACE_QUIET": "1",
             **settings,
         }

@@ -10,6 +10,7 @@ from ctypes import (
     c_int,
     c_int32,
     c_int64,
+    c_size_t,
     c_uint8,
     c_uint64,
     c_void_p,
@@ -84,13 +85,14 @@ class SightedPlace(ctypes.Structure):
 
 FrameCallback = ctypes.CFUNCTYPE(None, c_char_p, c_char_p, c_int)
 TailCallback = ctypes.CFUNCTYPE(None, c_uint64, c_char_p)
-HolderCallback = ctypes.CFUNCTYPE(None, c_char_p, c_bool, c_int, c_char_p, c_int)
+HolderCallback = ctypes.CFUNCTYPE(None, c_char_p, c_bool, c_int, c_char_p, c_int, c_char_p)
 DeclarationCallback = ctypes.CFUNCTYPE(None, c_int32, c_char_p, c_char_p, c_int, c_bool)
 
 # The result type, then the argument types.
 _SIGNATURES = {
     "xft_trace_open": (c_void_p, c_char_p),
     "xft_trace_read": (None, c_void_p, POINTER(Batch)),
+    "xft_trace_decode": (None, c_void_p, c_uint64, c_char_p, c_size_t, POINTER(Batch)),
     "xft_trace_close": (None, c_void_p),
     "xft_binary_open": (c_void_p, c_char_p),
     "xft_binary_close": (None, c_void_p),
@@ -98,6 +100,8 @@ _SIGNATURES = {
     "xft_binary_has_dwarf": (c_bool, c_void_p),
     "xft_binary_debug_link": (c_char_p, c_void_p),
     "xft_binary_symbol": (c_char_p, c_void_p, c_uint64),
+    "xft_binary_checksum": (c_char_p, c_void_p, c_uint64, c_char_p),
+    "xft_demangle": (c_char_p, c_char_p),
     "xft_binary_declarations": (None, c_void_p, c_uint64, c_int, DeclarationCallback),
     "xft_binary_tail_calls": (None, c_void_p, c_void_p, c_uint64, TailCallback),
     "xft_binary_frames": (None, c_void_p, c_uint64, FrameCallback),
@@ -116,3 +120,7 @@ def library() -> ctypes.CDLL:
         function.restype = result
         function.argtypes = arguments
     return loaded
+
+
+def demangled(symbol: bytes) -> bytes:
+    return bytes(library().xft_demangle(symbol))

@@ -34,6 +34,10 @@ int main() {
 
   std::thread([] { nvtxRangePushA("left open"); }).join();
   std::thread(upload, 1000, stream).join();
+
+  const nvtxRangeId_t epoch = nvtxRangeStartW(L"\u00e9poque");
+  std::thread(upload, 2000, stream).join();
+  std::thread(nvtxRangeEnd, epoch).join();
   cuCtxSynchronize();
   return depth == NVTX_NO_PUSH_POP_TRACKING ? 0 : 1;
 }

@@ -60,6 +60,11 @@ constant = as_tensor([0] * 1008)  # 1008: constant constant
 left, right = Tensor(1009), Tensor(1010)
 left.cuda(), right.cuda()  # two on one line
 Tensor(1011).copies_by_itself()
+accuracy = Tensor(1017)
+print("accuracy", accuracy)  # 1017: accuracy accuracy
+checkpoint = torch.load(1021)  # 1021: checkpoint checkpoint
+picture = Tensor(1022)
+torch.to_image("RGB", picture)  # 1022: picture picture
 worker = threading.Thread(target=Tensor(1012).cuda)
 worker.start()
 worker.join()

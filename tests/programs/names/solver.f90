@@ -28,12 +28,19 @@ contains
     integer :: bytes
     if (cuMemcpyHtoD(to, c_loc(values), int(bytes, c_size_t)) /= 0) stop 1
   end subroutine
+  ! The first is passed by descriptor, and `this` is a name like any other.
+  subroutine upload_second(shape, this, to)
+    real :: shape(:)
+    type(grid_t), target :: this
+    integer(c_int64_t) :: to
+    if (cuMemcpyHtoD(to, c_loc(this%rho), int(size(shape) - 20, c_size_t)) /= 0) stop 1
+  end subroutine
 end module
 
 program solver
   use driver
   real, allocatable, target :: Salinity(:), heat(:)
-  type(grid_t), target :: grid
+  type(grid_t), target :: grid, other
   integer(c_int64_t) :: d_field
   allocate(Salinity(1024), heat(1024), grid%rho(64, 64))
   if (cuInit(0) + cuMemAlloc(d_field, 4096_c_size_t) /= 0) stop 1
@@ -41,4 +48,6 @@ program solver
                    c_loc(Salinity(3)), 1001_c_size_t) /= 0) stop 1  ! 1001: salinity d_field
   call upload(d_field, grid%rho(1, 2), 1002)  ! 1002: grid%rho d_field
   call upload(bytes=1003, values=heat, to=d_field)  ! 1003: heat d_field
+  allocate(other%rho(64, 64))
+  call upload_second(heat, other, d_field)  ! 1004: other%rho d_field
 end program

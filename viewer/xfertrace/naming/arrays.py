@@ -2,44 +2,18 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from importlib import resources
 from pathlib import PurePosixPath
 
+from xfertrace.naming.frame import Frame
 from xfertrace.naming.name import Name, Naming
 from xfertrace.naming.namer import Namer
 from xfertrace.naming.places import is_users, user_path
-from xfertrace.naming.stacks import Frame, Stacks
+from xfertrace.naming.stacks import Stacks
 from xfertrace.text import printable
 from xfertrace.trace.database import Database, Row
-
-# The copies of one stack to or from the memory that one stack allocated. Those of a buffer that the
-# recorder searched for are apart, with the call at which it did.
-_GROUPS = """
-    WITH searched AS (
-        SELECT process, stack, source, target, source_memory, target_memory, min(call) AS call
-        FROM copies SEMI JOIN raw.pointer_searches USING (process, call)
-        GROUP BY ALL
-    )
-    SELECT k.process, k.direction, k.stack, coalesce(allocation.stack, 0) AS allocation_stack,
-        coalesce(searched.call, 0) AS searched_call, k.source_label, k.target_label,
-        k.host_memory, k.time_basis, k.stream, k."range",
-        min(CASE k.direction WHEN 'DtoH' THEN k.target ELSE k.source END) AS other_address,
-        min(CASE k.direction WHEN 'DtoD' THEN k.source_memory END) AS other_memory,
-        count(*) AS copies,
-        count(*) FILTER (k.is_inferred) AS inferred_copies,
-        sum(k.bytes) AS bytes, sum(k.segments) AS segments,
-        sum(k.time_ns) AS time_ns, sum(k.host_ns) AS host_ns,
-        CASE WHEN count(k.wait_ns) = count(*) THEN sum(k.wait_ns) END AS wait_ns,
-        CASE WHEN count(k.device_ns) = count(*) THEN sum(k.device_ns) END AS device_ns
-    FROM copies k
-    LEFT JOIN searched USING (process, stack, source, target, source_memory, target_memory)
-    LEFT JOIN raw.memory m ON m.process = k.process
-        AND m.id = CASE k.direction WHEN 'DtoH' THEN k.source_memory ELSE k.target_memory END
-    LEFT JOIN calls allocation ON allocation.process = m.process AND allocation.id = m.call
-    GROUP BY ALL
-    ORDER BY min(k.start)
-"""
 
 
 @dataclass
@@ -63,7 +37,18 @@ class Array:
             self.sites[same] += group["time_ns"]
 
     @property
+    def mapped_files(self) -> dict[str, int]:
+        """The files that its host side lay in, each with the lowest offset copied."""
+        offsets: dict[str, int] = {}
+        for group in self.groups:
+            if path := group["mapped_file"] and printable(group["mapped_file"]):
+                offsets[path] = min(group["file_offset"], offsets.get(path, group["file_offset"]))
+        return offsets
+
+    @property
     def name(self) -> str:
+        if self.host and self.host.named_by == "file":
+            return f"{self.host.text}+{self.mapped_files[self.host.file]:#x}"
         if self.host:
             return self.host.text
         return str(self.path[0]) if self.path else "unknown"
@@ -77,7 +62,8 @@ def _keys(group: Row, array: Array) -> list[Hashable]:
     """Groups that share any key are one array."""
     device = array.device and array.device.text
     memory = ("other side", group["process"], group["other_address"], group["other_memory"])
-    if host := array.host:
+    # A file can hold many arrays, so its name alone does not make one.
+    if (host := array.host) and host.named_by != "file":
         name = (array.direction, host.text, host.function, host.file, device)
         # A helper's local may stand for another array at each of its callers.
         functions = [frame.function for frame in array.path]
@@ -85,6 +71,9 @@ def _keys(group: Row, array: Array) -> list[Hashable]:
             array.path[functions.index(host.function) + 1 :] if host.function in functions else []
         )
         keys: list[Hashable] = [(name, _identity(callers))]
+        # Several scopes can see one Fortran array, and it has one place on the device.
+        if group["directive"]:
+            keys.append((array.direction, host.text, _identity(array.allocation_path), memory))
         # A framework reuses its addresses too soon for them to mean anything.
         return keys if host.named_by == "python" else [*keys, (name, memory)]
     # Without a name, those from one site are if they agree in two of these.
@@ -93,15 +82,17 @@ def _keys(group: Row, array: Array) -> list[Hashable]:
         ("allocation", _identity(array.allocation_path)),
         memory,
     )
-    site = (array.direction, _identity(array.path[:1]), device)
+    site = (array.direction, _identity(array.path[:1]), device, host)
+    if group["directive"]:
+        return [
+            (site, traits[0], group["directive"] if not group["items"] else tuple(group["items"]))
+        ]
     return [(site, pair) for pair in itertools.combinations(traits, 2)]
 
 
-def _array_of(group: Row, stacks: Stacks, naming: Naming) -> Array:
-    process = group["process"]
-    path = user_path(stacks.frames((process, group["stack"])))
+def _array_of(group: Row, stacks: Stacks, path: list[Frame], naming: Naming) -> Array:
     # A framework's allocator hands one block to many arrays, so it tells none apart.
-    allocation = user_path(stacks.frames((process, group["allocation_stack"])))
+    allocation = user_path(stacks.frames((group["process"], group["allocation_stack"])))
     allocation = [frame for frame in allocation if is_users(frame) and not frame.position]
     # Within a device, or within the host, the array is the one that is written.
     if group["direction"] == "HtoD":
@@ -110,13 +101,13 @@ def _array_of(group: Row, stacks: Stacks, naming: Naming) -> Array:
     return Array(group["direction"], path, allocation, naming.target, other)
 
 
-def find_arrays(database: Database, stacks: Stacks, source_map: Mapping[str, str]) -> list[Array]:
-    namer = Namer(database, stacks, source_map)
+def find_arrays(database: Database, stacks: Stacks) -> list[Array]:
+    namer = Namer(stacks)
     arrays = []
     known: dict[Hashable, Array] = {}
-    for group in database.rows(_GROUPS):
+    for group in database.rows(resources.files(__package__).joinpath("groups.sql").read_text()):
         naming = namer.name(group)
-        fresh = _array_of(group, stacks, naming)
+        fresh = _array_of(group, stacks, namer.path(group), naming)
         keys = _keys(group, fresh)
         array = next((known[key] for key in keys if key in known), fresh)
         if array is fresh:

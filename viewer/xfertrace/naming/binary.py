@@ -50,6 +50,8 @@ class Holder:
     level: int
     file: str
     line: int
+    # That a static variable is declared in, if any.
+    function: str = ""
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,11 @@ class Binary:
     def symbol(self, address: int) -> str:
         return printable(self._library.xft_binary_symbol(self._handle, address))
 
+    def checksum(self, address: int, file: str) -> str | None:
+        """The MD5 of a source of the code at an address, if the compiler wrote one."""
+        found = self._library.xft_binary_checksum(self._handle, address, os.fsencode(file))
+        return str(found.decode()) or None
+
     def tail_calls_behind(self, address: int) -> list[tuple[int, str]]:
         """The address and callee of each, in the function that a return address's call goes to."""
         found = []
@@ -140,8 +147,12 @@ class Binary:
     def holders(self, place: native.SightedPlace) -> list[Holder]:
         holders = []
 
-        def add(expression: bytes, is_parameter: bool, level: int, file: bytes, line: int) -> None:
-            holders.append(Holder(printable(expression), is_parameter, level, _path(file), line))
+        def add(
+            text: bytes, is_parameter: bool, level: int, file: bytes, line: int, function: bytes
+        ) -> None:
+            holders.append(
+                Holder(printable(text), is_parameter, level, _path(file), line, printable(function))
+            )
 
         self._library.xft_binary_holders(
             self._handle, ctypes.byref(place), native.HolderCallback(add)

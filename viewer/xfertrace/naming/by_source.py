@@ -3,92 +3,28 @@
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 
-from xfertrace.naming.binary import Binaries, Declaration
+from xfertrace.naming.frame import Frame
 from xfertrace.naming.name import Name
 from xfertrace.naming.places import is_users
-from xfertrace.naming.source.calls import Call, Source
-from xfertrace.naming.source.expressions import Path, variable_in
+from xfertrace.naming.scopes import Scope, Scopes
+from xfertrace.naming.source.calls import Call
+from xfertrace.naming.source.expressions import Path
 from xfertrace.naming.source.signatures import position_of
-from xfertrace.naming.source.tokens import Token
-from xfertrace.naming.source_files import SourceFiles
-from xfertrace.naming.stacks import Frame
-from xfertrace.native import Declared
-from xfertrace.text import printable
 
-
-class Scope:
-    """One frame's function: its text, and what its identifiers mean."""
-
-    def __init__(self, frame: Frame, source: Source, declared: Sequence[Declaration]) -> None:
-        self.frame = frame
-        self.source = source
-        self.declared = {declaration.name: declaration for declaration in reversed(declared[1:])}
-        self.parameters = [d.name for d in declared if d.kind is Declared.PARAMETER]
-        self.statements = source.statements_at(frame.line or 0)
-        is_here = declared and declared[0].file == frame.file
-        self.body = source.function_from(declared[0].line) if is_here else self.statements
-
-    def mentions(self, variable: str) -> bool:
-        return any(self.source.tokens[index].text == variable for index in self.statements)
-
-    def variable_in(self, tokens: list[Token]) -> Path | None:
-        def is_number(name: str) -> bool | None:
-            return self.declared[name].is_number if name in self.declared else None
-
-        path = variable_in(tokens, is_number, self.source.fortran)
-        if path and self.kind_of(path) is Declared.MEMBER:
-            return Path("this", f"->{path}", path.is_address)
-        return path
-
-    def kind_of(self, path: Path) -> Declared | None:
-        return self.declared[path.root].kind if path.root in self.declared else None
-
-    def is_passed_in(self, path: Path, call: Call) -> bool:
-        if path.root == "this":
-            return True
-        before = self.source.before(call, self.body)
-        is_parameter = self.kind_of(path) is Declared.PARAMETER
-        return is_parameter and not self.source.is_assigned(path.root, before)
-
-    def name(self, path: Path) -> Name:
-        text = printable(str(path).removeprefix("this->"))
-        if self.kind_of(path) is Declared.GLOBAL:
-            return Name(text, "source", "", printable(self.declared[path.root].file))
-        return Name(text, "source", self.frame.function or "", printable(self.frame.file or ""))
-
-
-class Scopes:
-    def __init__(self, binaries: Binaries, files: SourceFiles) -> None:
-        self._binaries = binaries
-        self._files = files
-        self._sources: dict[str, Source] = {}
-        self._scopes: dict[object, Scope] = {}
-
-    def of(self, frame: Frame) -> Scope | None:
-        """None without its source or its DWARF. Raises StaleSourceError."""
-        if not (frame.module and frame.file and frame.line):
-            return None
-        key = (frame.module, frame.address, frame.level)
-        if key not in self._scopes:
-            binary = self._binaries.get(frame.module)
-            content = binary and self._files.read(frame.file, frame.module.modified)
-            if not binary or not content:
-                return None
-            if frame.file not in self._sources:
-                self._sources[frame.file] = Source(frame.file, content)
-            declared = binary.declarations(frame.address - 1, frame.level)
-            self._scopes[key] = Scope(frame, self._sources[frame.file], declared)
-        return self._scopes[key]
+_Spelled = tuple[tuple[Frame, str], ...]
 
 
 @dataclass(frozen=True)
 class Reading:
-    """One way to read the stack. `expressions` has the pointer as each frame spells it."""
+    """One way to read the stack. `expressions` has the pointer as each frame spells it, innermost
+    first."""
 
     name: Name
-    expressions: tuple[str, ...]
+    expressions: _Spelled
     # It ends at a parameter whose argument could not be read.
     is_partial: bool
+    # Its variable is not in the DWARF of its function, as one from a Fortran module may not be.
+    is_undeclared: bool = False
 
 
 @dataclass
@@ -98,6 +34,8 @@ class Readings:
 
     written: list[Reading] = field(default_factory=list)
     rivals: list[Reading] = field(default_factory=list)
+    # A helper was given fewer arguments than it takes: by defaults, or through an unseen macro.
+    may_be_shifted: bool = False
 
 
 _Lines = Container[tuple[str | None, int | None]]
@@ -125,7 +63,7 @@ def _passed_to(callee: Scope, path: Path) -> _Argument:
         is_constructed = call.start > 0 and scope.source.tokens[call.start - 1].text == function
         if call.name != function and not is_lambda and not is_constructed:
             return None
-        if path.root != "this":
+        if not callee.is_own_object(path):
             # A Fortran procedure that is bound to a type gets its object first.
             shift = bool(scope.source.fortran and call.receiver)
             position = callee.parameters.index(path.root) - shift
@@ -143,16 +81,14 @@ def _passed_to(callee: Scope, path: Path) -> _Argument:
     return argument
 
 
-class _Reader:
+class Reader:
     def __init__(self, frames: Sequence[Frame], scopes: Scopes, lines_run: _Lines) -> None:
         self._frames = frames
         self._scopes = scopes
         self._lines_run = lines_run
         self.found = Readings()
 
-    def read(
-        self, depth: int, argument: _Argument, spelled: tuple[str, ...], is_rival: bool
-    ) -> bool:
+    def read(self, depth: int, argument: _Argument, spelled: _Spelled, is_rival: bool) -> bool:
         """Returns whether the frame at `depth` has a call that could be read."""
         scope = self._scopes.of(self._frames[depth]) if depth < len(self._frames) else None
         if not scope:
@@ -163,7 +99,11 @@ class _Reader:
         ]
         written = [(call, path) for call, path in near if source.covers(call, line)] or near
         for call, path in written:
-            self._follow(depth, scope, call, path, spelled, is_rival)
+            callee = self._scopes.of(self._frames[depth - 1]) if spelled else None
+            self.found.may_be_shifted |= bool(
+                callee and len(call.arguments) < len(callee.parameters)
+            )
+            self.follow(depth, scope, call, path, spelled, is_rival)
         for call in source.calls_in(scope.body) if written and not is_rival else ():
             if any(call == own for own, _ in written) or not (rival := argument(scope, call)):
                 continue
@@ -171,25 +111,26 @@ class _Reader:
             if source.are_alternatives(call, written[0][0]) and not any(
                 (scope.frame.file, number) in self._lines_run for number in lines
             ):
-                self._follow(depth, scope, call, rival, spelled, True)
+                self.follow(depth, scope, call, rival, spelled, True)
         return bool(written)
 
-    def _follow(
+    def follow(
         self,
         depth: int,
         scope: Scope,
         call: Call,
         path: Path,
-        spelled: tuple[str, ...],
+        spelled: _Spelled,
         is_rival: bool,
     ) -> None:
-        spelled = (*spelled, str(path))
+        spelled = (*spelled, (scope.frame, str(path)))
         is_passed_in = scope.is_passed_in(path, call)
         if is_passed_in and self.read(depth + 1, _passed_to(scope, path), spelled, is_rival):
             return
         if is_users(scope.frame):
             readings = self.found.rivals if is_rival else self.found.written
-            readings.append(Reading(scope.name(path), spelled, is_passed_in))
+            is_undeclared = scope.kind_of(path) is None
+            readings.append(Reading(scope.name(path), spelled, is_passed_in, is_undeclared))
 
 
 def read_stack(frames: Sequence[Frame], side: str, scopes: Scopes, lines_run: _Lines) -> Readings:
@@ -198,7 +139,7 @@ def read_stack(frames: Sequence[Frame], side: str, scopes: Scopes, lines_run: _L
     def argument(scope: Scope, call: Call) -> Path | None:
         return _argument_at(scope, call, position_of(call.name, side))
 
-    reader = _Reader(frames, scopes, lines_run)
+    reader = Reader(frames, scopes, lines_run)
     for depth, frame in enumerate(frames):
         # The user's frame is the last chance: beyond it, a copy call is some other one.
         if reader.read(depth, argument, (), False) or is_users(frame):

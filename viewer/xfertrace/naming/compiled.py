@@ -2,23 +2,25 @@
 
 import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from xfertrace.naming.binary import Holder
-from xfertrace.naming.by_source import Reading, Readings, Scopes, read_stack
+from xfertrace.naming.by_source import Reading, Readings, read_stack
+from xfertrace.naming.frame import Frame, plain_name
 from xfertrace.naming.holders import Evidence
 from xfertrace.naming.name import Name
 from xfertrace.naming.places import is_users, is_users_source, user_path
+from xfertrace.naming.scopes import Scopes
 from xfertrace.naming.source.tokens import is_fortran
-from xfertrace.naming.source_files import SourceFiles, StaleSourceError
-from xfertrace.naming.stacks import Frame, Stacks, plain_name
+from xfertrace.naming.source_files import StaleSourceError
+from xfertrace.naming.stacks import Stacks
 from xfertrace.text import printable
 
 # A holder, with the frame that declares it; None for a static variable.
-_Held = tuple[Frame | None, Holder]
+Held = tuple[Frame | None, Holder]
 
 
-def _parts(expression: str) -> list[str]:
+def parts_of(expression: str) -> list[str]:
     return re.split(r"\.|->|%", expression.removeprefix("this->"))
 
 
@@ -29,90 +31,131 @@ def _is_alive(holder: Holder, frame: Frame) -> bool:
     return holder.line < frame.line
 
 
-def _by_value(held: _Held) -> Name:
+def by_value(held: Held) -> Name:
     frame, holder = held
-    function = (frame.function or "") if frame else ""
-    text = holder.expression.removeprefix("this->")
-    if frame and is_fortran(frame.file or ""):
-        text = "%".join(_parts(text))
-    return Name(text, "value", function, printable(holder.file))
+    function = (frame.function or "") if frame else holder.function
+    text = holder.expression
+    if is_fortran(holder.file or (frame and frame.file) or ""):
+        text = re.sub(r"\.|->", "%", text)
+    return Name(text.removeprefix("this->"), "value", function, printable(holder.file))
 
 
-def _only(candidates: Sequence[_Held]) -> Name | None:
+def _only(candidates: Sequence[Held]) -> Name | None:
     """A freed pointer can still hold the address of a later array, so two candidates give none."""
-    names = {_by_value(held) for held in candidates}
+    names = {by_value(held) for held in candidates}
     return names.pop() if len(names) == 1 else None
 
 
+def held_in_users_code(frames: Sequence[Frame], evidence: Evidence) -> list[Held]:
+    by_place = {(frame.index, frame.level): frame for frame in frames if is_users(frame)}
+    held: list[Held] = []
+    for index, holder in evidence.holders:
+        if index is None:
+            if is_users_source(holder.file):
+                held.append((None, holder))
+        elif (frame := by_place.get((index, holder.level))) and _is_alive(holder, frame):
+            held.append((frame, holder))
+    return held
+
+
+def confirmations(
+    reading: Reading, held: Sequence[Held], spellings: Iterable[tuple[Frame, str]]
+) -> list[Held]:
+    """The holders that are one of a reading's spellings. Two functions may use one name for two
+    arrays, so the frame must agree. Only the outermost spelling can be a static variable."""
+    outermost = None if reading.is_partial else reading.expressions[-1]
+    return [
+        (declaring, holder)
+        for frame, text in spellings
+        for declaring, holder in held
+        if parts_of(holder.expression) == parts_of(text)
+        and (declaring == frame if declaring else (frame, text) == outermost)
+    ]
+
+
+def _choose(readings: Readings, held: Sequence[Held]) -> tuple[Reading | None, bool]:
+    """The one reading that stands, and whether several do."""
+    candidates = readings.written + readings.rivals
+    if not readings.written or len({reading.name for reading in candidates}) == 1:
+        return next(iter(readings.written), None), False
+    # What all readings share, such as a helper's parameter, settles nothing.
+    shared = set.intersection(*(set(reading.expressions) for reading in candidates))
+    confirmed = {
+        reading.name: reading
+        for reading in candidates
+        if confirmations(reading, held, set(reading.expressions) - shared)
+    }
+    return (confirmed.popitem()[1], False) if len(confirmed) == 1 else (None, True)
+
+
 class CompiledNames:
-    def __init__(self, stacks: Stacks, files: SourceFiles) -> None:
-        self._scopes = Scopes(stacks.binaries, files)
-        self._lines_run = {(frame.file, frame.line) for frame in stacks.all_frames()}
+    def __init__(self, stacks: Stacks) -> None:
+        self.scopes = Scopes(stacks.binaries, stacks.files)
+        self.lines_run = stacks.lines_run
 
     def name(
         self, frames: Sequence[Frame], side: str, evidence: Evidence
     ) -> tuple[Name | None, str | None]:
         """The name of one side, and what was in doubt."""
-        held = self._in_users_code(frames, evidence)
+        return self.weigh(
+            frames, lambda: read_stack(frames, side, self.scopes, self.lines_run), evidence
+        )
+
+    def name_in_batch(self, frames: Sequence[Frame], evidence: Evidence) -> Name | None:
+        """The call's own arguments are lists of pointers, so the name is another holder's."""
+        held = held_in_users_code(frames, evidence)
+        with contextlib.suppress(StaleSourceError):
+            if any(self.scopes.of(site) for site in user_path(frames)[:1]):
+                own = [entry for entry in held if not entry[1].is_parameter]
+                return _only([entry for entry in own if not self._is_mentioned(frames, entry)])
+        return None
+
+    def weigh(
+        self, frames: Sequence[Frame], read: Callable[[], Readings], evidence: Evidence
+    ) -> tuple[Name | None, str | None]:
+        held = held_in_users_code(frames, evidence)
         readings, doubt = Readings(), None
         try:
-            readings = read_stack(frames, side, self._scopes, self._lines_run)
+            readings = read()
         except StaleSourceError as error:
             doubt = str(error)
 
-        reading, is_torn = self._choose(readings, held)
-        if reading and not reading.is_partial:
-            return reading.name, doubt
+        reading, is_torn = _choose(readings, held)
         if is_torn:
             place = user_path(frames)[0]
             return (
                 None,
                 f"The call in {place} may stand for several in the source, so it is not named.",
             )
+        if reading and not reading.is_partial:
+            return self._checked(reading, readings.may_be_shifted, frames, held), doubt
         name = self._from_values(frames, held, bool(reading)) or (reading and reading.name)
         if not name and evidence.symbol:
             name = Name(plain_name(evidence.symbol), "symbol")
         return name or None, doubt
 
-    @staticmethod
-    def _in_users_code(frames: Sequence[Frame], evidence: Evidence) -> list[_Held]:
-        by_place = {(frame.index, frame.level): frame for frame in frames if is_users(frame)}
-        held: list[_Held] = []
-        for index, holder in evidence.holders:
-            if index is None:
-                if is_users_source(holder.file):
-                    held.append((None, holder))
-            elif (frame := by_place.get((index, holder.level))) and _is_alive(holder, frame):
-                held.append((frame, holder))
-        return held
+    def _checked(
+        self, reading: Reading, may_be_shifted: bool, frames: Sequence[Frame], held: Sequence[Held]
+    ) -> Name:
+        confirming = confirmations(reading, held, reading.expressions[-1:])
+        if confirming and reading.is_undeclared:
+            scope = by_value(confirming[0])
+            return Name(reading.name.text, "source", scope.function, scope.file)
+        if may_be_shifted and not confirming:
+            return self._from_values(frames, held, True) or reading.name
+        return reading.name
 
-    @staticmethod
-    def _choose(readings: Readings, held: Sequence[_Held]) -> tuple[Reading | None, bool]:
-        """The one reading that stands, and whether several do."""
-        candidates = readings.written + readings.rivals
-        if not readings.written or len({reading.name for reading in candidates}) == 1:
-            return next(iter(readings.written), None), False
-        values = [_parts(holder.expression) for _, holder in held]
-        # What all readings share, such as a helper's parameter, settles nothing.
-        shared = set.intersection(*(set(reading.expressions) for reading in candidates))
-        confirmed = {
-            reading.name: reading
-            for reading in candidates
-            if any(_parts(spelled) in values for spelled in set(reading.expressions) - shared)
-        }
-        return (confirmed.popitem()[1], False) if len(confirmed) == 1 else (None, True)
-
-    def _is_mentioned(self, frames: Sequence[Frame], held: _Held) -> bool:
+    def _is_mentioned(self, frames: Sequence[Frame], held: Held) -> bool:
         declaring, holder = held
         for frame in [declaring] if declaring else filter(is_users, frames):
             with contextlib.suppress(StaleSourceError):
-                scope = self._scopes.of(frame)
-                if scope and scope.mentions(_parts(holder.expression)[0]):
+                scope = self.scopes.of(frame)
+                if scope and scope.mentions(parts_of(holder.expression)[0]):
                     return True
         return False
 
     def _from_values(
-        self, frames: Sequence[Frame], held: Sequence[_Held], has_text: bool
+        self, frames: Sequence[Frame], held: Sequence[Held], has_text: bool
     ) -> Name | None:
         own = [entry for entry in held if not entry[1].is_parameter]
         mentioned = [entry for entry in own if self._is_mentioned(frames, entry)]

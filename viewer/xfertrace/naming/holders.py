@@ -1,28 +1,15 @@
 """The variables that held a copy's pointers, from the recorder's searches and the DWARF."""
 
 import ctypes
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from xfertrace.naming.binary import Holder
+from xfertrace.naming.definitions import Pointer
 from xfertrace.naming.places import is_users_module
 from xfertrace.naming.stacks import Stacks
 from xfertrace.native import REGISTERS, Depths, Place, SightedPlace
-from xfertrace.trace.database import Database, Row
-
-# The process, the call, and SOURCE or TARGET.
-Pointer = tuple[int, int, str]
-
-_SIGHTINGS = """
-    SELECT s.*, search.call, search.side, search.stack,
-        (SELECT list((a.dwarf_register, a.depth)) FROM raw.frame_anchors a
-            WHERE a.process = s.process AND a.parent = s.parent AND a.frame = s.frame) AS anchors
-    FROM raw.sightings s
-    JOIN raw.pointer_searches search ON search.process = s.process AND search.id = s.parent
-    WHERE s.place <> 'UNKNOWN'
-    ORDER BY s.process, s.id
-"""
+from xfertrace.trace.database import Row
 
 
 @dataclass
@@ -34,16 +21,13 @@ class Evidence:
 
 
 class Holders:
-    def __init__(self, database: Database, stacks: Stacks) -> None:
+    def __init__(self, stacks: Stacks) -> None:
         self._stacks = stacks
-        self._sightings: dict[Pointer, list[Row]] = defaultdict(list)
-        for row in database.rows(_SIGHTINGS):
-            self._sightings[row["process"], row["call"], row["side"]].append(row)
 
     def of(self, pointer: Pointer) -> Evidence:
         """Empty for a call that the recorder did not search."""
         evidence = Evidence()
-        for sighting in self._sightings.get(pointer, ()):
+        for sighting in self._stacks.definitions.sightings.get(pointer, ()):
             frame = None if sighting["place"] == "STATIC" else sighting["frame"]
             found = [(frame, holder) for holder in self._holders_at(sighting, evidence)]
             evidence.holders += [entry for entry in found if entry not in evidence.holders]
@@ -66,7 +50,7 @@ class Holders:
             return
         if place is Place.STATIC and sighting["is_address"]:
             evidence.symbol = binary.symbol(sighting["offset"]) or None
-        hops, depths = sighting["hops"], dict(sighting["anchors"] or ())
+        hops, depths = sighting["hops"], sighting["depths"]
         yield from binary.holders(
             SightedPlace(
                 place,

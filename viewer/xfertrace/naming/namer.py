@@ -1,53 +1,79 @@
 """The names of a group of copies: from the side file, or else from the evidence."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from pathlib import PurePosixPath
 
+from xfertrace import native
 from xfertrace.naming.compiled import CompiledNames
+from xfertrace.naming.definitions import Pointer
+from xfertrace.naming.directives import DirectiveNames
+from xfertrace.naming.frame import Frame, plain_name
 from xfertrace.naming.holders import Holders
 from xfertrace.naming.name import Name, Naming
 from xfertrace.naming.places import is_users, user_path
 from xfertrace.naming.python.names import PythonNames
-from xfertrace.naming.source_files import SourceFiles
-from xfertrace.naming.stacks import Frame, Stacks
+from xfertrace.naming.stacks import Stacks
 from xfertrace.text import printable
-from xfertrace.trace.database import Database, Row
+from xfertrace.trace.database import Row
 
-_LABELS = """
-    FROM raw.strings SEMI JOIN (
-        SELECT process, unnest([source_label, target_label]) AS id FROM copies
-        WHERE source_label <> 0 OR target_label <> 0
-    ) USING (process, id)
-"""
+_SIDES = ("SOURCE", "TARGET")
+_OFFLOAD_GLOBALS = ("__nvptx_", "__gomp_")
+
+
+def _key(group: Row) -> str:
+    key = f"{group['stack']}/{group['searched_call']}/{group['direction']}"
+    if group["directive"]:
+        return f"{key}/{group['directive']}/{group['role']}/{','.join(map(str, group['items']))}"
+    return key if group["searched_item"] is None else f"{key}/{group['searched_item']}"
 
 
 class Namer:
-    def __init__(self, database: Database, stacks: Stacks, source_map: Mapping[str, str]) -> None:
+    """A group has the columns that groups.sql selects."""
+
+    def __init__(self, stacks: Stacks) -> None:
         self._stacks = stacks
-        self._has_new_sources = bool(source_map)
-        self._holders = Holders(database, stacks)
-        files = SourceFiles(source_map)
-        self._compiled = CompiledNames(stacks, files)
-        self._python = PythonNames(files)
-        self._labels = {
-            (row["process"], row["id"]): Name(printable(row["text"]), "label")
-            for row in database.rows(_LABELS)
-        }
-        self._started = [process.file.wall_time for process in database.processes]
+        self._definitions = stacks.definitions
+        self._holders = Holders(stacks)
+        self._compiled = CompiledNames(stacks)
+        self._python = PythonNames(stacks.files)
+        self._directives = DirectiveNames(stacks, self._compiled, self._holders)
+
+    def path(self, group: Row) -> list[Frame]:
+        """The user's call site, then its callers."""
+        path = user_path(self._stacks.frames((group["process"], group["stack"])))
+        directive = self._definitions.directives.get((group["process"], group["directive"]))
+        site = directive and self._directives.site(directive, path)
+        return [site, *path[1:]] if site else path
 
     def name(self, group: Row) -> Naming:
+        host, device = self._file(group), self._device_global(group)
+        if device and device.text.startswith(_OFFLOAD_GLOBALS):
+            return Naming(Name("(OpenACC start-up)", "symbol"), device)
         naming = self._unlabelled(group)
-        source, target = (
-            self._labels.get((group["process"], group[side]))
-            for side in ("source_label", "target_label")
-        )
+        source, target = (self._label(group, side) for side in ("source_label", "target_label"))
         doubt = None if source and target else naming.doubt
-        return Naming(source or naming.source, target or naming.target, doubt)
+        from_memory, to_memory = (device, host) if group["direction"] == "DtoH" else (host, device)
+        return Naming(
+            source or naming.source or from_memory, target or naming.target or to_memory, doubt
+        )
+
+    def _label(self, group: Row, side: str) -> Name | None:
+        text = self._definitions.strings.get((group["process"], group[side]))
+        return Name(printable(text), "label") if text else None
+
+    @staticmethod
+    def _file(group: Row) -> Name | None:
+        path = group["mapped_file"] and printable(group["mapped_file"])
+        return Name(PurePosixPath(path).name, "file", "", path) if path else None
+
+    def _device_global(self, group: Row) -> Name | None:
+        symbol = self._definitions.strings.get((group["process"], group["device_global"]))
+        return Name(plain_name(printable(native.demangled(symbol))), "symbol") if symbol else None
 
     def _unlabelled(self, group: Row) -> Naming:
-        side_file = self._stacks.side_files[group["process"]]
-        key = f"{group['stack']}/{group['searched_call']}/{group['direction']}"
+        side_file, key = self._stacks.side_files[group["process"]], _key(group)
         stored = side_file.naming(key)
-        if stored and not self._has_new_sources:
+        if stored and not self._stacks.files.is_mapped:
             return stored
         frames = self._stacks.frames((group["process"], group["stack"]))
         naming = self._from_evidence(group, frames)
@@ -58,12 +84,22 @@ class Namer:
         return naming
 
     def _from_evidence(self, group: Row, frames: Sequence[Frame]) -> Naming:
+        process, item = group["process"], group["searched_item"]
+        if group["directive"]:
+            directive = self._definitions.directives.get((process, group["directive"]))
+            return self._directives.name(directive, group, frames) if directive else Naming()
         if any(site.position for site in user_path(frames)[:1] if is_users(site)):
-            return self._python.name(frames, group["direction"], self._started[group["process"]])
-        (source, doubt), (target, other_doubt) = (
-            self._compiled.name(
-                frames, side, self._holders.of((group["process"], group["searched_call"], side))
+            return self._python.name(frames, group["direction"], self._stacks.start_times[process])
+        evidence = {
+            side: self._holders.of(Pointer(process, group["searched_call"], side, item or 0))
+            for side in _SIDES
+        }
+        if item is not None:
+            source, target = (
+                self._compiled.name_in_batch(frames, evidence[side]) for side in _SIDES
             )
-            for side in ("SOURCE", "TARGET")
+            return Naming(source, target)
+        (source, doubt), (target, other_doubt) = (
+            self._compiled.name(frames, side, evidence[side]) for side in _SIDES
         )
         return Naming(source, target, doubt or other_doubt)

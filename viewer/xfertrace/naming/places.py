@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from xfertrace.naming.binary import Module
-from xfertrace.naming.stacks import Frame
+from xfertrace.naming.frame import Frame
 
 
 class _Owner(enum.Enum):
@@ -16,7 +16,7 @@ class _Owner(enum.Enum):
 
 _RUNTIME_MODULE = re.compile(
     r"lib(cuda|cudart|cupti|cublas|cublasLt|cudnn\w*|cufft|curand|cusolver|cusparse|nccl|nvidia"
-    r"|OpenCL|xfertrace)[.-]"
+    r"|OpenCL|xfertrace|acc(host|device|devaux|cuda\w*|gen|static))[.-]"
 )
 # A statically linked runtime has no debug information, and is known by its symbols.
 _RUNTIME_SYMBOL = re.compile(r"(__)?(lib)?cudart|(__)?cu(da|blas|fft|rand|solver|sparse)?[A-Z]")

@@ -8,15 +8,23 @@ from pathlib import Path
 from typing import Any
 
 from xfertrace.naming.binary import Module, SourceFrame
+from xfertrace.naming.frame import Frame
 from xfertrace.naming.name import Name, Naming
 from xfertrace.text import printable
 
 VERSION = 1
 
 
+def _build(module: Module) -> str:
+    return module.build_id or ":".join(map(str, (module.name, *(module.stamp or ()))))
+
+
 def _key(module: Module, address: int) -> str:
-    build = module.build_id or ":".join(map(str, (module.name, *(module.stamp or ()))))
-    return f"{build}+{address:#x}"
+    return f"{_build(module)}+{address:#x}"
+
+
+def _line_key(frame: Frame) -> str:
+    return f"{_build(frame.module) if frame.module else ''}@{frame.file}:{frame.line}"
 
 
 def _tail_key(module: Module, address: int, inner: str | None) -> str:
@@ -38,23 +46,26 @@ def _naming(stored: dict[str, Any]) -> Naming:
 
 
 class SideFile:
-    def __init__(self, trace: Path) -> None:
-        self.path = trace.with_name(trace.name + ".names")
+    def __init__(self, trace: Path | None) -> None:
+        """Without a trace, nothing is read or saved."""
+        self.path = trace and trace.with_name(trace.name + ".names")
         self.problem: str | None = None
         self._frames: dict[str, list[SourceFrame]] = {}
         self._tail_calls: dict[str, list[int]] = {}
         self._namings: dict[str, Naming] = {}
+        self._lines: dict[str, str] = {}
         self._others: dict[str, Any] = {}
         self._has_news = False
         try:
-            self._read()
+            if self.path:
+                self._read(self.path)
         except FileNotFoundError:
             pass
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
             self.problem = "cannot be read"
 
-    def _read(self) -> None:
-        stored = json.loads(self.path.read_bytes())
+    def _read(self, path: Path) -> None:
+        stored = json.loads(path.read_bytes())
         if stored["version"] != VERSION:
             self.problem = f"has version {stored['version']}, which needs a newer xfertrace"
             return
@@ -62,7 +73,15 @@ class SideFile:
         self._namings = {key: _naming(found) for key, found in stored.get("names", {}).items()}
         tail_calls = stored.get("tail_calls", {})
         self._tail_calls = {key: list(map(int, found)) for key, found in tail_calls.items()}
+        self._lines = {key: printable(text) for key, text in stored.get("lines", {}).items()}
         self._others = stored
+
+    def source_line(self, frame: Frame) -> str | None:
+        return self._lines.get(_line_key(frame))
+
+    def add_source_line(self, frame: Frame, text: str) -> None:
+        self._lines[_line_key(frame)] = text
+        self._has_news = True
 
     def tail_calls(self, module: Module, address: int, inner: str | None) -> list[int]:
         return self._tail_calls.get(_tail_key(module, address, inner), [])
@@ -93,11 +112,16 @@ class SideFile:
 
     def save(self) -> None:
         """A file that could not be read is left as it is, and a read-only directory is no error."""
-        if not self._has_news or self.problem:
+        if not self.path or not self._has_news or self.problem:
             return
         frames = {key: list(map(dataclasses.asdict, found)) for key, found in self._frames.items()}
         names = {key: dataclasses.asdict(found) for key, found in self._namings.items()}
-        known = {"frames": frames, "tail_calls": self._tail_calls, "names": names}
+        known = {
+            "frames": frames,
+            "tail_calls": self._tail_calls,
+            "names": names,
+            "lines": self._lines,
+        }
         text = json.dumps({**self._others, "version": VERSION, **known})
         with (
             contextlib.suppress(OSError),

@@ -1,12 +1,18 @@
 """The program's source files, as long as they are what ran."""
 
+import contextlib
+import hashlib
 import stat
 from collections.abc import Mapping
 from pathlib import Path
 
+from xfertrace.naming.binary import Binaries, Module
+from xfertrace.naming.frame import Frame
+from xfertrace.naming.source.tokens import decoded
 from xfertrace.text import printable
 
 _LARGEST = 16 << 20
+_LONGEST_LINE = 200
 
 
 class StaleSourceError(Exception):
@@ -14,23 +20,54 @@ class StaleSourceError(Exception):
 
 
 class SourceFiles:
-    def __init__(self, path_map: Mapping[str, str]) -> None:
+    def __init__(self, path_map: Mapping[str, str], binaries: Binaries) -> None:
+        self.is_mapped = bool(path_map)
         self._path_map = path_map
+        self._binaries = binaries
         self._read: dict[str, tuple[bytes, int] | None] = {}
+        self._lines: dict[str, list[str]] = {}
+        self._is_as_compiled: dict[tuple[Module, str], bool] = {}
 
-    def read(self, file: str, not_after: int) -> bytes | None:
-        """None if it is missing. `not_after` is when it was compiled or run, on the wall clock."""
-        if file not in self._read:
-            self._read[file] = self._load(self._mapped(Path(file)))
-        if (found := self._read[file]) is None:
+    def read(self, frame: Frame, started: int = 0) -> bytes | None:
+        """None if it is missing. A Python frame needs its process's start, on the wall clock."""
+        if not frame.file or not (found := self._find(frame.file)):
             return None
         content, modified = found
-        if modified > not_after:
+        if not frame.module:
+            is_current: bool | None = modified <= started
+        elif not (binary := self._binaries.get(frame.module)):
+            return None
+        elif (is_current := self._is_as_compiled.get((frame.module, frame.file))) is None:
+            if checksum := binary.checksum(frame.address - 1, frame.file):
+                is_current = hashlib.md5(content, usedforsecurity=False).hexdigest() == checksum
+            else:
+                is_current = modified <= frame.module.modified
+            self._is_as_compiled[frame.module, frame.file] = is_current
+        if not is_current:
             raise StaleSourceError(
-                f"{printable(file)} has changed since the program was built or run, so no name "
-                "is taken from it."
+                f"{printable(frame.file)} has changed since the program was built or run, so no "
+                "name is taken from it."
             )
         return content
+
+    def read_as_it_is(self, file: str) -> bytes | None:
+        """For what can only take a name away, never give one."""
+        found = self._find(file)
+        return found[0] if found else None
+
+    def line_of(self, frame: Frame, started: int) -> str | None:
+        with contextlib.suppress(StaleSourceError, IndexError):
+            if frame.file and frame.line and (content := self.read(frame, started)):
+                if frame.file not in self._lines:
+                    self._lines[frame.file] = decoded(content).split("\n")
+                line = " ".join(self._lines[frame.file][frame.line - 1].split())
+                return printable(line[:_LONGEST_LINE]) or None
+        return None
+
+    def _find(self, file: str) -> tuple[bytes, int] | None:
+        if file not in self._read:
+            self._read[file] = self._load(self._mapped(Path(file)))
+        return self._read[file]
 
     def _mapped(self, path: Path) -> Path:
         for old, new in self._path_map.items():

@@ -3,63 +3,20 @@
 import dataclasses
 import os
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
-from pathlib import PurePosixPath
+from collections.abc import Iterable, Mapping, Sequence
 
 from xfertrace.naming.binary import Binaries, Module, SourceFrame
-from xfertrace.naming.python.positions import Position, position_of
+from xfertrace.naming.definitions import Definitions, Key
+from xfertrace.naming.frame import Frame, plain_name
+from xfertrace.naming.places import is_users
+from xfertrace.naming.python.positions import position_of
 from xfertrace.naming.side_file import SideFile
+from xfertrace.naming.source_files import SourceFiles
 from xfertrace.naming.tail_calls import missing_frames
 from xfertrace.text import printable
 from xfertrace.trace.database import Database, Row
 
-# The process, and the stack's id in it.
-StackId = tuple[int, int]
-
 _INTERPRETER = re.compile(r"(lib)?python\d")
-
-
-@dataclass(frozen=True)
-class Frame:
-    module: Module | None
-    address: int
-    function: str | None = None
-    file: str | None = None
-    line: int | None = None
-    # Which recorded frame it is in (None for a tail call), and how many inlined calls lie in it.
-    index: int | None = None
-    level: int = 0
-    # Of a Python frame, which has no module.
-    position: Position | None = None
-
-    @property
-    def identity(self) -> tuple[object, ...]:
-        """Equal for the copies that a compiler makes of one line."""
-        if self.file and self.line:
-            return self.function, self.file, self.line
-        return self.module, self.address
-
-    @property
-    def where(self) -> str:
-        if self.file and self.line:
-            return f"{printable(PurePosixPath(self.file).name)}:{self.line}"
-        return f"{self.module.name + '+' if self.module else ''}{self.address:#x}"
-
-    def __str__(self) -> str:
-        return f"{self.function} ({self.where})" if self.function else self.where
-
-
-def plain_name(function: str) -> str:
-    """Drop a C++ name's return type, template arguments and parameters."""
-    name = re.sub(r" \[clone .*|\[abi:\w+\]|\(anonymous namespace\)::", "", function)
-    operator = re.search(r"\boperator(\(\)|\[\]|[^\w\s(]+| \w+)", name)
-    name = name.replace(operator[0], "\0") if operator else name
-    dropped = 1
-    while dropped:
-        name, dropped = re.subn(r"<[^<>]*>|\([^()]*\)( const)?", "", name)
-    name = name.strip().rpartition(" ")[2]
-    return (name.replace("\0", operator[0]) if operator else name) or function
 
 
 def _python_frame(code: Row | None, instruction: int) -> Frame | None:
@@ -82,43 +39,70 @@ def _insert_python(frames: list[Frame], python: list[Frame]) -> None:
 
 
 class Stacks:
-    def __init__(self, database: Database) -> None:
+    """`side_files` and `start_times`, on the wall clock, have one entry for each process."""
+
+    def __init__(
+        self,
+        definitions: Definitions,
+        side_files: Sequence[SideFile],
+        start_times: Sequence[int],
+        source_map: Mapping[str, str],
+    ) -> None:
+        self.definitions = definitions
+        self.side_files = side_files
+        self.start_times = start_times
         self.binaries = Binaries()
-        self.side_files = [SideFile(process.file.path) for process in database.processes]
-        self.modules = {
-            (row["process"], row["id"]): Module.from_row(row)
-            for row in database.rows("SELECT * FROM raw.modules")
-        }
-        rows = database.rows("SELECT * FROM raw.stacks")
-        self._recorded = {
-            (row["process"], row["id"]): list(zip(row["modules"], row["addresses"], strict=False))
-            for row in rows
-        }
+        self.files = SourceFiles(source_map, self.binaries)
+        self.modules = definitions.modules
+        # Each file and line of compiled code that a stack passes through.
+        self.lines_run: set[tuple[str | None, int | None]] = set()
+        self._recorded: dict[Key, list[tuple[int, int]]] = {}
+        self._frames: dict[Key, list[Frame]] = {}
         self._inlined: dict[tuple[int, int, int], list[Frame]] = {}
         self._jumps: dict[tuple[int, int, int, str | None], list[int]] = {}
-        # Every stack, and not only those of this report, as the binaries may soon be gone.
-        self._frames = {stack: self._walk(stack) for stack in self._recorded}
-        code = {(c["process"], c["id"]): c for c in database.rows("FROM raw.python_code")}
-        for row in rows:
-            calls = zip(row["python_code"], row["python_instructions"], strict=False)
-            python = [_python_frame(code.get((row["process"], c)), at) for c, at in calls]
-            _insert_python(self._frames[row["process"], row["id"]], list(filter(None, python)))
+        self.resolve_new()
 
-    def calls(self, stack: StackId) -> list[tuple[Module | None, int]]:
+    @classmethod
+    def of(cls, database: Database, source_map: Mapping[str, str]) -> "Stacks":
+        files = [process.file for process in database.processes]
+        side_files = [SideFile(file.path) for file in files]
+        return cls(
+            Definitions.of(database), side_files, [file.wall_time for file in files], source_map
+        )
+
+    def resolve_new(self) -> None:
+        """Every stack, and not only those of this report, as the binaries may soon be gone."""
+        for stack, row in self.definitions.stacks.items():
+            if stack in self._frames:
+                continue
+            self._recorded[stack] = list(zip(row["modules"], row["addresses"], strict=False))
+            self._frames[stack] = self._walk(stack)
+            calls = zip(row["python_code"], row["python_instructions"], strict=False)
+            code = self.definitions.python_code
+            python = filter(None, (_python_frame(code.get((stack[0], c)), at) for c, at in calls))
+            _insert_python(self._frames[stack], [self._with_text(stack[0], f) for f in python])
+
+    def calls(self, stack: Key) -> list[tuple[Module | None, int]]:
         """The module and an address within the call instruction, for each recorded frame."""
         return [
             (self.modules.get((stack[0], module)), address - 1)
             for module, address in self._recorded.get(stack, [])
         ]
 
-    def frames(self, stack: StackId) -> list[Frame]:
+    def frames(self, stack: Key) -> list[Frame]:
         """Innermost first, inlined calls included. Empty if the stack's definition was lost."""
         return self._frames.get(stack, [])
 
-    def all_frames(self) -> Iterable[Frame]:
-        return (frame for inlined in self._inlined.values() for frame in inlined)
+    def _with_text(self, process: int, frame: Frame) -> Frame:
+        if not frame.file or not frame.line or not is_users(frame):
+            return frame
+        side_file = self.side_files[process]
+        text = side_file.source_line(frame)
+        if text is None and (text := self.files.line_of(frame, self.start_times[process])):
+            side_file.add_source_line(frame, text)
+        return dataclasses.replace(frame, text=text)
 
-    def _walk(self, stack: StackId) -> list[Frame]:
+    def _walk(self, stack: Key) -> list[Frame]:
         frames: list[Frame] = []
         for index, (module, address) in enumerate(self._recorded[stack]):
             inner = (frames[-1].function or "?").rpartition("::")[2] if frames else None
@@ -135,7 +119,8 @@ class Stacks:
     def _at(self, process: int, module: int, address: int) -> list[Frame]:
         key = (process, module, address)
         if key not in self._inlined:
-            self._inlined[key] = self._resolve(*key)
+            self._inlined[key] = [self._with_text(process, f) for f in self._resolve(*key)]
+            self.lines_run |= {(frame.file, frame.line) for frame in self._inlined[key]}
         return self._inlined[key]
 
     def _find_jumps(
@@ -168,5 +153,5 @@ class Stacks:
 
     def warnings(self) -> Iterable[str]:
         for side_file in self.side_files:
-            if side_file.problem:
+            if side_file.path and side_file.problem:
                 yield f"{printable(side_file.path)} {side_file.problem}, and was not used."

@@ -77,8 +77,8 @@ def build_report(
     selection: Selection, source_map: Mapping[str, str] | None = None, by: By = By.ARRAY
 ) -> Report:
     with open_database(selection.files) as database:
-        stacks = Stacks(database)
-        arrays = find_arrays(database, stacks, source_map or {})
+        stacks = Stacks.of(database, source_map or {})
+        arrays = find_arrays(database, stacks)
         rows = ranked_rows(arrays)
         counts = database.row(_COUNTS)
         processes = _process_rows(database)

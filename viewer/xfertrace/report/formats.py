@@ -23,7 +23,9 @@ def _cell(value: object) -> object:
 def write_csv(report: Report, out: TextIO) -> None:
     """One line for each array, with its first site. An unknown value is empty."""
     fields = dataclasses.fields(ArrayRow) + dataclasses.fields(Site)
-    columns = [field.name for field in fields if field.name != "sites"]
+    columns = [field.name for field in fields if field.name not in ("sites", "mapped_files")]
+    # Scripts may count columns, so those of later releases come last.
+    columns.sort(key=lambda column: column in ("descriptor_copies", "source"))
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(columns)
     for row in report.rows:

@@ -11,6 +11,13 @@ class Site:
     line: int | None
     function: str | None
     module: str | None
+    source: str | None = None
+
+
+@dataclass(frozen=True)
+class MappedFile:
+    path: str
+    offset: int
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,8 @@ class ArrayRow:
     wait_ns: int | None
     device_ns: int | None
     sites: list[Site]
+    descriptor_copies: int = 0
+    mapped_files: list[MappedFile] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

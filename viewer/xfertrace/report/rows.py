@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from xfertrace.naming.arrays import Array, tell_apart
-from xfertrace.naming.stacks import Frame
-from xfertrace.report.model import DIRECTIONS, ArrayRow, Site, Total
+from xfertrace.naming.frame import Frame
+from xfertrace.report.model import DIRECTIONS, ArrayRow, MappedFile, Site, Total
 from xfertrace.text import printable
 
 
@@ -15,6 +15,7 @@ def sites_of(frames: Sequence[Frame]) -> list[Site]:
             f.line,
             f.function,
             printable(f.module.path) if f.module else None,
+            f.text,
         )
         for f in frames
     ]
@@ -53,6 +54,8 @@ def _row(number: int, array: Array, distinction: str | None) -> ArrayRow:
         wait_ns=_sum_if_known(array, "wait_ns"),
         device_ns=_sum_if_known(array, "device_ns"),
         sites=sites_of([frame for frame, _ in array.sites.most_common()]),
+        descriptor_copies=_sum(array, "descriptor_copies"),
+        mapped_files=[MappedFile(*entry) for entry in array.mapped_files.items()],
     )
 
 

@@ -119,6 +119,12 @@ def _label(row: ArrayRow) -> Text:
         place = f"{PurePosixPath(site.file).name}:{site.line}{more}"
         gap = "  " if len(row.name + place) + 2 <= _LABEL_WIDTH else "\n  "
         label.append(gap + place, "dim not bold")
+    if row.mapped_files and row.named_by != "file":
+        first, *others = row.mapped_files
+        more = f" and {len(others)} more" if others else ""
+        label.append(
+            f"\n  in {PurePosixPath(first.path).name}+{first.offset:#x}{more}", "dim not bold"
+        )
     if row.distinction:
         label.append(f"\n  {row.distinction}", "dim not bold")
     return label

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import weakref
 from collections import defaultdict
 from collections.abc import Generator
 from dataclasses import dataclass
@@ -70,3 +71,19 @@ def decode(path: Path) -> Generator[tuple[dict[str, pa.Table], Condition], None,
             yield _tables(batch), condition
     finally:
         library.xft_trace_close(reader)
+
+
+class RecordDecoder:
+    """For records that come without a file around them."""
+
+    def __init__(self) -> None:
+        self._library = native.library()
+        self._reader = self._library.xft_trace_open(b"")
+        weakref.finalize(self, self._library.xft_trace_close, self._reader)
+
+    def decode(self, records: bytes, first_call: int) -> dict[str, pa.Table]:
+        batch = native.Batch()
+        self._library.xft_trace_decode(self._reader, first_call, records, len(records), batch)
+        if batch.error:
+            raise XfertraceError(batch.error.decode())
+        return _tables(batch)

@@ -3,12 +3,13 @@
 import ast
 from collections.abc import Sequence
 
+from xfertrace.naming.frame import Frame
 from xfertrace.naming.name import Name, Naming
 from xfertrace.naming.places import is_users
+from xfertrace.naming.python.implicit import implicit_transfer
 from xfertrace.naming.python.script import Script, parameters_of
-from xfertrace.naming.python.transfers import array_in, function_name, transfer_in
+from xfertrace.naming.python.transfers import Transfer, array_in, function_name, transfer_in
 from xfertrace.naming.source_files import SourceFiles, StaleSourceError
-from xfertrace.naming.stacks import Frame
 from xfertrace.text import printable
 
 _LONGEST_EXPRESSION = 40
@@ -63,27 +64,45 @@ class PythonNames:
 
     def _calls(self, frame: Frame, started: int) -> tuple[Script, list[ast.Call]]:
         file = frame.file or ""
-        content = self._files.read(file, started)
+        content = self._files.read(frame, started)
         if file not in self._scripts:
             self._scripts[file] = Script(content or b"")
         script = self._scripts[file]
         return script, script.calls_at(frame.position) if frame.position else []
 
-    def _name_at(self, frames: Sequence[Frame], depth: int, direction: str, started: int) -> Naming:
+    def _transfer_at(
+        self, frames: Sequence[Frame], depth: int, direction: str, started: int
+    ) -> Transfer | None:
         frame = frames[depth]
         script, calls = self._calls(frame, started)
         # Without columns, only the function that was entered says which of a line's calls it is.
         if depth > 0 and len(calls) > 1:
             calls = [call for call in calls if function_name(call) == frames[depth - 1].function]
         found = [
-            (call, transfer)
+            Transfer(transfer.source, transfer.target or script.assigned_to(call))
             for call in calls
             if (transfer := transfer_in(call, direction, script.imports))
         ]
-        if len(found) != 1:
-            return Naming()
-        call, transfer = found[0]
-        target = transfer.target or script.assigned_to(call)
+        if found:
+            return found[0] if len(found) == 1 else None
+        node = frame.position and script.node_at(frame.position)
+        return implicit_transfer(node, direction, script, depth == 0) if node else None
+
+    def _through_library(
+        self, frames: Sequence[Frame], depth: int, direction: str, started: int
+    ) -> Naming:
+        """A library's copy of the very array that it was passed has the caller's name for it."""
+        for inner in range(depth):
+            transfer = self._transfer_at(frames, inner, direction, started)
+            if transfer and (name := self._followed(transfer.source, frames[inner:], started)):
+                return Naming(name, None if direction == "HtoD" else name)
+        return Naming()
+
+    def _name_at(self, frames: Sequence[Frame], depth: int, direction: str, started: int) -> Naming:
+        transfer = self._transfer_at(frames, depth, direction, started)
+        if not transfer:
+            return self._through_library(frames, depth, direction, started)
+        script, target = self._calls(frames[depth], started)[0], transfer.target
         source = self._followed(transfer.source, frames[depth:], started)
         named = (
             self._followed(target, frames[depth:], started)
@@ -99,13 +118,13 @@ class PythonNames:
             return Naming(named, named)
         return Naming(source, named if direction == "HtoD" else named or source)
 
-    def _followed(self, node: ast.expr, frames: Sequence[Frame], started: int) -> Name:
-        """Outward through the parameters of the user's helpers."""
+    def _followed(self, node: ast.expr, frames: Sequence[Frame], started: int) -> Name | None:
+        """Outward through parameters, to the edge of the user's code. None if that isn't met."""
         script, _ = self._calls(frames[0], started)
         node = array_in(node, script.imports)
         function = script.function_around(node)
         is_read = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
-        if function and is_read and frames[1:] and is_users(frames[1]):
+        if function and is_read and frames[1:] and is_users(frames[1]) >= is_users(frames[0]):
             assert isinstance(node, ast.Name)
             calls = self._calls(frames[1], started)[1] if script.is_passed_in(node) else []
             calls = [call for call in calls if function_name(call) == function.name]
@@ -115,4 +134,4 @@ class PythonNames:
                 )
             ):
                 return self._followed(outer, frames[1:], started)
-        return _name(node, frames[0], script.class_around(node))
+        return _name(node, frames[0], script.class_around(node)) if is_users(frames[0]) else None

@@ -29,6 +29,19 @@ class Script:
             for alias in node.names
         }
         self._calls = [node for node in nodes if isinstance(node, ast.Call)]
+        self._by_span = {
+            (node.lineno, node.end_lineno, (node.col_offset, node.end_col_offset)): node
+            for node in reversed(nodes)
+            if isinstance(node, ast.expr | ast.If | ast.While | ast.Assert)
+        }
+
+    def node_at(self, position: Position) -> ast.AST | None:
+        """The outermost with just that span. None without columns."""
+        columns = position.columns
+        return self._by_span.get((position.line, position.end_line, columns)) if columns else None
+
+    def parent_of(self, node: ast.AST) -> ast.AST | None:
+        return self._parents.get(node)
 
     def calls_at(self, position: Position) -> list[ast.Call]:
         """Without columns, every call on the line."""

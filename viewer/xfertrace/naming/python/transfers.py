@@ -26,6 +26,13 @@ _FROM_ARGUMENT = {
     **dict.fromkeys(("to_device", "device_put"), _UP),
     **dict.fromkeys(("asnumpy", "device_get", "float", "int", "bool"), _DOWN),
 }
+# These read a file into their result.
+_LOADERS = {
+    ("torch", "load"),
+    ("cupy", "load"),
+    ("safetensors", "load_file"),
+    ("safetensors", "load"),
+}
 _SECOND_IN = {("pyopencl", "to_device"): 1}
 # These give the same array in another form.
 _SAME_ARRAY = {
@@ -101,6 +108,8 @@ def transfer_in(call: ast.Call, direction: str, imports: Imports) -> Transfer | 
         return Transfer(call.args[position], _keyword(call, "out", "to"))
     if (module, name, direction) == ("torch", "save", "DtoH") and call.args:
         return Transfer(call.args[0])
+    if direction == "HtoD" and ((module, name) in _LOADERS or name == "from_pretrained"):
+        return Transfer(call)
     return _of_pyopencl(call, name)
 
 

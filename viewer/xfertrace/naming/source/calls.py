@@ -1,15 +1,17 @@
 """The calls in a source file, and how they stand to each other."""
 
 import bisect
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
+from xfertrace.naming.source.openacc import Directive, directives_in
 from xfertrace.naming.source.tokens import (
     CLOSING,
     OPENING,
     Token,
     closer,
-    directives,
+    conditional_lines,
+    decoded,
     is_fortran,
     split,
     template_end,
@@ -32,10 +34,13 @@ class Call:
 
 
 class Source:
-    def __init__(self, file: str, content: bytes) -> None:
+    def __init__(self, file: str, content: bytes, macros: Container[str]) -> None:
+        """A call of one of `macros` is not read, as the macro may move its arguments."""
         self.fortran = is_fortran(file)
         self.tokens = tokenize(content, self.fortran)
-        self._conditionals, self._macros = directives(content)
+        lines = decoded(content).split("\n")
+        self.directives = directives_in(lines, self.fortran)
+        self._conditionals, self._macros = conditional_lines(lines), macros
         self._lines = [token.line for token in self.tokens]
 
     def _text(self, index: int) -> str:
@@ -52,6 +57,34 @@ class Source:
         while self._text(end - 1) not in _STATEMENT_ENDS:
             end += 1
         return range(start, min(end, len(self.tokens)))
+
+    def directive_at(self, line: int) -> Directive | None:
+        return next((d for d in self.directives if d.first_line <= line <= d.last_line), None)
+
+    def as_call(self, directive: Directive) -> Call:
+        """A directive has no tokens. This stands just before those that follow it."""
+        start = bisect.bisect_right(self._lines, directive.last_line)
+        return Call("", [], [], start, start - 1)
+
+    def region_of(self, directive: Directive) -> range:
+        """The tokens of the code that a compute construct covers."""
+        start = self.as_call(directive).start
+        if self.fortran and "loop" not in directive.words:
+            ends = (d for d in self.directives if d.words[:2] == ["end", directive.words[0]])
+            end = next((d for d in ends if d.first_line > directive.last_line), directive)
+            return range(start, self.as_call(end).start)
+        depth = 0
+        for index in range(start, len(self.tokens)):
+            text, before = self._text(index), self._text(index - 1)
+            if self.fortran:
+                closes = text == "enddo" or (before, text) == ("end", "do")
+                depth += (text == "do" and not closes) - closes
+            else:
+                closes = text in ("}", ";")
+                depth += (text in OPENING) - (text in CLOSING)
+            if closes and depth <= 0:
+                return range(start, index)
+        return range(0)
 
     def function_from(self, line: int) -> range:
         """The tokens of the function that is declared on a line."""
@@ -84,10 +117,13 @@ class Source:
             if self._text(opening) == "(":
                 end = closer(self.tokens, opening)
                 # Which arm the compiler saw is not known.
-                if any(token.line < n < self.tokens[end].line for n in self._conditionals):
+                if self.has_conditional(token.line, self.tokens[end].line):
                     continue
                 arguments = split(self.tokens[opening + 1 : end], (",",))
                 yield Call(token.text, arguments, self._receiver(index), index, end)
+
+    def has_conditional(self, after_line: int, before_line: int) -> bool:
+        return any(after_line < line < before_line for line in self._conditionals)
 
     def covers(self, call: Call, line: int) -> bool:
         return self.tokens[call.start].line <= line <= self.tokens[call.end].line

@@ -31,7 +31,7 @@ def is_fortran(file: str) -> bool:
     return bool(re.search(r"\.(f|for|f\d\d|cuf)$", file, re.IGNORECASE))
 
 
-def _decoded(content: bytes) -> str:
+def decoded(content: bytes) -> str:
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -39,18 +39,22 @@ def _decoded(content: bytes) -> str:
     return re.sub(r"\r\n?", "\n", text)
 
 
-def directives(content: bytes) -> tuple[list[int], set[str]]:
-    """The lines of the preprocessor's conditionals, and the names of its macros."""
-    lines = _decoded(content).split("\n")
-    conditionals = [n for n, line in enumerate(lines, 1) if re.match(r"\s*#\s*(if|el)", line)]
-    return conditionals, {
-        m[1] for line in lines if (m := re.match(r"\s*#\s*define\s+(\w+)\(", line))
-    }
+def conditional_lines(lines: list[str]) -> list[int]:
+    return [number for number, line in enumerate(lines, 1) if re.match(r"\s*#\s*(if|el)", line)]
+
+
+def macros_in(text: str) -> set[str]:
+    """Those that take arguments."""
+    return set(re.findall(r"^[ \t]*#[ \t]*define[ \t]+(\w+)\(", text, re.MULTILINE))
+
+
+def includes_in(text: str) -> list[str]:
+    return re.findall(r'^[ \t]*#[ \t]*include[ \t]*["<](.+?)[">]', text, re.MULTILINE)
 
 
 def tokenize(content: bytes, fortran: bool) -> list[Token]:
     """Without comments and preprocessor lines. Fortran is in lower case, as its DWARF is."""
-    text = _decoded(content).lower() if fortran else _decoded(content)
+    text = decoded(content).lower() if fortran else decoded(content)
     tokens, line = [], 1
     for match in (_FORTRAN if fortran else _C).finditer(text):
         if match["skip"] is None:

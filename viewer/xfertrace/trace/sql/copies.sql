@@ -73,7 +73,8 @@ WITH parts AS (
 )
 SELECT process, id, call, direction, bytes, device_bytes, segments, host_memory, cause, is_inferred,
     source, target, source_memory, target_memory, source_device, target_device,
-    source_label, target_label,
+    source_label, target_label, directive, role, items, file_mapping,
+    CASE WHEN call_copies > 1 AND NOT in_graph THEN position END AS batch_item,
     width, height, depth, source_pitch, source_slice_pitch, target_pitch, target_slice_pitch,
     stack, thread, "range", stream, device, start, finish, device_start, device_finish,
     host::BIGINT AS host_ns,

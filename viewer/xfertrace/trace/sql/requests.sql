@@ -15,6 +15,7 @@ SELECT
     k.width, k.height, k.depth,
     k.source_pitch, k.source_slice_pitch, k.target_pitch, k.target_slice_pitch,
     k.source_device, k.target_device, k.source_label, k.target_label,
+    k.directive, k.role, k.items, k.file_mapping, k.position,
     greatest(
         side_segments(k.width, k.height, k.depth, k.source_pitch, k.source_slice_pitch),
         side_segments(k.width, k.height, k.depth, k.target_pitch, k.target_slice_pitch)

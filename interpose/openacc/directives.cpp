@@ -1,0 +1,124 @@
+#include "openacc/directives.h"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <string>
+
+#include "loader/real_symbols.h"
+#include "record/live_names.h"
+#include "record/names.h"
+
+namespace xfertrace::openacc {
+namespace {
+
+struct Announcement {
+  std::string variable;
+  std::string file;
+  std::string function;
+  uint32_t line = 0;
+
+  auto operator<=>(const Announcement&) const = default;
+};
+
+struct Directives {
+  // Data regions, outermost first, and then a slot for any other directive.
+  std::deque<Execution> executions;
+  size_t open_regions = 0;
+  Execution* current = nullptr;
+  Caller caller;
+  Announcement announcement;
+  std::map<Announcement, uint32_t> announced_ids;
+};
+
+// Spares every other program a look at the state.
+enum class State : uint8_t { kOutside, kCalled, kAnnounced };
+thread_local State state = State::kOutside;
+
+Directives& directives() { return ThreadLocal<Directives>::get(); }
+
+// A region that ends its function is left by a jump. The frame is then that of the function's
+// caller, which may come again with other work inside it.
+bool is_still_called(const Caller& caller, uintptr_t inside) {
+  return caller.jumped_to == nullptr ||
+         library_of(reinterpret_cast<void*>(inside)) == library_of(caller.jumped_to);
+}
+
+uint32_t announced_id(Directives& mine) {
+  uint32_t& id = mine.announced_ids[mine.announcement];
+  if (id != 0) return id;
+  const auto& [variable, file, function, line] = mine.announcement;
+  id = static_cast<uint32_t>(next_id<event::Directive>());
+  emit_definition(event::Directive{.id = id,
+                                   .construct = Construct::ANNOUNCED,
+                                   .variable = intern(variable).id,
+                                   .file = intern(file).id,
+                                   .function = intern(function).id,
+                                   .line = line});
+  return id;
+}
+
+}  // namespace
+
+void begin_directive(Construct construct, const MapList& list, std::vector<bool>& is_present,
+                     Caller caller) {
+  Directives& mine = directives();
+  if (mine.executions.size() == mine.open_regions) mine.executions.emplace_back();
+  mine.current = &mine.executions[mine.open_regions];
+  mine.current->begin(construct, list, is_present);
+  mine.caller = caller;
+  if (construct == Construct::DATA) ++mine.open_regions;
+  state = State::kCalled;
+}
+
+void end_data_region(Caller caller) {
+  Directives& mine = directives();
+  state = State::kOutside;
+  if (mine.open_regions == 0) return;
+  mine.current = &mine.executions[--mine.open_regions];
+  mine.current->forget_list();
+  mine.caller = caller;
+  if (mine.current->is_described()) state = State::kCalled;
+}
+
+void begin_announced(std::string_view variable, std::string_view file, std::string_view function,
+                     uint32_t line) {
+  Announcement& announcement = directives().announcement;
+  announcement.variable = variable;
+  announcement.file = file;
+  announcement.function = function;
+  announcement.line = line;
+  state = State::kAnnounced;
+}
+
+void end_directive() { state = State::kOutside; }
+
+bool is_in_directive(const Origin& origin) {
+  if (state != State::kCalled) return state == State::kAnnounced;
+  Directives& mine = directives();
+  const auto& frames = origin.backtrace.frames;
+  const auto frame = std::ranges::find_if(frames, [&mine](const processor::Registers& registers) {
+    return registers.pc == mine.caller.pc && registers.sp == mine.caller.sp;
+  });
+  if (frame == frames.end() || frame == frames.begin() || mine.current == nullptr ||
+      !is_still_called(mine.caller, frame[-1].pc)) {
+    state = State::kOutside;
+    return false;
+  }
+  if (!mine.current->is_described()) {
+    mine.current->describe(outer_origin(origin, frame - frames.begin()));
+  }
+  return true;
+}
+
+void note_allocation(uintptr_t address, size_t bytes) {
+  if (state == State::kCalled) directives().current->note_allocation(address, bytes);
+}
+
+void attribute(event::Copy& copy) {
+  if (state == State::kCalled) return directives().current->attribute(copy);
+  copy.directive = announced_id(directives());
+  copy.role = Role::CONTENT;
+}
+
+}  // namespace xfertrace::openacc

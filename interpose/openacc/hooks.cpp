@@ -1,0 +1,91 @@
+// GCC's profiling interface gives no names, so the calls that it makes for directives are watched.
+// Most are variadic, so they are never wrapped: each goes on to libgomp as it came.
+#include <unordered_map>
+
+#include "loader/real_symbols.h"
+#include "loader/thunk.h"
+#include "openacc/directives.h"
+#include "record/locals.h"
+#include "record/trace_file.h"
+
+namespace xfertrace::openacc {
+namespace {
+
+using processor::ObservedCall;
+using IsPresent = int (*)(uintptr_t address, size_t bytes);
+
+struct Questions {
+  std::unordered_map<const void*, IsPresent> by_function;
+  std::vector<bool> answers;
+};
+
+// Null unless it is of the same libgomp as `real`.
+IsPresent presence_test_of(const void* real) {
+  auto& known = ThreadLocal<Questions>::get().by_function;
+  if (const auto found = known.find(real); found != known.end()) return found->second;
+  void* test = find_real_symbol("acc_is_present", real);
+  const bool is_same = test != nullptr && library_of(test) == library_of(real);
+  return known[real] = is_same ? reinterpret_cast<IsPresent>(test) : nullptr;
+}
+
+MapList list_in(const ObservedCall& call, Construct construct) {
+  // After the flags, and a compute construct's host function.
+  const uintptr_t* given = &call.arguments[construct == Construct::COMPUTE ? 2 : 1];
+  return {given[0], reinterpret_cast<const uintptr_t*>(given[1]),
+          reinterpret_cast<const size_t*>(given[2]), reinterpret_cast<const uint16_t*>(given[3])};
+}
+
+void observe(const ObservedCall& call, Construct construct, const void* real) {
+  const MapList list = list_in(call, construct);
+  std::vector<bool>* is_present = nullptr;
+  IsPresent test = nullptr;
+  guarded([&] {
+    std::vector<bool>& answers = ThreadLocal<Questions>::get().answers;
+    answers.assign(list.count, false);
+    // Before a process's first GPU call, nothing is present.
+    const bool is_asked =
+        construct != Construct::UPDATE && ProcessLocal<TraceFile>::find() != nullptr;
+    test = is_asked ? presence_test_of(real) : nullptr;
+    is_present = &answers;
+  });
+  if (is_present == nullptr) return;
+  // libgomp cannot be asked later, as it copies under its lock. This may start its device, as the
+  // directive would next, and those calls are the program's. So it is outside the recorder.
+  end_directive();
+  for (size_t entry = 0; test != nullptr && entry < list.count; ++entry) {
+    if (const size_t bytes = list.bytes_to_map(entry)) {
+      (*is_present)[entry] = test(list.addresses[entry], bytes) != 0;
+    }
+  }
+  guarded([&] {
+    begin_directive(construct, list, *is_present, {call.return_address, call.callers_sp()});
+  });
+}
+
+// A program can get here with no libgomp only by probing for the symbol.
+void do_nothing() {}
+
+void* route(Hook& hook, const ObservedCall& call, const auto& observer) {
+  void* real = hook.target(0, reinterpret_cast<const void*>(call.return_address));
+  if (real == nullptr) return reinterpret_cast<void*>(do_nothing);
+  observer(real);
+  return real;
+}
+
+}  // namespace
+
+#define ROW(name, observer)                                                           \
+  namespace {                                                                         \
+  [[gnu::used]] void* route_##name(const ObservedCall& call) asm("xfertrace_" #name); \
+  void* route_##name(const ObservedCall& call) {                                      \
+    static constinit Hook hook(Api::NO_API, #name, #name, 0, nullptr);                \
+    return route(hook, call, [&call](const void* real) { observer; });                \
+  }                                                                                   \
+  }                                                                                   \
+  XFERTRACE_EXPORT_OBSERVED(#name, "xfertrace_" #name);
+#define DIRECTIVE(name, construct) ROW(name, observe(call, Construct::construct, real))
+#define REGION_END(name) \
+  ROW(name, guarded([&] { end_data_region({call.return_address, call.callers_sp(), real}); }))
+#include "openacc/hooks.def"
+
+}  // namespace xfertrace::openacc

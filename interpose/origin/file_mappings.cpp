@@ -1,0 +1,123 @@
+#include "origin/file_mappings.h"
+
+#include <sys/stat.h>
+
+#include <array>
+#include <charconv>
+#include <climits>
+#include <optional>
+#include <string>
+
+#include "origin/budget.h"
+#include "origin/modules.h"
+#include "record/descriptor.h"
+#include "record/kept_text.h"
+#include "record/live_names.h"
+#include "record/range_map.h"
+
+namespace xfertrace {
+namespace {
+
+struct KnownMapping {
+  uint64_t id;
+  uint64_t offset;
+  const char* path;
+};
+
+struct Mappings {
+  RangeMap<KnownMapping> by_address;
+  Budget budget;
+};
+
+std::string_view take_field(std::string_view& line, char end = ' ') {
+  const std::string_view field = line.substr(0, line.find(end));
+  line.remove_prefix(std::min(line.size(), field.size() + 1));
+  return field;
+}
+
+uint64_t from_hex(std::string_view text) {
+  uint64_t value = 0;
+  std::from_chars(text.data(), text.data() + text.size(), value, 16);
+  return value;
+}
+
+std::string to_hex(uint64_t value) {
+  std::array<char, 16> digits{};
+  return {digits.begin(), std::to_chars(digits.begin(), digits.end(), value, 16).ptr};
+}
+
+// START-END PERMISSIONS OFFSET DEVICE INODE PATH
+event::FileMapping parse(std::string_view line) {
+  event::FileMapping mapping{.address = from_hex(take_field(line, '-'))};
+  mapping.bytes = from_hex(take_field(line)) - mapping.address;
+  take_field(line);
+  mapping.offset = from_hex(take_field(line));
+  mapping.path = line.substr(std::min(line.find('/'), line.size()));
+  return mapping;
+}
+
+std::optional<event::FileMapping> ask_kernel(uintptr_t address) {
+  const Descriptor maps("/proc/self/maps", O_RDONLY);
+  std::string text;
+  std::array<char, 4096> block{};
+  for (ssize_t size = 0; (size = read(maps.number(), block.data(), block.size())) > 0;) {
+    text.append(block.data(), size);
+    std::string_view rest = text;
+    while (rest.find('\n') != std::string_view::npos) {
+      event::FileMapping mapping = parse(take_field(rest, '\n'));
+      if (mapping.address > address) return std::nullopt;
+      if (address - mapping.address < mapping.bytes) return mapping;
+    }
+    text.erase(0, text.size() - rest.size());
+  }
+  return std::nullopt;
+}
+
+// Shared memory and deleted files are buffers, and a module's data is named by its symbols.
+bool is_data_file(const event::FileMapping& mapping) {
+  struct stat status{};
+  return !mapping.path.starts_with("/dev/") && stat(mapping.path.c_str(), &status) == 0 &&
+         S_ISREG(status.st_mode) && loaded_modules()->find(mapping.address) == nullptr;
+}
+
+// The next file is usually mapped where the last one was.
+bool is_still_mapped(const RangeMap<KnownMapping>::Range& known) {
+  const std::string link = "/proc/self/map_files/" + to_hex(known.start) + "-" + to_hex(known.end);
+  std::array<char, PATH_MAX> path{};
+  return readlink(link.c_str(), path.data(), path.size() - 1) > 0 &&
+         std::string_view(path.data()) == known.value.path;
+}
+
+uint32_t look_up(uintptr_t address, Mappings& mappings) {
+  std::optional<event::FileMapping> found = ask_kernel(address);
+  const auto before = mappings.by_address.erase(address);
+  if (!found || !is_data_file(*found)) return 0;
+  KnownMapping known{0, found->offset, kept_text(found->path.c_str())};
+  for (const auto& [start, end, old] : before) {
+    const bool is_same = start == found->address && end - start == found->bytes;
+    if (is_same && old.offset == known.offset && old.path == known.path) known.id = old.id;
+  }
+  if (known.id == 0) {
+    known.id = found->id = static_cast<uint32_t>(next_id<event::FileMapping>());
+    emit_definition(*found);
+  }
+  mappings.by_address.insert(found->address, found->bytes, known);
+  return static_cast<uint32_t>(known.id);
+}
+
+}  // namespace
+
+uint32_t file_mapping_at(uintptr_t address, KnownStack& stack, bool is_new_buffer) {
+  Mappings& mappings = ProcessLocal<Mappings>::get();
+  const auto known = mappings.by_address.find_range(address);
+  if (known && !is_new_buffer && is_still_mapped(*known)) return known->value.id;
+  const bool may_be_file = known || is_new_buffer || stack.copies_files;
+  if (!may_be_file || !mappings.budget.has_time()) return 0;
+  const uint64_t start = now();
+  const uint32_t id = look_up(address, mappings);
+  mappings.budget.spend(start);
+  stack.copies_files = id != 0;
+  return id;
+}
+
+}  // namespace xfertrace

@@ -1,0 +1,70 @@
+#include "provenance.h"
+
+#include "openacc/directives.h"
+#include "origin/file_mappings.h"
+#include "origin/hash.h"
+#include "origin/pointer_search.h"
+#include "record/known_memory.h"
+#include "record/live_names.h"
+
+namespace xfertrace {
+namespace {
+
+// 0 unless the host side is memory that the program got for itself.
+uint64_t own_host_address(const event::Copy& copy) {
+  const bool is_upload = copy.direction == Direction::HtoD;
+  if (!is_upload && copy.direction != Direction::DtoH) return 0;
+  const uint64_t address = is_upload ? copy.source.address : copy.target.address;
+  if (copy.host_memory == HostMemory::PAGEABLE) return address;
+  const auto known = known_memory().find(address);
+  return known && known->kind == MemoryKind::REGISTERED ? address : 0;
+}
+
+}  // namespace
+
+void Provenance::find(event::Call& call) {
+  const Origin origin = capture_origin();
+  stack_ = origin.stack;
+  call.stack = stack_->id();
+  const bool is_directives = openacc::is_in_directive(origin);
+  if (call.kind != CallKind::COPY || call.copies.empty()) return;
+  const auto annotate = [&]() -> event::Copy& {
+    call.copies = {&annotated_.emplace(call.copies.front()), 1};
+    return *annotated_;
+  };
+  if (is_directives && call.copies.size() == 1) return openacc::attribute(annotate());
+
+  const bool is_new = search(origin, call.copies);
+  const uint64_t host = call.copies.size() == 1 ? own_host_address(call.copies.front()) : 0;
+  if (const uint32_t mapping = host != 0 ? file_mapping_at(host, *stack_, is_new) : 0) {
+    annotate().file_mapping = mapping;
+  }
+}
+
+bool Provenance::search(const Origin& origin, std::span<const event::Copy> copies) {
+  buffers_ = 1;
+  for (const event::Copy& copy : copies) {
+    buffers_ = mix(mix(buffers_, copy.source.argument), copy.target.argument);
+  }
+  if (!stack_->has_room() || stack_->has_claimed(buffers_)) return false;
+  if (!has_time_to_search() || !stack_->claim(buffers_)) return false;
+  using enum pb::PointerSearch::Side;
+  for (uint32_t item = 0; item < copies.size(); ++item) {
+    const event::Copy& copy = copies[item];
+    for (const auto& [side, value] :
+         {std::pair(SOURCE, copy.source.argument), std::pair(TARGET, copy.target.argument)}) {
+      searches_.push_back({.side = side, .value = value, .item = item, .copied_bytes = copy.bytes});
+    }
+  }
+  searches_ = search_pointers(origin, std::move(searches_));
+  return true;
+}
+
+void Provenance::record(uint64_t call) {
+  for (event::PointerSearch& search : searches_) {
+    search.call = call;
+    emit_definition(search);
+  }
+}
+
+}  // namespace xfertrace

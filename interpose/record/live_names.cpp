@@ -1,0 +1,85 @@
+#include "record/live_names.h"
+
+#include <mutex>
+#include <unordered_map>
+#include <utility>
+
+#include "origin/hash.h"
+#include "record/name_helper.h"
+
+namespace xfertrace {
+namespace {
+
+struct Unsent {
+  std::mutex mutex;
+  std::string records;
+  bool is_wanted = true;
+};
+
+struct Answers {
+  std::mutex mutex;
+  NameHelper helper;
+  std::unordered_map<uint64_t, LiveNames> by_question;
+};
+
+uint64_t question_of(const event::Call& call, bool was_searched) {
+  uint64_t hash = mix(1, call.stack);
+  const auto add = [&hash](auto... values) {
+    ((hash = mix(hash, static_cast<uint64_t>(values))), ...);
+  };
+  for (const event::Copy& copy : call.copies) {
+    add(copy.direction, copy.node_stack, copy.directive, copy.role, copy.file_mapping);
+    for (const uint64_t item : copy.items) add(item + 1);
+    for (const event::Side* side : {&copy.source, &copy.target}) {
+      add(side->label);
+      if (was_searched) add(side->address, side->memory);
+    }
+  }
+  return hash;
+}
+
+// The call's id in decimal, a line's end, and then records as in a chunk.
+std::string request_for(const event::Call& call, uint64_t id) {
+  Unsent& unsent = ProcessLocal<Unsent>::get();
+  const std::lock_guard lock(unsent.mutex);
+  std::string request = std::to_string(id) + "\n" + std::exchange(unsent.records, {});
+  return request.append(Encoder().encode(call));
+}
+
+// A line for the place, and one for each variable.
+LiveNames parse(std::string_view answer) {
+  std::vector<std::string> lines;
+  for (size_t end = 0; (end = answer.find('\n')) != std::string_view::npos;
+       answer.remove_prefix(end + 1)) {
+    lines.emplace_back(answer.substr(0, end));
+  }
+  return {lines.front(), {lines.begin() + 1, lines.end()}};
+}
+
+}  // namespace
+
+void keep_for_helper(std::string_view record) {
+  Unsent& unsent = ProcessLocal<Unsent>::get();
+  const std::lock_guard lock(unsent.mutex);
+  if (unsent.is_wanted) unsent.records += record;
+}
+
+LiveNames live_names(const event::Call& call, uint64_t id, bool was_searched) {
+  Answers& answers = ProcessLocal<Answers>::get();
+  const uint64_t question = question_of(call, was_searched);
+  const uint64_t start = now();
+  const std::lock_guard lock(answers.mutex);
+  if (const auto known = answers.by_question.find(question); known != answers.by_question.end()) {
+    return known->second;
+  }
+  if (answers.helper.has_failed()) return {};
+  const std::optional<std::string> answer = answers.helper.ask(request_for(call, id));
+  emit_stall(pb::Stall::Reason::NAMING, start);
+  if (answer) return answers.by_question[question] = parse(*answer);
+  Unsent& unsent = ProcessLocal<Unsent>::get();
+  const std::lock_guard unsent_lock(unsent.mutex);
+  unsent.is_wanted = false;
+  return {};
+}
+
+}  // namespace xfertrace

@@ -1,0 +1,120 @@
+"""OpenACC: GCC's own runtime on the stand-in driver, and a stand-in for NVHPC's."""
+
+import pytest
+
+from support.directives import PROGRAMS, assert_directives, openacc_program
+from support.names import NAMED_PROGRAMS
+from support.tracing import BUILD, STAND_IN, execute, record
+from xfertrace.installation import recorder_library
+from xfertrace.naming.source.openacc import directives_in
+
+ANNOUNCING = """
+    #include <stddef.h>
+    void transfer(_Bool is_upload, const char* variable, size_t bytes, const char* function, int line);
+    int main() {
+      transfer(1, "salt(:,1:n)", 2500, "step", 10);
+      transfer(1, "descriptor", 128, "step", 10);
+      transfer(1, "grid%cells(i)%heat(:)", 700, "step", 10);
+      transfer(1, "salt(:,:)", 300, "restart", 20);
+      transfer(0, "salt(:,:)", 200, "step", 30);
+      transfer(1, NULL, 100, "step", 40);
+    }
+"""
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_gcc(tmp_path, name):
+    assert_directives(record(tmp_path, openacc_program(name), env=STAND_IN).report(), name)
+
+
+def test_descriptors_fold_into_their_array_and_a_region_ends_at_its_directive(tmp_path):
+    report = record(tmp_path, openacc_program("directives_fortran"), env=STAND_IN).report()
+    rows = {(row["direction"], row["name"]): row for row in report["arrays"]}
+    c = rows["HtoD", "c"]
+    assert (c["copies"], c["descriptor_copies"], c["named_by"]) == (3, 2, "directive")
+    assert c["sites"][0]["source"] == "!$acc enter data copyin(a, b, c)"
+    assert rows["DtoH", "left"]["sites"][0]["source"].startswith("!$acc data copy(left")
+
+
+def test_without_the_source_values_name_fortrans_arrays(tmp_path):
+    recording = record(tmp_path, openacc_program("directives_fortran"), env=STAND_IN)
+    report = recording.report({str(NAMED_PROGRAMS): "/nowhere"})
+    assert_directives(report, "directives_fortran")
+    assert {row["named_by"] for row in report["arrays"] if row["bytes"] > 1000} == {"value"}
+
+
+def test_a_program_that_stays_on_the_host_runs_as_it_did_and_leaves_no_trace(tmp_path):
+    source = tmp_path / "sum.c"
+    source.write_text("""
+        #include <stdio.h>
+        int main() {
+          int values[100], sum = 0;
+          for (int i = 0; i < 100; ++i) values[i] = i;
+        #pragma acc data copyin(values)
+        #pragma acc parallel loop reduction(+:sum) num_gangs(2) async(70000) wait(1, 2, 3)
+          for (int i = 0; i < 100; ++i) sum += values[i];
+        #pragma acc wait
+          printf("%d", sum);
+        }
+    """)
+    execute("gcc", "-fopenacc", "-foffload=disable", source, "-o", tmp_path / "sum")
+    env = {"ACC_DEVICE_TYPE": "host", "ACC_PROFLIB": recorder_library()}
+    recording = record(tmp_path / "out", tmp_path / "sum", env=env)
+    assert (recording.stdout, recording.stderr, recording.files) == ("4950", "", [])
+
+
+@pytest.fixture
+def announcing(tmp_path):
+    (tmp_path / "main.c").write_text(ANNOUNCING)
+    libraries = (f"-L{BUILD}/stand_in", f"-Wl,-rpath-link,{BUILD}/stand_in", "-lacchost")
+    execute("gcc", tmp_path / "main.c", *libraries, "-o", tmp_path / "main")
+    return tmp_path / "main"
+
+
+def test_the_profiling_interface_gives_names_and_places_without_dwarf(tmp_path, announcing):
+    report = record(tmp_path, announcing, env=STAND_IN).report()
+    assert {
+        (row["direction"], row["name"], row["sites"][0]["line"], row["copies"], row["bytes"])
+        for row in report["arrays"]
+    } == {
+        ("HtoD", "salt", 10, 3, 2500),
+        ("HtoD", "(descriptors)", 10, 1, 128),
+        ("HtoD", "grid%cells%heat", 10, 1, 700),
+        ("HtoD", "salt", 20, 1, 300),
+        ("DtoH", "salt", 30, 1, 200),
+        ("HtoD", "step (ocean.f90:40)", 40, 1, 100),
+    }
+    assert not any("-g" in warning for warning in report["warnings"])
+
+
+def test_another_tool_of_the_profiling_interface_is_still_started(tmp_path, announcing):
+    (tmp_path / "tool.c").write_text(
+        '#include <stdio.h>\nvoid acc_register_library() { puts("tool"); }'
+    )
+    execute("gcc", "-shared", "-fPIC", tmp_path / "tool.c", "-o", tmp_path / "tool.so")
+    env = STAND_IN | {"LD_PRELOAD": f"{recorder_library()}:{tmp_path}/tool.so"}
+    assert record(tmp_path, announcing, env=env).stdout == "tool\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "fortran"),
+    [
+        (
+            "!$ACC DATA PCOPYIN(A(1:N, 2), & ! copy(z)\n\n  !$acc & g%b) copyout(zero: c) if(x)",
+            True,
+        ),
+        ("c$acc data copyin(a(1:n, 2),\nc$acc+ g%b)\n*$acc1 present_or_copyout(c)", True),
+        (
+            "  # pragma acc data copyin(readonly: a[0:n], \\\n g.b[n ? 1 : 2:3]) \\\n copyout(c) // copy(z)",
+            False,
+        ),
+    ],
+)
+def test_a_directive_over_several_lines(text, fortran):
+    [directive] = directives_in(text.split("\n"), fortran)
+    assert (directive.construct, directive.first_line, directive.last_line) == ("DATA", 1, 3)
+    assert [(v.tokens[0].text, v.motion) for v in directive.variables] == [
+        ("a", 1),
+        ("g", 1),
+        ("c", 2),
+    ]

@@ -1,0 +1,144 @@
+"""Which variable of a directive's text each of its recorded items is."""
+
+import re
+from collections.abc import Sequence
+
+from xfertrace.naming.by_source import Reader
+from xfertrace.naming.compiled import CompiledNames, Held, by_value, confirmations
+from xfertrace.naming.frame import Frame
+from xfertrace.naming.scopes import Scope
+from xfertrace.naming.source.expressions import Path
+from xfertrace.naming.source.openacc import IS_SCALAR, Directive
+from xfertrace.naming.source.tokens import tokenize
+from xfertrace.trace.database import Row
+
+
+def _fits(traits: int, motion: int) -> bool:
+    """An empty section moves nothing, whatever its clause."""
+    return traits == IS_SCALAR or traits & ~IS_SCALAR == motion
+
+
+def _listed(scope: Scope, text: Directive) -> list[Path | None]:
+    paths = [scope.variable_in(variable.tokens, is_array=True) for variable in text.variables]
+    # In C, a name that is not declared is a macro.
+    return [
+        p
+        if p and (scope.source.fortran or p.root == "this" or scope.kind_of(p) is not None)
+        else None
+        for p in paths
+    ]
+
+
+def _used_in_region(scope: Scope, held: Sequence[Held]) -> Path | None:
+    """For an array that a compute construct copies without a clause."""
+    texts = {
+        by_value(entry).text
+        for entry in held
+        if entry[0] == scope.frame
+        or (not entry[0] and entry[1].function in ("", scope.frame.function))
+    }
+    used = [text for text in texts if scope.mentions(re.split(r"\W", text)[0])]
+    tokens = tokenize(used[0].encode(), scope.source.fortran) if len(used) == 1 else []
+    return scope.variable_in(tokens, is_array=True)
+
+
+def _in_order(
+    traits: Sequence[int], text: Directive, fortran: bool, matches: Sequence[Sequence[int]]
+) -> list[int] | None:
+    """gfortran keeps the order of the clauses, and GCC's C and C++ reverse it."""
+    usual = list(range(len(traits)))[:: 1 if fortran else -1]
+    for order in (usual, usual[::-1]):
+        if all(
+            _fits(traits[item], text.variables[index].motion)
+            and index in (matches[item] or [index])
+            for item, index in enumerate(order)
+        ):
+            return order
+    return None
+
+
+def _with_clauses_first(
+    traits: Sequence[int],
+    text: Directive,
+    scope: Scope,
+    listed: Sequence[Path | None],
+    known: list[Path | None],
+) -> list[Path | None]:
+    """A compute construct's items begin with those of its clauses, less any that its code does not
+    use. The scalars of reductions lie among them, so only arrays are counted."""
+    paths = [path for path in listed if path and not path.members and scope.surely_uses(path.root)]
+    if len(paths) < len(listed):
+        return known
+    arrays = [
+        (path, variable.motion)
+        for path, variable in zip(paths, text.variables, strict=True)
+        if not scope.is_number(path.root)
+    ][:: 1 if scope.source.fortran else -1]
+    items = [item for item, own in enumerate(traits) if not own & IS_SCALAR]
+    pairs = list(zip(items, arrays, strict=False))
+    paired = {item: path for item, (path, _) in pairs}
+    agree = all(_fits(traits[item], motion) for item, (_, motion) in pairs) and all(
+        str(path) == str(paired[item])
+        if item in paired
+        else str(path) not in map(str, paired.values())
+        for item, path in enumerate(known)
+        if path
+    )
+    if len(pairs) < len(arrays) or not agree:
+        return known
+    return [path or paired.get(item) for item, path in enumerate(known)]
+
+
+def _by_elimination(traits: Sequence[int], text: Directive, found: list[int | None]) -> None:
+    for item in [item for item, index in enumerate(found) if index is None]:
+        alike = [
+            i
+            for i, index in enumerate(found)
+            if index is None and traits[i] | IS_SCALAR == traits[item] | IS_SCALAR
+        ]
+        left = [
+            i
+            for i, v in enumerate(text.variables)
+            if i not in found and _fits(traits[item], v.motion)
+        ]
+        if len(alike) == len(left) == 1:
+            found[item] = left[0]
+
+
+def variables_of_items(
+    directive: Row,
+    text: Directive,
+    scope: Scope,
+    frames: Sequence[Frame],
+    compiled: CompiledNames,
+    held: Sequence[Sequence[Held]] | None = None,
+) -> list[Path | None]:
+    """`held` has the holders of each item's address. Those decide. The order of the clauses serves
+    only where every item has one, and no holder contradicts it."""
+    traits: list[int] = directive["item_traits"]
+    held = held or [[] for _ in traits]
+    listed = _listed(scope, text)
+    matches: list[list[int]] = [[] for _ in traits]
+    for index, path in enumerate(listed):
+        reader = Reader(frames, compiled.scopes, compiled.lines_run)
+        if path and any(held):
+            reader.follow(0, scope, scope.source.as_call(text), path, (), False)
+        for item, holders in enumerate(held):
+            if any(confirmations(r, holders, r.expressions) for r in reader.found.written):
+                matches[item].append(index)
+
+    found = [match[0] if len(match) == 1 else None for match in matches]
+    if text.construct == "COMPUTE":
+        by_holder = [
+            _used_in_region(scope, held[item]) if index is None else listed[index]
+            for item, index in enumerate(found)
+        ]
+        return _with_clauses_first(traits, text, scope, listed, by_holder)
+    if len(listed) == len(traits):
+        # GCC sorts the members of a struct when it maps them.
+        has_members = any(not path or path.members for path in listed)
+        is_sorted = text.construct != "UPDATE" and has_members
+        if not is_sorted and (order := _in_order(traits, text, scope.source.fortran, matches)):
+            return [listed[index] for index in order]
+        _by_elimination(traits, text, found)
+    return [None if index is None else listed[index] for index in found]

@@ -1,0 +1,85 @@
+"""The records that names are made from. They come from a trace, or live from the recorder."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from xfertrace.naming.binary import Module
+from xfertrace.trace.database import Database, Row
+
+# The process, and a record's id in it.
+Key = tuple[int, int]
+
+TABLES = (
+    *("modules", "stacks", "python_code", "strings", "directives", "file_mappings"),
+    *("pointer_searches", "frame_anchors", "sightings"),
+)
+
+# NVTX can bring millions of strings.
+_NAMING_STRINGS = """
+    FROM raw.strings SEMI JOIN (
+        SELECT process, unnest([source_label, target_label]) AS id FROM copies
+        WHERE source_label <> 0 OR target_label <> 0
+        UNION ALL SELECT process, unnest([variable, file, function]) FROM raw.directives
+        UNION ALL SELECT process, name FROM raw.memory WHERE name <> 0
+    ) USING (process, id)
+"""
+
+
+class Pointer(NamedTuple):
+    """What the recorder searched for: a side of one of a call's copies, or a directive's item."""
+
+    process: int
+    call: int = 0
+    side: str = "SOURCE"
+    item: int = 0
+    directive: int = 0
+
+
+def _by_key(rows: Sequence[Row]) -> dict[Key, Row]:
+    return {(row["process"], row["id"]): row for row in rows}
+
+
+class Definitions:
+    def __init__(self) -> None:
+        self.modules: dict[Key, Module] = {}
+        self.stacks: dict[Key, Row] = {}
+        self.python_code: dict[Key, Row] = {}
+        self.strings: dict[Key, bytes] = {}
+        self.directives: dict[Key, Row] = {}
+        self.file_mappings: dict[Key, Row] = {}
+        # Each with its search's `stack`, and the `depths` of its frame's anchors by register.
+        self.sightings: dict[Pointer, list[Row]] = {}
+
+    @classmethod
+    def of(cls, database: Database) -> "Definitions":
+        queries = {name: f"FROM raw.{name}" for name in TABLES} | {"strings": _NAMING_STRINGS}
+        definitions = cls()
+        definitions.add({name: database.rows(query) for name, query in queries.items()})
+        return definitions
+
+    def add(self, tables: Mapping[str, Sequence[Row]]) -> None:
+        self.modules |= {
+            key: Module.from_row(row) for key, row in _by_key(tables["modules"]).items()
+        }
+        self.stacks |= _by_key(tables["stacks"])
+        self.python_code |= _by_key(tables["python_code"])
+        self.strings |= {key: row["text"] for key, row in _by_key(tables["strings"]).items()}
+        self.directives |= _by_key(tables["directives"])
+        self.file_mappings |= _by_key(tables["file_mappings"])
+
+        searches = _by_key(tables["pointer_searches"])
+        depths: dict[tuple[int, int, int], dict[int, int]] = defaultdict(dict)
+        for row in tables["frame_anchors"]:
+            depths[row["process"], row["parent"], row["frame"]][row["dwarf_register"]] = row[
+                "depth"
+            ]
+        for row in sorted(tables["sightings"], key=lambda row: row["id"]):
+            search = searches.get((row["process"], row["parent"]))
+            if search and row["place"] != "UNKNOWN":
+                own = {
+                    "stack": search["stack"],
+                    "depths": depths[row["process"], row["parent"], row["frame"]],
+                }
+                pointer = Pointer(*(search[field] for field in Pointer._fields))
+                self.sightings.setdefault(pointer, []).append(row | own)

@@ -1,0 +1,54 @@
+-- The copies of one stack to or from the memory that one stack allocated. Those of a buffer that the
+-- recorder searched for are apart, with the call at which it did.
+WITH searched AS (
+    SELECT process, stack, source, target, source_memory, target_memory, min(call) AS call,
+        arg_min_null(batch_item, call) AS item
+    FROM copies k
+    SEMI JOIN raw.pointer_searches s
+        ON s.process = k.process AND s.call = k.call AND s.item = coalesce(k.batch_item, 0)
+    GROUP BY ALL
+),
+sides AS (
+    SELECT *,
+        CASE direction WHEN 'DtoH' THEN source ELSE target END AS device_address,
+        CASE direction WHEN 'DtoH' THEN source_memory ELSE target_memory END AS device_memory,
+        CASE direction WHEN 'DtoH' THEN target ELSE source END AS other_address
+    FROM copies
+),
+-- A module that is loaded later can have its variables at the same addresses.
+globals AS (
+    SELECT m.process, m.name, m.address, m.address + greatest(m.bytes, 1) AS "end", min(c.start) AS start
+    FROM raw.memory m JOIN calls c ON c.process = m.process AND c.id = m.call
+    WHERE m.kind = 'GLOBAL'
+    GROUP BY ALL
+),
+in_globals AS (
+    SELECT k.process, k.id, arg_max(g.name, g.start) AS name
+    FROM (FROM sides WHERE device_memory = 0) k
+    JOIN globals g ON g.process = k.process AND k.device_address >= g.address
+        AND k.device_address < g."end" AND g.start <= k.start
+    GROUP BY ALL
+)
+SELECT k.process, k.direction, k.stack, coalesce(allocation.stack, 0) AS allocation_stack,
+    coalesce(searched.call, 0) AS searched_call, searched.item AS searched_item,
+    k.source_label, k.target_label, k.directive, k.role, k.items,
+    file.path AS mapped_file, g.name AS device_global,
+    k.host_memory, k.time_basis, k.stream, k."range",
+    min(k.other_address) AS other_address,
+    min(CASE k.direction WHEN 'DtoD' THEN k.source_memory END) AS other_memory,
+    min(k.other_address - file.address + file."offset") AS file_offset,
+    count(*) AS copies,
+    count(*) FILTER (k.is_inferred) AS inferred_copies,
+    count(*) FILTER (k.role = 'DESCRIPTOR') AS descriptor_copies,
+    sum(k.bytes) AS bytes, sum(k.segments) AS segments,
+    sum(k.time_ns) AS time_ns, sum(k.host_ns) AS host_ns,
+    CASE WHEN count(k.wait_ns) = count(*) THEN sum(k.wait_ns) END AS wait_ns,
+    CASE WHEN count(k.device_ns) = count(*) THEN sum(k.device_ns) END AS device_ns
+FROM sides k
+LEFT JOIN searched USING (process, stack, source, target, source_memory, target_memory)
+LEFT JOIN raw.memory m ON m.process = k.process AND m.id = k.device_memory
+LEFT JOIN calls allocation ON allocation.process = m.process AND allocation.id = m.call
+LEFT JOIN raw.file_mappings file ON file.process = k.process AND file.id = k.file_mapping
+LEFT JOIN in_globals g ON g.process = k.process AND g.id = k.id
+GROUP BY ALL
+ORDER BY min(k.start)

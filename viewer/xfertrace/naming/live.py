@@ -1,0 +1,74 @@
+"""Places and names for the notify lines of a running program.
+
+interpose/record/live_names.cpp makes the requests. Each is a call's id, a line's end, and records:
+the definitions since the last request, and the call. An answer has a line for the call's place, and
+one for the variable of each of its copies.
+"""
+
+from pathlib import PurePosixPath
+
+from xfertrace.naming.definitions import TABLES, Definitions, Pointer
+from xfertrace.naming.namer import Namer
+from xfertrace.naming.side_file import SideFile
+from xfertrace.naming.stacks import Stacks
+from xfertrace.text import printable
+from xfertrace.trace.database import Row
+from xfertrace.trace.decoding import RecordDecoder
+
+_BUFFER = ("source", "target", "source_memory", "target_memory")
+
+
+def _value(text: object) -> str:
+    """A space would end the value for a script that splits the line."""
+    return str(text).replace(", ", ",").replace(" ", "_") if text else "?"
+
+
+class LiveNames:
+    def __init__(self, started: int) -> None:
+        self._decoder = RecordDecoder()
+        self._definitions = Definitions()
+        self._stacks = Stacks(self._definitions, [SideFile(None)], [started], {})
+        self._namer = Namer(self._stacks)
+        # By stack and buffer: the call at which it was searched for, and its place in a batch.
+        self._searched: dict[tuple[int, ...], tuple[int, int | None]] = {}
+
+    def answer(self, request: bytes) -> bytes:
+        number, _, records = request.partition(b"\n")
+        decoded = self._decoder.decode(records, int(number))
+        tables = {
+            name: [row | {"process": 0} for row in decoded[name].to_pylist()]
+            for name in (*TABLES, "calls", "copies")
+        }
+        self._definitions.add(tables)
+        self._stacks.resolve_new()
+        [call], copies = tables["calls"], tables["copies"]
+        groups = [self._group(call, copy, len(copies) > 1) for copy in copies]
+        # A graph's copies come from many places, and its launch from one.
+        path = self._namer.path(groups[0] if len(groups) == 1 else call | {"directive": 0})
+        file, function, line = (
+            (path[0].file, path[0].function, path[0].line) if path else (None,) * 3
+        )
+        name = file and printable(PurePosixPath(file).name)
+        place = f"file={_value(name)} function={_value(function)} line={_value(line)}"
+        return "".join(f"{line}\n" for line in (place, *map(self._variable, groups))).encode()
+
+    def _group(self, call: Row, copy: Row, is_batch: bool) -> Row:
+        stack = copy["node_stack"] or call["stack"]
+        buffer = (stack, *(copy[key] for key in _BUFFER))
+        pointers = (Pointer(0, call["id"], side, copy["position"]) for side in ("SOURCE", "TARGET"))
+        if any(pointer in self._definitions.sightings for pointer in pointers):
+            self._searched.setdefault(buffer, (call["id"], copy["position"] if is_batch else None))
+        searched_call, searched_item = self._searched.get(buffer, (0, None))
+        mapping = self._definitions.file_mappings.get((0, copy["file_mapping"]))
+        return copy | {
+            "stack": stack,
+            "searched_call": searched_call,
+            "searched_item": searched_item,
+            "mapped_file": mapping and mapping["path"],
+            "device_global": None,
+        }
+
+    def _variable(self, group: Row) -> str:
+        naming = self._namer.name(group)
+        name = naming.source if group["direction"] == "HtoD" else naming.target
+        return _value(name and name.text)

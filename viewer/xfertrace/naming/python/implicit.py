@@ -1,0 +1,69 @@
+"""Copies that Python's own syntax causes: printing, testing and indexing an array on a device."""
+
+import ast
+from collections.abc import Sequence
+
+from xfertrace.naming.python.script import Script
+from xfertrace.naming.python.transfers import Transfer, function_name
+
+_GIVE_HOST_VALUES = {"len", "item", "tolist", "float", "int", "str", "format", "time", "size"}
+
+
+def _only_array(values: Sequence[ast.expr]) -> Transfer | None:
+    arrays = [
+        value
+        for value in values
+        if not isinstance(value, ast.Constant | ast.JoinedStr | ast.Slice)
+        and not (isinstance(value, ast.Call) and function_name(value) in _GIVE_HOST_VALUES)
+    ]
+    return (
+        Transfer(arrays[0]) if len(arrays) == 1 and not isinstance(arrays[0], ast.Starred) else None
+    )
+
+
+def _elements(node: ast.expr) -> list[ast.expr]:
+    return node.elts if isinstance(node, ast.Tuple) else [node]
+
+
+def _shown(node: ast.AST) -> list[ast.expr]:
+    """The values that it turns into text."""
+    match node:
+        case ast.Call(func=ast.Name(id="print" | "str" | "repr" | "format")):
+            return node.args
+        case ast.Call(func=ast.Attribute(value=ast.Constant(value=str()), attr="format")):
+            return node.args + [keyword.value for keyword in node.keywords]
+        case ast.BinOp(left=ast.Constant(value=str()), op=ast.Mod()):
+            return _elements(node.right)
+        case ast.JoinedStr():
+            return [part.value for part in node.values if isinstance(part, ast.FormattedValue)]
+        case ast.FormattedValue():
+            return [node.value]
+    return []
+
+
+def _tested(node: ast.AST, script: Script) -> ast.expr | None:
+    owner = node if isinstance(node, ast.stmt) else script.parent_of(node)
+    if not isinstance(owner, ast.If | ast.While | ast.Assert) or node not in (owner, owner.test):
+        return None
+    return None if isinstance(owner.test, ast.BoolOp | ast.Call) else owner.test
+
+
+def implicit_transfer(
+    node: ast.AST, direction: str, script: Script, is_direct: bool
+) -> Transfer | None:
+    """`is_direct` says that no Python code of a library lies between it and the copy."""
+    if direction == "DtoH" and (shown := _shown(node)):
+        return _only_array(shown)
+    if not is_direct:
+        return None
+    if direction == "DtoH" and (test := _tested(node, script)):
+        return Transfer(test)
+    if not isinstance(node, ast.Subscript):
+        return None
+    indices = _elements(node.slice)
+    if isinstance(node.ctx, ast.Load):
+        return _only_array(indices) if direction == "HtoD" else None
+    # Any other index may be an array, and be what is copied.
+    parent = script.parent_of(node)
+    is_plain = all(isinstance(index, ast.Slice | ast.Constant) for index in indices)
+    return Transfer(parent.value, node) if is_plain and isinstance(parent, ast.Assign) else None
