@@ -93,7 +93,7 @@ def test_notify_lines_have_the_names_of_the_report(tmp_path):
 
 @pytest.mark.parametrize("flags", ["", "-gz -gdwarf64"])
 def test_a_checksum_decides_whether_a_source_is_the_one_that_was_compiled(tmp_path, flags):
-    # Clang leaves all checksums out of a unit that uses the C++ library's templates.
+    # Clang 14 leaves all checksums out of a unit that includes the C++ library.
     plain = b"""
         #include <cuda.h>
         int main() {
@@ -102,13 +102,13 @@ def test_a_checksum_decides_whether_a_source_is_the_one_that_was_compiled(tmp_pa
           return cuInit(0) + cuMemAlloc(&pool, 100) + cuMemcpyHtoD(pool, samples, 100);
         }
     """
-    recording = trace(tmp_path, "forms.cc", f"clang++ -gdwarf-5 {flags}", lambda _: plain)
-    source = tmp_path / "src/forms.cc"
+    recording = trace(tmp_path, "directives.c", f"clang -gdwarf-5 {flags}", lambda _: plain)
+    source = tmp_path / "src/directives.c"
     original = source.read_text()
     source.write_text(original.replace("samples", "renamed"))
     os.utime(source, (1, 1))
     report = recording.report()
-    assert warns(report, "forms.cc has changed")
+    assert warns(report, "directives.c has changed")
     assert "renamed" not in str(report)
 
     source.write_text(original)

@@ -72,7 +72,7 @@ def _keys(group: Row, array: Array) -> list[Hashable]:
         )
         keys: list[Hashable] = [(name, _identity(callers))]
         # Several scopes can see one Fortran array, and it has one place on the device.
-        if group["directive"]:
+        if group["items"]:
             keys.append((array.direction, host.text, _identity(array.allocation_path), memory))
         # A framework reuses its addresses too soon for them to mean anything.
         return keys if host.named_by == "python" else [*keys, (name, memory)]
