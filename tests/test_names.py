@@ -9,6 +9,7 @@ import pytest
 
 from support.names import NAMED_PROGRAMS, claimed_names, names_by_size
 from support.tracing import BUILD, ROOT, STAND_IN, by_size, execute, record, warns, xfertrace
+from xfertrace.naming.frame import plain_name
 from xfertrace.naming.source.expressions import variable_in
 from xfertrace.naming.source.tokens import tokenize
 
@@ -239,3 +240,15 @@ def test_a_stripped_programs_static_array_has_its_symbol(tmp_path):
 def test_the_variable_in_an_argument(argument, name):
     path = variable_in(tokenize(argument.encode(), False), {"a": False, "b": False, "n": True}.get)
     assert (path and str(path)) == name
+
+
+@pytest.mark.parametrize(
+    ("function", "name"),
+    [
+        ("operator=<float, std::allocator<float> >", "operator="),
+        ("Grid<2>::operator<< <char>(int) const", "Grid::operator<<"),
+        ("bool ns::operator<=(A const&, A const&)", "ns::operator<="),
+    ],
+)
+def test_an_operator_keeps_its_sign_and_loses_its_template(function, name):
+    assert plain_name(function) == name

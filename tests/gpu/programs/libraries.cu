@@ -15,7 +15,9 @@ struct Particles {
   thrust::host_vector<char> mass = thrust::host_vector<char>(1005);
   thrust::device_vector<char> d_mass = thrust::device_vector<char>(1005);
 
-  [[gnu::noinline]] void upload() { d_mass = mass; }
+  [[gnu::noinline]] void upload() {
+    if (!mass.empty()) d_mass = mass;
+  }
 };
 
 int main() {
@@ -31,9 +33,13 @@ int main() {
   particles.upload();  // 1005: particles.mass particles.d_mass
   thrust::device_vector<char> d_sums(1008);
   thrust::host_vector<char> sums = d_sums;  // 1008: sums d_sums
+  thrust::device_vector<short> d_flags(4);
+  d_flags[2] = 7;  // 2: d_flags d_flags
+  thrust::device_vector<int> d_counts(4);
+  const int count = 1 + d_counts[3];  // 4: d_counts d_counts
 
   std::vector<char> taps(1006), entries(1007);
   cudaMemcpyToSymbol(coefficients, taps.data(), 1006);  // 1006: taps coefficients
   SEND(entries.data(), 1007);                           // 1007: entries tables::lookup
-  return cudaDeviceSynchronize();
+  return cudaDeviceSynchronize() + count - 1;
 }

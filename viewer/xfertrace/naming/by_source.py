@@ -38,7 +38,7 @@ class Readings:
     may_be_shifted: bool = False
 
 
-_Lines = Container[tuple[str | None, int | None]]
+Lines = Container[tuple[str | None, int | None]]
 
 # The argument of a call that holds the pointer, if the call is to the right function.
 _Argument = Callable[[Scope, Call], Path | None]
@@ -82,7 +82,7 @@ def _passed_to(callee: Scope, path: Path) -> _Argument:
 
 
 class Reader:
-    def __init__(self, frames: Sequence[Frame], scopes: Scopes, lines_run: _Lines) -> None:
+    def __init__(self, frames: Sequence[Frame], scopes: Scopes, lines_run: Lines) -> None:
         self._frames = frames
         self._scopes = scopes
         self._lines_run = lines_run
@@ -133,7 +133,7 @@ class Reader:
             readings.append(Reading(scope.name(path), spelled, is_passed_in, is_undeclared))
 
 
-def read_stack(frames: Sequence[Frame], side: str, scopes: Scopes, lines_run: _Lines) -> Readings:
+def read_stack(frames: Sequence[Frame], side: str, scopes: Scopes, lines_run: Lines) -> Readings:
     """`lines_run` has each file and line that a recorded stack passes through."""
 
     def argument(scope: Scope, call: Call) -> Path | None:

@@ -14,6 +14,7 @@ from xfertrace.naming.scopes import Scopes
 from xfertrace.naming.source.tokens import is_fortran
 from xfertrace.naming.source_files import StaleSourceError
 from xfertrace.naming.stacks import Stacks
+from xfertrace.naming.thrust import entry_into_thrust, is_constructing_vector, read_thrust
 from xfertrace.text import printable
 
 # A holder, with the frame that declares it; None for a static variable.
@@ -24,11 +25,11 @@ def parts_of(expression: str) -> list[str]:
     return re.split(r"\.|->|%", expression.removeprefix("this->"))
 
 
-def _is_alive(holder: Holder, frame: Frame) -> bool:
+def _is_alive(holder: Holder, frame: Frame, frames: Sequence[Frame]) -> bool:
     """A local has its slot before its declaration is reached, and holds whatever was left there."""
     if holder.is_parameter or holder.file != frame.file or not frame.line:
         return True
-    return holder.line < frame.line
+    return holder.line < frame.line + is_constructing_vector(frames, frame)
 
 
 def by_value(held: Held) -> Name:
@@ -53,7 +54,7 @@ def held_in_users_code(frames: Sequence[Frame], evidence: Evidence) -> list[Held
         if index is None:
             if is_users_source(holder.file):
                 held.append((None, holder))
-        elif (frame := by_place.get((index, holder.level))) and _is_alive(holder, frame):
+        elif (frame := by_place.get((index, holder.level))) and _is_alive(holder, frame, frames):
             held.append((frame, holder))
     return held
 
@@ -97,9 +98,8 @@ class CompiledNames:
         self, frames: Sequence[Frame], side: str, evidence: Evidence
     ) -> tuple[Name | None, str | None]:
         """The name of one side, and what was in doubt."""
-        return self.weigh(
-            frames, lambda: read_stack(frames, side, self.scopes, self.lines_run), evidence
-        )
+        read = read_thrust if entry_into_thrust(frames) else read_stack
+        return self.weigh(frames, lambda: read(frames, side, self.scopes, self.lines_run), evidence)
 
     def name_in_batch(self, frames: Sequence[Frame], evidence: Evidence) -> Name | None:
         """The call's own arguments are lists of pointers, so the name is another holder's."""

@@ -8,6 +8,10 @@ from xfertrace.naming.binary import Module
 from xfertrace.naming.python.positions import Position
 from xfertrace.text import printable
 
+_OPERATOR = re.compile(
+    r"\boperator(\(\)|\[\]|<=>|<<=?|>>=?|->\*?|&&|\|\||\+\+|--|[-+*/%^&|~!=<>,]=?| \w+)"
+)
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -44,7 +48,7 @@ class Frame:
 def plain_name(function: str) -> str:
     """Drop a C++ name's return type, template arguments and parameters."""
     name = re.sub(r" \[clone .*|\[abi:\w+\]|\(anonymous namespace\)::", "", function)
-    operator = re.search(r"\boperator(\(\)|\[\]|[^\w\s(]+| \w+)", name)
+    operator = _OPERATOR.search(name)
     name = name.replace(operator[0], "\0") if operator else name
     dropped = 1
     while dropped:

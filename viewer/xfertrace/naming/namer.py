@@ -13,6 +13,7 @@ from xfertrace.naming.name import Name, Naming
 from xfertrace.naming.places import is_users, user_path
 from xfertrace.naming.python.names import PythonNames
 from xfertrace.naming.stacks import Stacks
+from xfertrace.naming.thrust import entry_into_thrust
 from xfertrace.text import printable
 from xfertrace.trace.database import Row
 
@@ -102,4 +103,8 @@ class Namer:
         (source, doubt), (target, other_doubt) = (
             self._compiled.name(frames, side, evidence[side]) for side in _SIDES
         )
+        # Thrust moves single elements, and what an iterator converts, through memory of its own.
+        if entry_into_thrust(frames) and group["direction"] in ("HtoD", "DtoH"):
+            is_upload = group["direction"] == "HtoD"
+            source, target = (source or target, target) if is_upload else (source, target or source)
         return Naming(source, target, doubt or other_doubt)

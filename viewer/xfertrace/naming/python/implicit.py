@@ -45,7 +45,7 @@ def _tested(node: ast.AST, script: Script) -> ast.expr | None:
     owner = node if isinstance(node, ast.stmt) else script.parent_of(node)
     if not isinstance(owner, ast.If | ast.While | ast.Assert) or node not in (owner, owner.test):
         return None
-    return None if isinstance(owner.test, ast.BoolOp | ast.Call) else owner.test
+    return None if isinstance(owner.test, ast.BoolOp) else owner.test
 
 
 def implicit_transfer(

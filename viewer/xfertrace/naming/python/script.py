@@ -20,7 +20,8 @@ class Script:
         except (SyntaxError, ValueError, RecursionError):
             nodes = []
         self._parents = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
-        self.imports = {
+        # By custom, `xp` is NumPy or CuPy, chosen at run time.
+        self.imports = {"xp": "cupy"} | {
             (alias.asname or alias.name).split(".")[0]: (
                 getattr(node, "module", "") or alias.name
             ).split(".")[0]

@@ -33,6 +33,12 @@ _LOADERS = {
     ("safetensors", "load_file"),
     ("safetensors", "load"),
 }
+# These write the argument at a position to a file.
+_WRITERS = {
+    **dict.fromkeys((("torch", "save"), ("torchvision", "save_image"), ("pickle", "dump")), 0),
+    **dict.fromkeys((("cupy", "save"), ("cupy", "savetxt"), ("numpy", "save")), 1),
+    ("safetensors", "save_file"): 0,
+}
 _SECOND_IN = {("pyopencl", "to_device"): 1}
 # These give the same array in another form.
 _SAME_ARRAY = {
@@ -106,8 +112,11 @@ def transfer_in(call: ast.Call, direction: str, imports: Imports) -> Transfer | 
     is_known = module or not isinstance(call.func, ast.Attribute)
     if is_known and call.args[position:] and direction in _FROM_ARGUMENT.get(name, ()):
         return Transfer(call.args[position], _keyword(call, "out", "to"))
-    if (module, name, direction) == ("torch", "save", "DtoH") and call.args:
-        return Transfer(call.args[0])
+    written = _WRITERS.get((module or "", name))
+    if written is not None and call.args[written:] and direction != "HtoD":
+        return Transfer(call.args[written])
+    if owner and (name, direction) == ("flatten_parameters", "DtoD"):
+        return Transfer(owner, owner)
     if direction == "HtoD" and ((module, name) in _LOADERS or name == "from_pretrained"):
         return Transfer(call)
     return _of_pyopencl(call, name)

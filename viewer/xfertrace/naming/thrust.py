@@ -1,0 +1,62 @@
+"""Thrust copies in assignments, constructors and iterators, far from any pointer in the text."""
+
+from collections.abc import Sequence
+
+from xfertrace.naming.by_source import Lines, Reader, Readings
+from xfertrace.naming.frame import Frame
+from xfertrace.naming.places import is_users
+from xfertrace.naming.scopes import Scope, Scopes
+from xfertrace.naming.source.calls import Call
+from xfertrace.naming.source.tokens import Token, closer, split
+
+_VECTORS = ("device_vector", "host_vector", "universal_vector")
+
+
+def entry_into_thrust(frames: Sequence[Frame]) -> tuple[int, str] | None:
+    """The depth of the user's frame, and the function of Thrust's that it called."""
+    depth = next((index for index, frame in enumerate(frames) if is_users(frame)), 0)
+    if not depth or "/thrust/" not in (frames[depth - 1].file or ""):
+        return None
+    return depth, (frames[depth - 1].function or "").rpartition("::")[2]
+
+
+def is_constructing_vector(frames: Sequence[Frame], frame: Frame) -> bool:
+    entry = entry_into_thrust(frames)
+    return bool(entry and frames[entry[0]] == frame and entry[1] in _VECTORS)
+
+
+def _without_control(tokens: list[Token]) -> list[Token]:
+    while tokens and tokens[0].text in ("if", "for", "while", "else"):
+        tokens = tokens[1 if tokens[0].text == "else" else closer(tokens, 1) + 1 :]
+    return tokens
+
+
+def _operands(scope: Scope, entered: str) -> list[tuple[list[Token], list[Token]]]:
+    """The source and target of each thing on the line that the entered function may be."""
+    source, span = scope.source, scope.statements
+    tokens = source.tokens[span.start : span.stop]
+    if entered in ("copy", "copy_n"):
+        calls = [call for call in source.calls_in(span) if call.name == entered]
+        return [(call.arguments[-3], call.arguments[-1]) for call in calls if call.arguments[2:]]
+    if entered == "operator=":
+        sides = (split(_without_control(statement), ("=",)) for statement in split(tokens, (";",)))
+        return [(parts[1], parts[0]) for parts in sides if len(parts) == 2]
+    # An element is read as it is converted or printed.
+    if entered == "operator<<" or entered.startswith("operator "):
+        starts = [
+            i for i, token in enumerate(tokens[1:]) if token.text == "[" and tokens[i].is_name
+        ]
+        if all(tokens[i - 1].text not in (".", "->") for i in starts):
+            return [([Token(name, 0)], []) for name in {tokens[i].text for i in starts}]
+    return []
+
+
+def read_thrust(frames: Sequence[Frame], side: str, scopes: Scopes, lines_run: Lines) -> Readings:
+    reader = Reader(frames, scopes, lines_run)
+    entry = entry_into_thrust(frames)
+    scope = scopes.of(frames[entry[0]]) if entry else None
+    if entry and scope and len(operands := _operands(scope, entry[1])) == 1:
+        start = scope.statements.start
+        if path := scope.variable_in(operands[0][side == "TARGET"]):
+            reader.follow(entry[0], scope, Call(entry[1], [], [], start, start), path, (), False)
+    return reader.found
