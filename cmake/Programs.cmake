@@ -36,10 +36,11 @@ function(add_openacc_program name source)
   endif()
   set(program "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name}")
   set(source "${CMAKE_CURRENT_SOURCE_DIR}/${source}")
+  file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${name}.modules")
   # CUDA 13's assembler knows none of the GPUs that GCC aims at by default.
   add_custom_command(OUTPUT "${program}"
     COMMAND "${GFORTRAN}" -g -O2 -fopenacc -foffload=nvptx-none -foffload-options=nvptx-none=-misa=sm_80
-      -fcf-protection=none -no-pie -static-libgfortran "${source}" -o "${program}" ${ARGN}
+      -J "${CMAKE_CURRENT_BINARY_DIR}/${name}.modules" -fcf-protection=none -no-pie -static-libgfortran "${source}" -o "${program}" ${ARGN}
     DEPENDS "${source}" VERBATIM)
   add_custom_target(build_${name} ALL DEPENDS "${program}")
 endfunction()

@@ -3,6 +3,7 @@ find_header(OPENCL_INCLUDE_DIR CL/cl_layer.h opencl-c-headers)
 find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp ../cupti/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/interpose/check/[^/]*$")
 add_library(xfertrace SHARED ${sources})
 target_include_directories(xfertrace PRIVATE . ../cupti)
 target_include_directories(xfertrace SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR} ${CUDA_HEADERS_DIRS})
@@ -23,5 +24,11 @@ target_link_options(xfertrace PRIVATE
 set_property(TARGET xfertrace PROPERTY LINK_DEPENDS "${exports}")
 target_link_libraries(xfertrace PRIVATE trace_format Threads::Threads ${CMAKE_DL_LIBS})
 
-install(TARGETS xfertrace LIBRARY DESTINATION ${XFERTRACE_INSTALL_DIR})
+add_library(xfertrace_check MODULE check/allocator.cpp)
+target_include_directories(xfertrace_check PRIVATE .)
+target_compile_options(xfertrace_check PRIVATE -ftls-model=initial-exec -fvisibility=hidden -fno-exceptions)
+target_link_options(xfertrace_check PRIVATE -static-libstdc++ -static-libgcc LINKER:--as-needed,--build-id)
+target_link_libraries(xfertrace_check PRIVATE ${CMAKE_DL_LIBS})
+
+install(TARGETS xfertrace xfertrace_check LIBRARY DESTINATION ${XFERTRACE_INSTALL_DIR})
 install(FILES include/xfertrace.h DESTINATION ${XFERTRACE_INCLUDE_DIR})

@@ -2,6 +2,9 @@
 
 #include <sys/resource.h>
 
+#include "evidence/content_hash.h"
+#include "evidence/host_releases.h"
+#include "evidence/link.h"
 #include "openacc/directives.h"
 #include "record/labels.h"
 #include "record/names.h"
@@ -13,7 +16,7 @@
 namespace xfertrace {
 namespace {
 
-// Below this, the two system calls that count faults would be a large part of the copy's time.
+// Below this, the system calls that count faults would be a large part of the copy's time.
 constexpr uint64_t kCountUsageFrom = uint64_t{64} << 10U;
 
 bool is_large_copy(const event::Call& call) {
@@ -25,10 +28,12 @@ bool is_large_copy(const event::Call& call) {
 event::Usage usage_since(const event::Usage& before) {
   rusage usage{};
   if (getrusage(RUSAGE_THREAD, &usage) != 0) return {};
-  return {true, static_cast<uint64_t>(usage.ru_minflt) - before.minor_faults,
+  return {true,
+          static_cast<uint64_t>(usage.ru_minflt) - before.minor_faults,
           static_cast<uint64_t>(usage.ru_majflt) - before.major_faults,
           static_cast<uint64_t>(usage.ru_nvcsw) - before.voluntary_switches,
-          static_cast<uint64_t>(usage.ru_nivcsw) - before.involuntary_switches};
+          static_cast<uint64_t>(usage.ru_nivcsw) - before.involuntary_switches,
+          read_clock(CLOCK_THREAD_CPUTIME_ID) - before.processor_time};
 }
 
 void count_lost_call() { ProcessLocal<TraceFile>::get().count_lost_call(); }
@@ -49,6 +54,10 @@ TracedCall::TracedCall(Invocation& invocation, const event::Call& call)
 }
 
 intptr_t TracedCall::run() {
+  if (settings().hashes) [[unlikely]] {
+    if (const auto host = host_side_of(call_); host && host->is_upload())
+      hash_ = content_hash(*host);
+  }
   if (is_large_copy(call_)) usage_ = usage_since({});
   start_ = now();
   const intptr_t result = invocation_.forward();
@@ -57,11 +66,28 @@ intptr_t TracedCall::run() {
   return result;
 }
 
+void TracedCall::add_evidence(event::Return& result) {
+  const std::optional<HostSide> host = host_side_of(call_);
+  if (!host) return;
+  if (usage_.counted) {
+    sample_link(call_.device.id, end_);
+    result.host_node_plus_one =
+        host_node_plus_one(call_.device.id, host->side.address + host->extent() / 2);
+  }
+  // CUDA is done with pageable memory when its call returns.
+  const bool is_pageable = host->copy.host_memory == HostMemory::PAGEABLE;
+  const bool is_done = call_.blocking || (is_pageable && invocation_.hook().api() == Api::CUDA);
+  result.hash = settings().hashes && is_done && !host->is_upload() ? content_hash(*host) : hash_;
+  if (is_checking && is_pageable && !is_done) watch_host_memory(*host);
+}
+
 void TracedCall::finish(event::Return result) {
   result.call = id_;
   result.duration = end_ - start_;
   if (start_ - call_.time >= kMicrosecond) result.delay = start_ - call_.time;
   result.usage = usage_;
+  if (result.result == 0 && (usage_.counted || settings().hashes || is_checking))
+    add_evidence(result);
   if (id_ != 0 && !Writer::of_this_thread().write(result)) count_lost_call();
   if (settings().notify != 0 && result.result == 0) {
     notify_call(invocation_.hook().api(), call_, id_, provenance_.was_searched());

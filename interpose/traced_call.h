@@ -30,12 +30,15 @@ class TracedCall {
   [[nodiscard]] uint64_t end() const { return end_; }
 
  private:
+  void add_evidence(event::Return& result);
+
   Invocation& invocation_;
   event::Call call_;
   Provenance provenance_;
   uint64_t id_ = 0;
   uint64_t start_ = 0;
   uint64_t end_ = 0;
+  uint64_t hash_ = 0;
   event::Usage usage_;
 };
 

@@ -63,7 +63,9 @@ def test_the_terminal_report_fits_and_leads_with_the_answer(forms, encoding):
     totals, header = (line for line in lines if line.startswith("HtoD"))
     first = lines[lines.index(header) + 1]
     report = report_json(forms)
-    assert lines.index(totals) == 3
+    # The program makes one call that fails, and only that may come before the totals.
+    assert lines[2] == "Post-mortem"
+    assert lines.index(totals) == lines.index("", 2) + 2
     assert f" {total(report)[0]} " in totals
     assert first.startswith(next(r["name"] for r in report["arrays"] if r["direction"] == "HtoD"))
     assert re.search(r"^start-up +\d", text, re.MULTILINE)
@@ -158,10 +160,11 @@ def test_run_passes_on_a_termination(tmp_path):
 
 
 def test_run_has_a_flag_for_each_setting(tmp_path):
-    flags = ("--notify", 2, "--timing", "host", "--cupti", "/some/libcupti.so")
+    flags = ("--hash", "--notify", 2, "--timing", "host", "--cupti", "/some/libcupti.so")
     done = xfertrace("run", *flags, "sh", "-c", "env", cwd=tmp_path)
     assert set(done.stdout.splitlines()) >= {
         f"XFERTRACE_OUTPUT={tmp_path}",
+        "XFERTRACE_HASH=1",
         "XFERTRACE_NOTIFY=2",
         "XFERTRACE_TIMING=host",
         "XFERTRACE_CUPTI=/some/libcupti.so",

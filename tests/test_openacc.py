@@ -1,5 +1,7 @@
 """OpenACC: GCC's own runtime on the stand-in driver, and a stand-in for NVHPC's."""
 
+import sys
+
 import pytest
 
 from support.directives import PROGRAMS, assert_directives, openacc_program
@@ -118,3 +120,21 @@ def test_a_directive_over_several_lines(text, fortran):
         ("g", 1),
         ("c", 2),
     ]
+
+
+def test_a_region_that_ends_in_a_tail_call_ends_in_its_own_libgomp(tmp_path):
+    (tmp_path / "other.c").write_text("void GOACC_data_end() { __builtin_trap(); }")
+    (tmp_path / "plugin.c").write_text(
+        "int sched_yield();\nvoid step() {\n#pragma acc data\n sched_yield();\n}"
+    )
+    for name, flags in (("other", []), ("plugin", ["-fopenacc", "-foffload=disable"])):
+        execute(
+            "gcc", "-O2", "-shared", "-fPIC", *flags, f"{name}.c", "-o", f"{name}.so", cwd=tmp_path
+        )
+    script = (
+        "from ctypes import CDLL; CDLL('./other.so'); CDLL('./plugin.so').step(); print('done')"
+    )
+    recording = record(
+        tmp_path, sys.executable, "-c", script, cwd=tmp_path, env={"ACC_DEVICE_TYPE": "host"}
+    )
+    assert recording.stdout == "done\n"

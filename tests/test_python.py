@@ -88,6 +88,7 @@ def test_positions_are_those_of_cpython():
     [
         ('f"{n + 1} of {loss:.2f}"', "{loss:.2f}", "DtoH", "loss"),
         ('"%d %f" % (len(a), loss)', '"%d %f" % (len(a), loss)', "DtoH", "loss"),
+        ("print(epoch, loss.float())", "print(epoch, loss.float())", "DtoH", None),
         ("print(a, b)", "print(a, b)", "DtoH", None),
         ("if loss < best: pass", "loss < best", "DtoH", "loss < best"),
         ("y = table[:, picks]", "table[:, picks]", "HtoD", "picks"),

@@ -17,14 +17,14 @@ uint32_t error_name(CUresult result) {
 
 }  // namespace
 
-CudaCall::CudaCall(Invocation& invocation, const event::Call& call, CUevent signals)
+CudaCall::CudaCall(Invocation& invocation, const event::Call& call, const CUevent* signals)
     : TracedCall(invocation, call) {
   cupti::prepare_call();
   result_ = static_cast<CUresult>(run());
   finish({.result = result_,
           .error = error_name(result_),
           .correlation = cupti::correlation(),
-          .event = address_of(signals)});
+          .event = succeeded() && signals != nullptr ? address_of(*signals) : 0});
   // Any call that succeeds shows that the driver is up, however it was initialised.
   if (succeeded()) cupti::start();
   if (call.kind == CallKind::WAIT || call.blocking) cupti::flush_if_due(end());

@@ -9,8 +9,8 @@ namespace xfertrace::cuda {
 // A CUDA call that has been made and recorded.
 class CudaCall : public TracedCall {
  public:
-  // `signals` is the event that the call records, if any.
-  CudaCall(Invocation& invocation, const event::Call& call, CUevent signals = nullptr);
+  // `signals` is the event that the call records or makes, if any.
+  CudaCall(Invocation& invocation, const event::Call& call, const CUevent* signals = nullptr);
 
   [[nodiscard]] bool succeeded() const { return result_ == CUDA_SUCCESS; }
 
@@ -18,7 +18,8 @@ class CudaCall : public TracedCall {
   CUresult result_ = CUDA_SUCCESS;
 };
 
-inline void record(Invocation& invocation, const event::Call& call, CUevent signals = nullptr) {
+inline void record(Invocation& invocation, const event::Call& call,
+                   const CUevent* signals = nullptr) {
   const CudaCall made(invocation, call, signals);
 }
 

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "cuda/driver.h"
+#include "evidence/link.h"
 #include "record/writer.h"
 
 namespace xfertrace::cuda {
@@ -25,6 +26,7 @@ void define(DeviceId id) {
   }
   driver::device_memory(&record.memory_bytes, device);
   emit(record);
+  watch_link(record);
 }
 
 }  // namespace

@@ -137,6 +137,11 @@ void unpin(Invocation& invocation, void* address) {
   forget(invocation, request(call_of(CallKind::UNPIN), 0, 0, address_of(address)));
 }
 
+void expose_pinned(Invocation& invocation, CUdeviceptr* /*pointer*/, void* address,
+                   unsigned /*flags*/) {
+  record(invocation, request(call_of(CallKind::EXPOSE), 0, 0, address_of(address)));
+}
+
 // Globals stay out of known_memory(), as nothing would take them out when their module goes.
 void get_global(Invocation& invocation, const CUdeviceptr* address, size_t*& bytes,
                 const void* /*module*/, const char* name) {

@@ -32,6 +32,8 @@ void allocate_pinned(Invocation& invocation, void** address, size_t bytes, unsig
 void register_pinned(Invocation& invocation, void* address, size_t bytes, unsigned flags);
 void unpin(Invocation& invocation, void* address);
 
+void expose_pinned(Invocation& invocation, CUdeviceptr* pointer, void* address, unsigned flags);
+
 void get_global(Invocation& invocation, const CUdeviceptr* address, size_t*& bytes,
                 const void* module, const char* name);
 

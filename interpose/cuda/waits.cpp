@@ -2,6 +2,7 @@
 
 #include "cuda/streams.h"
 #include "record/range_map.h"
+#include "record/writer.h"
 
 namespace xfertrace::cuda {
 namespace {
@@ -26,9 +27,18 @@ void wait_for_event(Invocation& invocation, CUevent event) {
   record_awaiting(invocation, call_of(CallKind::WAIT), event);
 }
 
+void create_event(Invocation& invocation, const CUevent* event, unsigned /*flags*/) {
+  record(invocation, call_of(CallKind::EVENT), event);
+}
+
+// Recorded first: once the driver has freed it, another thread may be given its handle.
+void destroy_event(Invocation& /*invocation*/, CUevent event) {
+  emit(event::EventChange{address_of(event)});
+}
+
 void record_event(Invocation& invocation, CUevent event, CUstream stream, unsigned /*flags*/) {
   if (is_capturing(invocation, stream)) return;
-  record(invocation, call_on(invocation, CallKind::ORDER, stream), event);
+  record(invocation, call_on(invocation, CallKind::ORDER, stream), &event);
 }
 
 void order_after_event(Invocation& invocation, CUstream stream, CUevent event, unsigned /*flags*/) {

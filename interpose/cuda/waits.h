@@ -10,6 +10,8 @@ namespace xfertrace::cuda {
 void wait_for_context(Invocation& invocation, CUcontext context = nullptr);
 void wait_for_stream(Invocation& invocation, CUstream stream);
 void wait_for_event(Invocation& invocation, CUevent event);
+void create_event(Invocation& invocation, const CUevent* event, unsigned flags);
+void destroy_event(Invocation& invocation, CUevent event);
 void record_event(Invocation& invocation, CUevent event, CUstream stream, unsigned flags = 0);
 void order_after_event(Invocation& invocation, CUstream stream, CUevent event, unsigned flags);
 

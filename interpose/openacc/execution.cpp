@@ -115,6 +115,8 @@ Role Execution::find_on_device(uintptr_t address, size_t bytes) {
       const bool overlaps = part.start < address + bytes && address < part.start + part.bytes;
       if (!overlaps || part.role != role) continue;
       if (role == Role::ARGUMENTS) return role;
+      // An optional argument that is absent.
+      if (contents_.items[part.item].address == 0) continue;
       // A staging buffer also spans the small arrays between its own that are not uploaded.
       if (role == Role::CONTENT && (contents_.items[part.item].traits & kUploads) == 0) continue;
       if (std::ranges::count(found_, part.item) == 0) found_.push_back(part.item);

@@ -65,27 +65,49 @@ void observe(const ObservedCall& call, Construct construct, const void* real) {
 // A program can get here with no libgomp only by probing for the symbol.
 void do_nothing() {}
 
-void* route(Hook& hook, const ObservedCall& call, const auto& observer) {
-  void* real = hook.target(0, reinterpret_cast<const void*>(call.return_address));
+void* route(Hook& hook, uintptr_t caller, const auto& observer) {
+  void* real = hook.target(0, reinterpret_cast<const void*>(caller));
   if (real == nullptr) return reinterpret_cast<void*>(do_nothing);
   observer(real);
   return real;
 }
 
+// A region must end in the libgomp that began it. A process can have several, and the end of a
+// region can be a tail call, whose return address lies in some other library.
+class RegionStarts {
+ public:
+  uintptr_t note(Construct construct, uintptr_t caller) {
+    if (construct == Construct::DATA && depth_++ < callers_.size()) callers_[depth_ - 1] = caller;
+    return caller;
+  }
+
+  uintptr_t pop(uintptr_t otherwise) {
+    return depth_ == 0 ? otherwise : callers_[std::min(--depth_, callers_.size() - 1)];
+  }
+
+ private:
+  std::array<uintptr_t, 8> callers_{};
+  size_t depth_ = 0;
+};
+thread_local constinit RegionStarts region_starts;
+
 }  // namespace
 
-#define ROW(name, observer)                                                           \
+#define ROW(name, caller, observer)                                                   \
   namespace {                                                                         \
   [[gnu::used]] void* route_##name(const ObservedCall& call) asm("xfertrace_" #name); \
   void* route_##name(const ObservedCall& call) {                                      \
     static constinit Hook hook(Api::NO_API, #name, #name, 0, nullptr);                \
-    return route(hook, call, [&call](const void* real) { observer; });                \
+    return route(hook, caller, [&call](const void* real) { observer; });              \
   }                                                                                   \
   }                                                                                   \
   XFERTRACE_EXPORT_OBSERVED(#name, "xfertrace_" #name);
-#define DIRECTIVE(name, construct) ROW(name, observe(call, Construct::construct, real))
-#define REGION_END(name) \
-  ROW(name, guarded([&] { end_data_region({call.return_address, call.callers_sp(), real}); }))
+#define DIRECTIVE(name, construct)                                         \
+  ROW(name, region_starts.note(Construct::construct, call.return_address), \
+      observe(call, Construct::construct, real))
+#define REGION_END(name)                            \
+  ROW(name, region_starts.pop(call.return_address), \
+      guarded([&] { end_data_region({call.return_address, call.callers_sp(), real}); }))
 #include "openacc/hooks.def"
 
 }  // namespace xfertrace::openacc

@@ -85,7 +85,8 @@ HostCall::HostCall(Invocation& invocation, const event::Call& call, cl_event sig
 
 HostCall::HostCall(Invocation& invocation, const event::Call& call, cl_int*& status)
     : TracedCall(invocation, call), result_(run_for_status(*this, &status)) {
-  finish({.result = result_, .error = error_name(result_)});
+  const auto made = static_cast<uint64_t>(call.kind == CallKind::EVENT ? invocation.result() : 0);
+  finish({.result = result_, .error = error_name(result_), .event = made});
 }
 
 }  // namespace xfertrace::opencl

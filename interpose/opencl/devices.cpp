@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 
+#include "evidence/link.h"
 #include "opencl/driver.h"
 #include "record/writer.h"
 
@@ -25,7 +26,9 @@ event::Device describe(cl_device_id handle) {
       .memory_bytes = query<cl_ulong>(driver::device_info, handle, CL_DEVICE_GLOBAL_MEM_SIZE),
       .shares_host_memory =
           (type & CL_DEVICE_TYPE_CPU) != 0 ||
-          query<cl_bool>(driver::device_info, handle, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0};
+          query<cl_bool>(driver::device_info, handle, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
+      .largest_allocation =
+          query<cl_ulong>(driver::device_info, handle, CL_DEVICE_MAX_MEM_ALLOC_SIZE)};
   const std::string extensions = query_text(driver::device_info, handle, CL_DEVICE_EXTENSIONS);
   if (extensions.find("cl_khr_device_uuid") != std::string::npos) {
     using Uuid = std::array<char, CL_UUID_SIZE_KHR>;
@@ -52,6 +55,10 @@ Device& device_of(cl_device_id handle) {
                              static_cast<uint32_t>(devices.by_handle.size() - 1)};
     device.shares_host_memory = record.shares_host_memory;
     emit(record);
+    lock.unlock();
+    constexpr cl_uint kNvidia = 0x10DE;
+    if (query<cl_uint>(driver::device_info, handle, CL_DEVICE_VENDOR_ID) == kNvidia)
+      watch_link(record);
   }
   return device;
 }

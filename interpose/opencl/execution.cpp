@@ -34,6 +34,10 @@ void bar_1_0(Invocation& invocation, cl_command_queue handle, cl_uint count,
       {.kind = CallKind::ORDER, .stream = queue.id, .device = queue.device->id, .awaits = awaits});
 }
 
+void create_user_event(Invocation& invocation, cl_context /*context*/, cl_int*& status) {
+  const HostCall made(invocation, {.kind = CallKind::EVENT}, status);
+}
+
 void set_user_event(Invocation& invocation, cl_event event, cl_int /*status*/) {
   const HostCall made(invocation, {.kind = CallKind::SIGNAL}, event);
 }

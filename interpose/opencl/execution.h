@@ -6,6 +6,8 @@
 #include <tuple>
 
 #include "opencl/command.h"
+#include "record/range_map.h"
+#include "record/writer.h"
 
 namespace xfertrace::opencl {
 
@@ -23,6 +25,13 @@ void mark_1_0(Invocation& invocation, cl_command_queue queue, cl_event*& event);
 void bar_1_0(Invocation& invocation, cl_command_queue handle, cl_uint count = 0,
              const cl_event* events = nullptr);
 
+// Recorded first: once the driver has freed it, another thread may be given its handle.
+template <bool kIsRetained>
+void count_event(Invocation& /*invocation*/, cl_event event) {
+  emit(event::EventChange{address_of(event), kIsRetained});
+}
+
+void create_user_event(Invocation& invocation, cl_context context, cl_int*& status);
 void set_user_event(Invocation& invocation, cl_event event, cl_int status);
 void finish(Invocation& invocation, cl_command_queue handle);
 void wait_for_events(Invocation& invocation, cl_uint count, const cl_event* events);

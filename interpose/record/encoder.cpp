@@ -154,6 +154,45 @@ std::string_view Encoder::encode(const event::Return& result) {
     out.number(Field::major_faults, result.usage.major_faults);
     out.number(Field::voluntary_switches, result.usage.voluntary_switches);
     out.number(Field::involuntary_switches, result.usage.involuntary_switches);
+    if (result.usage.counted && result.duration >= result.usage.processor_time + kMicrosecond) {
+      out.number(Field::off_processor, result.duration - result.usage.processor_time);
+    }
+    out.number(Field::hash, result.hash);
+    out.number(Field::host_node_plus_one, result.host_node_plus_one);
+  });
+}
+
+std::string_view Encoder::encode(const event::EventChange& change) {
+  return record<pb::EventChange>(Chunk::event_changes, [&](Fields<pb::EventChange>& out) {
+    using enum pb::EventChange::Field;
+    out.delta(time_delta, change.time, previous_.change_time);
+    out.delta(event_delta, change.event, previous_.changed_event);
+    out.always(is_retained, change.is_retained);
+  });
+}
+
+std::string_view Encoder::encode(const event::HostRelease& release) {
+  return record<pb::HostRelease>(Chunk::host_releases, [&](Fields<pb::HostRelease>& out) {
+    using enum pb::HostRelease::Field;
+    out.always(time, release.time);
+    out.number(function, release.function);
+    out.number(stack, release.stack);
+    out.number(address, release.address);
+    out.number(bytes, release.bytes);
+    out.number(memory, release.memory);
+  });
+}
+
+std::string_view Encoder::encode(const event::LinkSample& sample) {
+  return record<pb::LinkSample>(Chunk::link_samples, [&](Fields<pb::LinkSample>& out) {
+    using enum pb::LinkSample::Field;
+    out.always(device, sample.device);
+    out.number(time, sample.time);
+    out.number(generation, sample.generation);
+    out.number(width, sample.width);
+    out.number(best_generation, sample.best_generation);
+    out.number(best_width, sample.best_width);
+    out.number(node_plus_one, sample.node_plus_one);
   });
 }
 
@@ -307,6 +346,9 @@ std::string_view Encoder::encode(const event::Process& process) {
     out.bytes(recorder_version, XFERTRACE_VERSION);
     out.number(machine, processor::kMachine);
     out.number(buffered, process.buffered);
+    out.number(counts_events, true);
+    out.number(hashes, process.hashes);
+    out.number(checks, process.checks);
   });
 }
 
@@ -352,6 +394,7 @@ std::string_view Encoder::encode(const event::Device& device) {
     out.bytes(uuid, device.uuid);
     out.number(memory_bytes, device.memory_bytes);
     out.number(shares_host_memory, device.shares_host_memory);
+    out.number(largest_allocation, device.largest_allocation);
   });
 }
 

@@ -13,6 +13,9 @@ class Encoder {
  public:
   std::string_view encode(const event::Call& call);
   std::string_view encode(const event::Return& result);
+  std::string_view encode(const event::EventChange& change);
+  std::string_view encode(const event::HostRelease& release);
+  std::string_view encode(const event::LinkSample& sample);
   std::string_view encode(const event::DeviceWork& work);
   std::string_view encode(const event::Memory& memory);
   std::string_view encode(const event::Release& release);
@@ -42,6 +45,7 @@ class Encoder {
     uint64_t source, target, source_memory, target_memory;
     uint64_t call, correlation;
     uint64_t work_correlation, work_start;
+    uint64_t change_time, changed_event;
   };
 
  private:

@@ -117,6 +117,7 @@ struct Usage {
   uint64_t major_faults = 0;
   uint64_t voluntary_switches = 0;
   uint64_t involuntary_switches = 0;
+  uint64_t processor_time = 0;
 };
 
 struct Return {
@@ -130,6 +131,33 @@ struct Return {
   uint64_t duration = 0;
   uint64_t delay = 0;
   Usage usage{};
+  uint64_t hash = 0;
+  uint32_t host_node_plus_one = 0;
+};
+
+struct EventChange {
+  uint64_t event = 0;
+  bool is_retained = false;
+  uint64_t time = now();
+};
+
+struct HostRelease {
+  uint64_t time = 0;
+  uint32_t function = 0;
+  uint32_t stack = 0;
+  uint64_t address = 0;
+  uint64_t bytes = 0;
+  uint64_t memory = 0;
+};
+
+struct LinkSample {
+  uint32_t device = 0;
+  uint64_t time = 0;
+  uint32_t generation = 0;
+  uint32_t width = 0;
+  uint32_t best_generation = 0;
+  uint32_t best_width = 0;
+  uint32_t node_plus_one = 0;
 };
 
 struct DeviceWork {
@@ -231,6 +259,8 @@ struct Process {
   uint32_t rank_plus_one = 0;
   uint64_t start_time = 0;
   bool buffered = false;
+  bool hashes = false;
+  bool checks = false;
 };
 
 struct Thread {
@@ -264,6 +294,7 @@ struct Device {
   std::string uuid{};
   uint64_t memory_bytes = 0;
   bool shares_host_memory = false;
+  uint64_t largest_allocation = 0;
 };
 
 struct Stream {

@@ -29,14 +29,15 @@ class RangeMap {
     Value value;
   };
 
-  [[nodiscard]] std::optional<Range> find_range(uintptr_t address) const {
+  // The last range that overlaps the given one.
+  [[nodiscard]] std::optional<Range> find_range(uintptr_t address, size_t bytes = 1) const {
     const uint64_t before = sequence_.load(std::memory_order_acquire);
     if (before % 2 == 0) {
-      const std::optional<Range> found = search(address);
+      const std::optional<Range> found = search(address, bytes);
       if (sequence_.load(std::memory_order_acquire) == before) return found;
     }
     const std::lock_guard lock(mutex_);
-    return search(address);
+    return search(address, bytes);
   }
 
   [[nodiscard]] std::optional<Value> find(uintptr_t address) const {
@@ -135,8 +136,8 @@ class RangeMap {
     return {index, &block, rank(block.size, address, slot_at)};
   }
 
-  [[nodiscard]] std::optional<Range> search(uintptr_t address) const {
-    const Position at = locate(address);
+  [[nodiscard]] std::optional<Range> search(uintptr_t address, size_t bytes) const {
+    const Position at = locate(address + bytes - 1);
     if (at.before == 0) return std::nullopt;
     const Range range = load(at.block->slots[at.before - 1]);
     return address < range.end ? std::optional(range) : std::nullopt;

@@ -49,6 +49,14 @@ void read_timing(Settings& result) {
   }
 }
 
+void read_hash(Settings& result) {
+  const std::string text = environment("XFERTRACE_HASH");
+  result.hashes = text == "1";
+  if (!text.empty() && text != "0" && text != "1") {
+    result.complaints.push_back("XFERTRACE_HASH=" + text + " is ignored: give 1 or 0");
+  }
+}
+
 Settings read_settings() {
   Settings result;
   result.start_directory = current_directory();
@@ -60,6 +68,7 @@ Settings read_settings() {
   read_notify(result);
   if (result.notify != 0) read_for_helper(result);
   read_timing(result);
+  read_hash(result);
   struct stat status{};
   if (fstat(STDERR_FILENO, &status) == 0) result.standard_error = {status.st_dev, status.st_ino};
   return result;

@@ -26,6 +26,7 @@ struct Settings {
   std::string python;
   std::vector<std::string> helpers_environment;
   bool device_timing = true;
+  bool hashes = false;
   bool quiet = false;
   std::pair<dev_t, ino_t> standard_error{};
   // Shown only once the process uses a GPU, so that a preloaded shell stays silent.
@@ -33,6 +34,9 @@ struct Settings {
 };
 
 const Settings& settings();
+
+// Set by libxfertrace_check.so as it loads.
+inline bool is_checking = false;
 
 // The variable's value, or the empty string.
 std::string environment(const char* name);

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "record/identity.h"
+#include "record/settings.h"
 
 namespace xfertrace {
 namespace {
@@ -32,6 +33,8 @@ void Writer::start() {
   if (!file_.create()) return;
   event::Process process = describe_process();
   process.buffered = file_.is_buffered();
+  process.hashes = settings().hashes;
+  process.checks = is_checking;
   write(process);
   write(event::ClockAnchor::at_present());
   if (chunk_ != nullptr) file_.flush(*chunk_);

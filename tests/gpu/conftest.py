@@ -3,10 +3,17 @@ import subprocess
 
 import pytest
 
+from support import gpu_results
+
 
 def has_gpu():
     tool = shutil.which("nvidia-smi")
     return tool and b"GPU 0" in subprocess.run([tool, "-L"], capture_output=True).stdout
+
+
+@pytest.fixture
+def nvidia_opencl(tmp_path):
+    return gpu_results.nvidia_opencl(tmp_path)
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -26,11 +26,6 @@ def script(name, module):
     return gpu_results.PYTHON, gpu_results.SCRIPTS / f"with_{name}.py"
 
 
-@pytest.fixture
-def nvidia_opencl(tmp_path):
-    return gpu_results.nvidia_opencl(tmp_path)
-
-
 @pytest.mark.parametrize("build", ["", "_shared", "_per_thread", "_cuda12"])
 def test_the_runtime_api_in_every_build(tmp_path, build):
     assert_as_expected(record(tmp_path, program(f"runtime_forms{build}")))

@@ -1,7 +1,9 @@
 // Uses of OpenCL beyond the forms of copy.
 #include <atomic>
 #include <chrono>
+#include <memory>
 #include <thread>
+#include <vector>
 
 #include "opencl_device.h"
 #include "scenario.h"
@@ -166,11 +168,27 @@ void storm() {
   CHECK(clFinish(device.queue));
 }
 
+// The write waits for an event, so it is certain to be unfinished until that is set.
+void freeing(bool is_early) {
+  const Device device;
+  cl_event gate = clCreateUserEvent(device.context, nullptr);
+  auto source = std::make_unique<std::vector<char>>(1000);
+  CHECK(clEnqueueWriteBuffer(device.queue, device.buffer(1000), CL_FALSE, 0, 1000, source->data(),
+                             1, &gate, nullptr));
+  if (is_early) source.reset();
+  CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
+  CHECK(clFinish(device.queue));
+}
+
+void freeing_early() { freeing(true); }
+void freeing_in_time() { freeing(false); }
+
 }  // namespace
 
 int main(int argc, char** argv) {
   return run_scenario(
       argc, argv,
-      {SCENARIO(observing), SCENARIO(mistaken), SCENARIO(waiting), SCENARIO(from_callback),
-       SCENARIO(never_signalled), SCENARIO(staged), SCENARIO(throwing), SCENARIO(storm)});
+      {SCENARIO(freeing_early), SCENARIO(freeing_in_time), SCENARIO(observing), SCENARIO(mistaken),
+       SCENARIO(waiting), SCENARIO(from_callback), SCENARIO(never_signalled), SCENARIO(staged),
+       SCENARIO(throwing), SCENARIO(storm)});
 }

@@ -1,4 +1,4 @@
-#include <cstdlib>
+#include <sys/mman.h>
 
 #include "machine.h"
 
@@ -60,13 +60,19 @@ CUresult cuMemHostRegister_v2(void* host, size_t bytes, unsigned) {
   return add(reinterpret_cast<CUdeviceptr>(host), {bytes, CU_MEMORYTYPE_HOST, current_device});
 }
 CUresult cuMemHostUnregister(void* host) { return remove(reinterpret_cast<CUdeviceptr>(host)); }
+// As with a real driver, the block is not the heap's.
 CUresult cuMemAllocHost_v2(void** host, size_t bytes) {
-  return cuMemHostRegister_v2(*host = std::malloc(bytes), bytes, 0);
+  *host = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  return cuMemHostRegister_v2(*host, bytes, 0);
 }
 CUresult cuMemFreeHost(void* host) {
-  const CUresult result = cuMemHostUnregister(host);
-  std::free(host);
-  return result;
+  if (const Block* block = block_at(reinterpret_cast<CUdeviceptr>(host)))
+    munmap(host, block->bytes);
+  return cuMemHostUnregister(host);
+}
+CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr* address, void* host, unsigned) {
+  *address = reinterpret_cast<CUdeviceptr>(host);
+  return CUDA_SUCCESS;
 }
 
 // A handle is its device's number.

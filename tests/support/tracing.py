@@ -23,7 +23,7 @@ STAND_IN = {
 
 
 def execute(*command, env=None, status=0, **options):
-    """Run with none of the caller's own xfertrace settings, and check the exit status."""
+    """Run with none of the caller's own xfertrace settings, and check any given exit status."""
     clean = {k: v for k, v in os.environ.items() if not k.startswith("XFERTRACE_")}
     done = subprocess.run(
         [str(part) for part in command],
@@ -34,7 +34,7 @@ def execute(*command, env=None, status=0, **options):
         timeout=600,
         **options,
     )
-    assert done.returncode == status, done.stdout[-2000:] + done.stderr[-4000:]
+    assert status in (None, done.returncode), done.stdout[-2000:] + done.stderr[-4000:]
     return done
 
 

@@ -19,5 +19,9 @@ def recorder_library() -> Path:
     return _library("libxfertrace.so")
 
 
+def check_library() -> Path:
+    return _library("libxfertrace_check.so")
+
+
 def viewer_library() -> Path:
     return _library("libxfertrace_viewer.so")

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from xfertrace.installation import recorder_library
+from xfertrace.installation import check_library, recorder_library
 
 # A terminal sends these to the whole process group, so the program gets its own.
 _FROM_TERMINAL = (signal.SIGINT, signal.SIGQUIT)
@@ -19,9 +19,8 @@ _PASSED_ON = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 
 
 @contextlib.contextmanager
-def _preloadable_path() -> Iterator[Path]:
+def _preloadable_path(library: Path) -> Iterator[Path]:
     """LD_PRELOAD splits at spaces and colons, and has no quoting."""
-    library = recorder_library()
     if not set(str(library)) & set(" :"):
         yield library
         return
@@ -36,14 +35,21 @@ def _with_item(variable: str, item: object) -> str:
 
 
 @contextlib.contextmanager
-def recording_environment(settings: Mapping[str, str]) -> Iterator[dict[str, str]]:
+def recording_environment(
+    settings: Mapping[str, str], checks: bool = False
+) -> Iterator[dict[str, str]]:
     packages = [path for path in sys.path if Path(path, "nvidia").is_dir()]
-    with _preloadable_path() as library:
+    with (
+        _preloadable_path(recorder_library()) as library,
+        _preloadable_path(check_library()) as check,
+    ):
+        # Before an allocator that is already preloaded, which would keep each `free` to itself.
+        preloads = filter(None, (checks and str(check), _with_item("LD_PRELOAD", library)))
         yield {
             # NVTX takes one tool, so one that is already set stays.
             "NVTX_INJECTION64_PATH": str(library),
             **os.environ,
-            "LD_PRELOAD": _with_item("LD_PRELOAD", library),
+            "LD_PRELOAD": ":".join(map(str, preloads)),
             "OPENCL_LAYERS": _with_item("OPENCL_LAYERS", library),
             # AddressSanitizer aborts a program in which another library comes before it.
             "ASAN_OPTIONS": _with_item("ASAN_OPTIONS", "verify_asan_link_order=0"),
@@ -57,16 +63,20 @@ def recording_environment(settings: Mapping[str, str]) -> Iterator[dict[str, str
 def run_to_end(command: Sequence[str], environment: Mapping[str, str]) -> int:
     """Return the exit status, or minus the signal that ended the program."""
     program: subprocess.Popen[bytes] | None = None
+    # The program can be running, and be signalled, before Popen has returned.
+    early: list[int] = []
 
     def on_signal(number: int, _frame: object) -> None:
-        if program and number in _PASSED_ON:
-            program.send_signal(number)
+        if number in _PASSED_ON:
+            (program.send_signal if program else early.append)(number)
 
     # One that is ignored, as under nohup, must stay so for the program.
     handled = [s for s in _FROM_TERMINAL + _PASSED_ON if signal.getsignal(s) != signal.SIG_IGN]
     before = {number: signal.signal(number, on_signal) for number in handled}
     try:
         program = subprocess.Popen(command, env=environment, close_fds=False)
+        for number in early:
+            program.send_signal(number)
         return program.wait()
     finally:
         for number, handler in before.items():

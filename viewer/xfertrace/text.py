@@ -13,3 +13,7 @@ def printable(text: str | bytes | os.PathLike[str]) -> str:
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def copies_counted(count: int) -> str:
+    return counted(count, "copy", "copies")

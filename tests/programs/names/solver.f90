@@ -20,6 +20,8 @@ module driver
   end interface
   type grid_t
     real, allocatable :: rho(:, :)
+  contains
+    procedure, nopass :: upload_later
   end type
 contains
   subroutine upload(to, values, bytes)
@@ -35,11 +37,17 @@ contains
     integer(c_int64_t) :: to
     if (cuMemcpyHtoD(to, c_loc(this%rho), int(size(shape) - 20, c_size_t)) /= 0) stop 1
   end subroutine
+  subroutine upload_later(earlier, later, to)
+    real, target :: earlier(*), later(*)
+    integer(c_int64_t) :: to
+    if (cuMemcpyHtoD(to, c_loc(later), 1005_c_size_t) + loc(earlier) == 0) stop 1
+  end subroutine
 end module
 
 program solver
   use driver
   real, allocatable, target :: Salinity(:), heat(:)
+  real, target :: heat2(1024)
   type(grid_t), target :: grid, other
   integer(c_int64_t) :: d_field
   allocate(Salinity(1024), heat(1024), grid%rho(64, 64))
@@ -50,4 +58,10 @@ program solver
   call upload(bytes=1003, values=heat, to=d_field)  ! 1003: heat d_field
   allocate(other%rho(64, 64))
   call upload_second(heat, other, d_field)  ! 1004: other%rho d_field
+  call grid%upload_later(Salinity, heat2, d_field)  ! 1005: heat2 d_field
+  block
+    real, allocatable, target :: heat(:)
+    allocate(heat(1024))
+    call upload(d_field, heat, 1006)  ! 1006: heat d_field
+  end block
 end program

@@ -10,7 +10,7 @@ from xfertrace import probe
 from xfertrace.errors import XfertraceError
 from xfertrace.installation import recorder_library
 from xfertrace.launch import recording_environment
-from xfertrace.report.terminal import WIDTH
+from xfertrace.report.screen import WIDTH
 from xfertrace.text import printable
 from xfertrace.trace.database import open_database
 from xfertrace.trace.jobs import select

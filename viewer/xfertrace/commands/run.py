@@ -2,6 +2,7 @@ import enum
 import os
 import secrets
 import shlex
+import signal
 import sys
 import time
 import traceback
@@ -40,7 +41,11 @@ def _prepare(directory: Path) -> None:
         raise XfertraceError(f"cannot write to {directory}; choose another directory with -o")
 
 
-def _report_on(directory: Path, job: str) -> None:
+def _ending(status: int) -> str | None:
+    return f"was killed by signal {-status} ({signal.strsignal(-status)})" if status < 0 else None
+
+
+def _report_on(directory: Path, job: str, status: int) -> None:
     try:
         selection = select([directory], job)
     except NoTracesError:
@@ -48,7 +53,7 @@ def _report_on(directory: Path, job: str) -> None:
         print(*(f"- {reason}" for reason in NO_GPU_CALLS), sep="\n", file=sys.stderr)
         return
     print(file=sys.stderr)
-    print_report(build_report(selection), sys.stderr)
+    print_report(build_report(selection, ending=_ending(status)), sys.stderr)
     again = shlex.join(["xfertrace", "report", printable(directory), "--job", job])
     print(f"\nTo see this again: {again}", file=sys.stderr)
 
@@ -67,6 +72,13 @@ def run(
         Timing | None, typer.Option(help="Whether to get times from the device too.")
     ] = None,
     cupti: Annotated[Path | None, typer.Option(help="The libcupti.so to use.")] = None,
+    hash_data: Annotated[
+        bool, typer.Option("--hash", help="Hash the copied data, to find what is sent unchanged.")
+    ] = False,
+    check: Annotated[
+        bool,
+        typer.Option("--check", help="Catch host memory that is freed while the GPU needs it."),
+    ] = False,
 ) -> None:
     """Record a program, then report on standard error. Exits as the program did."""
     _prepare(output)
@@ -77,9 +89,10 @@ def run(
         "XFERTRACE_NOTIFY": notify,
         "XFERTRACE_TIMING": timing and timing.value,
         "XFERTRACE_CUPTI": cupti and cupti.absolute(),
+        "XFERTRACE_HASH": 1 if hash_data else None,
     }
     given = {name: str(value) for name, value in settings.items() if value is not None}
-    with recording_environment(given) as environment:
+    with recording_environment(given, check) as environment:
         try:
             status = run_to_end(command, environment)
         except OSError as error:
@@ -88,7 +101,7 @@ def run(
 
     # Whatever becomes of the report, the caller gets the program's status.
     try:
-        _report_on(output, job)
+        _report_on(output, job, status)
     except XfertraceError as error:
         _say(printable(str(error)))
     except Exception:

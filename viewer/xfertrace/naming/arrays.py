@@ -11,6 +11,7 @@ from xfertrace.naming.frame import Frame
 from xfertrace.naming.name import Name, Naming
 from xfertrace.naming.namer import Namer
 from xfertrace.naming.places import is_users, user_path
+from xfertrace.naming.source.tokens import is_fortran
 from xfertrace.naming.stacks import Stacks
 from xfertrace.text import printable
 from xfertrace.trace.database import Database, Row
@@ -64,7 +65,9 @@ def _keys(group: Row, array: Array) -> list[Hashable]:
     memory = ("other side", group["process"], group["other_address"], group["other_memory"])
     # A file can hold many arrays, so its name alone does not make one.
     if (host := array.host) and host.named_by != "file":
-        name = (array.direction, host.text, host.function, host.file, device)
+        # A contained Fortran procedure has its host's variables as if they were its own.
+        function = "" if host.line and is_fortran(host.file) else host.function
+        name = (array.direction, host.text, function, host.line, host.file, device)
         # A helper's local may stand for another array at each of its callers.
         functions = [frame.function for frame in array.path]
         callers = (
@@ -82,11 +85,7 @@ def _keys(group: Row, array: Array) -> list[Hashable]:
         ("allocation", _identity(array.allocation_path)),
         memory,
     )
-    site = (array.direction, _identity(array.path[:1]), device, host)
-    if group["directive"]:
-        return [
-            (site, traits[0], group["directive"] if not group["items"] else tuple(group["items"]))
-        ]
+    site = (array.direction, _identity(array.path[:1]), device, host, tuple(group["items"]))
     return [(site, pair) for pair in itertools.combinations(traits, 2)]
 
 
@@ -140,8 +139,11 @@ def tell_apart(arrays: Sequence[Array]) -> list[str | None]:
         if not others:
             return None
         if array.host:
-            if array.host.file and all(other.host != array.host for other in others):
-                return f"in {array.host.function or PurePosixPath(array.host.file).name}"
+            host, hosts = array.host, [other.host for other in others if other.host]
+            if host.file and all((h.function, h.file) != (host.function, host.file) for h in hosts):
+                return f"in {host.function or PurePosixPath(host.file).name}"
+            if host.line and all(other.line != host.line for other in hosts):
+                return f"declared at line {host.line}"
             if all(other.device != array.device for other in others):
                 return f"with {array.device.text}" if array.device else None
         if caller := _first_difference(array.path, [other.path for other in others]):

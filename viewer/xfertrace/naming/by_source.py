@@ -64,8 +64,9 @@ def _passed_to(callee: Scope, path: Path) -> _Argument:
         if call.name != function and not is_lambda and not is_constructed:
             return None
         if not callee.is_own_object(path):
-            # A Fortran procedure that is bound to a type gets its object first.
-            shift = bool(scope.source.fortran and call.receiver)
+            # A Fortran procedure that is bound to a type gets its object first, unless `nopass`.
+            is_bound = bool(scope.source.fortran and call.receiver)
+            shift = is_bound and len(call.arguments) < len(callee.parameters)
             position = callee.parameters.index(path.root) - shift
             if position >= 0:
                 outer = _argument_at(scope, call, position, path.root)

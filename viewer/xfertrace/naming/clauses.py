@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from xfertrace.naming.by_source import Reader
 from xfertrace.naming.compiled import CompiledNames, Held, by_value, confirmations
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.scopes import Scope
@@ -120,11 +119,11 @@ def variables_of_items(
     listed = _listed(scope, text)
     matches: list[list[int]] = [[] for _ in traits]
     for index, path in enumerate(listed):
-        reader = Reader(frames, compiled.scopes, compiled.lines_run)
-        if path and any(held):
-            reader.follow(0, scope, scope.source.as_call(text), path, (), False)
+        if not path or not any(held):
+            continue
+        readings = compiled.follow(frames, scope, scope.source.as_call(text), path).written
         for item, holders in enumerate(held):
-            if any(confirmations(r, holders, r.expressions) for r in reader.found.written):
+            if any(confirmations(r, holders, r.expressions) for r in readings):
                 matches[item].append(index)
 
     found = [match[0] if len(match) == 1 else None for match in matches]

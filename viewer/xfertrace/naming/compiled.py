@@ -1,16 +1,19 @@
 """Names in compiled code: the source text and the variables' values, each checking the other."""
 
 import contextlib
+import dataclasses
 import re
 from collections.abc import Callable, Iterable, Sequence
 
 from xfertrace.naming.binary import Holder
-from xfertrace.naming.by_source import Reading, Readings, read_stack
+from xfertrace.naming.by_source import Reader, Reading, Readings, read_stack
 from xfertrace.naming.frame import Frame, plain_name
 from xfertrace.naming.holders import Evidence
 from xfertrace.naming.name import Name
 from xfertrace.naming.places import is_users, is_users_source, user_path
-from xfertrace.naming.scopes import Scopes
+from xfertrace.naming.scopes import Scope, Scopes
+from xfertrace.naming.source.calls import Call
+from xfertrace.naming.source.expressions import Path
 from xfertrace.naming.source.tokens import is_fortran
 from xfertrace.naming.source_files import StaleSourceError
 from xfertrace.naming.stacks import Stacks
@@ -38,7 +41,8 @@ def by_value(held: Held) -> Name:
     text = holder.expression
     if is_fortran(holder.file or (frame and frame.file) or ""):
         text = re.sub(r"\.|->", "%", text)
-    return Name(text.removeprefix("this->"), "value", function, printable(holder.file))
+    line = holder.line if function and not holder.is_parameter else 0
+    return Name(text.removeprefix("this->"), "value", function, printable(holder.file), line)
 
 
 def _only(candidates: Sequence[Held]) -> Name | None:
@@ -93,6 +97,16 @@ class CompiledNames:
     def __init__(self, stacks: Stacks) -> None:
         self.scopes = Scopes(stacks.binaries, stacks.files)
         self.lines_run = stacks.lines_run
+        self._followed: dict[object, Readings] = {}
+
+    def follow(self, frames: Sequence[Frame], scope: Scope, call: Call, path: Path) -> Readings:
+        """Outward from a variable of the innermost frame. The result is shared."""
+        key = (tuple(frames), call.start, path)
+        if key not in self._followed:
+            reader = Reader(frames, self.scopes, self.lines_run)
+            reader.follow(0, scope, call, path, (), False)
+            self._followed[key] = reader.found
+        return self._followed[key]
 
     def name(
         self, frames: Sequence[Frame], side: str, evidence: Evidence
@@ -139,8 +153,9 @@ class CompiledNames:
     ) -> Name:
         confirming = confirmations(reading, held, reading.expressions[-1:])
         if confirming and reading.is_undeclared:
-            scope = by_value(confirming[0])
-            return Name(reading.name.text, "source", scope.function, scope.file)
+            return dataclasses.replace(
+                by_value(confirming[0]), text=reading.name.text, named_by="source"
+            )
         if may_be_shifted and not confirming:
             return self._from_values(frames, held, True) or reading.name
         return reading.name

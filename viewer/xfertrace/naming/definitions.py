@@ -40,6 +40,10 @@ def _by_key(rows: Sequence[Row]) -> dict[Key, Row]:
     return {(row["process"], row["id"]): row for row in rows}
 
 
+def _form_of(directive: Row) -> tuple[int, ...]:
+    return directive["process"], directive["stack"], *directive["item_traits"]
+
+
 class Definitions:
     def __init__(self) -> None:
         self.modules: dict[Key, Module] = {}
@@ -50,6 +54,11 @@ class Definitions:
         self.file_mappings: dict[Key, Row] = {}
         # Each with its search's `stack`, and the `depths` of its frame's anchors by register.
         self.sightings: dict[Pointer, list[Row]] = {}
+        self._runs: dict[tuple[int, ...], list[Row]] = defaultdict(list)
+
+    def runs_like(self, directive: Row) -> list[Row]:
+        """The records of the same directive on the same stack, with any arrays."""
+        return self._runs[_form_of(directive)]
 
     @classmethod
     def of(cls, database: Database) -> "Definitions":
@@ -66,6 +75,8 @@ class Definitions:
         self.python_code |= _by_key(tables["python_code"])
         self.strings |= {key: row["text"] for key, row in _by_key(tables["strings"]).items()}
         self.directives |= _by_key(tables["directives"])
+        for directive in tables["directives"]:
+            self._runs[_form_of(directive)].append(directive)
         self.file_mappings |= _by_key(tables["file_mappings"])
 
         searches = _by_key(tables["pointer_searches"])

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 
-from xfertrace.naming.by_source import Reader, Readings
+from xfertrace.naming.by_source import Readings
 from xfertrace.naming.clauses import variables_of_items
 from xfertrace.naming.compiled import CompiledNames, held_in_users_code
 from xfertrace.naming.definitions import Pointer
@@ -15,7 +15,7 @@ from xfertrace.naming.name import Name, Naming
 from xfertrace.naming.places import user_path
 from xfertrace.naming.scopes import Scope
 from xfertrace.naming.source.expressions import Path
-from xfertrace.naming.source.openacc import IS_SCALAR
+from xfertrace.naming.source.openacc import IS_SCALAR, Directive
 from xfertrace.naming.stacks import Stacks
 from xfertrace.text import printable
 from xfertrace.trace.database import Row
@@ -46,6 +46,7 @@ class DirectiveNames:
         self._compiled = compiled
         self._holders = holders
         self._variables: dict[tuple[int, int], list[Path | None]] = {}
+        self._rivals: dict[Scope, list[Directive]] = {}
 
     def site(self, directive: Row, path: Sequence[Frame]) -> Frame | None:
         """Where an announcement says that the directive is, if the stack does not."""
@@ -96,8 +97,8 @@ class DirectiveNames:
             return _DESCRIPTORS
         while dropped:
             variable, dropped = re.subn(r"\([^()]*\)|\[[^][]*\]", "", variable)
-        scope = (printable(self._text(directive, key)) for key in ("function", "file"))
-        return Name(printable(variable), "directive", *scope) if variable else None
+        function, file = (printable(self._text(directive, key)) for key in ("function", "file"))
+        return Name(printable(variable), "directive", function, file) if variable else None
 
     def _evidence(self, directive: Row, item: int) -> Evidence:
         return self._holders.of(Pointer(directive["process"], item=item, directive=directive["id"]))
@@ -113,43 +114,41 @@ class DirectiveNames:
         return name, doubt
 
     def _read(self, directive: Row, item: int, frames: Sequence[Frame]) -> Readings:
-        reader = Reader(frames, self._compiled.scopes, self._compiled.lines_run)
         scope = self._compiled.scopes.of(frames[0]) if frames else None
         text = scope and scope.directive
         if not scope or not text or text.construct != directive["construct"]:
-            return reader.found
+            return Readings()
         # An item is the same variable at every run of the directive, whatever its address.
-        runs = [directive, *self._runs_like(directive)]
-        variable = next(
-            filter(None, (self._variables_of(run, scope, frames)[item] for run in runs)), None
-        )
-        if not variable:
-            return reader.found
-        source, call = scope.source, scope.source.as_call(text)
-        reader.follow(0, scope, call, variable, (), False)
-        for other in source.directives if text.construct != "COMPUTE" else ():
-            rival_call = source.as_call(other)
-            lines = range(other.first_line, other.last_line + 1)
-            if (
-                other.words[0] == text.words[0]
-                and rival_call.start in scope.body
-                and not any((scope.frame.file, line) in self._compiled.lines_run for line in lines)
-                and source.are_alternatives(call, rival_call)
-                and (
-                    rival := variables_of_items(directive, other, scope, frames, self._compiled)[
-                        item
-                    ]
-                )
-            ):
-                reader.follow(0, scope, rival_call, rival, (), True)
-        return reader.found
+        runs = [directive, *self._stacks.definitions.runs_like(directive)]
+        variables = (self._variables_of(run, scope, frames)[item] for run in runs)
+        if not (variable := next(filter(None, variables), None)):
+            return Readings()
+        own = self._compiled.follow(frames, scope, scope.source.as_call(text), variable)
+        rivals = list(own.rivals)
+        for other in self._rivals_of(scope, text):
+            if rival := variables_of_items(directive, other, scope, frames, self._compiled)[item]:
+                rivals += self._compiled.follow(
+                    frames, scope, scope.source.as_call(other), rival
+                ).written
+        return dataclasses.replace(own, rivals=rivals)
 
-    def _runs_like(self, directive: Row) -> list[Row]:
-        return [
-            other
-            for other in self._stacks.definitions.directives.values()
-            if all(other[key] == directive[key] for key in ("stack", "process", "item_traits"))
-        ]
+    def _rivals_of(self, scope: Scope, text: Directive) -> list[Directive]:
+        """Those on other arms of a branch, which the compiler may have merged with it."""
+        if scope not in self._rivals:
+            source, lines_run = scope.source, self._compiled.lines_run
+            self._rivals[scope] = [
+                other
+                for other in source.directives
+                if text.construct != "COMPUTE"
+                and other.words[0] == text.words[0]
+                and source.as_call(other).start in scope.body
+                and not any(
+                    (scope.frame.file, n) in lines_run
+                    for n in range(other.first_line, other.last_line + 1)
+                )
+                and source.are_alternatives(source.as_call(text), source.as_call(other))
+            ]
+        return self._rivals[scope]
 
     def _variables_of(self, run: Row, scope: Scope, frames: Sequence[Frame]) -> list[Path | None]:
         key = (run["process"], run["id"])

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
+from xfertrace import native
 from xfertrace.naming.binary import Module
 from xfertrace.naming.python.positions import Position
 from xfertrace.text import printable
@@ -43,6 +44,10 @@ class Frame:
 
     def __str__(self) -> str:
         return f"{self.function} ({self.where})" if self.function else self.where
+
+
+def kernel_name(symbol: bytes | None) -> str:
+    return plain_name(printable(native.demangled(symbol))) if symbol else "(unnamed kernel)"
 
 
 def plain_name(function: str) -> str:

@@ -1,5 +1,6 @@
 -- The copies of one stack to or from the memory that one stack allocated. Those of a buffer that the
 -- recorder searched for are apart, with the call at which it did.
+CREATE TABLE grouped AS
 WITH searched AS (
     SELECT process, stack, source, target, source_memory, target_memory, min(call) AS call,
         arg_min_null(batch_item, call) AS item
@@ -29,14 +30,30 @@ in_globals AS (
         AND k.device_address < g."end" AND g.start <= k.start
     GROUP BY ALL
 )
-SELECT k.process, k.direction, k.stack, coalesce(allocation.stack, 0) AS allocation_stack,
+SELECT k.process, k.id, k.device_address, k.device_memory, k.other_address,
+    k.other_address - file.address + file."offset" AS file_offset,
+    coalesce(allocation.stack, 0) AS allocation_stack,
     coalesce(searched.call, 0) AS searched_call, searched.item AS searched_item,
-    k.source_label, k.target_label, k.directive, k.role, k.items,
     file.path AS mapped_file, g.name AS device_global,
+    dense_rank() OVER (ORDER BY
+        k.process, k.direction, k.stack, allocation.stack, searched.call, searched.item,
+        k.source_label, k.target_label, k.directive, k.role, k.items, file.path, g.name,
+        k.host_memory, k.time_basis, k.stream, k."range"
+    ) AS "group"
+FROM sides k
+LEFT JOIN searched USING (process, stack, source, target, source_memory, target_memory)
+LEFT JOIN raw.memory m ON m.process = k.process AND m.id = k.device_memory
+LEFT JOIN calls allocation ON allocation.process = m.process AND allocation.id = m.call
+LEFT JOIN raw.file_mappings file ON file.process = k.process AND file.id = k.file_mapping
+LEFT JOIN in_globals g ON g.process = k.process AND g.id = k.id;
+
+SELECT "group", k.process, k.direction, k.stack, allocation_stack, searched_call, searched_item,
+    k.source_label, k.target_label, k.directive, k.role, k.items, mapped_file, device_global,
     k.host_memory, k.time_basis, k.stream, k."range",
-    min(k.other_address) AS other_address,
+    min(other_address) AS other_address,
     min(CASE k.direction WHEN 'DtoD' THEN k.source_memory END) AS other_memory,
-    min(k.other_address - file.address + file."offset") AS file_offset,
+    min(file_offset) AS file_offset,
+    min(k.device) AS device,
     count(*) AS copies,
     count(*) FILTER (k.is_inferred) AS inferred_copies,
     count(*) FILTER (k.role = 'DESCRIPTOR') AS descriptor_copies,
@@ -44,11 +61,6 @@ SELECT k.process, k.direction, k.stack, coalesce(allocation.stack, 0) AS allocat
     sum(k.time_ns) AS time_ns, sum(k.host_ns) AS host_ns,
     CASE WHEN count(k.wait_ns) = count(*) THEN sum(k.wait_ns) END AS wait_ns,
     CASE WHEN count(k.device_ns) = count(*) THEN sum(k.device_ns) END AS device_ns
-FROM sides k
-LEFT JOIN searched USING (process, stack, source, target, source_memory, target_memory)
-LEFT JOIN raw.memory m ON m.process = k.process AND m.id = k.device_memory
-LEFT JOIN calls allocation ON allocation.process = m.process AND allocation.id = m.call
-LEFT JOIN raw.file_mappings file ON file.process = k.process AND file.id = k.file_mapping
-LEFT JOIN in_globals g ON g.process = k.process AND g.id = k.id
+FROM copies k JOIN grouped USING (process, id)
 GROUP BY ALL
 ORDER BY min(k.start)

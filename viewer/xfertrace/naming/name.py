@@ -8,6 +8,8 @@ class Name:
     # What tells equal names apart: the function and file of a local, the file of anything else.
     function: str = ""
     file: str = ""
+    # Of a local's declaration, as blocks of one function can each have their own.
+    line: int = 0
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ class _Owner(enum.Enum):
 
 _RUNTIME_MODULE = re.compile(
     r"lib(cuda|cudart|cupti|cublas|cublasLt|cudnn\w*|cufft|curand|cusolver|cusparse|nccl|nvidia"
-    r"|OpenCL|xfertrace|acc(host|device|devaux|cuda\w*|gen|static))[.-]"
+    r"|OpenCL|xfertrace(_check)?|acc(host|device|devaux|cuda\w*|gen|static))[.-]"
 )
 # A statically linked runtime has no debug information, and is known by its symbols.
 _RUNTIME_SYMBOL = re.compile(r"(__)?(lib)?cudart|(__)?cu(da|blas|fft|rand|solver|sparse)?[A-Z]")
@@ -84,3 +84,12 @@ def is_users(frame: Frame) -> bool:
 
 def is_users_module(module: Module) -> bool:
     return is_users(Frame(module, 0))
+
+
+def is_called_by_library(frames: Sequence[Frame]) -> bool:
+    """Whether a GPU library such as cuDNN or NCCL made the call for itself."""
+    names = (frame.module.name for frame in frames if frame.module)
+    return any(
+        _RUNTIME_MODULE.match(name) and not re.match(r"lib(cuda|cudart|OpenCL|xfertrace)[.-]", name)
+        for name in names
+    )

@@ -25,7 +25,13 @@ class Scope:
     def __init__(self, frame: Frame, source: Source, declared: Sequence[Declaration]) -> None:
         self.frame = frame
         self.source = source
-        self.declared = {declaration.name: declaration for declaration in reversed(declared[1:])}
+        # The range of an optimised block can cover code that comes before it.
+        seen = [
+            d
+            for d in declared[1:]
+            if d.kind is not Declared.LOCAL or d.file != frame.file or d.line <= (frame.line or 0)
+        ]
+        self.declared = {declaration.name: declaration for declaration in reversed(seen)}
         self.parameters = [d.name for d in declared if d.kind is Declared.PARAMETER]
         self.directive = source.directive_at(frame.line or 0)
         self.statements = source.statements_at(frame.line or 0)
@@ -77,7 +83,10 @@ class Scope:
         text = printable(str(path).removeprefix("this->"))
         if self.kind_of(path) is Declared.GLOBAL:
             return Name(text, "source", "", printable(self.declared[path.root].file))
-        return Name(text, "source", self.frame.function or "", printable(self.frame.file or ""))
+        line = self.declared[path.root].line if self.kind_of(path) is Declared.LOCAL else 0
+        return Name(
+            text, "source", self.frame.function or "", printable(self.frame.file or ""), line
+        )
 
 
 class Scopes:

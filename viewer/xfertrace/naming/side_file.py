@@ -37,7 +37,10 @@ def _frame(stored: dict[str, Any]) -> SourceFrame:
 
 
 def _name(stored: dict[str, Any] | None) -> Name | None:
-    return Name(**{key: printable(text) for key, text in stored.items()}) if stored else None
+    if not stored:
+        return None
+    texts = {key: printable(stored[key]) for key in ("text", "named_by", "function", "file")}
+    return Name(**texts, line=int(stored.get("line", 0)))
 
 
 def _naming(stored: dict[str, Any]) -> Naming:

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 
+from xfertrace.failures.post_mortem import examine
+from xfertrace.findings.search import find_all
 from xfertrace.naming.arrays import find_arrays
 from xfertrace.naming.stacks import Stacks
 from xfertrace.report import caveats
-from xfertrace.report.failures import find_failures
 from xfertrace.report.grouping import By, regroup
 from xfertrace.report.model import OtherTime, ProcessRow, Report
-from xfertrace.report.rows import ranked_rows, totals_of
+from xfertrace.report.rows import by_time, ranked_rows, totals_of
 from xfertrace.text import printable
 from xfertrace.trace.database import Database, Process, open_database
 from xfertrace.trace.jobs import Selection
@@ -17,7 +18,7 @@ from xfertrace.trace.jobs import Selection
 _OTHER_TIME = """
     WITH outermost AS (
         SELECT kind, finish - start AS time FROM calls
-        WHERE kind NOT IN ('COPY', 'KERNEL', 'FILL', 'GRAPH', 'ORDER')
+        WHERE kind NOT IN ('COPY', 'KERNEL', 'FILL', 'GRAPH', 'ORDER', 'EVENT', 'EXPOSE')
         QUALIFY start >= coalesce(max(finish) OVER (
             PARTITION BY process, thread ORDER BY start
             ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0)
@@ -74,12 +75,18 @@ def _is_whole(process: Process) -> bool:
 
 
 def build_report(
-    selection: Selection, source_map: Mapping[str, str] | None = None, by: By = By.ARRAY
+    selection: Selection,
+    source_map: Mapping[str, str] | None = None,
+    by: By = By.ARRAY,
+    ending: str | None = None,
 ) -> Report:
+    """`ending` says how the program died, where the caller saw that."""
     with open_database(selection.files) as database:
         stacks = Stacks.of(database, source_map or {})
         arrays = find_arrays(database, stacks)
         rows = ranked_rows(arrays)
+        findings, remarks = find_all(database, stacks, by_time(arrays))
+        failures, post_mortems = examine(database, stacks, ending)
         counts = database.row(_COUNTS)
         processes = _process_rows(database)
         run_times = [process.run_ns for process in processes]
@@ -95,8 +102,10 @@ def build_report(
             arrays=rows,
             by=by.value,
             groups=None if by is By.ARRAY else ranked_rows(regroup(database, arrays, by)),
-            findings=[],
-            failures=find_failures(database, stacks),
+            findings=findings,
+            remarks=remarks,
+            failures=failures,
+            post_mortems=post_mortems,
             warnings=[
                 *selection.notes,
                 *(f"Left out {printable(problem)}." for problem in selection.unreadable),

@@ -5,12 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from xfertrace.naming.arrays import Array
 from xfertrace.naming.binary import Module
 from xfertrace.naming.places import is_users, is_users_module
-from xfertrace.text import counted, printable
+from xfertrace.text import copies_counted, counted, printable
 from xfertrace.trace.database import Database
-
-
-def _copies(count: int) -> str:
-    return counted(count, "copy", "copies")
 
 
 def about_files(database: Database) -> Iterator[str]:
@@ -27,12 +23,6 @@ def about_files(database: Database) -> Iterator[str]:
             yield f"{name} has {counted(condition.damaged_parts, 'damaged part')}, left out here."
         if condition.lost_calls:
             yield f"{name}: {counted(condition.lost_calls, 'call')} could not be written."
-    for row in database.rows("""
-        SELECT name.text AS call, count(*) AS count
-        FROM calls c JOIN raw.strings name ON name.process = c.process AND name.id = c.function
-        WHERE c.finish IS NULL GROUP BY ALL ORDER BY ALL
-    """):
-        yield f"{counted(row['count'], 'call')} of {printable(row['call'])} never returned."
 
 
 def about_timing(database: Database) -> Iterator[str]:
@@ -47,7 +37,7 @@ def about_timing(database: Database) -> Iterator[str]:
         return
     reasons = [f"{printable(span['detail'])} ({span['api']})" for span in spans]
     yield (
-        f"No device times for {_copies(untimed)}: "
+        f"No device times for {copies_counted(untimed)}: "
         f"{'; '.join(reasons) or 'the device had reported none by the end of the trace'}. "
         "Their times include any waiting, and asynchronous ones are estimated from their bytes."
     )
@@ -55,7 +45,7 @@ def about_timing(database: Database) -> Iterator[str]:
 
 def about_losses(database: Database, unmatched: int) -> Iterator[str]:
     if unmatched:
-        yield f"The device reported {_copies(unmatched)} that no recorded call explains."
+        yield f"The device reported {copies_counted(unmatched)} that no recorded call explains."
     for loss in database.rows(
         "SELECT kind, detail, sum(count) AS count FROM raw.losses GROUP BY ALL ORDER BY ALL"
     ):
@@ -64,7 +54,7 @@ def about_losses(database: Database, unmatched: int) -> Iterator[str]:
         elif loss["kind"] == "UNHOOKED_FUNCTION":
             yield f"The program looked up {printable(loss['detail'])}, which is not recorded."
         elif loss["kind"] == "UNKNOWN_SIZE":
-            yield f"{_copies(loss['count'])} of an unknown element format count as 0 bytes."
+            yield f"{copies_counted(loss['count'])} of an unknown element format count as 0 bytes."
 
 
 def about_unseen_traffic(database: Database) -> Iterator[str]:
@@ -73,6 +63,7 @@ def about_unseen_traffic(database: Database) -> Iterator[str]:
             (SELECT count(*) FROM timed_requests WHERE moved_nothing) AS idle,
             (SELECT count(*) FROM copies WHERE is_inferred) AS inferred,
             (SELECT count(*) FROM raw.memory WHERE kind = 'MANAGED') AS managed,
+            (SELECT count(DISTINCT (process, address)) FROM calls WHERE kind = 'EXPOSE' AND result = 0) AS exposed,
             (
                 SELECT count(DISTINCT (k.process, k.id))
                 FROM (
@@ -113,8 +104,13 @@ def about_unseen_traffic(database: Database) -> Iterator[str]:
         )
     if counts["host_backed"]:
         yield (
-            f"DtoD includes {_copies(counts['host_backed'])} of buffers that were made in host "
+            f"DtoD includes {copies_counted(counts['host_backed'])} of buffers that were made in host "
             "memory. OpenCL does not say whether they crossed the link."
+        )
+    if counts["exposed"]:
+        yield (
+            f"Kernels can reach {counted(counts['exposed'], 'block')} of host memory directly. "
+            "That zero-copy traffic is not measured."
         )
     if counts["managed"]:
         yield (

@@ -1,6 +1,7 @@
 """The report. Its fields are the keys of `report --json`, which docs/report.md defines."""
 
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
 DIRECTIONS = ("HtoD", "DtoH", "DtoD", "PtoP", "HtoH")
 
@@ -12,6 +13,11 @@ class Site:
     function: str | None
     module: str | None
     source: str | None = None
+
+    def __str__(self) -> str:
+        module = self.module and PurePosixPath(self.module).name
+        where = f"{PurePosixPath(self.file).name}:{self.line}" if self.file else module or "?"
+        return f"{self.function} ({where})" if self.function else where
 
 
 @dataclass(frozen=True)
@@ -86,6 +92,51 @@ class Failure:
 
 
 @dataclass(frozen=True)
+class Finding:
+    kind: str
+    array_ids: list[int]
+    saving_ns: int
+    saving_basis: str
+    # The next two, joined.
+    message: str
+    problem: str
+    fix: str
+    sites: list[Site]
+    evidence: dict[str, object]
+
+
+@dataclass(frozen=True)
+class LiveObjects:
+    """Those from one place that had not been released."""
+
+    kind: str
+    count: int
+    bytes: int | None
+    is_growing: bool
+    sites: list[Site]
+
+
+@dataclass(frozen=True)
+class DeviceUse:
+    name: str
+    live_bytes: int
+    memory_bytes: int | None
+    largest_allocation: int | None
+
+
+@dataclass(frozen=True)
+class PostMortem:
+    pid: int | None
+    ending: str | None
+    first_error: str | None
+    cause: str | None
+    suspects: list[str]
+    unfinished_calls: list[str]
+    live: list[LiveObjects]
+    devices: list[DeviceUse]
+
+
+@dataclass(frozen=True)
 class Report:
     schema: int = field(default=1, init=False)
     complete: bool
@@ -100,9 +151,11 @@ class Report:
     # The rows of `--by`, unless that is "array".
     by: str
     groups: list[ArrayRow] | None
-    findings: list[object]
+    findings: list[Finding]
     failures: list[Failure]
     warnings: list[str]
+    remarks: list[str] = field(default_factory=list)
+    post_mortems: list[PostMortem] = field(default_factory=list)
 
     @property
     def rows(self) -> list[ArrayRow]:

@@ -59,8 +59,12 @@ def _row(number: int, array: Array, distinction: str | None) -> ArrayRow:
     )
 
 
+def by_time(arrays: Iterable[Array]) -> list[Array]:
+    return sorted(arrays, key=lambda array: -_sum(array, "time_ns"))
+
+
 def ranked_rows(arrays: Iterable[Array]) -> list[ArrayRow]:
-    ranked = sorted(arrays, key=lambda array: -_sum(array, "time_ns"))
+    ranked = by_time(arrays)
     pairs = zip(ranked, tell_apart(ranked), strict=True)
     return [_row(number, *pair) for number, pair in enumerate(pairs, 1)]
 

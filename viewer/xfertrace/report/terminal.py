@@ -4,20 +4,18 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import TextIO
 
-from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
 from xfertrace.report import units
 from xfertrace.report.model import ArrayRow, Report, Total
+from xfertrace.report.screen import Screen
+from xfertrace.report.verdicts import print_findings, print_post_mortem
 from xfertrace.text import counted
 
-WIDTH = 100
 DEFAULT_TOP = 10
-_NARROWEST = 80
 _BAR_WIDTH = 8
 _LABEL_WIDTH = 33
-_MOST_FAILURES = 5
 _MARKS = {"measured": "", "estimated": "~", "host_only": "*"}
 _LEGEND = {"~": "~ estimated", "*": "* host time only, waiting included"}
 
@@ -33,31 +31,6 @@ _NO_TRANSFERS = (
 )
 
 
-class _Screen(Console):
-    """Prints no markup, as names come from the trace, and only what the stream can encode."""
-
-    def __init__(self, out: TextIO) -> None:
-        super().__init__(file=out, markup=False, highlight=False, emoji=False)
-        self.width = min(WIDTH, max(self.width, _NARROWEST)) if self.is_terminal else WIDTH
-        self.is_plain = self.options.ascii_only
-
-    def show(self, content: Text | Table) -> None:
-        for segments in self.render_lines(content, pad=False):
-            line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
-            line.rstrip()
-            if self.is_plain:
-                line.plain = line.plain.replace("µ", "u").encode("ascii", "replace").decode()
-            self.print(line, soft_wrap=True)
-
-    def bullets(self, lines: Sequence[str], mark: str = "-", style: str = "") -> None:
-        table = Table.grid(
-            Column(no_wrap=True, style=style), Column(overflow="fold"), padding=(0, 1)
-        )
-        for line in lines:
-            table.add_row(mark, Text(line))
-        self.show(table)
-
-
 def _table(*columns: Column, show_header: bool = True) -> Table:
     return Table(*columns, box=None, pad_edge=False, collapse_padding=True, show_header=show_header)
 
@@ -66,7 +39,7 @@ def _numbers(*headers: str) -> list[Column]:
     return [Column(header, justify="right", no_wrap=True) for header in headers]
 
 
-def _bar(screen: _Screen, share: float) -> Text:
+def _bar(screen: Screen, share: float) -> Text:
     whole, eighths = divmod(round(share * _BAR_WIDTH * 8), 8)
     bar = "#" * whole if screen.is_plain else "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
     return Text(bar, "cyan")
@@ -130,7 +103,7 @@ def _label(row: ArrayRow) -> Text:
     return label
 
 
-def _cells(screen: _Screen, row: ArrayRow, total: Total) -> list[Text | str]:
+def _cells(screen: Screen, row: ArrayRow, total: Total) -> list[Text | str]:
     no_memory = "device" if row.direction in ("DtoD", "PtoP") else "?"
     return [
         _label(row),
@@ -145,7 +118,7 @@ def _cells(screen: _Screen, row: ArrayRow, total: Total) -> list[Text | str]:
     ]
 
 
-def _arrays(screen: _Screen, report: Report, rows: Sequence[ArrayRow]) -> Table:
+def _arrays(screen: Screen, report: Report, rows: Sequence[ArrayRow]) -> Table:
     """One table for all directions, so that their columns line up."""
     table = _table(
         Column(overflow="fold"),
@@ -187,9 +160,10 @@ def _footnotes(report: Report, shown: Sequence[ArrayRow]) -> list[str]:
 
 
 def print_report(report: Report, out: TextIO, top: int = DEFAULT_TOP) -> None:
-    screen = _Screen(out)
+    screen = Screen(out)
     screen.show(_title(report))
     screen.print()
+    print_post_mortem(screen, report)
     if report.rows:
         shown = _top_rows(report, top)
         screen.show(_totals(report))
@@ -202,10 +176,7 @@ def print_report(report: Report, out: TextIO, top: int = DEFAULT_TOP) -> None:
         screen.show(Text(f"No transfers were recorded, and {launches}. Likely reasons:"))
         screen.bullets(_NO_TRANSFERS)
 
-    failures = [failure.message for failure in report.failures[:_MOST_FAILURES]]
-    if len(report.failures) > _MOST_FAILURES:
-        failures.append(f"{len(report.failures) - _MOST_FAILURES} more are listed by --json.")
-    if failures or report.warnings:
+    if report.warnings or report.remarks:
         screen.print()
-        screen.bullets(failures, "failed:", "red")
-        screen.bullets(report.warnings, "note:", "yellow")
+        screen.bullets(report.warnings + report.remarks, "note:", "yellow")
+    print_findings(screen, report)

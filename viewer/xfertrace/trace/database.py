@@ -39,13 +39,14 @@ class Database:
                 resources.files(__package__).joinpath(f"sql/{script}.sql").read_text()
             )
 
-    def rows(self, query: str) -> list[Row]:
-        result = self._connection.execute(query)
+    def rows(self, query: str, **parameters: object) -> list[Row]:
+        """Of the last statement, which alone can have parameters, as `$name`."""
+        result = self._connection.execute(query, parameters or None)
         names = [column[0] for column in result.description or ()]
         return [dict(zip(names, values, strict=True)) for values in result.fetchall()]
 
-    def row(self, query: str) -> Row:
-        return self.rows(query)[0]
+    def row(self, query: str, **parameters: object) -> Row:
+        return self.rows(query, **parameters)[0]
 
     def add_rows(self, name: str, table: pa.Table, columns: str = "*") -> None:
         """Append to a table, making it if it is new."""

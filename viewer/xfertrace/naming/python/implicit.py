@@ -6,16 +6,18 @@ from collections.abc import Sequence
 from xfertrace.naming.python.script import Script
 from xfertrace.naming.python.transfers import Transfer, function_name
 
-_GIVE_HOST_VALUES = {"len", "item", "tolist", "float", "int", "str", "format", "time", "size"}
+
+def _gives_host_value(node: ast.expr) -> bool:
+    """`x.float()` is a tensor, and `float(x)` is not."""
+    if not isinstance(node, ast.Call):
+        return isinstance(node, ast.Constant | ast.JoinedStr | ast.Slice)
+    if isinstance(node.func, ast.Name):
+        return node.func.id in ("len", "float", "int", "str", "format")
+    return function_name(node) in ("item", "tolist", "format", "size")
 
 
 def _only_array(values: Sequence[ast.expr]) -> Transfer | None:
-    arrays = [
-        value
-        for value in values
-        if not isinstance(value, ast.Constant | ast.JoinedStr | ast.Slice)
-        and not (isinstance(value, ast.Call) and function_name(value) in _GIVE_HOST_VALUES)
-    ]
+    arrays = [value for value in values if not _gives_host_value(value)]
     return (
         Transfer(arrays[0]) if len(arrays) == 1 and not isinstance(arrays[0], ast.Starred) else None
     )

@@ -41,6 +41,7 @@ class Source:
         lines = decoded(content).split("\n")
         self.directives = directives_in(lines, self.fortran)
         self._conditionals, self._macros = conditional_lines(lines), macros
+        self._calls: dict[range, list[Call]] = {}
         self._lines = [token.line for token in self.tokens]
 
     def _text(self, index: int) -> str:
@@ -104,7 +105,12 @@ class Source:
                     return range(start, end)
         return range(start, len(self.tokens))
 
-    def calls_in(self, span: range) -> Iterator[Call]:
+    def calls_in(self, span: range) -> list[Call]:
+        if span not in self._calls:
+            self._calls[span] = list(self._find_calls(span))
+        return self._calls[span]
+
+    def _find_calls(self, span: range) -> Iterator[Call]:
         for index in span:
             token = self.tokens[index]
             if not token.is_name or token.text in _NOT_CALLS or token.text in self._macros:

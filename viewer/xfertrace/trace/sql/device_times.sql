@@ -7,7 +7,7 @@ WITH checked AS (
     LEFT JOIN calls c USING (process, correlation)
     WHERE w.result = 0
 )
-SELECT process, call, call_kind, kind, direction, bytes, graph_node,
+SELECT process, call, call_kind, kernel, kind, direction, bytes, graph_node,
     CASE WHEN is_timed THEN start END AS start,
     CASE WHEN is_timed THEN start + duration END AS finish
 FROM checked;

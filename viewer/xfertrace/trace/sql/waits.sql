@@ -50,7 +50,7 @@ SELECT c.process, c.event, c.start, coalesce(e.done, earlier.ready) AS ready
 FROM calls c
 LEFT JOIN call_ends e USING (process, id)
 LEFT JOIN ready_in_lanes('ORDER') earlier USING (process, id)
-WHERE c.event IS NOT NULL;
+WHERE c.event IS NOT NULL AND c.kind <> 'EVENT';
 
 CREATE TABLE awaited AS
 WITH wanted AS (

@@ -1,0 +1,81 @@
+// libxfertrace_check.so. It is a library of its own so that ordinary tracing never hooks the
+// allocator. Each hook tells the recorder, and then does what the program asked, even if that is
+// fatal.
+#include <dlfcn.h>
+
+#include <atomic>
+#include <cstddef>
+
+#include "check/interface.h"
+
+#pragma weak xfertrace_check_start_v1
+#pragma weak xfertrace_check_release_v1
+
+namespace {
+
+// The function that a hook stands in front of: glibc's, or that of another allocator.
+template <class Function>
+class Next {
+ public:
+  explicit constexpr Next(const char* name) : name_(name) {}
+
+  // Null only for a call that dlsym itself makes during the look-up.
+  Function* get() {
+    static thread_local bool is_looking = false;
+    if (function_ == nullptr && !is_looking) {
+      is_looking = true;
+      function_ = reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name_));
+      is_looking = false;
+    }
+    return function_;
+  }
+
+ private:
+  const char* name_;
+  std::atomic<Function*> function_{nullptr};
+};
+
+constinit Next<void(void*)> next_free("free");
+constinit Next<void*(void*, size_t)> next_realloc("realloc");
+constinit Next<int(void*, size_t)> next_munmap("munmap");
+constinit Next<size_t(void*)> next_size_of("malloc_usable_size");
+std::atomic<bool> has_recorder{false};
+
+[[gnu::constructor]] void at_load() {
+  next_free.get();
+  next_realloc.get();
+  next_munmap.get();
+  if (xfertrace_check_start_v1 == nullptr || next_size_of.get() == nullptr) return;
+  xfertrace_check_start_v1();
+  has_recorder = true;
+}
+
+void tell(const char* function, void* address, size_t bytes, const void* caller) {
+  if (address != nullptr && has_recorder.load(std::memory_order_relaxed)) {
+    xfertrace_check_release_v1(function, address, bytes, next_size_of.get(), caller);
+  }
+}
+
+}  // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+void free(void* block) noexcept {
+  tell("free", block, 0, __builtin_return_address(0));
+  if (auto* next = next_free.get()) next(block);
+}
+
+void* realloc(void* block, size_t bytes) noexcept {
+  tell("realloc", block, 0, __builtin_return_address(0));
+  auto* next = next_realloc.get();
+  return next != nullptr ? next(block, bytes) : nullptr;
+}
+
+int munmap(void* address, size_t bytes) noexcept {
+  if (bytes != 0) tell("munmap", address, bytes, __builtin_return_address(0));
+  auto* next = next_munmap.get();
+  return next != nullptr ? next(address, bytes) : -1;
+}
+}
+#pragma GCC visibility pop

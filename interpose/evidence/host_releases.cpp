@@ -1,0 +1,68 @@
+#include "evidence/host_releases.h"
+
+#include "check/interface.h"
+#include "loader/real_symbols.h"
+#include "loader/thunk.h"
+#include "origin/stacks.h"
+#include "record/known_memory.h"
+#include "record/names.h"
+#include "record/settings.h"
+#include "record/writer.h"
+
+namespace xfertrace {
+namespace {
+
+struct WatchedMemory : RangeMap<uint64_t> {};
+
+std::optional<KnownMemory> pinned_in(uintptr_t address, size_t bytes) {
+  const auto* all = ProcessLocal<RangeMap<KnownMemory>>::find();
+  const auto known = all != nullptr ? all->find_range(address, bytes) : std::nullopt;
+  const bool is_pinned = known && host_memory_of(known->value.kind) == HostMemory::PINNED;
+  return is_pinned ? std::optional(known->value) : std::nullopt;
+}
+
+bool is_drivers(const void* caller) {
+  const std::string_view path = library_of(caller);
+  const std::string_view file = path.substr(path.rfind('/') + 1);
+  return file.starts_with("libcuda.") || file.starts_with("libnvidia-") ||
+         file.starts_with("libpocl");
+}
+
+void check(const char* function, uintptr_t address, size_t bytes, size_t (*size_of)(void*),
+           const void* caller) {
+  // A block that the driver allocated is not the heap's, so its size cannot be asked for.
+  std::optional<KnownMemory> pinned = pinned_in(address, std::max<size_t>(bytes, 1));
+  if (!pinned && bytes == 0) {
+    bytes = std::max<size_t>(size_of(reinterpret_cast<void*>(address)), 1);
+    pinned = pinned_in(address, bytes);
+  }
+  WatchedMemory* watched = ProcessLocal<WatchedMemory>::find();
+  if (!pinned && (watched == nullptr || !watched->find_range(address, bytes))) return;
+  if (is_drivers(caller)) return;
+  if (!pinned) watched->erase(address, bytes);
+  emit(event::HostRelease{now(), intern(function).id, capture_origin().stack->id(), address, bytes,
+                          pinned ? pinned->id : 0});
+}
+
+}  // namespace
+
+void watch_host_memory(const HostSide& host) {
+  WatchedMemory& watched = ProcessLocal<WatchedMemory>::get();
+  const auto known = watched.find_range(host.side.address);
+  const uint64_t end = host.side.address + host.extent();
+  if (known && known->end >= end) return;
+  const uint64_t start = known ? known->start : host.side.address;
+  watched.insert(start, end - start, 0);
+}
+
+}  // namespace xfertrace
+
+void xfertrace_check_start_v1() { xfertrace::is_checking = true; }
+
+void xfertrace_check_release_v1(const char* function, void* address, size_t bytes,
+                                size_t (*size_of)(void*), const void* caller) {
+  using namespace xfertrace;
+  // Inside a GPU call it is the driver that frees, and it knows what it is doing.
+  if (ProcessLocal<TraceFile>::find() == nullptr || call_context.forwarding != nullptr) return;
+  guarded([&] { check(function, address_of(address), bytes, size_of, caller); });
+}

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+
+#include "record/events.h"
+
+namespace xfertrace {
+
+// The host memory of a call that makes one copy over the link.
+struct HostSide {
+  const event::Copy& copy;
+  const event::Side& side;
+
+  [[nodiscard]] bool is_upload() const { return copy.direction == Direction::HtoD; }
+
+  // From its first byte to its last.
+  [[nodiscard]] uint64_t extent() const {
+    const auto [width, height, depth] = copy.shape;
+    if (copy.bytes == 0 || width == 0) return copy.bytes;
+    return (depth - 1) * side.slice_pitch + (height - 1) * side.pitch + width;
+  }
+};
+
+// Nothing for managed memory, which a look would move, and for maps, which name no host memory.
+inline std::optional<HostSide> host_side_of(const event::Call& call) {
+  if (call.kind != CallKind::COPY || call.copies.size() != 1) return std::nullopt;
+  const event::Copy& copy = call.copies.front();
+  using enum pb::Copy::Cause;
+  if (copy.host_memory == HostMemory::MANAGED || (copy.cause != REQUEST && copy.cause != CREATE)) {
+    return std::nullopt;
+  }
+  if (copy.direction == Direction::HtoD) return HostSide{copy, copy.source};
+  if (copy.direction == Direction::DtoH) return HostSide{copy, copy.target};
+  return std::nullopt;
+}
+
+}  // namespace xfertrace

@@ -1,0 +1,95 @@
+"""The tutorial's examples and the findings, on a real NVIDIA GPU that nothing else is using.
+
+Run these with -n0: copies of another test would be a cause of their own.
+"""
+
+import os
+
+import pytest
+
+from support import stories
+from support.savings import CASES, command_of, trace_case
+from support.tracing import BIN, record
+
+
+@pytest.fixture(autouse=True)
+def _alone():
+    if int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)) > 1:
+        pytest.skip("needs the GPU to itself: run with -n0")
+
+
+def built(name):
+    if not (BIN / name).exists():
+        pytest.skip(f"{name} was not built")
+    return BIN / name
+
+
+def findings(report):
+    return {finding["kind"]: finding for finding in reversed(report["findings"])}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_slow_program_draws_its_finding_and_the_fixed_one_does_not(tmp_path, name):
+    built(command_of(name, "slow")[0].name)
+    slow, fixed = (trace_case(tmp_path / v, name, v).report() for v in ("slow", "fixed"))
+    assert CASES[name].kind in findings(slow)
+    assert CASES[name].kind not in findings(fixed)
+
+
+def test_the_openacc_solver(tmp_path):
+    report = record(tmp_path, built("ocean")).report()
+    assert (report["arrays"][0]["name"], report["arrays"][0]["direction"]) == (
+        "temperature",
+        "HtoD",
+    )
+    assert "data region around the loop" in findings(report)["gaps"]["fix"]
+    assert "temperature" in findings(report)["strided"]["problem"]
+
+
+def test_the_frame_loops_three_causes_are_told_apart(tmp_path):
+    recording = record(tmp_path, built("frames"))
+    report = recording.report()
+    [process] = recording.rows("FROM raw.processes")
+    starts = [
+        row["start"] - process["start_time"] for row in recording.rows("FROM copies ORDER BY start")
+    ]
+    causes = {
+        starts.index(c["start_ns"]): c["cause"]
+        for c in findings(report)["outliers"]["evidence"]["slow_copies"]
+    }
+    assert {causes.get(number) for number in range(250, 1500, 500)} == {"waiting"}
+    assert [causes.get(number) for number in range(20, 1500, 40)].count("faults") >= 30
+    assert "descheduled" in {causes.get(number) for number in range(125, 1500, 500)}
+    assert all(number % 40 == 20 for number, cause in causes.items() if cause == "faults")
+
+
+def test_the_link_is_known(tmp_path):
+    report = trace_case(tmp_path, "pageable", "slow").report()
+    assert findings(report)["pageable"]["evidence"]["link_gb_per_s"] > 1
+
+
+def test_the_mex_plugin(tmp_path):
+    command = (BIN / "mex_host", built(stories.PLUGIN.name))
+    stories.assert_pinned_block_was_caught(
+        *stories.run(tmp_path / "pinned", "--check", *command, 1, 3, status=None)
+    )
+    report = stories.run(tmp_path / "pageable", *command, 0, 30)[1]
+    assert "Registering it for each copy" in findings(report)["pageable"]["problem"]
+
+
+def test_check(tmp_path):
+    stories.assert_misuses(
+        stories.run(tmp_path / "bad", "--check", BIN / "evidence", "misusing")[1]
+    )
+    assert (
+        stories.run(tmp_path / "good", "--check", BIN / "evidence", "careful")[1]["failures"] == []
+    )
+
+
+# Last, as it faults the device.
+def test_a_faulting_kernel(tmp_path, nvidia_opencl):
+    text, report = stories.run(
+        tmp_path, BIN / "out_of_resources", "fault", env=nvidia_opencl, status=1
+    )
+    assert "NVIDIA" in report["processes"][0]["devices"][0]
+    stories.assert_faulting_kernel(text, report)

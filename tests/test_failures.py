@@ -1,0 +1,131 @@
+"""Post-mortems, and `run --check`."""
+
+import shutil
+import signal
+
+import pytest
+
+from support import stories
+from support.constructed import MICROSECOND, MILLISECOND, Machine
+from support.tracing import BIN, BUILD, STAND_IN, execute, record_on_stand_in
+from xfertrace.installation import check_library, recorder_library
+
+SMALL_OPENCL = {"LD_LIBRARY_PATH": BUILD / "stand_in/opencl"}
+
+
+def test_a_faulting_kernel_is_named_for_the_read_that_failed(tmp_path):
+    text, report = stories.run(
+        tmp_path, BIN / "out_of_resources", "fault", env=SMALL_OPENCL, status=1
+    )
+    stories.assert_faulting_kernel(text, report)
+    assert not any(live["is_growing"] for live in report["post_mortems"][0]["live"])
+
+
+def test_leaked_buffers_are_named_for_the_read_that_failed(tmp_path):
+    text, report = stories.run(
+        tmp_path, BIN / "out_of_resources", "leak", env=SMALL_OPENCL, status=1
+    )
+    [found] = report["post_mortems"]
+    assert found["cause"].startswith("The device is full: 71.3 MB of its 67.1 MB")
+    assert [
+        (live["kind"], live["count"], live["is_growing"], live["sites"][0]["function"])
+        for live in found["live"]
+    ] == [
+        ("memory", 17, True, "main"),
+        ("event", 17, True, "run"),
+    ]
+    assert found["devices"][0]["largest_allocation"] == 16 << 20
+    assert "probably faulted" not in text
+
+
+def test_a_death_shows_the_events_that_were_alive(tmp_path):
+    text, report = stories.run(
+        tmp_path, BIN / "evidence", "leaking_events", env=STAND_IN, status=-signal.SIGABRT
+    )
+    events, memory = report["post_mortems"][0]["live"]
+    assert (events["kind"], events["count"], events["is_growing"]) == ("event", 50, True)
+    assert (memory["kind"], memory["count"], memory["is_growing"]) == ("memory", 1, False)
+    assert "was killed by signal 6 (Aborted)" in text
+
+
+@pytest.mark.parametrize(
+    ("wait", "error", "suspects"),
+    [
+        ({"stream": 1}, 700, ["third", "second"]),
+        ({"stream": 0}, 700, ["third"]),
+        ({"awaits": [77]}, 700, ["third", "first"]),
+        ({"stream": 0, "returned": {"result": 700}}, 700, ["second", "first"]),
+        ({"stream": 1}, 1, []),
+    ],
+)
+def test_suspects_are_the_kernels_that_no_wait_has_cleared(tmp_path, wait, error, suspects):
+    machine = Machine()
+    machine.kernel(name="first", stream=1)
+    machine.kernel(name="second", stream=2)
+    machine.call("ORDER", MICROSECOND, stream=2, returned={"event": 77})
+    machine.call("WAIT", MILLISECOND, **wait)
+    machine.kernel(name="third", stream=1)
+    machine.call("COPY", MICROSECOND, "cuMemcpyDtoH", returned={"result": error})
+    assert machine.report(tmp_path)["failures"][0]["suspects"] == suspects
+
+
+def test_a_call_that_never_returned_comes_with_the_kernel_it_waited_for(tmp_path):
+    machine = Machine()
+    machine.kernel(name="endless")
+    machine.call("WAIT", MILLISECOND, "cuCtxSynchronize")
+    del machine.chunk.returns[-1]
+    [found] = machine.report(tmp_path, has_exited=False)["post_mortems"]
+    assert (found["unfinished_calls"], found["suspects"]) == (["cuCtxSynchronize"], ["endless"])
+    assert "faulted" not in (found["cause"] or "")
+
+
+@pytest.mark.parametrize("host", ["small", "octave"])
+def test_a_mex_host_that_is_handed_a_pinned_block(tmp_path, host):
+    if host == "small":
+        command = (BIN / "mex_host", stories.PLUGIN, 1, 3)
+    elif shutil.which("octave-cli"):
+        command = ("octave-cli", "--path", BIN, "--eval", "v = fetch_volume(1);")
+    else:
+        pytest.skip("needs GNU Octave")
+    text, report = stories.run(
+        tmp_path, "--check", *command, env=STAND_IN, status=None, cwd=tmp_path
+    )
+    stories.assert_pinned_block_was_caught(text, report)
+
+
+def test_check_catches_each_way_of_giving_memory_up(tmp_path):
+    stories.assert_misuses(
+        stories.run(tmp_path, "--check", BIN / "evidence", "misusing", env=STAND_IN)[1]
+    )
+
+
+@pytest.mark.parametrize(
+    "command", [("--check", BIN / "evidence", "careful"), (BIN / "evidence", "misusing")]
+)
+def test_nothing_is_caught_in_a_careful_program_or_without_check(tmp_path, command):
+    report = stories.run(tmp_path, *command, env=STAND_IN)[1]
+    assert (report["failures"], report["post_mortems"]) == ([], [])
+
+
+@pytest.mark.parametrize("name", ["freeing_early", "freeing_in_time"])
+def test_check_catches_ordinary_memory_that_opencl_is_still_to_read(tmp_path, name):
+    report = stories.run(tmp_path, "--check", BIN / "opencl_scenarios", name)[1]
+    found = [(failure["call"], failure["error"]) for failure in report["failures"]]
+    assert found == [("free", "RELEASED_IN_FLIGHT")] * (name == "freeing_early")
+
+
+def test_only_the_second_library_hooks_the_allocator_and_it_is_harmless_alone(tmp_path):
+    def exports(library):
+        return {
+            line.split()[-1]
+            for line in execute("nm", "-D", "--defined-only", library).stdout.splitlines()
+        }
+
+    assert exports(check_library()) == {"free", "realloc", "munmap"}
+    assert not exports(check_library()) & exports(recorder_library())
+    assert (
+        record_on_stand_in(
+            tmp_path, "evidence", "careful", env={"LD_PRELOAD": check_library()}
+        ).files
+        == []
+    )

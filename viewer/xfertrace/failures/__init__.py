@@ -1,0 +1,1 @@
+"""What went wrong, and the state in which it did."""

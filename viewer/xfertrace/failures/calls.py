@@ -1,0 +1,94 @@
+"""The calls that failed, and the kernels that may be to blame."""
+
+from xfertrace.naming.frame import kernel_name
+from xfertrace.text import printable
+from xfertrace.trace.database import Database, Row
+
+# Programs probe for devices and symbols as a matter of course, and release things after the driver
+# has shut down. That gives CUDA_ERROR_DEINITIALIZED, which is 4: by then it names no errors.
+# An OpenCL command that failed after its call comes after the errors that the program was given.
+_FAILED = """
+    SELECT c.process, c.stack, c.result, name.text AS call, error.text AS error, count(*) AS count,
+        min(c.start) AS start, arg_min(c.finish, c.start) AS finish
+    FROM calls c
+    LEFT JOIN raw.strings name ON name.process = c.process AND name.id = c.function
+    LEFT JOIN raw.strings error ON error.process = c.process AND error.id = c.error
+    WHERE c.result NOT IN (0, 4) AND name.text NOT IN (
+        'clGetDeviceIDs', 'cuModuleGetGlobal', 'cuLibraryGetGlobal', 'cuMemHostGetDevicePointer')
+    GROUP BY ALL
+    ORDER BY bool_and(c.failed_later), min(c.start)
+"""
+
+# A launch is cleared by a successful wait that covers it: for its stream, for the whole device, or
+# for an event behind it. So is an OpenCL kernel that has its times.
+_SUSPECTS = """
+    WITH earlier AS (FROM calls WHERE process = $process AND start <= $time),
+    waits AS (FROM earlier WHERE result = 0 AND finish <= $time AND (kind = 'WAIT' OR (blocking AND id IN (
+        SELECT call FROM requests WHERE process = $process AND direction = 'DtoH')))),
+    cleared AS (
+        SELECT stream, device, max(start) AS until FROM (
+            SELECT stream, device, start FROM waits WHERE len(awaits) = 0 OR kind = 'COPY'
+            UNION ALL
+            SELECT e.stream, e.device, e.start
+            FROM (SELECT start, unnest(awaits) AS event FROM waits WHERE kind = 'WAIT') w
+            ASOF JOIN (FROM earlier WHERE stream <> 0) e ON e.event = w.event AND w.start >= e.start
+        ) GROUP BY ALL
+    ),
+    launches AS (
+        SELECT k.* FROM earlier k
+        LEFT JOIN raw.streams s ON s.process = k.process AND s.id = k.stream
+        WHERE k.kind IN ('KERNEL', 'GRAPH') AND (k.result = 0 OR k.failed_later) AND (k.failed_later OR NOT EXISTS (
+            FROM cleared c LEFT JOIN raw.streams cs ON cs.process = k.process AND cs.id = c.stream
+            WHERE c.until >= k.start AND c.device = k.device AND (
+                c.stream IN (0, k.stream) OR (cs."order" = 'LEGACY' AND s."order" = 'BLOCKING'))
+        ))
+    )
+    SELECT l.kind, name.text AS kernel, bool_or(l.failed_later) AS has_failed
+    FROM launches l
+    LEFT JOIN device_work w ON w.process = l.process AND w.call = l.id AND w.kind = 'KERNEL'
+    LEFT JOIN raw.devices d ON d.process = l.process AND d.id = l.device
+    LEFT JOIN raw.strings name ON name.process = l.process AND name.id = coalesce(nullif(l.kernel, 0), w.kernel)
+    WHERE d.api IS DISTINCT FROM 'OpenCL' OR w.finish IS NULL
+    GROUP BY ALL
+    ORDER BY has_failed DESC, max(l.start) DESC
+"""
+
+# CUDA's errors from 700 to 719 and its unknown one, and the codes by which OpenCL drivers tell of a
+# kernel's fault: out of resources, a failed event in a wait list, an invalid queue, and NVIDIA's own.
+_FROM_KERNELS = {*range(700, 720), 999, -5, -14, -36, -9999} - {
+    701,
+    703,
+    704,
+    705,
+    708,
+    709,
+    711,
+    712,
+    713,
+}
+
+
+def failed_calls(database: Database) -> list[Row]:
+    """By place and error, in the order in which they first happened."""
+    return [
+        row
+        | {
+            "call": printable(row["call"]),
+            "error": printable(row["error"] or f"error {row['result']}"),
+        }
+        for row in database.rows(_FAILED)
+    ]
+
+
+def may_come_from_kernel(failed: Row) -> bool:
+    return failed["result"] in _FROM_KERNELS
+
+
+def suspects_at(database: Database, process: int, time: int) -> list[str]:
+    """The kernels that no successful wait had cleared, the latest first."""
+    rows = database.rows(_SUSPECTS, process=process, time=time)
+    names = (
+        "(a graph)" if row["kind"] == "GRAPH" and not row["kernel"] else kernel_name(row["kernel"])
+        for row in rows
+    )
+    return list(dict.fromkeys(names))

@@ -1,0 +1,89 @@
+"""What a process held at one moment, by where it was made."""
+
+from collections import defaultdict
+
+from xfertrace.naming.places import user_path
+from xfertrace.naming.stacks import Stacks
+from xfertrace.report.model import DeviceUse, LiveObjects
+from xfertrace.report.rows import sites_of
+from xfertrace.text import printable
+from xfertrace.trace.database import Database, Row
+
+_BLOCKS = """
+    SELECT m.kind, m.bytes, m.device, m.parent, c.id AS call
+    FROM raw.memory m JOIN calls c ON c.process = m.process AND c.id = m.call
+    WHERE m.process = $process AND c.finish <= $time AND m.kind <> 'GLOBAL' AND m.id NOT IN (
+        SELECT memory FROM raw.releases WHERE process = $process AND time <= $time)
+"""
+
+# An event starts with one reference. A handle is used again only after its event is gone.
+# `tenth` is where in the run of calls a thing was made.
+_LIVE = f"""
+    WITH numbered AS (
+        SELECT *, ntile(10) OVER (ORDER BY start) AS tenth FROM calls WHERE process = $process AND start <= $time
+    ),
+    made AS (
+        SELECT event, max(start) AS start, arg_max(n.id, start) AS call
+        FROM numbered n LEFT JOIN raw.devices d ON d.process = n.process AND d.id = n.device
+        WHERE event IS NOT NULL AND (kind = 'EVENT' OR (d.api = 'OpenCL' AND kind <> 'SIGNAL'))
+            AND EXISTS (FROM raw.processes WHERE process = $process AND counts_events)
+        GROUP BY ALL
+    ),
+    events AS (
+        SELECT m.call FROM made m
+        LEFT JOIN raw.event_changes e ON e.process = $process AND e.event = m.event AND e.time BETWEEN m.start AND $time
+        GROUP BY ALL HAVING coalesce(sum(2 * e.is_retained::INTEGER - 1), 0) >= 0
+    ),
+    things AS (
+        SELECT CASE WHEN kind IN ('PINNED', 'REGISTERED') THEN 'pinned' ELSE 'memory' END AS kind,
+            CASE WHEN parent = 0 THEN bytes ELSE 0 END AS bytes, call
+        FROM ({_BLOCKS})
+        UNION ALL SELECT 'event', NULL, call FROM events
+    )
+    SELECT t.kind, n.stack, count(*) AS count, sum(t.bytes) AS bytes, list(DISTINCT n.tenth) AS tenths
+    FROM things t JOIN numbered n ON n.id = t.call GROUP BY ALL
+"""
+
+_DEVICES = f"""
+    SELECT d.name, d.memory_bytes, d.largest_allocation, coalesce(sum(b.bytes), 0) AS live_bytes
+    FROM raw.devices d
+    LEFT JOIN ({_BLOCKS}) b ON b.device = d.id AND b.kind IN ('DEVICE', 'OBJECT') AND b.parent = 0
+    WHERE d.process = $process GROUP BY d.id, d.name, d.memory_bytes, d.largest_allocation ORDER BY d.id
+"""
+
+
+def _is_growing(rows: list[Row]) -> bool:
+    """Made all through the run, and up to its end, where set-up code is done early."""
+    tenths = {tenth for row in rows for tenth in row["tenths"]}
+    return sum(row["count"] for row in rows) >= 8 and len(tenths) >= 6 and max(tenths) >= 9
+
+
+def live_objects(database: Database, stacks: Stacks, process: int, time: int) -> list[LiveObjects]:
+    """Growing ones first, then by size."""
+    by_site = defaultdict(list)
+    for row in database.rows(_LIVE, process=process, time=time):
+        sites = sites_of(user_path(stacks.frames((process, row["stack"])))[:1])
+        by_site[row["kind"], tuple(sites)].append(row)
+    found = [
+        LiveObjects(
+            kind,
+            sum(row["count"] for row in rows),
+            None if kind == "event" else sum(row["bytes"] for row in rows),
+            _is_growing(rows),
+            list(sites),
+        )
+        for (kind, sites), rows in by_site.items()
+    ]
+    return sorted(found, key=lambda live: (not live.is_growing, -(live.bytes or 0), -live.count))
+
+
+def device_use(database: Database, process: int, time: int) -> list[DeviceUse]:
+    return [
+        DeviceUse(
+            printable(row["name"]),
+            row["live_bytes"],
+            row["memory_bytes"] or None,
+            row["largest_allocation"] or None,
+        )
+        for row in database.rows(_DEVICES, process=process, time=time)
+    ]

@@ -1,0 +1,70 @@
+"""What `run --check` caught: host memory that was given up while a GPU API needed it."""
+
+from xfertrace.naming.places import user_path
+from xfertrace.naming.stacks import Stacks
+from xfertrace.report.units import size
+from xfertrace.text import printable
+from xfertrace.trace.database import Database, Row
+
+_PINNED = """
+    SELECT h.process, h.stack, name.text AS call, m.kind, made.stack AS made_stack,
+        max(m.bytes) AS bytes, count(*) AS count, min(h.time) AS start
+    FROM raw.host_releases h
+    JOIN raw.memory m ON m.process = h.process AND m.id = h.memory
+    LEFT JOIN calls made ON made.process = m.process AND made.id = m.call
+    LEFT JOIN raw.strings name ON name.process = h.process AND name.id = h.function
+    GROUP BY ALL
+"""
+
+# A copy without device times is in flight until a wait of its process has succeeded.
+_IN_FLIGHT = """
+    WITH given_up AS (
+        SELECT process, time, stack, function, address, bytes FROM raw.host_releases WHERE memory = 0
+        UNION ALL
+        SELECT c.process, c.start, c.stack, c.function, m.address, m.bytes
+        FROM blocks m JOIN calls c ON c.process = m.process AND c.id = m.freed_by
+        WHERE c.kind = 'UNPIN' AND c.process IN (SELECT process FROM raw.processes WHERE checks)
+    ),
+    waits AS (SELECT process, start, finish FROM calls WHERE (kind = 'WAIT' OR blocking) AND result = 0),
+    flights AS (
+        SELECT k.process, k.stack, k.start, k.bytes, CASE k.direction WHEN 'HtoD' THEN k.source ELSE k.target END AS address,
+            least(k.device_finish, CASE WHEN k.device_finish IS NULL THEN w.finish END) AS done
+        FROM copies k
+        JOIN calls c ON c.process = k.process AND c.id = k.call
+        ASOF LEFT JOIN waits w ON w.process = k.process AND k.start < w.start
+        WHERE k.direction IN ('HtoD', 'DtoH') AND NOT c.blocking AND k.process IN (SELECT process FROM given_up)
+    )
+    SELECT g.process, g.stack, name.text AS call, min(f.stack) AS made_stack, max(f.bytes) AS bytes,
+        count(DISTINCT g.time) AS count, min(g.time) AS start
+    FROM given_up g
+    JOIN flights f ON f.process = g.process AND f.address >= g.address AND f.address < g.address + g.bytes
+        AND f.start < g.time AND coalesce(f.done > g.time, true)
+    LEFT JOIN raw.strings name ON name.process = g.process AND name.id = g.function
+    GROUP BY ALL
+"""
+
+
+def misuses(database: Database, stacks: Stacks) -> list[Row]:
+    """With the keys of a failed call, and the `what` that was given up."""
+    if not database.rows("FROM raw.processes WHERE checks"):
+        return []
+
+    def origin(row: Row) -> str:
+        path = user_path(stacks.frames((row["process"], row["made_stack"])))
+        return str(path[0]) if path else "an unknown place"
+
+    found = []
+    for row in database.rows(_PINNED):
+        how, undo = (
+            ("registered", "unregistered first")
+            if row["kind"] == "REGISTERED"
+            else ("pinned", "freed by the GPU API alone")
+        )
+        what = (
+            f"a block of {size(row['bytes'])} that was {how} in {origin(row)}, and must be {undo}"
+        )
+        found.append(row | {"error": f"{how.upper()}_MEMORY_RELEASED", "what": what})
+    for row in database.rows(_IN_FLIGHT):
+        what = f"memory that the copy of {size(row['bytes'])} in {origin(row)} was still using"
+        found.append(row | {"error": "RELEASED_IN_FLIGHT", "what": what})
+    return [row | {"call": printable(row["call"] or "?")} for row in found]

@@ -1,0 +1,138 @@
+"""Data that is sent again, and data that goes down and comes straight back."""
+
+from collections.abc import Iterator
+
+from xfertrace.findings.dialects import Dialect, Fixes
+from xfertrace.findings.run import Run, total
+from xfertrace.report.model import Finding
+from xfertrace.report.units import size
+from xfertrace.text import counted
+
+# Each upload, against the last copy of exactly its range of device memory.
+#   is_touched  a kernel, a fill or another copy may have written the range in between
+#   is_unread   nothing at all can have used what the last upload sent
+# An upload's hash is taken at its call, so it says nothing if an unfinished download may change the data.
+_REPEATS = """
+    WITH ranges AS (
+        SELECT DISTINCT process, device_memory, device_address, bytes, rows, width FROM moves
+    ),
+    -- Ranges that overlap another one of their memory cannot be followed on their own.
+    tangled AS (
+        SELECT process, device_memory, device_address, bytes, rows, width FROM ranges
+        WINDOW by_address AS (PARTITION BY process, device_memory ORDER BY device_address, bytes)
+        QUALIFY device_address + bytes > lead(device_address) OVER by_address
+            OR device_address < max(device_address + bytes) OVER (by_address ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+            OR (rows > 1 AND count(*) OVER (PARTITION BY process, device_memory) > 1)
+            OR (bool_or(rows > 1) OVER (PARTITION BY process, device_memory) AND rows <= 1)
+    ),
+    extents AS (
+        SELECT process, array_id, min(host_address) AS low, max(host_address + extent) AS high,
+            bool_or(direction = 'DtoH' AND hash IS NULL AND NOT blocking) AS is_pending
+        FROM moves GROUP BY ALL
+    ),
+    unsure AS (
+        SELECT DISTINCT a.process, a.array_id, true AS is_unsure FROM extents a
+        JOIN extents p ON p.is_pending AND p.process = a.process AND a.low < p.high AND a.high > p.low
+    ),
+    -- OpenCL forbids a kernel to write a CL_MEM_READ_ONLY buffer.
+    read_only AS (
+        SELECT m.process, m.id AS device_memory, true AS is_read_only
+        FROM raw.memory m JOIN calls c ON c.process = m.process AND c.id = m.call
+        WHERE m.kind = 'OBJECT' AND m.parent = 0 AND c.flags & 4 <> 0
+    ),
+    compared AS (
+        SELECT array_id, direction, m.bytes, host_memory, exposure, time_ns, latency, lag(direction) OVER same AS last_direction,
+            host_address = lag(host_address) OVER same AS is_same_source,
+            CASE WHEN is_unsure IS NULL THEN hash = lag(hash) OVER same END AS is_unchanged,
+            t.bytes IS NOT NULL OR other_writes > lag(other_writes) OVER same AS is_overwritten,
+            launches > lag(launches) OVER same AS has_launched,
+            is_overwritten OR (has_launched AND is_read_only IS NULL) AS is_touched,
+            NOT is_overwritten AND NOT has_launched AS is_unread,
+            lag(time_ns * exposure) OVER same AS last_time
+        FROM rated m
+        LEFT JOIN unsure USING (process, array_id)
+        LEFT JOIN tangled t USING (process, device_memory, device_address, bytes, rows, width)
+        LEFT JOIN read_only USING (process, device_memory)
+        WHERE role NOT IN ('DESCRIPTOR', 'ARGUMENTS') AND NOT in_graph
+        WINDOW same AS (PARTITION BY m.process, m.device_memory, m.device_address, m.bytes, m.rows, m.width ORDER BY m.start)
+    )
+    SELECT array_id,
+        CASE
+            WHEN last_direction = 'DtoH' THEN CASE WHEN is_unchanged AND NOT is_touched THEN 'round_trip' END
+            WHEN is_unchanged THEN CASE WHEN coalesce(is_touched, true) THEN 'restored' ELSE 'unchanged' END
+            WHEN is_unread AND is_same_source THEN 'unread'
+            WHEN is_unchanged IS NULL AND is_same_source THEN CASE host_memory WHEN 'pageable' THEN 'repeated' ELSE 'refilled' END
+        END AS pattern,
+        count(*) AS copies, sum(bytes) AS bytes,
+        sum(CASE pattern WHEN 'restored' THEN exposure * greatest(time_ns - latency, 0) WHEN 'unread' THEN last_time
+            ELSE exposure * time_ns END) AS saving
+    FROM compared
+    WHERE direction = 'HtoD' AND last_direction IS NOT NULL
+    GROUP BY ALL
+    HAVING pattern IS NOT NULL AND count(*) >= 2
+"""
+
+_ASK_FOR_HASHES: Fixes = {
+    None: "Run with --hash (XFERTRACE_HASH=1) to learn whether its content changes."
+}
+_SEND_ONCE: Fixes = {
+    Dialect.OPENACC: "Update it only when it has changed.",
+    None: "Upload it once, or only when it has changed.",
+}
+_RESTORE: Fixes = {
+    Dialect.CUDA: "Keep an original on the device, and restore from it with a device-to-device cudaMemcpy.",
+    Dialect.OPENCL: "Keep an original on the device, and restore from it with clEnqueueCopyBuffer. "
+    "A buffer made with CL_MEM_READ_ONLY would show that no kernel writes it.",
+    Dialect.TORCH: "Keep an original on the device, and take a .clone() of it.",
+    None: "Keep an original on the device, and restore from it there.",
+}
+
+# What was seen, the fix, and whether the saving is only a bound.
+_PATTERNS: dict[str, tuple[str, Fixes, bool]] = {
+    "unchanged": (
+        "sent again unchanged, and nothing on the device can have written it in between.",
+        _SEND_ONCE,
+        False,
+    ),
+    "restored": (
+        "sent again unchanged. A kernel or another copy may have written the device's copy in between.",
+        _RESTORE,
+        False,
+    ),
+    "round_trip": (
+        "sent back just as it was downloaded, while the device still had it.",
+        {None: "Drop the upload, and the download too if the host does not read it."},
+        False,
+    ),
+    "unread": (
+        "sent to the same range again before anything on the device could have used the last.",
+        {None: "Send it once, just before the kernel that needs it."},
+        False,
+    ),
+    "repeated": ("sent again from and to the same range.", _ASK_FOR_HASHES, True),
+}
+
+
+def find(run: Run) -> Iterator[Finding]:
+    repeats = run.rows(_REPEATS)
+    for pattern in (*_PATTERNS, "refilled"):
+        rows = run.worthwhile(row for row in repeats if row["pattern"] == pattern)
+        if not rows:
+            continue
+        copies, size_in_all = total(rows, "copies"), size(total(rows, "bytes"))
+        is_plural = len({run.arrays[row["array_id"]].name for row in rows}) > 1
+        subject = f"{counted(copies, 'time')} ({size_in_all}), {run.names(rows)} {'were' if is_plural else 'was'}"
+        if pattern in _PATTERNS:
+            seen, fixes, is_bound = _PATTERNS[pattern]
+            yield run.finding(
+                "redundant",
+                rows,
+                f"{subject} {seen}",
+                fixes,
+                is_bound=is_bound,
+                pattern=pattern,
+                copies=copies,
+            )
+        elif run.matters(total(rows, "saving") / 10):
+            # A pinned buffer is usually refilled, so this alone is no fault.
+            run.remarks.append(f"{subject} {_PATTERNS['repeated'][0]} {_ASK_FOR_HASHES[None]}")

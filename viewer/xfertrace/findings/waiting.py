@@ -1,0 +1,48 @@
+"""A call that looks like a slow copy, but was held by earlier work."""
+
+from collections.abc import Iterator
+
+from xfertrace.findings.dialects import Dialect, Fixes
+from xfertrace.findings.run import Run, listed, total
+from xfertrace.report.model import Finding
+from xfertrace.report.units import duration
+
+# Without the wait, the thread could run its own code, up to its next copy.
+_WAITS = """
+    WITH followed AS (
+        SELECT *, lead(own_before) OVER (PARTITION BY process, thread ORDER BY start, id) AS own_after FROM moves
+    )
+    SELECT array_id, blocker_kind, blocker_kernel, blocker_array,
+        sum(wait_ns) AS wait, sum(time_ns) AS time, count(*) AS copies,
+        sum(least(wait_ns, coalesce(own_after, 0))) AS saving
+    FROM followed LEFT JOIN blockers USING (process, id)
+    WHERE wait_ns > time_ns
+    GROUP BY ALL
+"""
+
+_FIXES: Fixes = {
+    Dialect.CUDA: "To work meanwhile, use cudaMemcpyAsync with pinned memory, and synchronise "
+    "just before the data is needed. A copy that does not depend on that work belongs on another stream.",
+    Dialect.OPENCL: "To work meanwhile, pass CL_FALSE for blocking, and wait for the copy's event "
+    "just before the data is needed. A copy that does not depend on that work belongs on another queue.",
+    Dialect.OPENACC: "To work meanwhile, add `async` to the directive, and `wait` just before the data is needed.",
+    Dialect.TORCH: "Each .item() or .cpu() waits for all queued work: keep values on the device and "
+    "read them less often, or use non_blocking=True with pinned memory.",
+    None: "To work meanwhile, copy asynchronously on a stream, or read results back less often.",
+}
+
+
+def find(run: Run) -> Iterator[Finding]:
+    # It is shown even if nothing would be saved, as it explains a call that seems slow.
+    rows = run.worthwhile(run.rows(_WAITS), "wait")
+    wait, time = total(rows, "wait"), total(rows, "time")
+    if not rows or not run.matters(wait / 2):
+        return
+    blockers = list(dict.fromkeys(map(run.blocker, rows)))
+    problem = (
+        f"Copies of {run.names(rows)} waited {duration(wait)} behind {listed(blockers)}, and took "
+        f"only {duration(time)} themselves."
+    )
+    yield run.finding(
+        "waiting", rows, problem, _FIXES, is_bound=True, wait_ns=wait, time_ns=time, behind=blockers
+    )
