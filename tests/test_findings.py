@@ -177,6 +177,35 @@ def test_gaps_while_a_staging_buffer_is_refilled(tmp_path, machine):
     assert finding["evidence"]["staged"] == 20
 
 
+def test_a_runtimes_own_work_between_copies_is_no_gap(tmp_path, machine):
+    for _ in range(500):
+        for name in "abcde":
+            machine.copy(name, 1 << 16)
+            machine.work(LATENCY)
+        machine.kernel()
+    assert "gaps" not in {finding["kind"] for finding in machine.report(tmp_path)["findings"]}
+
+
+def test_evenly_spaced_arrays_are_no_strided_loop(tmp_path, machine):
+    host, device = (0, 1 << 40), machine.allocate("DEVICE", MEGABYTE, 0)
+    for _ in range(500):
+        for index, name in enumerate("abcde"):
+            machine.copy(name, 1000, host=host, device=device, offsets=(index * 2000,) * 2)
+        machine.kernel()
+    kinds = {finding["kind"] for finding in machine.report(tmp_path)["findings"]}
+    assert "small_copies" in kinds
+    assert "strided" not in kinds
+
+
+def test_the_fix_for_a_directives_copies_is_in_openaccs_terms(tmp_path, machine):
+    machine.add("directives", id=1, construct="ANNOUNCED", variable=machine.string("rho"))
+    for _ in range(100):
+        for number in range(10):
+            machine.copy("rho", 100, offsets=(number * 1000,) * 2, shape={"directive": 1})
+        machine.kernel()
+    assert "parallel loop" in only(machine.report(tmp_path), "strided")["fix"]
+
+
 def test_the_recorders_own_stalls_are_no_gaps(tmp_path, machine):
     for piece in range(21):
         machine.add(

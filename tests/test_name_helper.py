@@ -60,7 +60,10 @@ def test_the_program_sees_no_child_signal_or_descriptor_and_the_helper_ends_with
 
 
 def test_a_forked_child_has_a_helper_of_its_own(tmp_path):
-    script = "import os, torch\na, b = torch.Tensor(1), torch.Tensor(2)\na.cuda()\nif os.fork():\n os.wait()\nelse:\n b.cuda()\n"
+    script = (
+        "import os, torch\na, b = torch.Tensor(1), torch.Tensor(2)\na.cuda()\nif os.fork():\n"
+        " os.wait()\nelse:\n b.cuda()\n"
+    )
     assert re.findall(r"variable=(\S+)", run(tmp_path, script).stderr) == ["a", "b"]
 
 

@@ -12,7 +12,7 @@ from xfertrace.naming.source.openacc import directives_in
 
 ANNOUNCING = """
     #include <stddef.h>
-    void transfer(_Bool is_upload, const char* variable, size_t bytes, const char* function, int line);
+    void transfer(_Bool is_upload, const char* name, size_t bytes, const char* function, int line);
     int main() {
       transfer(1, "salt(:,1:n)", 2500, "step", 10);
       transfer(1, "descriptor", 128, "step", 10);
@@ -107,7 +107,10 @@ def test_another_tool_of_the_profiling_interface_is_still_started(tmp_path, anno
         ),
         ("c$acc data copyin(a(1:n, 2),\nc$acc+ g%b)\n*$acc1 present_or_copyout(c)", True),
         (
-            "  # pragma acc data copyin(readonly: a[0:n], \\\n g.b[n ? 1 : 2:3]) \\\n copyout(c) // copy(z)",
+            (
+                "  # pragma acc data copyin(readonly: a[0:n], \\\n g.b[n ? 1 : 2:3]) \\\n"
+                " copyout(c) // copy(z)"
+            ),
             False,
         ),
     ],

@@ -20,7 +20,7 @@ class Hook {
  public:
   using Entry = void* (*)(size_t route);
 
-  constexpr Hook(Api api, const char* symbol, const char* name, int since, Entry entry)
+  constexpr Hook(Api api, const char* symbol, const char* name, int since, Entry entry) noexcept
       : api_(api),
         symbol_(symbol),
         name_(name),

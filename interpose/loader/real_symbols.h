@@ -37,7 +37,7 @@ class DriverFunction;
 template <class Result, class... Arguments>
 class DriverFunction<Result (*)(Arguments...)> {
  public:
-  constexpr DriverFunction(const char* symbol, Result if_missing)
+  constexpr DriverFunction(const char* symbol, Result if_missing) noexcept
       : symbol_(symbol), if_missing_(if_missing) {}
 
   Result operator()(Arguments... arguments) {

@@ -22,6 +22,7 @@ struct KnownDirectives : std::unordered_map<uint64_t, KnownDirective> {};
 
 void search_items(const Origin& origin, uint32_t directive, const std::vector<Item>& items) {
   std::vector<event::PointerSearch> wanted;
+  wanted.reserve(items.size());
   for (uint32_t index = 0; index < items.size(); ++index) {
     wanted.push_back({.value = items[index].base(),
                       .directive = directive,

@@ -14,7 +14,7 @@ using Chunk = pb::Chunk::Field;
 template <class Message>
 class Fields {
  public:
-  using Field = typename Message::Field;
+  using Field = Message::Field;
 
   template <class Parent, class ParentField>
   Fields(Parent& parent, ParentField field) : builder_(parent, field) {}

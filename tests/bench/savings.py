@@ -21,15 +21,17 @@ VARIANTS = ("slow", "fixed")
 def measure(directory, *names):
     for name in names or CASES:
         times = {variant: [] for variant in VARIANTS}
-        for variant in VARIANTS * ROUNDS:
-            times[variant].append(int(execute(*command_of(name, variant)).stdout))
-        for variant in VARIANTS:
-            trace_case(directory / name / variant, name, variant)
+        for number in range(ROUNDS):
+            for variant in VARIANTS:
+                times[variant].append(int(execute(*command_of(name, variant)).stdout))
+            trace_case(directory / name / f"slow{number}", name, "slow")
+        trace_case(directory / name / "fixed", name, "fixed")
         (directory / name / "times.json").write_text(json.dumps(times))
 
 
-def savings(directory, kind):
-    return [f["saving_ns"] for f in Recording(directory).report()["findings"] if f["kind"] == kind]
+def saving(directory, kind):
+    findings = Recording(directory).report()["findings"]
+    return max((f["saving_ns"] for f in findings if f["kind"] == kind), default=0)
 
 
 def table(directory):
@@ -39,16 +41,17 @@ def table(directory):
             continue
         times = json.loads((directory / name / "times.json").read_text())
         gain = statistics.median(times["slow"]) - statistics.median(times["fixed"])
-        slow, fixed = (savings(directory / name / variant, case.kind) for variant in VARIANTS)
-        predicted = max(slow, default=0)
+        traces = (directory / name).glob("slow*")
+        predicted = statistics.median(saving(trace, case.kind) for trace in traces)
         cells = (
+            f"`{case.kind}`",
+            case.description,
             f"{predicted / 1e6:.0f} ms",
             f"{gain / 1e6:.0f} ms",
             f"{predicted / gain - 1:+.0%}",
+            "yes" if saving(directory / name / "fixed", case.kind) else "no",
         )
-        print(
-            f"| `{case.kind}` | {case.description} | {' | '.join(cells)} | {'yes' if fixed else 'no'} |"
-        )
+        print(f"| {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@
 
 // "dlsym", "resolver" (cuGetProcAddress) or "per-thread" (the same, with per-thread default
 // streams).
-inline std::string route = "dlsym";
+inline std::string route = "dlsym";  // NOLINT(bugprone-throwing-static-initialization)
 
 inline void* find_driver_function(const char* name, const char* symbol, int version = 13000) {
   static void* const kDriver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);

@@ -12,7 +12,7 @@ TEST(RangeMap, AgreesWithAByteByByteModel) {
   constexpr uintptr_t kSpace = 4000;
   RangeMap<uint64_t> map;
   std::vector<uint64_t> model(kSpace + 20);
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): failures must repeat.
   for (uint64_t value = 1; value < 3000; ++value) {
     const uintptr_t start = random() % kSpace;
     const size_t bytes = 1 + random() % 12;

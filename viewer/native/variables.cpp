@@ -66,6 +66,16 @@ bool is_hidden(Dwarf_Die parameter) {
          std::isalpha(static_cast<uint8_t>(name_of(parameter)[0])) == 0;
 }
 
+// `self` gets the type of `this`, if the scope has one.
+void add_own(Dwarf_Die scope, std::vector<Declaration>& found, std::optional<Dwarf_Die>& self) {
+  for (const Dwarf_Die child : children_of(scope)) {
+    if (tag_of(child) == DW_TAG_variable) found.push_back(declare(Kind::kLocal, child));
+    if (tag_of(child) != DW_TAG_formal_parameter) continue;
+    if (name_of(child) == "this" && is_hidden(child)) self = type_of(child);
+    if (!is_hidden(child)) found.push_back(declare(Kind::kParameter, child));
+  }
+}
+
 }  // namespace
 
 std::vector<Declaration> declarations_at(CodeIndex& code, uint64_t address, int level) {
@@ -73,13 +83,7 @@ std::vector<Declaration> declarations_at(CodeIndex& code, uint64_t address, int 
   std::vector<Declaration> found;
   std::optional<Dwarf_Die> self;
   for (auto scope = scopes.rbegin(); scope != scopes.rend() && level >= 0; ++scope) {
-    for (const Dwarf_Die child :
-         level == 0 ? children_of(as_written(*scope)) : std::vector<Dwarf_Die>()) {
-      if (tag_of(child) == DW_TAG_variable) found.push_back(declare(Kind::kLocal, child));
-      if (tag_of(child) != DW_TAG_formal_parameter) continue;
-      if (name_of(child) == "this" && is_hidden(child)) self = type_of(child);
-      if (!is_hidden(child)) found.push_back(declare(Kind::kParameter, child));
-    }
+    if (level == 0) add_own(as_written(*scope), found, self);
     if (is_function(*scope) && level-- == 0)
       found.insert(found.begin(), declare(Kind::kFunction, *scope));
   }

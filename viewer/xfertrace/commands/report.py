@@ -1,9 +1,9 @@
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from xfertrace.commands.options import Job, SourceMap, Traces, parse_source_map
 from xfertrace.errors import XfertraceError
 from xfertrace.report.build import build_report
 from xfertrace.report.formats import write_csv, write_json
@@ -13,32 +13,20 @@ from xfertrace.trace.jobs import select
 
 
 def report(
-    trace: Annotated[
-        list[Path],
-        typer.Argument(help="A trace file, several, or a directory.", readable=False),
-    ],
+    trace: Traces,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print the arrays as CSV.")] = False,
-    job: Annotated[
-        str | None,
-        typer.Option(metavar="ID|all", help="Which run. Default: a directory's newest."),
-    ] = None,
+    job: Job = None,
     by: Annotated[By, typer.Option(help="What a row stands for.")] = By.ARRAY,
     top: Annotated[
         int, typer.Option(min=0, help="How many HtoD arrays to show; 0 shows all.")
     ] = DEFAULT_TOP,
-    source_map: Annotated[
-        list[str] | None,
-        typer.Option(metavar="OLD=NEW", help="Look for the sources of directory OLD in NEW."),
-    ] = None,
+    source_map: SourceMap = None,
 ) -> None:
     """Rank a trace's arrays by the time that their copies took."""
     if as_json and as_csv:
         raise XfertraceError("give --json or --csv, not both")
-    pairs = [pair.partition("=") for pair in source_map or ()]
-    if not all(map(all, pairs)):
-        raise XfertraceError("--source-map takes two directories, as OLD=NEW")
-    built = build_report(select(trace, job), {old: new for old, _, new in pairs}, by)
+    built = build_report(select(trace, job), parse_source_map(source_map), by)
     if as_json:
         write_json(built, sys.stdout)
     elif as_csv:

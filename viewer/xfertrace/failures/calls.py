@@ -23,7 +23,8 @@ _FAILED = """
 # for an event behind it. So is an OpenCL kernel that has its times.
 _SUSPECTS = """
     WITH earlier AS (FROM calls WHERE process = $process AND start <= $time),
-    waits AS (FROM earlier WHERE result = 0 AND finish <= $time AND (kind = 'WAIT' OR (blocking AND id IN (
+    waits AS (FROM earlier
+        WHERE result = 0 AND finish <= $time AND (kind = 'WAIT' OR (blocking AND id IN (
         SELECT call FROM requests WHERE process = $process AND direction = 'DtoH')))),
     cleared AS (
         SELECT stream, device, max(start) AS until FROM (
@@ -37,7 +38,8 @@ _SUSPECTS = """
     launches AS (
         SELECT k.* FROM earlier k
         LEFT JOIN raw.streams s ON s.process = k.process AND s.id = k.stream
-        WHERE k.kind IN ('KERNEL', 'GRAPH') AND (k.result = 0 OR k.failed_later) AND (k.failed_later OR NOT EXISTS (
+        WHERE k.kind IN ('KERNEL', 'GRAPH') AND (k.result = 0 OR k.failed_later)
+            AND (k.failed_later OR NOT EXISTS (
             FROM cleared c LEFT JOIN raw.streams cs ON cs.process = k.process AND cs.id = c.stream
             WHERE c.until >= k.start AND c.device = k.device AND (
                 c.stream IN (0, k.stream) OR (cs."order" = 'LEGACY' AND s."order" = 'BLOCKING'))
@@ -47,25 +49,18 @@ _SUSPECTS = """
     FROM launches l
     LEFT JOIN device_work w ON w.process = l.process AND w.call = l.id AND w.kind = 'KERNEL'
     LEFT JOIN raw.devices d ON d.process = l.process AND d.id = l.device
-    LEFT JOIN raw.strings name ON name.process = l.process AND name.id = coalesce(nullif(l.kernel, 0), w.kernel)
+    LEFT JOIN raw.strings name ON name.process = l.process
+        AND name.id = coalesce(nullif(l.kernel, 0), w.kernel)
     WHERE d.api IS DISTINCT FROM 'OpenCL' OR w.finish IS NULL
     GROUP BY ALL
     ORDER BY has_failed DESC, max(l.start) DESC
 """
 
 # CUDA's errors from 700 to 719 and its unknown one, and the codes by which OpenCL drivers tell of a
-# kernel's fault: out of resources, a failed event in a wait list, an invalid queue, and NVIDIA's own.
-_FROM_KERNELS = {*range(700, 720), 999, -5, -14, -36, -9999} - {
-    701,
-    703,
-    704,
-    705,
-    708,
-    709,
-    711,
-    712,
-    713,
-}
+# kernel's fault: out of resources, a failed event in a wait list, an invalid queue, and NVIDIA's
+# own.
+_NOT_FAULTS = {701, 703, 704, 705, 708, 709, 711, 712, 713}
+_FROM_KERNELS = {*range(700, 720), 999, -5, -14, -36, -9999} - _NOT_FAULTS
 
 
 def failed_calls(database: Database) -> list[Row]:

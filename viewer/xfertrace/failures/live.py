@@ -20,7 +20,8 @@ _BLOCKS = """
 # `tenth` is where in the run of calls a thing was made.
 _LIVE = f"""
     WITH numbered AS (
-        SELECT *, ntile(10) OVER (ORDER BY start) AS tenth FROM calls WHERE process = $process AND start <= $time
+        SELECT *, ntile(10) OVER (ORDER BY start) AS tenth FROM calls
+        WHERE process = $process AND start <= $time
     ),
     made AS (
         SELECT event, max(start) AS start, arg_max(n.id, start) AS call
@@ -31,7 +32,8 @@ _LIVE = f"""
     ),
     events AS (
         SELECT m.call FROM made m
-        LEFT JOIN raw.event_changes e ON e.process = $process AND e.event = m.event AND e.time BETWEEN m.start AND $time
+        LEFT JOIN raw.event_changes e ON e.process = $process AND e.event = m.event
+            AND e.time BETWEEN m.start AND $time
         GROUP BY ALL HAVING coalesce(sum(2 * e.is_retained::INTEGER - 1), 0) >= 0
     ),
     things AS (
@@ -40,7 +42,8 @@ _LIVE = f"""
         FROM ({_BLOCKS})
         UNION ALL SELECT 'event', NULL, call FROM events
     )
-    SELECT t.kind, n.stack, count(*) AS count, sum(t.bytes) AS bytes, list(DISTINCT n.tenth) AS tenths
+    SELECT t.kind, n.stack, count(*) AS count, sum(t.bytes) AS bytes,
+        list(DISTINCT n.tenth) AS tenths
     FROM things t JOIN numbered n ON n.id = t.call GROUP BY ALL
 """
 
@@ -48,7 +51,8 @@ _DEVICES = f"""
     SELECT d.name, d.memory_bytes, d.largest_allocation, coalesce(sum(b.bytes), 0) AS live_bytes
     FROM raw.devices d
     LEFT JOIN ({_BLOCKS}) b ON b.device = d.id AND b.kind IN ('DEVICE', 'OBJECT') AND b.parent = 0
-    WHERE d.process = $process GROUP BY d.id, d.name, d.memory_bytes, d.largest_allocation ORDER BY d.id
+    WHERE d.process = $process GROUP BY d.id, d.name, d.memory_bytes, d.largest_allocation
+    ORDER BY d.id
 """
 
 

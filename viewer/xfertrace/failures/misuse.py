@@ -19,25 +19,30 @@ _PINNED = """
 # A copy without device times is in flight until a wait of its process has succeeded.
 _IN_FLIGHT = """
     WITH given_up AS (
-        SELECT process, time, stack, function, address, bytes FROM raw.host_releases WHERE memory = 0
+        SELECT process, time, stack, function, address, bytes FROM raw.host_releases
+        WHERE memory = 0
         UNION ALL
         SELECT c.process, c.start, c.stack, c.function, m.address, m.bytes
         FROM blocks m JOIN calls c ON c.process = m.process AND c.id = m.freed_by
         WHERE c.kind = 'UNPIN' AND c.process IN (SELECT process FROM raw.processes WHERE checks)
     ),
-    waits AS (SELECT process, start, finish FROM calls WHERE (kind = 'WAIT' OR blocking) AND result = 0),
+    waits AS (SELECT process, start, finish FROM calls
+        WHERE (kind = 'WAIT' OR blocking) AND result = 0),
     flights AS (
-        SELECT k.process, k.stack, k.start, k.bytes, CASE k.direction WHEN 'HtoD' THEN k.source ELSE k.target END AS address,
+        SELECT k.process, k.stack, k.start, k.bytes,
+            CASE k.direction WHEN 'HtoD' THEN k.source ELSE k.target END AS address,
             least(k.device_finish, CASE WHEN k.device_finish IS NULL THEN w.finish END) AS done
         FROM copies k
         JOIN calls c ON c.process = k.process AND c.id = k.call
         ASOF LEFT JOIN waits w ON w.process = k.process AND k.start < w.start
-        WHERE k.direction IN ('HtoD', 'DtoH') AND NOT c.blocking AND k.process IN (SELECT process FROM given_up)
+        WHERE k.direction IN ('HtoD', 'DtoH') AND NOT c.blocking AND k.process IN (SELECT process
+            FROM given_up)
     )
     SELECT g.process, g.stack, name.text AS call, min(f.stack) AS made_stack, max(f.bytes) AS bytes,
         count(DISTINCT g.time) AS count, min(g.time) AS start
     FROM given_up g
-    JOIN flights f ON f.process = g.process AND f.address >= g.address AND f.address < g.address + g.bytes
+    JOIN flights f ON f.process = g.process AND f.address >= g.address
+        AND f.address < g.address + g.bytes
         AND f.start < g.time AND coalesce(f.done > g.time, true)
     LEFT JOIN raw.strings name ON name.process = g.process AND name.id = g.function
     GROUP BY ALL

@@ -61,7 +61,10 @@ def _cause(
         return None
     full = [d for d in devices if d.memory_bytes and d.live_bytes >= _NEARLY_FULL * d.memory_bytes]
     if first["result"] in _SHORTAGES and full:
-        state = f"The device is full: {size(full[0].live_bytes)} of its {size(full[0].memory_bytes or 0)} is allocated"
+        state = (
+            f"The device is full: {size(full[0].live_bytes)} of its"
+            f" {size(full[0].memory_bytes or 0)} is allocated"
+        )
         leak = next(
             (objects for objects in live if objects.is_growing and objects.kind == "memory"), None
         )
@@ -74,7 +77,10 @@ def _cause(
             if len(suspects) == 1
             else f"One of the kernels {', '.join(suspects[:5])}{', ...' * (len(suspects) > 5)}"
         )
-        return f"{which} probably faulted: no wait had succeeded since its launch, and such an error shows only at a later call."
+        return (
+            f"{which} probably faulted: no wait had succeeded since its launch, and such an error"
+            " shows only at a later call."
+        )
     return None
 
 
@@ -119,9 +125,9 @@ def examine(
         p for p in database.processes if p.number in firsts or p.condition.exit_time is None
     ]
     troubled.sort(
-        key=lambda process: firsts[process.number]["start"]
-        if process.number in firsts
-        else _FOREVER
+        key=lambda process: (
+            firsts[process.number]["start"] if process.number in firsts else _FOREVER
+        )
     )
     ending = ending if len(database.processes) == 1 else None
     post_mortems = [

@@ -12,18 +12,21 @@ from xfertrace.text import copies_counted, counted
 # memory only the repeats count.
 _ARRAYS = """
     WITH counted AS (
-        SELECT *, faults > 0 AND faults >= bytes // (4 << 20) + (bytes < (2 << 20))::INTEGER * 4 AS is_cold,
+        SELECT *, faults > 0
+            AND faults >= bytes // (4 << 20) + (bytes < (2 << 20))::INTEGER * 4 AS is_cold,
             mapped_file IS NOT NULL OR major_faults > 0 AS is_file
         FROM rated WHERE usage_counted AND host_memory = 'pageable' AND time_basis <> 'estimated'
     ),
     compared AS (
         SELECT *,
             coalesce(median(time_ns) FILTER (faults = 0) OVER alike, bytes / pageable_rate) AS warm,
-            count(*) FILTER (is_cold) OVER (PARTITION BY array_id, process, device_address ORDER BY start) > 1 AS is_again
+            count(*) FILTER (is_cold) OVER (PARTITION BY array_id, process, device_address
+                ORDER BY start) > 1 AS is_again
         FROM counted
         WINDOW alike AS (PARTITION BY array_id, bytes)
     )
-    SELECT array_id, is_file, count(*) AS copies, sum(faults) AS faults, sum(major_faults) AS major_faults,
+    SELECT array_id, is_file, count(*) AS copies, sum(faults) AS faults,
+        sum(major_faults) AS major_faults,
         sum(time_ns) AS time, sum(warm) AS warm, count(warm) < count(*) AS is_bound,
         sum(exposure * greatest(time_ns - coalesce(warm, bytes / link_rate, 0), 0)) AS saving
     FROM compared WHERE is_cold AND (is_again OR is_file)
@@ -31,13 +34,18 @@ _ARRAYS = """
 """
 
 _REUSE: Fixes = {
-    Dialect.TORCH: "Make the host tensor once, and fill it with copy_(): .cpu() allocates a new one each time.",
+    Dialect.TORCH: (
+        "Make the host tensor once, and fill it with copy_(): .cpu() allocates a new one each time."
+    ),
     Dialect.CUPY: "Make the host array once, and pass it as `out` to .get().",
     Dialect.NUMBA: "Make the host array once, and pass it to copy_to_host.",
     None: "Allocate the host buffer once, and reuse it.",
 }
 _PREFETCH: Fixes = {
-    None: "Read ahead of the copy, with madvise(MADV_POPULATE_READ) on another thread, or read the file into a pinned buffer."
+    None: (
+        "Read ahead of the copy, with madvise(MADV_POPULATE_READ) on another thread, or read the"
+        " file into a pinned buffer."
+    )
 }
 
 
@@ -55,8 +63,10 @@ def find(run: Run) -> Iterator[Finding]:
             else f", against about {duration(total(rows, 'warm'))} with the pages in place"
         )
         problem = (
-            f"{copies_counted(total(rows, 'copies'))} of {run.names(rows)} met {counted(faults, 'page fault')} in {memory}"
-            f"{f', {from_disk:,} of them from disk' if from_disk else ''}. They took {duration(total(rows, 'time'))}{warm}."
+            f"{copies_counted(total(rows, 'copies'))} of {run.names(rows)} met"
+            f" {counted(faults, 'page fault')} in"
+            f" {memory}{f', {from_disk:,} of them from disk' if from_disk else ''}. They took"
+            f" {duration(total(rows, 'time'))}{warm}."
         )
         yield run.finding(
             "cold_pages",

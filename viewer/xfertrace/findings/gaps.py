@@ -10,18 +10,21 @@ from xfertrace.text import counted
 
 # Staging is the same host buffer again, for another place on the device. Other host code between
 # copies counts only while it is short beside them, as a loop may be paced by a clock.
-# A second buffer would hide the shorter of that code and the time that the last copy held the thread.
+# Less than two calls' worth is a runtime's own work. A second buffer would hide the shorter of that
+# code and the time that the last copy held the thread.
 _HOST_CODE = """
     WITH spaced AS (
-        SELECT *, host_step = 0 AS is_staged FROM moves
+        SELECT *, host_step = 0 AS is_staged FROM rated
         WHERE continues AND bytes_before >= large_copy() AND NOT is_local AND NOT in_graph
-            AND device_step IS DISTINCT FROM 0 AND own_before > time_before / 5
+            AND device_step IS DISTINCT FROM 0
+            AND own_before > greatest(time_before / 5, 2 * latency)
             AND (host_step = 0 OR own_before < 10 * time_before)
         QUALIFY count(*) OVER (PARTITION BY burst) >= 3
     )
     SELECT array_id, count(*) AS gaps, sum(own_before) AS idle, sum(time_before) AS busy,
         count(*) FILTER (is_staged) AS staged,
-        sum(exposure * least(own_before, host_ns_before + synchronising_before, time_before)) AS saving
+        sum(exposure * least(own_before, host_ns_before + synchronising_before, time_before))
+            AS saving
     FROM spaced GROUP BY ALL
 """
 
@@ -44,7 +47,8 @@ _ALLOCATIONS = """
             count(*) FILTER (role = 'DESCRIPTOR') AS descriptors
         FROM in_bursts GROUP BY ALL
     )
-    SELECT array_id, count(*) AS allocations, sum(cost) AS allocating, sum(descriptors) AS descriptors,
+    SELECT array_id, count(*) AS allocations, sum(cost) AS allocating,
+        sum(descriptors) AS descriptors,
         sum(describing) AS describing, sum(coalesce(busy, time)) AS busy, sum(time + cost) AS span,
         sum(cost + coalesce(describing, 0)) AS saving
     FROM made JOIN used USING (process, id) WHERE is_again
@@ -52,16 +56,26 @@ _ALLOCATIONS = """
 """
 
 _OVERLAP: Fixes = {
-    Dialect.CUDA: "Take turns between two pinned buffers: fill one while cudaMemcpyAsync moves the other.",
-    Dialect.OPENCL: "Take turns between two mapped buffers: fill one while a non-blocking copy moves the other.",
-    Dialect.OPENACC: "Add `async` to the updates, on pinned arrays, and `wait` once after the last.",
+    Dialect.CUDA: (
+        "Take turns between two pinned buffers: fill one while cudaMemcpyAsync moves the other."
+    ),
+    Dialect.OPENCL: (
+        "Take turns between two mapped buffers: fill one while a non-blocking copy moves the other."
+    ),
+    Dialect.OPENACC: (
+        "Add `async` to the updates, on pinned arrays, and `wait` once after the last."
+    ),
     Dialect.TORCH: "Take turns between two pinned tensors, and copy with non_blocking=True.",
-    None: "Take turns between two pinned buffers: fill one while the other is copied asynchronously.",
+    None: (
+        "Take turns between two pinned buffers: fill one while the other is copied asynchronously."
+    ),
 }
 _KEEP: Fixes = {
     Dialect.CUDA: "Call cudaMalloc once, outside the loop, or use cudaMallocAsync.",
     Dialect.OPENCL: "Create the buffers once, outside the loop.",
-    Dialect.OPENACC: "Map the arrays once, in a data region around the loop, and move them with `update`.",
+    Dialect.OPENACC: (
+        "Map the arrays once, in a data region around the loop, and move them with `update`."
+    ),
     None: "Allocate the device arrays once, and copy into them.",
 }
 
@@ -75,8 +89,9 @@ def find(run: Run) -> Iterator[Finding]:
             else "runs its own code"
         )
         problem = (
-            f"Between copies of {run.names(rows)}, the link is idle {counted(total(rows, 'gaps'), 'time')} while "
-            f"the host {why}: {duration(idle)} idle, against {duration(busy)} busy."
+            f"Between copies of {run.names(rows)}, the link is idle"
+            f" {counted(total(rows, 'gaps'), 'time')} while the host {why}: {duration(idle)} idle,"
+            f" against {duration(busy)} busy."
         )
         yield run.finding(
             "gaps", rows, problem, _OVERLAP, idle_ns=idle, busy_ns=busy, staged=staged
@@ -84,12 +99,16 @@ def find(run: Run) -> Iterator[Finding]:
     if rows := run.worthwhile(run.rows(_ALLOCATIONS)):
         allocating, busy, span = (total(rows, key) for key in ("allocating", "busy", "span"))
         problem = (
-            f"The link is busy for only {percent(busy, span)} of the bursts that copy {run.names(rows)}. "
-            f"Between the copies, device memory is allocated anew {counted(total(rows, 'allocations'), 'time')}, "
-            f"which takes {duration(allocating)} with its release"
+            f"The link is busy for only {percent(busy, span)} of the bursts that copy"
+            f" {run.names(rows)}. Between the copies, device memory is allocated anew"
+            f" {counted(total(rows, 'allocations'), 'time')}, which takes {duration(allocating)}"
+            " with its release"
         )
         if descriptors := total(rows, "descriptors"):
-            problem += f", and {descriptors:,} descriptors and pointers take {duration(total(rows, 'describing'))}"
+            problem += (
+                f", and {descriptors:,} descriptors and pointers take"
+                f" {duration(total(rows, 'describing'))}"
+            )
         yield run.finding(
             "gaps",
             rows,

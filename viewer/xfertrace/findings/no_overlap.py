@@ -16,8 +16,10 @@ _DEVICES = """
         FROM moves WHERE bytes >= large_copy() AND device_ns IS NOT NULL AND NOT is_local
     ),
     extents AS (
-        SELECT process, device, direction, min(host_address) AS low, max(host_address + extent) AS high
-        FROM large GROUP BY process, device, direction, array_id, host_block HAVING count(DISTINCT launches) > 1
+        SELECT process, device, direction, min(host_address) AS low,
+            max(host_address + extent) AS high
+        FROM large GROUP BY process, device, direction, array_id, host_block
+        HAVING count(DISTINCT launches) > 1
     ),
     fed_back AS (
         SELECT up.process, up.device FROM extents up
@@ -31,26 +33,45 @@ _DEVICES = """
     totals AS (
         SELECT process, device, min(start) AS start, max(device_finish) AS finish,
             sum(time_ns) AS copying, sum(time_ns * hidden) AS overlapped,
-            greatest(count(DISTINCT launches) FILTER (direction = 'HtoD'), count(DISTINCT launches) FILTER (direction = 'DtoH')) AS turns,
-            greatest(sum(time_ns) FILTER (direction = 'HtoD'), sum(time_ns) FILTER (direction = 'DtoH')) AS one_way,
+            greatest(count(DISTINCT launches) FILTER (direction = 'HtoD'),
+                count(DISTINCT launches) FILTER (direction = 'DtoH')) AS turns,
+            greatest(sum(time_ns) FILTER (direction = 'HtoD'),
+                sum(time_ns) FILTER (direction = 'DtoH')) AS one_way,
             bool_or(host_memory = 'pageable') AS is_pageable
         FROM repeated GROUP BY ALL
     )
     SELECT t.*, sum(k.finish - k.start) AS computing,
         (SELECT list(array_id ORDER BY time DESC) FROM (
-            SELECT array_id, sum(time_ns) AS time FROM repeated r WHERE r.process = t.process AND r.device = t.device GROUP BY ALL
+            SELECT array_id, sum(time_ns) AS time FROM repeated r
+            WHERE r.process = t.process AND r.device = t.device GROUP BY ALL
         )) AS array_ids
-    FROM totals t JOIN kernel_spans k ON k.process = t.process AND k.device = t.device AND k.start >= t.start
+    FROM totals t
+    JOIN kernel_spans k ON k.process = t.process AND k.device = t.device AND k.start >= t.start
         AND k.start <= t.finish + (t.finish - t.start) / t.turns
     GROUP BY ALL
 """
 
 _FIXES: Fixes = {
-    Dialect.CUDA: "If the steps are independent, give them turns on two streams, with cudaMemcpyAsync, pinned memory and two sets of buffers.",
-    Dialect.OPENCL: "If the steps are independent, give them turns on two queues, with non-blocking copies, mapped host buffers and two sets of buffers.",
-    Dialect.OPENACC: "If the steps are independent, give them turns on async(1) and async(2), with pinned arrays.",
-    Dialect.TORCH: "Send the next batch on a second torch.cuda.Stream, from pinned memory with non_blocking=True, while this one is computed.",
-    None: "If the steps are independent, copy the next one's data from pinned memory on a second stream while this one is computed.",
+    Dialect.CUDA: (
+        "If the steps are independent, give them turns on two streams, with cudaMemcpyAsync, pinned"
+        " memory and two sets of buffers."
+    ),
+    Dialect.OPENCL: (
+        "If the steps are independent, give them turns on two queues, with non-blocking copies,"
+        " mapped host buffers and two sets of buffers."
+    ),
+    Dialect.OPENACC: (
+        "If the steps are independent, give them turns on async(1) and async(2), with pinned"
+        " arrays."
+    ),
+    Dialect.TORCH: (
+        "Send the next batch on a second torch.cuda.Stream, from pinned memory with"
+        " non_blocking=True, while this one is computed."
+    ),
+    None: (
+        "If the steps are independent, copy the next one's data from pinned memory on a second"
+        " stream while this one is computed."
+    ),
 }
 
 
@@ -79,8 +100,9 @@ def find(run: Run) -> Iterator[Finding]:
         total(devices, key) for key in ("copying", "computing", "overlapped")
     )
     problem = (
-        f"Copies of {run.names(rows)} take turns with kernels {counted(total(devices, 'turns'), 'time')}: "
-        f"{duration(copying)} of copying and {duration(computing)} of kernels, with {duration(overlapped)} in common."
+        f"Copies of {run.names(rows)} take turns with kernels"
+        f" {counted(total(devices, 'turns'), 'time')}: {duration(copying)} of copying and"
+        f" {duration(computing)} of kernels, with {duration(overlapped)} in common."
     )
     # Overlap needs pinned memory, which by itself shortens the copies.
     is_bound = any(device["is_pageable"] for device in devices)

@@ -15,8 +15,10 @@ _SLOW = """
         median(faults) OVER alike AS usual_faults, quantile_disc(span, 0.99) OVER alike AS p99,
         count(*) OVER alike AS copies, sum(span) OVER alike AS all_spans
     FROM (
-        SELECT process, id, call, array_id, bytes, host_memory, thread, device, start, finish, device_start, device_finish,
-            wait_ns, faults, usage_counted, involuntary_switches, off_processor, time_ns + wait_ns AS span
+        SELECT process, id, call, array_id, bytes, host_memory, thread, device, start, finish,
+            device_start, device_finish,
+            wait_ns, faults, usage_counted, involuntary_switches, off_processor,
+            time_ns + wait_ns AS span
         FROM moves WHERE time_basis <> 'estimated'
         QUALIFY row_number() OVER (PARTITION BY process, array_id, bytes ORDER BY start) > 1
     )
@@ -30,11 +32,14 @@ _SLOW = """
     ),
     competing AS (
         SELECT s.process, s.id,
-            sum(least(b.device_finish, greatest(s.finish, s.device_finish)) - greatest(b.device_start, s.start)) AS time
+            sum(least(b.device_finish,
+                greatest(s.finish, s.device_finish)) - greatest(b.device_start, s.start)) AS time
         FROM spreads s JOIN raw.devices d ON d.process = s.process AND d.id = s.device
-        JOIN busy b ON b.device_start < greatest(s.finish, s.device_finish) AND b.device_finish > s.start
+        JOIN busy b ON b.device_start < greatest(s.finish, s.device_finish)
+            AND b.device_finish > s.start
         WHERE (b.process, b.call) <> (s.process, s.call)
-            AND ((b.process, b.device) = (s.process, s.device) OR (b.uuid = d.uuid AND octet_length(d.uuid) > 0))
+            AND ((b.process, b.device) = (s.process, s.device)
+                OR (b.uuid = d.uuid AND octet_length(d.uuid) > 0))
         GROUP BY ALL
     ),
     slowed AS (
@@ -47,7 +52,8 @@ _SLOW = """
         CASE
             WHEN wait_ns - usual_wait >= excess / 2 THEN 'waiting'
             WHEN involuntary_switches > 0 AND off_processor >= excess / 2 THEN 'descheduled'
-            WHEN usage_counted AND faults > 2 * usual_faults + (bytes < (2 << 20))::INTEGER * 4 THEN 'faults'
+            WHEN usage_counted AND faults > 2 * usual_faults + (bytes < (2 << 20))::INTEGER * 4
+                THEN 'faults'
             WHEN competing.time >= excess / 2 THEN 'competing'
             WHEN slowed.id IS NOT NULL THEN 'link'
             ELSE 'unknown'
@@ -59,7 +65,8 @@ _SLOW = """
     -- The recorder's own stall, on any thread, can hold a lock of the driver's.
     WHERE NOT EXISTS (
         FROM raw.stalls r WHERE r.process = s.process AND r.reason = 'DEVICE_TIMING'
-            AND least(r.time + r.duration, s.finish) - greatest(r.time, s.start) >= (s.span - s.median) / 2
+            AND least(r.time + r.duration, s.finish) - greatest(r.time,
+                s.start) >= (s.span - s.median) / 2
     )
     ORDER BY span DESC
 """
@@ -77,7 +84,7 @@ _CAUSES = {
     "faults": ("met page faults", "reuse a host buffer whose pages are in place, or pin it"),
     "competing": ("shared the link with another copy", "move the other copies to a quiet moment"),
     "link": ("met a slowed link", "turn off the link's power saving"),
-    "unknown": ("have an unknown cause", ""),
+    "unknown": ("had an unknown cause", ""),
 }
 
 
@@ -89,7 +96,9 @@ def _finding(run: Run, slow: list[Row]) -> Finding:
     by_cause = dict(sorted(by_cause.items(), key=lambda item: -total(item[1], "excess")))
     blockers = list(dict.fromkeys(map(run.blocker, by_cause.get("waiting", ()))))
     told = [
-        f"{len(own):,} {_CAUSES[cause][0].replace('{blockers}', listed(blockers) if blockers else '')} (up to {duration(own[0]['span'])})"
+        f"{len(own):,}"
+        f" {_CAUSES[cause][0].replace('{blockers}', listed(blockers) if blockers else '')} (up to"
+        f" {duration(own[0]['span'])})"
         for cause, own in by_cause.items()
     ]
     problem = (

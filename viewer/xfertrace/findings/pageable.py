@@ -20,7 +20,8 @@ _ARRAYS = """
     covered AS (
         SELECT array_id, process, host_address, max(extent) AS extent,
             host_address - max(host_address + max(extent)) OVER (
-                PARTITION BY array_id, process ORDER BY host_address ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+                PARTITION BY array_id, process
+                ORDER BY host_address ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
             ) AS gap
         FROM own GROUP BY array_id, process, host_address
     ),
@@ -30,7 +31,8 @@ _ARRAYS = """
             count(*) FILTER (gap IS NULL OR gap > large_copy()) AS ranges
         FROM covered GROUP BY ALL
     )
-    SELECT array_id, place, footprint, ranges, count(*) AS copies, sum(bytes) AS bytes, sum(time_ns) AS time,
+    SELECT array_id, place, footprint, ranges, count(*) AS copies, sum(bytes) AS bytes,
+        sum(time_ns) AS time,
         min(link_rate) AS link_rate, bool_and(is_link_measured) AS is_measured,
         sum(exposure * greatest(time_ns - latency - coalesce(bytes / link_rate, 0), 0)) AS gain,
         count(*) FILTER (NOT blocking AND host_ns > time_ns / 2) AS held_calls,
@@ -43,7 +45,8 @@ _ARRAYS = """
 
 _COSTS = """
     SELECT sum(making + freeing) / sum(bytes) AS per_byte, coalesce(sum(bytes), 0) AS registered,
-        (SELECT 2 * coalesce(median(making), 0) FROM blocks WHERE made_kind = 'ALLOCATE') AS per_range
+        (SELECT 2 * coalesce(median(making), 0) FROM blocks
+            WHERE made_kind = 'ALLOCATE') AS per_range
     FROM blocks WHERE kind = 'REGISTERED'
 """
 
@@ -53,8 +56,13 @@ _ENOUGH_TO_GO_BY = 1 << 20
 
 _FIXES: Fixes = {
     Dialect.CUDA: "Pin it once, with cudaHostRegister, or allocate it with cudaMallocHost.",
-    Dialect.OPENCL: "Keep it in a buffer made with CL_MEM_ALLOC_HOST_PTR and mapped once, and copy from that pointer.",
-    Dialect.OPENACC: "Pin it once with cudaHostRegister, or build with NVHPC's -gpu=mem:separate:pinnedalloc.",
+    Dialect.OPENCL: (
+        "Keep it in a buffer made with CL_MEM_ALLOC_HOST_PTR and mapped once, and copy from that"
+        " pointer."
+    ),
+    Dialect.OPENACC: (
+        "Pin it once with cudaHostRegister, or build with NVHPC's -gpu=mem:separate:pinnedalloc."
+    ),
     Dialect.TORCH: "Make it once with pin_memory=True, or give the DataLoader pin_memory=True.",
     Dialect.CUPY: "Make it once with cupyx.empty_pinned, and reuse it.",
     Dialect.NUMBA: "Make it once with cuda.pinned_array, and reuse it.",
@@ -79,7 +87,10 @@ def _weigh(rows: list[Row], costs: Row) -> None:
 
 def _held(rows: list[Row]) -> str:
     calls = counted(total(rows, "held_calls"), "asynchronous call")
-    return f"{calls} held the thread for {duration(total(rows, 'held'))}, as pageable memory makes them block."
+    return (
+        f"{calls} held the thread for {duration(total(rows, 'held'))}, as pageable memory makes"
+        " them block."
+    )
 
 
 def _paying(run: Run, rows: list[Row]) -> Finding:
@@ -91,9 +102,10 @@ def _paying(run: Run, rows: list[Row]) -> Finding:
         )
         pinned = f"{source.capitalize()} {three_figures(link_rate)} GB/s"
     problem = (
-        f"{copies_counted(total(rows, 'copies'))} of {run.names(rows)} went through pageable memory at "
-        f"{rate(total(rows, 'bytes'), total(rows, 'time'))} GB/s. {pinned}, and pinning "
-        f"{size(total({row['place']: row for row in rows}.values(), 'footprint'))} would cost about {duration(cost)}."
+        f"{copies_counted(total(rows, 'copies'))} of {run.names(rows)} went through pageable memory"
+        f" at {rate(total(rows, 'bytes'), total(rows, 'time'))} GB/s. {pinned}, and pinning"
+        f" {size(total({row['place']: row for row in rows}.values(), 'footprint'))} would cost"
+        f" about {duration(cost)}."
     )
     # Memory that is allocated anew for each copy cannot be pinned once.
     if (first := rows[0])["fresh"] > max(
@@ -101,8 +113,9 @@ def _paying(run: Run, rows: list[Row]) -> Finding:
     ):
         each_time = first["cost"] * first["fresh"]
         problem += (
-            f" Its pages are new each time. Registering it for each copy would cost about {duration(each_time)}, "
-            f"and would {'also' if each_time < first['gain'] else 'not'} pay."
+            " Its pages are new each time. Registering it for each copy would cost about"
+            f" {duration(each_time)}, and would {'also' if each_time < first['gain'] else 'not'}"
+            " pay."
         )
     problem += f" {_held(rows)}" if total(rows, "held") else ""
     return run.finding(
@@ -126,9 +139,15 @@ def find(run: Run) -> Iterator[Finding]:
         yield _paying(run, paying)
     others = [row for row in rows if row["saving"] <= 0]
     if held := run.worthwhile(others, "held"):
-        problem = f"For {run.names(held)}, {_held(held)} Pinning would cost more than it gives the copy itself."
+        problem = (
+            f"For {run.names(held)}, {_held(held)} Pinning would cost more than it gives the copy"
+            " itself."
+        )
         fixes: Fixes = {
-            None: "If the thread has other work, stage the data through a pinned buffer that is reused."
+            None: (
+                "If the thread has other work, stage the data through a pinned buffer that is"
+                " reused."
+            )
         }
         yield run.finding(
             "pageable",
@@ -140,7 +159,7 @@ def find(run: Run) -> Iterator[Finding]:
         )
     elif losing := run.worthwhile(others, "time"):
         run.remarks.append(
-            f"Pinning {run.names(losing)} would not pay: it would cost about "
-            f"{duration(total(losing, 'cost'))}, and take at most {duration(total(losing, 'gain'))} "
-            f"off {copies_counted(total(losing, 'copies'))}."
+            f"Pinning {run.names(losing)} would not pay: it would cost about"
+            f" {duration(total(losing, 'cost'))}, and take at most"
+            f" {duration(total(losing, 'gain'))} off {copies_counted(total(losing, 'copies'))}."
         )

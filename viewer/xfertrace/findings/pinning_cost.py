@@ -11,7 +11,8 @@ from xfertrace.report.units import duration, size
 from xfertrace.text import copies_counted, counted
 from xfertrace.trace.database import Row
 
-# By the stack that pinned. Unpinning can wait for the device, so it counts for no more than pinning.
+# By the stack that pinned. Unpinning can wait for the device, so it counts for no more than
+# pinning.
 _SITES = """
     WITH used AS (
         SELECT process, host_block AS id, count(*) AS copies, arg_max(array_id, bytes) AS array_id,
@@ -19,9 +20,11 @@ _SITES = """
         FROM rated WHERE host_block <> 0 GROUP BY ALL
     ),
     -- Also by copies within the host, graphs' and others that `moves` leaves out.
-    touched AS (SELECT DISTINCT process, unnest([source_memory, target_memory]) AS id FROM requests),
+    touched AS (SELECT DISTINCT process, unnest([source_memory, target_memory]) AS id
+        FROM requests),
     pinned AS (
-        SELECT m.process, m.stack, m.device, m.kind, m.bytes, m.start, m.released, u.* EXCLUDE (process, id),
+        SELECT m.process, m.stack, m.device, m.kind, m.bytes, m.start, m.released,
+            u.* EXCLUDE (process, id),
             making + least(freeing, making) AS cost, t.id IS NOT NULL AS is_used,
             EXISTS (
                 FROM calls e WHERE e.process = m.process AND e.kind = 'EXPOSE'
@@ -34,16 +37,20 @@ _SITES = """
     ),
     peaks AS (
         SELECT process, stack, max(live) AS peak FROM (
-            SELECT process, stack, sum(change) OVER (PARTITION BY process, stack ORDER BY time, change) AS live
+            SELECT process, stack,
+                sum(change) OVER (PARTITION BY process, stack ORDER BY time, change) AS live
             FROM (
                 SELECT process, stack, start AS time, bytes AS change FROM pinned
-                UNION ALL SELECT process, stack, released, -bytes FROM pinned WHERE released IS NOT NULL
+                UNION ALL SELECT process, stack, released, -bytes FROM pinned
+                WHERE released IS NOT NULL
             )
         ) GROUP BY ALL
     )
-    SELECT process, stack, min(device) AS device, peak, count(*) AS blocks, sum(bytes) AS bytes, sum(cost) AS cost,
+    SELECT process, stack, min(device) AS device, peak, count(*) AS blocks, sum(bytes) AS bytes,
+        sum(cost) AS cost,
         bool_and(kind = 'REGISTERED') AS is_registered, arg_max(array_id, moved) AS array_id,
-        coalesce(sum(copies), 0) AS copies, sum(moved) AS moved, sum(time) AS time, sum(if_pageable) AS if_pageable,
+        coalesce(sum(copies), 0) AS copies, sum(moved) AS moved, sum(time) AS time,
+        sum(if_pageable) AS if_pageable,
         count(*) FILTER (NOT is_used AND NOT is_exposed) AS unused,
         sum(bytes) FILTER (NOT is_used AND NOT is_exposed) AS unused_bytes,
         sum(cost) FILTER (NOT is_used AND NOT is_exposed) AS unused_cost
@@ -120,15 +127,22 @@ def find(run: Run) -> Iterator[Finding]:
             unused.append(site | {"saving": site["unused_cost"], "array_id": None})
 
     if sites := run.worthwhile(again):
-        problem = f"{_pinned(run, sites)}, though at most {size(total(sites, 'peak'))} was pinned at a time."
+        problem = (
+            f"{_pinned(run, sites)}, though at most {size(total(sites, 'peak'))} was pinned at a"
+            " time."
+        )
         yield _finding(run, sites, problem, _REUSE)
     if sites := run.worthwhile(needless):
-        problem = f"{_pinned(run, sites)}, more than it took off their {copies_counted(total(sites, 'copies'))}."
+        problem = (
+            f"{_pinned(run, sites)}, more than it took off their"
+            f" {copies_counted(total(sites, 'copies'))}."
+        )
         # Ordinary memory has a cost too, as its pages are first touched.
         yield _finding(run, sites, problem, _DO_NOT_PIN, not all(s["is_registered"] for s in sites))
     if sites := run.worthwhile(unused):
         problem = (
-            f"No copy used {counted(total(sites, 'unused'), 'pinned block')} of {size(total(sites, 'unused_bytes'))} from "
-            f"{{where}}. Pinning and unpinning that took {duration(total(sites, 'saving'))}."
+            f"No copy used {counted(total(sites, 'unused'), 'pinned block')} of"
+            f" {size(total(sites, 'unused_bytes'))} from {{where}}. Pinning and unpinning that took"
+            f" {duration(total(sites, 'saving'))}."
         )
         yield _finding(run, sites, problem, _UNUSED, True)

@@ -11,7 +11,8 @@ from xfertrace.text import counted
 # Each upload, against the last copy of exactly its range of device memory.
 #   is_touched  a kernel, a fill or another copy may have written the range in between
 #   is_unread   nothing at all can have used what the last upload sent
-# An upload's hash is taken at its call, so it says nothing if an unfinished download may change the data.
+# An upload's hash is taken at its call, so it says nothing if an unfinished download may change the
+# data.
 _REPEATS = """
     WITH ranges AS (
         SELECT DISTINCT process, device_memory, device_address, bytes, rows, width FROM moves
@@ -21,7 +22,8 @@ _REPEATS = """
         SELECT process, device_memory, device_address, bytes, rows, width FROM ranges
         WINDOW by_address AS (PARTITION BY process, device_memory ORDER BY device_address, bytes)
         QUALIFY device_address + bytes > lead(device_address) OVER by_address
-            OR device_address < max(device_address + bytes) OVER (by_address ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+            OR device_address < max(device_address + bytes)
+                OVER (by_address ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
             OR (rows > 1 AND count(*) OVER (PARTITION BY process, device_memory) > 1)
             OR (bool_or(rows > 1) OVER (PARTITION BY process, device_memory) AND rows <= 1)
     ),
@@ -32,7 +34,8 @@ _REPEATS = """
     ),
     unsure AS (
         SELECT DISTINCT a.process, a.array_id, true AS is_unsure FROM extents a
-        JOIN extents p ON p.is_pending AND p.process = a.process AND a.low < p.high AND a.high > p.low
+        JOIN extents p ON p.is_pending AND p.process = a.process AND a.low < p.high
+            AND a.high > p.low
     ),
     -- OpenCL forbids a kernel to write a CL_MEM_READ_ONLY buffer.
     read_only AS (
@@ -41,7 +44,8 @@ _REPEATS = """
         WHERE m.kind = 'OBJECT' AND m.parent = 0 AND c.flags & 4 <> 0
     ),
     compared AS (
-        SELECT array_id, direction, m.bytes, host_memory, exposure, time_ns, latency, lag(direction) OVER same AS last_direction,
+        SELECT array_id, direction, m.bytes, host_memory, exposure, time_ns, latency,
+            lag(direction) OVER same AS last_direction,
             host_address = lag(host_address) OVER same AS is_same_source,
             CASE WHEN is_unsure IS NULL THEN hash = lag(hash) OVER same END AS is_unchanged,
             t.bytes IS NOT NULL OR other_writes > lag(other_writes) OVER same AS is_overwritten,
@@ -54,17 +58,22 @@ _REPEATS = """
         LEFT JOIN tangled t USING (process, device_memory, device_address, bytes, rows, width)
         LEFT JOIN read_only USING (process, device_memory)
         WHERE role NOT IN ('DESCRIPTOR', 'ARGUMENTS') AND NOT in_graph
-        WINDOW same AS (PARTITION BY m.process, m.device_memory, m.device_address, m.bytes, m.rows, m.width ORDER BY m.start)
+        WINDOW same AS (PARTITION BY m.process, m.device_memory, m.device_address, m.bytes, m.rows,
+            m.width ORDER BY m.start)
     )
     SELECT array_id,
         CASE
-            WHEN last_direction = 'DtoH' THEN CASE WHEN is_unchanged AND NOT is_touched THEN 'round_trip' END
-            WHEN is_unchanged THEN CASE WHEN coalesce(is_touched, true) THEN 'restored' ELSE 'unchanged' END
+            WHEN last_direction = 'DtoH' THEN CASE WHEN is_unchanged AND NOT is_touched
+                THEN 'round_trip' END
+            WHEN is_unchanged THEN CASE WHEN coalesce(is_touched, true) THEN 'restored'
+                ELSE 'unchanged' END
             WHEN is_unread AND is_same_source THEN 'unread'
-            WHEN is_unchanged IS NULL AND is_same_source THEN CASE host_memory WHEN 'pageable' THEN 'repeated' ELSE 'refilled' END
+            WHEN is_unchanged IS NULL AND is_same_source THEN CASE host_memory WHEN 'pageable'
+                THEN 'repeated' ELSE 'refilled' END
         END AS pattern,
         count(*) AS copies, sum(bytes) AS bytes,
-        sum(CASE pattern WHEN 'restored' THEN exposure * greatest(time_ns - latency, 0) WHEN 'unread' THEN last_time
+        sum(CASE pattern WHEN 'restored' THEN exposure * greatest(time_ns - latency, 0)
+            WHEN 'unread' THEN last_time
             ELSE exposure * time_ns END) AS saving
     FROM compared
     WHERE direction = 'HtoD' AND last_direction IS NOT NULL
@@ -80,9 +89,13 @@ _SEND_ONCE: Fixes = {
     None: "Upload it once, or only when it has changed.",
 }
 _RESTORE: Fixes = {
-    Dialect.CUDA: "Keep an original on the device, and restore from it with a device-to-device cudaMemcpy.",
-    Dialect.OPENCL: "Keep an original on the device, and restore from it with clEnqueueCopyBuffer. "
-    "A buffer made with CL_MEM_READ_ONLY would show that no kernel writes it.",
+    Dialect.CUDA: (
+        "Keep an original on the device, and restore from it with a device-to-device cudaMemcpy."
+    ),
+    Dialect.OPENCL: (
+        "Keep an original on the device, and restore from it with clEnqueueCopyBuffer. "
+        "A buffer made with CL_MEM_READ_ONLY would show that no kernel writes it."
+    ),
     Dialect.TORCH: "Keep an original on the device, and take a .clone() of it.",
     None: "Keep an original on the device, and restore from it there.",
 }
@@ -95,7 +108,10 @@ _PATTERNS: dict[str, tuple[str, Fixes, bool]] = {
         False,
     ),
     "restored": (
-        "sent again unchanged. A kernel or another copy may have written the device's copy in between.",
+        (
+            "sent again unchanged. A kernel or another copy may have written the device's copy in"
+            " between."
+        ),
         _RESTORE,
         False,
     ),
@@ -121,7 +137,10 @@ def find(run: Run) -> Iterator[Finding]:
             continue
         copies, size_in_all = total(rows, "copies"), size(total(rows, "bytes"))
         is_plural = len({run.arrays[row["array_id"]].name for row in rows}) > 1
-        subject = f"{counted(copies, 'time')} ({size_in_all}), {run.names(rows)} {'were' if is_plural else 'was'}"
+        subject = (
+            f"{counted(copies, 'time')} ({size_in_all}), {run.names(rows)}"
+            f" {'were' if is_plural else 'was'}"
+        )
         if pattern in _PATTERNS:
             seen, fixes, is_bound = _PATTERNS[pattern]
             yield run.finding(

@@ -73,10 +73,13 @@ class Run:
             return f"the copy of {self.name(row['blocker_array'])}"
         return "a fill" if row["blocker_kind"] == "FILL" else "earlier work"
 
-    def dialect(self, process: int, stack: int, device: int) -> Dialect:
+    def dialect(self, origin: Row) -> Dialect:
+        # The stack of a directive's copy starts at the directive, and shows no runtime.
+        if origin.get("directive"):
+            return Dialect.OPENACC
         query = "FROM raw.devices WHERE process = $process AND id = $device AND api = 'OpenCL'"
-        is_opencl = self.database.rows(query, process=process, device=device)
-        return dialect_of(self.stacks.frames((process, stack)), bool(is_opencl))
+        is_opencl = self.database.rows(query, process=origin["process"], device=origin["device"])
+        return dialect_of(self.stacks.frames((origin["process"], origin["stack"])), bool(is_opencl))
 
     def finding(
         self,
@@ -90,11 +93,11 @@ class Run:
         places: Sequence[Frame] = (),
         **evidence: object,
     ) -> Finding:
-        """Each row has an `array_id` and a `saving`. `origin` has the `process`, `stack` and `device`
-        of the call that the fix is for, if that is not the first array's."""
+        """Each row has an `array_id` and a `saving`. `origin` has the `process`, `stack` and
+        `device` of the call that the fix is for, if that is not the first array's."""
         ids = list(dict.fromkeys(row["array_id"] for row in rows if row["array_id"]))
         origin = origin or max(self.arrays[ids[0]].groups, key=lambda group: group["time_ns"])
-        fix = choose(fixes, self.dialect(origin["process"], origin["stack"], origin["device"]))
+        fix = choose(fixes, self.dialect(origin))
         sites = places or [site for i in ids for site, _ in self.arrays[i].sites.most_common(1)]
         return Finding(
             kind=kind,

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from importlib import resources
 
-import pyarrow as pa
-
 from xfertrace.findings import (
     cold_pages,
     gaps,
@@ -51,13 +49,15 @@ _TIMES = """
     paused AS (
         SELECT process, max(time) AS time FROM (
             SELECT process, thread, sum(p.finish - p.start) AS time
-            FROM pauses p JOIN spans s USING (process) WHERE p.start >= s.start AND p.finish <= s.finish
+            FROM pauses p JOIN spans s USING (process)
+            WHERE p.start >= s.start AND p.finish <= s.finish
             GROUP BY ALL
         ) GROUP BY ALL
     )
     SELECT coalesce(sum(greatest(finish - start - coalesce(time, 0), 0)), 0)::BIGINT AS working,
         (SELECT coalesce(sum(greatest(host_ns, time_ns)), 0) FROM copies) + (
-            SELECT coalesce(sum(finish - start), 0) FROM calls WHERE kind IN ('PIN', 'UNPIN', 'ALLOCATE', 'FREE')
+            SELECT coalesce(sum(finish - start), 0) FROM calls
+            WHERE kind IN ('PIN', 'UNPIN', 'ALLOCATE', 'FREE')
         ) AS at_stake
     FROM spans LEFT JOIN paused USING (process)
 """
@@ -71,9 +71,6 @@ def find_all(
     if times["at_stake"] < least_saving(times["working"]):
         return [], []
     arrays = dict(enumerate(ranked, 1))
-    pairs = [(group["group"], number) for number, array in arrays.items() for group in array.groups]
-    columns = [pa.array([pair[i] for pair in pairs], pa.int64()) for i in (0, 1)]
-    database.add_rows("group_arrays", pa.table(columns, names=["group", "array_id"]))
     database.rows(resources.files(__package__).joinpath("moves.sql").read_text())
     run = Run(database, stacks, arrays, times["working"])
     findings = [finding for kind in _KINDS for finding in kind.find(run)]

@@ -9,7 +9,8 @@ from xfertrace.report.units import duration, size
 from xfertrace.text import copies_counted
 from xfertrace.trace.database import Row
 
-# A copy could join the one before it, in the same burst and soon after. It then adds only its bytes.
+# A copy could join the one before it, in the same burst and soon after. It then adds only its
+# bytes.
 # Loops with a stride, and what an OpenACC runtime sends for itself, belong to other kinds.
 _ARRAYS = """
     WITH small AS (
@@ -41,8 +42,13 @@ _BATCH: Fixes = {
     None: "Pack them into one array, and copy once.",
 }
 _DEFER: Fixes = {
-    Dialect.CUDA: "Pass small inputs as kernel arguments, and collect small results on the device to read once.",
-    Dialect.TORCH: "Keep the values in a tensor on the device, and read or send them once for many steps.",
+    Dialect.CUDA: (
+        "Pass small inputs as kernel arguments, and collect small results on the device to read"
+        " once."
+    ),
+    Dialect.TORCH: (
+        "Keep the values in a tensor on the device, and read or send them once for many steps."
+    ),
     None: "Keep the values on the device, and read or send them once for many steps.",
 }
 
@@ -50,8 +56,9 @@ _DEFER: Fixes = {
 def _summary(run: Run, rows: list[Row]) -> str:
     copies = total(rows, "copies")
     return (
-        f"{copies_counted(copies)} of {run.names(rows)} average {size(total(rows, 'bytes') // copies)}, "
-        f"and {duration(total(rows, 'time') / copies)} each."
+        f"{copies_counted(copies)} of {run.names(rows)} average"
+        f" {size(total(rows, 'bytes') // copies)}, and {duration(total(rows, 'time') / copies)}"
+        " each."
     )
 
 

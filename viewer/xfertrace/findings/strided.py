@@ -11,31 +11,44 @@ from xfertrace.text import counted
 # A driver copies row by row even where the rows touch.
 _CALLS = """
     SELECT array_id, count(*) AS copies, sum(bytes) AS bytes, sum(time_ns) AS time,
-        mode(width) AS width, mode(rows) AS rows, mode(greatest(source_pitch, target_pitch)) AS pitch,
+        mode(width) AS width, mode(rows) AS rows,
+        mode(greatest(source_pitch, target_pitch)) AS pitch,
         sum(segments) = count(*) AS is_dense, min(plain_rate) AS plain_rate,
         sum(exposure * greatest(time_ns - latency - coalesce(bytes / plain_rate, 0), 0)) AS saving
     FROM rated
-    WHERE rows > 1 AND width < 4096 AND least(source_pitch, target_pitch) > 0 AND time_basis <> 'estimated'
+    WHERE rows > 1 AND width < 4096 AND least(source_pitch, target_pitch) > 0
+        AND time_basis <> 'estimated'
     GROUP BY ALL
-    HAVING sum(time_ns) > 2 * sum(latency + coalesce(bytes / plain_rate, 0)) AND (min(plain_rate) IS NOT NULL OR mode(width) < 512)
+    HAVING sum(time_ns) > 2 * sum(latency + coalesce(bytes / plain_rate, 0))
+        AND (min(plain_rate) IS NOT NULL OR mode(width) < 512)
 """
 
 _LOOPS = """
     SELECT array_id, count(*) AS copies, mode(bytes) AS width, mode(host_step) AS host_step,
         mode(device_step) AS device_step, sum(time_ns) AS time,
-        sum(exposure * CASE WHEN bytes < large_copy() THEN greatest(time_ns - coalesce(bytes / plain_rate, 0), 0)
+        sum(exposure * CASE WHEN bytes < large_copy()
+            THEN greatest(time_ns - coalesce(bytes / plain_rate, 0), 0)
             ELSE least(latency, time_ns) END) AS saving
     FROM rated WHERE is_stride_step GROUP BY ALL
 """
 
 _FLATTEN: Fixes = {None: "The rows touch, so use a plain 1D copy."}
 _PACK: Fixes = {
-    None: "Keep that data in a contiguous buffer of its own on the host, copy it whole, and let a kernel scatter or gather it."
+    None: (
+        "Keep that data in a contiguous buffer of its own on the host, copy it whole, and let a"
+        " kernel scatter or gather it."
+    )
 }
 _ONE_CALL: Fixes = {
     Dialect.CUDA: "Replace the loop by one cudaMemcpy2D with those pitches.",
-    Dialect.OPENCL: "Replace the loop by one clEnqueueWriteBufferRect or clEnqueueReadBufferRect with those pitches.",
-    Dialect.OPENACC: "Pack the section into a contiguous array, update that once, and unpack it in a parallel loop.",
+    Dialect.OPENCL: (
+        "Replace the loop by one clEnqueueWriteBufferRect or clEnqueueReadBufferRect with those"
+        " pitches."
+    ),
+    Dialect.OPENACC: (
+        "Pack the section into a contiguous array, update that once, and unpack it in a parallel"
+        " loop."
+    ),
     Dialect.TORCH: "Copy the whole slice at once, after .contiguous().",
     None: "Gather the pieces into one contiguous array, and copy that.",
 }
@@ -49,8 +62,9 @@ def find(run: Run) -> Iterator[Finding]:
             and f", against {three_figures(first['plain_rate'])} GB/s for contiguous data"
         )
         problem = (
-            f"Copies of {run.names(rows)} have narrow rows: {first['rows']:,} of {size(first['width'])}, "
-            f"{size(first['pitch'])} apart. They reach {rate(total(rows, 'bytes'), total(rows, 'time'))} GB/s{plain or ''}."
+            f"Copies of {run.names(rows)} have narrow rows: {first['rows']:,} of"
+            f" {size(first['width'])}, {size(first['pitch'])} apart. They reach"
+            f" {rate(total(rows, 'bytes'), total(rows, 'time'))} GB/s{plain or ''}."
         )
         fixes = _FLATTEN if first["is_dense"] else _PACK
         yield run.finding(
@@ -65,8 +79,9 @@ def find(run: Run) -> Iterator[Finding]:
     if rows := run.worthwhile(run.rows(_LOOPS)):
         first = rows[0]
         problem = (
-            f"A loop copies {run.names(rows)} in pieces of {first['width']:,} B, {first['host_step']:,} B apart on the "
-            f"host and {first['device_step']:,} B on the device. That adds {counted(total(rows, 'copies'), 'call')}."
+            f"A loop copies {run.names(rows)} in pieces of {first['width']:,} B,"
+            f" {first['host_step']:,} B apart on the host and {first['device_step']:,} B on the"
+            f" device. That adds {counted(total(rows, 'copies'), 'call')}."
         )
         yield run.finding(
             "strided", rows, problem, _ONE_CALL, row_bytes=first["width"], pitch=first["host_step"]

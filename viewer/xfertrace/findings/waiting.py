@@ -10,7 +10,8 @@ from xfertrace.report.units import duration
 # Without the wait, the thread could run its own code, up to its next copy.
 _WAITS = """
     WITH followed AS (
-        SELECT *, lead(own_before) OVER (PARTITION BY process, thread ORDER BY start, id) AS own_after FROM moves
+        SELECT *, lead(own_before) OVER (PARTITION BY process, thread
+            ORDER BY start, id) AS own_after FROM moves
     )
     SELECT array_id, blocker_kind, blocker_kernel, blocker_array,
         sum(wait_ns) AS wait, sum(time_ns) AS time, count(*) AS copies,
@@ -21,13 +22,22 @@ _WAITS = """
 """
 
 _FIXES: Fixes = {
-    Dialect.CUDA: "To work meanwhile, use cudaMemcpyAsync with pinned memory, and synchronise "
-    "just before the data is needed. A copy that does not depend on that work belongs on another stream.",
-    Dialect.OPENCL: "To work meanwhile, pass CL_FALSE for blocking, and wait for the copy's event "
-    "just before the data is needed. A copy that does not depend on that work belongs on another queue.",
-    Dialect.OPENACC: "To work meanwhile, add `async` to the directive, and `wait` just before the data is needed.",
-    Dialect.TORCH: "Each .item() or .cpu() waits for all queued work: keep values on the device and "
-    "read them less often, or use non_blocking=True with pinned memory.",
+    Dialect.CUDA: (
+        "To work meanwhile, use cudaMemcpyAsync with pinned memory, and synchronise just before the"
+        " data is needed. A copy that does not depend on that work belongs on another stream."
+    ),
+    Dialect.OPENCL: (
+        "To work meanwhile, pass CL_FALSE for blocking, and wait for the copy's event just before"
+        " the data is needed. A copy that does not depend on that work belongs on another queue."
+    ),
+    Dialect.OPENACC: (
+        "To work meanwhile, add `async` to the directive, and `wait` just before the data is"
+        " needed."
+    ),
+    Dialect.TORCH: (
+        "Each .item() or .cpu() waits for all queued work: keep values on the device and "
+        "read them less often, or use non_blocking=True with pinned memory."
+    ),
     None: "To work meanwhile, copy asynchronously on a stream, or read results back less often.",
 }
 

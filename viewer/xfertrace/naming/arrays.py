@@ -128,6 +128,14 @@ def _first_difference(path: Sequence[Frame], others: Sequence[Sequence[Frame]]) 
     return None
 
 
+def _own_scope(name: Name, others: Sequence[Name]) -> str | None:
+    if name.file and all((o.function, o.file) != (name.function, name.file) for o in others):
+        return f"in {name.function or PurePosixPath(name.file).name}"
+    if name.line and all(other.line != name.line for other in others):
+        return f"declared at line {name.line}"
+    return None
+
+
 def tell_apart(arrays: Sequence[Array]) -> list[str | None]:
     """For each array that shares its name and direction with another, what is its own."""
     namesakes = defaultdict(list)
@@ -139,11 +147,8 @@ def tell_apart(arrays: Sequence[Array]) -> list[str | None]:
         if not others:
             return None
         if array.host:
-            host, hosts = array.host, [other.host for other in others if other.host]
-            if host.file and all((h.function, h.file) != (host.function, host.file) for h in hosts):
-                return f"in {host.function or PurePosixPath(host.file).name}"
-            if host.line and all(other.line != host.line for other in hosts):
-                return f"declared at line {host.line}"
+            if scope := _own_scope(array.host, [other.host for other in others if other.host]):
+                return scope
             if all(other.device != array.device for other in others):
                 return f"with {array.device.text}" if array.device else None
         if caller := _first_difference(array.path, [other.path for other in others]):

@@ -1,10 +1,14 @@
 """From a job's tables to its report."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
 
 from xfertrace.failures.post_mortem import examine
 from xfertrace.findings.search import find_all
-from xfertrace.naming.arrays import find_arrays
+from xfertrace.naming.arrays import Array, find_arrays
 from xfertrace.naming.stacks import Stacks
 from xfertrace.report import caveats
 from xfertrace.report.grouping import By, regroup
@@ -32,6 +36,12 @@ _OTHER_TIME = """
         coalesce(sum(time) FILTER (kind IN ('ALLOCATE', 'FREE')), 0) AS allocation_ns,
         (SELECT coalesce(sum(duration), 0) FROM raw.stalls) AS recorder_ns
     FROM outermost
+"""
+
+_NAMED_COPIES = """
+    CREATE VIEW named_copies AS
+    SELECT k.*, array_id
+    FROM copies k JOIN grouped USING (process, id) JOIN group_arrays USING ("group")
 """
 
 _COUNTS = """
@@ -74,46 +84,86 @@ def _is_whole(process: Process) -> bool:
     return condition.exit_time is not None and not is_harmed
 
 
+def _number_copies(database: Database, ranked: Sequence[Array]) -> None:
+    pairs = [(g["group"], number) for number, array in enumerate(ranked, 1) for g in array.groups]
+    columns = [pa.array([pair[i] for pair in pairs], pa.int64()) for i in (0, 1)]
+    database.add_rows("group_arrays", pa.table(columns, names=["group", "array_id"]))
+    database.rows(_NAMED_COPIES)
+
+
+def _report(
+    selection: Selection,
+    database: Database,
+    stacks: Stacks,
+    arrays: Sequence[Array],
+    by: By,
+    ending: str | None,
+) -> Report:
+    rows = ranked_rows(arrays)
+    findings, remarks = find_all(database, stacks, arrays)
+    failures, post_mortems = examine(database, stacks, ending)
+    counts = database.row(_COUNTS)
+    processes = _process_rows(database)
+    run_times = [process.run_ns for process in processes]
+    return Report(
+        complete=all(map(_is_whole, database.processes)) and not selection.unreadable,
+        lost_events=sum(process.condition.lost_calls for process in database.processes),
+        unmatched_device_copies=counts["unmatched"],
+        run_ns=None if None in run_times else sum(filter(None, run_times)),
+        totals=totals_of(rows),
+        other_time=OtherTime(**database.row(_OTHER_TIME)),
+        kernel_launches=counts["kernel_launches"],
+        processes=processes,
+        arrays=rows,
+        by=by.value,
+        groups=None if by is By.ARRAY else ranked_rows(regroup(database, arrays, by)),
+        findings=findings,
+        remarks=remarks,
+        failures=failures,
+        post_mortems=post_mortems,
+        warnings=[
+            *selection.notes,
+            *(f"Left out {printable(problem)}." for problem in selection.unreadable),
+            *caveats.about_files(database),
+            *caveats.about_timing(database),
+            *caveats.about_losses(database, counts["unmatched"]),
+            *caveats.about_unseen_traffic(database),
+            *stacks.warnings(),
+            *caveats.about_places(arrays, stacks.binaries.stale),
+        ],
+    )
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A job's report, with its tables still open. The view `named_copies` is `copies` with the
+    `array_id` of each one's row."""
+
+    database: Database
+    stacks: Stacks
+    report: Report
+
+
+@contextlib.contextmanager
+def analyse(
+    selection: Selection,
+    source_map: Mapping[str, str] | None = None,
+    by: By = By.ARRAY,
+    ending: str | None = None,
+) -> Iterator[Analysis]:
+    """`ending` says how the program died, where the caller saw that."""
+    with open_database(selection.files) as database:
+        stacks = Stacks.of(database, source_map or {})
+        arrays = by_time(find_arrays(database, stacks))
+        _number_copies(database, arrays)
+        yield Analysis(database, stacks, _report(selection, database, stacks, arrays, by, ending))
+
+
 def build_report(
     selection: Selection,
     source_map: Mapping[str, str] | None = None,
     by: By = By.ARRAY,
     ending: str | None = None,
 ) -> Report:
-    """`ending` says how the program died, where the caller saw that."""
-    with open_database(selection.files) as database:
-        stacks = Stacks.of(database, source_map or {})
-        arrays = find_arrays(database, stacks)
-        rows = ranked_rows(arrays)
-        findings, remarks = find_all(database, stacks, by_time(arrays))
-        failures, post_mortems = examine(database, stacks, ending)
-        counts = database.row(_COUNTS)
-        processes = _process_rows(database)
-        run_times = [process.run_ns for process in processes]
-        return Report(
-            complete=all(map(_is_whole, database.processes)) and not selection.unreadable,
-            lost_events=sum(process.condition.lost_calls for process in database.processes),
-            unmatched_device_copies=counts["unmatched"],
-            run_ns=None if None in run_times else sum(filter(None, run_times)),
-            totals=totals_of(rows),
-            other_time=OtherTime(**database.row(_OTHER_TIME)),
-            kernel_launches=counts["kernel_launches"],
-            processes=processes,
-            arrays=rows,
-            by=by.value,
-            groups=None if by is By.ARRAY else ranked_rows(regroup(database, arrays, by)),
-            findings=findings,
-            remarks=remarks,
-            failures=failures,
-            post_mortems=post_mortems,
-            warnings=[
-                *selection.notes,
-                *(f"Left out {printable(problem)}." for problem in selection.unreadable),
-                *caveats.about_files(database),
-                *caveats.about_timing(database),
-                *caveats.about_losses(database, counts["unmatched"]),
-                *caveats.about_unseen_traffic(database),
-                *stacks.warnings(),
-                *caveats.about_places(arrays, stacks.binaries.stale),
-            ],
-        )
+    with analyse(selection, source_map, by, ending) as analysis:
+        return analysis.report

@@ -63,7 +63,8 @@ def about_unseen_traffic(database: Database) -> Iterator[str]:
             (SELECT count(*) FROM timed_requests WHERE moved_nothing) AS idle,
             (SELECT count(*) FROM copies WHERE is_inferred) AS inferred,
             (SELECT count(*) FROM raw.memory WHERE kind = 'MANAGED') AS managed,
-            (SELECT count(DISTINCT (process, address)) FROM calls WHERE kind = 'EXPOSE' AND result = 0) AS exposed,
+            (SELECT count(DISTINCT (process, address)) FROM calls
+                WHERE kind = 'EXPOSE' AND result = 0) AS exposed,
             (
                 SELECT count(DISTINCT (k.process, k.id))
                 FROM (
@@ -104,8 +105,8 @@ def about_unseen_traffic(database: Database) -> Iterator[str]:
         )
     if counts["host_backed"]:
         yield (
-            f"DtoD includes {copies_counted(counts['host_backed'])} of buffers that were made in host "
-            "memory. OpenCL does not say whether they crossed the link."
+            f"DtoD includes {copies_counted(counts['host_backed'])} of buffers that were made in"
+            " host memory. OpenCL does not say whether they crossed the link."
         )
     if counts["exposed"]:
         yield (

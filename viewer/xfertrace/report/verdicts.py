@@ -19,15 +19,10 @@ def _first_few(lines: list[str]) -> list[str]:
 
 
 def _live(objects: LiveObjects) -> str:
-    amount = (
-        f" of {size(objects.bytes)} in all"
-        if objects.bytes and objects.count > 1
-        else f" of {size(objects.bytes)}"
-        if objects.bytes
-        else ""
-    )
+    amount = f" of {size(objects.bytes)}{' in all' * (objects.count > 1)}" if objects.bytes else ""
     place = f" from {objects.sites[0]}" if objects.sites else ""
-    return f"{counted(objects.count, _NOUNS[objects.kind])}{amount}{place}{', growing steadily' * objects.is_growing}"
+    growth = ", growing steadily" * objects.is_growing
+    return f"{counted(objects.count, _NOUNS[objects.kind])}{amount}{place}{growth}"
 
 
 def _device(device: DeviceUse) -> str:

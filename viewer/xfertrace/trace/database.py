@@ -48,6 +48,9 @@ class Database:
     def row(self, query: str, **parameters: object) -> Row:
         return self.rows(query, **parameters)[0]
 
+    def table(self, query: str, **parameters: object) -> pa.Table:
+        return pa.table(self._connection.execute(query, parameters or None).arrow())
+
     def add_rows(self, name: str, table: pa.Table, columns: str = "*") -> None:
         """Append to a table, making it if it is new."""
         if name in self._tables and table.num_rows == 0:
