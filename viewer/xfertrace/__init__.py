@@ -1,5 +1,21 @@
 """Find the arrays that cost a CUDA or OpenCL program its transfer time."""
 
+from typing import TYPE_CHECKING
+
+from xfertrace.errors import XfertraceError
 from xfertrace.labels import label
 
-__all__ = ["label"]
+# `open` is left out, as `import *` would hide the built-in.
+__all__ = ["XfertraceError", "label"]
+
+if TYPE_CHECKING:
+    from xfertrace.api import open as open
+else:
+
+    def __getattr__(name: str) -> object:
+        # Traced programs import this package for `label`, and must not pay for DuckDB and Arrow.
+        if name != "open":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from xfertrace import api
+
+        return api.open

@@ -3,7 +3,9 @@ import sys
 import typer
 
 from xfertrace.commands.doctor import doctor
+from xfertrace.commands.export import export
 from xfertrace.commands.lib import lib
+from xfertrace.commands.query import query
 from xfertrace.commands.report import report
 from xfertrace.commands.run import run
 from xfertrace.commands.serve_names import serve_names
@@ -22,6 +24,8 @@ app = typer.Typer(
 # What follows the program's name is the program's, even without "--".
 app.command(context_settings={"allow_interspersed_args": False})(run)
 app.command()(report)
+app.command()(export)
+app.command()(query)
 app.command()(doctor)
 app.command()(lib)
 app.command("serve-names", hidden=True)(serve_names)

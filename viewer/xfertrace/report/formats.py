@@ -7,17 +7,19 @@ from typing import TextIO
 
 from xfertrace.report.model import ArrayRow, Report, Site
 
+# A spreadsheet would run text that begins with one of these as a formula.
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
 
 def write_json(report: Report, out: TextIO) -> None:
     json.dump(dataclasses.asdict(report), out, indent=2)
     out.write("\n")
 
 
-def _cell(value: object) -> object:
+def csv_cell(value: object) -> object:
     if isinstance(value, bool):
         return str(value).lower()
-    # A spreadsheet would run such text as a formula.
-    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@")) else value
+    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
 
 
 def write_csv(report: Report, out: TextIO) -> None:
@@ -30,4 +32,4 @@ def write_csv(report: Report, out: TextIO) -> None:
     writer.writerow(columns)
     for row in report.rows:
         values = vars(row) | (vars(row.sites[0]) if row.sites else {})
-        writer.writerow(_cell(values.get(column)) for column in columns)
+        writer.writerow(csv_cell(values.get(column)) for column in columns)

@@ -15,6 +15,7 @@ from xfertrace.trace.decoding import Condition, decode
 from xfertrace.trace.jobs import TraceFile
 
 _SCRIPTS = ("calls", "requests", "device_times", "waits", "copies")
+_BATCH_ROWS = 65536
 
 Row = dict[str, Any]
 
@@ -49,7 +50,14 @@ class Database:
         return self.rows(query, **parameters)[0]
 
     def table(self, query: str, **parameters: object) -> pa.Table:
-        return pa.table(self._connection.execute(query, parameters or None).arrow())
+        return self.batches(query, **parameters).read_all()
+
+    def batches(self, query: str, **parameters: object) -> pa.RecordBatchReader:
+        """For a result too large to hold. Any other query ends it."""
+        result = self._connection.sql(query, params=parameters or None)
+        # Older releases of DuckDB have only the second name.
+        read = getattr(result, "to_arrow_reader", None) or result.fetch_arrow_reader
+        return read(_BATCH_ROWS)
 
     def add_rows(self, name: str, table: pa.Table, columns: str = "*") -> None:
         """Append to a table, making it if it is new."""
@@ -70,13 +78,20 @@ class Database:
 
 
 @contextlib.contextmanager
-def open_database(files: Sequence[TraceFile]) -> Iterator[Database]:
+def connect() -> Iterator[duckdb.DuckDBPyConnection]:
+    """An empty database, which spills to disk and downloads nothing."""
     with tempfile.TemporaryDirectory(prefix="xfertrace-") as spill:
         settings: dict[str, Any] = {"temp_directory": spill, "autoinstall_known_extensions": False}
         with contextlib.closing(duckdb.connect(config=settings)) as connection:
             connection.execute("SET enable_progress_bar = false")
-            try:
-                yield Database(connection, files)
-            except duckdb.DataError as error:
-                reason = str(error).splitlines()[0]
-                raise XfertraceError(f"{files[0].path}: impossible values ({reason})") from None
+            yield connection
+
+
+@contextlib.contextmanager
+def open_database(files: Sequence[TraceFile]) -> Iterator[Database]:
+    with connect() as connection:
+        try:
+            yield Database(connection, files)
+        except duckdb.DataError as error:
+            reason = str(error).splitlines()[0]
+            raise XfertraceError(f"{files[0].path}: impossible values ({reason})") from None

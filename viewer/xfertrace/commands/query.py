@@ -1,0 +1,37 @@
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from xfertrace.commands.options import Job, SourceMap, Traces, parse_source_map
+from xfertrace.errors import XfertraceError
+from xfertrace.export.results import print_csv, print_json, print_table
+from xfertrace.export.sql import answer
+from xfertrace.export.tables import Tables
+from xfertrace.report.build import analyse
+from xfertrace.trace.jobs import select
+
+
+def query(
+    trace: Traces,
+    sql: Annotated[str, typer.Argument(help="DuckDB's SQL. 'DESCRIBE copies' lists columns.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print a list of objects.")] = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    job: Job = None,
+    source_map: SourceMap = None,
+) -> None:
+    """Run SQL over the tables copies, arrays, kernels and findings."""
+    if as_json and as_csv:
+        raise XfertraceError("give --json or --csv, not both")
+    show = print_json if as_json else print_csv if as_csv else print_table
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name may have letters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    with (
+        analyse(select(trace, job), parse_source_map(source_map)) as analysis,
+        answer(Tables(analysis), sql) as result,
+    ):
+        show(result, sys.stdout)
+    for warning in analysis.report.warnings:
+        print(f"xfertrace: {warning}", file=sys.stderr)

@@ -1,0 +1,86 @@
+"""Small tables in the schema `shown`, which turn a trace's ids into text that is safe to show."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from xfertrace import native
+from xfertrace.naming.frame import kernel_name
+from xfertrace.naming.namer import Namer
+from xfertrace.report.build import Analysis
+from xfertrace.report.rows import sites_of
+from xfertrace.text import printable
+from xfertrace.trace.database import Database, Row
+
+_STACKS = """
+    SELECT process, stack, directive FROM copies UNION SELECT process, stack, 0 FROM calls
+"""
+_KERNELS = """
+    SELECT process, id, text FROM raw.strings SEMI JOIN (
+        SELECT process, kernel AS id FROM calls UNION SELECT process, kernel FROM device_work
+    ) USING (process, id)
+"""
+_FIRST_CALLS = "SELECT process, min(start) AS start FROM calls GROUP BY ALL"
+
+
+def table_of(rows: Iterable[Mapping[str, Any]], columns: Mapping[str, pa.DataType]) -> pa.Table:
+    """The types hold even without rows. Text is made printable, and a missing value is null."""
+    cleaned = [
+        {k: printable(v) if isinstance(v, str | bytes) else v for k, v in row.items()}
+        for row in rows
+    ]
+    return pa.Table.from_pylist(cleaned, pa.schema(columns.items()))
+
+
+def add_lookup(
+    database: Database, name: str, rows: Iterable[Row], numbers: str, texts: str = ""
+) -> None:
+    columns = dict.fromkeys(numbers.split(), pa.int64()) | dict.fromkeys(texts.split(), pa.string())
+    database.add_rows(f"shown.{name}", table_of(rows, columns))
+
+
+def _processes(database: Database) -> Iterator[Row]:
+    """`origin` is the job's start on the process's clock.
+
+    The processes of one host share a clock. Only the wall clock, which is coarser, relates hosts.
+    """
+    first_calls = {row["process"]: row["start"] for row in database.rows(_FIRST_CALLS)}
+    job_starts: dict[str, int] = {}
+    origins: dict[tuple[str, str | None], int] = {}
+    for process in sorted(database.processes, key=lambda process: process.file.wall_time):
+        file = process.file
+        start = file.start_time or first_calls.get(process.number, 0)
+        lateness = file.wall_time - job_starts.setdefault(file.job, file.wall_time)
+        origin = origins.setdefault((file.job, file.host), start - lateness)
+        yield vars(file) | {"process": process.number, "origin": origin}
+
+
+def _sites(analysis: Analysis) -> Iterator[Row]:
+    namer = Namer(analysis.stacks)
+    for row in analysis.database.rows(_STACKS):
+        for frame in namer.path(row)[:1]:
+            yield row | vars(sites_of([frame])[0]) | {"place": str(frame)}
+
+
+def _once(rows: Sequence[Row]) -> Iterable[Row]:
+    """An id that is defined twice must not multiply the rows that it is joined to."""
+    return {(row["process"], row["id"]): row for row in rows}.values()
+
+
+def add_lookups(analysis: Analysis) -> None:
+    database = analysis.database
+    database.rows("CREATE SCHEMA shown")
+    kernels = (
+        row | {"name": kernel_name(row["text"]), "signature": native.demangled(row["text"])}
+        for row in _once(database.rows(_KERNELS))
+    )
+    for name, rows, numbers, texts in (
+        ("processes", _processes(database), "process pid rank origin", "job host"),
+        ("strings", _once(database.rows("FROM raw.strings")), "process id", "text"),
+        ("devices", _once(database.rows("FROM raw.devices")), "process id ordinal", "api"),
+        ("sites", _sites(analysis), "process stack directive line", "file function place"),
+        ("kernel_names", kernels, "process id", "name signature"),
+        ("array_names", map(vars, analysis.report.arrays), "id", "name device_name"),
+    ):
+        add_lookup(database, name, rows, numbers, texts)

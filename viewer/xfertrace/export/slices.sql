@@ -1,0 +1,82 @@
+-- Everything that a Perfetto trace shows, one row for each slice. `track` is 'thread', 'ranges' or
+-- 'stream', and `owner` is that thread's or stream's id. Columns after `flows` are arguments.
+CREATE TABLE shown.device_slices AS
+SELECT *, row_number() OVER () AS flow FROM (
+    -- The copies of a batch share one record. They are laid end to end, each with its share.
+    SELECT process, call_id, stream_id, 'copy' AS category, name,
+        device_start_ns - device_ns + (sum(device_ns) OVER (
+            PARTITION BY process, call_id, device_start_ns ORDER BY copy_id))::BIGINT AS start,
+        device_ns, array_id, direction, bytes, segments, host_memory, time_ns, time_basis, place
+    FROM shown.copy_rows WHERE device_start_ns IS NOT NULL
+    UNION ALL BY NAME
+    SELECT process, call_id, stream_id, 'kernel' AS category,
+        coalesce(name, '(unnamed kernel)') AS name, device_start_ns AS start, device_ns, place
+    FROM shown.kernel_rows WHERE device_start_ns IS NOT NULL
+    UNION ALL BY NAME
+    SELECT w.process, c.id AS call_id, c.stream AS stream_id, 'fill' AS category, 'fill' AS name,
+        w.start - p.origin AS start, w.finish - w.start AS device_ns,
+        nullif(greatest(w.bytes, c.bytes), 0) AS bytes
+    FROM device_work w
+    JOIN calls c ON c.process = w.process AND c.id = w.call
+    JOIN shown.processes p ON p.process = w.process
+    WHERE w.kind = 'FILL' AND w.start IS NOT NULL
+);
+
+CREATE MACRO if_alike(value) AS CASE WHEN min(value) = max(value) THEN min(value) END;
+
+CREATE VIEW shown.call_slices AS
+WITH copied AS (
+    SELECT process, call_id AS id, count(*) AS copies, sum(bytes)::BIGINT AS bytes,
+        sum(segments)::BIGINT AS segments, sum(time_ns)::BIGINT AS time_ns,
+        sum(wait_ns)::BIGINT AS wait_ns, if_alike(array_id) AS array_id, if_alike(name) AS name,
+        if_alike(direction) AS direction, if_alike(host_memory) AS host_memory,
+        if_alike(time_basis) AS time_basis, if_alike(place) AS place
+    FROM shown.copy_rows GROUP BY process, call_id
+),
+linked AS (
+    SELECT process, call_id AS id, list(flow) AS flows FROM shown.device_slices GROUP BY ALL
+)
+SELECT c.process, c.thread AS owner, c.start - p.origin AS start, c.finish - p.origin AS finish,
+    CASE
+        WHEN f.result IS NOT NULL THEN 'failure'
+        WHEN c.kind = 'KERNEL' THEN 'launch'
+        WHEN c.kind IN ('PIN', 'UNPIN') THEN 'pinning'
+        WHEN c.kind IN ('COPY', 'WAIT') THEN lower(c.kind)
+        ELSE 'call'
+    END AS category,
+    coalesce(CASE
+        WHEN f.result IS NOT NULL THEN api_call.text || ': ' || coalesce(failed.text, 'error ' || c.result)
+        WHEN c.kind = 'KERNEL' THEN 'launch ' || n.name
+        WHEN c.kind <> 'GRAPH' THEN k.name
+    END, api_call.text, '(unknown call)') AS name,
+    l.flows, api_call.text AS call, k.array_id, k.direction, nullif(k.copies, 1) AS copies,
+    coalesce(k.bytes, nullif(c.bytes, 0)) AS bytes, k.segments, k.host_memory, k.time_ns,
+    k.time_basis, k.wait_ns, failed.text AS error,
+    coalesce(CASE WHEN c.kind <> 'GRAPH' THEN k.place END, site.place) AS place
+FROM calls c
+JOIN shown.processes p ON p.process = c.process
+LEFT JOIN copied k ON k.process = c.process AND k.id = c.id
+LEFT JOIN linked l ON l.process = c.process AND l.id = c.id
+LEFT JOIN shown.strings api_call ON api_call.process = c.process AND api_call.id = c.function
+LEFT JOIN shown.strings failed ON failed.process = c.process AND failed.id = c.error
+LEFT JOIN shown.kernel_names n ON n.process = c.process AND n.id = c.kernel
+LEFT JOIN (FROM shown.sites WHERE directive = 0) site
+    ON site.process = c.process AND site.stack = c.stack
+LEFT JOIN (SELECT DISTINCT process, stack, result FROM shown.failures) f
+    ON f.process = c.process AND f.stack = c.stack AND f.result = c.result;
+
+CREATE VIEW shown.slices AS
+SELECT process, 'thread' AS track, owner, start, finish, category, name, flows,
+    * EXCLUDE (process, owner, start, finish, category, name, flows)
+FROM shown.call_slices
+UNION ALL BY NAME
+SELECT process, 'stream' AS track, stream_id AS owner, start + device_ns AS finish, [flow] AS flows,
+    * EXCLUDE (process, call_id, stream_id, device_ns, flow)
+FROM shown.device_slices
+UNION ALL BY NAME
+SELECT r.process, 'ranges' AS track, r.thread AS owner, r.start - p.origin AS start,
+    r.start + r.duration - p.origin AS finish, 'nvtx' AS category,
+    coalesce(s.text, '(unnamed range)') AS name
+FROM raw.ranges r
+JOIN shown.processes p ON p.process = r.process
+LEFT JOIN shown.strings s ON s.process = r.process AND s.id = r.name;
