@@ -2,6 +2,7 @@
 
 import xxhash
 
+from support.stories import assert_host_function_was_recorded
 from support.tracing import record_on_stand_in, warns
 
 
@@ -35,3 +36,7 @@ def test_zero_copy_access_is_said_not_to_be_measured(tmp_path):
     report = record_on_stand_in(tmp_path, "evidence", "zero_copy").report()
     assert warns(report, "zero-copy traffic is not measured")
     assert report["findings"] == []
+
+
+def test_a_host_function_runs_and_is_recorded(tmp_path):
+    assert_host_function_was_recorded(record_on_stand_in(tmp_path, "evidence", "host_function"))

@@ -7,10 +7,27 @@ import pytest
 
 from support import stories
 from support.constructed import MICROSECOND, MILLISECOND, Machine
-from support.tracing import BIN, BUILD, STAND_IN, execute, record_on_stand_in
+from support.tracing import BIN, BUILD, STAND_IN, execute, record_on_stand_in, warns
 from xfertrace.installation import check_library, recorder_library
 
 SMALL_OPENCL = {"LD_LIBRARY_PATH": BUILD / "stand_in/opencl"}
+# What glibc would take for a block's header is its size with many more bits set.
+ARENA = """
+    #include <string.h>
+    static char arena[1 << 30], *next = arena;
+    void* aligned_alloc(size_t to, size_t bytes) {
+      size_t start = (size_t)__sync_fetch_and_add(&next, bytes + to + 16) + 16;
+      size_t* block = (size_t*)((start + to - 1) / to * to);
+      block[-2] = bytes, block[-1] = 1UL << 60;
+      return block;
+    }
+    void* malloc(size_t bytes) { return aligned_alloc(16, bytes); }
+    void* calloc(size_t count, size_t bytes) { return malloc(count * bytes); }
+    void* realloc(size_t* old, size_t bytes) {
+      return old ? memcpy(malloc(bytes), old, old[-2] < bytes ? old[-2] : bytes) : malloc(bytes);
+    }
+    void free(void* block) {}
+"""
 
 
 def test_a_faulting_kernel_is_named_for_the_read_that_failed(tmp_path):
@@ -36,6 +53,18 @@ def test_leaked_buffers_are_named_for_the_read_that_failed(tmp_path):
     ]
     assert found["devices"][0]["largest_allocation"] == 16 << 20
     assert "probably faulted" not in text
+
+
+def test_set_up_that_nearly_fills_the_device_is_no_leak_and_hides_no_fault(tmp_path):
+    machine = Machine("OpenCL")
+    for _ in range(18):
+        machine.allocate("OBJECT", 5 * 10**8, MICROSECOND)
+    machine.call("KERNEL", MICROSECOND, stream=1, kernel=machine.string("faulty"))
+    machine.call("COPY", MICROSECOND, "clEnqueueReadBuffer", returned={"result": -5})
+    [found] = machine.report(tmp_path)["post_mortems"]
+    assert found["cause"].startswith("The kernel faulty probably faulted")
+    assert found["cause"].endswith("also nearly full.")
+    assert [live["is_growing"] for live in found["live"]] == [False]
 
 
 def test_a_death_shows_the_events_that_were_alive(tmp_path):
@@ -112,6 +141,21 @@ def test_check_catches_ordinary_memory_that_opencl_is_still_to_read(tmp_path, na
     report = stories.run(tmp_path, "--check", BIN / "opencl_scenarios", name)[1]
     found = [(failure["call"], failure["error"]) for failure in report["failures"]]
     assert found == [("free", "RELEASED_IN_FLIGHT")] * (name == "freeing_early")
+
+
+def test_check_claims_no_copy_in_flight_without_its_device_time(tmp_path):
+    command = ("--check", "--timing", "host", BIN / "opencl_scenarios", "freeing_early")
+    report = stories.run(tmp_path, *command)[1]
+    assert report["failures"] == []
+    assert warns(report, "--check cannot tell")
+
+
+def test_check_does_not_ask_glibc_about_another_allocators_block(tmp_path):
+    (tmp_path / "arena.c").write_text(ARENA)
+    execute("gcc", "-shared", "-fPIC", "-fno-builtin", "arena.c", "-o", "arena.so", cwd=tmp_path)
+    libraries = (check_library(), recorder_library(), tmp_path / "arena.so")
+    env = {"LD_PRELOAD": ":".join(map(str, libraries))}
+    assert record_on_stand_in(tmp_path, "evidence", "careful", env=env).report()["complete"]
 
 
 def test_only_the_second_library_hooks_the_allocator_and_it_is_harmless_alone(tmp_path):

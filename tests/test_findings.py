@@ -1,9 +1,11 @@
 """Each kind of finding, on constructed traces. tests/gpu has them on real ones."""
 
+import re
+
 import pytest
 
 from support.constructed import LATENCY, MEGABYTE, MICROSECOND, MILLISECOND, Machine
-from support.tracing import warns, xfertrace
+from support.tracing import ROOT, warns, xfertrace
 from xfertrace.findings.dialects import Dialect, choose, dialect_of
 from xfertrace.naming.binary import Module
 from xfertrace.naming.frame import Frame
@@ -66,6 +68,13 @@ def test_waiting_names_what_it_waited_behind(tmp_path, machine, blocker):
     assert finding["evidence"]["behind"] == [blocker]
     assert finding["evidence"]["wait_ns"] == pytest.approx(50 * MILLISECOND, rel=0.01)
     assert saves(finding, 18 * MILLISECOND, "at_most")
+
+
+def test_a_wait_with_nothing_to_do_meanwhile_points_at_the_kernel(tmp_path, machine):
+    machine.kernel(50 * MILLISECOND)
+    machine.copy("result", 8, "DtoH")
+    finding = only(machine.report(tmp_path), "waiting")
+    assert (finding["saving_ns"], finding["fix"][:18]) == (0, "Speed up that work")
 
 
 def send_pageable(machine, copies, **options):
@@ -177,6 +186,18 @@ def test_gaps_while_a_staging_buffer_is_refilled(tmp_path, machine):
     assert finding["evidence"]["staged"] == 20
 
 
+def test_host_work_is_no_gap_while_the_link_is_busy(tmp_path, machine):
+    for piece in range(100):
+        stream = 1 + piece % 2
+        machine.wait(stream)
+        machine.work(200 * MICROSECOND)
+        machine.busy_until[stream] = max(machine.busy_until.values(), default=0)
+        place = (0, piece * 8 * MEGABYTE)
+        machine.copy("in", 8 * MEGABYTE, offsets=place, blocking=False, stream=stream)
+    machine.wait()
+    assert kinds(machine.report(tmp_path)) == []
+
+
 def test_a_runtimes_own_work_between_copies_is_no_gap(tmp_path, machine):
     for _ in range(500):
         for name in "abcde":
@@ -270,6 +291,37 @@ def test_no_kernel_writes_a_read_only_opencl_buffer(tmp_path):
         machine.copy("table", 25 * MEGABYTE, device=buffer, hash=7)
         machine.kernel()
     assert only(machine.report(tmp_path), "redundant")["evidence"]["pattern"] == "unchanged"
+
+
+@pytest.mark.parametrize("shape", ["layers", "pitches", "sub_buffer"])
+def test_an_upload_to_another_place_or_over_a_view_is_needed(tmp_path, machine, shape):
+    size = 25 * MEGABYTE
+    whole = machine.allocate("OBJECT", 10 * size, 0)
+    other = machine.add("memory", id=9, call=1, kind="OBJECT")
+    other.parent = whole[0] if shape == "sub_buffer" else 0
+    for step in range(11):
+        layout = {
+            "layers": {"target_origin": [0, 0, step]},
+            "pitches": {"target_pitch": 5000 * (2 + step % 2)},
+            "sub_buffer": {},
+        }[shape]
+        rows = {"width": 5000, "height": 5000, "depth": 1, "source_pitch": 5000}
+        machine.copy("tile", size, device=whole, hash=7, shape=rows | layout)
+        machine.copy("half", 8, device=(9, 0))
+    advice = [finding["fix"] for finding in machine.report(tmp_path)["findings"]]
+    assert not any("it once" in fix for fix in advice)
+
+
+@pytest.mark.parametrize(
+    "gate", [("SIGNAL", "clSetUserEventStatus"), ("ORDER", "cuLaunchHostFunc")]
+)
+def test_a_hash_says_nothing_if_the_buffer_can_be_filled_after_the_call(tmp_path, machine, gate):
+    for _ in range(11):
+        machine.copy("input", 25 * MEGABYTE, blocking=False, hash=7)
+        machine.call(gate[0], MICROSECOND, gate[1])
+        machine.kernel()
+        machine.wait()
+    assert "redundant" not in kinds(machine.report(tmp_path))
 
 
 def test_a_hash_says_nothing_while_a_download_may_change_the_data(tmp_path, machine):
@@ -401,3 +453,15 @@ def test_a_fix_is_in_the_terms_of_the_users_api(modules, is_opencl, fix):
         None: "any",
     }
     assert choose(fixes, dialect_of(frames, is_opencl)) == fix
+
+
+def test_every_function_that_a_fix_names_exists_in_the_driver_api():
+    hooked = (ROOT / "interpose/cuda/hooks.def").read_text()
+    named = {
+        name
+        for module in (ROOT / "viewer/xfertrace/findings").glob("*.py")
+        for name in re.findall(r"\bcuda(?:M|Host)\w+", module.read_text())
+    }
+    assert len(named) > 5
+    for name in named:
+        assert f"HOOK({choose({Dialect.CUDA: name}, Dialect.CUDA_DRIVER)}," in hooked

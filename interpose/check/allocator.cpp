@@ -39,20 +39,28 @@ constinit Next<void(void*)> next_free("free");
 constinit Next<void*(void*, size_t)> next_realloc("realloc");
 constinit Next<int(void*, size_t)> next_munmap("munmap");
 constinit Next<size_t(void*)> next_size_of("malloc_usable_size");
+size_t (*size_of)(void*) = nullptr;
 std::atomic<bool> has_recorder{false};
 
+const void* library_of(auto* function) {
+  Dl_info found{};
+  dladdr(reinterpret_cast<void*>(function), &found);
+  return found.dli_fbase;
+}
+
 [[gnu::constructor]] void at_load() {
-  next_free.get();
   next_realloc.get();
   next_munmap.get();
-  if (xfertrace_check_start_v1 == nullptr || next_size_of.get() == nullptr) return;
+  // One allocator's function would misread another's block.
+  if (library_of(next_free.get()) == library_of(next_size_of.get())) size_of = next_size_of.get();
+  if (xfertrace_check_start_v1 == nullptr) return;
   xfertrace_check_start_v1();
   has_recorder = true;
 }
 
 void tell(const char* function, void* address, size_t bytes, const void* caller) {
   if (address != nullptr && has_recorder.load(std::memory_order_relaxed)) {
-    xfertrace_check_release_v1(function, address, bytes, next_size_of.get(), caller);
+    xfertrace_check_release_v1(function, address, bytes, size_of, caller);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <cuda.h>
 
 #include "cuda/cuda_call.h"
+#include "cuda/streams.h"
 
 namespace xfertrace::cuda {
 
@@ -14,6 +15,12 @@ void create_event(Invocation& invocation, const CUevent* event, unsigned flags);
 void destroy_event(Invocation& invocation, CUevent event);
 void record_event(Invocation& invocation, CUevent event, CUstream stream, unsigned flags = 0);
 void order_after_event(Invocation& invocation, CUstream stream, CUevent event, unsigned flags);
+
+// The stream will run a function of the program's, which may write what a later copy sends.
+void order_after_host(Invocation& invocation, CUstream stream, const auto&... /*arguments*/) {
+  if (is_capturing(invocation, stream)) return;
+  record(invocation, call_on(invocation, CallKind::ORDER, stream));
+}
 
 void start_up(Invocation& invocation, const auto&... /*arguments*/) {
   record(invocation, {.kind = CallKind::STARTUP});

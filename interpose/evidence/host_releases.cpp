@@ -33,7 +33,7 @@ void check(const char* function, uintptr_t address, size_t bytes, size_t (*size_
   // A block that the driver allocated is not the heap's, so its size cannot be asked for.
   std::optional<KnownMemory> pinned = pinned_in(address, std::max<size_t>(bytes, 1));
   if (!pinned && bytes == 0) {
-    bytes = std::max<size_t>(size_of(reinterpret_cast<void*>(address)), 1);
+    bytes = size_of != nullptr ? std::max<size_t>(size_of(reinterpret_cast<void*>(address)), 1) : 1;
     pinned = pinned_in(address, bytes);
   }
   WatchedMemory* watched = ProcessLocal<WatchedMemory>::find();

@@ -77,6 +77,10 @@ def test_the_mex_plugin(tmp_path):
     assert "Registering it for each copy" in findings(report)["pageable"]["problem"]
 
 
+def test_a_host_function(tmp_path):
+    stories.assert_host_function_was_recorded(record(tmp_path, BIN / "evidence", "host_function"))
+
+
 def test_check(tmp_path):
     stories.assert_misuses(
         stories.run(tmp_path / "bad", "--check", BIN / "evidence", "misusing")[1]

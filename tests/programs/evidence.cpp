@@ -46,6 +46,15 @@ void narrow_link() {
     CHECK(CU(cuMemcpyHtoD)(device + piece * kBytes, host, kBytes));
 }
 
+void host_function() {
+  start_driver();
+  bool has_run = false;
+  CHECK(CU(cuLaunchHostFunc)(
+      nullptr, [](void* flag) { *static_cast<bool*>(flag) = true; }, &has_run));
+  CHECK(CU(cuStreamSynchronize)(nullptr));
+  REQUIRE(has_run);
+}
+
 void zero_copy() {
   start();
   void* host = nullptr;
@@ -112,7 +121,8 @@ void careful() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  return run_scenario(argc, argv,
-                      {SCENARIO(hashed), SCENARIO(narrow_link), SCENARIO(zero_copy),
-                       SCENARIO(leaking_events), SCENARIO(misusing), SCENARIO(careful)});
+  return run_scenario(
+      argc, argv,
+      {SCENARIO(hashed), SCENARIO(narrow_link), SCENARIO(host_function), SCENARIO(zero_copy),
+       SCENARIO(leaking_events), SCENARIO(misusing), SCENARIO(careful)});
 }

@@ -36,3 +36,11 @@ def assert_misuses(report):
         ("cuMemFreeHost", "RELEASED_IN_FLIGHT", "misusing"),
         ("free", "REGISTERED_MEMORY_RELEASED", "misusing"),
     ]
+
+
+def assert_host_function_was_recorded(recording):
+    calls = recording.rows("""
+        SELECT name.text FROM calls c JOIN raw.strings name ON name.id = c.function
+        WHERE c.kind = 'ORDER' AND c.result = 0
+    """)
+    assert calls == [{"text": b"cuLaunchHostFunc"}]

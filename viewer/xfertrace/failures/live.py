@@ -20,7 +20,9 @@ _BLOCKS = """
 # `tenth` is where in the run of calls a thing was made.
 _LIVE = f"""
     WITH numbered AS (
-        SELECT *, ntile(10) OVER (ORDER BY start) AS tenth FROM calls
+        SELECT *, ntile(10) OVER (ORDER BY start) AS tenth,
+            count(*) FILTER (kind IN ('KERNEL', 'GRAPH')) OVER (ORDER BY start) AS launches
+        FROM calls
         WHERE process = $process AND start <= $time
     ),
     made AS (
@@ -43,7 +45,8 @@ _LIVE = f"""
         UNION ALL SELECT 'event', NULL, call FROM events
     )
     SELECT t.kind, n.stack, count(*) AS count, sum(t.bytes) AS bytes,
-        list(DISTINCT n.tenth) AS tenths
+        list(DISTINCT n.tenth) AS tenths,
+        max(n.launches) > min(n.launches) OR (SELECT max(launches) FROM numbered) = 0 AS spans_work
     FROM things t JOIN numbered n ON n.id = t.call GROUP BY ALL
 """
 
@@ -57,7 +60,9 @@ _DEVICES = f"""
 
 
 def _is_growing(rows: list[Row]) -> bool:
-    """Made all through the run, and up to its end, where set-up code is done early."""
+    """Made all through the run, and up to its end, where set-up is done before the kernels."""
+    if not any(row["spans_work"] for row in rows):
+        return False
     tenths = {tenth for row in rows for tenth in row["tenths"]}
     return sum(row["count"] for row in rows) >= 8 and len(tenths) >= 6 and max(tenths) >= 9
 

@@ -16,7 +16,8 @@ _PINNED = """
     GROUP BY ALL
 """
 
-# A copy without device times is in flight until a wait of its process has succeeded.
+# Polling is not recorded, so only a device time proves that a copy had not ended. A process that
+# died has none for its last copies, and there it is enough that no wait had succeeded since.
 _IN_FLIGHT = """
     WITH given_up AS (
         SELECT process, time, stack, function, address, bytes FROM raw.host_releases
@@ -31,15 +32,15 @@ _IN_FLIGHT = """
     flights AS (
         SELECT k.process, k.stack, k.start, k.bytes,
             CASE k.direction WHEN 'HtoD' THEN k.source ELSE k.target END AS address,
-            least(k.device_finish, CASE WHEN k.device_finish IS NULL THEN w.finish END) AS done
+            coalesce(k.device_finish, w.finish) AS done, k.device_finish IS NOT NULL AS is_proved
         FROM copies k
         JOIN calls c ON c.process = k.process AND c.id = k.call
         ASOF LEFT JOIN waits w ON w.process = k.process AND k.start < w.start
-        WHERE k.direction IN ('HtoD', 'DtoH') AND NOT c.blocking AND k.process IN (SELECT process
-            FROM given_up)
+        WHERE k.direction IN ('HtoD', 'DtoH') AND NOT c.blocking
+            AND k.process IN (SELECT process FROM given_up)
     )
     SELECT g.process, g.stack, name.text AS call, min(f.stack) AS made_stack, max(f.bytes) AS bytes,
-        count(DISTINCT g.time) AS count, min(g.time) AS start
+        count(DISTINCT g.time) AS count, min(g.time) AS start, is_proved
     FROM given_up g
     JOIN flights f ON f.process = g.process AND f.address >= g.address
         AND f.address < g.address + g.bytes
@@ -70,6 +71,9 @@ def misuses(database: Database, stacks: Stacks) -> list[Row]:
         )
         found.append(row | {"error": f"{how.upper()}_MEMORY_RELEASED", "what": what})
     for row in database.rows(_IN_FLIGHT):
-        what = f"memory that the copy of {size(row['bytes'])} in {origin(row)} was still using"
+        if not row["is_proved"] and database.processes[row["process"]].condition.exit_time:
+            continue
+        verb = "was still" if row["is_proved"] else "may still have been"
+        what = f"memory that the copy of {size(row['bytes'])} in {origin(row)} {verb} using"
         found.append(row | {"error": "RELEASED_IN_FLIGHT", "what": what})
     return [row | {"call": printable(row["call"] or "?")} for row in found]

@@ -60,13 +60,13 @@ def _cause(
     if not first or "what" in first:
         return None
     full = [d for d in devices if d.memory_bytes and d.live_bytes >= _NEARLY_FULL * d.memory_bytes]
-    if first["result"] in _SHORTAGES and full:
+    leak = next((o for o in live if o.is_growing and o.kind == "memory"), None)
+    full = full if first["result"] in _SHORTAGES else []
+    # Memory that still fits is less likely to blame than a kernel.
+    if full and (not suspects or leak or full[0].live_bytes > (full[0].memory_bytes or 0)):
         state = (
             f"The device is full: {size(full[0].live_bytes)} of its"
             f" {size(full[0].memory_bytes or 0)} is allocated"
-        )
-        leak = next(
-            (objects for objects in live if objects.is_growing and objects.kind == "memory"), None
         )
         if leak and leak.sites:
             return f"{state}, and what {leak.sites[0]} allocates is never released."
@@ -79,7 +79,7 @@ def _cause(
         )
         return (
             f"{which} probably faulted: no wait had succeeded since its launch, and such an error"
-            " shows only at a later call."
+            f" shows only at a later call.{' The device is also nearly full.' * bool(full)}"
         )
     return None
 

@@ -36,6 +36,7 @@ _IN_DRIVER_API = {
     "cudaHostRegister": "cuMemHostRegister",
     "cudaMallocHost": "cuMemAllocHost",
     "cudaMalloc": "cuMemAlloc",
+    "cudaMallocAsync": "cuMemAllocAsync",
     "cudaStreamNonBlocking": "CU_STREAM_NON_BLOCKING",
 }
 

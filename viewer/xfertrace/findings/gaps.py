@@ -14,17 +14,16 @@ from xfertrace.text import counted
 # code and the time that the last copy held the thread.
 _HOST_CODE = """
     WITH spaced AS (
-        SELECT *, host_step = 0 AS is_staged FROM rated
+        SELECT *, host_step = 0 AS is_staged, least(own_before, idle_before) AS gap FROM rated
         WHERE continues AND bytes_before >= large_copy() AND NOT is_local AND NOT in_graph
             AND device_step IS DISTINCT FROM 0
-            AND own_before > greatest(time_before / 5, 2 * latency)
-            AND (host_step = 0 OR own_before < 10 * time_before)
+            AND gap > greatest(time_before / 5, 2 * latency)
+            AND (host_step = 0 OR gap < 10 * time_before)
         QUALIFY count(*) OVER (PARTITION BY burst) >= 3
     )
-    SELECT array_id, count(*) AS gaps, sum(own_before) AS idle, sum(time_before) AS busy,
+    SELECT array_id, count(*) AS gaps, sum(gap) AS idle, sum(time_before) AS busy,
         count(*) FILTER (is_staged) AS staged,
-        sum(exposure * least(own_before, host_ns_before + synchronising_before, time_before))
-            AS saving
+        sum(exposure * least(gap, host_ns_before + synchronising_before, time_before)) AS saving
     FROM spaced GROUP BY ALL
 """
 

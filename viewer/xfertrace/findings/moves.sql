@@ -20,6 +20,7 @@ spaced AS (
     WINDOW in_thread AS (PARTITION BY process, thread ORDER BY start)
 )
 SELECT process, id AS call,
+    coalesce(lead(kind) OVER so_far = 'WAIT', false) AS is_awaited,
     sum(own) OVER so_far AS own,
     sum(CASE WHEN kind IN ('ALLOCATE', 'FREE') THEN finish - start ELSE 0 END) OVER so_far
         AS allocating,
@@ -69,6 +70,11 @@ WITH joined AS (
         k.width, k.height * k.depth AS rows, k.source_pitch, k.target_pitch, k.batch_item,
         k.stack, k.thread, k.stream, k.device, k.start, k.finish, k.device_start, k.device_finish,
         k.host_ns, coalesce(k.wait_ns, 0) AS wait_ns, k.device_ns, k.time_ns, k.time_basis,
+        CASE k.direction
+            WHEN 'HtoD' THEN (k.width, k.height, k.target_pitch, k.target_slice_pitch,
+                q.target_origin)
+            ELSE (k.width, k.height, k.source_pitch, k.source_slice_pitch, q.source_origin)
+        END::VARCHAR AS device_layout,
         g.other_address AS host_address, g.device_address, g.device_memory, g.mapped_file,
         CASE k.direction WHEN 'HtoD' THEN k.source_memory ELSE k.target_memory END AS host_block,
         CASE WHEN k.width = 0 THEN k.bytes
@@ -82,7 +88,7 @@ WITH joined AS (
         r.usage_counted, r.minor_faults + r.major_faults AS faults, r.major_faults,
         r.involuntary_switches,
         r.off_processor, nullif(r.hash, 0) AS hash, r.host_node_plus_one,
-        s.own::BIGINT AS own, s.allocating::BIGINT AS allocating,
+        s.is_awaited, s.own::BIGINT AS own, s.allocating::BIGINT AS allocating,
         s.synchronising::BIGINT AS synchronising,
         s.launches::BIGINT AS launches, s.other_writes::BIGINT AS other_writes,
         coalesce((
@@ -92,6 +98,7 @@ WITH joined AS (
     FROM copies k
     JOIN grouped g USING (process, id)
     JOIN group_arrays a USING ("group")
+    JOIN raw.copies q ON q.process = k.process AND q.id = k.id
     JOIN calls c ON c.process = k.process AND c.id = k.call
     JOIN raw.returns r ON r.process = k.process AND r.call = k.call
     JOIN steps s ON s.process = k.process AND s.call = k.call
@@ -125,6 +132,9 @@ lagged AS (
         host_address - lag(host_address) OVER in_thread AS host_step,
         CASE WHEN device_memory = lag(device_memory) OVER in_thread
             THEN device_address - lag(device_address) OVER in_thread END AS device_step,
+        coalesce(device_start - lag(device_finish) OVER in_thread,
+            CASE WHEN lag(blocking) OVER in_thread THEN start - lag(finish) OVER in_thread END, 0
+        ) AS idle_before,
         lag(bytes) OVER in_thread AS bytes_before,
         lag(stack) OVER in_thread AS stack_before,
         lag(array_id) OVER in_thread AS array_before,

@@ -37,6 +37,7 @@ _ARRAYS = """
         sum(exposure * greatest(time_ns - latency - coalesce(bytes / link_rate, 0), 0)) AS gain,
         count(*) FILTER (NOT blocking AND host_ns > time_ns / 2) AS held_calls,
         sum(host_ns) FILTER (NOT blocking AND host_ns > time_ns / 2) AS held,
+        bool_and(is_awaited) AS is_awaited,
         count(*) FILTER (faults >= bytes // 4096 // 2) AS fresh,
         max(bytes / nullif(time_ns, 0)) AS best_rate
     FROM own JOIN footprints USING (array_id)
@@ -134,6 +135,11 @@ def find(run: Run) -> Iterator[Finding]:
     rows = run.rows(_ARRAYS)
     if not rows:
         return
+    for row in rows:
+        # A framework makes a blocking copy of an asynchronous call and a wait.
+        host = run.arrays[row["array_id"]].host
+        if row["is_awaited"] and host and host.named_by == "python":
+            row["held_calls"] = row["held"] = 0
     _weigh(rows, run.database.row(_COSTS))
     if paying := run.worthwhile(rows):
         yield _paying(run, paying)

@@ -11,31 +11,47 @@ from xfertrace.text import counted
 # Each upload, against the last copy of exactly its range of device memory.
 #   is_touched  a kernel, a fill or another copy may have written the range in between
 #   is_unread   nothing at all can have used what the last upload sent
-# An upload's hash is taken at its call, so it says nothing if an unfinished download may change the
-# data.
+# An upload's hash is taken at its call. So it says nothing if an unfinished download may change the
+# data, or if the program can hold a copy back while it fills the buffer.
 _REPEATS = """
     WITH ranges AS (
-        SELECT DISTINCT process, device_memory, device_address, bytes, rows, width FROM moves
+        SELECT DISTINCT process, device_memory, device_address, bytes, rows, device_layout
+        FROM moves
+    ),
+    -- These can be written under another id.
+    aliased AS (
+        SELECT process, unnest([id, parent]) AS device_memory FROM raw.memory WHERE parent <> 0
+        UNION SELECT process, id FROM raw.memory WHERE host_address <> 0
     ),
     -- Ranges that overlap another one of their memory cannot be followed on their own.
     tangled AS (
-        SELECT process, device_memory, device_address, bytes, rows, width FROM ranges
-        WINDOW by_address AS (PARTITION BY process, device_memory ORDER BY device_address, bytes)
+        SELECT process, device_memory, device_address, bytes, device_layout FROM ranges
+        WINDOW in_memory AS (PARTITION BY process, device_memory),
+            by_address AS (PARTITION BY process, device_memory ORDER BY device_address, bytes)
         QUALIFY device_address + bytes > lead(device_address) OVER by_address
             OR device_address < max(device_address + bytes)
                 OVER (by_address ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
-            OR (rows > 1 AND count(*) OVER (PARTITION BY process, device_memory) > 1)
-            OR (bool_or(rows > 1) OVER (PARTITION BY process, device_memory) AND rows <= 1)
+            OR (bool_or(rows > 1) OVER in_memory AND count(*) OVER in_memory > 1)
+            OR (process, device_memory) IN (SELECT (process, device_memory) FROM aliased)
     ),
     extents AS (
         SELECT process, array_id, min(host_address) AS low, max(host_address + extent) AS high,
-            bool_or(direction = 'DtoH' AND hash IS NULL AND NOT blocking) AS is_pending
+            bool_or(direction = 'DtoH' AND hash IS NULL AND NOT blocking) AS is_pending,
+            bool_or(NOT blocking) AS is_queued
         FROM moves GROUP BY ALL
     ),
+    -- With a user event or a host function.
+    gating AS (
+        SELECT DISTINCT c.process FROM calls c
+        JOIN raw.strings name ON name.process = c.process AND name.id = c.function
+        WHERE c.kind = 'SIGNAL' OR name.text IN ('cuLaunchHostFunc', 'cuStreamAddCallback')
+    ),
     unsure AS (
-        SELECT DISTINCT a.process, a.array_id, true AS is_unsure FROM extents a
+        SELECT a.process, a.array_id, true AS is_unsure FROM extents a
         JOIN extents p ON p.is_pending AND p.process = a.process AND a.low < p.high
             AND a.high > p.low
+        UNION SELECT process, array_id, true FROM extents JOIN gating USING (process)
+        WHERE is_queued
     ),
     -- OpenCL forbids a kernel to write a CL_MEM_READ_ONLY buffer.
     read_only AS (
@@ -45,7 +61,7 @@ _REPEATS = """
     ),
     compared AS (
         SELECT array_id, direction, m.bytes, host_memory, exposure, time_ns, latency,
-            lag(direction) OVER same AS last_direction,
+            hash, lag(direction) OVER same AS last_direction,
             host_address = lag(host_address) OVER same AS is_same_source,
             CASE WHEN is_unsure IS NULL THEN hash = lag(hash) OVER same END AS is_unchanged,
             t.bytes IS NOT NULL OR other_writes > lag(other_writes) OVER same AS is_overwritten,
@@ -55,11 +71,13 @@ _REPEATS = """
             lag(time_ns * exposure) OVER same AS last_time
         FROM rated m
         LEFT JOIN unsure USING (process, array_id)
-        LEFT JOIN tangled t USING (process, device_memory, device_address, bytes, rows, width)
+        LEFT JOIN tangled t USING (process, device_memory, device_address, bytes, device_layout)
         LEFT JOIN read_only USING (process, device_memory)
         WHERE role NOT IN ('DESCRIPTOR', 'ARGUMENTS') AND NOT in_graph
-        WINDOW same AS (PARTITION BY m.process, m.device_memory, m.device_address, m.bytes, m.rows,
-            m.width ORDER BY m.start)
+        WINDOW same AS (
+            PARTITION BY m.process, m.device_memory, m.device_address, m.bytes, m.device_layout
+            ORDER BY m.start
+        )
     )
     SELECT array_id,
         CASE
@@ -68,8 +86,8 @@ _REPEATS = """
             WHEN is_unchanged THEN CASE WHEN coalesce(is_touched, true) THEN 'restored'
                 ELSE 'unchanged' END
             WHEN is_unread AND is_same_source THEN 'unread'
-            WHEN is_unchanged IS NULL AND is_same_source THEN CASE host_memory WHEN 'pageable'
-                THEN 'repeated' ELSE 'refilled' END
+            WHEN hash IS NULL AND is_same_source
+                THEN CASE host_memory WHEN 'pageable' THEN 'repeated' ELSE 'refilled' END
         END AS pattern,
         count(*) AS copies, sum(bytes) AS bytes,
         sum(CASE pattern WHEN 'restored' THEN exposure * greatest(time_ns - latency, 0)

@@ -40,6 +40,9 @@ _FIXES: Fixes = {
     ),
     None: "To work meanwhile, copy asynchronously on a stream, or read results back less often.",
 }
+_ELSEWHERE: Fixes = {
+    None: "Speed up that work, not the copies. The thread has little else to do meanwhile."
+}
 
 
 def find(run: Run) -> Iterator[Finding]:
@@ -53,6 +56,7 @@ def find(run: Run) -> Iterator[Finding]:
         f"Copies of {run.names(rows)} waited {duration(wait)} behind {listed(blockers)}, and took "
         f"only {duration(time)} themselves."
     )
+    fixes = _FIXES if run.matters(total(rows, "saving")) else _ELSEWHERE
     yield run.finding(
-        "waiting", rows, problem, _FIXES, is_bound=True, wait_ns=wait, time_ns=time, behind=blockers
+        "waiting", rows, problem, fixes, is_bound=True, wait_ns=wait, time_ns=time, behind=blockers
     )

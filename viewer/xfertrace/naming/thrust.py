@@ -17,7 +17,9 @@ def entry_into_thrust(frames: Sequence[Frame]) -> tuple[int, str] | None:
     depth = next((index for index, frame in enumerate(frames) if is_users(frame)), 0)
     if not depth or "/thrust/" not in (frames[depth - 1].file or ""):
         return None
-    return depth, (frames[depth - 1].function or "").rpartition("::")[2]
+    # A conversion's name has the scopes of its type in it.
+    scope, operator, rest = f"::{frames[depth - 1].function or ''}".partition("::operator ")
+    return depth, f"operator {rest}" if operator else scope.rpartition("::")[2]
 
 
 def is_constructing_vector(frames: Sequence[Frame], frame: Frame) -> bool:

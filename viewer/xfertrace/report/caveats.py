@@ -41,6 +41,8 @@ def about_timing(database: Database) -> Iterator[str]:
         f"{'; '.join(reasons) or 'the device had reported none by the end of the trace'}. "
         "Their times include any waiting, and asynchronous ones are estimated from their bytes."
     )
+    if database.rows("FROM raw.processes WHERE checks"):
+        yield "Without its device time, --check cannot tell whether a copy was still in flight."
 
 
 def about_losses(database: Database, unmatched: int) -> Iterator[str]:

@@ -79,9 +79,8 @@ def print_findings(screen: Screen, report: Report) -> None:
     lines = []
     for number, finding in enumerate(report.findings, 1):
         how = "at most" if finding.saving_basis == "at_most" else "about"
-        title = Text.assemble(
-            (finding.kind, "bold"), (f"  saves {how} {duration(finding.saving_ns)}", "green")
-        )
+        saving = f"saves {how} {duration(finding.saving_ns)}" if finding.saving_ns else "no saving"
+        title = Text.assemble((finding.kind, "bold"), (f"  {saving}", "green"))
         lines += [
             (Text(f"{number}."), title),
             (Text(), Text(finding.problem)),
