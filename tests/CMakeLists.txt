@@ -48,6 +48,7 @@ file(GENERATE OUTPUT "${PROJECT_BINARY_DIR}/cuda_headers.txt" CONTENT "${CUDA_HE
 foreach(name IN ITEMS opencl_forms opencl_maps opencl_scenarios)
   add_opencl_program(${name} programs/${name}.cpp)
 endforeach()
+add_opencl_program(storm bench/storm.cpp)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 foreach(name IN ITEMS first other)
   add_library(${name}_plugin MODULE programs/plugin.cpp)
