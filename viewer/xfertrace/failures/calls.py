@@ -25,7 +25,7 @@ _SUSPECTS = """
     WITH earlier AS (FROM calls WHERE process = $process AND start <= $time),
     waits AS (FROM earlier
         WHERE result = 0 AND finish <= $time AND (kind = 'WAIT' OR (blocking AND id IN (
-        SELECT call FROM requests WHERE process = $process AND direction = 'DtoH')))),
+        SELECT call FROM timed_requests WHERE process = $process AND direction = 'DtoH')))),
     cleared AS (
         SELECT stream, device, max(start) AS until FROM (
             SELECT stream, device, start FROM waits WHERE len(awaits) = 0 OR kind = 'COPY'

@@ -13,14 +13,14 @@ from xfertrace.text import counted
 # Less than two calls' worth is a runtime's own work. A second buffer would hide the shorter of that
 # code and the time that the last copy held the thread.
 _HOST_CODE = """
-    WITH spaced AS (
+    WITH idle AS (
         SELECT *, host_step = 0 AS is_staged, least(own_before, idle_before) AS gap FROM rated
         WHERE continues AND bytes_before >= large_copy() AND NOT is_local AND NOT in_graph
             AND device_step IS DISTINCT FROM 0
             AND gap > greatest(time_before / 5, 2 * latency)
             AND (host_step = 0 OR gap < 10 * time_before)
-        QUALIFY count(*) OVER (PARTITION BY burst) >= 3
-    )
+    ),
+    spaced AS (FROM with_bursts('idle') QUALIFY count(*) OVER (PARTITION BY burst) >= 3)
     SELECT array_id, count(*) AS gaps, sum(gap) AS idle, sum(time_before) AS busy,
         count(*) FILTER (is_staged) AS staged,
         sum(exposure * least(gap, host_ns_before + synchronising_before, time_before)) AS saving
@@ -36,8 +36,12 @@ _ALLOCATIONS = """
             min(released) OVER (PARTITION BY process, stack, bytes) < start AS is_again
         FROM blocks WHERE made_kind = 'ALLOCATE'
     ),
+    relevant AS (
+        FROM moves WHERE role <> 'ARGUMENTS' AND NOT is_local AND (allocating_before <> 0
+            OR device_memory IN (SELECT id FROM made WHERE is_again))
+    ),
     in_bursts AS (
-        FROM moves WHERE role <> 'ARGUMENTS' AND NOT is_local
+        FROM with_bursts('relevant')
         QUALIFY sum(allocating_before) FILTER (continues) OVER (PARTITION BY burst) > 0
     ),
     used AS (

@@ -7,10 +7,18 @@ CREATE MACRO large_copy() AS 65536;
 -- own code: between calls, and outside the recorder's stalls. `other_writes` counts what may write
 -- device memory, other than kernels and the copies of `moves`.
 CREATE TABLE steps AS
-WITH events AS (
-    SELECT process, id, thread, kind, start, finish FROM calls WHERE finish IS NOT NULL
+WITH events AS NOT MATERIALIZED (
+    SELECT process, id, thread, start, finish, kind = 'WAIT' AS is_wait,
+        kind IN ('ALLOCATE', 'FREE') AS allocates, kind IN ('KERNEL', 'GRAPH') AS launches,
+        kind IN ('FILL', 'TEARDOWN') OR w.call IS NOT NULL AS writes
+    FROM calls
+    LEFT JOIN (
+        SELECT DISTINCT process, call AS id, call FROM timed_requests
+        WHERE direction IN ('DtoD', 'PtoP') OR cause <> 'REQUEST'
+    ) w USING (process, id)
+    WHERE finish IS NOT NULL
     UNION ALL
-    SELECT process, NULL, thread, 'STALL', time, time + duration FROM raw.stalls
+    SELECT process, NULL, thread, time, time + duration, false, false, false, false FROM raw.stalls
 ),
 spaced AS (
     SELECT *,
@@ -18,34 +26,37 @@ spaced AS (
             AND 1 PRECEDING), 0) AS own
     FROM events
     WINDOW in_thread AS (PARTITION BY process, thread ORDER BY start)
+),
+summed AS (
+    SELECT process, id AS call, start,
+        coalesce(lead(is_wait) OVER so_far, false) AS is_awaited,
+        (sum(own) OVER so_far)::BIGINT AS own,
+        (sum(CASE WHEN allocates THEN finish - start ELSE 0 END) OVER so_far)::BIGINT AS allocating,
+        (sum(CASE WHEN is_wait THEN finish - start ELSE 0 END) OVER so_far)::BIGINT AS synchronising
+    FROM spaced
+    WINDOW so_far AS (PARTITION BY process, thread ORDER BY start ROWS UNBOUNDED PRECEDING)
+),
+counted AS (
+    SELECT process, start,
+        (sum(sum(launches::INTEGER)) OVER in_process)::INTEGER AS launches,
+        (sum(sum(writes::INTEGER)) OVER in_process)::INTEGER AS other_writes
+    FROM events WHERE events.launches OR writes GROUP BY process, start
+    WINDOW in_process AS (PARTITION BY process ORDER BY start)
 )
-SELECT process, id AS call,
-    coalesce(lead(kind) OVER so_far = 'WAIT', false) AS is_awaited,
-    sum(own) OVER so_far AS own,
-    sum(CASE WHEN kind IN ('ALLOCATE', 'FREE') THEN finish - start ELSE 0 END) OVER so_far
-        AS allocating,
-    sum(CASE WHEN kind = 'WAIT' THEN finish - start ELSE 0 END) OVER so_far AS synchronising,
-    sum((kind IN ('KERNEL', 'GRAPH'))::INTEGER) OVER in_process AS launches,
-    sum((kind IN ('FILL', 'TEARDOWN') OR w.call IS NOT NULL)::INTEGER) OVER in_process
-        AS other_writes
-FROM spaced
-LEFT JOIN (
-    SELECT DISTINCT process, call AS id, call FROM requests
-    WHERE direction IN ('DtoD', 'PtoP') OR cause <> 'REQUEST'
-) w USING (process, id)
-WINDOW so_far AS (PARTITION BY process, thread ORDER BY start ROWS UNBOUNDED PRECEDING),
-    in_process AS (PARTITION BY process ORDER BY start ROWS UNBOUNDED PRECEDING);
+SELECT s.process, call, is_awaited, own, allocating, synchronising,
+    coalesce(c.launches, 0) AS launches, coalesce(c.other_writes, 0) AS other_writes
+FROM summed s ASOF LEFT JOIN counted c ON c.process = s.process AND s.start >= c.start;
 
 -- The spans in which a device ran any kernel, each with the length of all before it.
 CREATE TABLE kernel_spans AS
 WITH marked AS (
-    SELECT w.process, c.device, w.start, w.finish,
+    SELECT w.process, w.device, w.start, w.finish,
         coalesce(w.start > max(w.finish) OVER (
-            PARTITION BY w.process, c.device
+            PARTITION BY w.process, w.device
             ORDER BY w.start ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
         ), true) AS is_new
-    FROM device_work w JOIN calls c ON c.process = w.process AND c.id = w.call
-    WHERE w.kind = 'KERNEL' AND w.start IS NOT NULL
+    FROM called_work w
+    WHERE w.kind = 'KERNEL' AND w.call IS NOT NULL AND w.start IS NOT NULL
 ),
 merged AS (
     SELECT process, device, min(start) AS start, max(finish) AS finish
@@ -57,111 +68,150 @@ SELECT *, sum(finish - start) OVER (PARTITION BY process, device
     ORDER BY start) - (finish - start) AS before
 FROM merged;
 
--- One row for each copy that the program asked for between a host and a device.
+-- The copies that the program asked for between a host and a device.
+CREATE VIEW crossings AS
+SELECT * REPLACE (coalesce(wait_ns, 0) AS wait_ns), other_address AS host_address,
+    height * depth AS rows,
+    CASE direction WHEN 'HtoD' THEN source_memory ELSE target_memory END AS host_block
+FROM grouped JOIN group_arrays USING ("group")
+WHERE direction IN ('HtoD', 'DtoH') AND cause = 'REQUEST' AND bytes > 0;
+
+-- The share of a copy's transfer in which a kernel ran, for those that have any.
+CREATE TABLE hidings AS
+WITH met AS (
+    SELECT k.process, k.id, k.device, k.device_start, k.device_finish,
+        last.before + least(k.device_finish, last.finish) - last.start AS until_finish
+    FROM (FROM timed_requests WHERE device_finish > device_start) k
+    ASOF JOIN kernel_spans last
+        ON last.process = k.process AND last.device = k.device AND k.device_finish >= last.start
+    WHERE last.finish > k.device_start
+)
+SELECT k.process, k.id,
+    (until_finish - coalesce(first.before + least(device_start, first.finish) - first.start, 0))
+        / (device_finish - device_start) AS hidden
+FROM met k
+ASOF LEFT JOIN kernel_spans first
+    ON first.process = k.process AND first.device = k.device AND k.device_start >= first.start;
+
+CREATE TABLE awaited_shares AS
+SELECT process,
+    least((sum(wait_ns) + coalesce(any_value(waits.time), 0))
+        / nullif(sum((time_ns - host_ns + wait_ns) * (1 - coalesce(hidden, 0))), 0), 1) AS share
+FROM crossings
+LEFT JOIN hidings USING (process, id)
+LEFT JOIN (SELECT process, sum(finish - start) AS time FROM calls WHERE kind = 'WAIT'
+    GROUP BY ALL) waits USING (process)
+GROUP BY ALL;
+
+-- Each crossing, against its neighbours in its thread. Sorting costs by the column, so this holds
+-- nothing that `moves` can look up in a short table.
+CREATE TABLE sequenced AS
+WITH joined AS (
+    SELECT process, id, call, "group", array_id::INTEGER AS array_id,
+        direction = 'HtoD' AS is_upload, bytes, stack, thread, device, start, finish, device_start,
+        device_finish, host_ns, wait_ns, device_ns, time_ns, host_address, host_block,
+        device_address, device_memory, blocking, in_graph,
+        rows <= 1 AND batch_item IS NULL AS is_one_piece, s.* EXCLUDE (process, call)
+    FROM crossings JOIN steps s USING (process, call)
+)
+SELECT * EXCLUDE (own, allocating, synchronising, stack, is_one_piece),
+    coalesce(is_upload = lag(is_upload) OVER in_thread
+        AND launches = lag(launches) OVER in_thread, false) AS continues,
+    own - lag(own) OVER in_thread AS own_before,
+    lead(own) OVER in_thread - own AS own_after,
+    allocating - lag(allocating) OVER in_thread AS allocating_before,
+    synchronising - lag(synchronising) OVER in_thread AS synchronising_before,
+    host_address - lag(host_address) OVER in_thread AS host_step,
+    CASE WHEN device_memory = lag(device_memory) OVER in_thread
+        THEN device_address - lag(device_address) OVER in_thread END AS device_step,
+    coalesce(device_start - lag(device_finish) OVER in_thread,
+        CASE WHEN lag(blocking) OVER in_thread THEN start - lag(finish) OVER in_thread END, 0
+    ) AS idle_before,
+    lag(bytes) OVER in_thread AS bytes_before,
+    lag(host_ns) OVER in_thread AS host_ns_before,
+    lag(time_ns) OVER in_thread AS time_before,
+    -- A loop with a fixed stride takes the same step twice in one array, and that step is not its
+    -- own size.
+    coalesce(
+        continues AND stack = lag(stack) OVER in_thread AND array_id = lag(array_id) OVER in_thread
+        AND bytes = bytes_before AND is_one_piece
+        AND least(host_step, device_step) >= bytes AND greatest(host_step, device_step) > bytes
+        AND device_step IS NOT NULL
+        AND (
+            (device_memory = lag(device_memory, 2) OVER in_thread
+                AND host_address - host_step - lag(host_address, 2) OVER in_thread = host_step
+                AND device_address - device_step - lag(device_address, 2) OVER in_thread
+                    = device_step)
+            OR (device_memory = lead(device_memory) OVER in_thread
+                AND lead(host_address) OVER in_thread - host_address = host_step
+                AND lead(device_address) OVER in_thread - device_address = device_step)
+        ), false) AS is_stride_step
+FROM joined
+WINDOW in_thread AS (PARTITION BY process, thread ORDER BY start, id);
+
+DROP TABLE steps;
+
+CREATE TABLE usages AS
+SELECT process, call, usage_counted, minor_faults + major_faults AS faults, major_faults,
+    involuntary_switches, off_processor, nullif(hash, 0) AS hash, host_node_plus_one
+FROM raw.returns
+WHERE usage_counted OR (
+    minor_faults | major_faults | involuntary_switches | off_processor | hash | host_node_plus_one
+) <> 0;
+
+-- A plain range has no `device_layout`.
+CREATE TABLE shapes AS
+SELECT process, id, segments, width, height * depth AS rows, source_pitch, target_pitch,
+    nullif(CASE direction
+        WHEN 'HtoD' THEN (width, height, target_pitch, target_slice_pitch, target_origin)
+        ELSE (width, height, source_pitch, source_slice_pitch, source_origin)
+    END::VARCHAR, '(0, 0, 0, 0, [])') AS device_layout,
+    CASE WHEN width = 0 THEN NULL
+        WHEN direction = 'HtoD'
+            THEN (depth - 1) * source_slice_pitch + (height - 1) * source_pitch + width
+        ELSE (depth - 1) * target_slice_pitch + (height - 1) * target_pitch + width
+    END AS extent
+FROM copy_details JOIN (SELECT process, id, direction FROM raw.copies) USING (process, id)
+WHERE (width | height | depth | source_pitch | source_slice_pitch | target_pitch
+    | target_slice_pitch | len(source_origin) | len(target_origin)) <> 0;
+
+-- One row for each crossing.
 --
 -- `exposure` is the share of its time that the run would gain if the copy took none. Time in which
 -- a kernel ran is hidden. So is time after the call has returned, beyond what the host spent
 -- waiting.
--- A burst is a thread's copies in one direction with no launch between them.
-CREATE TABLE moves AS
-WITH joined AS (
-    SELECT k.process, k.id, k.call, a.array_id, k.direction, k.bytes, k.segments, k.host_memory,
-        k.role,
-        k.width, k.height * k.depth AS rows, k.source_pitch, k.target_pitch, k.batch_item,
-        k.stack, k.thread, k.stream, k.device, k.start, k.finish, k.device_start, k.device_finish,
-        k.host_ns, coalesce(k.wait_ns, 0) AS wait_ns, k.device_ns, k.time_ns, k.time_basis,
-        CASE k.direction
-            WHEN 'HtoD' THEN (k.width, k.height, k.target_pitch, k.target_slice_pitch,
-                q.target_origin)
-            ELSE (k.width, k.height, k.source_pitch, k.source_slice_pitch, q.source_origin)
-        END::VARCHAR AS device_layout,
-        g.other_address AS host_address, g.device_address, g.device_memory, g.mapped_file,
-        CASE k.direction WHEN 'HtoD' THEN k.source_memory ELSE k.target_memory END AS host_block,
-        CASE WHEN k.width = 0 THEN k.bytes
-            WHEN k.direction = 'HtoD'
-                THEN (k.depth - 1) * k.source_slice_pitch
-                    + (k.height - 1) * k.source_pitch + k.width
-            ELSE (k.depth - 1) * k.target_slice_pitch + (k.height - 1) * k.target_pitch + k.width
-        END AS extent,
-        c.blocking, c.function, c.kind = 'GRAPH' AS in_graph, d.api,
-        coalesce(d.shares_host_memory, false) AS is_local,
-        r.usage_counted, r.minor_faults + r.major_faults AS faults, r.major_faults,
-        r.involuntary_switches,
-        r.off_processor, nullif(r.hash, 0) AS hash, r.host_node_plus_one,
-        s.is_awaited, s.own::BIGINT AS own, s.allocating::BIGINT AS allocating,
-        s.synchronising::BIGINT AS synchronising,
-        s.launches::BIGINT AS launches, s.other_writes::BIGINT AS other_writes,
-        coalesce((
-            (last.before + least(k.device_finish, last.finish) - last.start)
-            - coalesce(first.before + least(k.device_start, first.finish) - first.start, 0)
-        ) / nullif(k.device_finish - k.device_start, 0), 0) AS hidden
-    FROM copies k
-    JOIN grouped g USING (process, id)
-    JOIN group_arrays a USING ("group")
-    JOIN raw.copies q ON q.process = k.process AND q.id = k.id
-    JOIN calls c ON c.process = k.process AND c.id = k.call
-    JOIN raw.returns r ON r.process = k.process AND r.call = k.call
-    JOIN steps s ON s.process = k.process AND s.call = k.call
-    LEFT JOIN raw.devices d ON d.process = k.process AND d.id = k.device
-    ASOF LEFT JOIN kernel_spans first
-        ON first.process = k.process AND first.device = k.device
-            AND coalesce(k.device_start, 0) >= first.start
-    ASOF LEFT JOIN kernel_spans last
-        ON last.process = k.process AND last.device = k.device
-            AND coalesce(k.device_finish, 0) >= last.start
-    WHERE k.direction IN ('HtoD', 'DtoH') AND k.cause = 'REQUEST' AND k.bytes > 0
-),
-awaited AS (
-    SELECT process,
-        least((sum(wait_ns) + coalesce(any_value(waits.time), 0))
-            / nullif(sum((time_ns - host_ns + wait_ns) * (1 - hidden)), 0), 1) AS share
-    FROM joined
-    LEFT JOIN (SELECT process, sum(finish - start) AS time FROM calls WHERE kind = 'WAIT'
-        GROUP BY ALL) waits USING (process)
-    GROUP BY ALL
-),
-lagged AS (
-    SELECT j.* EXCLUDE (own, allocating, synchronising),
-        (1 - hidden) * CASE WHEN blocking OR host_memory = 'pageable' OR time_ns = 0 THEN 1
-            ELSE share + (1 - share) * least((host_ns - wait_ns) / time_ns, 1) END AS exposure,
-        coalesce(direction = lag(direction) OVER in_thread
-            AND launches = lag(launches) OVER in_thread, false) AS continues,
-        own - lag(own) OVER in_thread AS own_before,
-        allocating - lag(allocating) OVER in_thread AS allocating_before,
-        synchronising - lag(synchronising) OVER in_thread AS synchronising_before,
-        host_address - lag(host_address) OVER in_thread AS host_step,
-        CASE WHEN device_memory = lag(device_memory) OVER in_thread
-            THEN device_address - lag(device_address) OVER in_thread END AS device_step,
-        coalesce(device_start - lag(device_finish) OVER in_thread,
-            CASE WHEN lag(blocking) OVER in_thread THEN start - lag(finish) OVER in_thread END, 0
-        ) AS idle_before,
-        lag(bytes) OVER in_thread AS bytes_before,
-        lag(stack) OVER in_thread AS stack_before,
-        lag(array_id) OVER in_thread AS array_before,
-        lag(host_ns) OVER in_thread AS host_ns_before,
-        lag(time_ns) OVER in_thread AS time_before
-    FROM joined j JOIN awaited USING (process)
-    WINDOW in_thread AS (PARTITION BY process, thread ORDER BY start, id)
-),
--- A loop with a fixed stride takes the same step twice in one array, and that step is not its own
--- size.
-strides AS (
-    SELECT *, coalesce(
-        continues AND stack = stack_before AND array_id = array_before
-        AND bytes = bytes_before AND rows <= 1 AND batch_item IS NULL
-        AND least(host_step, device_step) >= bytes AND greatest(host_step, device_step) > bytes
-        AND device_step IS NOT NULL
-        AND (
-            (host_step = lag(host_step) OVER in_thread
-                AND device_step = lag(device_step) OVER in_thread)
-            OR (host_step = lead(host_step) OVER in_thread
-                AND device_step = lead(device_step) OVER in_thread)
-        ), false) AS is_stride_step
-    FROM lagged
-    WINDOW in_thread AS (PARTITION BY process, thread ORDER BY start, id)
-)
-SELECT *, sum((NOT continues)::INTEGER) OVER (ORDER BY process, thread, start,
-    id ROWS UNBOUNDED PRECEDING)::BIGINT AS burst FROM strides;
+CREATE VIEW moves AS
+SELECT k.*, g.direction, g.host_memory, g.role, g.time_basis, g.mapped_file,
+    b.call IS NOT NULL AND NOT in_graph AS in_batch,
+    coalesce(s.segments, 1) AS segments, coalesce(s.extent, k.bytes) AS extent,
+    coalesce(s.device_layout, '') AS device_layout,
+    coalesce(COLUMNS('^(width|rows|source_pitch|target_pitch)$'), 0),
+    coalesce(d.shares_host_memory, false) AS is_local,
+    coalesce(u.usage_counted, false) AS usage_counted, u.hash,
+    coalesce(COLUMNS('faults$|^(involuntary_switches|off_processor|host_node_plus_one)$'), 0),
+    coalesce(h.hidden, 0) AS hidden,
+    (1 - coalesce(h.hidden, 0)) * CASE
+        WHEN blocking OR g.host_memory = 'pageable' OR k.time_ns = 0 THEN 1
+        ELSE share + (1 - share) * least((k.host_ns - k.wait_ns) / k.time_ns, 1)
+    END AS exposure
+FROM sequenced k
+LEFT JOIN (SELECT "group", direction, host_memory, role, time_basis, mapped_file FROM copy_groups) g
+    USING ("group")
+LEFT JOIN awaited_shares a ON a.process = k.process
+LEFT JOIN batches b ON b.process = k.process AND b.call = k.call
+LEFT JOIN shapes s ON s.process = k.process AND s.id = k.id
+LEFT JOIN usages u ON u.process = k.process AND u.call = k.call
+LEFT JOIN hidings h ON h.process = k.process AND h.id = k.id
+LEFT JOIN raw.devices d ON d.process = k.process AND d.id = k.device;
+
+-- A burst is a thread's copies in one direction with no launch between them. It is known by its
+-- first copy. A batch's copies share a start, so the id orders them.
+CREATE MACRO with_bursts(chosen) AS TABLE
+SELECT m.*, (m.process, first.id) AS burst
+FROM query_table(chosen) m
+ASOF JOIN (FROM sequenced WHERE NOT continues) first
+    ON first.process = m.process AND first.thread = m.thread
+        AND (m.start, m.id) >= (first.start, first.id);
 
 -- A reading of the link counts only beside a copy, as an idle link slows down to save power.
 CREATE TABLE loaded_links AS
@@ -229,21 +279,27 @@ SELECT *, CASE WHEN host_memory = 'pageable' THEN coalesce(pageable_rate, link_r
 FROM moves JOIN speeds USING (process, device, direction);
 
 -- For each copy that waited, the work that ended as its wait did.
-CREATE VIEW blockers AS
+CREATE TABLE blockers AS
 WITH work AS (
-    SELECT w.process, c.device, w.finish, w.kind, w.call, name.text AS kernel
-    FROM device_work w
-    JOIN calls c ON c.process = w.process AND c.id = w.call
-    LEFT JOIN raw.strings name ON name.process = w.process
-        AND name.id = coalesce(nullif(w.kernel, 0), c.kernel)
-    WHERE w.finish IS NOT NULL AND w.kind <> 'MARKER'
+    SELECT process, device, finish, kind, call, kernel FROM called_work
+    WHERE finish IS NOT NULL AND kind <> 'MARKER' AND call IS NOT NULL
+),
+found AS MATERIALIZED (
+    SELECT m.process, m.id, w.kind, w.call, w.kernel
+    FROM (
+        SELECT *, least(start + wait_ns + 1, device_start) AS ready FROM sequenced WHERE wait_ns > 0
+    ) m
+    ASOF JOIN work w ON w.process = m.process AND w.device = m.device AND m.ready >= w.finish
+    WHERE w.finish > m.start + m.wait_ns / 2
 ),
 copied AS (
-    SELECT process, call, min(array_id) AS array_id FROM named_copies GROUP BY ALL
+    SELECT process, call, min(array_id) AS array_id
+    FROM named_copies SEMI JOIN found USING (process, call) GROUP BY ALL
 )
-SELECT m.process, m.id, w.kind AS blocker_kind, w.kernel AS blocker_kernel,
+SELECT f.process, f.id, f.kind AS blocker_kind, name.text AS blocker_kernel,
     copied.array_id AS blocker_array
-FROM (SELECT *, least(start + wait_ns + 1, device_start) AS ready FROM moves WHERE wait_ns > 0) m
-ASOF JOIN work w ON w.process = m.process AND w.device = m.device AND m.ready >= w.finish
-LEFT JOIN copied ON copied.process = w.process AND copied.call = w.call
-WHERE w.finish > m.start + m.wait_ns / 2;
+FROM found f
+LEFT JOIN copied USING (process, call)
+LEFT JOIN (FROM calls WHERE kernel <> 0) c ON c.process = f.process AND c.id = f.call
+LEFT JOIN raw.strings name
+    ON name.process = f.process AND name.id = coalesce(nullif(f.kernel, 0), c.kernel, 0);

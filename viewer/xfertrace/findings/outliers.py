@@ -11,35 +11,62 @@ from xfertrace.trace.database import Row
 # left out.
 _SLOW = """
     CREATE TABLE spreads AS
-    SELECT *, median(span) OVER alike AS median, median(wait_ns) OVER alike AS usual_wait,
-        median(faults) OVER alike AS usual_faults, quantile_disc(span, 0.99) OVER alike AS p99,
-        count(*) OVER alike AS copies, sum(span) OVER alike AS all_spans
-    FROM (
+    WITH timed AS NOT MATERIALIZED (
         SELECT process, id, call, array_id, bytes, host_memory, thread, device, start, finish,
             device_start, device_finish,
             wait_ns, faults, usage_counted, involuntary_switches, off_processor,
             time_ns + wait_ns AS span
         FROM moves WHERE time_basis <> 'estimated'
-        QUALIFY row_number() OVER (PARTITION BY process, array_id, bytes ORDER BY start) > 1
+    ),
+    firsts AS (
+        SELECT process, array_id, bytes, arg_min(id, start) AS first FROM timed GROUP BY ALL
+        HAVING count(*) > 20 AND max(span) > 100000
+    ),
+    later AS NOT MATERIALIZED (
+        SELECT timed.* FROM timed JOIN firsts USING (process, array_id, bytes) WHERE id <> first
+    ),
+    alike AS (
+        SELECT process, array_id, bytes, host_memory, median(span) AS median,
+            median(wait_ns) AS usual_wait, median(faults) AS usual_faults,
+            quantile_disc(span, 0.99) AS p99, count(*) AS copies, sum(span) AS all_spans
+        FROM later GROUP BY ALL
     )
-    WINDOW alike AS (PARTITION BY process, array_id, bytes, host_memory)
-    QUALIFY copies >= 20 AND span > 3 * median AND span > median + 100000;
+    SELECT k.*, a.* EXCLUDE (process, array_id, bytes, host_memory)
+    FROM (FROM later WHERE span > 100000) k
+    JOIN alike a ON a.process = k.process AND a.array_id = k.array_id AND a.bytes = k.bytes
+        AND a.host_memory IS NOT DISTINCT FROM k.host_memory
+    WHERE copies >= 20 AND span > 3 * median AND span > median + 100000;
 
-    WITH busy AS (
+    -- Cutting time into slots finds the few transfers near a slow copy without sorting them all.
+    WITH slot AS (
+        SELECT avg(greatest(finish, device_finish) - start)::BIGINT + 1 AS length FROM spreads
+    ),
+    near AS (
+        SELECT unnest(generate_series(start // length - 1,
+            greatest(finish, device_finish) // length)) AS slot
+        FROM spreads, slot
+    ),
+    busy AS MATERIALIZED (
         SELECT k.process, k.call, d.uuid, k.device, k.device_start, k.device_finish
-        FROM copies k JOIN raw.devices d ON d.process = k.process AND d.id = k.device
-        WHERE k.direction <> 'DtoD' AND k.device_start IS NOT NULL
+        FROM timed_requests k JOIN raw.devices d ON d.process = k.process AND d.id = k.device
+        WHERE k.direction <> 'DtoD' AND k.device_start IS NOT NULL AND NOT k.moved_nothing AND (
+            k.device_finish - k.device_start > (FROM slot)
+            OR k.device_start // (FROM slot) IN (FROM near))
+    ),
+    -- With no equality in this join, DuckDB joins by range rather than pair by pair.
+    met AS MATERIALIZED (
+        SELECT s.process, s.id, s.call, s.device, b AS other,
+            least(b.device_finish, greatest(s.finish, s.device_finish))
+                - greatest(b.device_start, s.start) AS time
+        FROM spreads s JOIN busy b ON b.device_start < greatest(s.finish, s.device_finish)
+            AND b.device_finish > s.start
     ),
     competing AS (
-        SELECT s.process, s.id,
-            sum(least(b.device_finish,
-                greatest(s.finish, s.device_finish)) - greatest(b.device_start, s.start)) AS time
-        FROM spreads s JOIN raw.devices d ON d.process = s.process AND d.id = s.device
-        JOIN busy b ON b.device_start < greatest(s.finish, s.device_finish)
-            AND b.device_finish > s.start
-        WHERE (b.process, b.call) <> (s.process, s.call)
-            AND ((b.process, b.device) = (s.process, s.device)
-                OR (b.uuid = d.uuid AND octet_length(d.uuid) > 0))
+        SELECT s.process, s.id, sum(time) AS time
+        FROM met s JOIN raw.devices d ON d.process = s.process AND d.id = s.device
+        WHERE (other.process, other.call) <> (s.process, s.call)
+            AND ((other.process, other.device) = (s.process, s.device)
+                OR (other.uuid = d.uuid AND octet_length(d.uuid) > 0))
         GROUP BY ALL
     ),
     slowed AS (

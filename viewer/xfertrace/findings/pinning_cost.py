@@ -21,7 +21,7 @@ _SITES = """
     ),
     -- Also by copies within the host, graphs' and others that `moves` leaves out.
     touched AS (SELECT DISTINCT process, unnest([source_memory, target_memory]) AS id
-        FROM requests),
+        FROM timed_requests),
     pinned AS (
         SELECT m.process, m.stack, m.device, m.kind, m.bytes, m.start, m.released,
             u.* EXCLUDE (process, id),
@@ -113,6 +113,8 @@ def _pinned(run: Run, sites: list[Row]) -> str:
 
 
 def find(run: Run) -> Iterator[Finding]:
+    if not run.rows("FROM calls WHERE kind = 'PIN' LIMIT 1"):
+        return
     again, needless, unused = [], [], []
     for site in run.rows(_SITES):
         # A library's own pinned memory is not the user's to change.

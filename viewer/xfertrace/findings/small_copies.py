@@ -20,7 +20,7 @@ _ARRAYS = """
             coalesce(host_step = bytes_before AND device_step = bytes_before, false) AS is_adjacent,
             exposure * greatest(time_ns - coalesce(bytes / plain_rate, 0), 0) AS overhead
         FROM rated
-        WHERE bytes < large_copy() AND NOT is_stride_step AND NOT in_graph AND batch_item IS NULL
+        WHERE bytes < large_copy() AND NOT is_stride_step AND NOT in_graph AND NOT in_batch
             AND role NOT IN ('DESCRIPTOR', 'ARGUMENTS')
     )
     SELECT array_id, count(*) AS copies, sum(bytes) AS bytes, sum(time_ns) AS time,

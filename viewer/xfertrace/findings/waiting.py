@@ -9,14 +9,10 @@ from xfertrace.report.units import duration
 
 # Without the wait, the thread could run its own code, up to its next copy.
 _WAITS = """
-    WITH followed AS (
-        SELECT *, lead(own_before) OVER (PARTITION BY process, thread
-            ORDER BY start, id) AS own_after FROM moves
-    )
     SELECT array_id, blocker_kind, blocker_kernel, blocker_array,
         sum(wait_ns) AS wait, sum(time_ns) AS time, count(*) AS copies,
         sum(least(wait_ns, coalesce(own_after, 0))) AS saving
-    FROM followed LEFT JOIN blockers USING (process, id)
+    FROM sequenced LEFT JOIN blockers USING (process, id)
     WHERE wait_ns > time_ns
     GROUP BY ALL
 """

@@ -40,8 +40,11 @@ _OTHER_TIME = """
 
 _NAMED_COPIES = """
     CREATE VIEW named_copies AS
-    SELECT k.*, array_id
-    FROM copies k JOIN grouped USING (process, id) JOIN group_arrays USING ("group")
+    SELECT * EXCLUDE (
+        blocking, in_graph, device_address, device_memory, other_address, file_offset,
+        allocation_stack, searched_call, searched_item, mapped_file, device_global, "group"
+    )
+    FROM grouped JOIN group_arrays USING ("group")
 """
 
 _COUNTS = """
@@ -156,7 +159,9 @@ def analyse(
         stacks = Stacks.of(database, source_map or {})
         arrays = by_time(find_arrays(database, stacks))
         _number_copies(database, arrays)
-        yield Analysis(database, stacks, _report(selection, database, stacks, arrays, by, ending))
+        report = _report(selection, database, stacks, arrays, by, ending)
+        database.lift_memory_limit()
+        yield Analysis(database, stacks, report)
 
 
 def build_report(

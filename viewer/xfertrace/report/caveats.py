@@ -81,7 +81,9 @@ def about_unseen_traffic(database: Database) -> Iterator[str]:
             count(*) FILTER (k.id IS NOT NULL) AS deferred
         FROM raw.memory m
         LEFT JOIN raw.devices d ON d.process = m.process AND d.id = m.device
-        LEFT JOIN copies k ON k.process = m.process AND k.call = m.call
+        LEFT JOIN (
+            SELECT process, id, call FROM copies SEMI JOIN raw.memory USING (process, call)
+        ) k ON k.process = m.process AND k.call = m.call
         WHERE d.shares_host_memory IS NOT TRUE
     """)
     commands = "map, unmap or migrate command"

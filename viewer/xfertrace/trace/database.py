@@ -3,21 +3,38 @@
 import contextlib
 import tempfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib import resources
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 import pyarrow as pa
 
 from xfertrace.errors import XfertraceError
+from xfertrace.trace.compact import CompactTable
 from xfertrace.trace.decoding import Condition, decode
 from xfertrace.trace.jobs import TraceFile
 
 _SCRIPTS = ("calls", "requests", "device_times", "waits", "copies")
 _BATCH_ROWS = 65536
+# These have a row for each call or so.
+_LONG_TABLES = ("calls", "copies", "returns", "device_work")
+# Below about this, DuckDB has no room to sort or join.
+_BYTES_PER_THREAD = 256 << 20
+_UNITS = {"MiB": 1 << 20, "GiB": 1 << 30, "TiB": 1 << 40}
 
 Row = dict[str, Any]
+_Item = TypeVar("_Item")
+
+
+def _one_ahead(items: Iterator[_Item]) -> Iterator[_Item]:
+    """Makes each item on another thread, while the caller works on the one before."""
+    with ThreadPoolExecutor(1) as pool:
+        pending = pool.submit(next, items, None)
+        while (item := pending.result()) is not None:
+            pending = pool.submit(next, items, None)
+            yield item
 
 
 @dataclass(frozen=True)
@@ -33,16 +50,21 @@ class Database:
     def __init__(self, connection: duckdb.DuckDBPyConnection, files: Sequence[TraceFile]) -> None:
         self._connection = connection
         self._tables: set[str] = set()
-        connection.execute("CREATE SCHEMA raw")
+        self._long_tables: dict[str, CompactTable] = {}
+        connection.execute("CREATE SCHEMA raw; CREATE SCHEMA stored")
+        self._limit_memory(files)
         self.processes = [self._load(number, file) for number, file in enumerate(files)]
+        for table in self._long_tables.values():
+            table.finish()
         for script in _SCRIPTS:
-            connection.execute(
-                resources.files(__package__).joinpath(f"sql/{script}.sql").read_text()
-            )
+            self.rows(resources.files(__package__).joinpath(f"sql/{script}.sql").read_text())
 
     def rows(self, query: str, **parameters: object) -> list[Row]:
         """Of the last statement, which alone can have parameters, as `$name`."""
-        result = self._connection.execute(query, parameters or None)
+        *earlier, last = self._connection.extract_statements(query)
+        for statement in earlier:
+            self._execute(statement.query, None)
+        result = self._execute(last.query, parameters or None)
         names = [column[0] for column in result.description or ()]
         return [dict(zip(names, values, strict=True)) for values in result.fetchall()]
 
@@ -69,11 +91,40 @@ class Database:
         self._connection.unregister("incoming")
         self._tables.add(name)
 
+    def lift_memory_limit(self) -> None:
+        """Back to DuckDB's own, for queries that were not written to spill."""
+        self._connection.execute("RESET memory_limit")
+
+    def _limit_memory(self, files: Sequence[TraceFile]) -> None:
+        """What does not fit goes to disk. Medians cannot, so the limit grows with the trace."""
+        threads = self.row("SELECT current_setting('threads') AS count")["count"]
+        limit = threads * _BYTES_PER_THREAD + sum(file.path.stat().st_size for file in files)
+        # DuckDB's own limit knows the machine's memory and the control group's.
+        usual = self.row("SELECT current_setting('memory_limit') AS text")["text"]
+        number, unit = usual.split()
+        if limit < float(number) * _UNITS.get(unit, 0):
+            self._connection.execute(f"SET memory_limit = '{limit}B'")
+
+    def _execute(
+        self, statement: str, parameters: dict[str, object] | None
+    ) -> duckdb.DuckDBPyConnection:
+        try:
+            return self._connection.execute(statement, parameters)
+        except duckdb.OutOfMemoryException:
+            # A report that takes more memory is better than none.
+            self.lift_memory_limit()
+            return self._connection.execute(statement, parameters)
+
     def _load(self, number: int, file: TraceFile) -> Process:
-        for tables, condition in decode(file.path):
+        for tables, condition in _one_ahead(decode(file.path)):
             process = Process(number, file, condition)
             for name, table in tables.items():
-                self.add_rows(f"raw.{name}", table, f"{number}::INTEGER AS process, *")
+                rest = table
+                if name in _LONG_TABLES and table.num_rows:
+                    fresh = CompactTable(self._connection, name)
+                    self._long_tables.setdefault(name, fresh).append(number, table)
+                    rest = table.slice(0, 0)
+                self.add_rows(f"raw.{name}", rest, f"{number}::INTEGER AS process, *")
         return process
 
 

@@ -1,35 +1,47 @@
 -- Faster than any link between a host and a device, in bytes a nanosecond (GB/s).
 CREATE MACRO impossible_rate() AS 500;
 
--- A call that could have returned early has waited only if it was held at least this long.
-CREATE MACRO unmistakable_wait_ns() AS 500000;
-
 -- For estimates when the run has nothing to go by: PCIe 3 x16, and a modest GPU's own memory.
 CREATE MACRO nominal_rate(direction) AS CASE direction WHEN 'DtoD' THEN 300 ELSE 12 END;
 
 CREATE TABLE timed_requests AS
-WITH joined AS (
-    SELECT r.*, w.start AS device_start, w.finish AS device_finish, w.duration,
-        w.records IS NOT NULL AS has_record,
-        CASE WHEN w.copies = 1 THEN nullif(w.device_bytes, 0) END AS device_bytes,
-        CASE WHEN w.bytes > 0 THEN r.bytes / w.bytes ELSE 1 / w.copies END AS device_share,
+WITH records AS (
+    SELECT process, call, start, finish, finish - start AS duration, bytes
+    FROM device_work ANTI JOIN complex_calls USING (process, call) WHERE kind = 'COPY'
+),
+shares AS (
+    SELECT g.id, w.* FROM request_groups g JOIN work_groups w USING (process, call, "group")
+    WHERE w.is_matched
+),
+matched AS (
+    SELECT r.*, coalesce(w.start, s.start) AS device_start,
+        coalesce(w.finish, s.finish) AS device_finish, coalesce(w.duration, s.duration) AS duration,
+        coalesce(w.call, s.call) IS NOT NULL AS has_record,
+        nullif(CASE WHEN s.copies = 1 THEN s.device_bytes ELSE w.bytes END, 0) AS device_bytes,
+        CASE WHEN s.bytes > 0 THEN r.bytes / s.bytes ELSE 1 / coalesce(s.copies, 1) END
+            AS device_share,
+        coalesce(s.copies > 1, false) OR (r.call_copies > 1 AND NOT r.in_graph) AS is_share
+    FROM requests r
+    LEFT JOIN records w ON w.process = r.process AND w.call = r.call
+    LEFT JOIN shares s ON s.process = r.process AND s.id = r.id
+),
+joined AS (
+    SELECT r.*,
         -- A graph's launch belongs to none of its nodes.
         CASE WHEN r.in_graph THEN 0 WHEN r.call_bytes > 0 THEN r.bytes / r.call_bytes
             ELSE 1 / r.call_copies END AS host_share,
-        coalesce(w.copies > 1, false) OR (r.call_copies > 1 AND NOT r.in_graph) AS is_share,
         greatest(
-            least(coalesce(d.ready, 0), w.start, r.finish) - r.start,
-            CASE WHEN q.done <= r.finish AND q.done NOT BETWEEN w.start AND w.finish
+            least(coalesce(d.ready, 0), r.device_start, r.finish) - r.start,
+            CASE WHEN q.done <= r.finish AND q.done NOT BETWEEN r.device_start AND r.device_finish
                 THEN q.done - r.start END,
             0
         ) AS overlap
-    FROM requests r
-    JOIN request_groups g USING (process, id)
-    LEFT JOIN work_groups w ON w.process = r.process AND w.call = r.call AND w."group" = g."group" AND w.is_matched
+    FROM matched r
     LEFT JOIN readiness d ON d.process = r.process AND d.call = r.call
     LEFT JOIN drained q ON q.process = r.process AND q.call = r.call
 )
-SELECT *,
+SELECT * EXCLUDE (overlap, needless, graph_node, call_copies, call_bytes),
+    call_copies > 1 AND NOT in_graph AS in_batch,
     -- A call that returned before its transfer began was staging or queueing, not waiting.
     CASE
         WHEN device_start IS NULL THEN NULL
@@ -38,7 +50,7 @@ SELECT *,
         ELSE 0
     END AS call_wait,
     cause IN ('MAP', 'UNMAP', 'MIGRATE') AS is_inferred,
-    -- NVIDIA's driver migrates inside the call, and gives no times for a command with nothing to do.
+    -- NVIDIA's driver migrates inside the call, and gives no times for a command with no work.
     needless OR (is_inferred AND has_record AND call_bytes > impossible_rate() * CASE
         WHEN cause <> 'MIGRATE' AND device_start IS NOT NULL THEN duration
         ELSE greatest(finish - start, duration)
@@ -46,15 +58,16 @@ SELECT *,
 FROM joined;
 
 -- The best rate of this run's large copies, for those whose end nothing saw.
-CREATE VIEW seen_rates AS
-SELECT process, direction, host_memory, max(bytes / coalesce(nullif(duration, 0), finish - start)) AS rate
+CREATE TABLE seen_rates AS
+SELECT process, direction, host_memory,
+    max(bytes / coalesce(nullif(duration, 0), finish - start)) AS rate
 FROM timed_requests
 WHERE bytes >= 1048576 AND NOT is_share AND NOT is_inferred AND finish > start
     AND (device_start IS NOT NULL OR (blocking AND direction IN ('HtoD', 'DtoH')))
 GROUP BY ALL;
 
 -- One row for each transfer. docs/report.md defines the times.
-CREATE TABLE copies AS
+CREATE VIEW transfers AS
 WITH parts AS (
     SELECT t.*,
         (finish - start) * host_share AS host,
@@ -71,11 +84,13 @@ WITH parts AS (
         AND s.host_memory IS NOT DISTINCT FROM t.host_memory
     WHERE NOT moved_nothing
 )
-SELECT process, id, call, direction, bytes, device_bytes, segments, host_memory, cause, is_inferred,
-    source, target, source_memory, target_memory, source_device, target_device,
-    source_label, target_label, directive, role, items, file_mapping,
-    CASE WHEN call_copies > 1 AND NOT in_graph THEN position END AS batch_item,
-    width, height, depth, source_pitch, source_slice_pitch, target_pitch, target_slice_pitch,
+SELECT process, id, call, direction, bytes, device_bytes, coalesce(segments, 1) AS segments,
+    host_memory, cause, is_inferred, source, target, source_memory, target_memory,
+    coalesce(COLUMNS('^(source|target)_(device|label)$'), 0),
+    coalesce(directive, 0) AS directive, coalesce(role, 'NO_ROLE') AS role,
+    coalesce(items, []) AS items, coalesce(file_mapping, 0) AS file_mapping,
+    CASE WHEN in_batch THEN coalesce(position, 0) END AS batch_item,
+    coalesce(COLUMNS('^(width|height|depth|.*_pitch)$'), 0),
     stack, thread, "range", stream, device, start, finish, device_start, device_finish,
     host::BIGINT AS host_ns,
     wait::BIGINT AS wait_ns,
@@ -91,5 +106,8 @@ SELECT process, id, call, direction, bytes, device_bytes, segments, host_memory,
         WHEN on_device IS NOT NULL THEN 'measured'
         WHEN ends_in_call OR (cause = 'MIGRATE' AND has_record) THEN 'host_only'
         ELSE 'estimated'
-    END AS time_basis
-FROM parts;
+    END AS time_basis,
+    blocking, in_graph
+FROM parts LEFT JOIN copy_details USING (process, id);
+
+CREATE VIEW copies AS SELECT * EXCLUDE (blocking, in_graph) FROM transfers;

@@ -1,41 +1,57 @@
 -- For each copy call: when the earlier work that it depends on was done.
 
--- When each call's work on the device ended.
-CREATE TABLE call_ends AS
-SELECT c.process, c.id, c.stream, c.function, c.event, c.start AS submitted, max(w.finish) AS done
-FROM calls c
-JOIN device_work w ON w.process = c.process AND w.call = c.id
-WHERE w.finish IS NOT NULL
-GROUP BY ALL;
+-- When work on the device ended. A call can have several rows.
+CREATE VIEW call_ends AS
+SELECT process, call AS id, stream, submitted, finish AS done
+FROM called_work WHERE call IS NOT NULL AND finish IS NOT NULL;
+
+-- A call that could have returned early has waited only if it was held at least this long.
+CREATE MACRO unmistakable_wait_ns() AS 500000;
+
+-- The calls whose readiness matters. Any other copy call cannot have waited.
+CREATE TABLE askers AS
+SELECT process, call AS id, call_kind AS kind, stream, submitted AS start FROM called_work w
+WHERE call_kind = 'COPY'
+    AND (w.start <= returned OR returned - submitted >= unmistakable_wait_ns())
+UNION ALL
+SELECT process, id, kind, stream, start FROM calls WHERE kind = 'ORDER';
 
 -- A lane is a sequence of work that later calls wait for. Each stream is one. CUDA's legacy stream
--- and the blocking streams of a device also wait for each other, through two lanes numbered below 0.
+-- and the blocking streams of a device also wait for each other, through two lanes below 0.
 CREATE TABLE stream_lanes AS
 WITH sides AS (
-    SELECT process, id, -2 * device - ("order" = 'LEGACY')::INTEGER AS own, -2 * device - ("order" = 'BLOCKING')::INTEGER AS other
+    SELECT process, id, -2 * device - ("order" = 'LEGACY')::INTEGER AS own,
+        -2 * device - ("order" = 'BLOCKING')::INTEGER AS other
     FROM raw.streams
     WHERE "order" IN ('LEGACY', 'BLOCKING')
 )
-SELECT process, id AS stream, id AS feeds, id AS follows, "order" = 'OUT_OF_ORDER' AS by_barriers FROM raw.streams
+SELECT process, id AS stream, id AS feeds, id AS follows, "order" = 'OUT_OF_ORDER' AS by_barriers
+FROM raw.streams
 UNION ALL
 SELECT process, id, own, other, false FROM sides;
+
+CREATE TABLE barriers AS
+SELECT c.process, c.id FROM calls c
+JOIN raw.strings name ON name.process = c.process AND name.id = c.function
+WHERE name.text = 'clEnqueueBarrierWithWaitList';
 
 CREATE TABLE lane_work AS
 SELECT e.process, l.feeds AS lane, e.submitted, e.done
 FROM call_ends e
 JOIN stream_lanes l USING (process, stream)
-LEFT JOIN raw.strings name ON name.process = e.process AND name.id = e.function
-WHERE NOT l.by_barriers OR name.text = 'clEnqueueBarrierWithWaitList';
+LEFT JOIN barriers b USING (process, id)
+WHERE NOT l.by_barriers OR b.id IS NOT NULL;
 
 CREATE MACRO ready_in_lanes(wanted_kind) AS TABLE
 WITH progress AS (
     SELECT process, lane, submitted,
         max(done) OVER (PARTITION BY process, lane ORDER BY submitted) AS done
     FROM lane_work
+    WHERE EXISTS (FROM askers WHERE kind = wanted_kind)
 ),
 wanted AS (
     SELECT c.process, c.id, c.start, l.follows AS lane
-    FROM calls c
+    FROM askers c
     JOIN stream_lanes l USING (process, stream)
     WHERE c.kind = wanted_kind
 )
@@ -46,11 +62,18 @@ GROUP BY ALL;
 
 -- An OpenCL event completes with its command, and a CUDA event with what came before it.
 CREATE TABLE signals AS
+WITH signalling AS (
+    SELECT process, id, event, start FROM calls
+    WHERE event IS NOT NULL AND kind <> 'EVENT' AND EXISTS (FROM calls WHERE len(awaits) > 0)
+),
+ends AS (
+    SELECT process, id, max(done) AS done
+    FROM call_ends SEMI JOIN signalling USING (process, id) GROUP BY ALL
+)
 SELECT c.process, c.event, c.start, coalesce(e.done, earlier.ready) AS ready
-FROM calls c
-LEFT JOIN call_ends e USING (process, id)
-LEFT JOIN ready_in_lanes('ORDER') earlier USING (process, id)
-WHERE c.event IS NOT NULL AND c.kind <> 'EVENT';
+FROM signalling c
+LEFT JOIN ends e USING (process, id)
+LEFT JOIN ready_in_lanes('ORDER') earlier USING (process, id);
 
 CREATE TABLE awaited AS
 WITH wanted AS (
@@ -96,3 +119,5 @@ WITH progress AS (
 SELECT c.process, c.id AS call, p.done
 FROM (SELECT * FROM calls WHERE blocking) c
 ASOF JOIN progress p ON p.process = c.process AND p.stream = c.stream AND c.start > p.submitted;
+
+DROP TABLE lane_work;
