@@ -9,6 +9,7 @@ import pytest
 from support.tracing import BIN, PROGRAMS, STAND_IN, by_size, execute, record, warns
 from xfertrace.naming.binary import Module
 from xfertrace.naming.name import Naming
+from xfertrace.naming.thrust import entry_into_thrust
 from xfertrace.naming.places import user_path
 from xfertrace.naming.stacks import Frame, plain_name
 
@@ -175,3 +176,19 @@ def test_under_an_interpreter_the_site_is_the_librarys():
 )
 def test_plain_names(function, plain):
     assert plain_name(function) == plain
+
+
+@pytest.mark.parametrize(
+    ("function", "entered"),
+    [
+        ("thrust::v3::copy", "copy"),
+        ("thrust::v3::reference::operator=", "operator="),
+        ("thrust::reference::operator thrust::reference::type", "operator thrust::reference::type"),
+    ],
+)
+def test_the_function_of_thrust_that_was_entered(function, entered):
+    frames = [
+        frame("/home/app", function, "/usr/local/cuda/include/thrust/reference.h"),
+        frame("/home/app", "main", "/home/app.cu"),
+    ]
+    assert entry_into_thrust(frames) == (1, entered)

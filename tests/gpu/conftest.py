@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 
+import os
 import pytest
 
 from support import gpu_results
@@ -9,6 +10,12 @@ from support import gpu_results
 def has_gpu():
     tool = shutil.which("nvidia-smi")
     return tool and b"GPU 0" in subprocess.run([tool, "-L"], capture_output=True).stdout
+
+
+@pytest.fixture
+def gpu_alone():
+    if int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)) > 1:
+        pytest.skip("needs the GPU to itself: run with -n0")
 
 
 @pytest.fixture

@@ -47,6 +47,7 @@ def test_without_cupti(tmp_path):
     assert warns(recording.report(), "XFERTRACE_CUPTI could not be loaded")
 
 
+@pytest.mark.usefixtures("gpu_alone")
 def test_waiting_and_kernel_names(tmp_path):
     recording = record(tmp_path, program("waiting"), env={"XFERTRACE_NOTIFY": 1})
     gpu_results.assert_waiting(recording)

@@ -3,19 +3,13 @@
 Run these with -n0: copies of another test would be a cause of their own.
 """
 
-import os
-
 import pytest
 
 from support import stories
 from support.savings import CASES, command_of, trace_case
 from support.tracing import BIN, record
 
-
-@pytest.fixture(autouse=True)
-def _alone():
-    if int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)) > 1:
-        pytest.skip("needs the GPU to itself: run with -n0")
+pytestmark = pytest.mark.usefixtures("gpu_alone")
 
 
 def built(name):

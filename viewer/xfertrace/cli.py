@@ -9,6 +9,7 @@ from xfertrace.commands.query import query
 from xfertrace.commands.report import report
 from xfertrace.commands.run import run
 from xfertrace.commands.serve_names import serve_names
+from xfertrace.commands.view import view
 from xfertrace.errors import XfertraceError
 from xfertrace.text import printable
 
@@ -24,6 +25,7 @@ app = typer.Typer(
 # What follows the program's name is the program's, even without "--".
 app.command(context_settings={"allow_interspersed_args": False})(run)
 app.command()(report)
+app.command()(view)
 app.command()(export)
 app.command()(query)
 app.command()(doctor)

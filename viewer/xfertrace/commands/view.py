@@ -1,0 +1,58 @@
+import contextlib
+import os
+import sys
+import threading
+import webbrowser
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from xfertrace.commands.options import Job, SourceMap, Traces, parse_source_map
+from xfertrace.export.destination import replacing
+from xfertrace.report.build import Analysis, analyse
+from xfertrace.report.units import size
+from xfertrace.text import printable
+from xfertrace.timeline.events import Events
+from xfertrace.timeline.page import MOST_IN_FILE, render
+from xfertrace.timeline.server import MOST_IN_ANSWER, Server
+from xfertrace.trace.jobs import select
+
+
+def _serve(analysis: Analysis, most: int, port: int, opens: bool) -> None:
+    events = Events(analysis)
+    with Server(render(analysis, events, most, is_served=True), events, most, port) as server:
+        print(server.url, flush=True)
+        print("xfertrace: serving the timeline; press Ctrl+C to stop", file=sys.stderr)
+        # Without a display, a text browser would take over the terminal.
+        if opens and any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))):
+            threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
+        with contextlib.suppress(KeyboardInterrupt):
+            server.serve_forever()
+
+
+def view(
+    trace: Traces,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="PAGE.html", help="Write one offline file."),
+    ] = None,
+    job: Job = None,
+    source_map: SourceMap = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 0,
+    browser: Annotated[bool, typer.Option(help="Open the page, if there is a display.")] = True,
+    max_events: Annotated[
+        int | None,
+        typer.Option(min=1, help="Summarise where the page would be given more events."),
+    ] = None,
+) -> None:
+    """Open the timeline in a browser, or write it as one file."""
+    selection, sources = select(trace, job), parse_source_map(source_map)
+    if not output:
+        with analyse(selection, sources) as analysis:
+            _serve(analysis, max_events or MOST_IN_ANSWER, port, browser)
+        return
+    with replacing([output]) as [file], analyse(selection, sources) as analysis:
+        page = render(analysis, Events(analysis), max_events or MOST_IN_FILE, is_served=False)
+        file.write(page)
+    print(f"xfertrace: wrote {printable(str(output))} ({size(len(page))})", file=sys.stderr)

@@ -1,0 +1,84 @@
+-- One event for each copy, kernel, other call, NVTX range and pause of the recorder. A copy or a
+-- kernel has a part on its thread and, if it was timed, a part on its stream.
+CREATE VIEW shown.happenings AS
+SELECT k.process, 'copy' AS category, k.array_id, c.function, k.stack, k.directive, k.thread,
+    k.stream, k.host_memory, k.time_basis, k.is_inferred, k.start,
+    CASE WHEN c.kind = 'GRAPH' THEN k.start ELSE k.finish END AS finish,
+    k.wait_ns AS wait, k.device_start, k.device_finish, k.bytes, k.time_ns AS time,
+    k.width, k.height, k.depth,
+    CASE k.direction WHEN 'DtoH' THEN k.target ELSE k.source END AS address,
+    CASE k.direction WHEN 'DtoH' THEN k.target_pitch ELSE k.source_pitch END AS pitch,
+    CASE k.direction WHEN 'DtoH' THEN k.target_slice_pitch ELSE k.source_slice_pitch END
+        AS slice_pitch,
+    k.segments
+FROM named_copies k JOIN calls c ON c.process = k.process AND c.id = k.call
+UNION ALL BY NAME
+SELECT c.process, lower(coalesce(w.kind::VARCHAR, c.kind::VARCHAR)) AS category, c.function,
+    c.stack, c.thread, c.stream, coalesce(nullif(c.kernel, 0), w.kernel) AS kernel, c.start,
+    CASE WHEN c.kind = 'GRAPH' THEN c.start ELSE c.finish END AS finish,
+    w.start AS device_start, w.finish AS device_finish, c.bytes, w.finish - w.start AS time
+FROM (FROM calls WHERE kind IN ('KERNEL', 'FILL', 'GRAPH') AND result = 0) c
+LEFT JOIN (FROM device_work WHERE kind IN ('KERNEL', 'FILL')) w
+    ON w.process = c.process AND w.call = c.id
+WHERE c.kind <> 'GRAPH' OR w.call IS NOT NULL
+UNION ALL BY NAME
+SELECT c.process,
+    CASE
+        WHEN c.finish IS NULL THEN 'unfinished'
+        WHEN f.result IS NOT NULL THEN 'failure'
+        WHEN c.kind IN ('PIN', 'UNPIN') THEN 'pinning'
+        WHEN c.kind = 'WAIT' THEN 'wait'
+        ELSE 'call'
+    END AS category,
+    c.function, c.stack, c.thread, CASE WHEN f.result IS NOT NULL THEN c.error END AS error,
+    c.start, coalesce(c.finish, c.start) AS finish, c.bytes, c.finish - c.start AS time
+FROM calls c
+LEFT JOIN shown.failed f ON f.process = c.process AND f.stack = c.stack AND f.result = c.result
+WHERE c.finish IS NULL OR f.result IS NOT NULL
+    OR c.kind IN ('WAIT', 'PIN', 'UNPIN', 'ALLOCATE', 'FREE', 'STARTUP', 'TEARDOWN', 'GRAPH')
+UNION ALL BY NAME
+SELECT process, 'range' AS category, thread, name AS label, start, start + duration AS finish,
+    duration AS time
+FROM raw.ranges
+UNION ALL BY NAME
+SELECT process, 'recorder' AS category, thread, time AS start, time + duration AS finish,
+    duration AS time
+FROM raw.stalls WHERE duration >= 50000;
+
+-- What many events have in common is sent once, as their family.
+CREATE VIEW shown.keyed AS
+SELECT *, {
+    'process': process, 'category': category, 'array_id': array_id, 'function': function,
+    'stack': coalesce(stack, 0), 'directive': coalesce(directive, 0), 'thread': thread,
+    'stream': CASE WHEN device_start IS NOT NULL THEN stream END, 'kernel': kernel, 'error': error,
+    'host_memory': host_memory, 'time_basis': time_basis, 'is_inferred': is_inferred
+} AS key
+FROM shown.happenings;
+
+CREATE TABLE shown.families AS
+SELECT row_number() OVER (ORDER BY key) - 1 AS family, key
+FROM (SELECT DISTINCT key FROM shown.keyed);
+
+-- The rule of the finding `outliers`.
+CREATE TABLE shown.usual_times AS
+SELECT array_id, bytes, quantile_disc(time_ns + coalesce(wait_ns, 0), 0.5) AS median
+FROM named_copies WHERE time_basis <> 'estimated' GROUP BY ALL HAVING count(*) >= 20;
+
+-- Times are from the job's start. `excess` is by how much an outlier passed the median.
+CREATE TABLE shown.events AS
+SELECT f.family::INTEGER AS family, e.start - p.origin AS start, e.finish - e.start AS span,
+    greatest(e.finish, e.device_finish) - p.origin AS last,
+    coalesce(e.wait, 0) AS wait,
+    coalesce(e.device_start - e.start, 0) AS device_offset,
+    coalesce(e.device_finish - e.device_start, 0) AS device_span,
+    coalesce(e.bytes, 0) AS bytes, coalesce(e.time, 0) AS time,
+    CASE WHEN e.time + coalesce(e.wait, 0) > greatest(3 * u.median, u.median + 100000)
+        THEN e.time + coalesce(e.wait, 0) - u.median ELSE 0 END AS excess,
+    coalesce(e.label, 0) AS label, coalesce(e.address, 0) AS address,
+    coalesce(e.segments, 0) AS segments, coalesce(e.width, 0) AS width,
+    coalesce(e.height, 0) AS height, coalesce(e.depth, 0) AS depth,
+    coalesce(e.pitch, 0) AS pitch, coalesce(e.slice_pitch, 0) AS slice_pitch
+FROM shown.keyed e
+JOIN shown.families f USING (key)
+JOIN shown.processes p ON p.process = e.process
+LEFT JOIN shown.usual_times u ON u.array_id = e.array_id AND u.bytes = e.bytes;

@@ -1,0 +1,105 @@
+// Draws the events of one strip.
+
+import { isTrouble } from "./events.js";
+
+/** @typedef {import("./timeline.js").Frame} Frame */
+/** @typedef {{ top: number, height: number }} Band */
+
+const NARROW = 3;
+const LEAST_FOR_TEXT = 26;
+const CHARACTER_WIDTH = 6.4;
+
+/** @param {Frame} frame @param {import("./strip.js").Strip} strip
+ * @param {Band} band @param {boolean} isOnStream */
+export function paintStrip(frame, strip, band, isOnStream) {
+  const { context, events, palette, view, width, x } = frame;
+  // Neighbouring narrow boxes of one colour are filled at once, which is several times faster.
+  let run = { colour: "", left: 0, right: 0 };
+  const flush = () => {
+    if (run.right === run.left) return;
+    context.fillStyle = run.colour;
+    context.fillRect(run.left, band.top, run.right - run.left, band.height);
+    run = { colour: "", left: 0, right: 0 };
+  };
+  strip.visible(view, (view.to - view.from) / width, (index) => {
+    const row = strip.rows[index];
+    const left = Math.max(Math.floor(x(strip.starts[index])), -1);
+    const right = Math.max(Math.min(Math.round(x(strip.ends[index])), width + 1), left + 1);
+    const colour = palette.ofFamily[events.columns.family[row]];
+    if (right - left > NARROW) {
+      flush();
+      paintBox(frame, row, left, right - left - 1, band, isOnStream);
+    } else if (colour === run.colour && left <= run.right) {
+      run.right = Math.max(run.right, right);
+    } else {
+      flush();
+      run = { colour, left, right };
+    }
+  });
+  flush();
+  // A failure is marked however short it is, and whatever shares its pixel.
+  const trouble = troubleIn(frame, strip);
+  trouble.visible(view, (view.to - view.from) / width, (index) =>
+    paintFailure(frame, trouble.rows[index], x(trouble.starts[index]), band),
+  );
+}
+
+/** @type {WeakMap<import("./strip.js").Strip, import("./strip.js").Strip>} */
+const troubles = new WeakMap();
+
+/** @param {Frame} frame @param {import("./strip.js").Strip} strip */
+function troubleIn({ events }, strip) {
+  let found = troubles.get(strip);
+  if (!found) {
+    const wanted = events.job.families.map(isTrouble);
+    found = strip.filter((row) => wanted[events.columns.family[row]]);
+    troubles.set(strip, found);
+  }
+  return found;
+}
+
+/** @param {Frame} frame @param {number} row @param {number} left @param {number} width
+ * @param {Band} band @param {boolean} isOnStream */
+function paintBox({ context, events, palette, x }, row, left, width, { top, height }, isOnStream) {
+  const { family, start, wait, count } = events.columns;
+  context.fillStyle = palette.ofFamily[family[row]];
+  context.fillRect(left, top, width, height);
+  const isCall = !isOnStream && count[row] === 1;
+  const waited = isCall ? Math.min(Math.max(x(start[row] + wait[row]) - left, 0), width) : 0;
+  if (wait[row] && waited >= 1) {
+    context.fillStyle = palette.theme.wait;
+    context.fillRect(left, top, waited, height - 4);
+    context.fillStyle = palette.theme.text;
+    write(context, `${events.name(row)} waits`, left, waited, top + height / 2 - 1);
+  }
+  context.fillStyle = palette.inkOfFamily[family[row]];
+  const launch = !isOnStream && events.family(row).category === "kernel" ? "launch " : "";
+  const text = `${launch}${events.name(row)}${count[row] > 1 ? ` ×${count[row]}` : ""}`;
+  if (height >= 12) write(context, text, left + waited, width - waited, top + height / 2);
+}
+
+/** @param {CanvasRenderingContext2D} context @param {string} text
+ * @param {number} left @param {number} width @param {number} y */
+function write(context, text, left, width, y) {
+  if (width < LEAST_FOR_TEXT) return;
+  const room = Math.floor((width - 6) / CHARACTER_WIDTH);
+  context.fillText(
+    text.length > room ? `${text.slice(0, room - 1)}…` : text,
+    left + 4,
+    y,
+    width - 6,
+  );
+}
+
+/** @param {Frame} frame @param {number} row @param {number} left @param {Band} band */
+function paintFailure({ context, events, palette }, row, left, { top, height }) {
+  const middle = top + height / 2;
+  context.fillStyle = palette.theme.danger;
+  context.beginPath();
+  context.arc(left, middle, 8, 0, 2 * Math.PI);
+  context.fill();
+  context.fillStyle = palette.theme.page;
+  context.textAlign = "center";
+  context.fillText(events.family(row).category === "failure" ? "!" : "?", left, middle + 1);
+  context.textAlign = "left";
+}

@@ -1,0 +1,113 @@
+// The panel for one event.
+
+import { button, coloured, html, withId } from "./dom.js";
+import { arrayOf } from "./events.js";
+import { counted, duration, markedTime, moment, rate, size } from "./format.js";
+import { arrayColours } from "./palette.js";
+import { shapeOf } from "./shape.js";
+
+/** @typedef {import("./app.js").Picked} Picked */
+
+/** One line, for the pointer.
+ * @param {Picked} picked */
+export function summaryOf({ events, row }) {
+  const { count, bytes, time, span } = events.columns;
+  const family = events.family(row);
+  const length = family.array_id !== null || time[row] ? time[row] : span[row];
+  return [
+    events.name(row),
+    count[row] > 1 && counted(count[row], "event"),
+    arrayOf(events.job, family)?.direction,
+    bytes[row] > 0 && size(bytes[row]),
+    family.category !== "unfinished" && markedTime(length, family.time_basis),
+  ]
+    .filter(Boolean)
+    .join(" · ");
+}
+
+/** @param {Picked} picked @returns {[string, string | false | null][]} */
+function facts({ events, row }) {
+  const { start, span, wait, device_span: onDevice, count, bytes, time, excess } = events.columns;
+  const family = events.family(row);
+  const [isCopy, isOne] = [family.array_id !== null, count[row] === 1];
+  const isTimed = family.stream !== null;
+  const hasWork = isCopy || family.category === "kernel" || family.category === "fill";
+  const lanes = [family.thread, family.stream].flatMap((lane) =>
+    lane === null ? [] : events.job.lanes[lane].name,
+  );
+  const deviceTime = isOne ? onDevice[row] : time[row];
+  return [
+    ["Summarises", !isOne && `${counted(count[row], "event")}, whose sums follow`],
+    ["Start", moment(start[row], 1000)],
+    [
+      "Time",
+      isCopy && `${markedTime(time[row], family.time_basis)}, ${rate(bytes[row], time[row])}`,
+    ],
+    ["Outlier", excess[row] > 0 && `${duration(excess[row])} over the median`],
+    [
+      "On the host",
+      family.category === "unfinished"
+        ? "unknown"
+        : isOne
+          ? duration(span[row])
+          : !hasWork && duration(time[row]),
+    ],
+    ["Waiting", isCopy && (isTimed ? duration(wait[row]) : "unknown")],
+    [
+      "On the device",
+      hasWork && (isOne || !isCopy) && (isTimed ? duration(deviceTime) : "unknown"),
+    ],
+    [
+      "Bytes",
+      (isCopy || bytes[row] > 0) &&
+        `${family.is_inferred ? "~" : ""}${bytes[row].toLocaleString("en")}`,
+    ],
+    ["Host memory", family.host_memory],
+    ["Call", family.call],
+    ["Rows", lanes.join(", ")],
+  ];
+}
+
+/** @param {import("./app.js").App} app @param {Picked} picked */
+export function detailsOf(app, picked) {
+  const { events, row } = picked;
+  const family = events.family(row);
+  const array = arrayOf(app.job, family);
+  const colour = array && arrayColours(app.job)[array.id - 1];
+  const { place, source, stack } = app.job.origins[family.origin];
+  const device = array?.device_name ? `, ${array.device_name} on the device` : "";
+  return [
+    html(
+      "h2",
+      colour && coloured("span.swatch", colour),
+      html("span.name", events.name(row)),
+      html("span.faint", `${array ? `${array.direction} copy${device}` : family.category} `),
+      button("small", () => app.fit(), "Zoom to it"),
+      " ",
+      array && button("small", () => app.choose({ array: array.id }), "All its copies"),
+    ),
+    html(
+      "div.columns",
+      html(
+        "dl",
+        ...facts(picked).flatMap(([term, text]) =>
+          text ? [html("dt", term), html("dd", text)] : [],
+        ),
+      ),
+      stack.length > 0 &&
+        html(
+          "div",
+          html("h3", place ?? "Unknown place"),
+          source && withId("source", html("code", source)),
+          html("h3", "Stack, innermost first"),
+          html(
+            "ol",
+            ...stack.map((frame) =>
+              html(`li.name.clipped${frame.is_users ? "" : ".faint"}`, frame.text),
+            ),
+          ),
+        ),
+      colour && events.columns.count[row] === 1 && shapeOf(picked, colour),
+    ),
+  ];
+}

@@ -1,0 +1,73 @@
+// Puts the page together.
+
+import { App } from "./app.js";
+import { chartsOf } from "./charts.js";
+import { detailsOf } from "./details.js";
+import { byId, fill } from "./dom.js";
+import { listen } from "./input.js";
+import { Ranking } from "./ranking.js";
+import { Source } from "./source.js";
+import { Timeline } from "./timeline.js";
+import { readUrl, writeUrl } from "./url.js";
+import { showVerdicts } from "./verdicts.js";
+
+// Browsers limit how often a page may change its URL.
+const PAUSE_BEFORE_URL_MS = 100;
+
+/** @param {App} app */
+function followTheme(app) {
+  const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+  prefersDark.onchange = () => app.announce(["theme"]);
+  app.watch(["theme"], () => {
+    document.documentElement.dataset.theme =
+      app.state.theme ?? (prefersDark.matches ? "dark" : "light");
+  });
+}
+
+/** @param {App} app */
+function followUrl(app) {
+  let timer = 0;
+  app.watch(/** @type {(keyof State)[]} */ (Object.keys(app.state)), () => {
+    clearTimeout(timer);
+    timer = setTimeout(() => writeUrl(app.state), PAUSE_BEFORE_URL_MS);
+  });
+  onhashchange = () => app.set(readUrl(app.job, app.firstView));
+}
+
+/** The picked event, else the chosen array, else the costliest.
+ * @param {App} app */
+function followChoice(app) {
+  const { arrays, findings } = app.job.report;
+  /** @type {unknown} */
+  let shown = null;
+  app.watch(["array", "finding", "event", "events"], () => {
+    const { picked, state } = app;
+    const id = state.array ?? findings[(state.finding ?? 0) - 1]?.array_ids[0];
+    const array = id
+      ? arrays[id - 1]
+      : (arrays.find((own) => own.direction === "HtoD") ?? arrays[0]);
+    const subject = picked ? `${state.event}/${picked.events.columns.count[picked.row]}` : array;
+    if (subject === shown) return;
+    shown = subject;
+    const hadFocus = byId("details").contains(document.activeElement);
+    fill("details", ...(picked ? detailsOf(app, picked) : array ? chartsOf(app, array) : []));
+    if (hadFocus) byId("timeline").focus();
+  });
+}
+
+try {
+  const app = new App(await Source.embedded(byId("events").textContent ?? ""));
+  byId("events").remove();
+  followTheme(app);
+  followUrl(app);
+  showVerdicts(app);
+  new Ranking(app);
+  followChoice(app);
+  listen(app, new Timeline(app));
+} catch (error) {
+  fill(
+    "nothing",
+    `This page could not be opened. Its file may be cut short, or the browser too old. (${error})`,
+  );
+  throw error;
+}
