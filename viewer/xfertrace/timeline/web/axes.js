@@ -1,6 +1,7 @@
 // The ruler and the bandwidth track.
 
-import { moment, roundUp, threeFigures } from "./format.js";
+import { fill, html } from "./dom.js";
+import { moment, rate, roundUp } from "./format.js";
 import { FLOW_HEIGHT, RULER_HEIGHT } from "./layout.js";
 
 /** @typedef {import("./timeline.js").Frame} Frame */
@@ -47,15 +48,8 @@ export function paintFlows({ context, width, view, events, palette }, top) {
   paintColumns(context, up, baseline, -scale);
   context.fillStyle = `${palette.theme.faint}b0`;
   paintColumns(context, down, baseline + 1, scale);
-  /** @param {string} direction @param {number} most @param {number} y */
-  const label = (direction, most, y) => {
-    const figure = most < 0.005 ? "under 0.01" : `up to ${threeFigures(most)}`;
-    const text = most > 0 ? `${direction} ${figure} GB/s` : `no ${direction}`;
-    context.fillStyle = `${palette.theme.page}e0`;
-    context.fillRect(2, y - 7, context.measureText(text).width + 8, 14);
-    context.fillStyle = palette.theme.text;
-    context.fillText(text, 6, y);
-  };
-  label("HtoD", mostUp, top + 10);
-  label("DtoH", mostDown, top + FLOW_HEIGHT - 10);
+  fill("peaks", html("div", peak("▲ HtoD", mostUp)), html("div", peak("▼ DtoH", mostDown)));
 }
+
+/** @param {string} direction @param {number} most */
+const peak = (direction, most) => `${direction} ${most > 0 ? rate(most, 1) : "none"}`;

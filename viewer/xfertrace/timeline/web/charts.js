@@ -7,7 +7,7 @@ import { Dots, bars, chart, linear, logarithmic } from "./plot.js";
 import { traffic } from "./ranking.js";
 
 const BINS = 40;
-const MOST_OUTLIERS = 8;
+const MOST_OUTLIERS = 6;
 
 /** @param {number[]} rows @param {(row: number) => number} value */
 function extent(rows, value) {
@@ -50,7 +50,7 @@ export function chartsOf(app, array) {
 
   const [sizes, lengths] = [extent(rows, sizeOf), extent(rows, lengthOf)];
   const [first, last] = [start[rows[0]], start[rows[rows.length - 1]]];
-  const margin = Math.max((last - first) * 0.03, 1000);
+  const margin = (last - first || last || 1000) * 0.03;
   const byRate = linear(0, extent(rows, rateOf).high * 1.1, plain);
   const byStart = linear(first - margin, last + margin, (value, step) => moment(value, step, last));
   const bySize = logarithmic(sizes.low, sizes.high, (value) => trimmed(size(value)));

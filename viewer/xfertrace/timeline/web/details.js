@@ -68,6 +68,23 @@ function facts({ events, row }) {
   ];
 }
 
+/** A framework's frames would push the user's own out of sight, so long runs of them are folded.
+ * @param {Job["origins"][number]["stack"]} stack */
+function stackOf(stack) {
+  /** @type {(typeof stack)[]} */
+  const runs = [];
+  stack.forEach((frame, depth) => {
+    if (frame.is_users !== stack[depth - 1]?.is_users) runs.push([]);
+    runs[runs.length - 1].push(frame);
+  });
+  return runs.map((run) => {
+    const list = html("ol", ...run.map((frame) => html("li.name.clipped", frame.text)));
+    if (run[0].is_users) return list;
+    const summary = html("summary", counted(run.length, "library frame"));
+    return run.length > 3 ? html("details.faint", summary, list) : html("div.faint", list);
+  });
+}
+
 /** @param {import("./app.js").App} app @param {Picked} picked */
 export function detailsOf(app, picked) {
   const { events, row } = picked;
@@ -100,12 +117,7 @@ export function detailsOf(app, picked) {
           html("h3", place ?? "Unknown place"),
           source && withId("source", html("code", source)),
           html("h3", "Stack, innermost first"),
-          html(
-            "ol",
-            ...stack.map((frame) =>
-              html(`li.name.clipped${frame.is_users ? "" : ".faint"}`, frame.text),
-            ),
-          ),
+          ...stackOf(stack),
         ),
       colour && events.columns.count[row] === 1 && shapeOf(picked, colour),
     ),

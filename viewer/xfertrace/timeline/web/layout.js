@@ -1,11 +1,11 @@
 // Where each row of the timeline lies, and its label.
 
-import { byId, fill, html } from "./dom.js";
+import { byId, fill, html, withId } from "./dom.js";
 
 export const RULER_HEIGHT = 24;
 export const FLOW_HEIGHT = 64;
 export const HEADING_HEIGHT = 20;
-const LANE_HEIGHT = 34;
+const [LEAST_LANE_HEIGHT, MOST_LANE_HEIGHT] = [34, 56];
 const RANGE_HEIGHT = 19;
 const MARGIN = 3;
 // A box that overlaps an earlier one starts this much lower, so that both show.
@@ -25,8 +25,12 @@ export class Layout {
       bottom += height;
       return { top: bottom - height, height };
     };
+    const room = byId("stage").clientHeight - RULER_HEIGHT - FLOW_HEIGHT - 3 * HEADING_HEIGHT;
+    const share = Math.floor(room / job.lanes.length);
+    const laneHeight = Math.min(Math.max(share, LEAST_LANE_HEIGHT), MOST_LANE_HEIGHT);
     add("ruler", RULER_HEIGHT, "");
-    add("flow", FLOW_HEIGHT, "Bandwidth");
+    add("flow", FLOW_HEIGHT, "Bandwidth, at its peak");
+    labels[1].append(withId("peaks", html("div.faint")));
     /** @type {{ top: number, height: number }[]} */
     this.headings = [];
     this.lanes = job.lanes.map((lane, number) => {
@@ -41,7 +45,7 @@ export class Layout {
         this.headings.push(add("heading", HEADING_HEIGHT, lane.group));
       }
       const rangesHeight = RANGE_HEIGHT * Math.max(lanes[number].length, 1) + 2 * MARGIN;
-      return add("lane", lane.kind === "ranges" ? rangesHeight : LANE_HEIGHT, lane.name);
+      return add("lane", lane.kind === "ranges" ? rangesHeight : laneHeight, lane.name);
     });
     fill("lanes", ...labels);
   }

@@ -6,7 +6,8 @@ import { roundUp } from "./format.js";
 const [WIDTH, HEIGHT] = [300, 140];
 const [LEFT, RIGHT, TOP, BOTTOM] = [40, WIDTH - 12, 8, HEIGHT - 18];
 const CELL = 3;
-const MOST_TICKS = 4;
+const MOST_TICKS = 5;
+const MOST_CHARACTERS = 30;
 
 /** @typedef {object} Scale
  * @property {(value: number) => number} share of the axis
@@ -52,7 +53,9 @@ export function chart(title, x, y, marks) {
       svg("text", { x: LEFT - 5, y: level + 3, "text-anchor": "end" }, label),
     ];
   });
-  const labels = x.ticks.map(([value, label]) => {
+  const isCrowded = x.ticks.map(([, label]) => label).join("").length > MOST_CHARACTERS;
+  const ticks = x.ticks.filter((_, index) => !isCrowded || index % 2 === 0);
+  const labels = ticks.map(([value, label]) => {
     const anchor = x.share(value) > 0.92 ? "end" : "middle";
     const left = across(x.share(value)) + (anchor === "end" ? 10 : 0);
     return svg("text", { x: left, y: HEIGHT - 4, "text-anchor": anchor }, label);

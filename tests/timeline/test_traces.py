@@ -1,0 +1,131 @@
+"""The page on traces that are real, incomplete, hostile or large."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect
+
+from support.browser import serving
+from support.constructed import MEGABYTE, MICROSECOND, MILLISECOND, Machine
+from support.tracing import BIN, ROOT, STAND_IN, record, xfertrace
+
+
+@pytest.mark.parametrize("name", ["torch", "runtime_forms", "opencl_forms"])
+def test_every_copy_of_a_real_gpus_trace_opens(tmp_path, visit, page_of, name):
+    shutil.copytree(ROOT / "tests/traces/format-1" / name, tmp_path, dirs_exist_ok=True)
+    timeline = visit(page_of(tmp_path))
+    timeline.press("0", "m")
+    expect(timeline.page.locator("#arrays h2")).to_contain_text("selected")
+    [[copies]] = [
+        xfertrace("query", tmp_path, "--csv", "SELECT count(*) FROM copies").stdout.split()[1:]
+    ]
+    sums = timeline.page.locator("#arrays h3").all_inner_texts()
+    assert sum(int(text.split()[1]) for text in sums) == int(copies)
+    timeline.press(*["ArrowRight"] * int(copies))
+    assert "Shape" in timeline.text("#shape")
+
+
+def test_a_copy_shows_its_source_line_and_stack(tmp_path, visit, page_of):
+    record(tmp_path, BIN / "heat_opencl")
+    timeline = visit(page_of(tmp_path))
+    timeline.page.click(".row:has-text('conductivity')")
+    timeline.press("ArrowRight")
+    assert "conductivity" in timeline.text("#source")
+    assert "main (heat_opencl.cpp:" in timeline.text("#details")
+
+
+def test_an_empty_trace_says_so(tmp_path, visit, page_of):
+    Machine().report(tmp_path)
+    timeline = visit(page_of(tmp_path))
+    timeline.press("w", "ArrowRight", "f", "m")
+    assert "no copies, kernels or waits" in timeline.text("#nothing")
+
+
+def test_a_crashed_trace_shows_the_call_that_never_returned(tmp_path, visit, page_of):
+    machine = Machine()
+    machine.kernel(name="endless")
+    machine.call("WAIT", MILLISECOND, "cuCtxSynchronize")
+    del machine.chunk.returns[-1]
+    machine.report(tmp_path, has_exited=False)
+    timeline = visit(page_of(tmp_path))
+    assert "endless" in timeline.text("#trouble")
+    timeline.page.click("#trouble button")
+    assert timeline.text("#details h2 .name") == "cuCtxSynchronize never returned"
+
+
+def test_without_device_times_they_are_unknown(tmp_path, visit, page_of):
+    record(tmp_path, BIN / "heat_opencl", env={"XFERTRACE_TIMING": "host"})
+    timeline = visit(page_of(tmp_path))
+    assert timeline.text("#notice").startswith("Host times only")
+    timeline.press("ArrowRight")
+    assert timeline.text("#details dt:text('On the device') + dd") == "unknown"
+
+
+def test_rows_are_grouped_by_process_and_scroll(tmp_path, visit, page_of):
+    for scenario in ("threads", "once", "threads"):
+        record(tmp_path, BIN / "lifetimes", scenario, env=STAND_IN | {"XFERTRACE_JOB": "one"})
+    timeline = visit(page_of(tmp_path))
+    assert timeline.page.locator("#lanes .process").count() == 3
+    timeline.press("ArrowDown", "ArrowDown", "ArrowUp")
+    assert timeline.page.evaluate("document.getElementById('lanes').scrollTop") == 60
+
+
+def test_names_stay_text(tmp_path, visit, page_of):
+    name = "</script><img src=x onerror=document.body.remove()>$nonce"
+    machine = Machine(arguments=name.encode() + b"\0")
+    machine.add("ranges", name=machine.string(name), thread=1, start=machine.time, duration=9)
+    machine.kernel(50 * MILLISECOND, name)
+    machine.copy(name, MEGABYTE, "DtoH")
+    machine.report(tmp_path)
+    timeline = visit(page_of(tmp_path))
+    timeline.press("ArrowRight")
+    assert timeline.ranking() == [timeline.text("#details h2 .name")] == [name]
+    assert name in timeline.text("#findings")
+    assert timeline.page.locator("img").count() == 0
+
+
+@pytest.fixture(scope="module")
+def storm(tmp_path_factory):
+    """A copy of 1,000 B starts every 100 µs, for 500 ms. That at 300 ms is slow."""
+    machine = Machine()
+    origin = machine.time
+    for step in range(5000):
+        machine.time = origin + step * 100 * MICROSECOND
+        machine.copy(
+            "ab"[step % 2], 1000, delay=150 * MICROSECOND * (step == 3000), stream=1 + step % 2
+        )
+    directory = tmp_path_factory.mktemp("storm")
+    machine.report(directory)
+    return directory
+
+
+def test_a_summary_says_so_and_keeps_totals_and_outliers(visit, page_of, storm):
+    url = page_of(storm, "--max-events", 200)
+    timeline = visit(f"{url}#selection={101 * MILLISECOND}_{198 * MILLISECOND}")
+    assert timeline.text("#notice").startswith("Summarised")
+    start, finish = timeline.span("selection")
+    assert 95 * MILLISECOND < start < 101 * MILLISECOND
+    copies = sum(start <= step * 100 * MICROSECOND < finish for step in range(5000))
+    assert f"{copies:,} copies · {copies / 1000:.2f} MB" in timeline.text("#arrays h3")
+    timeline.page.click("#outliers button")
+    assert timeline.text("#details dt:text('Start') + dd") == "300.000 ms"
+
+
+def test_a_server_sends_the_detail_in_view(visit, storm):
+    with serving(storm, "--max-events", 200) as (server, url):
+        timeline = visit(url)
+        notice = timeline.page.locator("#notice")
+        expect(notice).to_contain_text("Zoom in")
+        timeline.page.goto(f"{url}#view={200 * MILLISECOND}_{203 * MILLISECOND}")
+        expect(notice).to_have_text("Every event in view is drawn.")
+        timeline.press("ArrowRight", "ArrowRight", "m")
+        expect(timeline.page.locator("#arrays h3")).to_contain_text("30 copies · 30.0 kB")
+        timeline.page.mouse.click(*timeline.point("thread 1", 201_104_000))
+        assert timeline.text("#details dt:text('Start') + dd") == "201.100 ms"
+
+        server.terminate()
+        server.wait()
+        timeline.press(*"d" * 20)
+        expect(notice).to_contain_text("does not answer")
+        assert all("CONNECTION_REFUSED" in problem for problem in timeline.problems)
+        timeline.problems.clear()
