@@ -243,6 +243,16 @@ def test_the_variable_in_an_argument(argument, name):
 
 
 @pytest.mark.parametrize(
+    ("argument", "name"),
+    [("a(n + 1:)", "a"), ("n + 8", "n"), ("a + b(1:n)", None), ("a - 1", None), ("-a", None)],
+)
+def test_fortrans_sum_of_arrays_is_no_variable(argument, name):
+    is_number = {"a": False, "b": False, "n": True}.get
+    path = variable_in(tokenize(argument.encode(), True), is_number, fortran=True)
+    assert (path and str(path)) == name
+
+
+@pytest.mark.parametrize(
     ("function", "name"),
     [
         ("operator=<float, std::allocator<float> >", "operator="),

@@ -112,6 +112,9 @@ def _term(tokens: list[Token], is_number: IsNumber, fortran: bool) -> Path | Non
 def variable_in(tokens: list[Token], is_number: IsNumber, fortran: bool = False) -> Path | None:
     """Without casts, offsets and subscripts. None unless one variable is certain."""
     first, *rest = (_term(term, is_number, fortran) for term in split(tokens, ("+", "-")))
+    # Fortran's sum of arrays is a temporary. Only an address in an integer has an offset.
+    if fortran and rest:
+        return first if first and is_number(first.root) else None
     # In a sum the pointer comes first by custom, and a CUdeviceptr is known by nothing else. A
     # later term wins only if it is surely a pointer, which a member or an element is not.
     later = [path for path in rest if path and is_number(path.root) is False]
