@@ -103,17 +103,31 @@ LEFT JOIN (SELECT process, sum(finish - start) AS time FROM calls WHERE kind = '
     GROUP BY ALL) waits USING (process)
 GROUP BY ALL;
 
--- Each crossing, against its neighbours in its thread. Sorting costs by the column, so this holds
--- nothing that `moves` can look up in a short table.
-CREATE TABLE sequenced AS
-WITH joined AS (
-    SELECT process, id, call, "group", array_id::INTEGER AS array_id,
-        direction = 'HtoD' AS is_upload, bytes, stack, thread, device, start, finish, device_start,
-        device_finish, host_ns, wait_ns, device_ns, time_ns, host_address, host_block,
-        device_address, device_memory, blocking, in_graph,
-        rows <= 1 AND batch_item IS NULL AS is_one_piece, s.* EXCLUDE (process, call)
-    FROM crossings JOIN steps s USING (process, call)
+-- Sorting costs by the column, so this holds nothing that `moves` can look up in a short table.
+CREATE TABLE stepped AS
+-- In slices of raw.calls.id
+SELECT process, id, call, "group", array_id::INTEGER AS array_id,
+    direction = 'HtoD' AS is_upload, bytes, stack, thread, device, start, finish, device_start,
+    device_finish, host_ns, wait_ns, device_ns, time_ns, host_address, host_block,
+    device_address, device_memory, blocking, in_graph,
+    rows <= 1 AND batch_item IS NULL AS is_one_piece, s.* EXCLUDE (process, call)
+FROM (FROM crossings WHERE in_slice(call))
+JOIN (FROM steps WHERE in_slice(call)) s USING (process, call);
+
+DROP TABLE steps;
+
+-- A thread's first and last two crossings in each slice, which are neighbours to other slices.
+CREATE TABLE edges AS
+-- In slices of stepped.start
+WITH ends AS (
+    SELECT process, thread, unnest(min(start, 1) || max(start, 2)) AS start
+    FROM stepped WHERE in_slice(start) GROUP BY process, thread
 )
+FROM stepped SEMI JOIN ends USING (process, thread, start) WHERE in_slice(start);
+
+-- Each crossing, against its neighbours in its thread.
+CREATE TABLE sequenced AS
+-- In slices of stepped.start
 SELECT * EXCLUDE (own, allocating, synchronising, stack, is_one_piece),
     coalesce(is_upload = lag(is_upload) OVER in_thread
         AND launches = lag(launches) OVER in_thread, false) AS continues,
@@ -146,10 +160,11 @@ SELECT * EXCLUDE (own, allocating, synchronising, stack, is_one_piece),
                 AND lead(host_address) OVER in_thread - host_address = host_step
                 AND lead(device_address) OVER in_thread - device_address = device_step)
         ), false) AS is_stride_step
-FROM joined
-WINDOW in_thread AS (PARTITION BY process, thread ORDER BY start, id);
+FROM (FROM stepped WHERE in_slice(start) UNION ALL FROM edges WHERE NOT in_slice(start))
+WINDOW in_thread AS (PARTITION BY process, thread ORDER BY start, id)
+QUALIFY in_slice(start);
 
-DROP TABLE steps;
+DROP TABLE stepped;
 
 CREATE TABLE usages AS
 SELECT process, call, usage_counted, minor_faults + major_faults AS faults, major_faults,
@@ -251,7 +266,7 @@ WITH measured AS (
 ),
 reported AS (
     SELECT process, device, max(rate) AS rate, arg_max(best_rate, rate) AS best_rate,
-        arg_max((generation, width, best_generation, best_width), rate) AS state,
+        arg_max([generation, width, best_generation, best_width], rate) AS state,
         count(*) AS samples, max(node_plus_one) AS node_plus_one
     FROM loaded_links GROUP BY ALL
 ),

@@ -15,6 +15,7 @@ from xfertrace.errors import XfertraceError
 from xfertrace.trace.compact import CompactTable
 from xfertrace.trace.decoding import Condition, decode
 from xfertrace.trace.jobs import TraceFile
+from xfertrace.trace.slices import in_slices
 
 _SCRIPTS = ("calls", "requests", "device_times", "waits", "copies")
 _BATCH_ROWS = 65536
@@ -22,10 +23,16 @@ _BATCH_ROWS = 65536
 _LONG_TABLES = ("calls", "copies", "returns", "device_work")
 # Below about this, DuckDB has no room to sort or join.
 _BYTES_PER_THREAD = 256 << 20
+# Tables in a file are compressed, which pays once they would spill.
+_LONG_TRACE_BYTES = 64 << 20
 _UNITS = {"MiB": 1 << 20, "GiB": 1 << 30, "TiB": 1 << 40}
 
 Row = dict[str, Any]
 _Item = TypeVar("_Item")
+
+
+def _size_of(files: Sequence[TraceFile]) -> int:
+    return sum(file.path.stat().st_size for file in files)
 
 
 def _one_ahead(items: Iterator[_Item]) -> Iterator[_Item]:
@@ -63,8 +70,8 @@ class Database:
         """Of the last statement, which alone can have parameters, as `$name`."""
         *earlier, last = self._connection.extract_statements(query)
         for statement in earlier:
-            self._execute(statement.query, None)
-        result = self._execute(last.query, parameters or None)
+            self._run(statement.query, None)
+        result = self._run(last.query, parameters or None)
         names = [column[0] for column in result.description or ()]
         return [dict(zip(names, values, strict=True)) for values in result.fetchall()]
 
@@ -98,22 +105,24 @@ class Database:
     def _limit_memory(self, files: Sequence[TraceFile]) -> None:
         """What does not fit goes to disk. Medians cannot, so the limit grows with the trace."""
         threads = self.row("SELECT current_setting('threads') AS count")["count"]
-        limit = threads * _BYTES_PER_THREAD + sum(file.path.stat().st_size for file in files)
+        limit = threads * _BYTES_PER_THREAD + _size_of(files)
         # DuckDB's own limit knows the machine's memory and the control group's.
         usual = self.row("SELECT current_setting('memory_limit') AS text")["text"]
         number, unit = usual.split()
         if limit < float(number) * _UNITS.get(unit, 0):
             self._connection.execute(f"SET memory_limit = '{limit}B'")
 
-    def _execute(
+    def _run(
         self, statement: str, parameters: dict[str, object] | None
     ) -> duckdb.DuckDBPyConnection:
-        try:
-            return self._connection.execute(statement, parameters)
-        except duckdb.OutOfMemoryException:
-            # A report that takes more memory is better than none.
-            self.lift_memory_limit()
-            return self._connection.execute(statement, parameters)
+        for part in in_slices(self._connection, statement):
+            try:
+                self._connection.execute(part, parameters)
+            except duckdb.OutOfMemoryException:
+                # A report that takes more memory is better than none.
+                self.lift_memory_limit()
+                self._connection.execute(part, parameters)
+        return self._connection
 
     def _load(self, number: int, file: TraceFile) -> Process:
         for tables, condition in _one_ahead(decode(file.path)):
@@ -129,20 +138,27 @@ class Database:
 
 
 @contextlib.contextmanager
-def connect() -> Iterator[duckdb.DuckDBPyConnection]:
+def connect(on_disk: bool = False) -> Iterator[duckdb.DuckDBPyConnection]:
     """An empty database, which spills to disk and downloads nothing."""
     with tempfile.TemporaryDirectory(prefix="xfertrace-") as spill:
         settings: dict[str, Any] = {"temp_directory": spill, "autoinstall_known_extensions": False}
-        with contextlib.closing(duckdb.connect(config=settings)) as connection:
+        path = f"{spill}/tables.duckdb" if on_disk else ":memory:"
+        with contextlib.closing(duckdb.connect(path, config=settings)) as connection:
+            connection.execute("PRAGMA disable_checkpoint_on_shutdown")
             connection.execute("SET enable_progress_bar = false")
             yield connection
 
 
 @contextlib.contextmanager
 def open_database(files: Sequence[TraceFile]) -> Iterator[Database]:
-    with connect() as connection:
+    with connect(on_disk=_size_of(files) >= _LONG_TRACE_BYTES) as connection:
         try:
             yield Database(connection, files)
         except duckdb.DataError as error:
             reason = str(error).splitlines()[0]
             raise XfertraceError(f"{files[0].path}: impossible values ({reason})") from None
+        except duckdb.IOException as error:
+            reason = str(error).splitlines()[0]
+            raise XfertraceError(
+                f"cannot keep temporary tables ({reason}); set TMPDIR to a larger disk"
+            ) from None

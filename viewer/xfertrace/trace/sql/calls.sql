@@ -1,5 +1,8 @@
+CREATE TABLE failed_work AS FROM raw.device_work WHERE result <> 0;
+
 -- One row for each call. `finish` and `result` are null if it never returned.
 CREATE TABLE calls AS
+-- In slices of raw.calls.id
 SELECT
     c.process, c.id, c.kind, c.function, c.stack, c.thread, c.stream, c.device, c.blocking,
     c.kernel, c.bytes, c.address, c.flags, c."range", c.awaits,
@@ -12,9 +15,9 @@ SELECT
     nullif(r.correlation, 0) AS correlation,
     nullif(r.event, 0) AS event,
     nullif(r.address, 0) AS mapped_address
-FROM raw.calls c
-LEFT JOIN raw.returns r ON r.process = c.process AND r.call = c.id
-LEFT JOIN (SELECT * FROM raw.device_work WHERE result <> 0) late
+FROM (FROM raw.calls WHERE in_slice(id)) c
+LEFT JOIN (FROM raw.returns WHERE in_slice(call)) r ON r.process = c.process AND r.call = c.id
+LEFT JOIN failed_work late
     ON late.process = r.process AND late.correlation = r.correlation;
 
 -- Each block of memory, with the calls that made and freed it. A context's end frees without one.

@@ -5,13 +5,15 @@ CREATE MACRO impossible_rate() AS 500;
 CREATE MACRO nominal_rate(direction) AS CASE direction WHEN 'DtoD' THEN 300 ELSE 12 END;
 
 CREATE TABLE timed_requests AS
+-- In slices of raw.calls.id
 WITH records AS (
     SELECT process, call, start, finish, finish - start AS duration, bytes
-    FROM device_work ANTI JOIN complex_calls USING (process, call) WHERE kind = 'COPY'
+    FROM device_work ANTI JOIN complex_calls USING (process, call)
+    WHERE kind = 'COPY' AND in_slice(call)
 ),
 shares AS (
     SELECT g.id, w.* FROM request_groups g JOIN work_groups w USING (process, call, "group")
-    WHERE w.is_matched
+    WHERE w.is_matched AND in_slice(call)
 ),
 matched AS (
     SELECT r.*, coalesce(w.start, s.start) AS device_start,
@@ -21,7 +23,7 @@ matched AS (
         CASE WHEN s.bytes > 0 THEN r.bytes / s.bytes ELSE 1 / coalesce(s.copies, 1) END
             AS device_share,
         coalesce(s.copies > 1, false) OR (r.call_copies > 1 AND NOT r.in_graph) AS is_share
-    FROM requests r
+    FROM (FROM requests WHERE in_slice(call)) r
     LEFT JOIN records w ON w.process = r.process AND w.call = r.call
     LEFT JOIN shares s ON s.process = r.process AND s.id = r.id
 ),
@@ -37,8 +39,9 @@ joined AS (
             0
         ) AS overlap
     FROM matched r
-    LEFT JOIN readiness d ON d.process = r.process AND d.call = r.call
-    LEFT JOIN drained q ON q.process = r.process AND q.call = r.call
+    LEFT JOIN (FROM readiness WHERE in_slice(call)) d
+        ON d.process = r.process AND d.call = r.call
+    LEFT JOIN (FROM drained WHERE in_slice(call)) q ON q.process = r.process AND q.call = r.call
 )
 SELECT * EXCLUDE (overlap, needless, graph_node, call_copies, call_bytes),
     call_copies > 1 AND NOT in_graph AS in_batch,

@@ -1,12 +1,13 @@
 -- The device's records. Work cannot start well before its call, so such a time counts as missing.
 CREATE TABLE called_work AS
+-- In slices of raw.device_work.correlation
 WITH checked AS (
     SELECT w.*, c.id AS call, c.kind AS call_kind, c.stream, c.device, c.start AS submitted,
         c.finish AS returned,
         NOT w.untimed AND w.start > coalesce(c.start - 1000000, 0) AS is_timed
     FROM raw.device_work w
-    LEFT JOIN calls c USING (process, correlation)
-    WHERE w.result = 0
+    LEFT JOIN (FROM calls WHERE in_slice(correlation)) c USING (process, correlation)
+    WHERE w.result = 0 AND in_slice(w.correlation)
 )
 SELECT process, call, call_kind, kernel, kind, direction, bytes, graph_node,
     stream, device, submitted, returned,
@@ -19,12 +20,18 @@ CREATE VIEW device_work AS SELECT * EXCLUDE (stream, device, submitted, returned
 -- Nearly every call has one copy and at most one record, which need no matching. These are the
 -- others, and the calls that have a record but no copy.
 CREATE TABLE complex_calls AS
+-- In slices of raw.calls.id
+SELECT process, call FROM (
+    SELECT process, call, 1 AS records, 0 AS copies FROM device_work
+    WHERE kind = 'COPY' AND in_slice(call)
+    UNION ALL SELECT process, parent, 0, 1 FROM raw.copies WHERE in_slice(parent)
+)
+GROUP BY ALL HAVING sum(records) > least(sum(copies), 1);
+
+INSERT INTO complex_calls
 SELECT process, call FROM batches
 UNION SELECT process, id FROM calls WHERE kind = 'GRAPH' OR result IS DISTINCT FROM 0
-UNION SELECT process, call FROM (
-    SELECT process, call, 1 AS records, 0 AS copies FROM device_work WHERE kind = 'COPY'
-    UNION ALL SELECT process, parent, 0, 1 FROM raw.copies
-) GROUP BY ALL HAVING count(*) FILTER (records = 1) > least(count(*) FILTER (copies = 1), 1);
+UNION SELECT process, call FROM device_work WHERE call IS NULL;
 
 CREATE TABLE complex_requests AS
 SELECT process, id, call, bytes, direction, graph_node, call_copies, in_graph
