@@ -9,9 +9,9 @@ import pytest
 from support.tracing import BIN, PROGRAMS, STAND_IN, by_size, execute, record, warns
 from xfertrace.naming.binary import Module
 from xfertrace.naming.name import Naming
-from xfertrace.naming.thrust import entry_into_thrust
 from xfertrace.naming.places import user_path
 from xfertrace.naming.stacks import Frame, plain_name
+from xfertrace.naming.thrust import entry_into_thrust
 
 
 def lines_with(text):

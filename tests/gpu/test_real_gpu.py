@@ -48,9 +48,12 @@ def test_without_cupti(tmp_path):
 
 
 @pytest.mark.usefixtures("gpu_alone")
-def test_waiting_and_kernel_names(tmp_path):
+def test_waiting(tmp_path):
+    gpu_results.assert_waiting(record(tmp_path, program("waiting")))
+
+
+def test_kernel_names_in_notify_lines(tmp_path):
     recording = record(tmp_path, program("waiting"), env={"XFERTRACE_NOTIFY": 1})
-    gpu_results.assert_waiting(recording)
     assert recording.stderr.count("grid=1 block=1 kernel=_Z4spiny") == 2
 
 

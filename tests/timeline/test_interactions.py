@@ -26,7 +26,7 @@ def test_the_first_screen_has_the_ranking_and_the_worst_arrays_charts(timeline):
     assert timeline.ranking() == ["field", "halo", "table", "result"]
     assert "9.01 ms" in timeline.text("#array-1")
     assert timeline.text("#details h2 .name") == "field"
-    assert timeline.text("#peaks").split("\n") == ["▲ HtoD 25.0 GB/s", "▼ DtoH 25.0 GB/s"]
+    assert timeline.text("#peaks").split("\n") == ["▲ HtoD to 25.0 GB/s", "▼ DtoH to 25.0 GB/s"]
     assert timeline.pixel(*timeline.point("stream 1", 8.5 * MS)) == ORANGE
 
 
@@ -123,6 +123,8 @@ def test_a_selected_time_ranks_the_arrays_again(timeline):
     top = timeline.page.locator("#timeline").bounding_box()["y"] + 5
     timeline.drag(*((timeline.point("stream 1", time * MS)[0], top) for time in (37, 45)))
     assert timeline.ranking() == ["halo"]
+    timeline.drag(*((timeline.point("stream 1", time * MS)[0], top) for time in (41, 44)))
+    assert "No copy starts" in timeline.text("#arrays")
 
 
 def test_search_filters_and_walks_through_its_matches(timeline):

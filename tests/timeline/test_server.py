@@ -1,7 +1,6 @@
 """Whom the server answers, and how `view` ends."""
 
 import http.client
-import signal
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -49,11 +48,15 @@ def test_the_server_listens_on_loopback_alone(address):
 
 def test_a_busy_port_is_an_error_and_each_server_has_its_own_token(trace, address):
     assert "cannot listen" in xfertrace("view", trace, "--port", address.port, status=2).stderr
-    with serving(trace) as (server, url):
+    with serving(trace) as (_, url):
         assert urlsplit(url).path != address.path
-        http.client.HTTPConnection(urlsplit(url).netloc).request("GET", "/")
-        server.send_signal(signal.SIGINT)
-        assert server.wait() in (0, 130)
+
+
+def test_a_stopped_server_leaves_no_files(trace, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    with serving(trace):
+        assert list(tmp_path.iterdir())
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_page_never_replaces_a_trace(trace):

@@ -6,8 +6,10 @@ import pytest
 from playwright.sync_api import expect
 
 from support.browser import serving
-from support.constructed import MEGABYTE, MICROSECOND, MILLISECOND, Machine
-from support.tracing import BIN, ROOT, STAND_IN, record, xfertrace
+from support.constructed import CALL, MEGABYTE, MICROSECOND, MILLISECOND, Machine
+from support.tracing import BIN, ROOT, STAND_IN, record
+from xfertrace import open as open_trace
+from xfertrace.report.units import duration
 
 
 @pytest.mark.parametrize("name", ["torch", "runtime_forms", "opencl_forms"])
@@ -16,12 +18,10 @@ def test_every_copy_of_a_real_gpus_trace_opens(tmp_path, visit, page_of, name):
     timeline = visit(page_of(tmp_path))
     timeline.press("0", "m")
     expect(timeline.page.locator("#arrays h2")).to_contain_text("selected")
-    [[copies]] = [
-        xfertrace("query", tmp_path, "--csv", "SELECT count(*) FROM copies").stdout.split()[1:]
-    ]
+    copies = len(open_trace(tmp_path).copies)
     sums = timeline.page.locator("#arrays h3").all_inner_texts()
-    assert sum(int(text.split()[1]) for text in sums) == int(copies)
-    timeline.press(*["ArrowRight"] * int(copies))
+    assert sum(int(text.split()[1]) for text in sums) == copies
+    timeline.press(*["ArrowRight"] * copies)
     assert "Shape" in timeline.text("#shape")
 
 
@@ -59,6 +59,51 @@ def test_without_device_times_they_are_unknown(tmp_path, visit, page_of):
     assert timeline.text("#notice").startswith("Host times only")
     timeline.press("ArrowRight")
     assert timeline.text("#details dt:text('On the device') + dd") == "unknown"
+
+
+def test_a_batchs_copies_have_the_shares_that_the_tables_give(tmp_path, visit, page_of):
+    shutil.copytree(ROOT / "tests/traces/format-1/runtime_forms", tmp_path, dirs_exist_ok=True)
+    shares = [row for row in open_trace(tmp_path).copies.to_pylist() if "Batch" in row["call"]]
+    timeline = visit(f"{page_of(tmp_path)}#search=Batch")
+    timeline.press("0")
+    shown = []
+    for _ in shares:
+        timeline.press("ArrowRight")
+        shown.append(timeline.text("#details dt:text('On the device') + dd"))
+    assert len(shares) > 1
+    assert [text.lstrip("~") for text in shown] == [duration(row["device_ns"]) for row in shares]
+
+
+def test_a_finding_of_outliers_lights_only_those(tmp_path, visit, page_of):
+    machine = Machine()
+    for step in range(60):
+        machine.copy("frame", MEGABYTE, "DtoH", delay=20 * MILLISECOND * (step == 40))
+        machine.copy("rare", 8 + step, pinned=step < 30)
+    machine.report(tmp_path)
+    timeline = visit(page_of(tmp_path))
+    timeline.page.click(".finding:has-text('outliers')")
+    timeline.press("0", "ArrowRight")
+    assert timeline.text("#details dt:text('Outlier') + dd") == "20.0 ms over the median"
+    timeline.page.click(".row:has-text('rare')")
+    assert "Slowest" in timeline.text("#outliers")
+    assert "mixed" in timeline.text(".row:has-text('rare')")
+    timeline.page.evaluate("location.hash = 'selection=0_1000000'")
+    expect(timeline.page.locator(".row:has-text('rare')")).to_contain_text("pinned")
+
+
+def test_a_short_call_before_a_wait_shows_and_its_estimate_is_marked(tmp_path, visit, page_of):
+    machine = Machine()
+    machine.copy("field", 0, blocking=False)
+    machine.work(MILLISECOND - CALL)
+    machine.copy("field", 100 * MEGABYTE, blocking=False)
+    machine.wait()
+    machine.chunk.ClearField("device_work")
+    machine.report(tmp_path)
+    timeline = visit(f"{page_of(tmp_path)}#view=0_{9 * MILLISECOND}")
+    x, y = timeline.point("thread 1", MILLISECOND)
+    assert (230, 159, 0, 255) in {timeline.pixel(x + shift, y) for shift in (-1, 0, 1)}
+    assert timeline.text("#outliers").startswith("Median ~")
+    assert "~" in timeline.text("#peaks")
 
 
 def test_rows_are_grouped_by_process_and_scroll(tmp_path, visit, page_of):

@@ -1,5 +1,6 @@
 import contextlib
 import os
+import signal
 import sys
 import threading
 import webbrowser
@@ -48,6 +49,10 @@ def view(
 ) -> None:
     """Open the timeline in a browser, or write it as one file."""
     selection, sources = select(trace, job), parse_source_map(source_map)
+    # However it is stopped, its temporary tables must go.
+    for stop in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(stop) == signal.SIG_DFL:
+            signal.signal(stop, signal.default_int_handler)
     if not output:
         with analyse(selection, sources) as analysis:
             _serve(analysis, max_events or MOST_IN_ANSWER, port, browser)

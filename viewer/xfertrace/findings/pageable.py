@@ -37,7 +37,7 @@ _ARRAYS = """
         sum(exposure * greatest(time_ns - latency - coalesce(bytes / link_rate, 0), 0)) AS gain,
         count(*) FILTER (NOT blocking AND host_ns > time_ns / 2) AS held_calls,
         sum(host_ns) FILTER (NOT blocking AND host_ns > time_ns / 2) AS held,
-        bool_and(is_awaited) AS is_awaited,
+        mode(is_awaited) AS is_awaited,
         count(*) FILTER (faults >= bytes // 4096 // 2) AS fresh,
         max(bytes / nullif(time_ns, 0)) AS best_rate
     FROM own JOIN footprints USING (array_id)

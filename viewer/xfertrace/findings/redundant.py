@@ -78,23 +78,24 @@ _REPEATS = """
             PARTITION BY m.process, m.device_memory, m.device_address, m.bytes, m.device_layout
             ORDER BY m.start
         )
-    )
-    SELECT array_id,
-        CASE
-            WHEN last_direction = 'DtoH' THEN CASE WHEN is_unchanged AND NOT is_touched
-                THEN 'round_trip' END
-            WHEN is_unchanged THEN CASE WHEN coalesce(is_touched, true) THEN 'restored'
-                ELSE 'unchanged' END
+    ),
+    classed AS (
+        SELECT *, CASE
+            WHEN last_direction = 'DtoH'
+                THEN CASE WHEN is_unchanged AND NOT is_touched THEN 'round_trip' END
+            WHEN is_unchanged
+                THEN CASE WHEN coalesce(is_touched, true) THEN 'restored' ELSE 'unchanged' END
             WHEN is_unread AND is_same_source THEN 'unread'
             WHEN hash IS NULL AND is_same_source
                 THEN CASE host_memory WHEN 'pageable' THEN 'repeated' ELSE 'refilled' END
-        END AS pattern,
-        count(*) AS copies, sum(bytes) AS bytes,
+        END AS pattern
+        FROM compared WHERE direction = 'HtoD' AND last_direction IS NOT NULL
+    )
+    SELECT array_id, pattern, count(*) AS copies, sum(bytes) AS bytes,
         sum(CASE pattern WHEN 'restored' THEN exposure * greatest(time_ns - latency, 0)
             WHEN 'unread' THEN last_time
             ELSE exposure * time_ns END) AS saving
-    FROM compared
-    WHERE direction = 'HtoD' AND last_direction IS NOT NULL
+    FROM classed
     GROUP BY ALL
     HAVING pattern IS NOT NULL AND count(*) >= 2
 """

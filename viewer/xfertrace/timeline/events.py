@@ -23,7 +23,8 @@ _SUMMARY = f"""
         ) GROUP BY ALL
     ),
     marked AS NOT MATERIALIZED (
-        SELECT e.*, greatest(span, device_span) > $step OR coalesce(excess >= bar, false) AS is_apart
+        SELECT e.*,
+            greatest(span, device_span) > $step OR coalesce(excess >= bar, false) AS is_apart
         FROM (SELECT * {_IN_WINDOW}) e LEFT JOIN bars USING (family)
     )
     SELECT * EXCLUDE (last, is_apart), 1 AS count FROM marked WHERE is_apart
@@ -31,9 +32,10 @@ _SUMMARY = f"""
     SELECT family, count(*) AS count, min(start) AS start, max(start + span) - min(start) AS span,
         min(start + device_offset) - min(start) AS device_offset,
         max(start + device_offset + device_span) - min(start + device_offset) AS device_span,
-        sum(COLUMNS(['wait', 'bytes', 'time', 'segments']))::BIGINT,
+        sum(COLUMNS(['wait', 'device_time', 'bytes', 'time', 'segments']))::BIGINT,
+        CASE WHEN min(label) = max(label) THEN min(label) ELSE 0 END AS label,
         CASE WHEN count(*) = 1 THEN max(COLUMNS([
-            'excess', 'label', 'address', 'width', 'height', 'depth', 'pitch', 'slice_pitch'
+            'excess', 'address', 'width', 'height', 'depth', 'pitch', 'slice_pitch'
         ])) ELSE 0 END
     FROM marked WHERE NOT is_apart
     GROUP BY family, floor((marked.start - $start) / $step)

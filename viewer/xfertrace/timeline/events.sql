@@ -1,10 +1,21 @@
+-- Copies that share a call or a device record are laid end to end, each with its share.
+CREATE TABLE shown.shares AS
+SELECT process, id,
+    (sum(host_ns) OVER (PARTITION BY process, call ORDER BY id) - host_ns)::BIGINT AS on_host,
+    (sum(device_ns) OVER (PARTITION BY process, call, device_start ORDER BY id) - device_ns)::BIGINT
+        AS on_device
+FROM copies WHERE time_basis = 'estimated' AND (batch_item IS NOT NULL OR device_ns IS NOT NULL);
+
 -- One event for each copy, kernel, other call, NVTX range and pause of the recorder. A copy or a
 -- kernel has a part on its thread and, if it was timed, a part on its stream.
 CREATE VIEW shown.happenings AS
 SELECT k.process, 'copy' AS category, k.array_id, c.function, k.stack, k.directive, k.thread,
-    k.stream, k.host_memory, k.time_basis, k.is_inferred, k.start,
-    CASE WHEN c.kind = 'GRAPH' THEN k.start ELSE k.finish END AS finish,
-    k.wait_ns AS wait, k.device_start, k.device_finish, k.bytes, k.time_ns AS time,
+    k.stream, k.host_memory, k.time_basis, k.is_inferred,
+    k.start + coalesce(s.on_host, 0) AS start,
+    k.start + coalesce(s.on_host, 0) + k.host_ns AS finish, k.wait_ns AS wait,
+    k.device_start + coalesce(s.on_device, 0) AS device_start,
+    coalesce(k.device_start + s.on_device + k.device_ns, k.device_finish) AS device_finish,
+    k.device_ns AS device_time, k.bytes, k.time_ns AS time,
     k.width, k.height, k.depth,
     CASE k.direction WHEN 'DtoH' THEN k.target ELSE k.source END AS address,
     CASE k.direction WHEN 'DtoH' THEN k.target_pitch ELSE k.source_pitch END AS pitch,
@@ -12,6 +23,7 @@ SELECT k.process, 'copy' AS category, k.array_id, c.function, k.stack, k.directi
         AS slice_pitch,
     k.segments
 FROM named_copies k JOIN calls c ON c.process = k.process AND c.id = k.call
+LEFT JOIN shown.shares s ON s.process = k.process AND s.id = k.id
 UNION ALL BY NAME
 SELECT c.process, lower(coalesce(w.kind::VARCHAR, c.kind::VARCHAR)) AS category, c.function,
     c.stack, c.thread, c.stream, coalesce(nullif(c.kernel, 0), w.kernel) AS kernel, c.start,
@@ -71,6 +83,7 @@ SELECT f.family::INTEGER AS family, e.start - p.origin AS start, e.finish - e.st
     coalesce(e.wait, 0) AS wait,
     coalesce(e.device_start - e.start, 0) AS device_offset,
     coalesce(e.device_finish - e.device_start, 0) AS device_span,
+    coalesce(e.device_time, e.device_finish - e.device_start, 0) AS device_time,
     coalesce(e.bytes, 0) AS bytes, coalesce(e.time, 0) AS time,
     CASE WHEN e.time + coalesce(e.wait, 0) > greatest(3 * u.median, u.median + 100000)
         THEN e.time + coalesce(e.wait, 0) - u.median ELSE 0 END AS excess,

@@ -116,6 +116,8 @@ export class App {
 
   /** @param {Events} events @param {number} row */
   isLit(events, row) {
+    const finding = this.job.report.findings[(this.state.finding ?? 0) - 1];
+    if (finding?.kind === "outliers" && !events.columns.excess[row]) return false;
     const isNamed = this.state.search && events.columns.label[row] > 0;
     return isNamed
       ? this.matches([events.name(row)])

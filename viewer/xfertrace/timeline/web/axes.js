@@ -48,8 +48,14 @@ export function paintFlows({ context, width, view, events, palette }, top) {
   paintColumns(context, up, baseline, -scale);
   context.fillStyle = `${palette.theme.faint}b0`;
   paintColumns(context, down, baseline + 1, scale);
-  fill("peaks", html("div", peak("▲ HtoD", mostUp)), html("div", peak("▼ DtoH", mostDown)));
+  /** @param {string} arrow @param {string} direction @param {number} most */
+  const peak = (arrow, direction, most) => {
+    const { arrays } = events.job.report;
+    const isEstimate = arrays.some(
+      (own) => own.direction === direction && own.time_basis === "estimated",
+    );
+    const figure = most > 0 ? `to ${isEstimate ? "~" : ""}${rate(most, 1)}` : "none";
+    return html("div", `${arrow} ${direction} ${figure}`);
+  };
+  fill("peaks", peak("▲", "HtoD", mostUp), peak("▼", "DtoH", mostDown));
 }
-
-/** @param {string} direction @param {number} most */
-const peak = (direction, most) => `${direction} ${most > 0 ? rate(most, 1) : "none"}`;

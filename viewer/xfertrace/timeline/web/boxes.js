@@ -11,7 +11,7 @@ const CHARACTER_WIDTH = 6.4;
 
 /** @param {Frame} frame @param {import("./strip.js").Strip} strip
  * @param {Band} band @param {boolean} isOnStream */
-export function paintStrip(frame, strip, band, isOnStream) {
+function paintBoxes(frame, strip, band, isOnStream) {
   const { context, events, palette, view, width, x } = frame;
   // Neighbouring narrow boxes of one colour are filled at once, which is several times faster.
   let run = { colour: "", left: 0, right: 0 };
@@ -37,25 +37,40 @@ export function paintStrip(frame, strip, band, isOnStream) {
     }
   });
   flush();
-  // A failure is marked however short it is, and whatever shares its pixel.
+}
+
+/** @typedef {import("./strip.js").Strip} Strip */
+
+/** Gives the part of a strip whose families pass the test, and keeps it.
+ * @param {(family: Family) => boolean} test @returns {(frame: Frame, strip: Strip) => Strip} */
+function partWith(test) {
+  const parts = new WeakMap();
+  return ({ events }, strip) => {
+    if (!parts.has(strip)) {
+      const wanted = events.job.families.map(test);
+      parts.set(
+        strip,
+        strip.filter((row) => wanted[events.columns.family[row]]),
+      );
+    }
+    return parts.get(strip);
+  };
+}
+
+const troubleIn = partWith(isTrouble);
+const copiesIn = partWith((family) => family.array_id !== null);
+
+/** A failure, and a copy's call, show however short they are and whatever shares their pixel.
+ * @param {Frame} frame @param {Strip} strip @param {Band} band @param {boolean} isOnStream */
+export function paintStrip(frame, strip, band, isOnStream) {
+  const { view, width, x, context } = frame;
+  paintBoxes(frame, strip, band, isOnStream);
+  if (isOnStream) return;
+  if (context.globalAlpha === 1) paintBoxes(frame, copiesIn(frame, strip), band, false);
   const trouble = troubleIn(frame, strip);
   trouble.visible(view, (view.to - view.from) / width, (index) =>
     paintFailure(frame, trouble.rows[index], x(trouble.starts[index]), band),
   );
-}
-
-/** @type {WeakMap<import("./strip.js").Strip, import("./strip.js").Strip>} */
-const troubles = new WeakMap();
-
-/** @param {Frame} frame @param {import("./strip.js").Strip} strip */
-function troubleIn({ events }, strip) {
-  let found = troubles.get(strip);
-  if (!found) {
-    const wanted = events.job.families.map(isTrouble);
-    found = strip.filter((row) => wanted[events.columns.family[row]]);
-    troubles.set(strip, found);
-  }
-  return found;
 }
 
 /** @param {Frame} frame @param {number} row @param {number} left @param {number} width

@@ -1,7 +1,7 @@
 // The panel for one array: its bandwidth over time and against size, and the spread of its times.
 
 import { button, coloured, html, withId } from "./dom.js";
-import { duration, moment, size } from "./format.js";
+import { duration, markedTime, moment, size } from "./format.js";
 import { arrayColours } from "./palette.js";
 import { Dots, bars, chart, linear, logarithmic } from "./plot.js";
 import { traffic } from "./ranking.js";
@@ -67,11 +67,15 @@ export function chartsOf(app, array) {
   }
   const byCount = linear(0, Math.max(...counts, 4), plain);
 
-  const [median, p99, worst] = app.job.spreads[array.id].map(duration);
+  const [median, p99, worst] = app.job.spreads[array.id].map((length) =>
+    markedTime(length, array.time_basis),
+  );
   const outliers = rows.filter((row) => excess[row] > 0).sort((a, b) => excess[b] - excess[a]);
-  const buttons = outliers
+  const slowest = rows.find((row) => lengthOf(row) === lengths.high) ?? rows[0];
+  const buttons = (outliers.length ? outliers : [slowest])
     .slice(0, MOST_OUTLIERS)
-    .map((row) => button("small", () => show(row), duration(lengthOf(row))));
+    .map((row) => button("small", () => show(row), markedTime(lengthOf(row), array.time_basis)));
+  const unit = array.time_basis === "estimated" ? "Estimated GB/s" : "GB/s";
   const means = events.header.step
     ? " Marks other than outliers are means of summarised copies."
     : "";
@@ -84,8 +88,8 @@ export function chartsOf(app, array) {
     ),
     html(
       "div.columns",
-      chart("GB/s over time", byStart, byRate, overTime.marks(colour, show)),
-      chart("GB/s against size", bySize, byRate, overSize.marks(colour, show)),
+      chart(`${unit} over time`, byStart, byRate, overTime.marks(colour, show)),
+      chart(`${unit} against size`, bySize, byRate, overSize.marks(colour, show)),
       chart("Copies by time, with any wait", byLength, byCount, [
         ...bars(counts.map(byCount.share), colour),
         ...spread.marks(colour, show),
@@ -95,7 +99,7 @@ export function chartsOf(app, array) {
       "outliers",
       html(
         "p",
-        `Median ${median}, p99 ${p99}, worst ${worst}.${means} ${buttons.length ? "Worst outliers:" : "No outliers."}`,
+        `Median ${median}, p99 ${p99}, worst ${worst}.${means} ${outliers.length ? "Worst outliers:" : "Slowest:"}`,
         ...buttons,
       ),
     ),

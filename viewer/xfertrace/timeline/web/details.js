@@ -13,13 +13,16 @@ import { shapeOf } from "./shape.js";
 export function summaryOf({ events, row }) {
   const { count, bytes, time, span } = events.columns;
   const family = events.family(row);
+  const isUntimed = family.stream === null && ["kernel", "fill"].includes(family.category);
   const length = family.array_id !== null || time[row] ? time[row] : span[row];
   return [
-    events.name(row),
+    `${isUntimed ? "launch of " : ""}${events.name(row)}`,
     count[row] > 1 && counted(count[row], "event"),
     arrayOf(events.job, family)?.direction,
     bytes[row] > 0 && size(bytes[row]),
-    family.category !== "unfinished" && markedTime(length, family.time_basis),
+    family.category !== "unfinished" &&
+      !(isUntimed && count[row] > 1) &&
+      markedTime(length, family.time_basis),
   ]
     .filter(Boolean)
     .join(" · ");
@@ -27,7 +30,7 @@ export function summaryOf({ events, row }) {
 
 /** @param {Picked} picked @returns {[string, string | false | null][]} */
 function facts({ events, row }) {
-  const { start, span, wait, device_span: onDevice, count, bytes, time, excess } = events.columns;
+  const { start, span, wait, device_time: onDevice, count, bytes, time, excess } = events.columns;
   const family = events.family(row);
   const [isCopy, isOne] = [family.array_id !== null, count[row] === 1];
   const isTimed = family.stream !== null;
@@ -35,7 +38,8 @@ function facts({ events, row }) {
   const lanes = [family.thread, family.stream].flatMap((lane) =>
     lane === null ? [] : events.job.lanes[lane].name,
   );
-  const deviceTime = isOne ? onDevice[row] : time[row];
+  /** @param {number} length */
+  const share = (length) => markedTime(length, isTimed ? family.time_basis : null);
   return [
     ["Summarises", !isOne && `${counted(count[row], "event")}, whose sums follow`],
     ["Start", moment(start[row], 1000)],
@@ -49,14 +53,11 @@ function facts({ events, row }) {
       family.category === "unfinished"
         ? "unknown"
         : isOne
-          ? duration(span[row])
+          ? share(span[row])
           : !hasWork && duration(time[row]),
     ],
-    ["Waiting", isCopy && (isTimed ? duration(wait[row]) : "unknown")],
-    [
-      "On the device",
-      hasWork && (isOne || !isCopy) && (isTimed ? duration(deviceTime) : "unknown"),
-    ],
+    ["Waiting", isCopy && (isTimed ? share(wait[row]) : "unknown")],
+    ["On the device", hasWork && (isTimed ? share(onDevice[row]) : "unknown")],
     [
       "Bytes",
       (isCopy || bytes[row] > 0) &&

@@ -159,14 +159,28 @@ export class Events {
       copies: 0,
       bytes: 0,
       time_ns: 0,
+      inferred_copies: 0,
+      contiguous: true,
+      time_basis: "measured",
     }));
-    const { start, count, bytes, time } = this.columns;
+    const { start, count, bytes, time, segments } = this.columns;
     for (let row = firstFrom(start, from); start[row] < to; row++) {
-      const id = this.family(row).array_id;
+      const {
+        array_id: id,
+        host_memory: memory,
+        time_basis: basis,
+        is_inferred,
+      } = this.family(row);
       if (id === null) continue;
-      arrays[id - 1].copies += count[row];
-      arrays[id - 1].bytes += bytes[row];
-      arrays[id - 1].time_ns += time[row];
+      const array = arrays[id - 1];
+      array.host_memory = !array.copies || array.host_memory === memory ? memory : "mixed";
+      if (basis && basis !== "measured" && array.time_basis !== "estimated")
+        array.time_basis = basis;
+      array.contiguous &&= segments[row] === count[row];
+      array.inferred_copies += is_inferred ? count[row] : 0;
+      array.copies += count[row];
+      array.bytes += bytes[row];
+      array.time_ns += time[row];
     }
     return arrays.filter((array) => array.copies).sort((a, b) => b.time_ns - a.time_ns);
   }

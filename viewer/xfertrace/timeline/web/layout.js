@@ -29,7 +29,7 @@ export class Layout {
     const share = Math.floor(room / job.lanes.length);
     const laneHeight = Math.min(Math.max(share, LEAST_LANE_HEIGHT), MOST_LANE_HEIGHT);
     add("ruler", RULER_HEIGHT, "");
-    add("flow", FLOW_HEIGHT, "Bandwidth, at its peak");
+    add("flow", FLOW_HEIGHT, "Mean bandwidth");
     labels[1].append(withId("peaks", html("div.faint")));
     /** @type {{ top: number, height: number }[]} */
     this.headings = [];
@@ -37,9 +37,9 @@ export class Layout {
       const previous = job.lanes[number - 1];
       const isNewProcess = previous?.process !== lane.process;
       if (isNewProcess && job.report.processes.length > 1) {
-        const { rank, pid } = job.report.processes[lane.process];
+        const { rank, pid, host } = job.report.processes[lane.process];
         const name = rank === null ? `Process ${pid ?? "?"}` : `Rank ${rank}, process ${pid}`;
-        this.headings.push(add("heading.process", HEADING_HEIGHT, name));
+        this.headings.push(add("heading.process", HEADING_HEIGHT, `${name} on ${host || "?"}`));
       }
       if (isNewProcess || previous.group !== lane.group) {
         this.headings.push(add("heading", HEADING_HEIGHT, lane.group));

@@ -79,7 +79,9 @@ export class Ranking {
       ? "Unknown: the server did not answer."
       : arrays.length
         ? "No array matches."
-        : "No copies.";
+        : span
+          ? "No copy starts in this time."
+          : "No copies.";
     fill(
       "arrays",
       html("h2", title, span && button("small", () => app.set({ selection: null }), "Clear")),

@@ -42,6 +42,7 @@ interface JobReport {
   }[];
   processes: {
     pid: number | null;
+    host: string | null;
     rank: number | null;
     command: string | null;
     devices: string[];
@@ -93,6 +94,7 @@ type ColumnName =
   | "wait"
   | "device_offset"
   | "device_span"
+  | "device_time"
   | "family"
   | "count"
   | "bytes"

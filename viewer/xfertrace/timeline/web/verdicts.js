@@ -76,7 +76,7 @@ function showFindings(app) {
 }
 
 /** @param {App} app */
-function showNotice({ job, source }) {
+function showNotice({ job, source, state }) {
   const { step } = source.shown.header;
   const isUntimed =
     job.report.arrays.length > 0 && job.lanes.every((lane) => lane.kind !== "stream");
@@ -88,6 +88,7 @@ function showNotice({ job, source }) {
       "Host times only: there are no device rows, and a copy's time includes any waiting.",
     step > 0 &&
       `Summarised: like events within ${duration(step)} are drawn as one. Totals are exact, and the worst outliers stay apart. ${remedy}`,
+    step > 0 && state.search && "A summary of several NVTX ranges has no name to search.",
     source.hasMore && !step && "Every event in view is drawn.",
     source.isCutOff && "The server does not answer, so there is no more detail.",
   ];
@@ -109,5 +110,5 @@ export function showVerdicts(app) {
   ];
   fill("notes", notes.length > 0 && html("h2", "Notes"), ...notes.map((note) => html("p", note)));
   fill("nothing", !lanes.length && "This trace has no copies, kernels or waits to show.");
-  app.watch(["view", "events"], () => showNotice(app));
+  app.watch(["view", "events", "search"], () => showNotice(app));
 }
