@@ -31,19 +31,22 @@ def test_pip_installs_from_git_with_nvidias_headers_from_pypi(tmp_path, sources)
 
     command = tmp_path / "venv/bin/xfertrace"
     assert execute(command, "lib").stdout.startswith(str(tmp_path / "venv"))
-    execute(command, "run", BIN / "opencl_scenarios", "storm", cwd=tmp_path)
+    execute(command, "run", "--check", BIN / "opencl_scenarios", "storm", cwd=tmp_path)
     report = json.loads(execute(command, "report", "--json", tmp_path).stdout)
     assert total(report) == (5000, 320_000)
+    execute(command, "view", tmp_path, "-o", tmp_path / "page.html")
+    assert "main.js" in (tmp_path / "page.html").read_text()
 
 
-def test_plain_cmake_installs_the_library_alone(tmp_path, sources):
+def test_plain_cmake_installs_the_libraries_alone(tmp_path, sources):
     build, prefix = tmp_path / "build", tmp_path / "prefix"
     # Unoptimised, which is quicker, and shows that no hook depends on the optimiser.
     execute("cmake", "-S", sources, "-B", build, "-GNinja", "-DCMAKE_BUILD_TYPE=None")
     execute("cmake", "--build", build)
     execute("cmake", "--install", build, "--prefix", prefix)
-    header, library = sorted(path for path in prefix.rglob("*") if path.is_file())
+    header, library, check = sorted(path for path in prefix.rglob("*") if path.is_file())
     assert (header.name, library.name) == ("xfertrace.h", "libxfertrace.so")
+    assert check.name == "libxfertrace_check.so"
     recording = record(tmp_path, BIN / "opencl_scenarios", "storm", env={"LD_PRELOAD": library})
     [row] = recording.report()["arrays"]
     assert (row["copies"], row["sites"][0]["function"]) == (5000, "storm")
