@@ -87,7 +87,7 @@ def test_only_the_documented_tables_are_visible(ask):
 @pytest.mark.parametrize(
     ("sql", "message"),
     [
-        ("FROM raw.calls", "raw"),
+        ("FROM raw.calls", "does not exist"),
         # Also the name of a Python variable where the query runs.
         ("FROM tables", "The tables are copies, arrays, kernels, findings"),
         ("SELEC 1", "syntax error"),

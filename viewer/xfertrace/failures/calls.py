@@ -35,15 +35,18 @@ _SUSPECTS = """
             ASOF JOIN (FROM earlier WHERE stream <> 0) e ON e.event = w.event AND w.start >= e.start
         ) GROUP BY ALL
     ),
+    streams AS (FROM raw.streams WHERE process = $process),
+    covered AS (
+        SELECT k.id FROM earlier k
+        JOIN cleared c ON c.device = k.device AND c.until >= k.start
+        LEFT JOIN streams s ON s.id = k.stream
+        LEFT JOIN streams cs ON cs.id = c.stream
+        WHERE k.kind IN ('KERNEL', 'GRAPH')
+            AND (c.stream IN (0, k.stream) OR (cs."order" = 'LEGACY' AND s."order" = 'BLOCKING'))
+    ),
     launches AS (
-        SELECT k.* FROM earlier k
-        LEFT JOIN raw.streams s ON s.process = k.process AND s.id = k.stream
-        WHERE k.kind IN ('KERNEL', 'GRAPH') AND (k.result = 0 OR k.failed_later)
-            AND (k.failed_later OR NOT EXISTS (
-            FROM cleared c LEFT JOIN raw.streams cs ON cs.process = k.process AND cs.id = c.stream
-            WHERE c.until >= k.start AND c.device = k.device AND (
-                c.stream IN (0, k.stream) OR (cs."order" = 'LEGACY' AND s."order" = 'BLOCKING'))
-        ))
+        FROM earlier WHERE kind IN ('KERNEL', 'GRAPH')
+            AND (failed_later OR (result = 0 AND id NOT IN (FROM covered)))
     )
     SELECT l.kind, name.text AS kernel, bool_or(l.failed_later) AS has_failed
     FROM launches l
