@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from xfertrace import native
+from xfertrace.failures.calls import failed_calls
 from xfertrace.naming.frame import kernel_name
 from xfertrace.naming.namer import Namer
 from xfertrace.report.build import Analysis
@@ -84,3 +85,9 @@ def add_lookups(analysis: Analysis) -> None:
         ("array_names", map(vars, analysis.report.arrays), "id", "name device_name"),
     ):
         add_lookup(database, name, rows, numbers, texts)
+
+
+def add_failures(database: Database) -> None:
+    """`shown.failures`, with one row for each stack and result that counts as a failure."""
+    rows = {(r["process"], r["stack"], r["result"]): r for r in failed_calls(database)}
+    add_lookup(database, "failures", rows.values(), "process stack result")

@@ -3,11 +3,10 @@
 from importlib import resources
 from typing import BinaryIO
 
-from xfertrace.export.lookups import add_lookup
+from xfertrace.export.lookups import add_failures
 from xfertrace.export.tables import Tables
 from xfertrace.export.track_events import TrackEventWriter
 from xfertrace.export.tracks import NEVER, Tracks
-from xfertrace.failures.calls import failed_calls
 
 # A call comes before the work that it starts, even within one nanosecond.
 _SLICES = "FROM shown.slices ORDER BY start, track DESC, finish DESC NULLS FIRST, process, owner"
@@ -15,7 +14,7 @@ _SLICES = "FROM shown.slices ORDER BY start, track DESC, finish DESC NULLS FIRST
 
 def write_perfetto(tables: Tables, out: BinaryIO) -> None:
     database = tables.database
-    add_lookup(database, "failures", failed_calls(database), "process stack result")
+    add_failures(database)
     database.rows(resources.files(__package__).joinpath("slices.sql").read_text())
     writer = TrackEventWriter(out)
     tracks = Tracks(database, writer)

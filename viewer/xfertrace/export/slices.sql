@@ -62,7 +62,7 @@ LEFT JOIN shown.strings failed ON failed.process = c.process AND failed.id = c.e
 LEFT JOIN shown.kernel_names n ON n.process = c.process AND n.id = c.kernel
 LEFT JOIN (FROM shown.sites WHERE directive = 0) site
     ON site.process = c.process AND site.stack = c.stack
-LEFT JOIN (SELECT DISTINCT process, stack, result FROM shown.failures) f
+LEFT JOIN shown.failures f
     ON f.process = c.process AND f.stack = c.stack AND f.result = c.result;
 
 CREATE VIEW shown.slices AS

@@ -228,6 +228,10 @@ ASOF JOIN (FROM sequenced WHERE NOT continues) first
     ON first.process = m.process AND first.thread = m.thread
         AND (m.start, m.id) >= (first.start, first.id);
 
+-- Bytes a nanosecond. Packet headers and acknowledgements take about 13% of any link.
+CREATE MACRO pcie_rate(generation, lanes) AS
+    0.87 * [0.25, 0.5, 0.985, 1.969, 3.938, 7.563, 15.125][generation] * lanes;
+
 -- A reading of the link counts only beside a copy, as an idle link slows down to save power.
 CREATE TABLE loaded_links AS
 WITH busy AS (
@@ -236,11 +240,8 @@ WITH busy AS (
             ORDER BY start) AS done
     FROM moves WHERE bytes >= large_copy()
 )
-SELECT s.*,
-    -- Bytes a nanosecond. Packet headers and acknowledgements take about 13% of any link.
-    0.87 * [0.25, 0.5, 0.985, 1.969, 3.938, 7.563, 15.125][s.generation] * s.width AS rate,
-    0.87 * [0.25, 0.5, 0.985, 1.969, 3.938, 7.563,
-    15.125][s.best_generation] * s.best_width AS best_rate
+SELECT s.*, pcie_rate(s.generation, s.width) AS rate,
+    pcie_rate(s.best_generation, s.best_width) AS best_rate
 FROM raw.link_samples s
 ASOF JOIN busy b ON b.process = s.process AND b.device = s.device AND s.time >= b.start
 WHERE s.time <= b.done + 1000000 AND s.generation > 0 AND s.width > 0;

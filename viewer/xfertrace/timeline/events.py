@@ -5,8 +5,7 @@ from importlib import resources
 
 import pyarrow as pa
 
-from xfertrace.export.lookups import add_lookup, add_lookups
-from xfertrace.failures.calls import failed_calls
+from xfertrace.export.lookups import add_failures, add_lookups
 from xfertrace.report.build import Analysis
 
 _IN_WINDOW = "FROM shown.events WHERE start < $finish AND last >= $start"
@@ -70,10 +69,7 @@ class Events:
     def __init__(self, analysis: Analysis) -> None:
         self._database = database = analysis.database
         add_lookups(analysis)
-        failed = {(row["process"], row["stack"], row["result"]) for row in failed_calls(database)}
-        columns = "process stack result"
-        rows = (dict(zip(columns.split(), key, strict=True)) for key in failed)
-        add_lookup(database, "failed", rows, columns)
+        add_failures(database)
         database.rows(resources.files(__package__).joinpath("events.sql").read_text())
         whole = database.row(
             "SELECT count(*) AS count, min(start) AS start, max(last) AS last FROM shown.events"

@@ -45,7 +45,7 @@ SELECT c.process,
     c.function, c.stack, c.thread, CASE WHEN f.result IS NOT NULL THEN c.error END AS error,
     c.start, coalesce(c.finish, c.start) AS finish, c.bytes, c.finish - c.start AS time
 FROM calls c
-LEFT JOIN shown.failed f ON f.process = c.process AND f.stack = c.stack AND f.result = c.result
+LEFT JOIN shown.failures f ON f.process = c.process AND f.stack = c.stack AND f.result = c.result
 WHERE c.finish IS NULL OR f.result IS NOT NULL
     OR c.kind IN ('WAIT', 'PIN', 'UNPIN', 'ALLOCATE', 'FREE', 'STARTUP', 'TEARDOWN', 'GRAPH')
 UNION ALL BY NAME
