@@ -15,13 +15,6 @@ using protozero::pbf_reader;
 using protozero::pbf_wire_type;
 using Type = Column::Type;
 
-constexpr std::string_view kDeltaSuffix = "_delta";
-
-bool is_message(std::string_view type) {
-  return std::any_of(std::begin(pb::kFields), std::end(pb::kFields),
-                     [type](const pb::FieldDescriptor& field) { return field.message == type; });
-}
-
 static_assert(std::ranges::all_of(pb::kFields, [](auto field) { return field.number < 64; }));
 
 std::vector<std::string_view> names_of(const pb::FieldDescriptor& field) {
@@ -169,7 +162,7 @@ Table& Decoder::add_table(std::string_view name, std::string_view message, bool 
     }
     field = {.is_known = true,
              .is_signed = described.type.starts_with("sint"),
-             .is_delta = described.name.ends_with(kDeltaSuffix),
+             .is_delta = is_delta(described),
              .enum_names = names_of(described),
              .column = table.columns.size(),
              .limits = plausible::limits_of(described)};
@@ -202,17 +195,17 @@ bool Decoder::is_plausible(Table& table, int64_t id, int64_t parent) {
     if (limits.is_unique && !table.seen.insert(field.number)) throw RepeatedId();
   }
   if (&table == calls_ && !table.seen.insert(id)) throw RepeatedId();
-  return &table != returns_ || hopeless_calls_.empty() || table[pb::Return::Field::result] != 0 ||
-         !hopeless_calls_.contains(table[pb::Return::Field::call_delta]);
+  return &table != returns_ || table[pb::Return::Field::result] != 0 ||
+         !is_hopeless(table[pb::Return::Field::call_delta]);
 }
 
 // Returns whether the row was kept. A row and its nested ones are kept or dropped together.
 bool Decoder::read_row(Table& table, pbf_reader message, int64_t parent, int64_t position) {
-  const int64_t id = table.next_id++;
+  const int64_t id = begin_row(table);
   start_row(table);
   bool is_kept = true;
   try {
-    if (++rows_in_chunk_ > plausible::kMostRowsInChunk) throw TooManyRows();
+    if (!has_room_for_rows(0)) throw TooManyRows();
     while (next_field(message)) {
       Table::Field* field =
           message.tag() < table.fields.size() ? &table.fields[message.tag()] : nullptr;
@@ -250,13 +243,16 @@ bool Decoder::decode(const ChunkRecords& records) {
   rows_in_chunk_ = 0;
   bool is_whole = true;
   try {
-    for (pbf_reader chunk(records.bytes.data(), records.bytes.size()); next_field(chunk);) {
+    for (std::string_view rest = records.bytes; !(rest = shortcut_(rest)).empty();) {
+      pbf_reader chunk(rest.data(), rest.size());
+      next_field(chunk);
       Table* table = chunk.tag() < by_chunk_field_.size() ? by_chunk_field_[chunk.tag()] : nullptr;
       if (table != nullptr && chunk.wire_type() == pbf_wire_type::length_delimited) {
         is_whole = read_row(*table, chunk.get_message(), 0, 0) && is_whole;
       } else {
         chunk.skip();
       }
+      rest = rest.substr(rest.size() - chunk.length());
     }
   } catch (const protozero::end_of_buffer_exception&) {
     return is_whole && records.is_cut;
@@ -274,9 +270,11 @@ void Decoder::observe(std::string_view table, Table::Observer observer) {
   table_named(table).observer = std::move(observer);
 }
 
-void Decoder::divert(std::string_view table, Table::Observer observer) {
+Table& Decoder::divert(std::string_view table, Table::Observer observer) {
   observe(table, std::move(observer));
-  table_named(table).is_stored = false;
+  Table& diverted = table_named(table);
+  diverted.is_stored = false;
+  return diverted;
 }
 
 void Decoder::clear_rows() {

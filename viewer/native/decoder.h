@@ -5,10 +5,12 @@
 // has an `id`, unless its message does, and a nested one has its `parent`'s id and its `position`.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <functional>
 #include <protozero/pbf_reader.hpp>
+#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_set>
@@ -29,6 +31,16 @@ struct Column {
   std::string bytes{};
   std::vector<int64_t> offsets{0};
 };
+
+inline constexpr std::string_view kDeltaSuffix = "_delta";
+
+constexpr bool is_delta(const pb::FieldDescriptor& field) {
+  return field.name.ends_with(kDeltaSuffix);
+}
+
+constexpr bool is_message(std::string_view type) {
+  return std::ranges::count(pb::kFields, type, &pb::FieldDescriptor::message) > 0;
+}
 
 // By value. `field` is one of `message`, and has no names unless it is an enum.
 std::vector<std::string_view> enum_names(std::string_view message, std::string_view field);
@@ -57,7 +69,7 @@ struct Table {
   int64_t operator[](auto field) const {
     return static_cast<int64_t>(fields[static_cast<size_t>(field)].number);
   }
-  [[nodiscard]] const std::vector<int64_t>& list(auto field) const {
+  [[nodiscard]] std::span<const int64_t> list(auto field) const {
     return fields[static_cast<size_t>(field)].list;
   }
   [[nodiscard]] std::string_view text(auto field) const {
@@ -94,7 +106,23 @@ class Decoder {
   // Of each row that is kept. A nested row comes before its parent, which may yet be left out.
   void observe(std::string_view table, Table::Observer observer);
   // The same, in place of storing the rows.
-  void divert(std::string_view table, Table::Observer observer);
+  Table& divert(std::string_view table, Table::Observer observer);
+
+  // For quick_decoder.h. Before each record, the shortcut is given the rest of the chunk, and
+  // returns what it has left.
+  using Shortcut = std::function<std::string_view(std::string_view)>;
+  void set_shortcut(Shortcut shortcut) { shortcut_ = std::move(shortcut); }
+  [[nodiscard]] bool has_room_for_rows(int64_t count) const {
+    return rows_in_chunk_ + count <= plausible::kMostRowsInChunk;
+  }
+  // Returns its id.
+  int64_t begin_row(Table& table) {
+    ++rows_in_chunk_;
+    return table.next_id++;
+  }
+  [[nodiscard]] bool is_hopeless(int64_t call) const {
+    return !hopeless_calls_.empty() && hopeless_calls_.contains(call);
+  }
 
   void clear_rows();
 
@@ -112,6 +140,7 @@ class Decoder {
   bool is_plausible(Table& table, int64_t id, int64_t parent);
 
   std::deque<Table> tables_;
+  Shortcut shortcut_ = std::identity();
   std::vector<Table*> by_chunk_field_;
   Table* calls_ = nullptr;
   Table* returns_ = nullptr;

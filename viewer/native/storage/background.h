@@ -20,6 +20,8 @@ class Background {
   void wait();
   void start(std::function<void()> task);
 
+  [[nodiscard]] bool has_thread() const { return thread_.joinable(); }
+
  private:
   void serve();
 

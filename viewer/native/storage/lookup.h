@@ -2,11 +2,8 @@
 
 #include <array>
 #include <cstdint>
-#include <optional>
-#include <vector>
 
-#include "storage/scratch.h"
-#include "storage/sorter.h"
+#include "storage/pages.h"
 
 namespace xfertrace {
 
@@ -16,41 +13,34 @@ struct Point {
   std::array<int64_t, 2> values;
 };
 
-// Points that are searched by place, more than memory holds. It keeps a few pages of them at hand.
+// Points that are searched by place, more than memory holds. What is found is valid until the next
+// search.
 class Lookup {
  public:
-  explicit Lookup(const Workspace& workspace) : unsorted_(workspace), pages_(workspace) {}
+  explicit Lookup(const Workspace& workspace) : points_(workspace) {}
 
   // In any order, but before the first search.
-  void add(const Point& point) { unsorted_.add({point.series, point.place}, point); }
+  void add(const Point& point) { points_.add(point); }
 
-  // The series' last point at or before the place.
-  std::optional<Point> latest(int64_t series, int64_t place) {
-    if (series == found_.series && place >= found_.place && place < found_until_) return found_;
-    return search(series, place);
+  // The series' last point at or before the place, or null.
+  const Point* latest(int64_t series, int64_t place) {
+    if (series != series_ || place < from_ || place >= until_) search(series, place);
+    return is_found_ ? &found_ : nullptr;
   }
 
-  std::optional<Point> exactly(int64_t series, int64_t place) {
-    const std::optional<Point> found = latest(series, place);
-    return found && found->place == place ? found : std::nullopt;
+  const Point* exactly(int64_t series, int64_t place) {
+    const Point* const found = latest(series, place);
+    return found != nullptr && found->place == place ? found : nullptr;
   }
 
  private:
-  struct Page {
-    size_t number = SIZE_MAX;
-    std::vector<Point> points;
-  };
+  void search(int64_t series, int64_t place);
 
-  void make_pages();
-  std::optional<Point> search(int64_t series, int64_t place);
-
-  Sorter<Point> unsorted_;
-  Scratch pages_;
-  std::vector<Point> first_points_;
-  std::vector<Page> at_hand_;
-  // The last point that was found, and the place after it where another is, or may be.
+  Pages<Point, 2> points_;
+  // The last answer, and the places of one series for which it holds.
+  bool is_found_ = false;
   Point found_{};
-  int64_t found_until_ = INT64_MIN;
+  int64_t series_ = 0, from_ = 0, until_ = 0;
 };
 
 }  // namespace xfertrace

@@ -1,15 +1,16 @@
-// Records in few bytes. A record is a row of words, most of them as in the record before.
+// Records in few bytes. Most of a record's words are as in the record before.
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <cstring>
-#include <protozero/varint.hpp>
-#include <span>
+#include <utility>
 #include <vector>
 
 #include "storage/vectors.h"
+#include "storage/words.h"
 
 namespace xfertrace {
 
@@ -17,67 +18,96 @@ static_assert(std::endian::native == std::endian::little);
 
 // The record that was last packed or unpacked. A fresh one has zeros.
 //
-// Each word that changed takes a byte, with how many were passed over and the length of the change,
-// and then the change.
+// For each 64 words there is a byte that says how long their mask is and whether more follow, then
+// the mask of those that changed, and their changes. A change takes two bytes, or else two of zero
+// and eight more. A record's length is not kept: its words must tell it.
 class Packer {
  public:
   // With room for the bytes beyond its end that packing and unpacking may touch.
-  static size_t most_bytes(size_t words) { return (10 * words) + 16; }
-
-  // Packing reads so many words beyond a record's end.
-  static constexpr size_t kSlackWords = 7;
+  static size_t most_bytes(size_t words) { return (11 * words) + 16; }
 
   // Both return the end of the bytes.
-  char* pack(std::span<const int64_t> record, char* out) {
-    const size_t size = record.size();
-    if (words_.size() < size + kSlackWords) words_.resize(size + kSlackWords);
-    int64_t* const words = words_.data();
-    size_t next = 0;
-    for (size_t first = 0; first < size; first += 64) {
-      const size_t count = std::min<size_t>(size - first, 64);
-      uint64_t changed = 0;
-      for (size_t at = 0; at < count; at += 8) {
-        changed |= differences_in_eight(&record[first + at], words + first + at) << at;
-      }
-      for (changed &= UINT64_MAX >> (64 - count); changed != 0; changed &= changed - 1) {
-        const size_t index = first + std::countr_zero(changed);
-        const uint64_t change = protozero::encode_zigzag64(record[index] - words[index]);
-        words[index] = record[index];
-        for (; index - next >= kLongestGap; next += kLongestGap) *out++ = static_cast<char>(kSkip);
-        const size_t length = (std::bit_width(change) + 7) / 8;
-        *out = static_cast<char>((index - next) << 3U | (length - 1));
-        std::memcpy(out + 1, &change, sizeof change);
-        out += 1 + length;
-        next = index + 1;
-      }
+  char* pack(Words record, char* out) {
+    if (words_.size() < record.size()) [[unlikely]]
+      words_.resize(record.size());
+    int64_t* last = words_.data();
+    for (; record.size() > 64; record = record.subspan(64), last += 64) {
+      out = pack_group(record.first(64), last, kMoreFollow, out);
     }
-    *out = static_cast<char>(kEnd);
-    return out + 1;
+    return pack_group(record, last, 0, out);
   }
 
   // The record must be no longer than one that was packed here, or than `reset` was told.
   const char* unpack(const char* in) {
-    int64_t* word = words_.data();
-    for (uint8_t code = *in++; code != kEnd; code = *in++) {
-      word += code >> 3U;
-      if (code == kSkip) continue;
-      const unsigned length = (code & 7U) + 1;
-      uint64_t change = 0;
-      std::memcpy(&change, in, sizeof change);
-      *word++ += protozero::decode_zigzag64(change & ~uint64_t{0} >> (64 - (8 * length)));
-      in += length;
+    for (int64_t* words = words_.data();; words += 64) {
+      const uint8_t head = *in++;
+      const size_t mask_bytes = head % kMoreFollow;
+      uint64_t changed = load<uint64_t>(in) & kLowBytes[mask_bytes];
+      for (in += mask_bytes; changed != 0; changed &= changed - 1) {
+        int64_t change = load<int16_t>(in);
+        in += sizeof(int16_t);
+        if (change == 0) [[unlikely]] {
+          change = load<int64_t>(in);
+          in += sizeof change;
+        }
+        words[static_cast<unsigned>(std::countr_zero(changed))] += change;
+      }
+      if (head < kMoreFollow) return in;
     }
-    return in;
   }
 
   void reset() { std::ranges::fill(words_, 0); }
-  void reset(size_t words) { words_.assign(words + kSlackWords, 0); }
+  void reset(size_t words) { words_.assign(words, 0); }
   [[nodiscard]] const int64_t* words() const { return words_.data(); }
 
  private:
-  static constexpr size_t kLongestGap = 31;
-  static constexpr uint8_t kSkip = kLongestGap << 3U;
-  static constexpr uint8_t kEnd = 0xFF;
+  static constexpr uint8_t kMoreFollow = 16;
+  static constexpr auto kLowBytes = [] {
+    std::array<uint64_t, 9> masks{};
+    for (size_t bytes = 1; bytes <= 8; ++bytes) masks[bytes] = UINT64_MAX >> (64 - (8 * bytes));
+    return masks;
+  }();
+
+  template <class Number>
+  static Number load(const char* at) {
+    Number number{};
+    std::memcpy(&number, at, sizeof number);
+    return number;
+  }
+
+  static char* store(auto number, char* at) {
+    std::memcpy(at, &number, sizeof number);
+    return at + sizeof number;
+  }
+
+  // A bit for each word that differs.
+  static uint64_t differences(Words a, const int64_t* b) {
+    uint64_t bits = 0;
+    if (a.size() < 8) {
+      for (size_t at = 0; at < a.size(); ++at) bits |= uint64_t{a[at] != b[at]} << at;
+      return bits;
+    }
+    const size_t last = a.size() - 8;
+    for (size_t at = 0; at < last; at += 8) bits |= differences_in_eight(&a[at], b + at) << at;
+    return bits | differences_in_eight(&a[last], b + last) << last;
+  }
+
+  static char* pack_group(Words words, int64_t* last, uint8_t more, char* out) {
+    uint64_t changed = differences(words, last);
+    const size_t mask_bytes = (words.size() + 7) / 8;
+    *out++ = static_cast<char>(mask_bytes | more);
+    store(changed, out);
+    for (out += mask_bytes; changed != 0; changed &= changed - 1) {
+      const unsigned index = std::countr_zero(changed);
+      const int64_t change = words[index] - std::exchange(last[index], words[index]);
+      if (change == static_cast<int16_t>(change)) [[likely]] {
+        out = store(static_cast<int16_t>(change), out);
+      } else {
+        out = store(change, store(int16_t{0}, out));
+      }
+    }
+    return out;
+  }
 
   std::vector<int64_t> words_;
 };

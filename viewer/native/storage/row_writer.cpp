@@ -7,9 +7,6 @@
 namespace xfertrace {
 namespace {
 
-// DuckDB's vectors are this long.
-constexpr size_t kPageRows = 2048;
-
 std::vector<ParquetColumn> columns_of(const std::vector<RowField>& fields) {
   std::vector<ParquetColumn> columns;
   columns.reserve(fields.size());
@@ -29,25 +26,13 @@ XFERTRACE_VECTORISED std::vector<int64_t> variation_of(std::span<const int64_t> 
 
 }  // namespace
 
-ByteRowWriter::ByteRowWriter(const Workspace& workspace, const std::string& path,
-                             const std::vector<RowField>& fields, size_t row_size)
-    : file_(path, columns_of(fields)),
-      row_words_(row_size / sizeof(int64_t)),
-      background_(workspace.has_threads) {
+PageWriter::PageWriter(const std::string& path, const std::vector<RowField>& fields,
+                       size_t row_words)
+    : file_(path, columns_of(fields)), row_words_(row_words) {
   for (const RowField& field : fields) places_.push_back(field.offset / sizeof(int64_t));
 }
 
-// Most tables are short, so the room for a page comes bit by bit.
-void ByteRowWriter::hand_over() {
-  if (filled_ < kPageRows * row_words_) return filling_.resize(std::max(2 * filled_, row_words_));
-  background_.wait();
-  filling_.swap(writing_);
-  filled_ = 0;
-  filling_.resize(writing_.size());
-  background_.start([this] { write_page(writing_); });
-}
-
-void ByteRowWriter::write_page(std::span<const int64_t> rows) {
+void PageWriter::write(Words rows) {
   const size_t width = row_words_;
   const std::vector<int64_t> variation = variation_of(rows, width);
   std::vector<int64_t> values(rows.size() / width);
@@ -62,12 +47,6 @@ void ByteRowWriter::write_page(std::span<const int64_t> rows) {
     file_.add_page(column, values);
   }
   file_.end_rows(values.size());
-}
-
-void ByteRowWriter::finish() {
-  background_.wait();
-  if (filled_ > 0) write_page({filling_.data(), filled_});
-  file_.finish();
 }
 
 }  // namespace xfertrace

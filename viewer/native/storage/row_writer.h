@@ -1,12 +1,11 @@
 #pragma once
 
-#include <cstring>
 #include <string>
 #include <vector>
 
-#include "storage/background.h"
+#include "storage/handover.h"
 #include "storage/parquet_file.h"
-#include "storage/scratch.h"
+#include "storage/words.h"
 
 namespace xfertrace {
 
@@ -16,41 +15,43 @@ struct RowField {
   size_t offset;
 };
 
-// Writes structs as the rows of a Parquet file, a page at a time.
-class ByteRowWriter {
+// Writes rows of words as a Parquet file, a page at a time.
+class PageWriter {
  public:
-  ByteRowWriter(const Workspace& workspace, const std::string& path,
-                const std::vector<RowField>& fields, size_t row_size);
+  PageWriter(const std::string& path, const std::vector<RowField>& fields, size_t row_words);
 
-  // Room for a row, to be filled before the next call.
-  int64_t* add() {
-    if (filled_ == filling_.size()) hand_over();
-    filled_ += row_words_;
-    return &filling_[filled_ - row_words_];
-  }
-  void finish();
+  void write(Words rows);
+  void finish() { file_.finish(); }
 
  private:
-  void hand_over();
-  void write_page(std::span<const int64_t> rows);
-
   ParquetFile file_;
   std::vector<size_t> places_;
   size_t row_words_;
-  std::vector<int64_t> filling_, writing_;
-  size_t filled_ = 0;
-  Background background_;
 };
 
 // `Row::fields()` lists the columns.
-template <class Row>
-class RowWriter : private ByteRowWriter {
+template <Plain Row>
+class RowWriter {
  public:
   RowWriter(const Workspace& workspace, const std::string& path)
-      : ByteRowWriter(workspace, path, Row::fields(), sizeof(Row)) {}
+      : pages_(path, Row::fields(), kWordsIn<Row>),
+        rows_(workspace, kPageRows, [this](std::span<const Row> rows) {
+          pages_.write({words_of(rows[0]).data(), rows.size() * kWordsIn<Row>});
+        }) {}
 
-  void add(const Row& row) { std::memcpy(ByteRowWriter::add(), &row, sizeof row); }
-  using ByteRowWriter::finish;
+  void add(const Row& row) { rows_.add(row); }
+
+  void finish() {
+    rows_.finish();
+    pages_.finish();
+  }
+
+ private:
+  // DuckDB's vectors are this long.
+  static constexpr size_t kPageRows = 2048;
+
+  PageWriter pages_;
+  Handover<Row> rows_;
 };
 
 }  // namespace xfertrace

@@ -1,25 +1,13 @@
 #include "storage/runs.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace xfertrace {
 namespace {
 
-constexpr size_t kOpenRuns = 16;
-// The merge holds one of each run.
-constexpr size_t kBlockBytes = size_t{16} << 10U;
-
-int compare_keys(const int64_t* a, const int64_t* b) {
-  for (size_t index = 0; index < std::tuple_size_v<SortKey>; ++index) {
-    if (a[index] != b[index]) return a[index] < b[index] ? -1 : 1;
-  }
-  return 0;
-}
-
-constexpr auto kIsLater = [](const auto* a, const auto* b) {
-  const int order = compare_keys(a->last.words(), b->last.words());
-  return order != 0 ? order > 0 : a > b;
-};
+// Each of a program's threads needs one.
+constexpr size_t kOpenRuns = 64;
 
 void make_room(std::vector<char>& bytes, size_t size) {
   if (bytes.size() < size) bytes.resize(size + (size / 4));
@@ -27,47 +15,53 @@ void make_room(std::vector<char>& bytes, size_t size) {
 
 }  // namespace
 
-// A run's last key only grows. So of equal records, a later one never goes to an earlier run.
-void Runs::add(const int64_t* record) {
-  for (size_t index = 0; index < kOpenRuns; ++index) {
-    if (index == runs_.size()) return append(runs_.emplace_back(), record);
-    Run& run = runs_[index];
-    if (compare_keys(run.last.words(), record) <= 0) return append(run, record);
-  }
-  add_loose(record);
+Runs::Key Runs::key_of(Words record) const {
+  Key key{};
+  std::copy_n(record.begin(), key_words_, key.begin());
+  return key;
 }
 
-void Runs::append(Run& run, const int64_t* record) {
-  make_room(run.bytes, run.at + Packer::most_bytes(words_of(record)));
-  run.at = run.last.pack({record, words_of(record)}, &run.bytes[run.at]) - run.bytes.data();
-  if (run.at >= kBlockBytes) end_block(run);
+// Null if no open run can take it.
+[[gnu::noinline]] Runs::Run* Runs::first_fit(Words record) {
+  const auto open_end = runs_.begin() + std::min(runs_.size(), kOpenRuns);
+  const auto fit = std::partition_point(runs_.begin(), open_end, [&](const Run& run) {
+    return compare(run.last.words(), record.data()) > 0;
+  });
+  if (fit != open_end) return &*fit;
+  return runs_.size() < kOpenRuns ? &runs_.emplace_back() : nullptr;
+}
+
+[[gnu::noinline]] void Runs::begin_block(Run& run, Words record) {
+  end_block(run);
+  run.blocks.push_back({.key = key_of(record), .position = run.size});
+  run.last.reset();
+  run.end = block_bytes_ + Packer::most_bytes(record.size());
+  if (run.bytes.size() < run.end) run.bytes.resize(run.end);
 }
 
 void Runs::end_block(Run& run) {
   if (run.at == 0) return;
-  run.blocks.push_back({scratch_.size(), run.at});
+  run.blocks.back().offset = scratch_.size();
+  run.blocks.back().size = run.at;
   scratch_.append({run.bytes.data(), run.at});
-  run.at = 0;
+  run.at = run.end = 0;
 }
 
-void Runs::add_loose(const int64_t* record) {
-  Loose& added = loose_.emplace_back(Loose{{}, loose_used_});
-  std::memcpy(&added.head, record, sizeof added.head);
-  make_room(loose_bytes_, loose_used_ + Packer::most_bytes(words_of(record)));
-  from_zero_.reset(added.head.words);
-  loose_used_ =
-      from_zero_.pack({record, words_of(record)}, &loose_bytes_[loose_used_]) - loose_bytes_.data();
+[[gnu::noinline]] void Runs::add_loose(Words record) {
+  loose_.push_back({key_of(record), record.size(), loose_used_});
+  make_room(loose_bytes_, loose_used_ + Packer::most_bytes(record.size()));
+  from_zero_.reset(record.size());
+  loose_used_ = from_zero_.pack(record, &loose_bytes_[loose_used_]) - loose_bytes_.data();
   if (loose_used_ + (loose_.size() * sizeof(Loose)) >= workspace_.buffer_bytes) sort_loose();
 }
 
 void Runs::sort_loose() {
-  std::stable_sort(loose_.begin(), loose_.end(),
-                   [](const Loose& a, const Loose& b) { return a.head.key < b.head.key; });
+  std::ranges::stable_sort(loose_, {}, &Loose::key);
   Run& run = runs_.emplace_back();
   for (const Loose& record : loose_) {
-    from_zero_.reset(record.head.words);
+    from_zero_.reset(record.words);
     from_zero_.unpack(&loose_bytes_[record.offset]);
-    append(run, from_zero_.words());
+    append(run, {from_zero_.words(), record.words});
   }
   end_block(run);
   run.bytes = std::vector<char>();
@@ -75,45 +69,81 @@ void Runs::sort_loose() {
   loose_used_ = 0;
 }
 
-bool Runs::advance(Run& run) {
-  if (run.blocks_read == 0 || run.at == run.blocks[run.blocks_read - 1].size) {
-    if (run.blocks_read == run.blocks.size()) return false;
-    const auto [offset, size] = run.blocks[run.blocks_read++];
-    make_room(run.bytes, size + Packer::most_bytes(0));
-    scratch_.read(offset, size, run.bytes.data());
-    run.at = 0;
-  }
-  run.at = run.last.unpack(&run.bytes[run.at]) - run.bytes.data();
+void Runs::read(const Block& block, std::vector<char>& bytes) {
+  make_room(bytes, block.size + Packer::most_bytes(0));
+  scratch_.read(block.offset, block.size, bytes.data());
+}
+
+[[gnu::noinline]] bool Runs::read_next_block(Run& run) {
+  if (run.blocks_read == run.blocks.size()) return false;
+  const Block& block = run.blocks[run.blocks_read++];
+  read(block, run.bytes);
+  run.last.reset();
+  run.at = 0;
+  run.end = block.size;
+  run.has_begun_block = true;
   return true;
 }
 
 void Runs::rewind() {
-  if (!loose_.empty()) sort_loose();
-  loose_ = std::vector<Loose>();
-  loose_bytes_ = std::vector<char>();
+  if (!std::exchange(is_reading_, true)) {
+    if (!loose_.empty()) sort_loose();
+    loose_ = std::vector<Loose>();
+    loose_bytes_ = std::vector<char>();
+    for (Run& run : runs_) end_block(run);
+  }
   heap_.clear();
   current_ = nullptr;
   for (Run& run : runs_) {
-    if (run.blocks_read == 0) end_block(run);
-    run.blocks_read = 0;
-    run.last.reset();
+    run.at = run.end = run.blocks_read = 0;
     if (advance(run)) heap_.push_back(&run);
   }
-  std::make_heap(heap_.begin(), heap_.end(), kIsLater);
+  std::ranges::make_heap(heap_, [this](const Run* a, const Run* b) { return is_later(a, b); });
 }
 
-const int64_t* Runs::next() {
-  if (current_ != nullptr && advance(*current_)) {
-    if (heap_.empty() || kIsLater(heap_.front(), current_)) return current_->last.words();
-    heap_.push_back(current_);
-    std::push_heap(heap_.begin(), heap_.end(), kIsLater);
-  }
+[[gnu::noinline]] const int64_t* Runs::next_of_all() {
+  heap_.push_back(current_);
+  std::ranges::push_heap(heap_, [this](const Run* a, const Run* b) { return is_later(a, b); });
+  return next_of_others();
+}
+
+[[gnu::noinline]] const int64_t* Runs::next_of_others() {
   current_ = nullptr;
   if (heap_.empty()) return nullptr;
-  std::pop_heap(heap_.begin(), heap_.end(), kIsLater);
+  std::ranges::pop_heap(heap_, [this](const Run* a, const Run* b) { return is_later(a, b); });
   current_ = heap_.back();
   heap_.pop_back();
   return current_->last.words();
+}
+
+// A block with no other run's record in its range need not be unpacked.
+bool Runs::adopt_block(Run& merged, Run& run) {
+  if (!std::exchange(run.has_begun_block, false) || run.blocks_read == run.blocks.size()) {
+    return false;
+  }
+  const Block& next = run.blocks[run.blocks_read];
+  if (!heap_.empty() && compare(next.key.data(), heap_.front()->last.words()) >= 0) return false;
+  end_block(merged);
+  Block& block = merged.blocks.emplace_back(run.blocks[run.blocks_read - 1]);
+  const uint64_t count = next.position - block.position;
+  block.position = merged.size;
+  merged.size += count;
+  run.at = run.end;
+  return true;
+}
+
+const std::vector<Runs::Block>& Runs::as_one_run(size_t words) {
+  rewind();
+  if (runs_.size() != 1) {
+    Run merged;
+    while (const int64_t* const record = next()) {
+      if (!adopt_block(merged, *current_)) append(merged, {record, words});
+    }
+    end_block(merged);
+    runs_.clear();
+    runs_.push_back(std::move(merged));
+  }
+  return runs_[0].blocks;
 }
 
 }  // namespace xfertrace

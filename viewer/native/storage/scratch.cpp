@@ -18,30 +18,30 @@ void write_all(int descriptor, std::string_view bytes) {
   }
 }
 
-Scratch::~Scratch() {
-  if (descriptor_ >= 0) close(descriptor_);
+Scratch::File::~File() {
+  if (descriptor >= 0) close(descriptor);
 }
 
 void Scratch::append(std::string_view bytes) {
-  if (held_.size() + bytes.size() < workspace_.buffer_bytes / 16) {
-    held_ += bytes;
-    return;
-  }
-  if (descriptor_ < 0) {
+  held_ += bytes;
+  if (held_.size() < workspace_.buffer_bytes / 8) return;
+  if (file_.descriptor < 0) {
     std::string path = workspace_.scratch_directory + "/xfertrace-XXXXXX";
-    descriptor_ = mkostemp(path.data(), O_CLOEXEC);
-    if (descriptor_ < 0) throw std::system_error(errno, std::generic_category());
+    file_.descriptor = mkostemp(path.data(), O_CLOEXEC);
+    if (file_.descriptor < 0) throw std::system_error(errno, std::generic_category());
     unlink(path.c_str());
   }
-  write_all(descriptor_, held_);
-  write_all(descriptor_, bytes);
-  written_ += held_.size() + bytes.size();
+  background_.wait();
+  held_.swap(writing_);
   held_.clear();
+  written_ += writing_.size();
+  background_.start([this] { write_all(file_.descriptor, writing_); });
 }
 
-void Scratch::read(uint64_t offset, size_t size, char* into) const {
+void Scratch::read(uint64_t offset, size_t size, char* into) {
+  background_.wait();
   while (size > 0 && offset < written_) {
-    const ssize_t got = pread(descriptor_, into, size, static_cast<off_t>(offset));
+    const ssize_t got = pread(file_.descriptor, into, size, static_cast<off_t>(offset));
     if (got < 0 && errno == EINTR) continue;
     if (got <= 0) throw std::system_error(got < 0 ? errno : EIO, std::generic_category());
     offset += got;

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "storage/background.h"
+
 namespace xfertrace {
 
 // What the steps that work out of core may use.
@@ -21,20 +23,28 @@ void write_all(int descriptor, std::string_view bytes);
 // Bytes that are appended, and later read. They go to a nameless file once they are many.
 class Scratch {
  public:
-  explicit Scratch(const Workspace& workspace) : workspace_(workspace) {}
+  explicit Scratch(const Workspace& workspace)
+      : workspace_(workspace), background_(workspace.has_threads) {}
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
-  ~Scratch();
 
   void append(std::string_view bytes);
-  void read(uint64_t offset, size_t size, char* into) const;
+  void read(uint64_t offset, size_t size, char* into);
   [[nodiscard]] uint64_t size() const { return written_ + held_.size(); }
 
  private:
+  struct File {
+    int descriptor = -1;
+
+    ~File();
+  };
+
   const Workspace& workspace_;
-  int descriptor_ = -1;
+  File file_;
+  // It counts `writing_`.
   uint64_t written_ = 0;
-  std::string held_;
+  std::string held_, writing_;
+  Background background_;
 };
 
 }  // namespace xfertrace

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 
 #ifdef __x86_64__
 #include <emmintrin.h>
@@ -30,6 +31,28 @@ inline uint64_t differences_in_eight(const int64_t* a, const int64_t* b) {
   uint64_t bits = 0;
   for (unsigned at = 0; at < 8; ++at) bits |= uint64_t{a[at] != b[at]} << at;
   return bits;
+#endif
+}
+
+// For words that another core reads next. If the two share no cache, an ordinary store has to fetch
+// each line back from it, which takes ten times as long.
+[[gnu::always_inline]] inline void copy_past_caches(const void* from, size_t words, void* to) {
+#ifdef __x86_64__
+#pragma GCC unroll 16
+  for (size_t at = 0; at < words; ++at) {
+    long long word = 0;
+    std::memcpy(&word, static_cast<const long long*>(from) + at, sizeof word);
+    _mm_stream_si64(static_cast<long long*>(to) + at, word);
+  }
+#else
+  std::memcpy(to, from, words * sizeof(int64_t));
+#endif
+}
+
+// Before another thread is told of them.
+inline void end_copies_past_caches() {
+#ifdef __x86_64__
+  _mm_sfence();
 #endif
 }
 

@@ -1,51 +1,52 @@
 #pragma once
 
-#include <map>
-#include <unordered_map>
+#include <functional>
+#include <vector>
 
-#include "decoder.h"
 #include "storage/sorter.h"
-#include "tables/records.h"
+#include "tables/definitions.h"
+#include "tables/work_index.h"
 
 namespace xfertrace::tables {
 
-// Puts each call together with its copies, its result and the device's records. They lie anywhere
-// in the file, so this takes them from the decoder first, and gives them back in a second step.
-class CommandJoin {
+// A process's calls in the order of their starts, each with the device's records of its work.
+class Commands {
  public:
-  CommandJoin(const Workspace& workspace, Decoder& decoder);
+  Commands(const Workspace& workspace, const Definitions& definitions);
 
-  void end_of_file();
+  // In any order. The words are a `Call`, its copies, and the events that it awaits.
+  void add_call(std::span<int64_t> words);
+  void add_work(const Work& work);
 
-  // False after the last. Records that belong to no call go to `on_stray`.
-  bool next(Command& command, const std::function<void(const Work&)>& on_stray);
+  [[nodiscard]] uint64_t size() const { return calls_.size(); }
 
-  [[nodiscard]] uint64_t size() const { return commands_.size(); }
-  [[nodiscard]] const std::map<std::vector<int64_t>, int64_t>& item_lists() const {
-    return item_lists_;
+  void visit(const auto& visitor) {
+    rewind(calls_);
+    while (const int64_t* const words = calls_.next()) visitor(command_at(words, work_));
   }
 
+  // After that: the device's records that belong to no call.
+  void visit_strays(const std::function<void(const Work&)>& visitor);
+
+  // Only those that were set aside as they came. All others are waits, and small copies that
+  // succeeded, with no hash and no event to await, and no search or memory as yet. Returns whether
+  // the commands had all of the device's kernels and failures. They may lack its other records.
+  bool visit_unusual(const std::function<void(const Command&)>& visitor);
+
  private:
-  void add_copy(const Table& row, int64_t id);
-  void add_call(const Table& row, int64_t id);
-  void add_return(const Table& row);
-  void add_work(const Table& row);
-  void add_stall(const Table& row);
-  void close(Command& command, const Call& returned);
+  void set_aside(Words call);
+  void set_aside(const Work& work);
+  void rewind(Runs& calls);
+  Command command_at(const int64_t* words, WorkIndex& records);
+  void attach(const Work& work, const Call*& call);
 
-  Sorter<Command> commands_;
-  Sorter<Work> work_;
-  std::map<std::vector<int64_t>, int64_t> item_lists_;
-
-  std::vector<Copy> copies_;
-  // A call's result is nearly always the next record.
-  Command latest_;
-  bool is_latest_open_ = false;
-  std::unordered_map<int64_t, Command> open_calls_;
-  std::unordered_map<int64_t, Call> early_returns_;
-
-  Work next_work_{};
-  bool has_next_work_ = false;
+  const Definitions& definitions_;
+  Runs calls_, unusual_calls_;
+  WorkIndex work_, unusual_work_;
+  uint64_t unusual_work_count_ = 0;
+  // Of the current command.
+  std::vector<Work> own_work_;
+  Call failed_{};
 };
 
 }  // namespace xfertrace::tables

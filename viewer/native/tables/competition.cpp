@@ -1,52 +1,64 @@
 #include "tables/competition.h"
 
+#include <utility>
+
 namespace xfertrace::tables {
-namespace {
 
-// findings/outliers.py calls no shorter copy slow.
-constexpr int64_t kLongNs = 100'000;
+[[gnu::noinline]] void Competition::Link::add_other(Edge edge) { others.push(edge); }
 
-}  // namespace
-
-void Competition::Link::add(const Edge& edge) {
-  if (edge.change != 0 && (in_order.empty() || edge.time >= in_order.back().time)) {
-    in_order.push_back(edge);
-  } else {
-    others.push(edge);
-  }
+void Competition::Link::add(int64_t time, int64_t change) {
+  if (!in_order.empty() && time < in_order.back().time) return add_other({time, change});
+  Edge& edge = in_order.emplace_back();
+  edge.time = time;
+  edge.change = change;
 }
 
 void Competition::add(const CopyRow& row) {
-  process_ = row.process;
-  Link& link = links_[definitions_.link_of(row.call.device)];
-  pass(link, row.call.start - kEarliestLeadNs);
+  constexpr int64_t kPassedEvery = 256;
+  if (++added_ % kPassedEvery == 0) pass(row.call.start - kEarliestLeadNs);
+  if (std::exchange(device_, row.call.device) != row.call.device) {
+    link_ = &links_[definitions_.link_of(device_)];
+  }
   const bool uses_link = row.device_start != kNull && row.copy.direction != Direction::DtoD;
   if (uses_link) {
-    link.add({row.device_start, 1});
-    link.add({row.device_finish, -1});
+    link_->add(row.device_start, 1);
+    link_->add(row.device_finish, -1);
   }
-  const int64_t wait = row.wait_ns != kNull ? row.wait_ns : 0;
-  if (row.time_ns + wait <= kLongNs || row.time_basis == TimeBasis::kEstimated) return;
+  if (row.time_ns + or_zero(row.wait_ns) > kLongCopyNs && row.time_basis != TimeBasis::kEstimated) {
+    add_long(row, uses_link);
+  }
+}
+
+[[gnu::noinline]] void Competition::add_long(const CopyRow& row, bool uses_link) {
   // A graph's launch belongs to none of its nodes.
   const int64_t start = uses_link && row.in_graph != 0 ? row.device_start : row.call.start;
   const int64_t own = uses_link ? row.device_finish - std::max(row.device_start, start) : 0;
   spans_[row.copy.id] = {std::max<int64_t>(own, 0)};
-  link.add({start, 0, row.copy.id});
-  link.add({std::max({start, row.finish, row.device_finish}), 0, row.copy.id});
+  link_->add_other({start, 0, row.copy.id});
+  link_->add_other({std::max({start, row.finish, row.device_finish}), 0, row.copy.id});
 }
 
 void Competition::pass(Link& link, int64_t until) {
-  while (!link.in_order.empty() || !link.others.empty()) {
-    const bool is_in_order =
-        link.others.empty() || (!link.in_order.empty() && link.others.top() > link.in_order[0]);
-    const Edge edge = is_in_order ? link.in_order.front() : link.others.top();
-    if (edge.time > until) return;
-    is_in_order ? link.in_order.pop_front() : link.others.pop();
+  const auto cross = [&link](const Edge& edge) {
     link.busy += link.transfers * (edge.time - link.time);
     link.time = edge.time;
     link.transfers += edge.change;
+  };
+  auto next = link.in_order.begin() + link.passed;
+  while (true) {
+    const bool has_other = !link.others.empty() && link.others.top().time <= until;
+    const int64_t last = has_other ? link.others.top().time : until;
+    for (; next != link.in_order.end() && next->time <= last; ++next) cross(*next);
+    if (!has_other) break;
+    const Edge edge = link.others.top();
+    link.others.pop();
+    cross(edge);
     if (edge.change == 0) meet(link, edge.copy);
   }
+  link.passed = next - link.in_order.begin();
+  if (2 * link.passed < link.in_order.size()) return;
+  link.in_order.erase(link.in_order.begin(), next);
+  link.passed = 0;
 }
 
 void Competition::meet(const Link& link, int64_t copy) {
@@ -59,8 +71,8 @@ void Competition::meet(const Link& link, int64_t copy) {
   spans_.erase(copy);
 }
 
-void Competition::finish() {
-  for (auto& [id, link] : links_) pass(link, INT64_MAX);
+[[gnu::noinline]] void Competition::pass(int64_t until) {
+  for (auto& [id, link] : links_) pass(link, until);
 }
 
 }  // namespace xfertrace::tables

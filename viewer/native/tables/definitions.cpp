@@ -2,7 +2,8 @@
 
 namespace xfertrace::tables {
 
-Definitions::Definitions(const Workspace& workspace, Decoder& decoder) : made_memory(workspace) {
+Definitions::Definitions(const Workspace& workspace, Decoder& decoder)
+    : releases(workspace), made_memory_(workspace) {
   const auto observe = [&decoder](std::string_view table, auto add) {
     decoder.observe(table, [add](const Table& row, int64_t) { add(row); });
   };
@@ -20,9 +21,21 @@ Definitions::Definitions(const Workspace& workspace, Decoder& decoder) : made_me
   observe("strings", [this](const Table& row) {
     using enum pb::String::Field;
     if (row.text(text) == "clEnqueueBarrierWithWaitList") barrier_names.insert(row[id]);
+    if (row.text(text) == "cuLaunchHostFunc" || row.text(text) == "cuStreamAddCallback") {
+      gate_names.insert(row[id]);
+    }
+  });
+  observe("processes", [this](const Table& row) {
+    has_checks = has_checks || row[pb::Process::Field::checks] != 0;
+  });
+  observe("releases", [this](const Table& row) {
+    releases.add({row[pb::Release::Field::memory], -row[pb::Release::Field::time]});
   });
   observe("pointer_searches", [this](const Table& row) {
-    searches.emplace(row[pb::PointerSearch::Field::call], row[pb::PointerSearch::Field::item]);
+    using enum pb::PointerSearch::Field;
+    if (row[call] == 0) return;
+    searchers_.add(row[call]);
+    searches.emplace(row[call], row[item]);
   });
   observe("file_mappings", [this](const Table& row) {
     using enum pb::FileMapping::Field;
@@ -33,17 +46,26 @@ Definitions::Definitions(const Workspace& workspace, Decoder& decoder) : made_me
     using Field = pb::TimingSpan::Field;
     const bool samples = row[Field::mode] == static_cast<int64_t>(pb::TimingSpan::Mode::SAMPLED);
     spans_[{row[Field::api], row[Field::time]}] = samples;
+    span_starts.insert(row[Field::time]);
     has_sampling = has_sampling || samples;
   });
 }
 
 void Definitions::add_memory(const Table& row) {
   using enum pb::Memory::Field;
-  makers_.set(static_cast<uint16_t>(row[call]));
-  made_memory.add({row[call], row[id], {}});
+  if (row[call] == 0) return;
+  ++made_count_;
+  makers_.add(row[call]);
+  made_memory_.add({row[call], row[id], {row[bytes], row[host_address]}});
   if (row[kind] == static_cast<int64_t>(pb::Memory::Kind::GLOBAL)) {
     globals[row[id]] = {row[name], row[address], row[address] + std::max<int64_t>(row[bytes], 1)};
   }
+}
+
+int64_t Definitions::references_to(const Call& call) {
+  int64_t count = searches_of(call);
+  visit_made_memory(call, [&count](const Point&) { ++count; });
+  return count;
 }
 
 bool Definitions::is_sampling(const Call& call) const {

@@ -13,6 +13,21 @@
 
 namespace xfertrace::tables {
 
+// A set that may claim to have more than it was given. It spares most ids a search.
+class IdFilter {
+ public:
+  void add(int64_t id) { bits_[place_of(id)] = true; }
+  [[nodiscard]] bool may_have(int64_t id) const { return bits_[place_of(id)]; }
+
+ private:
+  static constexpr size_t kBits = size_t{1} << 18U;
+
+  // Neighbours stay together, and each thread's ids start elsewhere.
+  static size_t place_of(uint64_t id) { return (id + ((id >> 40U) * 40503)) % kBits; }
+
+  std::bitset<kBits> bits_;
+};
+
 // What the calls refer to. Any of it may stand anywhere in the file, or be lost.
 class Definitions {
  public:
@@ -35,10 +50,34 @@ class Definitions {
   // Whether copies were timed by sampling when the call began.
   [[nodiscard]] bool is_sampling(const Call& call) const;
 
-  // Spares most calls a search in `made_memory`.
-  [[nodiscard]] bool may_make_memory(int64_t call) const {
-    return makers_[static_cast<uint16_t>(call)];
+  // By what has been read so far.
+  [[nodiscard]] bool may_refer_to(const Call& call) const {
+    return makers_.may_have(call.id) || searchers_.may_have(call.id);
   }
+
+  bool makes_memory(const Call& call) {
+    return makers_.may_have(call.id) && made_memory_.latest(call.id, INT64_MAX) != nullptr;
+  }
+
+  // Each point has the memory's id as its place, and its bytes and host address.
+  void visit_made_memory(const Call& call, const auto& visitor) {
+    if (!makers_.may_have(call.id)) return;
+    for (int64_t below = INT64_MAX;
+         const Point* const made = made_memory_.latest(call.id, below);) {
+      below = made->place - 1;
+      visitor(*made);
+    }
+  }
+
+  [[nodiscard]] int64_t searches_of(const Call& call) const {
+    if (!searchers_.may_have(call.id)) return 0;
+    return std::distance(searches.lower_bound({call.id, INT64_MIN}),
+                         searches.upper_bound({call.id, INT64_MAX}));
+  }
+
+  // Of blocks of memory and searches: how many name this call, and how many name any.
+  int64_t references_to(const Call& call);
+  [[nodiscard]] int64_t references() const { return made_count_ + std::ssize(searches); }
 
   // Two APIs can each have an id for one device. This is the first of them.
   [[nodiscard]] int64_t link_of(int64_t device) const {
@@ -48,21 +87,28 @@ class Definitions {
 
   std::unordered_map<int64_t, Stream> streams;
   std::unordered_map<int64_t, FileMapping> file_mappings;
-  std::unordered_set<int64_t> barrier_names;
+  // String ids of functions. By a gate, the host can hold back work that it has queued.
+  std::unordered_set<int64_t> barrier_names, gate_names;
+  std::set<int64_t> span_starts;
   // The call and the item of each pointer search.
   std::set<std::pair<int64_t, int64_t>> searches;
   // By memory id.
   std::unordered_map<int64_t, Global> globals;
-  // A series for each call, with the ids of the memory that it made.
-  Lookup made_memory;
+  // A series for each memory id, at minus the time of its release.
+  Lookup releases;
   bool has_sampling = false;
+  // Whether the run was made with --check.
+  bool has_checks = false;
 
  private:
   void add_memory(const Table& row);
 
   std::unordered_map<int64_t, int64_t> device_apis_, same_devices_;
   std::map<std::string, int64_t> uuids_;
-  std::bitset<UINT16_MAX + 1> makers_;
+  // A series for each call.
+  Lookup made_memory_;
+  int64_t made_count_ = 0;
+  IdFilter makers_, searchers_;
   // By API and time: whether a span samples.
   std::map<std::pair<int64_t, int64_t>, bool> spans_;
   std::map<std::string, int64_t> mapped_paths_;

@@ -17,25 +17,20 @@ void add_if_known(OrNull& sum, OrNull amount) {
 
 }  // namespace
 
-void Groups::survey_memory(const Call& call) {
-  if (!definitions_.may_make_memory(call.id)) return;
-  std::optional<Point> made = definitions_.made_memory.latest(call.id, INT64_MAX);
-  for (; made; made = definitions_.made_memory.latest(call.id, made->place - 1)) {
-    allocation_stacks_.add({0, made->place, {call.stack}});
-    const auto global = definitions_.globals.find(made->place);
-    if (global == definitions_.globals.end()) continue;
-    const auto [name, address, end] = global->second;
-    Variable& known =
-        variables_.try_emplace({address, end, name}, Variable{call.start}).first->second;
-    known.start = std::min(known.start, call.start);
-  }
+void Groups::survey_memory(const Call& call, int64_t memory) {
+  allocation_stacks_.add({0, memory, {call.stack}});
+  const auto global = definitions_.globals.find(memory);
+  if (global == definitions_.globals.end()) return;
+  const auto [name, address, end] = global->second;
+  Variable& known =
+      variables_.try_emplace({address, end, name}, Variable{call.start}).first->second;
+  known.start = std::min(known.start, call.start);
 }
 
 void Groups::survey(const Command& command) {
   const Call& call = command.call;
-  survey_memory(call);
-  const auto first = definitions_.searches.lower_bound({call.id, 0});
-  if (first == definitions_.searches.end() || first->first != call.id) return;
+  definitions_.visit_made_memory(call, [&](const Point& made) { survey_memory(call, made.place); });
+  if (definitions_.searches_of(call) == 0) return;
   match_copies(command, matches_);
   for (int64_t index = 0; index < std::ssize(matches_); ++index) {
     const bool is_searched =
@@ -50,7 +45,7 @@ void Groups::survey(const Command& command) {
 }
 
 // A module that is loaded later can have its variables at the same addresses.
-OrNull Groups::global_of(const CopyRow& row) {
+[[gnu::noinline]] OrNull Groups::global_of(const CopyRow& row) {
   if (!std::exchange(has_reaches_, true)) {
     int64_t reach = INT64_MIN;
     for (auto& [key, variable] : variables_) variable.reach = reach = std::max(reach, key[1] - 1);
@@ -68,21 +63,22 @@ OrNull Groups::global_of(const CopyRow& row) {
   return name;
 }
 
-GroupRow::Traits Groups::traits_of(const CopyRow& row) {
+[[gnu::noinline]] GroupRow::Traits Groups::traits_of(const CopyRow& row, const Origin& origin) {
   const Copy& copy = row.copy;
-  const std::optional<Point> allocation = allocation_stacks_.exactly(0, copy.device_memory());
-  const auto search = searched_.find(buffers_of(row.stack, copy));
+  const Point* const allocation = allocation_stacks_.exactly(0, copy.device_memory());
+  const auto mapping = definitions_.file_mappings.find(copy.file_mapping);
   return {.direction = copy.direction.value,
           .stack = row.stack,
-          .allocation_stack = allocation ? allocation->values[0] : 0,
-          .searched_call = search == searched_.end() ? 0 : search->second.call,
-          .searched_item = search == searched_.end() ? kNull : search->second.item,
+          .allocation_stack = allocation != nullptr ? allocation->values[0] : 0,
+          .searched_call = origin.search.call,
+          .searched_item = origin.search.item,
           .source_label = copy.source_label,
           .target_label = copy.target_label,
           .directive = copy.directive,
           .role = copy.role.value,
           .item_list = copy.item_list,
-          .device_global = copy.device_memory() == 0 ? global_of(row) : kNull,
+          .file_mapping = mapping == definitions_.file_mappings.end() ? 0 : mapping->second.first,
+          .device_global = origin.device_global,
           .host_memory = row.host_memory,
           .time_basis = row.time_basis,
           .stream = row.call.stream,
@@ -90,39 +86,64 @@ GroupRow::Traits Groups::traits_of(const CopyRow& row) {
           .device = row.call.device};
 }
 
-GroupRow& Groups::group_of(const GroupRow::Traits& traits, const CopyRow& row) {
-  GroupRow*& recent = recent_[static_cast<uint8_t>(row.stack)];
-  if (recent != nullptr && std::memcmp(&recent->traits, &traits, sizeof traits) == 0)
-    return *recent;
-  const auto [found, is_new] = groups_.try_emplace(std::bit_cast<TraitWords>(traits));
-  recent = &found->second;
-  if (is_new) {
-    *recent = {.process = row.process,
-               .group = output_.group_count++,
-               .traits = traits,
-               .other_address = INT64_MAX,
-               .start = row.call.start,
-               .first_id = row.copy.id,
-               .other_memory = kNull,
-               .file_offset = kNull};
+Groups::Origin Groups::origin_of(const CopyRow& row) {
+  const Copy& copy = row.copy;
+  const Buffers buffers = buffers_of(row.stack, copy);
+  RecentSearch& recent = recent_searches_[hash_of(buffers) % recent_searches_.size()];
+  if (!recent.is_known || !are_same(recent.buffers, buffers)) {
+    const auto found = searched_.find(buffers);
+    recent = {true, buffers, found == searched_.end() ? Search{0, kNull} : found->second};
   }
-  return *recent;
+  const bool may_be_global = copy.device_memory() == 0 && !variables_.empty();
+  return {.stack = row.stack,
+          .direction = copy.direction.value,
+          .device_memory = copy.device_memory(),
+          .search = recent.search,
+          .source_label = copy.source_label,
+          .target_label = copy.target_label,
+          .directive = copy.directive,
+          .role = copy.role.value,
+          .item_list = copy.item_list,
+          .file_mapping = copy.file_mapping,
+          .device_global = may_be_global ? global_of(row) : kNull,
+          .host_memory = row.host_memory,
+          .time_basis = row.time_basis,
+          .stream = row.call.stream,
+          .range = row.call.range,
+          .device = row.call.device};
+}
+
+GroupRow& Groups::group_of(const CopyRow& row) {
+  const Origin origin = origin_of(row);
+  const std::array most_telling{origin.stack, origin.device_memory, origin.search.call};
+  RecentGroup& recent = recent_groups_[hash_of(most_telling) % recent_groups_.size()];
+  if (recent.group != nullptr && are_same(recent.origin, origin)) return *recent.group;
+
+  const GroupRow::Traits traits = traits_of(row, origin);
+  const auto [found, is_new] = groups_.try_emplace(std::bit_cast<TraitWords>(traits));
+  recent = {&found->second, origin};
+  if (is_new) {
+    *recent.group = {.process = row.process,
+                     .group = output_.group_count++,
+                     .traits = traits,
+                     .other_address = INT64_MAX,
+                     .start = row.call.start,
+                     .first_id = row.copy.id,
+                     .other_memory = kNull,
+                     .file_offset = kNull};
+  }
+  return *recent.group;
 }
 
 int64_t Groups::add(const CopyRow& row) {
   const Copy& copy = row.copy;
-  GroupRow::Traits traits = traits_of(row);
-  const auto mapping = definitions_.file_mappings.find(copy.file_mapping);
-  const bool is_mapped = mapping != definitions_.file_mappings.end();
-  if (is_mapped) traits.file_mapping = mapping->second.first;
-
-  GroupRow& group = group_of(traits, row);
+  GroupRow& group = group_of(row);
   group.first_id = std::min(group.first_id, copy.id);
   group.other_address = std::min(group.other_address, copy.other_address());
   if (copy.direction == Direction::DtoD) keep_least(group.other_memory, copy.source_memory);
-  if (is_mapped) {
-    keep_least(group.file_offset,
-               std::max(copy.other_address() + mapping->second.shift, kNull + 1));
+  if (group.traits.file_mapping != 0) {
+    const int64_t shift = definitions_.file_mappings.at(copy.file_mapping).shift;
+    keep_least(group.file_offset, std::max(copy.other_address() + shift, kNull + 1));
   }
   group.copies += 1;
   group.inferred_copies += row.is_inferred;

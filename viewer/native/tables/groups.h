@@ -37,9 +37,29 @@ class Groups {
     int64_t reach = 0;
   };
 
-  void survey_memory(const Call& call);
-  GroupRow::Traits traits_of(const CopyRow& row);
-  GroupRow& group_of(const GroupRow::Traits& traits, const CopyRow& row);
+  // All that a copy's traits follow from.
+  struct Origin {
+    int64_t stack, direction, device_memory;
+    Search search;
+    int64_t source_label, target_label, directive, role, item_list, file_mapping;
+    OrNull device_global, host_memory;
+    TimeBasis time_basis;
+    int64_t stream, range, device;
+  };
+  struct RecentSearch {
+    bool is_known;
+    Buffers buffers;
+    Search search;
+  };
+  struct RecentGroup {
+    GroupRow* group;
+    Origin origin;
+  };
+
+  void survey_memory(const Call& call, int64_t memory);
+  Origin origin_of(const CopyRow& row);
+  GroupRow::Traits traits_of(const CopyRow& row, const Origin& origin);
+  GroupRow& group_of(const CopyRow& row);
   OrNull global_of(const CopyRow& row);
 
   Definitions& definitions_;
@@ -51,8 +71,9 @@ class Groups {
   std::map<std::array<int64_t, 3>, Variable> variables_;
   bool has_reaches_ = false;
   std::unordered_map<TraitWords, GroupRow, HashOfWords> groups_;
-  // By stack, which mostly stays with one group.
-  std::array<GroupRow*, 256> recent_{};
+  // Both by a hash, as a loop makes the same few copies again and again.
+  std::array<RecentSearch, 512> recent_searches_{};
+  std::array<RecentGroup, 512> recent_groups_{};
   std::vector<Match> matches_;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "storage/lookup.h"
+#include "storage/sorter.h"
 #include "tables/rows.h"
 
 namespace xfertrace::tables {
@@ -17,7 +18,11 @@ class KernelSpans {
   int64_t time_before(int64_t device, int64_t time);
 
  private:
-  Sorter<SpanRow> kernels_;
+  struct Kernel {
+    int64_t device, start, finish;
+  };
+
+  Sorter<Kernel, 2> kernels_;
   // A series for each device. At each span's start: its length, and that of all before it.
   Lookup spans_;
 };

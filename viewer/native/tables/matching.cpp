@@ -34,15 +34,15 @@ struct Bundle {
   [[nodiscard]] bool is_matched() const { return copies > 0 && device_bytes <= asked_bytes; }
 
   void describe(const Copy& copy, Match& match) const {
-    if (records == 0) return;
-    match.has_record = true;
-    if (timed_records == records) match.start = start;
-    if (timed_records > 0) match.finish = finish;
+    match.has_record = records > 0;
+    match.start = timed_records > 0 && timed_records == records ? start : kNull;
+    match.finish = timed_records > 0 ? finish : kNull;
     match.duration = duration;
     match.device_bytes = copies == 1 ? device_bytes : 0;
-    if (copies == 1) return;
+    match.is_share = records > 0 && copies > 1;
+    match.device_share = 1;
+    if (!match.is_share) return;
     match.device_share = asked_bytes > 0 ? ratio(copy.bytes, asked_bytes) : ratio(1, copies);
-    match.is_share = true;
   }
 };
 
@@ -84,34 +84,25 @@ int64_t match_several(const Command& command, std::vector<Match>& matches) {
 // NVIDIA's driver migrates inside the call, and gives no times for a command with no work.
 bool moved_nothing(const Call& call, const Copy& copy, const Match& match, int64_t bytes) {
   if (copy.needless != 0 || !copy.is_inferred()) return copy.needless != 0;
-  const int64_t time = copy.cause != Cause::MIGRATE && match.start
+  const int64_t time = copy.cause != Cause::MIGRATE && match.has_start()
                            ? match.duration
                            : std::max(call.duration, match.duration);
   return match.has_record && static_cast<double>(bytes) > kImpossibleRate * time;
 }
 
-Match match_one(const Command& command) {
+void match_one(const Command& command, Match& match) {
   const Copy& copy = command.copies[0];
   Bundle bundle;
   bundle.add(copy);
   for (const Work& work : command.work) {
     if (is_copy(work)) bundle.add(work);
   }
-  Match match;
   bundle.describe(copy, match);
+  match.host_share = 1;
   match.moved_nothing = moved_nothing(command.call, copy, match, copy.bytes);
-  return match;
 }
 
-}  // namespace
-
-int64_t match_copies(const Command& command, std::vector<Match>& matches) {
-  // Nearly every command is of this kind.
-  if (command.copies.size() == 1 && command.call.has_succeeded() && !command.is_graph()) {
-    matches.resize(1);
-    matches[0] = match_one(command);
-    return 0;
-  }
+[[gnu::noinline]] int64_t match_any(const Command& command, std::vector<Match>& matches) {
   matches.assign(command.call.has_succeeded() ? command.copies.size() : 0, {});
   if (matches.empty()) return std::ranges::count_if(command.work, is_copy);
 
@@ -131,6 +122,20 @@ int64_t match_copies(const Command& command, std::vector<Match>& matches) {
     match.moved_nothing = moved_nothing(command.call, copy, match, whole.asked_bytes);
   }
   return unmatched;
+}
+
+}  // namespace
+
+int64_t match_copies(const Command& command, std::vector<Match>& matches) {
+  // Nearly every command is of this kind.
+  if (command.copies.size() == 1 && command.call.has_succeeded() && !command.is_graph()) {
+    if (matches.size() != 1) matches.resize(1);
+    match_one(command, matches[0]);
+    return 0;
+  }
+  if (!command.copies.empty()) return match_any(command, matches);
+  matches.clear();
+  return std::ranges::count_if(command.work, is_copy);
 }
 
 }  // namespace xfertrace::tables

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "tables/records.h"
 
 namespace xfertrace::tables {
@@ -10,8 +8,8 @@ namespace xfertrace::tables {
 struct Match {
   bool has_record = false;
   // Only if all of its records have times.
-  std::optional<int64_t> start;
-  std::optional<int64_t> finish;
+  OrNull start = kNull;
+  OrNull finish = kNull;
   int64_t duration = 0;
   // 0 if unknown.
   int64_t device_bytes = 0;
@@ -19,6 +17,8 @@ struct Match {
   double device_share = 1, host_share = 1;
   bool is_share = false;
   bool moved_nothing = false;
+
+  [[nodiscard]] bool has_start() const { return start != kNull; }
 };
 
 // Gives a match for each copy, or none if the call did not succeed. Returns how many of the

@@ -6,12 +6,26 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <span>
 #include <vector>
 
-#include "storage/sorter.h"
+#include "storage/parquet_file.h"
+#include "storage/words.h"
 #include "trace_fields.h"
 
 namespace xfertrace::tables {
+
+// It holds kNull for what is unknown.
+using OrNull = int64_t;
+
+inline int64_t or_zero(OrNull value) { return value != kNull ? value : 0; }
+
+inline OrNull unless_zero(int64_t value) { return value != 0 ? value : kNull; }
+inline double unless_zero(double value) { return value != 0 ? value : -0.0; }
+
+inline void keep_least(OrNull& least, int64_t value) {
+  least = least == kNull ? value : std::min(least, value);
+}
 
 // A later format may add values, so this holds any.
 template <class Enum>
@@ -31,7 +45,7 @@ using Role = pb::Copy::Role;
 
 // With its result. A stall of the recorder takes its place among the calls as one of these.
 struct Call {
-  int64_t id, start, has_returned, duration;
+  int64_t start, id, has_returned, duration;
   Wide<CallKind> kind;
   int64_t function, stack, thread, stream, device, blocking, kernel, bytes, address, flags, range;
   // An OpenCL command can fail after its call has succeeded.
@@ -39,6 +53,10 @@ struct Call {
   int64_t correlation, event, mapped_address;
   int64_t usage_counted, faults, major_faults, involuntary_switches, off_processor, hash;
   int64_t host_node_plus_one, is_stall;
+  // How many of each follow it in a sort.
+  int64_t copy_count, await_count;
+  // See commands.h.
+  int64_t is_unusual;
 
   [[nodiscard]] int64_t finish() const { return start + duration; }
   [[nodiscard]] bool has_succeeded() const { return has_returned != 0 && result == 0; }
@@ -81,12 +99,12 @@ struct Work {
   [[nodiscard]] int64_t finish() const { return start + duration; }
 };
 
-// A call, with all that belongs to it.
+// A call, with all that belongs to it. It owns none of that.
 struct Command {
-  Call call{};
-  std::vector<Copy> copies;
-  std::vector<Work> work;
-  std::vector<int64_t> awaits;
+  const Call& call;
+  std::span<const Copy> copies;
+  std::span<const int64_t> awaits;
+  std::span<const Work> work;
 
   [[nodiscard]] bool is_graph() const { return call.kind == CallKind::GRAPH; }
   [[nodiscard]] bool is_batch() const { return copies.size() > 1 && !is_graph(); }
@@ -95,9 +113,11 @@ struct Command {
   }
 };
 
-size_t words_in(const Command& command);
-void to_words(const Command& command, int64_t* out);
-void from_words(Command& command, const int64_t* in);
+// From here, a copy's time depends more on its bytes than on its call. findings/moves.sql has it
+// too.
+inline constexpr int64_t kLargeCopyBytes = 65536;
+// findings/outliers.py calls no copy slow that took no longer, with its wait.
+inline constexpr int64_t kLongCopyNs = 100'000;
 
 // Halves go to the even neighbour. The limit leaves room to add two.
 inline int64_t rounded(double value) {
@@ -113,18 +133,5 @@ inline double ratio(int64_t part, int64_t whole) {
 inline void add_to(int64_t& sum, int64_t amount) {
   if (__builtin_add_overflow(sum, amount, &sum)) sum = INT64_MAX;
 }
-
-struct HashOfWords {
-  template <class Words>
-  size_t operator()(const Words& words) const {
-    // Each product is independent of the others, so that the processor makes them side by side.
-    uint64_t hash = 0;
-    for (const int64_t word : words) {
-      const auto product = static_cast<__uint128_t>(word) * 0x9E3779B97F4A7C15U;
-      hash = std::rotl(hash, 7) + static_cast<uint64_t>(product ^ (product >> 64U));
-    }
-    return hash;
-  }
-};
 
 }  // namespace xfertrace::tables

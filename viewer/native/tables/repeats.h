@@ -2,6 +2,7 @@
 // sums those of one range that compare alike.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <unordered_set>
 
@@ -12,27 +13,67 @@ namespace xfertrace::tables {
 
 class Repeats {
  public:
-  explicit Repeats(const Workspace& workspace) : uses_(workspace) {}
+  explicit Repeats(const Workspace& workspace);
 
-  // In the order of their starts, with the counts of sequence.h.
-  void add(const CopyRow& row, int64_t launches, int64_t other_writes);
+  // In the order of their starts.
+  void add(const CopyRow& row);
   void finish(const TallyRow& tally, Output& output,
               const std::function<void(double share)>& on_progress);
 
  private:
+  struct Range {
+    int64_t memory, address, bytes, layout;
+  };
   struct Use {
-    SortKey range;  // its memory, address, bytes and layout
     // Not what a runtime sends for itself, nor a graph's.
     int64_t is_compared;
     int64_t is_download, group_plus_one, hash, host_address, launches, other_writes, time_ns;
     double unexposed, exposed_if_awaited;
   };
+  // How an upload compares. `bits` has a row's flags.
+  struct Facts {
+    int64_t group, bits, time_ns;
 
-  void compare(const Use& last, const Use& use, const TallyRow& tally);
+    auto operator<=>(const Facts&) const = default;
+  };
+  // Sums of uses. The process's awaited share is not known until the end.
+  struct Exposure {
+    double sure = 0, if_awaited = 0;
 
-  Sorter<Use> uses_;
+    void add(const Use& use, double weight);
+    void add(const Exposure& other);
+    [[nodiscard]] double of(const TallyRow& tally) const;
+  };
+  struct Sums {
+    int64_t copies = 0;
+    Exposure exposure, exposed_ns, last_exposed_ns;
+
+    void add(const Use& last, const Use& use);
+    void add(const Sums& other);
+  };
+  // Uses of one range with no other between, of which all but the first compare alike. Most uses
+  // lengthen a chain that is at hand, and so need no sorting.
+  struct Chain {
+    Range range;
+    Use first, last;
+    Facts facts;
+    Sums sums;
+  };
+
+  static bool is_judged(const Use& use) { return use.is_download == 0 && use.group_plus_one != 0; }
+  static Facts facts_of(const Use& last, const Use& use);
+  static bool lengthen(Chain& chain, const Use& use);
+  void begin_chain(Chain& chain, Range range, Use use);
+  void write(const Range& range, bool is_tangled, const TallyRow& tally, Output& output);
+
   std::unordered_set<int64_t> memory_with_rows_;
-  std::map<std::array<int64_t, 3>, RepeatRow> sums_;
+  // Of the range that is being finished.
+  std::map<Facts, Sums> sums_;
+
+  // By a hash of the range. A range of no bytes marks a free place.
+  std::vector<Chain> at_hand_;
+  size_t mask_;
+  Sorter<Chain, kWordsIn<Range>> chains_;
 };
 
 }  // namespace xfertrace::tables

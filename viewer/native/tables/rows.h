@@ -1,5 +1,5 @@
 // The tables that are worked out from a trace. Each struct is a row of the table named above it,
-// and `process` says which file it came from. An `OrNull` holds kNull for what is unknown.
+// and `process` says which file it came from.
 #pragma once
 
 #include <deque>
@@ -8,14 +8,9 @@
 #include "decoder.h"
 #include "storage/row_writer.h"
 #include "tables/records.h"
+#include "tables/total_rows.h"
 
 namespace xfertrace::tables {
-
-using OrNull = int64_t;
-
-inline void keep_least(OrNull& least, int64_t value) {
-  least = least == kNull ? value : std::min(least, value);
-}
 
 enum class TimeBasis : int64_t { kMeasured, kEstimated, kHostOnly };
 
@@ -27,11 +22,13 @@ struct CallRow {
   int64_t has_awaits, downloads;
   // Whether the command is about it. The view `calls` has only those.
   int64_t is_kept;
+  // See notable.h.
+  int64_t is_notable;
 
   static std::vector<RowField> fields();
 };
 
-// awaits: each event that a call waits for.
+// awaits: each event that a call waits for. This and the next have rows only for calls that do.
 struct AwaitRow {
   int64_t process, call, event;
 
@@ -81,6 +78,18 @@ struct Crossing {
   OrNull blocker_kind = kNull, blocker_kernel = kNull, blocker_group = kNull;
 };
 
+// Where a crossing's thread and process stand at its call. It is not stored.
+struct Pace {
+  // The thread's time so far in its own code, in allocating and freeing, and in waits.
+  int64_t own, allocating, synchronising;
+  // The process's launches so far, and what else may write device memory, other than crossings.
+  int64_t launches, other_writes;
+  // It is its call's first crossing.
+  int64_t begins_call;
+  // The thread's call after its last crossing was a wait.
+  int64_t was_last_awaited;
+};
+
 // copies: each transfer. docs/report.md defines the times.
 struct CopyRow {
   int64_t process;
@@ -94,6 +103,13 @@ struct CopyRow {
   // Sampling left it untimed, and its times come from timed copies like it.
   int64_t is_skipped, is_sampled;
   Crossing crossing;
+  Pace pace;
+  int64_t is_notable;
+
+  // Whether its call lasts as long as the copy, or at least its staging.
+  [[nodiscard]] bool holds_thread() const {
+    return call.blocking != 0 || copy.host_memory == HostMemory::PAGEABLE;
+  }
 
   static std::vector<RowField> fields();
 };
@@ -170,18 +186,24 @@ struct TallyRow {
   int64_t waited_ns;
   // How much of the transfers that outlasted their calls the host spent waiting.
   double awaited_share;
+  // The latest moment of any call, whether or not the command is about it.
+  OrNull last_time = kNull;
+  // The copies that the device should have timed and did not, and those that sampling estimated.
+  int64_t untimed, unsampled;
 
   static std::vector<RowField> fields();
 };
 
 // A directory with a Parquet file for each table. The decoder's own are named `raw.TABLE`.
+// If it is brief, `notable_calls` and `notable_copies` stand in place of `all_calls` and `copies`.
 struct Output {
-  Output(const Workspace& workspace, const std::string& directory);
+  Output(const Workspace& workspace, const std::string& directory, bool is_brief);
 
   void add_raw(int64_t process, const Decoder& decoder);
   void finish();
 
   std::string directory;
+  bool is_brief;
   std::deque<ParquetFile> raw;
   RowWriter<CallRow> calls;
   RowWriter<AwaitRow> awaits;
@@ -194,8 +216,14 @@ struct Output {
   RowWriter<CompetitionRow> competition;
   RowWriter<TouchRow> touches;
   RowWriter<TallyRow> tallies;
-  // Groups are numbered through all processes.
-  int64_t group_count = 0;
+  RowWriter<KindRow> kinds;
+  RowWriter<TimeRow> times;
+  RowWriter<LatencyRow> latencies;
+  RowWriter<LaunchRow> launches;
+  RowWriter<HeldRow> held;
+  RowWriter<CallTotalRow> call_totals;
+  // Both are numbered through all processes.
+  int64_t group_count = 0, kind_count = 0;
 };
 
 }  // namespace xfertrace::tables

@@ -5,14 +5,6 @@
 namespace xfertrace::tables {
 namespace {
 
-bool writes_otherwise(const Command& command) {
-  const auto is_other = [](const Copy& copy) {
-    return copy.direction.is_any(Direction::DtoD, Direction::PtoP) || copy.cause != Cause::REQUEST;
-  };
-  return command.call.kind.is_any(CallKind::FILL, CallKind::TEARDOWN) ||
-         (command.call.has_succeeded() && std::ranges::any_of(command.copies, is_other));
-}
-
 OrNull idle_between(const CopyRow& before, const CopyRow& row) {
   if (row.device_start != kNull && before.device_finish != kNull) {
     return row.device_start - before.device_finish;
@@ -34,32 +26,15 @@ bool could_stride(const CopyRow& before, const CopyRow& row) {
 
 }  // namespace
 
-void Sequence::begin(const Command& command) {
-  const Call& call = command.call;
-  if (call.has_returned == 0) return;
-  Thread& thread = *(thread_ = &threads_[call.thread]);
-  if (!std::exchange(thread.has_called_since, true) && call.kind == CallKind::WAIT) {
-    for (CopyRow& row : thread.held) row.crossing.is_awaited = 1;
-  }
-  const bool is_first = thread.busy_until == INT64_MAX;
-  thread.totals.own += std::max<int64_t>(call.start - thread.busy_until, 0);
-  thread.busy_until = is_first ? call.finish() : std::max(thread.busy_until, call.finish());
-  if (call.kind.is_any(CallKind::ALLOCATE, CallKind::FREE))
-    thread.totals.allocating += call.duration;
-  if (call.kind == CallKind::WAIT) thread.totals.synchronising += call.duration;
-  if (call.kind.is_any(CallKind::KERNEL, CallKind::GRAPH)) ++launches_;
-  if (writes_otherwise(command)) ++other_writes_;
-}
-
 void Sequence::relate(Thread& thread, CopyRow& before, CopyRow& row) {
   Crossing& own = row.crossing;
   Crossing& earlier = before.crossing;
   own.continues =
       row.copy.is_download() == before.copy.is_download() && own.launches == earlier.launches;
   if (own.continues != 0) own.burst = earlier.burst;
-  own.own_before = earlier.own_after = thread.totals.own - thread.totals_at_held.own;
-  own.allocating_before = thread.totals.allocating - thread.totals_at_held.allocating;
-  own.synchronising_before = thread.totals.synchronising - thread.totals_at_held.synchronising;
+  own.own_before = earlier.own_after = row.pace.own - before.pace.own;
+  own.allocating_before = row.pace.allocating - before.pace.allocating;
+  own.synchronising_before = row.pace.synchronising - before.pace.synchronising;
   own.host_step = row.copy.other_address() - before.copy.other_address();
   if (row.copy.device_memory() == before.copy.device_memory()) {
     own.device_step = row.copy.device_address() - before.copy.device_address();
@@ -79,30 +54,33 @@ void Sequence::relate(Thread& thread, CopyRow& before, CopyRow& row) {
   thread.stride_group = group;
 }
 
-void Sequence::add(const CopyRow& row) {
-  Thread& thread = *thread_;
-  std::vector<CopyRow>& held = thread.held;
-  const bool is_new_call = std::exchange(thread.has_called_since, false);
-  if (is_new_call) held.swap(thread.written);
-  CopyRow& added = held.emplace_back(row);
-  added.crossing.launches = launches_;
-  added.crossing.burst = row.copy.id;
-  added.crossing.idle_before = 0;
-  if (held.size() > 1) relate(thread, held[held.size() - 2], added);
-  if (!thread.written.empty()) relate(thread, thread.written.back(), added);
-  thread.totals_at_held = thread.totals;
-  for (const CopyRow& done : thread.written) write(done);
-  thread.written.clear();
-}
-
-void Sequence::write(const CopyRow& row) {
-  if (row.group != kNull) output_.copies.add(row);
-}
-
-void Sequence::finish() {
-  for (const auto& [id, thread] : threads_) {
-    for (const CopyRow& row : thread.held) write(row);
+void Sequence::release(Thread& thread, bool is_awaited) {
+  for (CopyRow* row : thread.held) {
+    row->crossing.is_awaited = is_awaited;
+    on_done_(*row);
+    spare_.push_back(row);
   }
+  thread.held.clear();
+}
+
+void Sequence::add() {
+  CopyRow& row = *next_row_;
+  if (std::exchange(thread_id_, row.call.thread) != row.call.thread)
+    thread_ = &threads_[thread_id_];
+  Thread& thread = *thread_;
+  row.crossing.launches = row.pace.launches;
+  row.crossing.burst = row.copy.id;
+  row.crossing.idle_before = 0;
+  if (!thread.held.empty()) relate(thread, *thread.held.back(), row);
+  if (row.pace.begins_call != 0) release(thread, row.pace.was_last_awaited != 0);
+  thread.held.push_back(&row);
+  if (spare_.empty()) spare_.push_back(&rows_.emplace_back());
+  next_row_ = spare_.back();
+  spare_.pop_back();
+}
+
+void Sequence::finish(const Threads& threads) {
+  for (auto& [id, thread] : threads_) release(thread, threads.has_awaited(id));
 }
 
 }  // namespace xfertrace::tables

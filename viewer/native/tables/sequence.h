@@ -1,50 +1,43 @@
 // Each crossing, against its neighbours in its thread. rows.h says what that gives.
 #pragma once
 
+#include <deque>
+#include <functional>
 #include <unordered_map>
 
 #include "tables/rows.h"
+#include "tables/threads.h"
 
 namespace xfertrace::tables {
 
 class Sequence {
  public:
-  explicit Sequence(Output& output) : output_(output) {}
+  explicit Sequence(std::function<void(CopyRow&)> on_done) : on_done_(std::move(on_done)) {}
 
-  // Calls and stalls come in the order of their starts, each followed by its crossings.
-  void begin(const Command& command);
-  // The row is written once the thread's next crossing is known, unless it is in no group.
-  void add(const CopyRow& row);
-  void finish();
-
-  [[nodiscard]] int64_t launches() const { return launches_; }
-  // Of what may write device memory, other than kernels and crossings.
-  [[nodiscard]] int64_t other_writes() const { return other_writes_; }
+  CopyRow& next_row() { return *next_row_; }
+  // Takes that row, in the order of their starts. It is done once the thread's next crossing is
+  // known.
+  void add();
+  void finish(const Threads& threads);
 
  private:
-  struct Totals {
-    int64_t own = 0, allocating = 0, synchronising = 0;
-  };
   struct Thread {
-    int64_t busy_until = INT64_MAX;
-    Totals totals;
     // The crossings of its last call. Only the last of them can still lack a neighbour.
-    std::vector<CopyRow> held;
-    // Those of the call before, while the next crossing is added.
-    std::vector<CopyRow> written;
-    bool has_called_since = false;
-    Totals totals_at_held;
+    std::vector<CopyRow*> held;
     // For the last of them: the group of the one before, if only its next step is in doubt.
     OrNull stride_group = kNull;
   };
 
   static void relate(Thread& thread, CopyRow& before, CopyRow& row);
-  void write(const CopyRow& row);
+  void release(Thread& thread, bool is_awaited);
 
-  Output& output_;
+  std::function<void(CopyRow&)> on_done_;
   std::unordered_map<int64_t, Thread> threads_;
+  std::deque<CopyRow> rows_;
+  std::vector<CopyRow*> spare_;
+  CopyRow* next_row_ = &rows_.emplace_back();
+  int64_t thread_id_ = -1;
   Thread* thread_ = nullptr;
-  int64_t launches_ = 0, other_writes_ = 0;
 };
 
 }  // namespace xfertrace::tables

@@ -3,11 +3,12 @@
 #include <memory>
 #include <optional>
 
-#include "tables/competition.h"
+#include "tables/call_totals.h"
+#include "tables/copy_tables.h"
 #include "tables/groups.h"
 #include "tables/kernel_spans.h"
-#include "tables/repeats.h"
-#include "tables/sequence.h"
+#include "tables/notable.h"
+#include "tables/threads.h"
 #include "tables/times.h"
 #include "tables/waits.h"
 
@@ -24,30 +25,31 @@ struct Narrowing {
   }
 };
 
-// Turns one process's commands into rows. It must see them all first, in any order, and then in
-// the order of their starts: once, or twice if the run was sampled.
+// Turns one process's commands into rows. It sees them in the order of their starts: to survey
+// them, to sample them if the run was sampled, and to tabulate them.
 class Sweep {
  public:
   Sweep(const Workspace& workspace, int64_t process, Narrowing narrowing, Definitions& definitions,
         Output& output);
 
   void survey(const Command& command);
-  void survey_stray(const Work& work);
-  void end_survey();
+  void end_survey(bool has_exited);
 
   void sample(const Command& command);
   void end_sampling();
 
   void tabulate(const Command& command);
+  void add_stray(const Work& work);
   // Leaves the file's condition to the caller.
   TallyRow finish(const std::function<void(double share)>& on_progress);
 
  private:
-  bool describe(const Command& command, size_t index);
+  bool describe(CopyRow& row, const Command& command, size_t index);
   [[nodiscard]] bool keeps(const Call& call, const Copy& copy) const;
-  void add_copy(const Command& command, size_t index);
-  void add_crossing();
+  void add_copy(CopyRow& row, const Command& command, bool is_kept);
+  void add_crossing(CopyRow& row);
   void add_call(const Command& command, bool is_kept);
+  void write_call(const Command& command, bool is_kept, bool is_notable);
   void touch(int64_t memory);
 
   Narrowing narrowing_;
@@ -59,19 +61,19 @@ class Sweep {
   Waits::Events events_;
   std::unique_ptr<Waits> waits_;
   Groups groups_;
-  Sequence sequence_;
-  Repeats repeats_;
-  Competition competition_;
+  Threads threads_;
+  Notable notable_;
+  CallTotals call_totals_;
+  CopyTables copies_;
 
   TallyRow tally_{};
   double waited_ = 0;
-  // For the awaited share: all waiting, and the transfers' time after their calls.
-  double synchronising_ = 0, outlasting_ = 0;
+  // All waiting, whether or not the command is about it.
+  double synchronising_ = 0;
   std::array<int64_t, 256> recently_touched_{};
 
   // Of the current command, and its current copy.
   std::vector<Match> matches_;
-  CopyRow row_{};
   double wait_ = 0;
 };
 

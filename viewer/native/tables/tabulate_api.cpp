@@ -1,5 +1,5 @@
-// Memory does not grow with the number of calls: they go through two sorts on disk, by correlation
-// to meet the device's records, and then by time.
+// Memory does not grow with the number of calls: they are sorted on disk by time, and the device's
+// records by correlation.
 #include "tables/tabulate_api.h"
 
 #include <atomic>
@@ -8,16 +8,17 @@
 #include <system_error>
 
 #include "chunk_reader.h"
-#include "tables/commands.h"
+#include "tables/call_reader.h"
 #include "tables/sweep.h"
 
 namespace xfertrace::tables {
 namespace {
 
 // How far through a file each step ends, by the time that they usually take.
-constexpr double kRead = 0.3;
-constexpr double kJoined = 0.5;
-constexpr double kSwept = 0.92;
+constexpr double kRead = 0.35;
+constexpr double kSurveyed = 0.45;
+constexpr double kSampled = 0.6;
+constexpr double kSwept = 0.96;
 constexpr int64_t kShownEvery = 1024;
 constexpr int64_t kRawRowsInPage = 8192;
 
@@ -34,14 +35,15 @@ class FileTabulation {
 
   void run() {
     {
-      Sorter<Command> by_start(workspace_);
-      join(by_start);
-      double done = kJoined;
+      Commands commands(workspace_, definitions_);
+      read(commands);
+      survey(commands);
       if (definitions_.has_sampling) {
-        pass(by_start, done, kJoined + 0.12, &Sweep::sample);
+        pass(commands, kSampled, [this](const Command& command) { sweep_.sample(command); });
         sweep_.end_sampling();
       }
-      pass(by_start, done, kSwept, &Sweep::tabulate);
+      pass(commands, kSwept, [this](const Command& command) { sweep_.tabulate(command); });
+      commands.visit_strays([this](const Work& work) { sweep_.add_stray(work); });
     }
     TallyRow tally = sweep_.finish([this](double share) { show(kSwept, 1, share); });
     tally.exit_time = static_cast<int64_t>(chunks_.header().exit_time);
@@ -68,7 +70,8 @@ class FileTabulation {
     }
   }
 
-  void read() {
+  void read(Commands& commands) {
+    CallReader calls(decoder_, commands);
     while (const std::optional<ChunkRecords> records = chunks_.next()) {
       if (!decoder_.decode(*records)) ++malformed_chunks_;
       show(0, kRead, chunks_.share_read());
@@ -77,36 +80,36 @@ class FileTabulation {
       decoder_.clear_rows();
     }
     output_.add_raw(job_.file, decoder_);
-  }
-
-  void join(Sorter<Command>& by_start) {
-    CommandJoin commands(workspace_, decoder_);
-    read();
-    commands.end_of_file();
-    const std::function on_stray = [this](const Work& work) { sweep_.survey_stray(work); };
-    for (Command command; commands.next(command, on_stray);) {
-      sweep_.survey(command);
-      by_start.add({command.call.start, command.call.id}, command);
-      if (by_start.size() % kShownEvery == 0)
-        show(kRead, kJoined, ratio(by_start.size(), commands.size()));
-    }
-    sweep_.end_survey();
-    for (const auto& [items, list] : commands.item_lists()) {
+    calls.end_of_file();
+    for (const auto& [items, list] : calls.item_lists()) {
       for (int64_t at = 0; at < std::ssize(items); ++at) {
         output_.items.add({job_.file, list, at, items[at]});
       }
     }
   }
 
-  void pass(Sorter<Command>& by_start, double& done, double until,
-            void (Sweep::*step)(const Command&)) {
-    by_start.rewind();
-    int64_t count = 0;
-    for (Command command; by_start.next(command);) {
-      (sweep_.*step)(command);
-      if (++count % kShownEvery == 0) show(done, until, ratio(count, by_start.size()));
+  // The usual commands have nothing for it, unless a record that came after one says otherwise.
+  void survey(Commands& commands) {
+    int64_t references = 0;
+    const bool has_all_work = commands.visit_unusual([&](const Command& command) {
+      references += definitions_.references_to(command.call);
+      sweep_.survey(command);
+    });
+    if (references < definitions_.references() || !has_all_work) {
+      pass(commands, kSurveyed, [this](const Command& command) {
+        if (command.call.is_unusual == 0) sweep_.survey(command);
+      });
     }
-    done = until;
+    sweep_.end_survey(chunks_.header().exit_time != 0);
+  }
+
+  void pass(Commands& commands, double until, const auto& step) {
+    int64_t count = 0;
+    commands.visit([&](const Command& command) {
+      step(command);
+      if (++count % kShownEvery == 0) show(done_, until, ratio(count, commands.size()));
+    });
+    done_ = until;
   }
 
   Tabulation& job_;
@@ -118,16 +121,17 @@ class FileTabulation {
   Definitions definitions_;
   Sweep sweep_;
   int64_t malformed_chunks_ = 0;
+  double done_ = kRead;
 };
 
 void tabulate(Tabulation& job) {
   const Workspace workspace{job.scratch_directory, static_cast<size_t>(job.buffer_bytes),
                             job.has_threads};
-  Output output(workspace, job.directory);
+  Output output(workspace, job.directory, job.is_brief);
   for (int64_t file = 0; file < job.file_count; ++file) {
     std::atomic_ref(job.share_of_file) = 0;
     std::atomic_ref(job.file) = file;
-    FileTabulation(job, workspace, output).run();
+    std::make_unique<FileTabulation>(job, workspace, output)->run();
   }
   output.finish();
 }

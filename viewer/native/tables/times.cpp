@@ -15,9 +15,9 @@ std::array<int64_t, 4> kind_of(const CopyRow& row) {
 
 void Rates::add(const Call& call, const Copy& copy, const Match& match) {
   const bool is_seen_to_end =
-      match.start ||
+      match.has_start() ||
       (call.blocking != 0 && copy.direction.is_any(Direction::HtoD, Direction::DtoH));
-  if (copy.bytes < kLargeBytes || match.is_share || copy.is_inferred() || call.duration == 0 ||
+  if (!is_large(copy) || match.is_share || copy.is_inferred() || call.duration == 0 ||
       !is_seen_to_end) {
     return;
   }
@@ -25,7 +25,7 @@ void Rates::add(const Call& call, const Copy& copy, const Match& match) {
   best = std::max(best, ratio(copy.bytes, match.duration != 0 ? match.duration : call.duration));
 }
 
-double Rates::of(const Copy& copy) const {
+[[gnu::noinline]] double Rates::of(const Copy& copy) const {
   // When the run has nothing to go by: PCIe 3 x16, and a modest GPU's own memory.
   constexpr double kLinkRate = 12;
   constexpr double kDeviceRate = 300;
@@ -45,11 +45,11 @@ void set_times(CopyRow& row, const Match& match, int64_t call_wait, const Rates&
       copy.bytes == 0 || (copy.cause == Cause::MIGRATE && match.has_record) ||
       (call.blocking != 0 && !copy.direction.is_any(Direction::DtoD, Direction::PtoP));
 
-  if (match.start && match.finish) {
+  if (match.has_start()) {
     const double wait = call_wait * match.host_share;
     const double on_device = match.duration * match.device_share;
     const int64_t in_both =
-        std::min(call.finish(), *match.finish) - std::max(call.start + call_wait, *match.start);
+        std::min(call.finish(), match.finish) - std::max(call.start + call_wait, match.start);
     const double counted_twice =
         row.in_graph != 0 ? 0
                           : match.device_share * std::clamp<int64_t>(in_both, 0, match.duration);
@@ -101,7 +101,7 @@ void Samples::add(const CopyRow& timed) {
   }
 }
 
-void Samples::estimate(CopyRow& skipped, const Rates& rates) const {
+[[gnu::noinline]] void Samples::estimate(CopyRow& skipped, const Rates& rates) const {
   const auto site = sites_.find({skipped.stack, skipped.copy.direction.value});
   if (site == sites_.end()) return;
   const auto alike = alike_.find(kind_of(skipped));

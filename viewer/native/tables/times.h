@@ -12,7 +12,8 @@ namespace xfertrace::tables {
 // The best rates of this run's large copies, for those whose end nothing saw.
 class Rates {
  public:
-  static constexpr int64_t kLargeBytes = 1 << 20;
+  // Only these count.
+  static bool is_large(const Copy& copy) { return copy.bytes >= 1 << 20; }
 
   void add(const Call& call, const Copy& copy, const Match& match);
   // In bytes a nanosecond.

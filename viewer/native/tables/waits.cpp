@@ -10,6 +10,8 @@ using Order = pb::Stream::Order;
 // A call that could have returned early has waited only if it was held at least this long.
 constexpr int64_t kUnmistakableWaitNs = 500'000;
 
+constexpr Progress kNoProgress;
+
 // The longest that an idle device takes to start a copy. A pageable upload is first staged, in
 // pieces of about a MiB.
 int64_t longest_lead(const Copy& copy) {
@@ -30,8 +32,7 @@ bool may_have_waited(const Command& command) {
          std::ranges::any_of(command.work, began_in_call);
 }
 
-Progress progress_of(const Command& command, OrNull group) {
-  Progress progress;
+void add_work(Progress& progress, const Command& command, OrNull group) {
   for (const Work& work : command.work) {
     if (work.untimed != 0) continue;
     progress.done = std::max(progress.done, work.finish());
@@ -39,7 +40,6 @@ Progress progress_of(const Command& command, OrNull group) {
     const int64_t kernel = work.kernel != 0 ? work.kernel : command.call.kernel;
     progress.last = {work.finish(), work.kind.value, kernel, group};
   }
-  return progress;
 }
 
 }  // namespace
@@ -69,68 +69,84 @@ Waits::Waits(const Definitions& definitions, Events& events)
   }
 }
 
-Progress Waits::lanes_before(Progress Lane::* which) const {
-  if (stream_ == nullptr) return {};
-  Progress progress = stream_->lane.*which;
+void Waits::add_lanes(Progress& progress, Progress Lane::* which) const {
+  if (stream_ == nullptr) return;
+  progress.merge(stream_->lane.*which);
   if (stream_->follows != nullptr) progress.merge(stream_->follows->*which);
-  return progress;
 }
 
-Progress Waits::events_before(const Command& command) {
+[[gnu::noinline]] Progress Waits::events_before(const Command& command) {
   Progress progress;
   for (const int64_t event : command.awaits) {
     if (const auto signal = signals_.find(event); signal != signals_.end()) {
       progress.merge(signal->second);
     }
     // A user event is completed after the call that waits for it has begun.
-    const std::optional<Point> completion = events_.completions.latest(event, -command.call.start);
-    if (completion && -completion->place <= command.call.finish()) {
+    const Point* const completion = events_.completions.latest(event, -command.call.start);
+    if (completion != nullptr && -completion->place <= command.call.finish()) {
       progress.done = std::max(progress.done, -completion->place);
     }
   }
   return progress;
 }
 
+void Waits::feed(Stream& stream, const Progress& progress, Progress Lane::* which) {
+  (stream.lane.*which).merge(progress);
+  if (stream.feeds != nullptr) (stream.feeds->*which).merge(progress);
+}
+
+void Waits::apply(const Ended& ended) {
+  if (ended.signal != nullptr) *ended.signal = ended.recorded.value_or(ended.own);
+  if (ended.stream == nullptr) return;
+  Stream& stream = *ended.stream;
+  if (stream.is_out_of_order) stream.unordered.merge(ended.own);
+  if (ended.awaited) feed(stream, *ended.awaited, &Lane::with_events);
+  if (!ended.joins_lane) return;
+  for (const auto which : {&Lane::own, &Lane::with_events}) {
+    (stream.lane.*which).skipped_at = (stream.lane.*which).skipped_until = INT64_MIN;
+    feed(stream, ended.own, which);
+  }
+}
+
 void Waits::begin(const Command& command) {
   const Call& call = command.call;
   if (std::exchange(now_, call.start) != call.start) {
-    for (const auto& [target, progress, how] : updates_) {
-      if (how == Update::How::kReplace) *target = {};
-      if (how == Update::How::kFollow) target->skipped_at = target->skipped_until = INT64_MIN;
-      target->merge(progress);
-    }
-    updates_.clear();
+    for (const Ended& ended : ended_) apply(ended);
+    ended_.clear();
   }
-  const auto found = streams_.find(call.stream);
-  stream_ = found == streams_.end() ? nullptr : &found->second;
-  awaited_ =
-      call.kind.is_any(CallKind::COPY, CallKind::ORDER) ? events_before(command) : Progress{};
-  ready_ = awaited_;
+  if (std::exchange(stream_id_, call.stream) != call.stream) {
+    const auto found = streams_.find(call.stream);
+    stream_ = found == streams_.end() ? nullptr : &found->second;
+  }
+  ready_ = {};
+  if (call.kind.is_any(CallKind::COPY, CallKind::ORDER) && !command.awaits.empty()) {
+    ready_ = events_before(command);
+  }
   // A copy that sampling skipped has no times to tell by.
   if (call.kind == CallKind::COPY && (command.work.empty() || may_have_waited(command))) {
-    ready_.merge(lanes_before(&Lane::with_events));
+    add_lanes(ready_, &Lane::with_events);
   }
   // A blocking call on an out-of-order queue may return only once that has drained, as on PoCL.
-  drained_ = stream_ != nullptr && call.blocking != 0 ? stream_->unordered : Progress{};
+  drained_ = stream_ != nullptr && call.blocking != 0 ? &stream_->unordered : &kNoProgress;
 
   may_follow_skipped_ = ready_.skipped_until > call.start;
+  if (!may_follow_skipped_) return;
   for (const int64_t stream : {int64_t{0}, call.stream}) {
-    const auto wait =
-        may_follow_skipped_ ? last_waits_.find({call.device, stream}) : last_waits_.end();
+    const auto wait = last_waits_.find({call.device, stream});
     if (wait != last_waits_.end() && wait->second > ready_.skipped_at) may_follow_skipped_ = false;
   }
 }
 
 int64_t Waits::wait_of(const Command& command, const Copy& copy, const Match& match) const {
   const Call& call = command.call;
-  const int64_t began = match.start.value_or(call.start);
+  const int64_t began = match.start;
   int64_t ready = std::max(ready_.done, call.start);
   // Nothing says when a skipped copy ended, except that this one began late.
   if (may_follow_skipped_ && began - ready > longest_lead(copy)) ready = ready_.skipped_until;
   int64_t until = std::min({ready, began, call.finish()});
-  const bool drained_in_transfer = drained_.done >= began && drained_.done <= match.finish;
-  if (drained_.done <= call.finish() && !drained_in_transfer)
-    until = std::max(until, drained_.done);
+  const bool drained_in_transfer = drained_->done >= began && drained_->done <= match.finish;
+  if (drained_->done <= call.finish() && !drained_in_transfer)
+    until = std::max(until, drained_->done);
 
   const int64_t overlap = std::max<int64_t>(until - call.start, 0);
   // A call that returned before its transfer began was staging or queueing, not waiting.
@@ -140,14 +156,7 @@ int64_t Waits::wait_of(const Command& command, const Copy& copy, const Match& ma
 }
 
 Blocker Waits::blocker() const {
-  return drained_.last.finish > ready_.last.finish ? drained_.last : ready_.last;
-}
-
-void Waits::feed(const Progress& progress, Progress Lane::* which, Update::How how) {
-  updates_.push_back({&(stream_->lane.*which), progress, how});
-  if (stream_->feeds != nullptr) {
-    updates_.push_back({&(stream_->feeds->*which), progress, Update::How::kMerge});
-  }
+  return drained_->last.finish > ready_.last.finish ? drained_->last : ready_.last;
 }
 
 void Waits::note_wait(const Command& command) {
@@ -160,7 +169,9 @@ void Waits::note_wait(const Command& command) {
 
 void Waits::end(const Command& command, OrNull group, bool is_skipped) {
   const Call& call = command.call;
-  Progress own = progress_of(command, group);
+  Ended& ended = ended_.emplace_back(stream_);
+  Progress& own = ended.own;
+  add_work(own, command, group);
   const bool is_timed = own.done != INT64_MIN;
   if (is_skipped) {
     own.skipped_at = call.start;
@@ -170,20 +181,14 @@ void Waits::end(const Command& command, OrNull group, bool is_skipped) {
 
   // An OpenCL event completes with its command, and a CUDA event with what came before it.
   if (call.event != 0 && call.kind != CallKind::EVENT && events_.awaited.contains(call.event)) {
-    const bool is_record = call.kind == CallKind::ORDER && !is_timed;
-    updates_.push_back(
-        {&signals_[call.event], is_record ? lanes_before(&Lane::own) : own, Update::How::kReplace});
+    ended.signal = &signals_[call.event];
+    if (call.kind == CallKind::ORDER && !is_timed) add_lanes(ended.recorded.emplace(), &Lane::own);
   }
   if (stream_ == nullptr) return;
-  if (stream_->is_out_of_order) {
-    updates_.push_back({&stream_->unordered, own, Update::How::kMerge});
-    if (!definitions_.barrier_names.contains(call.function)) return;
-  } else if (call.kind == CallKind::ORDER) {
-    feed(awaited_, &Lane::with_events, Update::How::kMerge);
-  }
-  if (!is_timed && !is_skipped) return;
-  feed(own, &Lane::own, Update::How::kFollow);
-  feed(own, &Lane::with_events, Update::How::kFollow);
+  if (call.kind == CallKind::ORDER && !stream_->is_out_of_order) ended.awaited = ready_;
+  ended.joins_lane =
+      (is_timed || is_skipped) &&
+      (!stream_->is_out_of_order || definitions_.barrier_names.contains(call.function));
 }
 
 }  // namespace xfertrace::tables

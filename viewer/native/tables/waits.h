@@ -1,6 +1,7 @@
 // When the earlier work that a call depends on was done.
 #pragma once
 
+#include <optional>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -67,15 +68,24 @@ class Waits {
     // All work, where `lane` has only the barriers.
     Progress unordered;
   };
-  struct Update {
-    Progress* target;
-    Progress progress;
-    enum class How : uint8_t { kMerge, kFollow, kReplace } how;
+  // What a call changes for later ones.
+  struct Ended {
+    explicit Ended(Stream* stream) : stream(stream) {}
+
+    Stream* stream;
+    Progress own;
+    bool joins_lane = false;
+    // Its event, if that is ever awaited. It stands for `own`, or else for what it recorded.
+    Progress* signal = nullptr;
+    std::optional<Progress> recorded;
+    // If it made its stream wait for events.
+    std::optional<Progress> awaited;
   };
 
-  [[nodiscard]] Progress lanes_before(Progress Lane::* which) const;
+  static void feed(Stream& stream, const Progress& progress, Progress Lane::* which);
+  static void apply(const Ended& ended);
+  void add_lanes(Progress& progress, Progress Lane::* which) const;
   Progress events_before(const Command& command);
-  void feed(const Progress& progress, Progress Lane::* which, Update::How how);
   void note_wait(const Command& command);
 
   const Definitions& definitions_;
@@ -87,12 +97,14 @@ class Waits {
   // By device and stream, or stream 0 for all: when the last successful wait began.
   std::map<std::pair<int64_t, int64_t>, int64_t> last_waits_;
   // Calls that start together do not wait for each other.
-  std::vector<Update> updates_;
+  std::vector<Ended> ended_;
   int64_t now_ = INT64_MIN;
 
   // Of the current call.
+  int64_t stream_id_ = 0;
   Stream* stream_ = nullptr;
-  Progress ready_, awaited_, drained_;
+  Progress ready_;
+  const Progress* drained_ = nullptr;
   bool may_follow_skipped_ = false;
 };
 

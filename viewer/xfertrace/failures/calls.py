@@ -10,10 +10,10 @@ from xfertrace.trace.database import Database, Row
 _FAILED = """
     SELECT c.process, c.stack, c.result, name.text AS call, error.text AS error, count(*) AS count,
         min(c.start) AS start, arg_min(c.finish, c.start) AS finish
-    FROM calls c
+    FROM notable_calls c
     LEFT JOIN raw.strings name ON name.process = c.process AND name.id = c.function
     LEFT JOIN raw.strings error ON error.process = c.process AND error.id = c.error
-    WHERE c.result NOT IN (0, 4) AND name.text NOT IN (
+    WHERE is_kept AND c.result NOT IN (0, 4) AND name.text NOT IN (
         'clGetDeviceIDs', 'cuModuleGetGlobal', 'cuLibraryGetGlobal', 'cuMemHostGetDevicePointer')
     GROUP BY ALL
     ORDER BY bool_and(c.failed_later), min(c.start)
@@ -23,7 +23,7 @@ _FAILED = """
 # for an event behind it. So is an OpenCL kernel that has its times.
 _SUSPECTS = """
     WITH earlier AS NOT MATERIALIZED (
-        FROM all_calls WHERE process = $process AND start <= $time
+        FROM notable_calls WHERE process = $process AND start <= $time
     ),
     waits AS (
         FROM earlier

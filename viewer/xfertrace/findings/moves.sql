@@ -1,4 +1,7 @@
 -- The tables that findings are drawn from. `group_arrays` gives each group of copies its row's id.
+--
+-- Small, quick copies are too many to keep, and are counted in `alike`. The views of single copies
+-- have only those that viewer/native/tables/notable.h names.
 
 -- From here, a copy's time depends more on its bytes than on its call.
 CREATE MACRO large_copy() AS 65536;
@@ -20,7 +23,7 @@ JOIN tallies t ON t.process = g.process
 LEFT JOIN raw.devices d ON d.process = g.process AND d.id = g.device
 WHERE direction IN ('HtoD', 'DtoH');
 
--- The copies that the program asked for between a host and a device.
+-- The notable copies that the program asked for between a host and a device.
 CREATE VIEW crossings AS
 SELECT * EXCLUDE (process, device, direction, host_memory, role, time_basis)
         REPLACE (coalesce(wait_ns, 0) AS wait_ns, coalesce(hidden, 0) AS hidden),
@@ -34,7 +37,7 @@ SELECT * EXCLUDE (process, device, direction, host_memory, role, time_basis)
             THEN (depth - 1) * source_slice_pitch + (height - 1) * source_pitch + width
         ELSE (depth - 1) * target_slice_pitch + (height - 1) * target_pitch + width
     END AS extent
-FROM copies WHERE is_crossing;
+FROM notable_copies WHERE is_crossing;
 
 -- `exposure` is the share of its time that the run would gain if the copy took none. A time is
 -- `is_sound` unless it is a batch's share, or a guess from its bytes.
@@ -62,7 +65,7 @@ WITH busy AS (
     SELECT process, device, start,
         max(greatest(finish, device_finish)) OVER (PARTITION BY process, device
             ORDER BY start) AS done
-    FROM copies WHERE bytes >= large_copy() AND is_crossing
+    FROM notable_copies WHERE bytes >= large_copy() AND is_crossing
         AND process IN (SELECT process FROM raw.link_samples)
 )
 SELECT s.*, pcie_rate(s.generation, s.width) AS rate,
@@ -74,16 +77,10 @@ WHERE s.time <= b.done + 1000000 AND s.generation > 0 AND s.width > 0;
 -- What a blocking copy takes beyond its transfer. A launch is half a round trip to the device, and
 -- staging makes a large pageable copy no guide.
 CREATE TABLE latencies AS
-WITH beyond AS (
-    SELECT "group", time_ns - device_ns AS value, count(*) AS count FROM copies
-    WHERE is_crossing AND device_ns IS NOT NULL AND (blocking OR host_memory = 'pageable')
-    GROUP BY ALL
-),
-counted AS (
-    SELECT process, device, direction, value, count FROM beyond JOIN move_groups USING ("group")
-    UNION ALL
-    SELECT process, NULL, NULL, finish - start, count(*) FROM calls
-    WHERE kind = 'KERNEL' AND finish IS NOT NULL GROUP BY process, finish - start
+WITH counted AS (
+    SELECT process, device, direction, time_ns AS value, sum(count)::BIGINT AS count
+    FROM latency_counts JOIN move_groups USING ("group") GROUP BY ALL
+    UNION ALL SELECT process, NULL, NULL, time_ns, count FROM launch_counts
 ),
 summed AS (
     SELECT *, sum(count) OVER (alike ORDER BY value) AS upto, sum(count) OVER alike AS total
@@ -107,7 +104,7 @@ WITH measured AS (
             host_memory = 'pageable' AND faults = 0) AS pageable_rate,
         max(bytes / nullif(coalesce(device_ns, time_ns), 0)) FILTER (
             bytes >= 8 * large_copy()) AS fastest
-    FROM copies
+    FROM notable_copies
     WHERE bytes >= 4 * large_copy() AND is_crossing AND height * depth <= 1
         AND time_basis <> 'estimated'
     GROUP BY ALL
@@ -139,3 +136,11 @@ SELECT *, CASE WHEN host_memory = 'pageable' THEN coalesce(pageable_rate, link_r
 FROM move_groups JOIN speeds USING (process, device, direction);
 
 CREATE VIEW rated AS FROM crossings_in('rated_groups');
+
+-- All crossings. A row stands for so many `copies`, and its `exposure` is their sum.
+CREATE VIEW alike AS
+SELECT * EXCLUDE (unexposed, exposed_if_awaited),
+    copies - unexposed + exposed_if_awaited * awaited_share AS exposure,
+    bytes::HUGEINT * copies AS all_bytes, time_ns::HUGEINT * copies AS all_time
+FROM crossing_times
+JOIN (FROM crossing_kinds JOIN rated_groups USING ("group")) USING (kind);

@@ -12,15 +12,14 @@ from xfertrace.trace.database import Row
 _SPANS = """
     CREATE TABLE span_counts AS
     WITH counted AS (
-        SELECT "group", bytes, time_ns + wait_ns AS span, wait_ns, faults, count(*) AS count,
-            min(start) AS start
-        FROM crossings GROUP BY ALL
+        SELECT process, array_id, bytes, host_memory, time_ns + wait_ns AS span, wait_ns, faults,
+            sum(copies)::BIGINT AS count, min(start) AS start
+        FROM alike WHERE time_basis <> 'estimated' GROUP BY ALL
     )
     SELECT process, array_id, bytes, host_memory, span, wait_ns, faults,
         count - (row_number() OVER (same ORDER BY start) = 1)::INTEGER AS count,
         min(start) OVER same AS first
-    FROM counted JOIN move_groups USING ("group")
-    WHERE time_basis <> 'estimated'
+    FROM counted
     WINDOW same AS (PARTITION BY process, array_id, bytes)
     QUALIFY sum(counted.count) OVER same > 20 AND max(span) OVER same > 100000
 """
@@ -33,7 +32,7 @@ _SLOW = """
             sum(count) OVER (same ORDER BY faults) AS faulting
         FROM span_counts WINDOW same AS (PARTITION BY process, array_id, bytes, host_memory)
     ),
-    alike AS (
+    usual AS (
         SELECT process, array_id, bytes, host_memory, row_number() OVER () AS kind,
             counted_quantile(span, spans, total, 0.5) AS median,
             counted_quantile(wait_ns, waits, total, 0.5) AS usual_wait,
@@ -48,7 +47,7 @@ _SLOW = """
             blocker_kind, blocker_kernel, blocker_group,
             time_ns + wait_ns AS span, span - median AS excess
         FROM moves k
-        JOIN alike a ON a.process = k.process AND a.array_id = k.array_id AND a.bytes = k.bytes
+        JOIN usual a ON a.process = k.process AND a.array_id = k.array_id AND a.bytes = k.bytes
             AND a.host_memory IS NOT DISTINCT FROM k.host_memory
         WHERE time_basis <> 'estimated' AND time_ns + wait_ns > 100000 AND start > first
             AND span > 3 * median AND span > median + 100000

@@ -15,18 +15,19 @@ from xfertrace.trace.database import Row
 # pinning.
 _SITES = """
     WITH used AS (
-        SELECT process, host_block AS id, count(*) AS copies, arg_max(array_id, bytes) AS array_id,
-            sum(bytes) AS moved, sum(time_ns) AS time, sum(bytes / pageable_rate) AS if_pageable
-        FROM rated WHERE host_block <> 0 GROUP BY ALL
+        SELECT process, host_block AS id, sum(copies) AS copies,
+            arg_max(array_id, (bytes, -start)) AS array_id, sum(all_bytes) AS moved,
+            sum(all_time) AS time, sum(all_bytes / pageable_rate) AS if_pageable
+        FROM alike WHERE host_block <> 0 GROUP BY ALL
     ),
-    -- Also by copies within the host, graphs' and others that `moves` leaves out.
+    -- Also by copies within the host, graphs' and others that `alike` leaves out.
     touched AS (SELECT DISTINCT process, id FROM touched_memory),
     pinned AS (
         SELECT m.process, m.stack, m.device, m.kind, m.bytes, m.start, m.released,
             u.* EXCLUDE (process, id),
             making + least(freeing, making) AS cost, t.id IS NOT NULL AS is_used,
             EXISTS (
-                FROM all_calls e WHERE e.process = m.process AND e.kind = 'EXPOSE'
+                FROM notable_calls e WHERE e.process = m.process AND e.kind = 'EXPOSE'
                     AND e.address >= m.address AND e.address < m.address + m.bytes
             ) AS is_exposed
         FROM blocks m

@@ -9,24 +9,19 @@ from xfertrace.report.units import duration, size
 from xfertrace.text import copies_counted
 from xfertrace.trace.database import Row
 
-# A copy could join the one before it, in the same burst and soon after. It then adds only its
-# bytes.
+# A copy that joins the one before it adds only its bytes.
 # Loops with a stride, and what an OpenACC runtime sends for itself, belong to other kinds.
 _ARRAYS = """
     WITH small AS (
-        SELECT rated.*,
-            continues AND bytes_before < large_copy() AND own_before < 1000000
-                AND NOT (host_step = 0 AND device_step IS NOT DISTINCT FROM 0) AS can_join,
-            coalesce(host_step = bytes_before AND device_step = bytes_before, false) AS is_adjacent,
+        SELECT alike.*,
             exposure * greatest(time_ns - coalesce(bytes / plain_rate, 0), 0) AS overhead
-        FROM rated LEFT JOIN group_arrays earlier ON earlier."group" = stride_group
-        WHERE bytes < large_copy() AND earlier.array_id IS DISTINCT FROM rated.array_id
-            AND NOT in_graph AND batch_item IS NULL
-            AND role NOT IN ('DESCRIPTOR', 'ARGUMENTS')
+        FROM alike LEFT JOIN group_arrays earlier ON earlier."group" = stride_group
+        WHERE bytes < large_copy() AND earlier.array_id IS DISTINCT FROM alike.array_id
+            AND is_single AND role NOT IN ('DESCRIPTOR', 'ARGUMENTS')
     )
-    SELECT array_id, count(*) AS copies, sum(bytes) AS bytes, sum(time_ns) AS time,
-        count(*) FILTER (can_join AND is_adjacent) AS adjacent,
-        count(*) FILTER (can_join AND NOT is_adjacent) AS scattered,
+    SELECT array_id, sum(copies) AS copies, sum(all_bytes) AS bytes, sum(all_time) AS time,
+        sum(copies) FILTER (is_adjacent) AS adjacent,
+        sum(copies) FILTER (can_join AND NOT is_adjacent) AS scattered,
         sum(overhead) FILTER (can_join) AS saving,
         sum(overhead) FILTER (NOT can_join) AS alone
     FROM small GROUP BY ALL

@@ -8,30 +8,36 @@ from xfertrace.report.model import Finding
 from xfertrace.report.units import rate, size, three_figures
 from xfertrace.text import counted
 
-# A driver copies row by row even where the rows touch.
+# A driver copies row by row even where the rows touch. An array is told by its commonest shape.
 _CALLS = """
-    SELECT array_id, count(*) AS copies, sum(bytes) AS bytes, sum(time_ns) AS time,
-        mode(width) AS width, mode(rows) AS rows,
-        mode(greatest(source_pitch, target_pitch)) AS pitch,
-        sum(segments) = count(*) AS is_dense, min(plain_rate) AS plain_rate,
+    WITH narrow AS (
+        SELECT *, (sum(copies) OVER shape, -min(start) OVER shape) AS commonness FROM alike
+        WHERE width > 0 AND rows > 1 AND width < 4096 AND pitch > 0 AND is_sound
+        WINDOW shape AS (PARTITION BY array_id, width, rows, pitch)
+    )
+    SELECT array_id, sum(all_bytes) AS bytes, sum(all_time) AS time,
+        arg_max(COLUMNS(['width', 'rows', 'pitch']), commonness),
+        max(segments) = 1 AS is_dense, min(plain_rate) AS plain_rate,
         sum(exposure * greatest(time_ns - latency - coalesce(bytes / plain_rate, 0), 0)) AS saving
-    FROM rated
-    WHERE width > 0 AND rows > 1 AND width < 4096 AND least(source_pitch, target_pitch) > 0
-        AND is_sound
-    GROUP BY ALL
-    HAVING sum(time_ns) > 2 * sum(latency + coalesce(bytes / plain_rate, 0))
-        AND (min(plain_rate) IS NOT NULL OR mode(width) < 512)
+    FROM narrow
+    GROUP BY array_id
+    HAVING sum(all_time) > 2 * sum(copies * (latency + coalesce(bytes / plain_rate, 0)))
+        AND (min(plain_rate) IS NOT NULL OR arg_max(width, commonness) < 512)
 """
 
 _LOOPS = """
-    SELECT array_id, count(*) AS copies, mode(bytes) AS width, mode(host_step) AS host_step,
-        mode(device_step) AS device_step, sum(time_ns) AS time,
+    WITH steps AS (
+        SELECT *, (sum(copies) OVER shape, -min(start) OVER shape) AS commonness
+        FROM alike SEMI JOIN group_arrays earlier
+            ON earlier."group" = stride_group AND earlier.array_id = alike.array_id
+        WINDOW shape AS (PARTITION BY array_id, bytes, host_step, device_step)
+    )
+    SELECT array_id, sum(copies) AS copies, arg_max(bytes, commonness) AS width,
+        arg_max(COLUMNS(['host_step', 'device_step']), commonness),
         sum(exposure * CASE WHEN bytes < large_copy()
             THEN greatest(time_ns - coalesce(bytes / plain_rate, 0), 0)
             ELSE least(latency, time_ns) END) AS saving
-    FROM rated SEMI JOIN group_arrays earlier
-        ON earlier."group" = stride_group AND earlier.array_id = rated.array_id
-    WHERE stride_group IS NOT NULL GROUP BY ALL
+    FROM steps GROUP BY array_id
 """
 
 _FLATTEN: Fixes = {None: "The rows touch, so use a plain 1D copy."}
@@ -57,6 +63,8 @@ _ONE_CALL: Fixes = {
 
 
 def find(run: Run) -> Iterator[Finding]:
+    if not run.database.has("FROM crossing_kinds WHERE rows > 1 OR stride_group IS NOT NULL"):
+        return
     if rows := run.worthwhile(run.rows(_CALLS)):
         first = rows[0]
         plain = (

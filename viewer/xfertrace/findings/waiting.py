@@ -9,15 +9,9 @@ from xfertrace.report.units import duration
 
 # Without the wait, the thread could run its own code, up to its next copy.
 _WAITS = """
-    WITH held AS (
-        SELECT "group", process, blocker_kind, blocker_kernel, blocker_group,
-            sum(wait_ns) AS wait, sum(time_ns) AS time, count(*) AS copies,
-            sum(least(wait_ns, coalesce(own_after, 0))) AS saving
-        FROM copies WHERE is_crossing AND wait_ns > 0 AND wait_ns > time_ns GROUP BY ALL
-    )
-    SELECT array_id, blocker_kind, blocker_kernel, blocker_array,
-        sum(COLUMNS(['wait', 'time', 'copies', 'saving']))
-    FROM with_blockers('held') JOIN group_arrays USING ("group")
+    SELECT array_id, blocker_kind, blocker_kernel, blocker_array, sum(wait_ns) AS wait,
+        sum(time_ns) AS time, sum(copies) AS copies, sum(usable_ns) AS saving
+    FROM with_blockers('held_totals') JOIN group_arrays USING ("group")
     GROUP BY ALL
 """
 

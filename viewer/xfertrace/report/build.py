@@ -13,7 +13,7 @@ from xfertrace.report.model import DeviceRow, OtherTime, ProcessRow, Report
 from xfertrace.report.rows import ranked_rows, totals_of
 from xfertrace.summary import verdicts
 from xfertrace.summary.arrays import JobArrays, merge_arrays
-from xfertrace.summary.copies import number_copies, origin_of
+from xfertrace.summary.copies import number_groups, origin_of
 from xfertrace.summary.model import Part, Request
 from xfertrace.summary.reduce import opened
 from xfertrace.summary.workers import summarise_all
@@ -159,7 +159,7 @@ def _several_files(selection: Selection, request: Request) -> Iterator[Analysis]
                 unseen += group["copies"]
             else:
                 ids.append((group, arrays.ids[group["process"]][index]))
-        number_copies(database, ids)
+        number_groups(database, ids)
         if unseen:
             report.warnings.append(f"Left out {copies_counted(unseen)} made while this was read.")
         yield Analysis(database, stacks, report)
@@ -172,4 +172,7 @@ def analyse(
     opening = _one_file if len(selection.files) == 1 else _several_files
     with opening(selection, Request(source_map or {})) as analysis:
         analysis.database.lift_memory_limit()
+        analysis.database.rows(
+            'CREATE VIEW named_copies AS FROM copies JOIN group_arrays USING ("group")'
+        )
         yield analysis

@@ -17,10 +17,8 @@ _MOST_FILES_NAMED = 4
 
 # While timing is sampled, a copy without a device time is no loss.
 _TIMING = """
-    SELECT count(*) FILTER (NOT is_sampled) AS untimed, count(*) FILTER (is_sampled) AS unsampled,
-        (SELECT count(*) FROM raw.processes WHERE checks) AS checking,
-        (SELECT sum(unmatched) FROM tallies) AS unmatched
-    FROM copies WHERE device_start IS NULL AND bytes > 0 AND cause NOT IN ('CREATE', 'MIGRATE')
+    SELECT untimed, unsampled, unmatched, (SELECT count(*) FROM raw.processes WHERE checks) checking
+    FROM tallies
 """
 
 _HOST_SPANS = """
@@ -37,16 +35,16 @@ _UNSEEN = """
         (SELECT sum(idle_commands) FROM tallies) AS idle,
         (SELECT coalesce(sum(inferred_copies), 0) FROM group_totals) AS inferred,
         (SELECT count(*) FROM raw.memory WHERE kind = 'MANAGED') AS managed,
-        (SELECT count(DISTINCT (process, address)) FROM calls
-            WHERE kind = 'EXPOSE' AND result = 0) AS exposed,
+        (SELECT count(DISTINCT (process, address)) FROM notable_calls
+            WHERE is_kept AND kind = 'EXPOSE' AND result = 0) AS exposed,
         (
             SELECT count(DISTINCT (k.process, k.id))
             FROM (
                 SELECT process, id, unnest([source_memory, target_memory]) AS memory
-                FROM copies WHERE direction = 'DtoD'
+                FROM notable_copies WHERE direction = 'DtoD'
             ) k
             JOIN raw.memory m ON m.process = k.process AND m.id = k.memory
-            JOIN all_calls c ON c.process = m.process AND c.id = m.call
+            JOIN notable_calls c ON c.process = m.process AND c.id = m.call
             WHERE m.host_address <> 0 OR c.kind = 'PIN'
         ) AS host_backed,
         count(*) FILTER (m.host_address <> 0) AS borrowed,
@@ -54,7 +52,7 @@ _UNSEEN = """
     FROM raw.memory m
     LEFT JOIN raw.devices d ON d.process = m.process AND d.id = m.device
     LEFT JOIN (
-        SELECT process, id, call FROM copies SEMI JOIN raw.memory USING (process, call)
+        SELECT process, id, call FROM notable_copies SEMI JOIN raw.memory USING (process, call)
     ) k ON k.process = m.process AND k.call = m.call
     WHERE d.shares_host_memory IS NOT TRUE
 """

@@ -57,10 +57,10 @@ def _mode(spans: list[Row], begun: int, api: str) -> str:
 
 def costs_of(database: Database, devices: Mapping[int, Device]) -> Costs:
     spans = database.rows("SELECT api, time, mode FROM raw.timing_spans ORDER BY time LIMIT 64")
-    begun = "".join(f" + (start >= {span['time']})::INTEGER" for span in spans)
+    begun = "".join(f" + (since >= {span['time']})::INTEGER" for span in spans)
     calls: Counter[tuple[str, str, str]] = Counter()
     for row in database.rows(
-        f"SELECT device, kind, 0{begun} AS begun, count(*) AS count FROM calls GROUP BY ALL"
+        f"SELECT device, kind, 0{begun} AS begun, sum(calls) count FROM call_totals GROUP BY ALL"
     ):
         device = devices.get(row["device"])
         mode = _mode(spans, row["begun"], device.api if device else "")

@@ -9,10 +9,9 @@ _ORIGIN = (
     *("target_label", "directive", "role", "items", "mapped_file", "device_global"),
 )
 
-_NAMED_COPIES = """
+_GROUP_ARRAYS = """
     CREATE TABLE group_arrays AS
-    SELECT unnest('{groups}'::BIGINT[]) AS "group", unnest('{numbers}'::BIGINT[]) AS array_id;
-    CREATE VIEW named_copies AS FROM copies JOIN group_arrays USING ("group")
+    SELECT unnest('{groups}'::BIGINT[]) AS "group", unnest('{numbers}'::BIGINT[]) AS array_id
 """
 
 
@@ -21,8 +20,8 @@ def origin_of(group: Row) -> str:
     return repr([group[column] for column in _ORIGIN])
 
 
-def number_copies(database: Database, ids: Iterable[tuple[Row, int]]) -> None:
-    """Makes the view `named_copies`: `copies`, with the `array_id` given for each one's group."""
+def number_groups(database: Database, ids: Iterable[tuple[Row, int]]) -> None:
+    """Makes the table `group_arrays`, with the `array_id` given for each group."""
     pairs = [(group["group"], number) for group, number in ids]
     groups, numbers = ([pair[i] for pair in pairs] for i in (0, 1))
-    database.rows(_NAMED_COPIES.format(groups=groups, numbers=numbers))
+    database.rows(_GROUP_ARRAYS.format(groups=groups, numbers=numbers))

@@ -17,35 +17,27 @@ from xfertrace.report import caveats, overhead
 from xfertrace.report.grouping import Labels
 from xfertrace.report.model import OtherTime
 from xfertrace.report.rows import by_time, folded
-from xfertrace.summary.copies import number_copies, origin_of
+from xfertrace.summary.copies import number_groups, origin_of
 from xfertrace.summary.model import Request, Summary
 from xfertrace.trace.database import Database, open_database
 from xfertrace.trace.devices import Device
 from xfertrace.trace.jobs import TraceFile
 
-# A call made inside another, by the OpenCL loader or a callback, is part of that one's time.
 _OTHER_TIME = """
-    WITH outermost AS (
-        SELECT kind, finish - start AS time FROM calls
-        WHERE kind NOT IN ('COPY', 'KERNEL', 'FILL', 'GRAPH', 'ORDER', 'EVENT', 'EXPOSE')
-        QUALIFY start >= coalesce(max(finish) OVER (
-            PARTITION BY process, thread ORDER BY start
-            ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0)
-    )
     SELECT
-        coalesce(sum(time) FILTER (kind = 'WAIT'), 0) + (SELECT sum(waited_ns) FROM tallies)
+        coalesce(sum(time_ns) FILTER (kind = 'WAIT'), 0) + (SELECT sum(waited_ns) FROM tallies)
             AS waiting_ns,
-        coalesce(sum(time) FILTER (kind = 'STARTUP'), 0) AS startup_ns,
-        coalesce(sum(time) FILTER (kind IN ('PIN', 'UNPIN')), 0) AS pinning_ns,
-        coalesce(sum(time) FILTER (kind IN ('ALLOCATE', 'FREE')), 0) AS allocation_ns,
+        coalesce(sum(time_ns) FILTER (kind = 'STARTUP'), 0) AS startup_ns,
+        coalesce(sum(time_ns) FILTER (kind IN ('PIN', 'UNPIN')), 0) AS pinning_ns,
+        coalesce(sum(time_ns) FILTER (kind IN ('ALLOCATE', 'FREE')), 0) AS allocation_ns,
         (SELECT coalesce(sum(duration), 0) FROM raw.stalls) AS recorder_ns
-    FROM outermost
+    FROM call_totals
 """
 
 _COUNTS = """
-    SELECT count(*) FILTER (is_kept AND kind = 'KERNEL' AND result = 0) AS kernel_launches,
-        max(coalesce(finish, start)) AS last_time
-    FROM all_calls
+    SELECT last_time,
+        (SELECT coalesce(sum(succeeded), 0) FROM call_totals WHERE kind = 'KERNEL') kernel_launches
+    FROM tallies
 """
 
 
@@ -100,12 +92,17 @@ def _cached(entry: Entry) -> Summary | None:
 
 @contextlib.contextmanager
 def _opened(
-    file: TraceFile, request: Request, entry: Entry, threads: int | None, opener: Opener
+    file: TraceFile,
+    request: Request,
+    entry: Entry,
+    threads: int | None,
+    opener: Opener,
+    is_brief: bool,
 ) -> Iterator[tuple[Database, Stacks, Summary]]:
-    with open_database([file], threads, entry) as database:
+    with open_database([file], threads, entry, is_brief) as database:
         stacks = Stacks.of(database, request.source_map, opener)
         arrays = by_time(find_arrays(database, stacks))
-        number_copies(database, ((g, n) for n, a in enumerate(arrays, 1) for g in a.groups))
+        number_groups(database, ((g, n) for n, a in enumerate(arrays, 1) for g in a.groups))
         if not (summary := _cached(entry)):
             summary = _reduce(database, stacks, arrays, request)
             entry.store(pickle.dumps(summary), _evidence(stacks))
@@ -116,7 +113,7 @@ def opened(
     file: TraceFile, request: Request
 ) -> contextlib.AbstractContextManager[tuple[Database, Stacks, Summary]]:
     """The summary, with the file's tables still open."""
-    return _opened(file, request, _entry(file, request), None, Binary)
+    return _opened(file, request, _entry(file, request), None, Binary, is_brief=False)
 
 
 def summarise(
@@ -126,5 +123,5 @@ def summarise(
     summary = _cached(entry)
     if summary and not (summary.has_unsaved_names and os.access(file.path.parent, os.W_OK)):
         return summary
-    with _opened(file, request, entry, threads, opener) as (_, _, summary):
+    with _opened(file, request, entry, threads, opener, is_brief=True) as (_, _, summary):
         return summary

@@ -1,7 +1,7 @@
 """A job's records as DuckDB tables.
 
-viewer/native/tables/rows.h describes those that are worked out. The schema `raw` has the other
-records of proto/trace.proto, as viewer/native/decoder.h says.
+viewer/native/tables/rows.h and total_rows.h describe those that are worked out. The schema `raw`
+has the other records of proto/trace.proto, as viewer/native/decoder.h says.
 """
 
 from __future__ import annotations
@@ -39,6 +39,13 @@ _UNITS = {"MiB": 1 << 20, "GiB": 1 << 30, "TiB": 1 << 40}
 # The records that a time window narrows, with their first and last moments.
 _SPANS = {"raw.stalls": ("time", "time"), "raw.ranges": ("start", "start + duration")}
 
+# Brief tables have only the notable rows, under these names.
+_VIEWS_OF_ALL_ROWS = """
+    CREATE VIEW calls AS FROM all_calls WHERE is_kept;
+    CREATE VIEW notable_calls AS FROM all_calls WHERE is_notable;
+    CREATE VIEW notable_copies AS FROM copies WHERE is_notable
+"""
+
 Row = dict[str, Any]
 
 
@@ -68,6 +75,8 @@ class Database:
         self._unopened = {n.removesuffix(".parquet") for n in names if n.endswith(".parquet")}
         connection.execute("CREATE SCHEMA raw")
         self._limit_memory()
+        if "copies" in self._unopened:
+            self.rows(_VIEWS_OF_ALL_ROWS)
         self.rows(resources.files(__package__).joinpath("tables.sql").read_text())
         self.processes = [
             Process(tally["process"], files[tally["process"]], _condition(tally))
@@ -164,12 +173,15 @@ def connect(
 
 @contextlib.contextmanager
 def open_database(
-    files: Sequence[TraceFile], threads: int | None = None, beside: Entry | None = None
+    files: Sequence[TraceFile],
+    threads: int | None = None,
+    beside: Entry | None = None,
+    is_brief: bool = False,
 ) -> Iterator[Database]:
     size = size_of(files)
     threads = 1 if size < _SHORT_TRACE_BYTES else threads
     with contextlib.ExitStack() as held:
-        directory = held.enter_context(tabulated(files, threads != 1, beside))
+        directory = held.enter_context(tabulated(files, threads != 1, beside, is_brief))
         # DuckDB would take a path's brackets for a pattern, and refuse one that is not UTF-8.
         descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
         held.callback(os.close, descriptor)

@@ -1,7 +1,5 @@
 -- Views over the tables of viewer/native/tables/rows.h.
 
-CREATE VIEW calls AS FROM all_calls WHERE is_kept;
-
 -- Each block of memory, with the calls that made and freed it. A context's end frees without one.
 CREATE VIEW blocks AS
 SELECT m.*, made.kind AS made_kind, made.stack, made.start, made.finish - made.start AS making,
@@ -9,8 +7,8 @@ SELECT m.*, made.kind AS made_kind, made.stack, made.start, made.finish - made.s
     CASE WHEN r.time <= freed.finish + 1000 THEN freed.id END AS freed_by,
     CASE WHEN r.time <= freed.finish + 1000 THEN freed.finish - freed.start ELSE 0 END AS freeing
 FROM raw.memory m
-JOIN all_calls made ON made.process = m.process AND made.id = m.call
+JOIN notable_calls made ON made.process = m.process AND made.id = m.call
 LEFT JOIN raw.releases r ON r.process = m.process AND r.memory = m.id
-ASOF LEFT JOIN (FROM all_calls WHERE kind IN ('FREE', 'UNPIN')) freed
+ASOF LEFT JOIN (FROM notable_calls WHERE kind IN ('FREE', 'UNPIN')) freed
     ON freed.process = m.process AND freed.address = m.address
         AND coalesce(r.time, 0) >= freed.start;

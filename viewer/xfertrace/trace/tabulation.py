@@ -44,7 +44,9 @@ def _run(job: native.Tabulation, sizes: Sequence[int]) -> None:
     running.result()
 
 
-def _tabulate(files: Sequence[TraceFile], directory: Path, has_threads: bool) -> None:
+def _tabulate(
+    files: Sequence[TraceFile], directory: Path, has_threads: bool, is_brief: bool
+) -> None:
     job = native.Tabulation(
         (native.FileRequest * len(files))(*map(_request, files)),
         len(files),
@@ -52,6 +54,7 @@ def _tabulate(files: Sequence[TraceFile], directory: Path, has_threads: bool) ->
         os.fsencode(tempfile.gettempdir()),
         BUFFER_BYTES,
         has_threads,
+        is_brief,
     )
     _run(job, [size_of([file]) for file in files])
     if job.error_number:
@@ -66,21 +69,24 @@ def no_room(reason: str) -> XfertraceError:
 
 @contextlib.contextmanager
 def tabulated(
-    files: Sequence[TraceFile], has_threads: bool = True, beside: Entry | None = None
+    files: Sequence[TraceFile],
+    has_threads: bool = True,
+    beside: Entry | None = None,
+    is_brief: bool = False,
 ) -> Iterator[Path]:
-    """`beside` is an entry for the same files."""
+    """`beside` is an entry for the same files. Brief tables are enough for a report, and lack most
+    calls and copies."""
     is_long = size_of(files) >= CACHED_FROM_BYTES
     with contextlib.ExitStack() as held:
         try:
             if is_long:
-                entry = Entry(
-                    "tables", beside or [f.path for f in files], [f.narrowing for f in files]
-                )
-                filled = entry.files(lambda draft: _tabulate(files, draft, has_threads))
+                options = (is_brief, [file.narrowing for file in files])
+                entry = Entry("tables", beside or [file.path for file in files], options)
+                filled = entry.files(lambda draft: _tabulate(files, draft, has_threads, is_brief))
                 directory = held.enter_context(filled)
             else:
                 directory = Path(held.enter_context(tempfile.TemporaryDirectory("", "xfertrace-")))
-                _tabulate(files, directory, has_threads=False)
+                _tabulate(files, directory, has_threads=False, is_brief=is_brief)
         except OSError as error:
             raise no_room(error.strerror or str(error)) from None
         yield directory

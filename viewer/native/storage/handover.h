@@ -1,0 +1,72 @@
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "storage/background.h"
+#include "storage/scratch.h"
+#include "storage/vectors.h"
+#include "storage/words.h"
+
+namespace xfertrace {
+
+// Passes items to a function on another thread, a batch at a time and in order. Declare it after
+// all that the function uses.
+template <Plain Item>
+class Handover {
+ public:
+  using Taker = std::function<void(std::span<const Item>)>;
+
+  Handover(const Workspace& workspace, size_t batch_size, Taker take)
+      : batch_size_(batch_size), take_(std::move(take)), background_(workspace.has_threads) {}
+
+  [[gnu::always_inline]] void add(const Item& item) {
+    if (next_ == end_) [[unlikely]]
+      make_room();
+    if (is_shared_) {
+      copy_past_caches(&item, kWordsIn<Item>, next_++);
+    } else {
+      *next_++ = item;
+    }
+  }
+
+  // Returns once all have been taken.
+  void finish() {
+    background_.wait();
+    if (next_ != filling_.data()) take_({filling_.data(), next_});
+    next_ = filling_.data();
+  }
+
+ private:
+  // Most traces are short, so the room for a batch comes bit by bit.
+  [[gnu::noinline]] void make_room() {
+    size_t filled = next_ - filling_.data();
+    size_t wanted = std::min((2 * filled) + 1, batch_size_);
+    if (filled == batch_size_) {
+      end_copies_past_caches();
+      background_.wait();
+      filling_.swap(handed_);
+      background_.start([this] { take_(handed_); });
+      is_shared_ = background_.has_thread();
+      filled = 0;
+      wanted = batch_size_;
+    }
+    filling_.resize(wanted);
+    next_ = filling_.data() + filled;
+    end_ = filling_.data() + filling_.size();
+  }
+
+  // The two threads should not have to share a cache line.
+  alignas(64) Item* next_ = nullptr;
+  Item* end_ = nullptr;
+  bool is_shared_ = false;
+  alignas(64) size_t batch_size_;
+  std::vector<Item> filling_, handed_;
+  Taker take_;
+  Background background_;
+};
+
+}  // namespace xfertrace

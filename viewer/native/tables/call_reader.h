@@ -1,0 +1,65 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+#include "quick_decoder.h"
+#include "tables/commands.h"
+
+namespace xfertrace::tables {
+
+// Takes the calls and the device's records from the decoder, and puts each call together with its
+// copies and its result, which can lie anywhere in the file.
+class CallReader {
+ public:
+  struct IsBefore {
+    using is_transparent = void;
+    bool operator()(Words a, Words b) const { return std::ranges::lexicographical_compare(a, b); }
+  };
+  // Each with its number.
+  using ItemLists = std::map<std::vector<int64_t>, int64_t, IsBefore>;
+
+  CallReader(Decoder& decoder, Commands& commands);
+
+  void end_of_file();
+
+  [[nodiscard]] const ItemLists& item_lists() const { return item_lists_; }
+
+ private:
+  friend class QuickDecoder<CallReader>;
+
+  // A call as `Commands` takes it.
+  using CallWords = std::vector<int64_t>;
+  struct Result {
+    int64_t has_returned, delay, duration, result, error, correlation, event, mapped_address;
+    int64_t usage_counted, faults, major_faults, involuntary_switches, off_processor, hash;
+    int64_t host_node_plus_one;
+  };
+
+  void add_copy(const auto& row, int64_t id);
+  void add_call(const auto& row, int64_t id);
+  void add_return(const auto& row);
+  void add_work(const auto& row);
+  int64_t number_of(Words items);
+  void add_stall(const Table& row);
+  int64_t* room_for(size_t words);
+  void set_latest_aside();
+  void close_latest(const Result& result);
+  void close_early(int64_t id);
+  void close_other(int64_t id, Result result);
+  void close(std::span<int64_t> words, const Result& result);
+
+  Commands& commands_;
+  ItemLists item_lists_;
+
+  // A call's result is nearly always the next record, so the call waits for it where it was read.
+  CallWords latest_ = CallWords(kWordsIn<Call>);
+  size_t latest_size_ = kWordsIn<Call>;
+  bool is_latest_open_ = false;
+  std::unordered_map<int64_t, CallWords> open_calls_;
+  std::unordered_map<int64_t, Result> early_results_;
+  QuickDecoder<CallReader> decoder_;
+};
+
+}  // namespace xfertrace::tables

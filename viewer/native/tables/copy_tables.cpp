@@ -1,0 +1,61 @@
+#include "tables/copy_tables.h"
+
+namespace xfertrace::tables {
+namespace {
+
+// Time in which a kernel ran is hidden. So is time after the call has returned, beyond what the
+// host spent waiting.
+void set_exposure(CopyRow& row) {
+  const bool holds_thread = row.holds_thread() || row.time_ns == 0;
+  const double in_call =
+      holds_thread ? 1 : std::min(ratio(row.host_ns - or_zero(row.wait_ns), row.time_ns), 1.0);
+  const double shown = 1 - row.crossing.hidden;
+  row.crossing.unexposed = unless_zero(1 - (shown * in_call));
+  row.crossing.exposed_if_awaited = unless_zero(shown * (1 - in_call));
+}
+
+}  // namespace
+
+CopyTables::CopyTables(const Workspace& workspace, int64_t process, const Definitions& definitions,
+                       const Notable& notable, Output& output)
+    : notable_(notable),
+      output_(output),
+      sequence_([this](CopyRow& row) { write(row); }),
+      repeats_(workspace),
+      competition_(process, definitions, output),
+      totals_(workspace, process, output) {}
+
+[[gnu::flatten, gnu::noinline]] void CopyTables::write(CopyRow& row) {
+  if (row.group == kNull) return;
+  if (row.is_crossing != 0) totals_.add(row);
+  if (row.device_start == kNull && row.copy.bytes > 0 &&
+      !row.copy.cause.is_any(Cause::CREATE, Cause::MIGRATE)) {
+    ++(row.is_sampled != 0 ? unsampled_ : untimed_);
+  }
+  row.is_notable = row.is_notable != 0 || notable_.includes(row);
+  if (row.is_notable != 0 || !output_.is_brief) output_.copies.add(row);
+}
+
+void CopyTables::add() {
+  CopyRow& row = next_row();
+  competition_.add(row);
+  if (row.is_crossing == 0) return write(row);
+  set_exposure(row);
+  outlasting_ += std::max<int64_t>(row.time_ns - row.host_ns + or_zero(row.wait_ns), 0) *
+                 (1 - row.crossing.hidden);
+  repeats_.add(row);
+  sequence_.add();
+}
+
+void CopyTables::finish(const Threads& threads, TallyRow& tally, double synchronising,
+                        const std::function<void(double share)>& on_progress) {
+  sequence_.finish(threads);
+  competition_.finish();
+  totals_.finish();
+  tally.untimed = untimed_;
+  tally.unsampled = unsampled_;
+  tally.awaited_share = outlasting_ > 0 ? std::min(synchronising / outlasting_, 1.0) : 1;
+  repeats_.finish(tally, output_, on_progress);
+}
+
+}  // namespace xfertrace::tables

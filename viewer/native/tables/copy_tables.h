@@ -1,0 +1,38 @@
+// The second half of the sweep: from each copy's row to all that is worked out from it.
+#pragma once
+
+#include "tables/competition.h"
+#include "tables/crossing_totals.h"
+#include "tables/notable.h"
+#include "tables/repeats.h"
+#include "tables/sequence.h"
+
+namespace xfertrace::tables {
+
+class CopyTables {
+ public:
+  CopyTables(const Workspace& workspace, int64_t process, const Definitions& definitions,
+             const Notable& notable, Output& output);
+
+  // Rows are large, so each is made where it is used. `add` takes it, in the order of their starts.
+  CopyRow& next_row() { return sequence_.next_row(); }
+  void add();
+  // `synchronising` is all the time in which the host waited.
+  void finish(const Threads& threads, TallyRow& tally, double synchronising,
+              const std::function<void(double share)>& on_progress);
+
+ private:
+  void write(CopyRow& row);
+
+  const Notable& notable_;
+  Output& output_;
+  Sequence sequence_;
+  Repeats repeats_;
+  Competition competition_;
+  CrossingTotals totals_;
+  int64_t untimed_ = 0, unsampled_ = 0;
+  // For the awaited share: the transfers' time after their calls.
+  double outlasting_ = 0;
+};
+
+}  // namespace xfertrace::tables

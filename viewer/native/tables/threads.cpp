@@ -1,0 +1,46 @@
+#include "tables/threads.h"
+
+#include <utility>
+
+namespace xfertrace::tables {
+namespace {
+
+bool writes_otherwise(const Command& command) {
+  if (command.call.kind.is_any(CallKind::FILL, CallKind::TEARDOWN)) return true;
+  for (const Copy& copy : command.copies) {
+    if (copy.direction.is_any(Direction::DtoD, Direction::PtoP) || copy.cause != Cause::REQUEST) {
+      return command.call.has_succeeded();
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+void Threads::begin(const Command& command) {
+  const Call& call = command.call;
+  if (call.has_returned == 0) return;
+  if (std::exchange(thread_id_, call.thread) != call.thread) thread_ = &threads_[call.thread];
+  Thread& thread = *thread_;
+  if (!std::exchange(thread.has_called, true)) thread.has_awaited = call.kind == CallKind::WAIT;
+  const bool is_first = thread.busy_until == INT64_MAX;
+  thread.own += std::max<int64_t>(call.start - thread.busy_until, 0);
+  thread.busy_until = is_first ? call.finish() : std::max(thread.busy_until, call.finish());
+  if (call.kind.is_any(CallKind::ALLOCATE, CallKind::FREE)) thread.allocating += call.duration;
+  if (call.kind == CallKind::WAIT) thread.synchronising += call.duration;
+  if (call.kind.is_any(CallKind::KERNEL, CallKind::GRAPH)) ++launches_;
+  if (writes_otherwise(command)) ++other_writes_;
+}
+
+void Threads::describe(Pace& pace) {
+  Thread& thread = *thread_;
+  pace = {.own = thread.own,
+          .allocating = thread.allocating,
+          .synchronising = thread.synchronising,
+          .launches = launches_,
+          .other_writes = other_writes_,
+          .begins_call = std::exchange(thread.has_called, false),
+          .was_last_awaited = std::exchange(thread.has_awaited, false)};
+}
+
+}  // namespace xfertrace::tables
