@@ -5,15 +5,24 @@ import re
 import pytest
 
 from support.constructed import LATENCY, MEGABYTE, MICROSECOND, MILLISECOND, Machine
+from support.every_row import report_from_every_row
 from support.tracing import ROOT, warns, xfertrace
 from xfertrace.findings.dialects import Dialect, choose, dialect_of
 from xfertrace.naming.binary import Module
 from xfertrace.naming.frame import Frame
 
 
+class CheckedMachine(Machine):
+    def report(self, directory, has_exited=True):
+        """It fails if a finding reads a row that is not notable."""
+        report = super().report(directory, has_exited)
+        assert report_from_every_row(directory) == report
+        return report
+
+
 @pytest.fixture
 def machine():
-    return Machine()
+    return CheckedMachine()
 
 
 def kinds(report):
@@ -175,6 +184,20 @@ def test_narrow_rows(tmp_path, machine, pitch, fix):
     finding = only(machine.report(tmp_path), "strided")
     assert saves(finding, 10 * (1000 - 80) * MICROSECOND)
     assert fix in finding["fix"]
+
+
+def test_narrow_rows_are_told_by_a_shape_that_occurs(tmp_path, machine):
+    # The commonest width, count of rows and pitch are each another shape's.
+    for width, rows, pitch, count in (
+        (8, 100, 16, 30),
+        (8, 200, 32, 30),
+        (64, 200, 128, 40),
+        (32, 300, 32, 30),
+    ):
+        shape = {"width": width, "height": rows, "depth": 1, "source_pitch": pitch}
+        for _ in range(count):
+            machine.copy("halo", width * rows, shape=shape | {"target_pitch": width}, rate=0.05)
+    assert "200 of 64 B, 128 B apart" in only(machine.report(tmp_path), "strided")["problem"]
 
 
 def test_gaps_while_a_staging_buffer_is_refilled(tmp_path, machine):

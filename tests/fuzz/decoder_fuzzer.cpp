@@ -12,6 +12,7 @@
 #include "chunk_reader.h"
 #include "decoder.h"
 #include "framing.h"
+#include "quick_decoder.h"
 #include "tables/tabulate_api.h"
 
 using namespace xfertrace;
@@ -81,6 +82,38 @@ bool read_file(const std::string& path, Decoder& decoder) {
   }
 }
 
+// Every number of the rows that it is given.
+struct Transcript {
+  void add(const auto& row, std::string_view message, int64_t id) {
+    numbers.push_back(id);
+    for (const pb::FieldDescriptor& field : pb::kFields) {
+      if (field.message != message) continue;
+      if (!field.repeated || is_message(field.type)) {
+        numbers.push_back(row[field.number]);
+      } else {
+        std::ranges::copy(row.list(field.number), std::back_inserter(numbers));
+      }
+    }
+  }
+  void add_call(const auto& row, int64_t id) { add(row, "Call", id); }
+  void add_copy(const auto& row, int64_t id) { add(row, "Copy", id); }
+  void add_return(const auto& row) { add(row, "Return", 0); }
+  void add_work(const auto& row) { add(row, "DeviceWork", 0); }
+
+  std::vector<int64_t> numbers;
+};
+
+std::vector<int64_t> transcript_of(std::string records, bool is_quick) {
+  Decoder decoder;
+  Transcript transcript;
+  const QuickDecoder quick(decoder, transcript);
+  if (!is_quick) decoder.set_shortcut(std::identity());
+  // Padding, as the quick way stops short of a chunk's end.
+  records += "\x7A\x90\x01" + std::string(0x90, '\0');
+  transcript.numbers.push_back(decoder.decode({1, records}) ? 1 : 0);
+  return transcript.numbers;
+}
+
 // A file of one chunk that its writer has not sealed.
 std::string framed(std::string_view records) {
   const auto fixed = [](char tag, auto value) {
@@ -99,7 +132,7 @@ std::string framed(std::string_view records) {
 }
 
 // Whatever the decoder lets through must give tables.
-void check_tabulation(const std::string& path, bool is_narrowed) {
+void check_tabulation(const std::string& path, bool is_narrowed, bool is_brief) {
   const fs::path directory =
       fs::temp_directory_path() / ("xfertrace-fuzz-" + std::to_string(getpid()));
   require(fs::create_directory(directory));
@@ -107,7 +140,7 @@ void check_tabulation(const std::string& path, bool is_narrowed) {
   const FileRequest file{path.c_str(), 0, int64_t{1} << 62U, is_narrowed ? &device : nullptr, 1};
   // So that even a short input is sorted in several runs.
   constexpr int64_t kBufferBytes = 1024;
-  Tabulation job{&file, 1, directory.c_str(), directory.c_str(), kBufferBytes};
+  Tabulation job{&file, 1, directory.c_str(), directory.c_str(), kBufferBytes, false, is_brief};
   xft_tabulate(&job);
   fs::remove_all(directory);
   require(job.error_number == 0 && job.error[0] == '\0');
@@ -125,7 +158,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string path = is_file ? as_file(bytes) : as_file(framed(bytes));
   require(read_file(path, decoder) || is_file);
   check_tables(decoder);
+  if (!is_file) {
+    require(transcript_of(std::string(bytes), true) == transcript_of(std::string(bytes), false));
+  }
   // This takes ten times as long as the rest.
-  if (!is_file && decoder.rows() > 0) check_tabulation(path, size % 4 == 0);
+  if (!is_file && decoder.rows() > 0) check_tabulation(path, size % 4 == 0, size % 3 == 0);
   return 0;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdio>
 #include <memory>
@@ -37,11 +38,14 @@ class ChunkReader {
   // Valid until the next call.
   std::optional<ChunkRecords> next();
 
+  // To the first chunk after the middle, if there is one. Returns its position.
+  uint64_t skip_to_second_half() { return position_ = find_chunk(std::max(size_ / 2, position_)); }
+
+  // Of what `next` reads next.
+  [[nodiscard]] uint64_t position() const { return position_; }
+  [[nodiscard]] uint64_t size() const { return size_; }
   [[nodiscard]] const FileHeader& header() const { return header_; }
   [[nodiscard]] uint64_t damaged_parts() const { return damaged_parts_; }
-  [[nodiscard]] double share_read() const {
-    return static_cast<double>(position_) / static_cast<double>(size_);
-  }
   [[nodiscard]] bool is_cut() const { return is_cut_; }
 
  private:

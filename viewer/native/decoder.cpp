@@ -252,7 +252,11 @@ bool Decoder::decode(const ChunkRecords& records) {
       } else {
         chunk.skip();
       }
-      rest = rest.substr(rest.size() - chunk.length());
+      const size_t size = rest.size() - chunk.length();
+      if (kept_bytes_ != nullptr && table != nullptr && table->is_stored) {
+        kept_bytes_->append(rest, 0, size);
+      }
+      rest.remove_prefix(size);
     }
   } catch (const protozero::end_of_buffer_exception&) {
     return is_whole && records.is_cut;
@@ -260,6 +264,12 @@ bool Decoder::decode(const ChunkRecords& records) {
     return false;
   }
   return is_whole;
+}
+
+bool Decoder::is_independent_of(const Decoder& other) const {
+  const auto share_no_id = [](const Table& a, const Table& b) { return !a.seen.meets(b.seen); };
+  return hopeless_calls_.empty() && other.hopeless_calls_.empty() &&
+         std::ranges::equal(tables_, other.tables_, share_no_id);
 }
 
 Table& Decoder::table_named(std::string_view name) {

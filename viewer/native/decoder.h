@@ -124,6 +124,12 @@ class Decoder {
     return !hopeless_calls_.empty() && hopeless_calls_.contains(call);
   }
 
+  // From now on, appends the bytes of each record that is not diverted. Null ends that.
+  void keep_stored_records_in(std::string* bytes) { kept_bytes_ = bytes; }
+  // Whether each would have kept the same rows, had it also been given the other's chunks.
+  [[nodiscard]] bool is_independent_of(const Decoder& other) const;
+
+  Table& table_named(std::string_view name);
   void clear_rows();
 
   // Lets ids come again.
@@ -134,12 +140,12 @@ class Decoder {
   [[nodiscard]] const std::deque<Table>& tables() const { return tables_; }
 
  private:
-  Table& table_named(std::string_view name);
   Table& add_table(std::string_view name, std::string_view message, bool is_nested);
   bool read_row(Table& table, protozero::pbf_reader message, int64_t parent, int64_t position);
   bool is_plausible(Table& table, int64_t id, int64_t parent);
 
   std::deque<Table> tables_;
+  std::string* kept_bytes_ = nullptr;
   Shortcut shortcut_ = std::identity();
   std::vector<Table*> by_chunk_field_;
   Table* calls_ = nullptr;

@@ -94,6 +94,14 @@ class IdSet {
     return (std::exchange(word, word | bit) & bit) == 0;
   }
 
+  [[nodiscard]] bool meets(const IdSet& other) const {
+    return std::ranges::any_of(pages_, [&other](const auto& own) {
+      const auto same = other.pages_.find(own.first);
+      const auto are_apart = [](uint64_t a, uint64_t b) { return (a & b) == 0; };
+      return same != other.pages_.end() && !std::ranges::equal(own.second, same->second, are_apart);
+    });
+  }
+
  private:
   static constexpr size_t kPageSize = 512;
   using Page = std::array<uint64_t, kPageSize / 64>;

@@ -18,6 +18,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import xfertrace
+from xfertrace import native
 
 MOST_BYTES = 4 << 30
 # Counting each entry as at least this bounds their number.
@@ -39,11 +40,8 @@ def _root() -> Path | None:
 
 
 def _checksum(path: Path) -> str:
-    digest = hashlib.sha256()
     with path.open("rb", buffering=0) as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()
+        return native.digest_of(file.fileno())
 
 
 def _state(path: str) -> list[int] | None:

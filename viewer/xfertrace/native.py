@@ -3,6 +3,7 @@
 import ctypes
 import enum
 import functools
+import os
 from ctypes import (
     POINTER,
     c_bool,
@@ -124,6 +125,7 @@ _SIGNATURES = {
     "xft_trace_decode": (None, c_void_p, c_uint64, c_char_p, c_size_t, POINTER(Batch)),
     "xft_trace_close": (None, c_void_p),
     "xft_tabulate": (None, POINTER(Tabulation)),
+    "xft_digest": (c_int, c_int, c_char_p),
     "xft_binary_open": (c_void_p, c_char_p),
     "xft_binary_close": (None, c_void_p),
     "xft_binary_build_id": (c_char_p, c_void_p),
@@ -154,3 +156,10 @@ def library() -> ctypes.CDLL:
 
 def demangled(symbol: bytes) -> bytes:
     return bytes(library().xft_demangle(symbol))
+
+
+def digest_of(descriptor: int) -> str:
+    digest = ctypes.create_string_buffer(16)
+    if error := library().xft_digest(descriptor, digest):
+        raise OSError(error, os.strerror(error))
+    return digest.raw.hex()

@@ -20,6 +20,8 @@ class Pages {
 
   // In any order, but before the first read.
   void add(const Record& record) { runs_.add(words_of(record)); }
+  // That ends the adding.
+  void absorb(Pages& other) { runs_.absorb(other.runs_); }
 
   [[nodiscard]] uint64_t size() const { return runs_.size(); }
 
@@ -86,7 +88,7 @@ class Pages {
   void load(size_t page, Slot& slot) {
     const Block& block = (*blocks_)[page];
     const uint64_t end = page + 1 < blocks_->size() ? (*blocks_)[page + 1].position : size();
-    runs_.read(block, bytes_);
+    Runs::read(block, bytes_);
     unpacker_.reset(kWordsIn<Record>);
     slot.page = page;
     slot.records.resize(end - block.position);

@@ -1,6 +1,7 @@
 #include "storage/runs.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 namespace xfertrace {
@@ -41,9 +42,11 @@ Runs::Key Runs::key_of(Words record) const {
 
 void Runs::end_block(Run& run) {
   if (run.at == 0) return;
-  run.blocks.back().offset = scratch_.size();
-  run.blocks.back().size = run.at;
-  scratch_.append({run.bytes.data(), run.at});
+  Block& block = run.blocks.back();
+  block.scratch = scratches_[0].get();
+  block.offset = block.scratch->size();
+  block.size = run.at;
+  block.scratch->append({run.bytes.data(), run.at});
   run.at = run.end = 0;
 }
 
@@ -71,7 +74,7 @@ void Runs::sort_loose() {
 
 void Runs::read(const Block& block, std::vector<char>& bytes) {
   make_room(bytes, block.size + Packer::most_bytes(0));
-  scratch_.read(block.offset, block.size, bytes.data());
+  block.scratch->read(block.offset, block.size, bytes.data());
 }
 
 [[gnu::noinline]] bool Runs::read_next_block(Run& run) {
@@ -85,13 +88,24 @@ void Runs::read(const Block& block, std::vector<char>& bytes) {
   return true;
 }
 
+void Runs::end_adding() {
+  if (std::exchange(is_reading_, true)) return;
+  if (!loose_.empty()) sort_loose();
+  loose_ = std::vector<Loose>();
+  loose_bytes_ = std::vector<char>();
+  for (Run& run : runs_) end_block(run);
+}
+
+void Runs::absorb(Runs& other) {
+  end_adding();
+  other.end_adding();
+  std::ranges::move(other.runs_, std::back_inserter(runs_));
+  std::ranges::move(other.scratches_, std::back_inserter(scratches_));
+  size_ += other.size_;
+}
+
 void Runs::rewind() {
-  if (!std::exchange(is_reading_, true)) {
-    if (!loose_.empty()) sort_loose();
-    loose_ = std::vector<Loose>();
-    loose_bytes_ = std::vector<char>();
-    for (Run& run : runs_) end_block(run);
-  }
+  end_adding();
   heap_.clear();
   current_ = nullptr;
   for (Run& run : runs_) {

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "storage/packing.h"
@@ -21,6 +22,7 @@ class Runs {
 
   // Records that can be unpacked without any before them.
   struct Block {
+    Scratch* scratch;
     uint64_t offset, size;
     // Of its first record: the key, and how many come before it in the run.
     Key key;
@@ -29,10 +31,9 @@ class Runs {
 
   // A record starts with its key. A merge holds a block of each run.
   Runs(const Workspace& workspace, size_t key_words, size_t block_bytes)
-      : workspace_(workspace),
-        key_words_(key_words),
-        block_bytes_(block_bytes),
-        scratch_(workspace) {}
+      : workspace_(workspace), key_words_(key_words), block_bytes_(block_bytes) {
+    scratches_.push_back(std::make_unique<Scratch>(workspace));
+  }
 
   void add(Words record) {
     ++size_;
@@ -42,6 +43,9 @@ class Runs {
     }
     append(*open_, record);
   }
+
+  // Ends the adding, with all of the other's records.
+  void absorb(Runs& other);
 
   // Ends the adding, and starts again from the first record.
   void rewind();
@@ -57,7 +61,7 @@ class Runs {
   // Ends the adding, and gives the blocks of one run with all records, which have so many words.
   const std::vector<Block>& as_one_run(size_t words);
   // With room for the bytes that unpacking may touch.
-  void read(const Block& block, std::vector<char>& bytes);
+  static void read(const Block& block, std::vector<char>& bytes);
 
   [[nodiscard]] uint64_t size() const { return size_; }
 
@@ -98,7 +102,7 @@ class Runs {
     ++run.size;
   }
 
-  bool advance(Run& run) {
+  static bool advance(Run& run) {
     if (run.at == run.end && !read_next_block(run)) [[unlikely]]
       return false;
     run.at = run.last.unpack(&run.bytes[run.at]) - run.bytes.data();
@@ -111,14 +115,16 @@ class Runs {
   void end_block(Run& run);
   void add_loose(Words record);
   void sort_loose();
-  bool read_next_block(Run& run);
+  void end_adding();
+  static bool read_next_block(Run& run);
   bool adopt_block(Run& merged, Run& run);
   const int64_t* next_of_all();
   const int64_t* next_of_others();
 
   const Workspace& workspace_;
   size_t key_words_, block_bytes_;
-  Scratch scratch_;
+  // The first is written to.
+  std::vector<std::unique_ptr<Scratch>> scratches_;
   uint64_t size_ = 0;
   // The open ones come first, and their last keys fall.
   std::vector<Run> runs_;

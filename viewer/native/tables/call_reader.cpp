@@ -67,15 +67,8 @@ void CallReader::set_latest_aside() {
   const Shape shape{copy.width, copy.height, is_upload ? copy.target_pitch : copy.source_pitch,
                     is_upload ? copy.target_slice_pitch : copy.source_slice_pitch};
   if (!are_same(shape, {}) || !origin.empty()) copy.device_layout = layout_of(shape, origin);
-  if (const Words items = row.list(Field::items); !items.empty()) copy.item_list = number_of(items);
-}
-
-int64_t CallReader::number_of(Words items) {
-  const auto known = item_lists_.find(items);
-  if (known != item_lists_.end()) return known->second;
-  const int64_t number = std::ssize(item_lists_) + 1;
-  item_lists_.emplace(std::vector(items.begin(), items.end()), number);
-  return number;
+  if (const Words items = row.list(Field::items); !items.empty())
+    copy.item_list = item_lists_.number_of(items, known_lists_);
 }
 
 [[gnu::always_inline]] inline void CallReader::add_call(const auto& row, int64_t id) {
@@ -204,9 +197,15 @@ void CallReader::add_stall(const Table& row) {
   commands_.add_call(words);
 }
 
-CallReader::CallReader(Decoder& decoder, Commands& commands)
-    : commands_(commands), decoder_(decoder, *this) {
-  decoder.observe("stalls", [this](const Table& row, int64_t) { add_stall(row); });
+CallReader::CallReader(Decoder& decoder, Commands& commands, ItemLists& item_lists)
+    : commands_(commands), item_lists_(item_lists), decoder_(decoder, *this) {}
+
+void CallReader::absorb(CallReader& later) {
+  if (is_latest_open_) set_latest_aside();
+  if (later.is_latest_open_) later.set_latest_aside();
+  open_calls_.merge(later.open_calls_);
+  early_results_.merge(later.early_results_);
+  for (const auto& [id, result] : std::exchange(early_results_, {})) close_other(id, result);
 }
 
 void CallReader::end_of_file() {

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <algorithm>
-#include <map>
 #include <unordered_map>
 
 #include "quick_decoder.h"
 #include "tables/commands.h"
+#include "tables/item_lists.h"
 
 namespace xfertrace::tables {
 
@@ -13,18 +12,13 @@ namespace xfertrace::tables {
 // copies and its result, which can lie anywhere in the file.
 class CallReader {
  public:
-  struct IsBefore {
-    using is_transparent = void;
-    bool operator()(Words a, Words b) const { return std::ranges::lexicographical_compare(a, b); }
-  };
-  // Each with its number.
-  using ItemLists = std::map<std::vector<int64_t>, int64_t, IsBefore>;
+  CallReader(Decoder& decoder, Commands& commands, ItemLists& item_lists);
 
-  CallReader(Decoder& decoder, Commands& commands);
-
+  // A stall is stored as well, so it is taken only from the decoder whose rows are.
+  void add_stall(const Table& row);
+  // The calls and results that a later part of the file has found no partner for.
+  void absorb(CallReader& later);
   void end_of_file();
-
-  [[nodiscard]] const ItemLists& item_lists() const { return item_lists_; }
 
  private:
   friend class QuickDecoder<CallReader>;
@@ -41,8 +35,6 @@ class CallReader {
   void add_call(const auto& row, int64_t id);
   void add_return(const auto& row);
   void add_work(const auto& row);
-  int64_t number_of(Words items);
-  void add_stall(const Table& row);
   int64_t* room_for(size_t words);
   void set_latest_aside();
   void close_latest(const Result& result);
@@ -51,7 +43,8 @@ class CallReader {
   void close(std::span<int64_t> words, const Result& result);
 
   Commands& commands_;
-  ItemLists item_lists_;
+  ItemLists& item_lists_;
+  ItemLists::Numbers known_lists_;
 
   // A call's result is nearly always the next record, so the call waits for it where it was read.
   CallWords latest_ = CallWords(kWordsIn<Call>);

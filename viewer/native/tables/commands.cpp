@@ -45,6 +45,14 @@ Commands::Commands(const Workspace& workspace, const Definitions& definitions)
   ++unusual_work_count_;
 }
 
+void Commands::absorb(Commands& other) {
+  calls_.absorb(other.calls_);
+  unusual_calls_.absorb(other.unusual_calls_);
+  work_.absorb(other.work_);
+  unusual_work_.absorb(other.unusual_work_);
+  unusual_work_count_ += other.unusual_work_count_;
+}
+
 void Commands::rewind(Runs& calls) {
   calls.rewind();
   work_.rewind();

@@ -17,6 +17,8 @@ class Commands {
   // In any order. The words are a `Call`, its copies, and the events that it awaits.
   void add_call(std::span<int64_t> words);
   void add_work(const Work& work);
+  // Ends the adding, with all of the other's.
+  void absorb(Commands& other);
 
   [[nodiscard]] uint64_t size() const { return calls_.size(); }
 

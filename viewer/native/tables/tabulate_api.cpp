@@ -8,16 +8,16 @@
 #include <system_error>
 
 #include "chunk_reader.h"
-#include "tables/call_reader.h"
+#include "tables/second_half.h"
 #include "tables/sweep.h"
 
 namespace xfertrace::tables {
 namespace {
 
 // How far through a file each step ends, by the time that they usually take.
-constexpr double kRead = 0.35;
-constexpr double kSurveyed = 0.45;
-constexpr double kSampled = 0.6;
+constexpr double kRead = 0.25;
+constexpr double kSurveyed = 0.3;
+constexpr double kSampled = 0.5;
 constexpr double kSwept = 0.96;
 constexpr int64_t kShownEvery = 1024;
 constexpr int64_t kRawRowsInPage = 8192;
@@ -70,22 +70,45 @@ class FileTabulation {
     }
   }
 
+  void decode(const ChunkRecords& records) {
+    if (!decoder_.decode(records)) ++malformed_chunks_;
+    if (decoder_.rows() < kRawRowsInPage) return;
+    output_.add_raw(job_.file, decoder_);
+    decoder_.clear_rows();
+  }
+
+  void read_until(uint64_t end) {
+    while (chunks_.position() < end) {
+      const std::optional<ChunkRecords> records = chunks_.next();
+      if (!records) break;
+      decode(*records);
+      show(0, kRead, std::min(ratio(chunks_.position(), end), 1.0));
+    }
+  }
+
+  // Returns false if it has left the second half unread.
+  bool read_halves(CallReader& calls, Commands& commands, ItemLists& item_lists) {
+    const auto second = std::make_unique<SecondHalf>(workspace_, request_.path, item_lists);
+    read_until(second->start());
+    if (chunks_.position() != second->start() || !second->can_follow(decoder_)) return false;
+    second->visit_other_records([this](const ChunkRecords& records) { decode(records); });
+    calls.absorb(second->calls());
+    calls.end_of_file();
+    commands.absorb(second->commands());
+    return true;
+  }
+
   void read(Commands& commands) {
-    CallReader calls(decoder_, commands);
-    while (const std::optional<ChunkRecords> records = chunks_.next()) {
-      if (!decoder_.decode(*records)) ++malformed_chunks_;
-      show(0, kRead, chunks_.share_read());
-      if (decoder_.rows() < kRawRowsInPage) continue;
-      output_.add_raw(job_.file, decoder_);
-      decoder_.clear_rows();
+    ItemLists item_lists;
+    CallReader calls(decoder_, commands, item_lists);
+    decoder_.observe("stalls", [&calls](const Table& row, int64_t) { calls.add_stall(row); });
+    const bool is_long = workspace_.has_threads && chunks_.size() > workspace_.buffer_bytes;
+    if (!is_long || !read_halves(calls, commands, item_lists)) {
+      read_until(chunks_.size());
+      calls.end_of_file();
     }
     output_.add_raw(job_.file, decoder_);
-    calls.end_of_file();
-    for (const auto& [items, list] : calls.item_lists()) {
-      for (int64_t at = 0; at < std::ssize(items); ++at) {
-        output_.items.add({job_.file, list, at, items[at]});
-      }
-    }
+    item_lists.write(job_.file, output_);
   }
 
   // The usual commands have nothing for it, unless a record that came after one says otherwise.

@@ -15,6 +15,7 @@ class WorkIndex {
 
   // In any order, but before the rest.
   void add(const Work& work) { work_.add(work); }
+  void absorb(WorkIndex& other) { work_.absorb(other.work_); }
 
   // Makes them all untaken.
   void rewind() {

@@ -19,9 +19,8 @@ from xfertrace.commands.options import (
 )
 from xfertrace.errors import XfertraceError
 from xfertrace.export.results import print_csv, print_json, print_table
-from xfertrace.export.sql import answer
-from xfertrace.export.tables import Tables
-from xfertrace.report.build import analyse
+from xfertrace.export.sql import answer, named_in
+from xfertrace.export.tables import tables_with
 
 
 def query(
@@ -45,12 +44,12 @@ def query(
         sys.stdout.reconfigure(errors="backslashreplace")
     selection = choose(trace, job, rank, device, start, end)
     with (
-        analyse(selection, parse_source_map(source_map)) as analysis,
+        tables_with(named_in(sql), selection, parse_source_map(source_map)) as tables,
         contextlib.ExitStack() as held,
     ):
         # The bar must be gone before the first row is printed.
         with progress.step("Running the query"):
-            result = held.enter_context(answer(Tables(analysis), sql))
+            result = held.enter_context(answer(tables, sql))
         show(result, sys.stdout)
-    for warning in analysis.report.warnings:
+    for warning in tables.report.warnings:
         print(f"xfertrace: {warning}", file=sys.stderr)

@@ -10,7 +10,7 @@ import duckdb
 import pyarrow as pa
 
 from xfertrace.errors import XfertraceError
-from xfertrace.export.tables import Table, Tables
+from xfertrace.export.tables import ReportTables, Table
 from xfertrace.trace.database import connect
 
 _FETCHED_ROWS = 2048
@@ -28,7 +28,7 @@ def _load(connection: duckdb.DuckDBPyConnection, table: Table, rows: pa.RecordBa
         connection.from_arrow(pa.Table.from_batches([batch])).insert_into(table.value)
 
 
-def _needed(sql: str) -> list[Table]:
+def named_in(sql: str) -> list[Table]:
     """A long table is slow to load. A query that names none may be asking which there are."""
     named = [table for table in Table if re.search(rf"\b{table.value}\b", sql, re.IGNORECASE)]
     return named or list(Table)
@@ -45,7 +45,7 @@ def _explain(error: duckdb.Error) -> str:
 
 
 @contextlib.contextmanager
-def answer(tables: Tables, sql: str) -> Iterator[Result]:
+def answer(tables: ReportTables, sql: str) -> Iterator[Result]:
     """The result of the last statement."""
     # Python keeps an argument's undecodable bytes as surrogates, which DuckDB does not take.
     if any("\ud800" <= character <= "\udfff" for character in sql):
@@ -53,7 +53,7 @@ def answer(tables: Tables, sql: str) -> Iterator[Result]:
     with connect() as connection:
         # DuckDB would otherwise take an unknown table's name for a Python variable's.
         connection.execute("SET python_enable_replacements = false")
-        for table in _needed(sql):
+        for table in named_in(sql):
             _load(connection, table, tables.read(table))
         try:
             if not connection.extract_statements(sql):

@@ -1,14 +1,18 @@
 """The four tables that docs/tables.md defines. Their columns are a promise: only add to the end."""
 
+import contextlib
 import enum
 import json
+from collections.abc import Iterable, Iterator, Mapping
 from importlib import resources
 
 import pyarrow as pa
 
 from xfertrace.export.lookups import add_lookups, table_of
-from xfertrace.report.build import Analysis
+from xfertrace.report.build import Analysis, analyse, build_report
 from xfertrace.report.formats import SPREAD_COLUMNS, flattened
+from xfertrace.report.model import Report
+from xfertrace.trace.jobs import Selection
 
 
 class Table(str, enum.Enum):
@@ -57,23 +61,45 @@ _FINDINGS = {
 }
 
 
-class Tables:
-    """Adds the schema `shown` to the analysis's database."""
+class ReportTables:
+    """Those that a report holds."""
+
+    HELD = frozenset((Table.ARRAYS, Table.FINDINGS))
+
+    def __init__(self, report: Report) -> None:
+        self.report = report
+
+    def read(self, table: Table) -> pa.RecordBatchReader:
+        arrays = map(flattened, self.report.arrays)
+        findings = (
+            flattened(finding) | {"id": number, "evidence": json.dumps(finding.evidence)}
+            for number, finding in enumerate(self.report.findings, 1)
+        )
+        held = {Table.ARRAYS: (arrays, _ARRAYS), Table.FINDINGS: (findings, _FINDINGS)}
+        return table_of(*held[table]).to_reader()
+
+
+class Tables(ReportTables):
+    """All four. Adds the schema `shown` to the analysis's database."""
 
     def __init__(self, analysis: Analysis) -> None:
+        super().__init__(analysis.report)
         self.database = analysis.database
-        self.report = analysis.report
         add_lookups(analysis)
         self.database.rows(resources.files(__package__).joinpath("tables.sql").read_text())
 
     def read(self, table: Table) -> pa.RecordBatchReader:
         """Finish one reader before asking for the next."""
-        if table is Table.ARRAYS:
-            return table_of(map(flattened, self.report.arrays), _ARRAYS).to_reader()
-        if table is Table.FINDINGS:
-            rows = (
-                flattened(finding) | {"id": number, "evidence": json.dumps(finding.evidence)}
-                for number, finding in enumerate(self.report.findings, 1)
-            )
-            return table_of(rows, _FINDINGS).to_reader()
-        return self.database.batches(_QUERIES[table])
+        return super().read(table) if table in self.HELD else self.database.batches(_QUERIES[table])
+
+
+@contextlib.contextmanager
+def tables_with(
+    wanted: Iterable[Table], selection: Selection, source_map: Mapping[str, str]
+) -> Iterator[ReportTables]:
+    """A report is much less work than a row for each copy, and may be at hand already."""
+    if ReportTables.HELD.issuperset(wanted):
+        yield ReportTables(build_report(selection, source_map))
+    else:
+        with analyse(selection, source_map) as analysis:
+            yield Tables(analysis)

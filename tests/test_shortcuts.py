@@ -1,0 +1,193 @@
+"""What makes a long trace quick to read must change no result."""
+
+import contextlib
+import os
+
+import pyarrow.parquet
+import pytest
+import xxhash
+
+from support.constructed import MICROSECOND, MILLISECOND, Machine
+from support.every_row import report_from_every_row
+from support.protobuf import chunk_message, framed_chunk, framed_file, parse
+from support.tracing import TRACES, Recording, xfertrace
+from xfertrace import native
+from xfertrace.trace import tabulation
+from xfertrace.trace.jobs import select
+
+STORED = sorted((TRACES / "format-1.2").iterdir())
+LONG_TABLES = ("calls", "returns", "device_work")
+
+
+def tables_of(path, is_brief=False):
+    with tabulation.tabulated(select([path]).files, is_brief=is_brief) as directory:
+        files = directory.glob("*.parquet")
+        return {file.stem: pyarrow.parquet.read_table(file).to_pylist() for file in files}
+
+
+@contextlib.contextmanager
+def as_if_long():
+    """With two threads, and with sorts and sums that spill."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XFERTRACE_CACHE", "off")
+        patch.setattr(tabulation, "BUFFER_BYTES", 512)
+        patch.setattr(tabulation, "CACHED_FROM_BYTES", 0)
+        patch.setattr("xfertrace.trace.database._SHORT_TRACE_BYTES", 0)
+        yield
+
+
+@pytest.mark.parametrize("directory", STORED, ids=lambda path: path.name)
+def test_a_stored_trace_reports_the_same_from_sums_from_rows_and_in_halves(directory):
+    report = Recording(directory).report()
+    assert report_from_every_row(directory) == report
+    with as_if_long():
+        assert Recording(directory).report() == report
+
+
+def test_a_report_keeps_no_row_for_a_routine_copy(tmp_path):
+    machine = Machine()
+    for _ in range(300):
+        machine.copy("cells", 256)
+        machine.wait()
+        machine.kernel()
+    machine.copy("volume", 1 << 16)
+    machine.write(tmp_path / "made-up.xft")
+    tables = tables_of(tmp_path, is_brief=True)
+    assert not tables.keys() & {"copies", "all_calls"}
+    assert [row["bytes"] for row in tables["notable_copies"]] == [1 << 16]
+    assert {row["kind"] for row in tables["notable_calls"]} == {"ALLOCATE"}
+    assert sum(row["copies"] for row in tables["crossing_times"]) == 301
+    assert len(tables["crossing_times"]) <= 3
+
+
+def test_a_query_of_arrays_needs_no_more_than_the_report(tmp_path):
+    machine = Machine()
+    machine.copy("cells", 256)
+    # Only a long trace's tables are kept.
+    machine.add("strings", id=1000, text=bytes(tabulation.CACHED_FROM_BYTES))
+    machine.write(tmp_path / "made-up.xft")
+    cache = {"XFERTRACE_CACHE": tmp_path / "cache"}
+    query = "SELECT name FROM arrays WHERE NOT EXISTS (FROM findings)"
+    assert xfertrace("query", tmp_path, query, "--csv", env=cache).stdout == "name\ncells\n"
+    assert not list(tmp_path.glob("cache/*/copies.parquet"))
+    xfertrace("query", tmp_path, "FROM copies", env=cache)
+    assert list(tmp_path.glob("cache/*/copies.parquet"))
+
+
+def _with_unknown_field(table, record):
+    """Field 63 comes first, which only the decoder's general way can pass over."""
+    content = b"\xf8\x03\x01" + record.SerializeToString()
+    key = chunk_message(**{table: [{}]}).SerializeToString()[:1]
+    return key + bytes([len(content) & 127 | 128, len(content) >> 7]) + content
+
+
+@pytest.mark.parametrize("name", ["driver_forms", "opencl_forms", "opencl_maps", "torch"])
+@pytest.mark.parametrize("every", [1, 3])
+def test_the_quick_way_reads_what_the_general_way_does(tmp_path, name, every):
+    [path] = Recording(TRACES / "format-1.2" / name).files
+    for way in ("quick", "general"):
+        chunks = []
+        for chunk in parse(path).chunks:
+            records = b""
+            for field, rows in chunk.ListFields():
+                for index, row in enumerate(rows if field.message_type else ()):
+                    if way == "general" and field.name in LONG_TABLES and index % every == 0:
+                        records += _with_unknown_field(field.name, row)
+                    else:
+                        records += chunk_message(**{field.name: [row]}).SerializeToString()
+            chunks.append(framed_chunk(records, chunk.first_call))
+        (tmp_path / f"{way}.xft").write_bytes(framed_file(*chunks))
+    quick = tables_of(tmp_path / "quick.xft")
+    assert quick["copies"]
+    assert tables_of(tmp_path / "general.xft") == quick
+
+
+def _chunk_of_copies(number, first_call=None, **more):
+    """Ten copies. The last one's result and device time are in the next chunk."""
+    own = 1 + 10 * number
+    copy = {"direction": "HtoD", "bytes": 8 + number, "items": [number % 3, 7], "directive": 1}
+    steps = [own - (number > 0), *[1] * (8 + (number > 0))]
+    records = chunk_message(
+        calls=[{"time_delta": 1000 * step, "copies": [copy]} for step in (own, *[1] * 9)],
+        returns=[{"call_delta": s, "correlation_delta": s, "duration": 500} for s in steps],
+        device_work=[
+            {"correlation_delta": s, "start_delta": 1000 * s, "duration": 99} for s in steps
+        ],
+        stalls=[{"time": 1000 * own + 600, "duration": 100 + number}],
+        strings=[{"id": 1 + number, "text": b"text"}],
+    )
+    extra = chunk_message(**more).SerializeToString()
+    return framed_chunk(extra + records.SerializeToString(), first_call or own)
+
+
+def _spoiled(chunk):
+    return chunk[:60] + bytes([chunk[60] ^ 1]) + chunk[61:]
+
+
+@pytest.mark.parametrize(
+    ("place", "chunk", "is_split"),
+    [
+        (8, _chunk_of_copies(8), True),
+        (1, _spoiled(_chunk_of_copies(1)), True),
+        (8, _spoiled(_chunk_of_copies(8)), False),
+        (8, _chunk_of_copies(8, first_call=11), False),
+        (8, _chunk_of_copies(8, strings=[{"id": 1}]), False),
+        (8, _chunk_of_copies(8, ranges=[{"duration": 1 << 60}]), False),
+        (9, _chunk_of_copies(9)[:-40], False),
+    ],
+    ids=["whole", "early damage", "late damage", "calls twice", "id twice", "impossible", "cut"],
+)
+def test_two_halves_give_what_one_pass_does(tmp_path, place, chunk, is_split):
+    chunks = [chunk if number == place else _chunk_of_copies(number) for number in range(10)]
+    (tmp_path / "made-up.xft").write_bytes(framed_file(*chunks))
+
+    def comparable(tables):
+        lists = {}
+        for row in tables["item_lists"]:
+            lists.setdefault(row["item_list"], []).append(row["item"])
+        groups = {row["group"]: lists[row["item_list"]] for row in tables["group_totals"]}
+        copies = [
+            row | {"id": 0, "burst": 0, "items": groups[row["group"]]} for row in tables["copies"]
+        ]
+        return copies, [
+            tables[name] for name in ("all_calls", "tallies", "raw.stalls", "raw.strings")
+        ]
+
+    in_one = tables_of(tmp_path)
+    with as_if_long():
+        in_halves = tables_of(tmp_path)
+    assert len(in_one["copies"]) >= 75
+    assert comparable(in_halves) == comparable(in_one)
+    ids = [row["id"] for row in in_halves["copies"]]
+    assert ids == sorted(set(ids))
+    assert (ids[-1] >= 1 << 40) == is_split
+
+
+def test_a_search_that_is_recorded_after_its_call_still_counts(tmp_path):
+    machine = Machine()
+    for offset in (0, 512, 0):
+        machine.copy("cells", 256, offsets=(offset, 0))
+    searched = len(machine.chunk.calls)
+    machine.add("pointer_searches", call=searched, value=1)
+    machine.write(tmp_path / "made-up.xft")
+    rows = Recording(tmp_path).rows("SELECT searched_call, copies FROM group_totals ORDER BY ALL")
+    assert rows == [{"searched_call": 0, "copies": 1}, {"searched_call": searched, "copies": 2}]
+
+
+def test_a_kernel_that_a_small_copy_call_ran_still_counts(tmp_path):
+    machine = Machine()
+    machine.copy("cells", 256)
+    machine.on_device(len(machine.chunk.calls), machine.time, MILLISECOND, 2, kind="KERNEL")
+    machine.work(MICROSECOND)
+    machine.copy("cells", 256)
+    machine.write(tmp_path / "made-up.xft")
+    assert [row["hidden"] for row in tables_of(tmp_path)["copies"]] == [None, 1]
+
+
+def test_the_digest_is_xxh3_and_a_failed_read_is_an_error(tmp_path):
+    content = os.urandom(200_001)
+    (tmp_path / "file").write_bytes(content)
+    with (tmp_path / "file").open("rb") as file:
+        assert native.digest_of(file.fileno()) == xxhash.xxh3_128_hexdigest(content)
+    with (tmp_path / "file").open("ab") as file, pytest.raises(OSError, match="descriptor"):
+        native.digest_of(file.fileno())
