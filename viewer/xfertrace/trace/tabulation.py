@@ -45,7 +45,7 @@ def _run(job: native.Tabulation, sizes: Sequence[int]) -> None:
 
 
 def _tabulate(
-    files: Sequence[TraceFile], directory: Path, has_threads: bool, is_brief: bool
+    files: Sequence[TraceFile], directory: Path, has_threads: bool, is_brief: bool = False
 ) -> None:
     job = native.Tabulation(
         (native.FileRequest * len(files))(*map(_request, files)),
