@@ -20,7 +20,7 @@ from xfertrace.installation import recorder_library
 from xfertrace.trace.jobs import select
 from xfertrace.trace.tabulation import tabulated
 
-ROUNDS = 3
+ROUNDS = 5
 SMALL = 10_000
 CAP_MIB = 512
 
@@ -84,6 +84,7 @@ def later_commands(trace, about):
         "report --by site": ["report", trace, "--by", "site"],
         "a query of arrays": ["query", trace, "FROM arrays"],
         "a query of kernels": ["query", trace, "SELECT sum(device_ns) FROM kernels"],
+        "another query of kernels": ["query", trace, "SELECT count(*) FROM kernels"],
     }
     with tempfile.TemporaryDirectory() as cache:
         viewer(cache, "report", trace)
@@ -119,16 +120,24 @@ def library_writer(trace, copies):
 
 
 def main(copies=10_000_000):
-    runs = [measure([BIN / "storm", copies]) for _ in range(ROUNDS)]
-    untraced = show(f"untraced storm, {copies:,} copies", runs)
     with tempfile.TemporaryDirectory() as name:
         traces = {n: record(Path(name), n) for n in (SMALL, copies // 10, copies)}
-        for trace, about in traces.values():
-            wall = show(f"report, {about}", [first_report(trace) for _ in range(ROUNDS)])
-        print(f"That is {wall / untraced:.0%} of the untraced storm's time.")
+        for trace, about in (traces[SMALL], traces[copies // 10]):
+            show(f"report, {about}", [first_report(trace) for _ in range(ROUNDS)])
+        # In turns, as a shared machine's speed drifts.
+        trace, about = traces[copies]
+        turns = [(measure([BIN / "storm", copies]), first_report(trace)) for _ in range(ROUNDS)]
+        untraced = show(f"untraced storm, {copies:,} copies", [storm for storm, _ in turns])
+        wall = show(f"report, {about}", [report for _, report in turns])
+        shares = [report[0] / storm[0] for storm, report in turns]
+        print(
+            f"That is {wall / untraced:.1%} of the untraced storm's time"
+            f" ({min(shares):.1%} to {max(shares):.1%} by round)."
+        )
         later_commands(*traces[copies])
         trace, about = record(Path(name), 2 * copies)
-        show(f"report, {about}, within {CAP_MIB} MiB", [first_report(trace, CAP_MIB)])
+        capped = [first_report(trace, CAP_MIB) for _ in range(ROUNDS)]
+        show(f"report, {about}, within {CAP_MIB} MiB", capped)
         # Last, as a child's peak memory starts from its parent's.
         library_writer(traces[copies // 10][0], copies // 10)
 

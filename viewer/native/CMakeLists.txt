@@ -11,6 +11,8 @@ add_library(xfertrace_viewer MODULE ${sources} ${table_sources})
 set_target_properties(xfertrace_viewer PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 # A trace's addresses and shapes can be anything, so sums of them must be allowed to wrap.
 target_compile_options(xfertrace_viewer PRIVATE -fwrapv -fno-math-errno)
+# A wide load of numbers that were just stored one by one stalls, and rows are made that way.
+target_compile_options(xfertrace_viewer PRIVATE -fno-tree-slp-vectorize)
 target_include_directories(xfertrace_viewer PRIVATE .)
 target_include_directories(xfertrace_viewer SYSTEM PRIVATE ${LIBDW_INCLUDE_DIR})
 target_link_libraries(xfertrace_viewer PRIVATE trace_format Threads::Threads ${LIBDW} ${LIBELF})

@@ -95,6 +95,9 @@ class QuickRow {
     uint64_t& number = numbers_[kField.number];
     if (!take_varint(at, number)) return !(is_sound_ = false);
     if constexpr (kField.type.starts_with("sint")) number = protozero::decode_zigzag64(number);
+    if constexpr (!kField.repeated && !is_delta(kField)) {
+      if (!is_within_limits<kIndex>()) return !(is_sound_ = false);
+    }
     if constexpr (kField.repeated) {
       if (at > end || number > static_cast<size_t>(end - at)) return !(is_sound_ = false);
       const std::string_view bytes(at, std::exchange(number, 1));
@@ -118,14 +121,23 @@ class QuickRow {
     return at == end && list.size() <= longest;
   }
 
-  // Makes a delta absolute. Returns whether the value is within its limits.
+  template <size_t kIndex>
+  [[nodiscard, gnu::always_inline]] bool is_within_limits() const {
+    constexpr plausible::Limits kLimits = plausible::limits_of(kFields[kIndex]);
+    static_assert(kLimits.lowest <= 0, "a field that is not there goes unchecked");
+    const int64_t value = (*this)[kFields[kIndex].number];
+    return value >= kLimits.lowest && value <= kLimits.highest;
+  }
+
+  // Makes a delta absolute. Returns whether that is within its limits.
   template <size_t kIndex>
   [[gnu::always_inline]] bool settle(const Table& table) {
     constexpr pb::FieldDescriptor kField = kFields[kIndex];
-    constexpr plausible::Limits kLimits = plausible::limits_of(kField);
-    if constexpr (is_delta(kField)) numbers_[kField.number] += table.fields[kField.number].number;
-    const int64_t value = (*this)[kField.number];
-    return value >= kLimits.lowest && value <= kLimits.highest;
+    if constexpr (is_delta(kField)) {
+      numbers_[kField.number] += table.fields[kField.number].number;
+      return is_within_limits<kIndex>();
+    }
+    return true;
   }
 
   template <size_t kIndex>

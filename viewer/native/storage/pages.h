@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "storage/runs.h"
+#include "storage/merge.h"
 
 namespace xfertrace {
 
@@ -39,7 +39,6 @@ class Pages {
   uint64_t count_up_to(const Key& key) { return count_while(key, 1); }
 
  private:
-  using Block = Runs::Block;
   static constexpr size_t kPageBytes = 4096;
   static constexpr uint32_t kNowhere = UINT32_MAX;
 
@@ -50,12 +49,11 @@ class Pages {
 
   // Of those that pass the test, which come first; else the first of all.
   size_t last_page(auto passes) {
-    if (blocks_ == nullptr) {
-      blocks_ = &runs_.as_one_run(kWordsIn<Record>);
-      slot_of_.assign(blocks_->size(), kNowhere);
+    if (blocks_.empty()) {
+      blocks_ = Merge(runs_).as_one_run(kWordsIn<Record>);
+      slot_of_.assign(blocks_.size(), kNowhere);
     }
-    return std::partition_point(blocks_->begin() + 1, blocks_->end(), passes) - blocks_->begin() -
-           1;
+    return std::partition_point(blocks_.begin() + 1, blocks_.end(), passes) - blocks_.begin() - 1;
   }
 
   [[gnu::noinline]] uint64_t count_while(const Key& key, int order) {
@@ -86,9 +84,9 @@ class Pages {
   }
 
   void load(size_t page, Slot& slot) {
-    const Block& block = (*blocks_)[page];
-    const uint64_t end = page + 1 < blocks_->size() ? (*blocks_)[page + 1].position : size();
-    Runs::read(block, bytes_);
+    const Block& block = blocks_[page];
+    const uint64_t end = page + 1 < blocks_.size() ? blocks_[page + 1].position : size();
+    block.read(bytes_);
     unpacker_.reset(kWordsIn<Record>);
     slot.page = page;
     slot.records.resize(end - block.position);
@@ -111,12 +109,12 @@ class Pages {
     }
     slot_ = slot_of_[page];
     page_ = slots_[slot_].records;
-    first_ = (*blocks_)[page].position;
+    first_ = blocks_[page].position;
   }
 
   Runs runs_;
   size_t most_at_hand_;
-  const std::vector<Block>* blocks_ = nullptr;
+  std::vector<Block> blocks_;
   std::vector<uint32_t> slot_of_;
   std::vector<Slot> slots_;
   uint32_t oldest_ = 0;

@@ -16,8 +16,8 @@ void make_room(std::vector<char>& bytes, size_t size) {
 
 }  // namespace
 
-Runs::Key Runs::key_of(Words record) const {
-  Key key{};
+SortKey Runs::key_of(Words record) const {
+  SortKey key{};
   std::copy_n(record.begin(), key_words_, key.begin());
   return key;
 }
@@ -72,20 +72,9 @@ void Runs::sort_loose() {
   loose_used_ = 0;
 }
 
-void Runs::read(const Block& block, std::vector<char>& bytes) {
-  make_room(bytes, block.size + Packer::most_bytes(0));
-  block.scratch->read(block.offset, block.size, bytes.data());
-}
-
-[[gnu::noinline]] bool Runs::read_next_block(Run& run) {
-  if (run.blocks_read == run.blocks.size()) return false;
-  const Block& block = run.blocks[run.blocks_read++];
-  read(block, run.bytes);
-  run.last.reset();
-  run.at = 0;
-  run.end = block.size;
-  run.has_begun_block = true;
-  return true;
+void Block::read(std::vector<char>& bytes) const {
+  make_room(bytes, size + Packer::most_bytes(0));
+  scratch->read(offset, size, bytes.data());
 }
 
 void Runs::end_adding() {
@@ -93,7 +82,10 @@ void Runs::end_adding() {
   if (!loose_.empty()) sort_loose();
   loose_ = std::vector<Loose>();
   loose_bytes_ = std::vector<char>();
-  for (Run& run : runs_) end_block(run);
+  for (Run& run : runs_) {
+    end_block(run);
+    run.bytes = std::vector<char>();
+  }
 }
 
 void Runs::absorb(Runs& other) {
@@ -102,62 +94,6 @@ void Runs::absorb(Runs& other) {
   std::ranges::move(other.runs_, std::back_inserter(runs_));
   std::ranges::move(other.scratches_, std::back_inserter(scratches_));
   size_ += other.size_;
-}
-
-void Runs::rewind() {
-  end_adding();
-  heap_.clear();
-  current_ = nullptr;
-  for (Run& run : runs_) {
-    run.at = run.end = run.blocks_read = 0;
-    if (advance(run)) heap_.push_back(&run);
-  }
-  std::ranges::make_heap(heap_, [this](const Run* a, const Run* b) { return is_later(a, b); });
-}
-
-[[gnu::noinline]] const int64_t* Runs::next_of_all() {
-  heap_.push_back(current_);
-  std::ranges::push_heap(heap_, [this](const Run* a, const Run* b) { return is_later(a, b); });
-  return next_of_others();
-}
-
-[[gnu::noinline]] const int64_t* Runs::next_of_others() {
-  current_ = nullptr;
-  if (heap_.empty()) return nullptr;
-  std::ranges::pop_heap(heap_, [this](const Run* a, const Run* b) { return is_later(a, b); });
-  current_ = heap_.back();
-  heap_.pop_back();
-  return current_->last.words();
-}
-
-// A block with no other run's record in its range need not be unpacked.
-bool Runs::adopt_block(Run& merged, Run& run) {
-  if (!std::exchange(run.has_begun_block, false) || run.blocks_read == run.blocks.size()) {
-    return false;
-  }
-  const Block& next = run.blocks[run.blocks_read];
-  if (!heap_.empty() && compare(next.key.data(), heap_.front()->last.words()) >= 0) return false;
-  end_block(merged);
-  Block& block = merged.blocks.emplace_back(run.blocks[run.blocks_read - 1]);
-  const uint64_t count = next.position - block.position;
-  block.position = merged.size;
-  merged.size += count;
-  run.at = run.end;
-  return true;
-}
-
-const std::vector<Runs::Block>& Runs::as_one_run(size_t words) {
-  rewind();
-  if (runs_.size() != 1) {
-    Run merged;
-    while (const int64_t* const record = next()) {
-      if (!adopt_block(merged, *current_)) append(merged, {record, words});
-    }
-    end_block(merged);
-    runs_.clear();
-    runs_.push_back(std::move(merged));
-  }
-  return runs_[0].blocks;
 }
 
 }  // namespace xfertrace

@@ -1,7 +1,9 @@
 // A stable sort of more records than memory holds.
 #pragma once
 
-#include "storage/runs.h"
+#include <optional>
+
+#include "storage/merge.h"
 
 namespace xfertrace {
 
@@ -9,19 +11,24 @@ inline constexpr size_t kSortedBlockBytes = size_t{32} << 10U;
 
 // Records are ordered by their first `kKeyWords` words.
 template <Plain Record, size_t kKeyWords>
-class Sorter : private Runs {
+class Sorter {
  public:
-  static_assert(kKeyWords <= kMostKeyWords);
+  static_assert(kKeyWords <= std::tuple_size_v<SortKey>);
 
-  explicit Sorter(const Workspace& workspace) : Runs(workspace, kKeyWords, kSortedBlockBytes) {}
+  explicit Sorter(const Workspace& workspace) : runs_(workspace, kKeyWords, kSortedBlockBytes) {}
 
-  using Runs::rewind;
-  using Runs::size;
+  void add(const Record& record) { runs_.add(words_of(record)); }
+  [[nodiscard]] uint64_t size() const { return runs_.size(); }
 
-  void add(const Record& record) { Runs::add(words_of(record)); }
+  // The first call ends the adding. Null after the last, and valid until the next call.
+  const Record* next() {
+    if (!merge_) merge_.emplace(runs_);
+    return reinterpret_cast<const Record*>(merge_->next());
+  }
 
-  // Null after the last, and valid until the next call.
-  const Record* next() { return reinterpret_cast<const Record*>(Runs::next()); }
+ private:
+  Runs runs_;
+  std::optional<Merge> merge_;
 };
 
 }  // namespace xfertrace

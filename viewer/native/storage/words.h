@@ -4,7 +4,6 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <span>
 #include <type_traits>
 
@@ -46,16 +45,6 @@ bool are_same(const Record& a, const Record& b) {
     differences |= words_of(a)[index] ^ words_of(b)[index];
   }
   return differences == 0;
-}
-
-// The same goes for an assignment.
-template <Plain Record>
-void copy_words(const Record& from, Record& to) {
-#pragma GCC unroll 32
-  for (size_t at = 0; at < sizeof(Record); at += sizeof(int64_t)) {
-    std::memcpy(reinterpret_cast<char*>(&to) + at, reinterpret_cast<const char*>(&from) + at,
-                sizeof(int64_t));
-  }
 }
 
 struct HashOfWords {

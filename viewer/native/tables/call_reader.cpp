@@ -156,7 +156,6 @@ void CallReader::set_latest_aside() {
   call.error = result.error;
   call.correlation = result.correlation;
   call.event = result.event;
-  call.mapped_address = result.mapped_address;
   call.usage_counted = result.usage_counted;
   call.faults = result.faults;
   call.major_faults = result.major_faults;
@@ -164,9 +163,9 @@ void CallReader::set_latest_aside() {
   call.off_processor = result.off_processor;
   call.hash = result.hash;
   call.host_node_plus_one = result.host_node_plus_one;
-  if (call.mapped_address != 0) {
+  if (result.mapped_address != 0) {
     const std::span copies(reinterpret_cast<Copy*>(&call + 1), call.copy_count);
-    for (Copy& copy : copies) copy.target = call.mapped_address;
+    for (Copy& copy : copies) copy.target = result.mapped_address;
   }
   commands_.add_call(words);
 }

@@ -5,10 +5,6 @@ namespace {
 
 constexpr size_t kCallKeyWords = 2;
 
-std::span<const Copy> copies_after(const Call& call) {
-  return std::span(reinterpret_cast<const Copy*>(&call + 1), call.copy_count);
-}
-
 bool is_unusual(const Work& work) { return work.kind == WorkKind::KERNEL || work.result != 0; }
 
 }  // namespace
@@ -53,11 +49,6 @@ void Commands::absorb(Commands& other) {
   unusual_work_count_ += other.unusual_work_count_;
 }
 
-void Commands::rewind(Runs& calls) {
-  calls.rewind();
-  work_.rewind();
-}
-
 inline void Commands::attach(const Work& work, const Call*& call) {
   if (work.result != 0) [[unlikely]] {
     call = &(failed_ = *call);
@@ -82,10 +73,11 @@ Command Commands::command_at(const int64_t* words, WorkIndex& records) {
 }
 
 bool Commands::visit_unusual(const std::function<void(const Command&)>& visitor) {
-  rewind(unusual_calls_);
+  Merge calls(unusual_calls_);
+  work_.rewind();
   unusual_work_.rewind();
   uint64_t met = 0;
-  while (const int64_t* const words = unusual_calls_.next()) {
+  while (const int64_t* const words = calls.next()) {
     const Call& call = record_at<Call>(words);
     visitor(command_at(words, call.copy_count > 0 ? work_ : unusual_work_));
     met += std::ranges::count_if(own_work_, is_unusual);

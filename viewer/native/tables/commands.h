@@ -23,11 +23,15 @@ class Commands {
   [[nodiscard]] uint64_t size() const { return calls_.size(); }
 
   void visit(const auto& visitor) {
-    rewind(calls_);
-    while (const int64_t* const words = calls_.next()) visitor(command_at(words, work_));
+    work_.rewind();
+    Merge calls(calls_);
+    while (const int64_t* const words = calls.next()) visitor(command_at(words, work_));
   }
 
-  // After that: the device's records that belong to no call.
+  // The same calls, as `add_call` took them, for another thread.
+  Runs& bare_calls() { return calls_; }
+
+  // After `visit`: the device's records that belong to no call.
   void visit_strays(const std::function<void(const Work&)>& visitor);
 
   // Only those that were set aside as they came. All others are waits, and small copies that
@@ -38,7 +42,6 @@ class Commands {
  private:
   void set_aside(Words call);
   void set_aside(const Work& work);
-  void rewind(Runs& calls);
   Command command_at(const int64_t* words, WorkIndex& records);
   void attach(const Work& work, const Call*& call);
 

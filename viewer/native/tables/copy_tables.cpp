@@ -20,6 +20,7 @@ CopyTables::CopyTables(const Workspace& workspace, int64_t process, const Defini
                        const Notable& notable, Output& output)
     : notable_(notable),
       output_(output),
+      process_(process),
       sequence_([this](CopyRow& row) { write(row); }),
       repeats_(workspace),
       competition_(process, definitions, output),
@@ -38,6 +39,7 @@ CopyTables::CopyTables(const Workspace& workspace, int64_t process, const Defini
 
 void CopyTables::add() {
   CopyRow& row = next_row();
+  row.process = process_;
   competition_.add(row);
   if (row.is_crossing == 0) return write(row);
   set_exposure(row);

@@ -1,4 +1,4 @@
-// The second half of the sweep: from each copy's row to all that is worked out from it.
+// From each copy's row to all that is worked out from it.
 #pragma once
 
 #include "tables/competition.h"
@@ -26,6 +26,7 @@ class CopyTables {
 
   const Notable& notable_;
   Output& output_;
+  int64_t process_;
   Sequence sequence_;
   Repeats repeats_;
   Competition competition_;

@@ -10,7 +10,6 @@ void KernelSpans::survey(const Command& command) {
 }
 
 void KernelSpans::merge(int64_t process, Output& output) {
-  kernels_.rewind();
   int64_t before = 0;
   for (const Kernel* kernel = kernels_.next(); kernel != nullptr;) {
     SpanRow span{process, kernel->device, kernel->start, kernel->finish};

@@ -11,7 +11,8 @@
 
 namespace xfertrace::tables {
 
-class Notable {
+// Two threads read it, so nothing that is written may share its cache lines.
+class alignas(64) Notable {
  public:
   explicit Notable(Definitions& definitions) : definitions_(definitions) {}
 

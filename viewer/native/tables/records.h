@@ -50,7 +50,7 @@ struct Call {
   int64_t function, stack, thread, stream, device, blocking, kernel, bytes, address, flags, range;
   // An OpenCL command can fail after its call has succeeded.
   int64_t result, error, failed_later;
-  int64_t correlation, event, mapped_address;
+  int64_t correlation, event;
   int64_t usage_counted, faults, major_faults, involuntary_switches, off_processor, hash;
   int64_t host_node_plus_one, is_stall;
   // How many of each follow it in a sort.
@@ -112,6 +112,11 @@ struct Command {
     return copy.node_stack != 0 ? copy.node_stack : call.stack;
   }
 };
+
+// Of a call that is stored as commands.h says.
+inline std::span<const Copy> copies_after(const Call& call) {
+  return std::span(reinterpret_cast<const Copy*>(&call + 1), call.copy_count);
+}
 
 // From here, a copy's time depends more on its bytes than on its call. findings/moves.sql has it
 // too.

@@ -49,24 +49,31 @@ Repeats::Repeats(const Workspace& workspace)
       mask_(at_hand_.size() - 1),
       chains_(workspace) {}
 
+Repeats::Range Repeats::range_of(const Copy& copy) {
+  return {copy.device_memory(), copy.device_address(), copy.bytes, copy.device_layout};
+}
+
+Repeats::Use Repeats::use_of(const CopyRow& row) {
+  const Copy& copy = row.copy;
+  return {.is_compared = !copy.role.is_any(Role::DESCRIPTOR, Role::ARGUMENTS) && row.in_graph == 0,
+          .is_download = copy.is_download(),
+          .group_plus_one = row.group == kNull ? 0 : row.group + 1,
+          .hash = row.call.hash,
+          .host_address = copy.other_address(),
+          .launches = row.pace.launches,
+          .other_writes = row.pace.other_writes,
+          .time_ns = row.time_ns,
+          // Zero, unlike a null, takes no room.
+          .unexposed = std::abs(row.crossing.unexposed),
+          .exposed_if_awaited = std::abs(row.crossing.exposed_if_awaited)};
+}
+
 void Repeats::add(const CopyRow& row) {
   const Copy& copy = row.copy;
   if (copy.height * copy.depth > 1) memory_with_rows_.insert(copy.device_memory());
-  const Range range{copy.device_memory(), copy.device_address(), copy.bytes, copy.device_layout};
-  const Use use{
-      .is_compared = !copy.role.is_any(Role::DESCRIPTOR, Role::ARGUMENTS) && row.in_graph == 0,
-      .is_download = copy.is_download(),
-      .group_plus_one = row.group == kNull ? 0 : row.group + 1,
-      .hash = row.call.hash,
-      .host_address = copy.other_address(),
-      .launches = row.pace.launches,
-      .other_writes = row.pace.other_writes,
-      .time_ns = row.time_ns,
-      // Zero, unlike a null, takes no room.
-      .unexposed = std::abs(row.crossing.unexposed),
-      .exposed_if_awaited = std::abs(row.crossing.exposed_if_awaited)};
+  const Range range = range_of(copy);
   Chain& chain = at_hand_[hash_of(range) & mask_];
-  if (!are_same(chain.range, range) || !lengthen(chain, use)) begin_chain(chain, range, use);
+  if (!are_same(chain.range, range) || !lengthen(chain, use_of(row))) begin_chain(chain, row);
 }
 
 Repeats::Facts Repeats::facts_of(const Use& last, const Use& use) {
@@ -93,13 +100,13 @@ bool Repeats::lengthen(Chain& chain, const Use& use) {
     chain.facts = facts;
     chain.sums.add(last, use);
   }
-  copy_words(use, chain.last);
+  chain.last = use;
   return true;
 }
 
-[[gnu::noinline]] void Repeats::begin_chain(Chain& chain, Range range, Use use) {
+[[gnu::noinline]] void Repeats::begin_chain(Chain& chain, const CopyRow& row) {
   if (chain.range.bytes != 0) chains_.add(chain);
-  chain = {range, use};
+  chain = {range_of(row.copy), use_of(row)};
 }
 
 void Repeats::write(const Range& range, bool is_tangled, const TallyRow& tally, Output& output) {
@@ -131,7 +138,6 @@ void Repeats::finish(const TallyRow& tally, Output& output,
   for (const Chain& chain : at_hand_) {
     if (chain.range.bytes != 0) chains_.add(chain);
   }
-  chains_.rewind();
   int64_t count = 0;
   // Where the ranges so far of the current memory end.
   std::optional<int64_t> reach;

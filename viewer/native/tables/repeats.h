@@ -60,10 +60,12 @@ class Repeats {
     Sums sums;
   };
 
+  static Range range_of(const Copy& copy);
+  static Use use_of(const CopyRow& row);
   static bool is_judged(const Use& use) { return use.is_download == 0 && use.group_plus_one != 0; }
   static Facts facts_of(const Use& last, const Use& use);
   static bool lengthen(Chain& chain, const Use& use);
-  void begin_chain(Chain& chain, Range range, Use use);
+  void begin_chain(Chain& chain, const CopyRow& row);
   void write(const Range& range, bool is_tangled, const TallyRow& tally, Output& output);
 
   std::unordered_set<int64_t> memory_with_rows_;

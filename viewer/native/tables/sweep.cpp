@@ -2,20 +2,12 @@
 
 #include <utility>
 
+#include "tables/request.h"
+
 namespace xfertrace::tables {
-namespace {
-
-// The contiguous runs on one side. interpose/record/shape.cpp has the same rule.
-int64_t side_segments(const Copy& copy, int64_t pitch, int64_t slice_pitch) {
-  if (pitch == 0 || std::min({copy.width, copy.height, copy.depth}) <= 0) return 1;
-  if (copy.height > 1 && pitch != copy.width) return std::max<int64_t>(copy.height * copy.depth, 1);
-  return copy.depth > 1 && slice_pitch != copy.width * copy.height ? copy.depth : 1;
-}
-
-}  // namespace
 
 Sweep::Sweep(const Workspace& workspace, int64_t process, Narrowing narrowing,
-             Definitions& definitions, Output& output)
+             Definitions& definitions, Commands& commands, Output& output)
     : narrowing_(std::move(narrowing)),
       definitions_(definitions),
       output_(output),
@@ -24,7 +16,9 @@ Sweep::Sweep(const Workspace& workspace, int64_t process, Narrowing narrowing,
       groups_(workspace, definitions, output),
       notable_(definitions),
       call_totals_(workspace, process, definitions, output),
-      copies_(workspace, process, definitions, notable_, output) {
+      copies_(workspace, commands, [this, &workspace, process] {
+        return std::make_unique<CopyTables>(workspace, process, definitions_, notable_, output_);
+      }) {
   tally_.process = process;
 }
 
@@ -112,26 +106,15 @@ bool Sweep::describe(CopyRow& row, const Command& command, size_t index) {
   if (match.moved_nothing) return false;
 
   row.process = tally_.process;
-  row.call = call;
-  row.copy = copy;
-  row.stack = command.stack_of(copy);
-  row.finish = call.finish();
-  row.segments = std::max(side_segments(copy, copy.source_pitch, copy.source_slice_pitch),
-                          side_segments(copy, copy.target_pitch, copy.target_slice_pitch));
-  row.is_inferred = copy.is_inferred();
-  row.in_graph = command.is_graph();
-  row.is_crossing = copy.direction.is_any(Direction::HtoD, Direction::DtoH) &&
-                    copy.cause == Cause::REQUEST && copy.bytes > 0;
-  row.host_memory = unless_zero(copy.host_memory.value);
-  row.batch_item = command.is_batch() ? static_cast<int64_t>(index) : kNull;
+  describe_request(row, command, index);
   row.device_bytes = unless_zero(match.device_bytes);
   row.device_start = match.start;
   row.device_finish = match.finish;
-  row.hash = unless_zero(call.hash);
   row.is_skipped = command.work.empty() && copy.cause == Cause::REQUEST && copy.bytes > 0 &&
                    definitions_.is_sampling(call);
   row.is_sampled = 0;
-  row.crossing = {};
+  row.crossing.hidden = -0.0;
+  row.crossing.blocker_kind = row.crossing.blocker_kernel = row.crossing.blocker_group = kNull;
   set_times(row, match, call_wait, rates_);
   if (match.has_start() && row.device_finish > row.device_start) {
     const int64_t beside_kernels = kernel_spans_.time_before(call.device, row.device_finish) -
@@ -146,7 +129,7 @@ void Sweep::sample(const Command& command) {
   match_copies(command, matches_);
   waits_->begin(command);
   bool is_skipped = false;
-  CopyRow& row = copies_.next_row();
+  CopyRow& row = row_;
   for (size_t index = 0; index < matches_.size(); ++index) {
     if (!describe(row, command, index)) continue;
     if (row.device_ns != kNull && row.copy.cause == Cause::REQUEST) samples_.add(row);
@@ -179,11 +162,11 @@ void Sweep::add_copy(CopyRow& row, const Command& command, bool is_kept) {
   row.group = is_kept ? groups_.add(row) : kNull;
   row.is_notable = definitions_.makes_memory(command.call);
   if (row.is_crossing != 0) add_crossing(row);
-  copies_.add();
 }
 
 [[gnu::flatten]] void Sweep::tabulate(const Command& command) {
   const Call& call = command.call;
+  ++position_;
   threads_.begin(command);
   if (call.is_stall != 0) return;
   const bool is_call_kept = narrowing_.keeps(call.start, call.device);
@@ -195,6 +178,7 @@ void Sweep::add_copy(CopyRow& row, const Command& command, bool is_kept) {
   const int64_t unmatched = match_copies(command, matches_);
   tally_.unmatched += is_kept ? unmatched : 0;
   waits_->begin(command);
+  CopyRow& row = row_;
   OrNull group = kNull;
   bool is_skipped = false;
   for (size_t index = 0; index < matches_.size(); ++index) {
@@ -202,9 +186,9 @@ void Sweep::add_copy(CopyRow& row, const Command& command, bool is_kept) {
     touch(copy.source_memory);
     touch(copy.target_memory);
     const bool keeps_copy = is_call_kept || keeps(call, copy);
-    CopyRow& row = copies_.next_row();
     if (describe(row, command, index)) {
       add_copy(row, command, keeps_copy);
+      copies_.add(row, position_, index);
       if (group == kNull) group = row.group;
       is_skipped = is_skipped || row.is_skipped != 0;
     } else {
@@ -219,7 +203,7 @@ TallyRow Sweep::finish(const std::function<void(double share)>& on_progress) {
   groups_.finish();
   call_totals_.finish();
   tally_.waited_ns = rounded(waited_);
-  copies_.finish(threads_, tally_, synchronising_, on_progress);
+  copies_.finish().finish(threads_, tally_, synchronising_, on_progress);
   return tally_;
 }
 

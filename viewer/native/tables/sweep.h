@@ -4,10 +4,10 @@
 #include <optional>
 
 #include "tables/call_totals.h"
-#include "tables/copy_tables.h"
 #include "tables/groups.h"
 #include "tables/kernel_spans.h"
 #include "tables/notable.h"
+#include "tables/relay.h"
 #include "tables/threads.h"
 #include "tables/times.h"
 #include "tables/waits.h"
@@ -30,7 +30,7 @@ struct Narrowing {
 class Sweep {
  public:
   Sweep(const Workspace& workspace, int64_t process, Narrowing narrowing, Definitions& definitions,
-        Output& output);
+        Commands& commands, Output& output);
 
   void survey(const Command& command);
   void end_survey(bool has_exited);
@@ -64,7 +64,6 @@ class Sweep {
   Threads threads_;
   Notable notable_;
   CallTotals call_totals_;
-  CopyTables copies_;
 
   TallyRow tally_{};
   double waited_ = 0;
@@ -74,7 +73,11 @@ class Sweep {
 
   // Of the current command, and its current copy.
   std::vector<Match> matches_;
+  uint64_t position_ = 0;
+  CopyRow row_{};
   double wait_ = 0;
+
+  Relay copies_;
 };
 
 }  // namespace xfertrace::tables

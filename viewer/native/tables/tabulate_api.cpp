@@ -31,20 +31,18 @@ class FileTabulation {
         output_(output),
         chunks_(request_.path),
         definitions_(workspace, decoder_),
-        sweep_(workspace, job.file, narrowing(), definitions_, output) {}
+        commands_(workspace, definitions_),
+        sweep_(workspace, job.file, narrowing(), definitions_, commands_, output) {}
 
   void run() {
-    {
-      Commands commands(workspace_, definitions_);
-      read(commands);
-      survey(commands);
-      if (definitions_.has_sampling) {
-        pass(commands, kSampled, [this](const Command& command) { sweep_.sample(command); });
-        sweep_.end_sampling();
-      }
-      pass(commands, kSwept, [this](const Command& command) { sweep_.tabulate(command); });
-      commands.visit_strays([this](const Work& work) { sweep_.add_stray(work); });
+    read();
+    survey();
+    if (definitions_.has_sampling) {
+      pass(kSampled, [this](const Command& command) { sweep_.sample(command); });
+      sweep_.end_sampling();
     }
+    pass(kSwept, [this](const Command& command) { sweep_.tabulate(command); });
+    commands_.visit_strays([this](const Work& work) { sweep_.add_stray(work); });
     TallyRow tally = sweep_.finish([this](double share) { show(kSwept, 1, share); });
     tally.exit_time = static_cast<int64_t>(chunks_.header().exit_time);
     tally.lost_calls = static_cast<int64_t>(chunks_.header().lost_calls);
@@ -87,23 +85,23 @@ class FileTabulation {
   }
 
   // Returns false if it has left the second half unread.
-  bool read_halves(CallReader& calls, Commands& commands, ItemLists& item_lists) {
+  bool read_halves(CallReader& calls, ItemLists& item_lists) {
     const auto second = std::make_unique<SecondHalf>(workspace_, request_.path, item_lists);
     read_until(second->start());
     if (chunks_.position() != second->start() || !second->can_follow(decoder_)) return false;
     second->visit_other_records([this](const ChunkRecords& records) { decode(records); });
     calls.absorb(second->calls());
     calls.end_of_file();
-    commands.absorb(second->commands());
+    commands_.absorb(second->commands());
     return true;
   }
 
-  void read(Commands& commands) {
+  void read() {
     ItemLists item_lists;
-    CallReader calls(decoder_, commands, item_lists);
+    CallReader calls(decoder_, commands_, item_lists);
     decoder_.observe("stalls", [&calls](const Table& row, int64_t) { calls.add_stall(row); });
     const bool is_long = workspace_.has_threads && chunks_.size() > workspace_.buffer_bytes;
-    if (!is_long || !read_halves(calls, commands, item_lists)) {
+    if (!is_long || !read_halves(calls, item_lists)) {
       read_until(chunks_.size());
       calls.end_of_file();
     }
@@ -112,25 +110,25 @@ class FileTabulation {
   }
 
   // The usual commands have nothing for it, unless a record that came after one says otherwise.
-  void survey(Commands& commands) {
+  void survey() {
     int64_t references = 0;
-    const bool has_all_work = commands.visit_unusual([&](const Command& command) {
+    const bool has_all_work = commands_.visit_unusual([&](const Command& command) {
       references += definitions_.references_to(command.call);
       sweep_.survey(command);
     });
     if (references < definitions_.references() || !has_all_work) {
-      pass(commands, kSurveyed, [this](const Command& command) {
+      pass(kSurveyed, [this](const Command& command) {
         if (command.call.is_unusual == 0) sweep_.survey(command);
       });
     }
     sweep_.end_survey(chunks_.header().exit_time != 0);
   }
 
-  void pass(Commands& commands, double until, const auto& step) {
+  void pass(double until, const auto& step) {
     int64_t count = 0;
-    commands.visit([&](const Command& command) {
+    commands_.visit([&](const Command& command) {
       step(command);
-      if (++count % kShownEvery == 0) show(done_, until, ratio(count, commands.size()));
+      if (++count % kShownEvery == 0) show(done_, until, ratio(count, commands_.size()));
     });
     done_ = until;
   }
@@ -142,6 +140,7 @@ class FileTabulation {
   ChunkReader chunks_;
   Decoder decoder_;
   Definitions definitions_;
+  Commands commands_;
   Sweep sweep_;
   int64_t malformed_chunks_ = 0;
   double done_ = kRead;
