@@ -37,11 +37,41 @@ def as_if_long():
 
 
 @pytest.mark.parametrize("directory", STORED, ids=lambda path: path.name)
-def test_a_stored_trace_reports_the_same_from_sums_from_rows_and_in_halves(directory):
+def test_a_stored_trace_reports_the_same_with_every_row_and_as_if_long(directory):
     report = Recording(directory).report()
     assert report_from_every_row(directory) == report
     with as_if_long():
         assert Recording(directory).report() == report
+
+
+@pytest.mark.parametrize("directory", STORED, ids=lambda path: path.name)
+def test_the_sums_are_those_of_the_rows(directory):
+    pairs = {
+        """SELECT "group", bytes, time_ns, coalesce(wait_ns, 0), faults, count(*), min(start)
+            FROM copies WHERE is_crossing""": """
+            SELECT "group", bytes, time_ns, wait_ns, faults, sum(copies), min(start)
+            FROM crossing_times JOIN crossing_kinds USING (kind)""",
+        """SELECT "group", time_ns - device_ns, count(*) FROM copies WHERE is_crossing
+            AND device_ns IS NOT NULL AND (blocking OR host_memory = 'pageable')""": """
+            SELECT "group", time_ns, sum(count) FROM latency_counts""",
+        """SELECT "group", blocker_kind, count(*), sum(wait_ns), sum(time_ns),
+            sum(least(wait_ns, coalesce(own_after, 0)))
+            FROM copies WHERE is_crossing AND wait_ns > time_ns""": """
+            SELECT "group", blocker_kind, sum(copies), sum(wait_ns), sum(time_ns), sum(usable_ns)
+            FROM held_totals""",
+        "SELECT finish - start, count(*) FROM calls WHERE kind = 'KERNEL'": """
+            SELECT time_ns, sum(count) FROM launch_counts""",
+        "SELECT device, kind, count(*), count(*) FILTER (result = 0) FROM calls": """
+            SELECT device, kind, sum(calls), sum(succeeded) FROM call_totals""",
+    }
+    with as_if_long(), Recording(directory).database() as database:
+        for queries in pairs.items():
+            of_rows, of_sums = (
+                [list(row.values()) for row in database.rows(f"{query} GROUP BY ALL ORDER BY ALL")]
+                for query in queries
+            )
+            assert of_sums == of_rows, queries[1]
+    assert of_rows
 
 
 def test_a_report_keeps_no_row_for_a_routine_copy(tmp_path):
@@ -51,11 +81,12 @@ def test_a_report_keeps_no_row_for_a_routine_copy(tmp_path):
         machine.wait()
         machine.kernel()
     machine.copy("volume", 1 << 16)
+    machine.call("EXPOSE", 1, "cuMemHostGetDevicePointer", returned={"result": 1})
     machine.write(tmp_path / "made-up.xft")
     tables = tables_of(tmp_path, is_brief=True)
     assert not tables.keys() & {"copies", "all_calls"}
     assert [row["bytes"] for row in tables["notable_copies"]] == [1 << 16]
-    assert {row["kind"] for row in tables["notable_calls"]} == {"ALLOCATE"}
+    assert {row["kind"] for row in tables["notable_calls"]} == {"ALLOCATE", "EXPOSE"}
     assert sum(row["copies"] for row in tables["crossing_times"]) == 301
     assert len(tables["crossing_times"]) <= 3
 

@@ -114,25 +114,30 @@ std::vector<int64_t> transcript_of(std::string records, bool is_quick) {
   return transcript.numbers;
 }
 
-// A file of one chunk that its writer has not sealed.
-std::string framed(std::string_view records) {
-  const auto fixed = [](char tag, auto value) {
-    return tag + std::string(reinterpret_cast<const char*>(&value), sizeof value);
-  };
+std::string fixed(char tag, auto value) {
+  return tag + std::string(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+// Its writer has not sealed it.
+std::string chunk_of(std::string_view records, uint64_t first_call) {
   const auto size = static_cast<uint32_t>(records.size());
-  const std::string chunk = '\x09' + std::string(framing::kChunkMarker) + fixed(0x11, uint64_t{1}) +
+  const std::string chunk = '\x09' + std::string(framing::kChunkMarker) + fixed(0x11, first_call) +
                             fixed(0x1D, size) + fixed(0x21, uint64_t{0}) + std::string(records);
-  std::string file = '\x09' + std::string(framing::kMagic) + fixed(0x15, framing::kFormatMajor) +
-                     fixed(0x1D, framing::kFormatMinor) + fixed(0x21, uint64_t{0}) +
-                     fixed(0x29, uint64_t{0}) + fixed(0x31, uint64_t{0}) + '\x3A';
+  std::string prefix(1, '\x3A');
   for (const unsigned shift : {0, 7, 14, 21}) {
-    file += static_cast<char>(((chunk.size() >> shift) & 127U) | (shift < 21 ? 128U : 0U));
+    prefix += static_cast<char>(((chunk.size() >> shift) & 127U) | (shift < 21 ? 128U : 0U));
   }
-  return file + chunk;
+  return prefix + chunk;
+}
+
+std::string file_of(const std::string& chunks) {
+  return '\x09' + std::string(framing::kMagic) + fixed(0x15, framing::kFormatMajor) +
+         fixed(0x1D, framing::kFormatMinor) + fixed(0x21, uint64_t{0}) + fixed(0x29, uint64_t{0}) +
+         fixed(0x31, uint64_t{0}) + chunks;
 }
 
 // Whatever the decoder lets through must give tables.
-void check_tabulation(const std::string& path, bool is_narrowed, bool is_brief) {
+void check_tabulation(const std::string& path, bool is_narrowed, bool is_brief, bool has_threads) {
   const fs::path directory =
       fs::temp_directory_path() / ("xfertrace-fuzz-" + std::to_string(getpid()));
   require(fs::create_directory(directory));
@@ -140,7 +145,8 @@ void check_tabulation(const std::string& path, bool is_narrowed, bool is_brief) 
   const FileRequest file{path.c_str(), 0, int64_t{1} << 62U, is_narrowed ? &device : nullptr, 1};
   // So that even a short input is sorted in several runs.
   constexpr int64_t kBufferBytes = 1024;
-  Tabulation job{&file, 1, directory.c_str(), directory.c_str(), kBufferBytes, false, is_brief};
+  Tabulation job{&file,        1,           directory.c_str(), directory.c_str(),
+                 kBufferBytes, has_threads, is_brief};
   xft_tabulate(&job);
   fs::remove_all(directory);
   require(job.error_number == 0 && job.error[0] == '\0');
@@ -155,13 +161,18 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
   // Few mutations of a file get past its framing, so bare records are tried too.
   const bool is_file = bytes.starts_with("\tXFT");
-  const std::string path = is_file ? as_file(bytes) : as_file(framed(bytes));
+  const std::string path = is_file ? as_file(bytes) : as_file(file_of(chunk_of(bytes, 1)));
   require(read_file(path, decoder) || is_file);
   check_tables(decoder);
   if (!is_file) {
     require(transcript_of(std::string(bytes), true) == transcript_of(std::string(bytes), false));
   }
   // This takes ten times as long as the rest.
-  if (!is_file && decoder.rows() > 0) check_tabulation(path, size % 4 == 0, size % 3 == 0);
+  if (is_file || decoder.rows() == 0) return 0;
+  const bool is_in_halves = size % 5 == 0;
+  // After a longer chunk of padding, the records are the file's second half.
+  const std::string padding = chunk_of("\x7A\xFF\x7F" + std::string(0x3FFF, '\0'), 0);
+  check_tabulation(is_in_halves ? as_file(file_of(padding + chunk_of(bytes, 1))) : path,
+                   size % 4 == 0, size % 3 == 0, is_in_halves);
   return 0;
 }

@@ -16,7 +16,8 @@ class Pages {
 
   explicit Pages(const Workspace& workspace)
       : runs_(workspace, kKeyWords, std::min(kPageBytes, workspace.buffer_bytes / 16)),
-        most_at_hand_(std::clamp<size_t>(workspace.buffer_bytes / (16 * kPageBytes), 2, 256)) {}
+        most_at_hand_(
+            std::clamp<size_t>(workspace.buffer_bytes / (4 * kPageBytes), 2, kMostAtHand)) {}
 
   // In any order, but before the first read.
   void add(const Record& record) { runs_.add(words_of(record)); }
@@ -39,7 +40,9 @@ class Pages {
   uint64_t count_up_to(const Key& key) { return count_while(key, 1); }
 
  private:
-  static constexpr size_t kPageBytes = 4096;
+  static constexpr size_t kPageBytes = 2048;
+  // Each of a program's threads may be on a page of its own.
+  static constexpr size_t kMostAtHand = 1024;
   static constexpr uint32_t kNowhere = UINT32_MAX;
 
   struct Slot {
@@ -78,7 +81,8 @@ class Pages {
       slots_.emplace_back();
       return slots_.size() - 1;
     }
-    const uint32_t slot = goes_on ? slot_ : oldest_++ % slots_.size();
+    // Any other goes by chance, as readers that take turns would each evict the next one's page.
+    const uint32_t slot = goes_on ? slot_ : hash_of(++evictions_) % slots_.size();
     slot_of_[slots_[slot].page] = kNowhere;
     return slot;
   }
@@ -117,7 +121,7 @@ class Pages {
   std::vector<Block> blocks_;
   std::vector<uint32_t> slot_of_;
   std::vector<Slot> slots_;
-  uint32_t oldest_ = 0;
+  int64_t evictions_ = 0;
   std::vector<char> bytes_;
   Packer unpacker_;
 

@@ -1,6 +1,15 @@
 #include "tables/definitions.h"
 
 namespace xfertrace::tables {
+namespace {
+
+// Programs probe for devices and symbols as a matter of course.
+constexpr std::array<std::string_view, 4> kProbes{
+    "clGetDeviceIDs", "cuModuleGetGlobal", "cuLibraryGetGlobal", "cuMemHostGetDevicePointer"};
+// They also release things after the driver has shut down, when it no longer names its errors.
+constexpr int64_t kCudaErrorDeinitialized = 4;
+
+}  // namespace
 
 Definitions::Definitions(const Workspace& workspace, Decoder& decoder)
     : releases(workspace), made_memory_(workspace) {
@@ -20,10 +29,10 @@ Definitions::Definitions(const Workspace& workspace, Decoder& decoder)
   });
   observe("strings", [this](const Table& row) {
     using enum pb::String::Field;
-    if (row.text(text) == "clEnqueueBarrierWithWaitList") barrier_names.insert(row[id]);
-    if (row.text(text) == "cuLaunchHostFunc" || row.text(text) == "cuStreamAddCallback") {
-      gate_names.insert(row[id]);
-    }
+    const std::string_view name = row.text(text);
+    if (name == "clEnqueueBarrierWithWaitList") barrier_names.insert(row[id]);
+    if (name == "cuLaunchHostFunc" || name == "cuStreamAddCallback") gate_names.insert(row[id]);
+    if (std::ranges::count(kProbes, name) > 0) probe_names_.insert(row[id]);
   });
   observe("processes", [this](const Table& row) {
     has_checks = has_checks || row[pb::Process::Field::checks] != 0;
@@ -60,6 +69,11 @@ void Definitions::add_memory(const Table& row) {
   if (row[kind] == static_cast<int64_t>(pb::Memory::Kind::GLOBAL)) {
     globals[row[id]] = {row[name], row[address], row[address] + std::max<int64_t>(row[bytes], 1)};
   }
+}
+
+bool Definitions::is_failure(const Call& call) const {
+  return call.result != 0 && call.result != kCudaErrorDeinitialized &&
+         !probe_names_.contains(call.function);
 }
 
 int64_t Definitions::references_to(const Call& call) {

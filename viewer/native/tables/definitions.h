@@ -50,6 +50,9 @@ class Definitions {
   // Whether copies were timed by sampling when the call began.
   [[nodiscard]] bool is_sampling(const Call& call) const;
 
+  // Whether the call failed in a way that is worth telling.
+  [[nodiscard]] bool is_failure(const Call& call) const;
+
   // By what has been read so far.
   [[nodiscard]] bool may_refer_to(const Call& call) const {
     return makers_.may_have(call.id) || searchers_.may_have(call.id);
@@ -103,6 +106,7 @@ class Definitions {
  private:
   void add_memory(const Table& row);
 
+  std::unordered_set<int64_t> probe_names_;
   std::unordered_map<int64_t, int64_t> device_apis_, same_devices_;
   std::map<std::string, int64_t> uuids_;
   // A series for each call.

@@ -1,12 +1,6 @@
 #include "tables/notable.h"
 
 namespace xfertrace::tables {
-namespace {
-
-// Programs release things after the driver has shut down. failures/calls.py passes over that.
-constexpr int64_t kDeinitialised = 4;
-
-}  // namespace
 
 void Notable::survey_memory(const Call& call, const Point& made) {
   const auto [bytes, host_address] = made.values;
@@ -21,7 +15,7 @@ void Notable::survey_memory(const Call& call, const Point& made) {
 }
 
 void Notable::survey(const Call& call) {
-  if (call.result != 0 && call.result != kDeinitialised) expect_post_mortem();
+  if (definitions_.is_failure(call)) expect_post_mortem();
   has_hashes_ = has_hashes_ || call.hash != 0;
   definitions_.visit_made_memory(call, [&](const Point& made) { survey_memory(call, made); });
 }

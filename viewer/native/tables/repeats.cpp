@@ -1,7 +1,5 @@
 #include "tables/repeats.h"
 
-#include <optional>
-
 namespace xfertrace::tables {
 namespace {
 
@@ -109,6 +107,15 @@ bool Repeats::lengthen(Chain& chain, const Use& use) {
   chain = {range_of(row.copy), use_of(row)};
 }
 
+// `last` is the use before the chain, and becomes its last.
+void Repeats::add_to_sums(const Chain& chain, std::optional<Use>& last) {
+  const Use& first = chain.first;
+  if (first.is_compared == 0) return;
+  if (last && is_judged(first)) sums_[facts_of(*last, first)].add(*last, first);
+  if (chain.sums.copies > 0) sums_[chain.facts].add(chain.sums);
+  last = chain.last.is_compared != 0 ? chain.last : first;
+}
+
 void Repeats::write(const Range& range, bool is_tangled, const TallyRow& tally, Output& output) {
   for (const auto& [facts, sums] : sums_) {
     const auto has = [bits = facts.bits](FactBit bit) { return (bits & bit) != 0; };
@@ -146,11 +153,7 @@ void Repeats::finish(const TallyRow& tally, Output& output,
     std::optional<Use> last;
     for (; chain != nullptr && are_same(chain->range, range); chain = chains_.next()) {
       if (++count % 1024 == 0) on_progress(ratio(count, chains_.size()));
-      const Use& first = chain->first;
-      if (first.is_compared == 0) continue;
-      if (last && is_judged(first)) sums_[facts_of(*last, first)].add(*last, first);
-      if (chain->sums.copies > 0) sums_[chain->facts].add(chain->sums);
-      last = chain->last.is_compared != 0 ? chain->last : first;
+      add_to_sums(*chain, last);
     }
 
     // A range that overlaps another one of its memory cannot be followed on its own.

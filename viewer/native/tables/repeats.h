@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <unordered_set>
 
 #include "storage/sorter.h"
@@ -66,6 +67,7 @@ class Repeats {
   static Facts facts_of(const Use& last, const Use& use);
   static bool lengthen(Chain& chain, const Use& use);
   void begin_chain(Chain& chain, const CopyRow& row);
+  void add_to_sums(const Chain& chain, std::optional<Use>& last);
   void write(const Range& range, bool is_tangled, const TallyRow& tally, Output& output);
 
   std::unordered_set<int64_t> memory_with_rows_;

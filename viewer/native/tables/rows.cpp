@@ -81,8 +81,8 @@ std::vector<RowField> CallRow::fields() {
       FIELD(call.address), FIELD(call.flags), FIELD(call.range), FIELD(call.start),
       FIELD(finish, kOrNull), FIELD(result, kOrNull), FIELD(error, kOrNull),
       FIELD(call.failed_later, kFlag), FIELD(correlation, kOrNull), FIELD(event, kOrNull),
-      FIELD(has_awaits, kFlag), FIELD(downloads, kFlag), FIELD(is_kept, kFlag),
-      FIELD(is_notable, kFlag)};
+      FIELD(has_awaits, kFlag), FIELD(downloads, kFlag), FIELD(is_failure, kFlag),
+      FIELD(is_kept, kFlag), FIELD(is_notable, kFlag)};
 }
 
 std::vector<RowField> AwaitRow::fields() {

@@ -19,7 +19,7 @@ struct CallRow {
   int64_t process;
   Call call;
   OrNull finish, result, error, correlation, event;
-  int64_t has_awaits, downloads;
+  int64_t has_awaits, downloads, is_failure;
   // Whether the command is about it. The view `calls` has only those.
   int64_t is_kept;
   // See notable.h.
@@ -28,7 +28,7 @@ struct CallRow {
   static std::vector<RowField> fields();
 };
 
-// awaits: each event that a call waits for. This and the next have rows only for calls that do.
+// awaits: each event that a call waits for. This and the next lack the calls that have no row.
 struct AwaitRow {
   int64_t process, call, event;
 

@@ -46,6 +46,7 @@ void Sweep::touch(int64_t memory) {
                      .event = unless_zero(call.event),
                      .has_awaits = !command.awaits.empty(),
                      .downloads = std::ranges::any_of(command.copies, &Copy::is_download),
+                     .is_failure = definitions_.is_failure(call),
                      .is_kept = is_kept,
                      .is_notable = is_notable});
   for (const int64_t event : command.awaits) output_.awaits.add({tally_.process, call.id, event});

@@ -1,4 +1,4 @@
-// Memory does not grow with the number of calls: they are sorted on disk by time, and the device's
+// Memory hardly grows with the number of calls: they are sorted on disk by time, and the device's
 // records by correlation.
 #include "tables/tabulate_api.h"
 

@@ -4,8 +4,6 @@ from xfertrace.naming.frame import kernel_name
 from xfertrace.text import printable
 from xfertrace.trace.database import Database, Row
 
-# Programs probe for devices and symbols as a matter of course, and release things after the driver
-# has shut down. That gives CUDA_ERROR_DEINITIALIZED, which is 4: by then it names no errors.
 # An OpenCL command that failed after its call comes after the errors that the program was given.
 _FAILED = """
     SELECT c.process, c.stack, c.result, name.text AS call, error.text AS error, count(*) AS count,
@@ -13,8 +11,7 @@ _FAILED = """
     FROM notable_calls c
     LEFT JOIN raw.strings name ON name.process = c.process AND name.id = c.function
     LEFT JOIN raw.strings error ON error.process = c.process AND error.id = c.error
-    WHERE is_kept AND c.result NOT IN (0, 4) AND name.text NOT IN (
-        'clGetDeviceIDs', 'cuModuleGetGlobal', 'cuLibraryGetGlobal', 'cuMemHostGetDevicePointer')
+    WHERE is_kept AND is_failure AND name.text IS NOT NULL
     GROUP BY ALL
     ORDER BY bool_and(c.failed_later), min(c.start)
 """
