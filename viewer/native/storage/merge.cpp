@@ -41,21 +41,22 @@ Merge::Merge(Runs& runs) : runs_(runs), is_later_{runs.key_words_} {
   return current_->last.words();
 }
 
-// A block with no other run's record in its range need not be unpacked.
-bool Merge::adopt_block(Runs::Run& merged, Cursor& cursor) {
+// Blocks with no other run's record in their range need not be unpacked. Returns whether the
+// cursor's is one.
+bool Merge::adopt_blocks(Runs::Run& merged, Cursor& cursor) {
+  if (!std::exchange(cursor.has_begun_block, false)) return false;
   const std::vector<Block>& blocks = *cursor.blocks;
-  if (!std::exchange(cursor.has_begun_block, false) || cursor.blocks_read == blocks.size()) {
-    return false;
+  const size_t first = cursor.blocks_read - 1;
+  size_t index = first;
+  for (; index + 1 < blocks.size(); ++index) {
+    const Block& next = blocks[index + 1];
+    if (!heap_.empty() && runs_.compare(next.key.data(), heap_.front()->last.words()) >= 0) break;
+    runs_.end_block(merged);
+    merged.blocks.emplace_back(blocks[index]).position = merged.size;
+    merged.size += next.position - blocks[index].position;
   }
-  const Block& next = blocks[cursor.blocks_read];
-  if (!heap_.empty() && runs_.compare(next.key.data(), heap_.front()->last.words()) >= 0) {
-    return false;
-  }
-  runs_.end_block(merged);
-  Block& block = merged.blocks.emplace_back(blocks[cursor.blocks_read - 1]);
-  const uint64_t count = next.position - block.position;
-  block.position = merged.size;
-  merged.size += count;
+  if (index == first) return false;
+  cursor.blocks_read = index;
   cursor.at = cursor.end;
   return true;
 }
@@ -64,7 +65,7 @@ std::vector<Block> Merge::as_one_run(size_t words) {
   if (cursors_.size() == 1) return *cursors_[0].blocks;
   Runs::Run merged;
   while (const int64_t* const record = next()) {
-    if (!adopt_block(merged, *current_)) runs_.append(merged, {record, words});
+    if (!adopt_blocks(merged, *current_)) runs_.append(merged, {record, words});
   }
   runs_.end_block(merged);
   return std::move(merged.blocks);

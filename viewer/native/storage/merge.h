@@ -52,7 +52,7 @@ class Merge {
 
   const int64_t* next_of_all();
   const int64_t* next_of_others();
-  bool adopt_block(Runs::Run& merged, Cursor& cursor);
+  bool adopt_blocks(Runs::Run& merged, Cursor& cursor);
 
   Runs& runs_;
   IsLater is_later_;

@@ -24,8 +24,9 @@ class Totals {
         take_(std::move(take)) {}
 
   // Valid until the next call.
-  Row& operator[](const Key& key) {
-    const uint64_t hash = hash_of(key);
+  Row& operator[](const Key& key) { return at(key, hash_of(key)); }
+
+  Row& at(const Key& key, uint64_t hash) {
     for (uint64_t index = hash;; ++index) {
       const uint32_t slot = slots_[index & mask_];
       if (slot == 0) [[unlikely]]
@@ -34,6 +35,13 @@ class Totals {
       Row& row = rows_[(slot & kNumberMask) - 1];
       if (are_same(row.key, key)) return row;
     }
+  }
+
+  // Some time before `at`, these two in turn spare it the waits for memory.
+  void fetch_slot(uint64_t hash) const { __builtin_prefetch(&slots_[hash & mask_]); }
+  void fetch_row(uint64_t hash) const {
+    const uint32_t number = slots_[hash & mask_] & kNumberMask;
+    if (number != 0) __builtin_prefetch(&rows_[number - 1]);
   }
 
   void flush() {

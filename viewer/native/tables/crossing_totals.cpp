@@ -6,8 +6,6 @@ namespace {
 // With more of the program's own code between them, two copies are not one piece of work.
 constexpr int64_t kLongestGapToJoinNs = 1'000'000;
 
-constexpr size_t kTimedAtOnce = 16384;
-
 bool can_join(const CopyRow& row) {
   const Crossing& own = row.crossing;
   return own.continues != 0 && row.copy.bytes < kLargeCopyBytes &&
@@ -48,8 +46,7 @@ CrossingTotals::CrossingTotals(const Workspace& workspace, int64_t process, Outp
       kinds_(workspace, [&output](const KindRow& row) { output.kinds.add(row); }),
       held_(workspace, [&output](const HeldRow& row) { output.held.add(row); }),
       times_(workspace, [&output](const TimeRow& row) { output.times.add(row); }),
-      latencies_(workspace, [&output](const LatencyRow& row) { output.latencies.add(row); }),
-      timed_(workspace, kTimedAtOnce, [this](std::span<const Timed> batch) { count(batch); }) {}
+      latencies_(workspace, [&output](const LatencyRow& row) { output.latencies.add(row); }) {}
 
 int64_t CrossingTotals::number_of(const KindRow::Key& key) {
   KindRow& row = kinds_[key];
@@ -71,17 +68,30 @@ void CrossingTotals::add(const CopyRow& row) {
   const int64_t wait = or_zero(row.wait_ns);
   if (wait > 0 && wait > row.time_ns) add_held(row);
   const bool shows_latency = row.device_ns != kNull && row.holds_thread();
-  timed_.add({.time = {number_of(key_of(row)), row.time_ns, wait},
-              .start = row.call.start,
-              .unexposed = row.crossing.unexposed,
-              .exposed_if_awaited = row.crossing.exposed_if_awaited,
-              .latency = {row.group, shows_latency ? row.time_ns - row.device_ns : kNull}});
+  const TimeRow::Key time{number_of(key_of(row)), row.time_ns, wait};
+  const LatencyRow::Key latency{row.group, shows_latency ? row.time_ns - row.device_ns : kNull};
+  const Timed& timed =
+      waiting_[waiting_count_++] = {.time = time,
+                                    .start = row.call.start,
+                                    .unexposed = row.crossing.unexposed,
+                                    .exposed_if_awaited = row.crossing.exposed_if_awaited,
+                                    .latency = latency,
+                                    .time_hash = hash_of(time),
+                                    .latency_hash = hash_of(latency)};
+  times_.fetch_slot(timed.time_hash);
+  latencies_.fetch_slot(timed.latency_hash);
+  if (waiting_count_ == waiting_.size()) count_waiting();
 }
 
-void CrossingTotals::count(std::span<const Timed> batch) {
+[[gnu::flatten, gnu::noinline]] void CrossingTotals::count_waiting() {
+  const std::span<const Timed> batch(waiting_.data(), std::exchange(waiting_count_, 0));
   for (const Timed& timed : batch) {
-    if (timed.latency.time_ns != kNull) latencies_[timed.latency].count += 1;
-    TimeRow& row = times_[timed.time];
+    times_.fetch_row(timed.time_hash);
+    latencies_.fetch_row(timed.latency_hash);
+  }
+  for (const Timed& timed : batch) {
+    if (timed.latency.time_ns != kNull) latencies_.at(timed.latency, timed.latency_hash).count += 1;
+    TimeRow& row = times_.at(timed.time, timed.time_hash);
     row.start = row.copies++ == 0 ? timed.start : std::min(row.start, timed.start);
     row.unexposed += timed.unexposed;
     row.exposed_if_awaited += timed.exposed_if_awaited;
@@ -89,7 +99,7 @@ void CrossingTotals::count(std::span<const Timed> batch) {
 }
 
 void CrossingTotals::finish() {
-  timed_.finish();
+  count_waiting();
   kinds_.flush();
   held_.flush();
   times_.flush();

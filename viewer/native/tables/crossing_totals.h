@@ -1,7 +1,6 @@
 // Folds the crossings into the tables of total_rows.h.
 #pragma once
 
-#include "storage/handover.h"
 #include "storage/totals.h"
 #include "tables/rows.h"
 
@@ -16,17 +15,18 @@ class CrossingTotals {
   void finish();
 
  private:
-  // The tables of times are too large for the processor's nearest caches, so another thread waits
-  // for them. This is as much as is worth sending there: one cache line.
+  // The tables of times are too large for the processor's nearest caches. So crossings wait until
+  // the rows of several can be fetched together.
   struct Timed {
     TimeRow::Key time;
     int64_t start;
     double unexposed, exposed_if_awaited;
     // Its time is null if it tells nothing of the latency.
     LatencyRow::Key latency;
+    uint64_t time_hash, latency_hash;
   };
 
-  void count(std::span<const Timed> batch);
+  void count_waiting();
   int64_t number_of(const KindRow::Key& key);
   void add_held(const CopyRow& row);
 
@@ -34,9 +34,10 @@ class CrossingTotals {
   Output& output_;
   Totals<KindRow> kinds_;
   Totals<HeldRow> held_;
-  alignas(64) Totals<TimeRow> times_;
+  Totals<TimeRow> times_;
   Totals<LatencyRow> latencies_;
-  Handover<Timed> timed_;
+  std::array<Timed, 32> waiting_{};
+  size_t waiting_count_ = 0;
 };
 
 }  // namespace xfertrace::tables

@@ -22,7 +22,8 @@ class Relay {
   CopyTables& finish();
 
  private:
-  struct Found {
+  // Whole cache lines, as a part of one is slow to write past the caches.
+  struct alignas(64) Found {
     uint64_t position;
     // Its index in the call, and its flags.
     uint64_t bits;

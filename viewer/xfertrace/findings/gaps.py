@@ -99,6 +99,8 @@ def find(run: Run) -> Iterator[Finding]:
         yield run.finding(
             "gaps", rows, problem, _OVERLAP, idle_ns=idle, busy_ns=busy, staged=staged
         )
+    if not run.database.has("FROM raw.releases"):
+        return
     if rows := run.worthwhile(run.rows(_ALLOCATIONS)):
         allocating, busy, span = (total(rows, key) for key in ("allocating", "busy", "span"))
         problem = (
