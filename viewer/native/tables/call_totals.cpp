@@ -15,7 +15,7 @@ void CallTotals::add(const Call& call) {
   row.process = process_;
   row.calls += 1;
   row.succeeded += call.has_succeeded() ? 1 : 0;
-  using enum CallKind;
+  using enum pb::Call::Kind;
   if (call.kind == COPY || call.has_returned == 0) return;
   if (call.kind == KERNEL) {
     LaunchRow& launch = launches_[{call.duration}];

@@ -21,7 +21,7 @@ void Notable::survey(const Call& call) {
 }
 
 bool Notable::includes(const Call& call) {
-  using enum CallKind;
+  using enum pb::Call::Kind;
   const bool is_routine = call.kind.is_any(COPY, KERNEL, FILL, GRAPH, WAIT, EVENT) ||
                           (call.kind == ORDER && !definitions_.gate_names.contains(call.function));
   return !is_routine || has_post_mortem_ || definitions_.has_checks ||
