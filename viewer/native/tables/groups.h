@@ -17,7 +17,7 @@ class Groups {
   Groups(const Workspace& workspace, Definitions& definitions, Output& output)
       : definitions_(definitions), output_(output), allocation_stacks_(workspace) {}
 
-  // First for all calls, in any order.
+  // First for the calls that make memory or have a search, in any order.
   void survey(const Command& command);
   // Returns the copy's group.
   int64_t add(const CopyRow& row);

@@ -16,7 +16,7 @@ class alignas(64) Notable {
  public:
   explicit Notable(Definitions& definitions) : definitions_(definitions) {}
 
-  // First for all calls, in the order of their starts.
+  // First for the calls that are surveyed, in the order of their starts.
   void survey(const Call& call);
 
   // A post-mortem looks at every call.

@@ -25,8 +25,8 @@ struct Narrowing {
   }
 };
 
-// Turns one process's commands into rows. It sees them in the order of their starts: to survey
-// them, to sample them if the run was sampled, and to tabulate them.
+// Turns one process's commands into rows. It first surveys those that later steps look up. Then it
+// sees all in the order of their starts: once, or twice if the run was sampled.
 class Sweep {
  public:
   Sweep(const Workspace& workspace, int64_t process, Narrowing narrowing, Definitions& definitions,

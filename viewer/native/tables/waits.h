@@ -32,7 +32,7 @@ struct Progress {
 
 class Waits {
  public:
-  // What is known of the events, from a pass over all calls.
+  // What is known of the events, from the survey.
   struct Events {
     explicit Events(const Workspace& workspace) : completions(workspace) {}
     void survey(const Command& command);
