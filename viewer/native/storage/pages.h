@@ -82,7 +82,7 @@ class Pages {
       return slots_.size() - 1;
     }
     // Any other goes by chance, as readers that take turns would each evict the next one's page.
-    const uint32_t slot = goes_on ? slot_ : hash_of(++evictions_) % slots_.size();
+    const uint32_t slot = goes_on ? slot_ : hash_of(std::array{++evictions_}) % slots_.size();
     slot_of_[slots_[slot].page] = kNowhere;
     return slot;
   }
