@@ -20,7 +20,8 @@ from xfertrace.commands.options import (
 from xfertrace.errors import XfertraceError
 from xfertrace.export.results import print_csv, print_json, print_table
 from xfertrace.export.sql import answer, named_in
-from xfertrace.export.tables import tables_with
+from xfertrace.export.tables import ReportTables, Tables
+from xfertrace.report.build import analyse, build_report
 
 
 def query(
@@ -43,13 +44,16 @@ def query(
         # A name may have letters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
     selection = choose(trace, job, rank, device, start, end)
-    with (
-        tables_with(named_in(sql), selection, parse_source_map(source_map)) as tables,
-        contextlib.ExitStack() as held,
-    ):
+    moved = parse_source_map(source_map)
+    with contextlib.ExitStack() as held:
+        # A report is much less work than a row for each copy, and may be at hand already.
+        needs_rows = not ReportTables.HELD.issuperset(named_in(sql))
+        analysis = held.enter_context(analyse(selection, moved)) if needs_rows else None
+        report = analysis.report if analysis else build_report(selection, moved)
         # The bar must be gone before the first row is printed.
         with progress.step("Running the query"):
+            tables = Tables(analysis) if analysis else ReportTables(report)
             result = held.enter_context(answer(tables, sql))
         show(result, sys.stdout)
-    for warning in tables.report.warnings:
+    for warning in report.warnings:
         print(f"xfertrace: {warning}", file=sys.stderr)

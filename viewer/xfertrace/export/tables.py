@@ -1,18 +1,15 @@
 """The four tables that docs/tables.md defines. Their columns are a promise: only add to the end."""
 
-import contextlib
 import enum
 import json
-from collections.abc import Iterable, Iterator, Mapping
 from importlib import resources
 
 import pyarrow as pa
 
 from xfertrace.export.lookups import add_lookups, table_of
-from xfertrace.report.build import Analysis, analyse, build_report
+from xfertrace.report.build import Analysis
 from xfertrace.report.formats import SPREAD_COLUMNS, flattened
 from xfertrace.report.model import Report
-from xfertrace.trace.jobs import Selection
 
 
 class Table(str, enum.Enum):
@@ -91,15 +88,3 @@ class Tables(ReportTables):
     def read(self, table: Table) -> pa.RecordBatchReader:
         """Finish one reader before asking for the next."""
         return super().read(table) if table in self.HELD else self.database.batches(_QUERIES[table])
-
-
-@contextlib.contextmanager
-def tables_with(
-    wanted: Iterable[Table], selection: Selection, source_map: Mapping[str, str]
-) -> Iterator[ReportTables]:
-    """A report is much less work than a row for each copy, and may be at hand already."""
-    if ReportTables.HELD.issuperset(wanted):
-        yield ReportTables(build_report(selection, source_map))
-    else:
-        with analyse(selection, source_map) as analysis:
-            yield Tables(analysis)
