@@ -12,9 +12,12 @@
 #include "loader/invocation.h"
 #include "loader/thunk.h"
 #include "record/flusher.h"
+#include "record/messages.h"
 #include "record/settings.h"
 #include "record/uncancellable.h"
+#include "record/waiting.h"
 #include "record/writer.h"
+#include "search.h"
 
 namespace xfertrace::cupti {
 namespace {
@@ -23,11 +26,17 @@ namespace {
 constexpr std::array kKinds = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
                                CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL};
 
-// CUPTI is never finalised: that races with threads that are still copying.
+constexpr const char* kProgramHasIt = "the program's own profiler has CUPTI";
+
+// CUPTI is finalised only to make way for another copy: that races with threads that are copying.
 struct Session {
   std::atomic<bool> has_started{false};
+  std::atomic<bool> is_subscribing{false};
   std::atomic<bool> is_recording{false};
   std::atomic<bool> is_wanted_by_program{false};
+  // Whether `library` has taken the driver, which it keeps after it has stopped recording.
+  std::atomic<bool> holds_driver{false};
+  std::atomic<bool> has_handed_over{false};
   std::atomic<bool> is_exiting{false};
   std::atomic<bool> times_copies{true};
   std::atomic<int> copies_to_time{0};
@@ -70,7 +79,8 @@ void on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId /
 }
 
 void lend_buffer(uint8_t** buffer, size_t* size, size_t* most_records) {
-  *buffer = take_buffer();
+  // Our callbacks stay until the program registers its own, which would get the buffer and free it.
+  *buffer = session().has_handed_over ? nullptr : take_buffer();
   *size = *buffer != nullptr ? kBufferSize : 0;
   *most_records = 0;
   if (*buffer != nullptr) ++session().lent_buffers;
@@ -90,7 +100,8 @@ void read_buffer(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer, si
 // By name, as the ids of later variants are not in our headers.
 void enable_callbacks(const Session& active) {
   constexpr uint32_t kMostCallbackIds = 2048;
-  constexpr std::array kTimed = {"cuMemcpy", "cuMemset", "cuLaunch", "cuGraphLaunch"};
+  constexpr std::array kTimed = {"cuMemcpy", "cuFabricCpy", "cuMemset", "cuLaunch",
+                                 "cuGraphLaunch"};
   for (uint32_t id = 1; id < kMostCallbackIds; ++id) {
     const char* name = nullptr;
     if (active.library.cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) !=
@@ -114,31 +125,75 @@ void stop(Session& active) {
   active.library.cuptiUnsubscribe(active.subscriber);
 }
 
+CUptiResult subscribe(Session& active) {
+  const Library& library = active.library;
+  CUptiResult result = library.cuptiSubscribe(&active.subscriber, on_callback, nullptr);
+  if (result != CUPTI_SUCCESS) return result;
+  enable_callbacks(active);
+  result = library.cuptiActivityRegisterCallbacks(lend_buffer, read_buffer);
+  for (const CUpti_ActivityKind kind : kKinds) {
+    if (result == CUPTI_SUCCESS) result = library.cuptiActivityEnable(kind);
+  }
+  if (result != CUPTI_SUCCESS) {
+    stop(active);
+    // Otherwise it would keep the driver from the next copy that is tried.
+    library.cuptiFinalize();
+  }
+  return result;
+}
+
+struct Attempt {
+  // Empty after success.
+  std::string why_not;
+  bool is_worth_another = false;
+};
+
+Attempt try_copy(Session& active, const std::string& path, bool is_programs) {
+  std::string why_not;
+  std::optional<Library> loaded = load_library(path, why_not);
+  // A copy of the program's that we cannot read may work well for its own profiler, which a second
+  // copy would lock out.
+  if (!loaded) return {why_not, !is_programs};
+  active.library = std::move(*loaded);
+
+  // Set before the program's wish is read. hand_over() does the reverse, so one sees the other.
+  active.is_subscribing = true;
+  if (active.is_wanted_by_program) return {kProgramHasIt};
+  const CUptiResult result = subscribe(active);
+  if (result == CUPTI_SUCCESS) return {};
+  active.is_subscribing = false;
+  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
+    return {"another profiler has CUPTI"};
+  const char* error = "an unknown error";
+  active.library.cuptiGetResultString(result, &error);
+  return {active.library.path + " failed with " + error, true};
+}
+
 // Returns why it could not, or nothing.
 std::string begin_recording(Session& active) {
   if (settings().timing == Timing::HOST) return "XFERTRACE_TIMING is host";
-  if (active.is_wanted_by_program) return "the program's own profiler has CUPTI";
+  if (active.is_wanted_by_program) return kProgramHasIt;
+  if (!settings().cupti.empty()) return try_copy(active, settings().cupti, false).why_not;
+
+  std::string reasons;
+  const auto ends_search = [&](const std::string& path, bool is_programs) {
+    const Attempt attempt = try_copy(active, path, is_programs);
+    const bool adds = !attempt.why_not.empty() && !reasons.empty();
+    reasons = adds ? reasons + ", and " + attempt.why_not : attempt.why_not;
+    return !attempt.is_worth_another;
+  };
+  const std::vector<std::string> programs = loaded_copies();
+  for (const std::string& path : programs) {
+    if (ends_search(path, true)) return reasons;
+  }
   int driver_version = 0;
   cuda::driver::version(&driver_version);
-  std::string why_not;
-  std::optional<Library> loaded = load_library(driver_version, why_not);
-  if (!loaded) return why_not;
-  const Library& library = active.library = std::move(*loaded);
-
-  CUptiResult result = library.cuptiSubscribe(&active.subscriber, on_callback, nullptr);
-  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) return "another profiler has CUPTI";
-  if (result == CUPTI_SUCCESS) {
-    enable_callbacks(active);
-    result = library.cuptiActivityRegisterCallbacks(lend_buffer, read_buffer);
-    for (const CUpti_ActivityKind kind : kKinds) {
-      if (result == CUPTI_SUCCESS) result = library.cuptiActivityEnable(kind);
-    }
-    if (result == CUPTI_SUCCESS) return {};
-    stop(active);
+  for (const std::string& path : installed_copies(driver_version)) {
+    if (std::ranges::count(programs, path) == 0 && ends_search(path, false)) return reasons;
   }
-  const char* error = "an unknown error";
-  library.cuptiGetResultString(result, &error);
-  return library.path + " failed with " + error;
+  if (!reasons.empty()) return reasons;
+  return "CUPTI was not found; install the extra " + package_for(driver_version) +
+         ", or set XFERTRACE_CUPTI to a libcupti.so";
 }
 
 void flush(Session& active, uint32_t flags) {
@@ -173,6 +228,19 @@ void switch_copy_records(Session& active) {
   active.times_copies = is_wanted;
 }
 
+void stop_for_program(Session& active) {
+  if (!active.is_recording) return;
+  const Flusher::Pause pause;
+  const Uncancellable uncancellable;
+  const std::lock_guard lock(active.switching);
+  if (!active.is_recording) return;
+  stop(active);
+  // Only now may another thread's claim pass without the lock.
+  active.has_handed_over = true;
+  active.is_recording = false;
+  note(Timing::HOST, "the program's own profiler took over CUPTI");
+}
+
 void flush_at_exit() {
   Flusher::get().stop();
   if (is_amid_call()) return;
@@ -190,14 +258,16 @@ void start() {
   const Uncancellable uncancellable;
   const uint64_t begun = now();
   const std::string why_not = begin_recording(active);
+  const uint64_t ready = now();
+  active.is_recording = active.holds_driver = why_not.empty();
+  active.is_subscribing = false;
   emit_stall(pb::Stall::Reason::DEVICE_TIMING, begun);
   if (!why_not.empty()) return note(Timing::HOST, why_not);
-  note(settings().timing, active.library.path);
-  active.is_recording = true;
+  emit(event::TimingSpan{Api::CUDA, settings().timing, active.library.path, ready});
   Flusher::get().add(Flusher::Source::kCuda, flush_in_background);
   // Registered after the handlers of the driver and of CUPTI, so it runs before them.
   std::atexit(flush_at_exit);
-  if (active.is_wanted_by_program) hand_over();
+  if (active.is_wanted_by_program) stop_for_program(active);
 }
 
 void prepare_call() {
@@ -225,16 +295,27 @@ CopyTiming::~CopyTiming() {
   if (is_wanted_) --session().copies_to_time;
 }
 
-void hand_over() {
+void hand_over(Invocation& claim) {
   Session& active = session();
   active.is_wanted_by_program = true;
-  if (!active.is_recording) return;
-  const Flusher::Pause pause;
+  // If another thread is subscribing just now, we would later switch off what this call enables.
+  wait_at_most(kSecond, [&active] { return !active.is_subscribing; });
+  stop_for_program(active);
+  if (!active.holds_driver) return;
+  const std::string theirs(library_of(claim.target()));
+  if (theirs == active.library.path || !active.holds_driver.exchange(false)) return;
+
+  // The call is for another copy of CUPTI, and the driver serves only one. This is the one place
+  // where the recorder waits for the device, as finalising does.
   const Uncancellable uncancellable;
-  const std::lock_guard lock(active.switching);
-  if (!active.is_recording.exchange(false)) return;
-  stop(active);
-  note(Timing::HOST, "the program's own profiler took over CUPTI");
+  active.library.cuptiFinalize();
+  if (claim.forward() == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
+    const std::string advice =
+        "the program's own profiler cannot start, as " + active.library.path +
+        " does not let go of the driver; run again with XFERTRACE_CUPTI=" + theirs;
+    say(advice);
+    note(Timing::HOST, advice);
+  }
 }
 
 NodeClones::NodeClones() { watcher = this; }

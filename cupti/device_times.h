@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <unordered_map>
 
+#include "loader/invocation.h"
+
 namespace xfertrace::cupti {
 
 // Begins to record device times, or notes in the trace why it cannot. Only the first call counts.
@@ -36,8 +38,9 @@ class CopyTiming {
   bool is_wanted_;
 };
 
-// CUPTI serves one client, so the program's own profiler gets it for the rest of the run.
-void hand_over();
+// CUPTI serves one client, so the program's own profiler gets it for the rest of the run. `claim`
+// is that profiler's call.
+void hand_over(Invocation& claim);
 
 // Instantiating a graph clones its nodes, and the device's records name the clones. While one of
 // these lives, it learns the clones that its thread makes.

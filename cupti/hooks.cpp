@@ -1,6 +1,7 @@
 // The calls by which a profiler inside the program claims CUPTI.
 #include <cupti_activity.h>
 #include <cupti_callbacks.h>
+#include <cupti_profiler_target.h>
 
 #include "device_times.h"
 #include "loader/thunk.h"
@@ -9,20 +10,21 @@
 namespace xfertrace {
 namespace {
 
-void claim(Invocation& /*invocation*/, const auto&... /*arguments*/) { cupti::hand_over(); }
+void claim(Invocation& invocation, const auto&... /*arguments*/) { cupti::hand_over(invocation); }
 
 }  // namespace
 
-#define CUPTI_HOOKS(X) \
-  X(cuptiSubscribe) X(cuptiSubscribe_v2) X(cuptiActivityRegisterCallbacks) X(cuptiFinalize)
-
-#define DEFINE(name) \
+#define HOOK(name) \
   XFERTRACE_DEFINE_HOOK(Row_##name, Api::NO_API, #name, #name, 0, decltype(&::name), claim)
-CUPTI_HOOKS(DEFINE)
+#include "hooks.def"
+#undef HOOK
 
 std::span<Hook* const> cupti_hooks() {
-#define LIST(name) &Row_##name::hook,
-  static constexpr std::initializer_list<Hook*> kHooks = {CUPTI_HOOKS(LIST)};
+#define HOOK(name) &Row_##name::hook,
+  static constexpr std::initializer_list<Hook*> kHooks = {
+#include "hooks.def"
+  };
+#undef HOOK
   return kHooks;
 }
 

@@ -1,4 +1,4 @@
-// Finding and loading CUPTI. Linking it would put our copy ahead of the one that the program ships.
+// Loading CUPTI. Linking it would put our copy ahead of the one that the program ships.
 #pragma once
 
 #include <cupti_activity.h>
@@ -7,7 +7,6 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 namespace xfertrace::cupti {
 
@@ -19,6 +18,7 @@ namespace xfertrace::cupti {
   X(cuptiActivityGetNumDroppedRecords) \
   X(cuptiActivityRegisterCallbacks)    \
   X(cuptiEnableCallback)               \
+  X(cuptiFinalize)                     \
   X(cuptiGetCallbackName)              \
   X(cuptiGetGraphNodeId)               \
   X(cuptiGetResultString)              \
@@ -36,7 +36,7 @@ struct Library {
   uint32_t version = 0;
 };
 
-// The first usable copy. Otherwise `why_not` says what is wrong, and what would mend it.
-std::optional<Library> load_library(int driver_version, std::string& why_not);
+// If that copy is of no use, `why_not` says what is wrong with it.
+std::optional<Library> load_library(const std::string& path, std::string& why_not);
 
 }  // namespace xfertrace::cupti

@@ -58,11 +58,6 @@ void publish(char* at, Word value) {  // NOLINT(readability-non-const-parameter)
   asm volatile("mov %1, (%0)" : : "r"(at), "r"(value) : "memory");
 }
 
-// Atomically adds one to the eight bytes at `at`, which must lie within one cache line.
-inline void increment(char* at) {  // NOLINT(readability-non-const-parameter): the asm writes it
-  asm volatile("lock incq (%0)" : : "r"(at) : "memory", "cc");
-}
-
 }  // namespace xfertrace::processor
 
 #define XFERTRACE_ASM_FUNCTION(symbol, body)                                                    \

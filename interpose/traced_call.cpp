@@ -8,6 +8,7 @@
 #include "openacc/directives.h"
 #include "record/flusher.h"
 #include "record/labels.h"
+#include "record/limits.h"
 #include "record/notify.h"
 #include "record/ranges.h"
 #include "record/sampling.h"
@@ -62,6 +63,7 @@ TracedCall::TracedCall(Invocation& invocation, const event::Call& call)
     : invocation_(invocation), call_(call) {
   call_.thread = thread_id();
   call_.range = current_range();
+  record_reached_limits();
   call_.function = invocation.hook().name_id();
   // Frameworks record events by the thousand, and nothing is ever blamed on one.
   if (call.kind != CallKind::ORDER) provenance_.find(call_);
@@ -103,11 +105,8 @@ void TracedCall::add_evidence(event::Return& result) {
     result.host_node_plus_one =
         host_node_plus_one(call_.device.id, host->side.address + host->extent() / 2);
   }
-  // CUDA is done with pageable memory when its call returns.
-  const bool is_pageable = host->copy.host_memory == HostMemory::PAGEABLE;
-  const bool is_done = call_.blocking || (is_pageable && invocation_.hook().api() == Api::CUDA);
+  const bool is_done = !host->is_used_after_return(call_, invocation_.hook().api());
   result.hash = settings().hashes && is_done && !host->is_upload() ? content_hash(*host) : hash_;
-  if (is_checking && is_pageable && !is_done) watch_host_memory(*host);
 }
 
 void TracedCall::finish(event::Return result) {
@@ -115,9 +114,9 @@ void TracedCall::finish(event::Return result) {
   result.duration = end_ - start_;
   if (start_ - call_.time >= kMicrosecond) result.delay = start_ - call_.time;
   result.usage = usage_;
-  if (result.result == 0 && (usage_.counted || settings().hashes || is_checking))
-    add_evidence(result);
+  if (result.result == 0 && (usage_.counted || settings().hashes)) add_evidence(result);
   if (id_ != 0 && !Writer::of_this_thread().write(result)) count_lost_call();
+  if (result.result == 0 && is_checking) watch_pending_copies(call_, id_, invocation_.hook().api());
   if (settings().notify != 0 && result.result == 0) {
     notify_call(invocation_.hook().api(), call_, id_, provenance_.was_searched());
   }

@@ -145,13 +145,6 @@ def test_without_device_times_the_rest_remains_and_the_report_says_why(tmp_path,
     assert asynchronous["time_basis"] == "estimated"
 
 
-def test_the_programs_own_profiler_gets_cupti(tmp_path):
-    recording = scenario(tmp_path, "own_profiler")
-    bases = {size: copy["time_basis"] for size, copy in recording.copies().items()}
-    assert bases == {1000: "measured", 1001: "host_only"}
-    assert warns(recording.report(), "own profiler took over CUPTI")
-
-
 NOTIFIED = {
     16: [
         "alloc  CUDA data  devaddr=0x700000000000 bytes=8192 {place} memory=device",

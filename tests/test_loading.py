@@ -25,9 +25,8 @@ def test_it_needs_only_glibc():
 def test_it_exports_only_its_hooks():
     expected = {"dlsym", "dlclose", "clGetLayerInfo", "clInitLayer", "clInitLayerWithProperties"}
     expected |= {"xfertrace_label_v1", "InitializeInjectionNvtx2", "acc_register_library"}
-    expected |= {"dlerror", "InitializeInjection", "cuptiFinalize"}
+    expected |= {"dlerror", "dlopen", "InitializeInjection"}
     expected |= {"xfertrace_check_start_v1", "xfertrace_check_release_v1"}
-    expected |= {"cuptiSubscribe", "cuptiSubscribe_v2", "cuptiActivityRegisterCallbacks"}
     expected |= hooked_symbols()
     listing = execute("nm", "-D", "--defined-only", recorder_library()).stdout
     assert {line.split()[-1] for line in listing.splitlines()} == expected

@@ -86,8 +86,7 @@ def test_what_the_ranks_dropped_is_summed(tmp_path):
     assert (report["lost_events"], report["lost_device_records"]) == (5000, 15)
     assert not report["complete"]
     assert report["warnings"] == [
-        "5 processes (ranks 0-4) made calls that could not be written, as with a full disk or at"
-        " XFERTRACE_MAX_SIZE.",
+        "5 processes (ranks 0-4) made calls that could not be written. The trace does not say why.",
         "In all, 5,000 calls were lost.",
         "CUPTI dropped 15 records.",
     ]

@@ -13,6 +13,22 @@ from support.tracing import BIN, STAND_IN, total, warns
 from xfertrace.installation import recorder_library
 
 STORM = 50_000
+# Fails the allocation of the recorder's that FAILING counts to.
+FAILING_MALLOC = """
+    #include <dlfcn.h>
+    #include <stdlib.h>
+    #include <string.h>
+    #include <unistd.h>
+    void* __libc_malloc(size_t);
+    static long left;
+    __attribute__((constructor)) static void arm(void) { left = atol(getenv("FAILING")); }
+    void* malloc(size_t size) {
+      Dl_info caller;
+      int is_ours = left > 0 && dladdr(__builtin_return_address(0), &caller) &&
+                    strstr(caller.dli_fname, "libxfertrace") != NULL;
+      return is_ours && --left == 0 && write(1, "failed", 6) ? NULL : __libc_malloc(size);
+    }
+"""
 
 
 def assert_stopped_at(size, recording, reason):
@@ -21,6 +37,8 @@ def assert_stopped_at(size, recording, reason):
     report = recording.report()
     assert not report["complete"]
     assert total(report)[0] + report["lost_events"] == STORM
+    [lost] = (warning for warning in report["warnings"] if "calls could not be written" in warning)
+    assert reason in lost
     assert [w for w in report["warnings"] if "damaged" in w or "cut short" in w] == []
     assert report["post_mortems"] == []
 
@@ -65,28 +83,23 @@ def test_descriptors_that_are_closed_and_reused_amid_a_write(tmp_path, traits):
 
 
 def test_any_one_of_the_recorders_allocations_may_fail(tmp_path):
-    source = """
-        #include <dlfcn.h>
-        #include <stdlib.h>
-        #include <string.h>
-        #include <unistd.h>
-        void* __libc_malloc(size_t);
-        static long left;
-        __attribute__((constructor)) static void arm(void) { left = atol(getenv("FAILING")); }
-        void* malloc(size_t size) {
-          Dl_info caller;
-          int is_ours = left > 0 && dladdr(__builtin_return_address(0), &caller) &&
-                        strstr(caller.dli_fname, "libxfertrace") != NULL;
-          return is_ours && --left == 0 && write(1, "failed", 6) ? NULL : __libc_malloc(size);
-        }
-    """
     # First in the list, its constructor runs after the recorder's.
-    preload = f"{build_library(tmp_path / 'short.so', source)} {recorder_library()}"
+    preload = f"{build_library(tmp_path / 'short.so', FAILING_MALLOC)} {recorder_library()}"
     for number in itertools.count(1):
         env = {"LD_PRELOAD": preload, "FAILING": number}
         if live(tmp_path, "once", env=env).stdout != "failed":
             break
     assert number > 50
+
+
+def test_the_report_says_when_the_recorder_ran_out_of_memory(tmp_path):
+    preload = f"{build_library(tmp_path / 'short.so', FAILING_MALLOC)} {recorder_library()}"
+    recording = live(tmp_path, "churn", env={"LD_PRELOAD": preload, "FAILING": 400})
+    assert recording.stderr.count("out of memory") == 1
+    report = recording.report()
+    assert not report["complete"]
+    assert warns(report, "the recorder ran out of memory")
+    assert not warns(report, "could not be written")
 
 
 def test_an_unusable_directory_gives_one_warning(tmp_path):

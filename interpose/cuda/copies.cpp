@@ -47,12 +47,37 @@ void copy_between_arrays(Invocation& invocation, CUarray target, size_t target_o
 }
 
 void copy_batch(Invocation& invocation, const CUdeviceptr* targets, const CUdeviceptr* sources,
-                const size_t* sizes, size_t count, CUmemcpyAttributes* /*attributes*/,
-                size_t* /*attribute_indices*/, size_t /*attribute_count*/, CUstream stream) {
+                const size_t* sizes, size_t count, const CUmemcpyAttributes* attributes,
+                const size_t* attribute_indices, size_t attribute_count, CUstream stream) {
+  if (targets == nullptr || sources == nullptr || sizes == nullptr) count = 0;
+  if (attributes == nullptr || attribute_indices == nullptr) attribute_count = 0;
   std::vector<event::Copy> copies;
-  if (targets != nullptr && sources != nullptr && sizes != nullptr) {
-    for (size_t i = 0; i < count; ++i)
-      copies.push_back(unified_copy(targets[i], sources[i], sizes[i]));
+  // Each set of attributes holds from its index up to the next one's.
+  for (size_t i = 0, begun = 0; i < count; ++i) {
+    while (begun < attribute_count && attribute_indices[begun] <= i) ++begun;
+    event::Copy& copy = copies.emplace_back(unified_copy(targets[i], sources[i], sizes[i]));
+    if (begun > 0) set_access_order(copy, attributes[begun - 1].srcAccessOrder);
+  }
+  record_copies(invocation, copies, stream);
+}
+
+void copy_with_attributes(Invocation& invocation, CUdeviceptr target, CUdeviceptr source,
+                          size_t bytes, const CUmemcpyAttributes* attributes, CUstream stream) {
+  const size_t first = 0;
+  copy_batch(invocation, &target, &source, &bytes, 1, attributes, &first, 1, stream);
+}
+
+void copy_3d_with_attributes(Invocation& invocation, const CUDA_MEMCPY3D_BATCH_OP* operation,
+                             unsigned long long flags, CUstream stream) {
+  copy_3d_batch(invocation, 1, operation, flags, stream);
+}
+
+void copy_fabric_batch(Invocation& invocation, size_t count, const void* operations,
+                       unsigned long long /*flags*/, CUstream stream) {
+  std::vector<event::Copy> copies;
+  for (size_t i = 0; operations != nullptr && i < count; ++i) {
+    const FabricCopy& operation = static_cast<const FabricCopy*>(operations)[i];
+    if (operation.bytes > 0) copies.push_back(copy_of(operation));
   }
   record_copies(invocation, copies, stream);
 }

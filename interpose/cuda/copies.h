@@ -54,10 +54,17 @@ void copy_shaped(Invocation& invocation, const auto* parameters, StreamArgument 
 }
 
 void copy_batch(Invocation& invocation, const CUdeviceptr* targets, const CUdeviceptr* sources,
-                const size_t* sizes, size_t count, CUmemcpyAttributes* attributes,
-                size_t* attribute_indices, size_t attribute_count, CUstream stream);
+                const size_t* sizes, size_t count, const CUmemcpyAttributes* attributes,
+                const size_t* attribute_indices, size_t attribute_count, CUstream stream);
 void copy_3d_batch(Invocation& invocation, size_t count, const CUDA_MEMCPY3D_BATCH_OP* operations,
                    unsigned long long flags, CUstream stream);
+
+void copy_with_attributes(Invocation& invocation, CUdeviceptr target, CUdeviceptr source,
+                          size_t bytes, const CUmemcpyAttributes* attributes, CUstream stream);
+void copy_3d_with_attributes(Invocation& invocation, const CUDA_MEMCPY3D_BATCH_OP* operation,
+                             unsigned long long flags, CUstream stream);
+void copy_fabric_batch(Invocation& invocation, size_t count, const void* operations,
+                       unsigned long long flags, CUstream stream);
 
 // CUDA 12.8 had an output for the index of the copy that failed.
 void copy_batch_12080(Invocation& invocation, const CUdeviceptr* targets,

@@ -111,8 +111,32 @@ event::Copy copy_of(const CUDA_MEMCPY3D_BATCH_OP& operation) {
   const uint64_t element = element_size_of(operation);
   if (element == 0) emit(event::Loss{pb::Loss::Kind::UNKNOWN_SIZE});
   const CUextent3D& extent = operation.extent;
-  return shaped_copy(in_bytes(operation.src, element), in_bytes(operation.dst, element),
-                     {extent.width * element, extent.height, extent.depth});
+  event::Copy copy = shaped_copy(in_bytes(operation.src, element), in_bytes(operation.dst, element),
+                                 {extent.width * element, extent.height, extent.depth});
+  set_access_order(copy, operation.srcAccessOrder);
+  return copy;
+}
+
+event::Copy copy_of(const FabricCopy& operation) {
+  const auto is_local = [](const FabricCopy::Side& side) { return side.type == side.kPointer; };
+  const auto operand = [&](const FabricCopy::Side& side) {
+    return is_local(side) ? linear_operand(side.pointer, CU_MEMORYTYPE_UNIFIED)
+                          : Operand{{.address = side.endpoint_offset}};
+  };
+  event::Copy copy = copy_of(operand(operation.source), operand(operation.target), operation.bytes);
+  if (copy.direction == Direction::DtoD &&
+      !(is_local(operation.source) && is_local(operation.target))) {
+    copy.direction = Direction::PtoP;
+  }
+  set_access_order(copy, CU_MEMCPY_SRC_ACCESS_ORDER_STREAM);
+  return copy;
+}
+
+// A download's host memory is its target, which is always written in the order of the stream.
+void set_access_order(event::Copy& copy, CUmemcpySrcAccessOrder order) {
+  const bool is_read_at_once =
+      copy.direction == Direction::HtoD && order == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL;
+  copy.host_use = is_read_at_once ? HostUse::kDuringCall : HostUse::kAfterReturn;
 }
 
 }  // namespace xfertrace::cuda

@@ -3,6 +3,7 @@
 
 #include <cuda.h>
 
+#include "cuda/newer_calls.h"
 #include "record/shape.h"
 
 namespace xfertrace::cuda {
@@ -17,5 +18,9 @@ event::Copy copy_of(const CUDA_MEMCPY2D& parameters);
 event::Copy copy_of(const CUDA_MEMCPY3D& parameters);
 event::Copy copy_of(const CUDA_MEMCPY3D_PEER& parameters);
 event::Copy copy_of(const CUDA_MEMCPY3D_BATCH_OP& operation);
+event::Copy copy_of(const FabricCopy& operation);
+
+// For the calls that let the program choose when the source is read.
+void set_access_order(event::Copy& copy, CUmemcpySrcAccessOrder order);
 
 }  // namespace xfertrace::cuda

@@ -48,4 +48,11 @@ DeviceId current_device() {
   return driver::current_device(&ordinal) == CUDA_SUCCESS ? device_id(ordinal) : DeviceId{};
 }
 
+DeviceId device_of(CUcontext context) {
+  if (context == nullptr) return current_device();
+  CUdevice ordinal = 0;
+  return driver::context_device(&ordinal, context) == CUDA_SUCCESS ? device_id(ordinal)
+                                                                   : DeviceId{};
+}
+
 }  // namespace xfertrace::cuda

@@ -16,6 +16,7 @@ namespace xfertrace::cuda::driver {
 XFERTRACE_CUDA_QUERY(allocation_properties, cuMemGetAllocationPropertiesFromHandle);
 XFERTRACE_CUDA_QUERY(array_descriptor, cuArray3DGetDescriptor_v2);
 XFERTRACE_CUDA_QUERY(child_graph, cuGraphChildGraphNodeGetGraph);
+XFERTRACE_CUDA_QUERY(context_device, cuCtxGetDevice_v2);
 XFERTRACE_CUDA_QUERY(copy_node_parameters, cuGraphMemcpyNodeGetParams);
 XFERTRACE_CUDA_QUERY(current_device, cuCtxGetDevice);
 XFERTRACE_CUDA_QUERY(device_memory, cuDeviceTotalMem_v2);

@@ -13,6 +13,7 @@
 #include "device_times.h"
 #include "origin/stacks.h"
 #include "record/locals.h"
+#include "record/writer.h"
 
 namespace xfertrace::cuda {
 namespace {
@@ -42,6 +43,8 @@ void with_nodes(CUgraphExec executable, const Action& action) {
 // A graph keeps every copy as a 3D one.
 event::Copy node_copy(const CUDA_MEMCPY3D& parameters) {
   event::Copy copy = copy_of(parameters);
+  // A node reaches its host memory when it runs, even if that is pageable.
+  copy.host_use = HostUse::kAfterReturn;
   if (copy.shape[1] == 1 && copy.shape[2] == 1) {
     copy.shape = {};
     copy.source.pitch = copy.source.slice_pitch = copy.target.pitch = copy.target.slice_pitch = 0;
@@ -72,6 +75,9 @@ void collect_copies(CUgraph graph, std::vector<CUgraphNode>& path, CopyNodes& in
     } else if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
                driver::child_graph(node, &child) == CUDA_SUCCESS) {
       collect_copies(child, path, into);
+    } else if (const int number = type;
+               number == kMemcpyBatchNode || number == kFabricCopyBatchNode) {
+      emit(event::Loss{pb::Loss::Kind::BATCH_NODES});
     }
     path.pop_back();
   }

@@ -7,6 +7,7 @@
 #include "cuda/graphs.h"
 #include "cuda/kernels.h"
 #include "cuda/memory.h"
+#include "cuda/newer_calls.h"
 #include "cuda/node_origins.h"
 #include "cuda/streams.h"
 #include "cuda/waits.h"

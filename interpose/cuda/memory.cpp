@@ -5,6 +5,7 @@
 #include "cuda/cuda_call.h"
 #include "cuda/devices.h"
 #include "cuda/driver.h"
+#include "cuda/newer_calls.h"
 #include "device_times.h"
 #include "record/names.h"
 #include "record/writer.h"
@@ -110,10 +111,18 @@ void map_range(Invocation& invocation, CUdeviceptr address, size_t bytes, size_t
   CUmemAllocationProp properties{};
   if (!made.succeeded() || driver::allocation_properties(&properties, handle) != CUDA_SUCCESS)
     return;
-  if (properties.location.type == CU_MEM_LOCATION_TYPE_DEVICE) {
-    remember(made, MemoryKind::DEVICE, address, bytes, device_id(properties.location.id));
-  } else {
-    remember(made, MemoryKind::PINNED, address, bytes, current_device());
+  const CUmemLocation& place = properties.location;
+  switch (static_cast<int>(place.type)) {
+    case CU_MEM_LOCATION_TYPE_HOST:
+    case CU_MEM_LOCATION_TYPE_HOST_NUMA:
+    case CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT:
+      return remember(made, MemoryKind::PINNED, address, bytes, current_device());
+    case CU_MEM_LOCATION_TYPE_DEVICE:
+      return remember(made, MemoryKind::DEVICE, address, bytes, device_id(place.id));
+    case kLocalityDomainLocation:
+      return remember(made, MemoryKind::DEVICE, address, bytes, device_id(place.id & 0xFF));
+    // Such as a device that this process cannot see.
+    default: return remember(made, MemoryKind::DEVICE, address, bytes, {});
   }
 }
 
@@ -152,11 +161,16 @@ void get_global(Invocation& invocation, const CUdeviceptr* address, size_t*& byt
   const CudaCall made(invocation, call_of(CallKind::STARTUP));
   bytes = given;
   if (!made.succeeded() || address == nullptr) return;
+  // The runtime finds each __managed__ variable with cuLibraryGetManaged. Other callers may not.
+  const std::optional<KnownMemory> known = ask_driver_about(*address);
+  const bool is_managed = invocation.hook().name() == "cuLibraryGetManaged" ||
+                          (known && known->kind == MemoryKind::MANAGED);
   emit(event::Memory{.kind = MemoryKind::GLOBAL,
                      .address = *address,
                      .bytes = given != nullptr ? *given : own,
                      .device = current_device().id,
                      .name = intern(name).id,
+                     .is_managed = is_managed,
                      .id = next_id<event::Memory>(),
                      .call = made.id()});
 }

@@ -24,7 +24,7 @@ void add_copy_node(Invocation& invocation, CUgraphNode* node, CUgraph graph,
                    const CUgraphNode* after, size_t count, const CUDA_MEMCPY3D* parameters,
                    CUcontext context);
 
-// The parameters come last in both versions of cuGraphAddNode.
+// The parameters come last in every version of cuGraphAddNode.
 void add_node(Invocation& invocation, const auto&... arguments) {
   set_node(invocation, nullptr, std::get<sizeof...(arguments) - 1>(std::tie(arguments...)));
 }

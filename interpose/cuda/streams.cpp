@@ -1,5 +1,6 @@
 #include "cuda/streams.h"
 
+#include "cuda/cuda_call.h"
 #include "cuda/devices.h"
 #include "cuda/driver.h"
 #include "record/range_map.h"
@@ -24,6 +25,8 @@ struct LegacyStreams : Streams {
 };
 struct PerThreadStreams : Streams {};
 
+struct GreenContexts : RangeMap<DeviceId> {};
+
 Streams& streams() { return ProcessLocal<Streams>::get(); }
 
 KnownStream define(Streams& table, uintptr_t key, CUstream handle, DeviceId device, Order order,
@@ -32,6 +35,11 @@ KnownStream define(Streams& table, uintptr_t key, CUstream handle, DeviceId devi
   emit(event::Stream{stream.id, address_of(handle), device.id, order, thread});
   table.insert(key, 1, stream);
   return stream;
+}
+
+void define_created(CUstream handle, DeviceId device, unsigned flags) {
+  const Order order = (flags & CU_STREAM_NON_BLOCKING) != 0 ? Order::INDEPENDENT : Order::BLOCKING;
+  define(streams(), address_of(handle), handle, device, order);
 }
 
 KnownStream legacy_stream() {
@@ -79,14 +87,21 @@ bool is_capturing(const Invocation& invocation, StreamArgument stream) {
 }
 
 void create_stream(Invocation& invocation, CUstream* stream, unsigned flags, int /*priority*/) {
-  if (invocation.forward() != CUDA_SUCCESS) return;
-  const Order order = (flags & CU_STREAM_NON_BLOCKING) != 0 ? Order::INDEPENDENT : Order::BLOCKING;
-  define(streams(), address_of(*stream), *stream, current_device(), order);
+  if (invocation.forward() == CUDA_SUCCESS) define_created(*stream, current_device(), flags);
 }
 
-void create_green_stream(Invocation& invocation, CUstream* stream, CUgreenCtx /*context*/,
-                         unsigned flags, int priority) {
-  create_stream(invocation, stream, flags, priority);
+void create_green_context(Invocation& invocation, CUgreenCtx* context,
+                          CUdevResourceDesc /*resources*/, CUdevice device, unsigned /*flags*/) {
+  const CudaCall made(invocation, {.kind = CallKind::STARTUP});
+  if (!made.succeeded()) return;
+  ProcessLocal<GreenContexts>::get().insert(address_of(*context), 1, device_id(device));
+}
+
+void create_green_stream(Invocation& invocation, CUstream* stream, CUgreenCtx context,
+                         unsigned flags, int /*priority*/) {
+  if (invocation.forward() != CUDA_SUCCESS) return;
+  const auto device = ProcessLocal<GreenContexts>::get().find(address_of(context));
+  define_created(*stream, device.value_or(DeviceId{}), flags);
 }
 
 void destroy_stream(Invocation& /*invocation*/, CUstream stream) {

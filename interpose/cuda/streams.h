@@ -20,6 +20,9 @@ bool is_capturing(const Invocation& invocation, StreamArgument stream);
 
 // Streams are described as they are made, since asking about one can invalidate its capture.
 void create_stream(Invocation& invocation, CUstream* stream, unsigned flags, int priority = 0);
+// A green context is a share of one device, which need not be the current one.
+void create_green_context(Invocation& invocation, CUgreenCtx* context, CUdevResourceDesc resources,
+                          CUdevice device, unsigned flags);
 void create_green_stream(Invocation& invocation, CUstream* stream, CUgreenCtx context,
                          unsigned flags, int priority);
 void destroy_stream(Invocation& invocation, CUstream stream);

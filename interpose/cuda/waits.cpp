@@ -1,5 +1,6 @@
 #include "cuda/waits.h"
 
+#include "cuda/devices.h"
 #include "cuda/streams.h"
 #include "record/range_map.h"
 #include "record/writer.h"
@@ -15,8 +16,8 @@ void record_awaiting(Invocation& invocation, event::Call call, CUevent event) {
 
 }  // namespace
 
-void wait_for_context(Invocation& invocation, CUcontext /*context*/) {
-  record(invocation, call_of(CallKind::WAIT));
+void wait_for_context(Invocation& invocation, CUcontext context) {
+  record(invocation, {.kind = CallKind::WAIT, .device = device_of(context)});
 }
 
 void wait_for_stream(Invocation& invocation, CUstream stream) {

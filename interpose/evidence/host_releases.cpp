@@ -1,6 +1,7 @@
 #include "evidence/host_releases.h"
 
 #include "check/interface.h"
+#include "evidence/host_side.h"
 #include "loader/real_symbols.h"
 #include "loader/thunk.h"
 #include "origin/stacks.h"
@@ -44,8 +45,6 @@ void check(const char* function, uintptr_t address, size_t bytes, size_t (*size_
                           pinned ? pinned->id : 0});
 }
 
-}  // namespace
-
 void watch_host_memory(const HostSide& host) {
   WatchedMemory& watched = ProcessLocal<WatchedMemory>::get();
   const auto known = watched.find_range(host.side.address);
@@ -53,6 +52,18 @@ void watch_host_memory(const HostSide& host) {
   if (known && known->end >= end) return;
   const uint64_t start = known ? known->start : host.side.address;
   watched.insert(start, end - start, 0);
+}
+
+}  // namespace
+
+void watch_pending_copies(const event::Call& call, uint64_t id, Api api) {
+  for (const event::Copy& copy : call.copies) {
+    const std::optional<HostSide> host = host_side_of(copy);
+    if (!host || !host->is_used_after_return(call, api)) continue;
+    emit(event::PendingCopy{id, host->side.address});
+    // Pinned memory is watched for as long as it is pinned.
+    if (copy.host_memory == HostMemory::PAGEABLE) watch_host_memory(*host);
+  }
 }
 
 }  // namespace xfertrace

@@ -6,12 +6,17 @@
 
 namespace xfertrace {
 
-// The host memory of a call that makes one copy over the link.
+// The host memory of a copy over the link.
 struct HostSide {
   const event::Copy& copy;
   const event::Side& side;
 
   [[nodiscard]] bool is_upload() const { return copy.direction == Direction::HtoD; }
+
+  [[nodiscard]] bool is_used_after_return(const event::Call& call, Api api) const {
+    if (copy.host_use != HostUse::kUsual) return copy.host_use == HostUse::kAfterReturn;
+    return !call.blocking && (api != Api::CUDA || copy.host_memory != HostMemory::PAGEABLE);
+  }
 
   // From its first byte to its last.
   [[nodiscard]] uint64_t extent() const {
@@ -22,9 +27,7 @@ struct HostSide {
 };
 
 // Nothing for managed memory, which a look would move, and for maps, which name no host memory.
-inline std::optional<HostSide> host_side_of(const event::Call& call) {
-  if (call.kind != CallKind::COPY || call.copies.size() != 1) return std::nullopt;
-  const event::Copy& copy = call.copies.front();
+inline std::optional<HostSide> host_side_of(const event::Copy& copy) {
   using enum pb::Copy::Cause;
   if (copy.host_memory == HostMemory::MANAGED || (copy.cause != REQUEST && copy.cause != CREATE)) {
     return std::nullopt;
@@ -32,6 +35,12 @@ inline std::optional<HostSide> host_side_of(const event::Call& call) {
   if (copy.direction == Direction::HtoD) return HostSide{copy, copy.source};
   if (copy.direction == Direction::DtoH) return HostSide{copy, copy.target};
   return std::nullopt;
+}
+
+// For a call that makes exactly one copy.
+inline std::optional<HostSide> host_side_of(const event::Call& call) {
+  if (call.kind != CallKind::COPY || call.copies.size() != 1) return std::nullopt;
+  return host_side_of(call.copies.front());
 }
 
 }  // namespace xfertrace

@@ -1,5 +1,5 @@
 // The CUDA runtime, OpenCV and most language bindings find the driver with dlopen and dlsym, which
-// bypasses a preloaded symbol. dlopen itself is left alone: wrapping it loses the caller's RUNPATH.
+// bypasses a preloaded symbol.
 #include <dlfcn.h>
 
 #include <algorithm>
@@ -17,15 +17,9 @@
 namespace xfertrace {
 namespace {
 
-// What the program would call if not for the recorder: another preloaded tool's, or else glibc's.
 XFERTRACE_UNSANITIZED Dlsym next_dlsym() {
   static constinit void* known = nullptr;
-  void* next = __atomic_load_n(&known, __ATOMIC_RELAXED);
-  if (next == nullptr) {
-    next = real_dlsym()(RTLD_NEXT, "dlsym");
-    __atomic_store_n(&known, next, __ATOMIC_RELAXED);
-  }
-  return reinterpret_cast<Dlsym>(next);
+  return reinterpret_cast<Dlsym>(next_function("dlsym", known));
 }
 
 // Fails as the lookup would without the recorder's exports, with dlerror set.

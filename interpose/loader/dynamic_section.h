@@ -1,7 +1,10 @@
 #pragma once
 
 #include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 
@@ -10,21 +13,35 @@ namespace xfertrace {
 // What a loaded module tells the dynamic linker.
 class DynamicSection {
  public:
-  explicit DynamicSection(const dl_phdr_info& module) : bias_(module.dlpi_addr) {
-    for (const ElfW(Phdr) & header : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
+  explicit DynamicSection(const dl_phdr_info& module)
+      : bias_(module.dlpi_addr), headers_(module.dlpi_phdr, module.dlpi_phnum) {
+    for (const ElfW(Phdr) & header : headers_) {
       if (header.p_type == PT_DYNAMIC) {
-        entries_ = reinterpret_cast<const ElfW(Dyn)*>(bias_ + header.p_vaddr);
+        entries_ = reinterpret_cast<ElfW(Dyn)*>(bias_ + header.p_vaddr);
       }
     }
   }
 
   [[nodiscard]] uintptr_t bias() const { return bias_; }
 
-  [[nodiscard]] uintptr_t entry(ElfW(Sxword) tag) const {
-    for (const ElfW(Dyn)* item = entries_; item != nullptr && item->d_tag != DT_NULL; ++item) {
-      if (item->d_tag == tag) return item->d_un.d_val;
+  [[nodiscard]] bool is_of_module_at(const void* address) const {
+    return std::ranges::any_of(headers_, [&](const ElfW(Phdr) & header) {
+      const uintptr_t offset = reinterpret_cast<uintptr_t>(address) - bias_ - header.p_vaddr;
+      return header.p_type == PT_LOAD && offset < header.p_memsz;
+    });
+  }
+
+  // Null if there is no such entry.
+  [[nodiscard]] uintptr_t* find(ElfW(Sxword) tag) const {
+    for (ElfW(Dyn)* item = entries_; item != nullptr && item->d_tag != DT_NULL; ++item) {
+      if (item->d_tag == tag) return &item->d_un.d_val;
     }
-    return 0;
+    return nullptr;
+  }
+
+  [[nodiscard]] uintptr_t entry(ElfW(Sxword) tag) const {
+    const uintptr_t* value = find(tag);
+    return value != nullptr ? *value : 0;
   }
 
   // glibc has usually relocated these entries already.
@@ -35,9 +52,27 @@ class DynamicSection {
                                                                          : address);
   }
 
+  // Changes a word that the dynamic linker has filled in, and may since have made read-only
+  // (RELRO). Where the system forbids that, the word stays as it is.
+  void overwrite(uintptr_t& word, uintptr_t value) const {
+    const auto address = reinterpret_cast<uintptr_t>(&word);
+    const bool is_protected = std::ranges::any_of(headers_, [&](const ElfW(Phdr) & header) {
+      const uintptr_t start = bias_ + header.p_vaddr;
+      return header.p_type == PT_GNU_RELRO && address >= page_of(start) &&
+             address < page_of(start + header.p_memsz);
+    });
+    auto* page = reinterpret_cast<void*>(page_of(address));
+    if (is_protected && mprotect(page, 1, PROT_READ | PROT_WRITE) != 0) return;
+    word = value;
+    if (is_protected) mprotect(page, 1, PROT_READ);
+  }
+
  private:
+  static uintptr_t page_of(uintptr_t address) { return address - address % sysconf(_SC_PAGESIZE); }
+
   uintptr_t bias_;
-  const ElfW(Dyn) * entries_ = nullptr;
+  std::span<const ElfW(Phdr)> headers_;
+  ElfW(Dyn) * entries_ = nullptr;
 };
 
 }  // namespace xfertrace

@@ -15,8 +15,8 @@ class Invocation {
   // Calls the real function, and returns its status or its pointer as a number.
   using Forward = intptr_t (*)(void* closure);
 
-  Invocation(Hook& hook, size_t route, Forward forward, void* closure)
-      : hook_(hook), routes_(1U << route), forward_(forward), closure_(closure) {}
+  Invocation(Hook& hook, size_t route, const void* target, Forward forward, void* closure)
+      : hook_(hook), routes_(1U << route), target_(target), forward_(forward), closure_(closure) {}
   Invocation(const Invocation&) = delete;
   Invocation& operator=(const Invocation&) = delete;
   ~Invocation() {
@@ -25,6 +25,8 @@ class Invocation {
   }
 
   [[nodiscard]] const Hook& hook() const { return hook_; }
+  // The address of the real function, which tells what library the call is meant for.
+  [[nodiscard]] const void* target() const { return target_; }
 
   // Calls the real function with the arguments as the handler has left them.
   intptr_t forward() {
@@ -62,6 +64,7 @@ class Invocation {
  private:
   Hook& hook_;
   unsigned routes_;
+  const void* target_;
   Forward forward_;
   void* closure_;
   CallContext outer_ = std::exchange(call_context, {true, call_context.forwarding});

@@ -4,8 +4,8 @@
 #include <link.h>
 
 #include <algorithm>
-#include <span>
 
+#include "loader/dynamic_section.h"
 #include "loader/linker_use.h"
 #include "origin/modules.h"
 #include "processor.h"
@@ -56,10 +56,18 @@ XFERTRACE_UNSANITIZED Dlsym real_dlsym() {
   return reinterpret_cast<Dlsym>(real);
 }
 
+XFERTRACE_UNSANITIZED void* next_function(const char* symbol, void*& known) {
+  void* next = __atomic_load_n(&known, __ATOMIC_RELAXED);
+  if (next == nullptr) {
+    next = real_dlsym()(RTLD_NEXT, symbol);
+    __atomic_store_n(&known, next, __ATOMIC_RELAXED);
+  }
+  return next;
+}
+
 int real_dlclose(void* handle) {
-  static constinit std::atomic<void*> real{nullptr};
-  if (real == nullptr) real = real_dlsym()(RTLD_NEXT, "dlclose");
-  return reinterpret_cast<int (*)(void*)>(real.load())(handle);
+  static constinit void* known = nullptr;
+  return reinterpret_cast<int (*)(void*)>(next_function("dlclose", known))(handle);
 }
 
 void* find_global_symbol(const char* symbol) {
@@ -90,13 +98,9 @@ std::vector<std::string> loaded_libraries() {
 std::string_view library_of(const void* address) {
   std::string_view path;
   for_each_module([&](const dl_phdr_info& module) {
-    for (const ElfW(Phdr) & header : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
-      const uintptr_t offset = address_of(address) - module.dlpi_addr - header.p_vaddr;
-      if (header.p_type != PT_LOAD || offset >= header.p_memsz) continue;
-      path = module.dlpi_name;
-      return true;
-    }
-    return false;
+    const bool is_found = DynamicSection(module).is_of_module_at(address);
+    if (is_found) path = module.dlpi_name;
+    return is_found;
   });
   return path;
 }

@@ -17,6 +17,10 @@ using Dlsym = void* (*)(void*, const char*);
 Dlsym real_dlsym();
 int real_dlclose(void* handle);
 
+// The function of the dynamic linker's that the program would call if not for the recorder: another
+// preloaded tool's, or else glibc's. It is looked up once, and then remembered in `known`.
+void* next_function(const char* symbol, void*& known);
+
 // `symbol` from the next library in the global scope; null if none has it.
 void* find_global_symbol(const char* symbol);
 

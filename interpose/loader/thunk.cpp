@@ -8,7 +8,7 @@ namespace xfertrace {
 
 void give_up_for_lack_of_memory() noexcept {
   if (has_given_up.exchange(true)) return;
-  if (TraceFile* file = ProcessLocal<TraceFile>::find()) file->count_lost_call();
+  if (TraceFile* file = ProcessLocal<TraceFile>::find()) file->note_lack_of_memory();
   print_text("xfertrace: out of memory; the program runs on untraced\n");
 }
 

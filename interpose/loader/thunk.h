@@ -69,7 +69,8 @@ struct Thunk<Result (*)(Arguments...)> {
     // Lambdas, as a std::tuple for each signature would double the time to compile the tables.
     auto call = [real, &arguments...] { return real(arguments...); };
     const auto restore = [arguments...](Arguments&... changed) { ((changed = arguments), ...); };
-    Invocation invocation(hook, route, forward<decltype(call)>, &call);
+    Invocation invocation(hook, route, reinterpret_cast<const void*>(real), forward<decltype(call)>,
+                          &call);
     try {
       handler(invocation, arguments...);
     } catch (const std::bad_alloc&) {

@@ -33,9 +33,9 @@ struct Callbacks {
 };
 
 // The handle of a domain or a registered string is its text.
-const char* keep(const char* text) {
+const char* keep(const char* text, const char* (*keeper)(std::string_view)) {
   const char* handle = nullptr;
-  guarded([&] { handle = kept_text(text != nullptr ? text : "?"); });
+  guarded([&] { handle = keeper(text != nullptr ? text : "?"); });
   return handle;
 }
 
@@ -113,8 +113,10 @@ extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtx2(
   install(*callbacks, kDomainModule, 3, +[](const void*, uint64_t id) { end(id); });
   install(*callbacks, kDomainModule, 4, push_in<Attributes>);
   install(*callbacks, kDomainModule, 5, pop_in);
-  install(*callbacks, kDomainModule, 10, +[](const void*, const char* text) { return keep(text); });
-  install(*callbacks, kDomainModule, 12, keep);
+  install(
+      *callbacks, kDomainModule, 10,
+      +[](const void*, const char* text) { return keep(text, kept_name); });
+  install(*callbacks, kDomainModule, 12, +[](const char* text) { return keep(text, kept_text); });
   return 1;
 }
 

@@ -92,7 +92,7 @@ uint32_t look_up(uintptr_t address, Mappings& mappings) {
   std::optional<event::FileMapping> found = ask_kernel(address);
   const auto before = mappings.by_address.erase(address);
   if (!found || !is_data_file(*found)) return 0;
-  KnownMapping known{0, found->offset, kept_text(found->path.c_str())};
+  KnownMapping known{0, found->offset, kept_text(found->path)};
   for (const auto& [start, end, old] : before) {
     const bool is_same = start == found->address && end - start == found->bytes;
     if (is_same && old.offset == known.offset && old.path == known.path) known.id = old.id;

@@ -136,6 +136,14 @@ std::string_view Encoder::encode(const event::HostRelease& release) {
   });
 }
 
+std::string_view Encoder::encode(const event::PendingCopy& copy) {
+  return record<pb::PendingCopy>(ChunkField::pending_copies, [&](Fields<pb::PendingCopy>& out) {
+    using enum pb::PendingCopy::Field;
+    out.number(call, copy.call);
+    out.number(address, copy.address);
+  });
+}
+
 std::string_view Encoder::encode(const event::LinkSample& sample) {
   return record<pb::LinkSample>(ChunkField::link_samples, [&](Fields<pb::LinkSample>& out) {
     using enum pb::LinkSample::Field;
@@ -179,6 +187,7 @@ std::string_view Encoder::encode(const event::Memory& memory) {
     out.number(offset, memory.offset);
     out.number(host_address, memory.host_address);
     out.number(name, memory.name);
+    out.number(is_managed, memory.is_managed);
   });
 }
 
@@ -305,6 +314,7 @@ std::string_view Encoder::encode(const event::Process& process) {
     out.number(counts_events, true);
     out.number(hashes, process.hashes);
     out.number(checks, process.checks);
+    out.number(marks_pending_copies, process.checks);
   });
 }
 

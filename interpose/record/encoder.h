@@ -15,6 +15,7 @@ class Encoder {
   std::string_view encode(const event::Return& result);
   std::string_view encode(const event::EventChange& change);
   std::string_view encode(const event::HostRelease& release);
+  std::string_view encode(const event::PendingCopy& copy);
   std::string_view encode(const event::LinkSample& sample);
   std::string_view encode(const event::DeviceWork& work);
   std::string_view encode(const event::Memory& memory);

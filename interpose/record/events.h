@@ -26,6 +26,10 @@ struct Name {
   const char* text = "?";
 };
 
+// How long a copy that does not block needs its host memory. Usually that is until the device is
+// done with it, except that CUDA is done with pageable memory when the call returns.
+enum class HostUse : uint8_t { kUsual, kDuringCall, kAfterReturn };
+
 struct DeviceId {
   uint32_t id = 0;
   uint32_t ordinal = 0;
@@ -61,6 +65,8 @@ struct Copy {
   pb::Copy::Role role{};
   std::span<const uint64_t> items{};
   uint32_t file_mapping = 0;
+  // Recorded as a PendingCopy, and only with --check.
+  HostUse host_use{};
 };
 
 struct Call {
@@ -150,6 +156,11 @@ struct HostRelease {
   uint64_t memory = 0;
 };
 
+struct PendingCopy {
+  uint64_t call = 0;
+  uint64_t address = 0;
+};
+
 struct LinkSample {
   uint32_t device = 0;
   uint64_t time = 0;
@@ -182,6 +193,7 @@ struct Memory {
   uint64_t offset = 0;
   uint64_t host_address = 0;
   uint32_t name = 0;
+  bool is_managed = false;
   uint64_t id = 0;
   uint64_t call = 0;
 };

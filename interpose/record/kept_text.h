@@ -1,22 +1,19 @@
+// Copies of the program's texts that last for good. Unlike intern(), they make no trace file.
 #pragma once
 
-#include <mutex>
-#include <set>
-#include <string>
-
-#include "record/locals.h"
+#include <cstddef>
+#include <string_view>
 
 namespace xfertrace {
 
-// A copy of the program's text that lasts for good. Unlike intern(), it makes no trace file.
-inline const char* kept_text(const char* text) {
-  struct Kept {
-    std::mutex mutex;
-    std::set<std::string, std::less<>> texts;
-  };
-  Kept& kept = ProcessLocal<Kept>::get();
-  const std::lock_guard lock(kept.mutex);
-  return kept.texts.emplace(text).first->c_str();
-}
+// About what a text takes as a key of a std::set or a std::map.
+inline size_t memory_for(std::string_view text) { return text.size() + 96; }
+
+// Equal texts give the same pointer.
+const char* kept_text(std::string_view text);
+
+// The same for a name, of which a program can make any number. Null for a new one once they fill
+// their share of memory, which the trace then says.
+const char* kept_name(std::string_view text);
 
 }  // namespace xfertrace

@@ -1,38 +1,64 @@
 #include "record/labels.h"
 
+#include <atomic>
+
+#include "loader/fork_guard.h"
 #include "loader/thunk.h"
 #include "record/kept_text.h"
-#include "record/names.h"
+#include "record/live_names.h"
 #include "record/range_map.h"
+#include "record/recent_names.h"
 
 namespace xfertrace {
 namespace {
 
 // A text enters the trace only with a copy, so that a label alone makes no file.
-struct Labels {
-  RangeMap<const char*> by_address;
-};
+using Labels = RangeMap<const char*>;
+constinit std::atomic<Labels*> all_labels{nullptr};
+
+struct LabelNames : RecentNames {};
+
+Labels& labels_to_add_to() {
+  Labels* known = all_labels;
+  if (known != nullptr) return *known;
+  auto* fresh = new Labels();
+  if (all_labels.compare_exchange_strong(known, fresh)) return *fresh;
+  delete fresh;
+  return *known;
+}
 
 }  // namespace
 
 uint32_t label_of(const event::Side& side) {
-  const Labels* labels = ProcessLocal<Labels>::find();
+  const Labels* labels = all_labels.load(std::memory_order_acquire);
   if (labels == nullptr) return 0;
-  auto text = labels->by_address.find(side.address);
-  if (!text) text = labels->by_address.find(side.argument);
-  return text ? intern(*text).id : 0;
+  auto text = labels->find(side.address);
+  if (!text) text = labels->find(side.argument);
+  return text ? ProcessLocal<LabelNames>::get().id_of(*text, emit_definition<event::String>) : 0;
 }
 
 void forget_labels(uint64_t address, uint64_t bytes) {
-  if (Labels* labels = ProcessLocal<Labels>::find()) labels->by_address.erase(address, bytes);
+  Labels* labels = all_labels;
+  if (labels == nullptr) return;
+  const ForkGuard guard;
+  labels->erase(address, bytes);
+}
+
+void inherit_labels() {
+  if (Labels* labels = all_labels; labels != nullptr && !labels->adopt_after_fork()) {
+    all_labels = nullptr;
+  }
 }
 
 extern "C" [[gnu::visibility("default")]] void xfertrace_label_v1(const void* address, size_t bytes,
                                                                   const char* name) {
   if (address == nullptr || bytes == 0) return;
   guarded([&] {
-    if (name == nullptr || *name == '\0') return forget_labels(address_of(address), bytes);
-    ProcessLocal<Labels>::get().by_address.insert(address_of(address), bytes, kept_text(name));
+    const char* text = name != nullptr && *name != '\0' ? kept_name(name) : nullptr;
+    // Where the new name cannot be kept, the old one would be wrong.
+    if (text == nullptr) return forget_labels(address_of(address), bytes);
+    const ForkGuard guard;
+    labels_to_add_to().insert(address_of(address), bytes, text);
   });
 }
 

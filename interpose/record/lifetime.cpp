@@ -11,6 +11,7 @@
 #include "record/clock.h"
 #include "record/flusher.h"
 #include "record/identity.h"
+#include "record/labels.h"
 #include "record/locals.h"
 #include "record/messages.h"
 #include "record/settings.h"
@@ -42,6 +43,7 @@ std::string shell_quoted(const std::string& text) {
   pthread_atfork(ForkGuard::before_fork, ForkGuard::in_parent, [] {
     ForkGuard::in_child();
     ++fork_generation;
+    inherit_labels();
     start() = now();
   });
   // An exception from a callback, or a cancellation, unwinds our frames with the system's libgcc.
@@ -58,7 +60,7 @@ void finish_trace() {
   emit(event::ClockAnchor::at_present());
   file->finish();
   const std::optional<uint32_t> rank = rank_among_several();
-  if (!settings().quiet && rank.value_or(0) == 0) {
+  if (file->exists() && !settings().quiet && rank.value_or(0) == 0) {
     say("trace written; before you rebuild, run: xfertrace report " +
         shell_quoted(rank ? settings().output_directory : file->path()));
   }

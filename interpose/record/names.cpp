@@ -23,8 +23,11 @@ struct KnownNames {
 Name define(std::string_view text) {
   AllNames& all = ProcessLocal<AllNames>::get();
   const std::lock_guard lock(all.mutex);
-  const auto [entry, is_new] = all.ids.try_emplace(std::string(text), all.ids.size() + 1);
-  if (is_new) emit_definition(event::String{entry->second, text});
+  const auto [entry, is_new] = all.ids.try_emplace(std::string(text), 0);
+  if (is_new) {
+    entry->second = static_cast<uint32_t>(next_id<event::String>());
+    emit_definition(event::String{entry->second, text});
+  }
   return {entry->second, entry->first.c_str()};
 }
 

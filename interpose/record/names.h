@@ -6,7 +6,7 @@
 
 namespace xfertrace {
 
-// Defines `text` in the trace, once.
+// Defines `text` in the trace, once, and keeps it for good.
 Name intern(std::string_view text);
 
 }  // namespace xfertrace

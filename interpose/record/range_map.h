@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <forward_list>
 #include <mutex>
+#include <new>
 #include <optional>
 #include <vector>
 
@@ -71,6 +72,13 @@ class RangeMap {
       for (size_t i = 0; i < block.size; ++i) ranges.push_back(load(block.slots[i]));
     }
     return ranges;
+  }
+
+  // In a forked child, while it has one thread. Returns false if the fork came amid a change.
+  bool adopt_after_fork() {
+    // The thread that may have held it does not exist here.
+    new (&mutex_) std::mutex();
+    return sequence_ % 2 == 0;
   }
 
  private:

@@ -2,35 +2,53 @@
 
 #include <algorithm>
 #include <atomic>
+#include <deque>
 #include <map>
 #include <mutex>
 #include <string>
 #include <utility>
-#include <vector>
 
-#include "record/names.h"
+#include "record/limits.h"
+#include "record/recent_names.h"
 #include "record/writer.h"
 
 namespace xfertrace {
 namespace {
 
+struct RangeNames : RecentNames {};
+
+// It enters the trace only when a record needs it.
+class RangeName {
+ public:
+  explicit RangeName(std::string_view text) : text_(text) {}
+
+  uint32_t id() {
+    if (id_ == 0) id_ = ProcessLocal<RangeNames>::get().id_of(text_, emit<event::String>);
+    return id_;
+  }
+
+ private:
+  std::string text_;
+  uint32_t id_ = 0;
+};
+
 struct OpenRange {
   const void* domain;
-  std::string name;
+  RangeName name;
   uint64_t start;
 };
 
 struct OpenRanges {
-  std::vector<OpenRange> ranges;
+  std::deque<OpenRange> ranges;
 };
 
 // ThreadLocal may hand over what an ended thread left open, so each thread starts by clearing it.
 thread_local bool has_pushed = false;
 
-std::vector<OpenRange>& open_ranges() { return ThreadLocal<OpenRanges>::get().ranges; }
+std::deque<OpenRange>& open_ranges() { return ThreadLocal<OpenRanges>::get().ranges; }
 
 struct StartedRange {
-  std::string name;
+  RangeName name;
   uint64_t start;
   // 0 if there was no trace yet.
   uint32_t thread;
@@ -55,51 +73,61 @@ uint32_t newest_started_range(StartedRanges& started) {
   if (newest.changes != started.changes) {
     const std::lock_guard lock(started.mutex);
     const bool is_open = !started.by_id.empty();
-    newest = {started.changes, is_open ? intern(started.by_id.rbegin()->second.name).id : 0};
+    newest = {started.changes, is_open ? started.by_id.rbegin()->second.name.id() : 0};
   }
   return newest.name;
+}
+
+// A program that never ends its ranges has the oldest ones forgotten. Later copies are in the
+// newest.
+void make_room_in(auto& ranges) {
+  if (ranges.size() < kMostOpenRanges) return;
+  ranges.erase(ranges.begin());
+  reach_limit(pb::Loss::Kind::TOO_MANY_OPEN_RANGES);
 }
 
 }  // namespace
 
 void push_range(const void* domain, std::string_view name) {
   if (!std::exchange(has_pushed, true)) open_ranges().clear();
-  open_ranges().push_back({domain, std::string(name), now()});
+  make_room_in(open_ranges());
+  open_ranges().push_back({domain, RangeName(name), now()});
 }
 
 void pop_range(const void* domain) {
   if (!has_pushed) return;
-  std::vector<OpenRange>& ranges = open_ranges();
+  std::deque<OpenRange>& ranges = open_ranges();
   const auto last = std::find_if(ranges.rbegin(), ranges.rend(), [domain](const OpenRange& range) {
     return range.domain == domain;
   });
   if (last == ranges.rend()) return;
   if (has_trace()) {
-    emit(event::Range{intern(last->name).id, thread_id(), last->start, now() - last->start});
+    emit(event::Range{last->name.id(), thread_id(), last->start, now() - last->start});
   }
   ranges.erase(std::next(last).base());
 }
 
 uint64_t start_range(std::string_view name) {
-  StartedRange range{std::string(name), now(), has_trace() ? thread_id() : 0};
+  StartedRange range{RangeName(name), now(), has_trace() ? thread_id() : 0};
   StartedRanges& started = ProcessLocal<StartedRanges>::get();
   const std::lock_guard lock(started.mutex);
+  make_room_in(started.by_id);
   return started.by_id.emplace(++started.changes, std::move(range)).first->first;
 }
 
 void end_range(uint64_t id) {
   StartedRanges& started = ProcessLocal<StartedRanges>::get();
   std::unique_lock lock(started.mutex);
-  const auto ended = started.by_id.extract(id);
+  auto ended = started.by_id.extract(id);
   ++started.changes;
   lock.unlock();
   if (!ended || !has_trace()) return;
-  const StartedRange& range = ended.mapped();
-  emit(event::Range{intern(range.name).id, range.thread, range.start, now() - range.start});
+  StartedRange& range = ended.mapped();
+  emit(event::Range{range.name.id(), range.thread, range.start, now() - range.start});
 }
 
 uint32_t current_range() {
-  if (has_pushed && !open_ranges().empty()) return intern(open_ranges().back().name).id;
+  if (has_pushed && !open_ranges().empty()) return open_ranges().back().name.id();
   StartedRanges* started = ProcessLocal<StartedRanges>::find();
   return started != nullptr ? newest_started_range(*started) : 0;
 }

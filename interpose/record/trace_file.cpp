@@ -1,19 +1,19 @@
 #include "record/trace_file.h"
 
-#include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <iterator>
 #include <tuple>
 #include <utility>
 
 #include "framing.h"
 #include "processor.h"
 #include "record/clock.h"
+#include "record/disk.h"
+#include "record/encoder.h"
 #include "record/identity.h"
 #include "record/messages.h"
 #include "record/settings.h"
@@ -22,37 +22,8 @@
 namespace xfertrace {
 namespace {
 
-// On these a mapped write can stall on the network, or raise SIGBUS when a quota runs out.
-bool is_remote(const Descriptor& file) {
-  constexpr std::array<uint32_t, 11> kRemote = {
-      0x6969,      // NFS
-      0x0BD00BD0,  // Lustre
-      0x47504653,  // GPFS
-      0x19830326,  // BeeGFS
-      0x00C36400,  // Ceph
-      0xAAD7AAEA,  // PanFS
-      0xFF534D42,  // CIFS
-      0xFE534D42,  // SMB2
-      0x5346414F,  // AFS
-      0x65735546,  // FUSE
-      0x01021997,  // 9p
-  };
-  struct statfs status{};
-  return fstatfs(file.number(), &status) == 0 &&
-         std::ranges::count(kRemote, static_cast<uint32_t>(status.f_type)) > 0;
-}
-
-bool can_map(const Descriptor& file) {
-  void* probe = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_SHARED, file.number(), 0);
-  return probe != MAP_FAILED && munmap(probe, 1) == 0;
-}
-
-void make_directories(const std::string& path) {
-  for (size_t end = 0; end != std::string::npos;) {
-    end = path.find('/', end + 1);
-    mkdir(path.substr(0, end).c_str(), 0777);
-  }
-}
+// In the first chunk, for the causes of losses.
+constexpr size_t kRoomForCauses = 512;
 
 std::string file_name() {
   std::string name = std::string(program_invocation_short_name).substr(0, 64) + "-" + host_name();
@@ -63,75 +34,62 @@ std::string file_name() {
          std::to_string(read_clock(CLOCK_REALTIME) / kMicrosecond) + ".xft";
 }
 
-size_t offset_in_page(off_t offset) { return static_cast<size_t>(offset % sysconf(_SC_PAGESIZE)); }
-
-// Growing a file past this would raise SIGXFSZ.
-uint64_t system_size_limit() {
-  rlimit limit{};
-  return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
-}
-
-// These two return 0, or an error number.
-int write_at(int file, std::string_view bytes, off_t offset) {
-  // The program may have lowered its limit since this part of the file was made.
-  if (offset + bytes.size() > system_size_limit()) return EFBIG;
-  while (!bytes.empty()) {
-    const ssize_t count = pwrite(file, bytes.data(), bytes.size(), offset);
-    if (count < 0 && errno != EINTR) return errno;
-    bytes.remove_prefix(std::max<ssize_t>(count, 0));
-    offset += std::max<ssize_t>(count, 0);
-  }
-  return 0;
-}
-
-// With its blocks reserved, a store to the mapping cannot raise SIGBUS on a full disk.
-int reserve_and_map(int file, off_t offset, size_t size, void*& start) {
-  int error = EINTR;
-  while (error == EINTR) error = posix_fallocate(file, offset, static_cast<off_t>(size));
-  if (error == 0) {
-    const size_t skip = offset_in_page(offset);
-    start = mmap(nullptr, skip + size, PROT_READ | PROT_WRITE, MAP_SHARED, file,
-                 offset - static_cast<off_t>(skip));
-    if (start != MAP_FAILED) return 0;
-    error = errno;
-  }
-  // Half an extension would leave zeros at the end, which are no protobuf.
-  std::ignore = ftruncate(file, offset);
-  return error;
+std::string first_records(bool is_buffered) {
+  event::Process process = describe_process();
+  process.buffered = is_buffered;
+  process.hashes = settings().hashes;
+  process.checks = is_checking;
+  Encoder encoder;
+  std::string records(encoder.encode(process));
+  return records.append(encoder.encode(event::ClockAnchor::at_present()));
 }
 
 }  // namespace
 
 bool TraceFile::create() {
-  const std::lock_guard lock(mutex_);
-  if (std::exchange(tried_, true)) return false;
-  for (const std::string& complaint : settings().complaints) say(complaint);
-
-  make_directories(settings().output_directory);
+  if (owner_.exchange(getpid()) == 0) {
+    for (const std::string& complaint : settings().complaints) say(complaint);
+  }
+  creator_ = geteuid();
+  disk::make_directories(settings().output_directory);
   path_ = settings().output_directory + "/" + file_name();
-  const Descriptor file(path_, O_RDWR | O_CREAT | O_EXCL);
-  struct stat status{};
-  if (!file.is_open() || fstat(file.number(), &status) != 0) {
-    fail(errno);
-    return false;
+  {
+    const Descriptor file(path_, O_RDWR | O_CREAT | O_EXCL);
+    struct stat status{};
+    if (!file.is_open() || fstat(file.number(), &status) != 0) return succeeded(errno);
+    file_ = KnownFile(path_, status);
+    const bool is_remote = disk::is_remote(file);
+    buffered_ = is_remote || !disk::can_map(file);
+    if (buffered_ && !is_remote) {
+      say("cannot map " + path_ + ", so it is buffered, and a crash can lose its last second");
+    }
   }
-  file_ = KnownFile(path_, status);
-  buffered_ = is_remote(file);
-  if (!buffered_ && !can_map(file)) {
-    buffered_ = true;
-    say("cannot map " + path_ + ", so it is buffered, and a crash can lose its last second");
-  }
+  exists_ = write_head();
+  if (!exists_) unlink(path_.c_str());
+  return exists_;
+}
 
-  const std::optional<Region> header = extend(framing::file::kHeaderSize);
-  if (!header) {
-    unlink(path_.c_str());
-    return false;
+bool TraceFile::write_head() {
+  using framing::file::kHeaderSize;
+  const std::string records = first_records(buffered_);
+  lack_of_memory_ = Encoder().encode(event::Loss{.kind = pb::Loss::Kind::OUT_OF_MEMORY, .time = 0});
+  const size_t size = kHeaderSize + Chunk::kOverhead + records.size() + kRoomForCauses;
+  const std::optional<Region> head = room_for(size, size) > 0 ? extend(size) : std::nullopt;
+  if (!head) return false;
+  head_ = *head;
+  write_file_header(head_.bytes.data());
+  first_chunk_.emplace(Region{head_.bytes.subspan(kHeaderSize), kHeaderSize}, 0);
+  first_chunk_->append(records);
+  for (const std::string& reason : reasons_) note(reason);
+  first_chunk_->seal();
+  publish(framing::file::kSizeAt, size);
+  publish_lost_calls();
+  if (const int error = write_back(head_)) {
+    first_chunk_.reset();
+    disk::release(std::exchange(head_, {}));
+    return succeeded(error);
   }
-  header_ = *header;
-  write_file_header(header_.bytes.data());
-  write_back(header_);
-  lost_calls_ = header_.bytes.data() + framing::file::kLostCallsAt;
-  owner_ = getpid();
+  size_ = static_cast<off_t>(size);
   return true;
 }
 
@@ -141,125 +99,186 @@ Chunk* TraceFile::replace_chunk(Chunk* full, size_t size, size_t least, uint64_t
   const std::lock_guard lock(mutex_);
   if (full != nullptr) {
     full->seal();
-    if (buffered_) write_back(full->take_changes());
-    release(full->region());
+    take_changes(*full);
+    disk::release(full->region());
     open_chunks_.remove_if([full](const Chunk& chunk) { return &chunk == full; });
   }
-  if (failed_) return nullptr;
-  const auto used = static_cast<uint64_t>(size_);
-  if (used + least > settings().largest_trace) {
-    fail("it has reached XFERTRACE_MAX_SIZE");
-    return nullptr;
-  }
-  const uint64_t limit = std::min(settings().largest_trace, system_size_limit());
-  size = std::max(least, std::min(size, limit - std::min(limit, used)));
-  const std::optional<Region> region = extend(size);
+  if (!outage_.allows_try(now()) || !catch_up()) return nullptr;
+  return open_chunk(size, least, first_call);
+}
+
+Chunk* TraceFile::open_chunk(size_t size, size_t least, uint64_t first_call) {
+  size = room_for(size, least);
+  const std::optional<Region> region = size > 0 ? extend(size) : std::nullopt;
   if (!region) return nullptr;
   Chunk& chunk = open_chunks_.emplace_back(*region, first_call);
-  write_back(chunk.region());
-  if (failed_) return abandon_last_chunk();
-  processor::publish(header_.bytes.data() + framing::file::kSizeAt, static_cast<uint64_t>(size_));
-  write_back(header_);
+  if (!succeeded(write_back(*region))) {
+    // A buffered chunk that the disk had no room for could not be written later either.
+    open_chunks_.pop_back();
+    disk::release(*region);
+    file_.use([this](int file) { return ftruncate(file, size_) == 0 ? 0 : errno; });
+    return nullptr;
+  }
+  size_ += static_cast<off_t>(size);
+  publish(framing::file::kSizeAt, size_);
+  outage_.end();
+  succeeded(write_back(head_));
   return &chunk;
 }
 
-// A buffered chunk that the disk had no room for could not be written later either.
-Chunk* TraceFile::abandon_last_chunk() {
-  const Region region = open_chunks_.back().region();
-  open_chunks_.pop_back();
-  release(region);
-  size_ = region.offset;
-  file_.use([this](int file) { return ftruncate(file, size_) == 0 ? 0 : errno; });
-  return nullptr;
+bool TraceFile::hold(const Backlog::Record& record) {
+  const std::lock_guard lock(mutex_);
+  if (outage_.is_permanent() || !backlog_.add(record)) return false;
+  publish_lost_calls();
+  return true;
+}
+
+bool TraceFile::catch_up() {
+  if (!write_changes() || outage_.is_permanent()) return false;
+  return (exists_ || create()) && write_backlog();
+}
+
+bool TraceFile::write_backlog() {
+  const std::string_view chunks = backlog_.chunks();
+  if (chunks.empty()) return true;
+  // Recording resumes only if it can go on. It would otherwise creep into the last bytes of a full
+  // disk, and could end between a call and its return.
+  const size_t room = room_for(chunks.size() + kLargestChunkSize, chunks.size() + 4096);
+  const auto append = [&](int file) { return disk::append(file, size_, chunks, room); };
+  if (room == 0 || !succeeded(file_.use(append))) return false;
+  size_ += static_cast<off_t>(chunks.size());
+  backlog_.clear();
+  publish(framing::file::kSizeAt, size_);
+  publish_lost_calls();
+  return true;
+}
+
+// As much of `size` as the limits allow, but 0 if that is less than `least`.
+size_t TraceFile::room_for(size_t size, size_t least) {
+  const auto used = static_cast<uint64_t>(size_);
+  if (used + least > settings().largest_trace) {
+    outage_.make_permanent();
+    fail("the file has reached XFERTRACE_MAX_SIZE");
+    return 0;
+  }
+  const uint64_t limit = std::min(settings().largest_trace, disk::size_limit());
+  const bool fits = used + least <= limit && least <= framing::kLongestLength;
+  return succeeded(fits ? 0 : EFBIG) ? std::min(size, limit - used) : 0;
+}
+
+std::optional<Region> TraceFile::extend(size_t size) {
+  Region region;
+  const auto map = [&](int file) { return disk::map(file, size_, size, region); };
+  const int error = buffered_ ? disk::allocate(size_, size, region) : file_.use(map);
+  return succeeded(error) ? std::optional(region) : std::nullopt;
 }
 
 void TraceFile::count_lost_call() {
-  if (char* count = lost_calls_) processor::increment(count);
+  const std::lock_guard lock(mutex_);
+  ++lost_calls_;
+  publish_lost_calls();
+}
+
+// Those in the backlog count until they are written, as the process may die at any moment.
+void TraceFile::publish_lost_calls() const {
+  publish(framing::file::kLostCallsAt, lost_calls_ + backlog_.calls());
+}
+
+void TraceFile::publish(size_t offset, uint64_t value) const {
+  if (!head_.bytes.empty()) processor::publish(head_.bytes.data() + offset, value);
+}
+
+void TraceFile::note_lack_of_memory() {
+  count_lost_call();
+  const std::lock_guard lock(mutex_);
+  if (!first_chunk_) return;
+  first_chunk_->append(lack_of_memory_);
+  std::ignore = write_back(head_);
 }
 
 void TraceFile::finish() {
   const std::lock_guard lock(mutex_);
-  writes_through_ = buffered_;
-  for (Chunk& chunk : open_chunks_) chunk.seal();
-  mark_exit();
-  write_back_all();
+  for (Chunk& chunk : open_chunks_) {
+    chunk.seal();
+    take_changes(chunk);
+  }
+  catch_up();
+  writes_through_ = exists_ && buffered_;
+  if (!first_chunk_) return;
+  first_chunk_->seal();
+  // Calls in changes that were never written are not counted, so the trace must not look whole.
+  if (changes_.empty()) publish(framing::file::kExitTimeAt, now());
+  succeeded(write_back(head_));
 }
 
 void TraceFile::finish_amid_call() {
-  mark_exit();
+  if (!exists_) return;
+  publish(framing::file::kExitTimeAt, now());
   if (!buffered_) return;
   bool has_lock = false;
   wait_at_most(kSecond, [&] { return has_lock = has_lock || mutex_.try_lock(); });
   if (!has_lock) return;
   const std::lock_guard lock(mutex_, std::adopt_lock);
-  for (const Chunk& chunk : open_chunks_) write_back(chunk.region());
-  write_back(header_);
-}
-
-void TraceFile::mark_exit() const {
-  processor::publish(header_.bytes.data() + framing::file::kExitTimeAt, now());
+  bool is_written = changes_.empty();
+  for (const Chunk& chunk : open_chunks_) is_written &= write_back(chunk.region()) == 0;
+  if (is_written) std::ignore = write_back(head_);
 }
 
 void TraceFile::flush() {
   const std::lock_guard lock(mutex_);
-  write_back_all();
+  for (Chunk& chunk : open_chunks_) take_changes(chunk);
+  const bool has_caught_up = catch_up();
+  if (exists_ && succeeded(write_back(head_)) && has_caught_up) outage_.end();
 }
 
-std::optional<Region> TraceFile::extend(size_t size) {
-  const size_t skip = offset_in_page(size_);
-  void* start = MAP_FAILED;
-  int error = EFBIG;
-  if (size_ + size <= system_size_limit() && size <= framing::kLongestLength) {
-    if (buffered_) {
-      start =
-          mmap(nullptr, skip + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-      error = start != MAP_FAILED ? 0 : errno;
-    } else {
-      error = file_.use([&](int file) { return reserve_and_map(file, size_, size, start); });
-    }
-  }
-  if (error != 0) {
-    fail(error);
-    return std::nullopt;
-  }
-  const off_t offset = std::exchange(size_, size_ + static_cast<off_t>(size));
-  return Region{{static_cast<char*>(start) + skip, size}, offset};
+void TraceFile::take_changes(Chunk& chunk) {
+  if (buffered_) std::ranges::move(chunk.take_changes(), std::back_inserter(changes_));
 }
 
-void TraceFile::write_back(std::span<const Chunk::Part> parts) {
-  if (parts.empty()) return;
-  const int error = file_.use([parts](int file) {
-    for (const auto& [bytes, offset] : parts) {
-      if (const int failure = write_at(file, bytes, offset)) return failure;
+bool TraceFile::write_changes() {
+  const auto write = [this](int file) {
+    for (const auto& [bytes, offset] : changes_) {
+      if (const int error = disk::write_at(file, bytes, offset)) return error;
     }
     return 0;
-  });
-  if (error != 0) fail(error);
+  };
+  if (!changes_.empty() && !succeeded(file_.use(write))) return false;
+  changes_.clear();
+  return true;
 }
 
-void TraceFile::write_back(const Region& region) {
-  if (!buffered_) return;
+int TraceFile::write_back(const Region& region) const {
+  if (!buffered_) return 0;
   const std::string_view bytes(region.bytes.data(), region.bytes.size());
-  const int error = file_.use([&](int file) { return write_at(file, bytes, region.offset); });
-  if (error != 0) fail(error);
+  return file_.use([&](int file) { return disk::write_at(file, bytes, region.offset); });
 }
 
-void TraceFile::write_back_all() {
-  if (!buffered_ || header_.bytes.empty()) return;
-  for (Chunk& chunk : open_chunks_) write_back(chunk.take_changes());
-  write_back(header_);
+bool TraceFile::succeeded(int error) {
+  if (error == 0) return true;
+  if (const uid_t user = geteuid(); error == EACCES && user != creator_) {
+    fail("the process changed its user id from " + std::to_string(creator_) + " to " +
+         std::to_string(user));
+  } else {
+    fail(std::strerror(error));
+  }
+  return false;
 }
-
-void TraceFile::release(const Region& region) {
-  const size_t skip = offset_in_page(region.offset);
-  munmap(region.bytes.data() - skip, skip + region.bytes.size());
-}
-
-void TraceFile::fail(int error) { fail(std::strerror(error)); }
 
 void TraceFile::fail(const std::string& reason) {
-  if (std::exchange(failed_, true)) return;
-  say("cannot write " + path_ + ": " + reason + "; the program runs on untraced");
+  outage_.note_failure(now());
+  if (std::ranges::count(reasons_, reason) > 0) return;
+  if (reasons_.empty()) {
+    say("cannot write " + path_ + ": " + reason + "; the program runs on untraced" +
+        (outage_.is_permanent() ? "" : " for as long as that lasts"));
+  }
+  reasons_.push_back(reason);
+  note(reason);
+}
+
+void TraceFile::note(const std::string& reason) {
+  if (!first_chunk_) return;
+  const event::Loss cause{.kind = pb::Loss::Kind::WRITE_FAILURE, .detail = reason};
+  first_chunk_->append(Encoder().encode(cause), lack_of_memory_.size());
 }
 
 }  // namespace xfertrace

@@ -4,11 +4,10 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "record/flusher.h"
-#include "record/identity.h"
 #include "record/launcher.h"
-#include "record/settings.h"
 
 namespace xfertrace {
 namespace {
@@ -16,7 +15,6 @@ namespace {
 // Chunks start small, so that a short trace is a small file, and grow, so that a long one seldom
 // stops for a new chunk.
 constexpr size_t kFirstChunkSize = size_t{16} << 10U;
-constexpr size_t kLargestChunkSize = size_t{512} << 10U;
 
 // A call's id is its writer's number, then a count. So ids need no shared counter.
 constexpr unsigned kCallCountBits = 40;
@@ -27,25 +25,18 @@ struct ThisThread {
 };
 thread_local ThisThread this_thread{};
 
-}  // namespace
-
-void Writer::start() {
-  started_ = true;
-  next_call_ = next_id<Writer>() << kCallCountBits;
-  has_failed_ = !file_.is_ours() && is_launcher();
-  if (has_failed_ || !file_.create()) return;
-  event::Process process = describe_process();
-  process.buffered = file_.is_buffered();
-  process.hashes = settings().hashes;
-  process.checks = is_checking;
-  write(process);
-  write(event::ClockAnchor::at_present());
-  if (!file_.is_buffered()) return;
-  file_.flush();
+void flush_file_each_second() {
   Flusher::get().add(Flusher::Source::kFile, [] {
     ProcessLocal<TraceFile>::get().flush();
     return false;
   });
+}
+
+}  // namespace
+
+void Writer::start() {
+  is_silent_ = !file_.is_ours() && is_launcher();
+  next_call_ = next_id<Writer>() << kCallCountBits;
 }
 
 bool Writer::append(std::string_view record, size_t spare) {
@@ -58,17 +49,25 @@ bool Writer::append(std::string_view record, size_t spare) {
 
 bool Writer::append_to_new_chunk(std::string_view record, size_t spare) {
   const uint64_t start = now();
-  chunk_size_ = std::clamp(2 * chunk_size_, kFirstChunkSize, kLargestChunkSize);
+  chunk_size_ = std::clamp(2 * chunk_size_, kFirstChunkSize, TraceFile::kLargestChunkSize);
   const size_t least = record.size() + spare + 4 * Chunk::kOverhead;
-  chunk_ = file_.replace_chunk(chunk_, std::max(chunk_size_, least), least, next_call_);
-  has_failed_ = chunk_ == nullptr;
-  if (has_failed_ || !append(record)) return false;
+  if (chunk_ != nullptr) first_call_without_chunk_ = next_call_;
+  chunk_ = file_.replace_chunk(std::exchange(chunk_, nullptr), std::max(chunk_size_, least), least,
+                               next_call_);
+  if (chunk_ == nullptr || !append(record)) return false;
+  if (file_.is_buffered()) flush_file_each_second();
   // A thread that only delivers device times has no id, and keeps nobody waiting.
   if (this_thread.id != 0) {
     append(encoder_.encode(
         event::Stall{this_thread.id, start, now() - start, pb::Stall::Reason::NEW_CHUNK}));
   }
   return true;
+}
+
+bool Writer::hold(const Backlog::Record& record) {
+  // A program that falls idle makes no further record that would try the file again.
+  flush_file_each_second();
+  return file_.hold(record);
 }
 
 uint32_t thread_id() {

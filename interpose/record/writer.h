@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string_view>
+#include <type_traits>
 
 #include "record/chunk.h"
 #include "record/encoder.h"
@@ -21,13 +22,12 @@ class Writer {
     if (chunk_ != nullptr && append(encoder_.encode(record), spare)) [[likely]] {
       return true;
     }
-    if (!started_) {
-      start();
-      return write(record, spare);
-    }
-    if (has_failed_) return false;
+    if (next_call_ == 0) start();
+    if (is_silent_) return false;
     encoder_.start_chunk();
-    return append_to_new_chunk(encoder_.encode(record), spare);
+    const std::string_view bytes = encoder_.encode(record);
+    return append_to_new_chunk(bytes, spare) ||
+           hold({bytes, next_call_, !kIsFrequent<Record>, counts_as_call(record)});
   }
 
   // Returns the call's id, or 0 if it is lost.
@@ -39,17 +39,34 @@ class Writer {
   // So that the last call before a limit does not seem to have never come back.
   static constexpr size_t kRoomForReturn = 256;
 
+  template <class Record, class... Kinds>
+  static constexpr bool kIsAnyOf = (std::is_same_v<Record, Kinds> || ...);
+
+  // These can come with every call, and no later record needs them.
+  template <class Record>
+  static constexpr bool kIsFrequent =
+      kIsAnyOf<Record, event::Call, event::DeviceWork, event::EventChange, event::LinkSample,
+               event::PendingCopy, event::PointerSearch, event::Range, event::Stall>;
+
+  static bool counts_as_call(const auto& /*record*/) { return false; }
+  static bool counts_as_call(const event::Call& /*call*/) { return true; }
+  // A call that is itself in the backlog has been counted.
+  [[nodiscard]] bool counts_as_call(const event::Return& result) const {
+    return result.call < first_call_without_chunk_;
+  }
+
   void start();
   bool append(std::string_view record, size_t spare = 0);
   bool append_to_new_chunk(std::string_view record, size_t spare);
+  bool hold(const Backlog::Record& record);
 
   TraceFile& file_ = ProcessLocal<TraceFile>::get();
   Encoder encoder_;
   Chunk* chunk_ = nullptr;
   size_t chunk_size_ = 0;
   uint64_t next_call_ = 0;
-  bool started_ = false;
-  bool has_failed_ = false;
+  uint64_t first_call_without_chunk_ = 0;
+  bool is_silent_ = false;
 };
 
 template <class Record>

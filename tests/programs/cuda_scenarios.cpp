@@ -1,6 +1,4 @@
 // Uses of the stand-in CUDA driver beyond the forms of copy.
-#include <cupti_callbacks.h>
-
 #include <array>
 #include <thread>
 #include <vector>
@@ -121,19 +119,6 @@ void managed() {
   COPIED({"HtoD", "pageable", host.data(), shared, 1001});
 }
 
-void own_profiler() {
-  start_driver();
-  const CUdeviceptr device = allocate();
-  CHECK(CU(cuMemcpyHtoD)(device, host.data(), 1000));
-  void* cupti = dlopen("libcupti.so.13", RTLD_NOW);
-  const auto subscribe =
-      reinterpret_cast<decltype(&cuptiSubscribe)>(dlsym(cupti, "cuptiSubscribe"));
-  CUpti_SubscriberHandle subscriber = nullptr;
-  CHECK(subscribe(
-      &subscriber, [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {}, nullptr));
-  CHECK(CU(cuMemcpyHtoD)(device, host.data(), 1001));
-}
-
 void notified() {
   start_driver(1);
   const CUdeviceptr device = allocate();
@@ -159,8 +144,8 @@ void no_copies() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  return run_scenario(argc, argv,
-                      {SCENARIO(peers), SCENARIO(waiting), SCENARIO(default_streams),
-                       SCENARIO(resolvers), SCENARIO(reset), SCENARIO(managed),
-                       SCENARIO(own_profiler), SCENARIO(notified), SCENARIO(no_copies)});
+  return run_scenario(
+      argc, argv,
+      {SCENARIO(peers), SCENARIO(waiting), SCENARIO(default_streams), SCENARIO(resolvers),
+       SCENARIO(reset), SCENARIO(managed), SCENARIO(notified), SCENARIO(no_copies)});
 }

@@ -45,6 +45,9 @@ def opencl():
 
 library, beginnings = {"cuda": cuda, "opencl": opencl}[sys.argv[1]]()
 for name in sys.argv[2:]:
+    if not hasattr(library, name):  # this driver is older than the function
+        print(name, "missing", flush=True)
+        continue
     function = library[name]
     gives_pointer = name.startswith(
         ("clCreate", "clLink", "clEnqueueMap", "clSVMAlloc", "clGetExt")

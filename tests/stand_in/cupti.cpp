@@ -1,4 +1,6 @@
-// The stand-in CUPTI. It serves one subscriber, and delivers its records when flushed.
+// The stand-in CUPTI. It serves one subscriber, and delivers its records when flushed. A copy of it
+// in a folder called "outdated" refuses the GPU, and one in "clinging" never lets go of the driver,
+// as CUPTI 13.0 does not.
 // clang-format off: machine.h must configure cuda.h first
 #include "machine.h"
 // clang-format on
@@ -6,6 +8,7 @@
 #include <cupti_activity.h>
 #include <cupti_callbacks.h>
 #include <cupti_version.h>
+#include <dlfcn.h>
 
 #include <cstdlib>
 #include <cstring>
@@ -34,6 +37,12 @@ struct State {
 State& state() {
   static auto* const kState = new State();
   return *kState;
+}
+
+bool is_in_folder(const char* name) {
+  Dl_info own{};
+  return dladdr(reinterpret_cast<void*>(state), &own) != 0 &&
+         std::strstr(own.dli_fname, name) != nullptr;
 }
 
 uint8_t copy_kind(const Work& work) {
@@ -92,7 +101,27 @@ void on_clone(CUgraphNode original, CUgraphNode clone) {
   notify(CUPTI_CB_DOMAIN_RESOURCE, &resource);
 }
 
+CUptiResult take_driver() {
+  if (std::getenv("STAND_IN_NO_PRIVILEGES") != nullptr) return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES;
+  const std::lock_guard lock(machine().mutex);
+  if (machine().profiler != nullptr && machine().profiler != &state()) {
+    return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  }
+  machine().profiler = &state();
+  machine().listener = {on_call, on_work, on_clone};
+  return CUPTI_SUCCESS;
+}
+
 }  // namespace
+
+CUptiResult cuptiFinalize() {
+  const std::lock_guard lock(machine().mutex);
+  state() = {};
+  if (machine().profiler != &state() || is_in_folder("/clinging/")) return CUPTI_SUCCESS;
+  machine().profiler = nullptr;
+  machine().listener = {};
+  return CUPTI_SUCCESS;
+}
 
 CUptiResult cuptiGetVersion(uint32_t* version) {
   const char* wanted = std::getenv("STAND_IN_CUPTI_VERSION");
@@ -100,8 +129,9 @@ CUptiResult cuptiGetVersion(uint32_t* version) {
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiGetResultString(CUptiResult, const char** text) {
-  *text = "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES";
+CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
+  *text = result == CUPTI_ERROR_INVALID_DEVICE ? "CUPTI_ERROR_INVALID_DEVICE"
+                                               : "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES";
   return CUPTI_SUCCESS;
 }
 
@@ -111,11 +141,10 @@ CUptiResult cuptiGetTimestamp(uint64_t* time) {
 }
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc callback, void*) {
-  if (std::getenv("STAND_IN_NO_PRIVILEGES") != nullptr) return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES;
+  if (const CUptiResult result = take_driver()) return result;
   if (state().callback != nullptr) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   const std::lock_guard lock(machine().mutex);
   state().callback = callback;
-  machine().listener = {on_call, on_work, on_clone};
   return CUPTI_SUCCESS;
 }
 
@@ -151,6 +180,8 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
 }
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+  if (const CUptiResult result = take_driver()) return result;
+  if (is_in_folder("/outdated/")) return CUPTI_ERROR_INVALID_DEVICE;
   const std::lock_guard lock(machine().mutex);
   state().kinds.insert(kind);
   return CUPTI_SUCCESS;

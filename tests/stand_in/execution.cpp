@@ -104,7 +104,8 @@ CUresult cuInit(unsigned) {
 }
 
 CUresult cuDriverGetVersion(int* version) {
-  *version = 13000;
+  const char* wanted = std::getenv("STAND_IN_DRIVER_VERSION");
+  *version = wanted != nullptr ? static_cast<int>(std::strtol(wanted, nullptr, 10)) : 13000;
   return CUDA_SUCCESS;
 }
 

@@ -63,6 +63,14 @@ CUresult cuGraphAddChildGraphNode(CUgraphNode* node, CUgraph graph, const CUgrap
   return CUDA_SUCCESS;
 }
 
+// Only for nodes that do nothing here.
+CUresult cuGraphAddNode_v2(CUgraphNode* node, CUgraph graph, const CUgraphNode*,
+                           const CUgraphEdgeData*, size_t, CUgraphNodeParams* parameters) {
+  if (graph == nullptr || parameters == nullptr) return CUDA_ERROR_INVALID_VALUE;
+  graph->nodes.push_back(*node = new_node({.enabled = false, .type = parameters->type}));
+  return CUDA_SUCCESS;
+}
+
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
   if (nodes != nullptr) std::copy(graph->nodes.begin(), graph->nodes.end(), nodes);
   *count = graph->nodes.size();
@@ -70,7 +78,7 @@ CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
 }
 
 CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
-  *type = node->child != nullptr ? CU_GRAPH_NODE_TYPE_GRAPH : CU_GRAPH_NODE_TYPE_MEMCPY;
+  *type = node->child != nullptr ? CU_GRAPH_NODE_TYPE_GRAPH : node->type;
   return CUDA_SUCCESS;
 }
 

@@ -44,6 +44,8 @@ struct Machine {
   std::map<CUdeviceptr, Block> blocks;
   CUdeviceptr next_address = 0x7000'0000'0000;
   Listener listener{};
+  // The copy of CUPTI that has the driver. A real driver also serves only one.
+  const void* profiler = nullptr;
   uint32_t correlation = 0;
 };
 
@@ -70,6 +72,7 @@ struct CUgraphNode_st {
   CUgraph child = nullptr;
   CUgraphNode original = nullptr;
   bool enabled = true;
+  CUgraphNodeType type = CU_GRAPH_NODE_TYPE_MEMCPY;
 };
 
 struct CUgraph_st {

@@ -44,6 +44,11 @@ const std::vector<Entry>& entries() {
 #define SECOND(name, since) entry<name##_v2>(#name, since)
   static const std::vector<Entry> kEntries = {
       entry<future_upload>("cuMemcpyHtoD", 14000),
+      PLAIN(cuFabricCpyBatchAsync, 13050),
+      PLAIN(cuMemcpyWithAttributesAsync, 13020),
+      PLAIN(cuMemcpy3DWithAttributesAsync, 13020),
+      SECOND(cuLaunchHostFunc, 13010),
+      PLAIN(cuLaunchHostFunc, 10000),
       SECOND(cuMemcpyBatchAsync, 13000),
       PLAIN(cuMemcpyBatchAsync, 12080),
       SECOND(cuMemcpy3DBatchAsync, 13000),

@@ -7,14 +7,28 @@ from support.tracing import PROGRAMS, ROOT, execute
 from xfertrace.installation import recorder_library
 
 
-def hooked_symbols(api="*"):
-    tables = "".join(path.read_text() for path in ROOT.glob(f"interpose/{api}/hooks.def"))
+def _rows(tables):
+    text = "".join(path.read_text() for path in ROOT.glob(tables))
+    for arguments in re.findall(r"^[A-Z_]+\((.*)\)$", text, re.MULTILINE):
+        yield [argument.strip() for argument in arguments.split(",")]
+
+
+def hooked_symbols(api=None):
     symbols = set()
-    for arguments in re.findall(r"^[A-Z_]+\((.*)\)$", tables, re.MULTILINE):
-        name, *rest = (argument.strip() for argument in arguments.split(","))
+    for name, *rest in _rows(f"interpose/{api}/hooks.def" if api else "[ci]*/**/hooks.def"):
         symbol = name + (rest[0] if len(rest) > 1 else "")
         symbols |= {symbol, symbol + (rest[2] if len(rest) > 3 else "")}
     return symbols
+
+
+def cuda_variants():
+    """Each hook's name, the version that brought it, and its per-thread suffix."""
+    variants = set()
+    for name, _, since, *twin, _ in _rows("interpose/cuda/hooks.def"):
+        variants.add((name, int(since), ""))
+        if twin:
+            variants.add((name, int(twin[1]), twin[0]))
+    return variants
 
 
 def _answers_to_nulls(api, env):

@@ -37,6 +37,13 @@ _IN_FLIGHT = """
         ASOF LEFT JOIN waits w ON w.process = k.process AND k.start < w.start
         WHERE k.direction IN ('HtoD', 'DtoH') AND NOT k.blocking
             AND k.process IN (SELECT process FROM given_up)
+            AND (
+                k.process NOT IN (SELECT process FROM raw.processes WHERE marks_pending_copies)
+                OR EXISTS (
+                    FROM raw.pending_copies p WHERE p.process = k.process AND p.call = k.call
+                        AND p.address = CASE k.direction WHEN 'HtoD' THEN k.source ELSE k.target END
+                )
+            )
     )
     SELECT g.process, g.stack, name.text AS call, min(f.stack) AS made_stack, max(f.bytes) AS bytes,
         count(DISTINCT g.time) AS count, min(g.time) AS start, is_proved

@@ -62,7 +62,8 @@ def _warnings(selection: Selection, parts: Sequence[Part], arrays: JobArrays) ->
         yield f"Narrowed to: {selection.narrowed_to}."
     yield from selection.notes
     yield from (f"Left out {printable(problem)}." for problem in selection.unreadable)
-    yield from caveats.about_files([(part.file, part.summary.condition) for part in parts])
+    conditions = [(part.file, part.summary.condition) for part in parts]
+    yield from caveats.about_files(conditions, [part.summary.gaps for part in parts])
     yield from caveats.about_gaps([(part.file, part.summary.gaps) for part in parts])
     yield from dict.fromkeys(line for part in parts for line in part.summary.naming_warnings)
     stale = {module for part in parts for module in part.summary.stale_modules}

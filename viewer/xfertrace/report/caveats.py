@@ -35,6 +35,8 @@ _UNSEEN = """
         (SELECT sum(idle_commands) FROM tallies) AS idle,
         (SELECT coalesce(sum(inferred_copies), 0) FROM group_totals) AS inferred,
         (SELECT count(*) FROM raw.memory WHERE kind = 'MANAGED') AS managed,
+        (SELECT count(DISTINCT (process, address)) FROM raw.memory WHERE is_managed)
+            AS managed_variables,
         (SELECT count(DISTINCT (process, address)) FROM notable_calls
             WHERE is_kept AND kind = 'EXPOSE' AND result = 0) AS exposed,
         (
@@ -72,6 +74,11 @@ class Gaps:
     def lost_device_records(self) -> int:
         return sum(count for (kind, _), count in self.losses.items() if kind == "DEVICE_RECORDS")
 
+    @property
+    def write_failures(self) -> list[str]:
+        """Why the file could not be written, at one time or another."""
+        return sorted(printable(detail) for kind, detail in self.losses if kind == "WRITE_FAILURE")
+
 
 def gaps_of(database: Database) -> Gaps:
     losses = database.rows("SELECT kind, detail, sum(count) AS count FROM raw.losses GROUP BY ALL")
@@ -82,7 +89,21 @@ def gaps_of(database: Database) -> Gaps:
     )
 
 
-def _harms(condition: Condition) -> Iterator[tuple[str, str]]:
+def _lost_calls(count: int, gaps: Gaps | None) -> Iterator[tuple[str, str]]:
+    if gaps and ("OUT_OF_MEMORY", b"") in gaps.losses:
+        rest = "Later calls were neither recorded nor counted."
+        yield f": the recorder ran out of memory. {rest}", f"ran out of memory to record in. {rest}"
+        # The call that it gave up in is one of the count.
+        count -= 1
+    if count > 0:
+        causes = "; ".join(gaps.write_failures if gaps else ())
+        why = "could not be written" + (
+            f": {causes}." if causes else ". The trace does not say why."
+        )
+        yield f": {counted(count, 'call')} {why}", f"made calls that {why}"
+
+
+def _harms(condition: Condition, gaps: Gaps | None) -> Iterator[tuple[str, str]]:
     """Each as it is told of one file, and of many."""
     if condition.exit_time is None:
         how = "still running, or ended without exit() (a crash, a signal, _exit or exec)."
@@ -95,15 +116,16 @@ def _harms(condition: Condition) -> Iterator[tuple[str, str]]:
             f" has {counted(condition.damaged_parts, 'damaged part')}, left out here.",
             "have files with damaged parts, left out here.",
         )
-    if condition.lost_calls:
-        why = "could not be written, as with a full disk or at XFERTRACE_MAX_SIZE."
-        yield f": {counted(condition.lost_calls, 'call')} {why}", f"made calls that {why}"
+    yield from _lost_calls(condition.lost_calls, gaps)
 
 
-def about_files(files: Sequence[tuple[TraceFile, Condition]]) -> Iterator[str]:
+def about_files(
+    files: Sequence[tuple[TraceFile, Condition]], gaps: Sequence[Gaps] = ()
+) -> Iterator[str]:
+    """`gaps` are those of the same files, and have the causes of lost calls."""
     alike = defaultdict(list)
-    for file, condition in files:
-        for of_one, of_many in _harms(condition):
+    for index, (file, condition) in enumerate(files):
+        for of_one, of_many in _harms(condition, gaps[index] if gaps else None):
             alike[of_many].append((file, printable(file.path.name), of_one))
     for of_many, harmed in alike.items():
         if len(harmed) <= _MOST_FILES_NAMED:
@@ -128,6 +150,8 @@ def _reasons(files: Sequence[tuple[TraceFile, Gaps]]) -> Iterator[str]:
         earliest = " at the earliest" * (len(times) > 1)
         when = f", from {duration(min(times))} into the run{earliest}" if times else ""
         yield f"{printable(detail)} ({api}{when})"
+    if causes := sorted({cause for _, gaps in files for cause in gaps.write_failures}):
+        yield f"they may be among the records that could not be written ({'; '.join(causes)})"
 
 
 def _about_timing(counts: Counter[str], reasons: Iterator[str]) -> Iterator[str]:
@@ -156,6 +180,15 @@ def _about_losses(losses: Counter[tuple[str, bytes]], unmatched: int) -> Iterato
             yield f"The program looked up {printable(detail)}, which is not recorded."
         elif kind == "UNKNOWN_SIZE":
             yield f"{copies_counted(count)} of an unknown element format count as 0 bytes."
+        elif kind == "BATCH_NODES":
+            yield f"The copies of {counted(count, 'batch copy node')} in graphs are not recorded."
+        elif kind == "TOO_MANY_NAMES":
+            yield (
+                "The program made more labels and registered NVTX strings than the recorder keeps. "
+                "Later new labels are left out, and ranges with later new strings are called ?."
+            )
+        elif kind == "TOO_MANY_OPEN_RANGES":
+            yield "Too many NVTX ranges were open at once, and the oldest were forgotten."
 
 
 def _about_unseen_traffic(counts: Counter[str]) -> Iterator[str]:
@@ -190,10 +223,11 @@ def _about_unseen_traffic(counts: Counter[str]) -> Iterator[str]:
             f"Kernels can reach {counted(counts['exposed'], 'block')} of host memory directly. "
             "That zero-copy traffic is not measured."
         )
-    if counts["managed"]:
+    nouns = {"managed": "managed allocation", "managed_variables": "__managed__ variable"}
+    if managed := [counted(counts[key], noun) for key, noun in nouns.items() if counts[key]]:
         yield (
-            f"The driver moves {counted(counts['managed'], 'managed allocation')} by page faults "
-            "and prefetches, which are not measured."
+            f"The driver moves {' and '.join(managed)} by page faults and prefetches, which are "
+            "not measured."
         )
 
 

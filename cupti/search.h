@@ -1,0 +1,19 @@
+// Where copies of CUPTI are. A process can hold several, but the driver serves only one, and CUPTI
+// 13.0 and 13.2 never let go of it. So the best copy is the one that the program itself would use.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace xfertrace::cupti {
+
+// The copies that the program has loaded.
+std::vector<std::string> loaded_copies();
+
+// The paths of the installed copies that can work with this driver, best first.
+std::vector<std::string> installed_copies(int driver_version);
+
+// What a user can install to get one.
+std::string package_for(int driver_version);
+
+}  // namespace xfertrace::cupti

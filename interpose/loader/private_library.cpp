@@ -1,0 +1,93 @@
+#include "loader/private_library.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/stat.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstring>
+#include <utility>
+
+#include "loader/dynamic_section.h"
+#include "loader/fork_guard.h"
+#include "loader/real_symbols.h"
+#include "origin/modules.h"
+#include "processor.h"
+#include "record/range_map.h"
+
+namespace xfertrace {
+namespace {
+
+// These belong to the loaded libraries, so a forked child keeps them.
+struct HiddenSoname {
+  DynamicSection section;
+  uintptr_t* entry;
+  uintptr_t value;
+  std::pair<dev_t, ino_t> file;
+  HiddenSoname* next;
+};
+// Not a std::atomic, whose members are instrumented: a sanitizer calls dlopen while it starts.
+constinit HiddenSoname* hidden_sonames = nullptr;
+
+void hide_soname(void* handle) {
+  link_map* library = nullptr;
+  struct stat status{};
+  if (dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&library)) != 0) return;
+  if (stat(library->l_name, &status) != 0) return;
+  for_each_module([&](const dl_phdr_info& module) {
+    const DynamicSection section(module);
+    if (!section.is_of_module_at(library->l_ld)) return false;
+    if (uintptr_t* entry = section.find(DT_SONAME)) {
+      const std::pair file(status.st_dev, status.st_ino);
+      auto* hidden = new HiddenSoname{section, entry, *entry, file, hidden_sonames};
+      __atomic_store_n(&hidden_sonames, hidden, __ATOMIC_RELEASE);
+      // The entry is an offset in the string table. One more leaves out the name's first letter.
+      section.overwrite(*entry, *entry + 1);
+    }
+    return true;
+  });
+}
+
+// Frameworks load a library by its full path so that a later request by name finds it.
+void restore_soname_of(const char* path, const void* caller) {
+  if (path == nullptr || std::strchr(path, '/') == nullptr) return;
+  if (is_recorder_code(address_of(caller))) return;
+  const int error = errno;
+  struct stat status{};
+  if (stat(path, &status) == 0) {
+    for (HiddenSoname* hidden = std::atomic_ref(hidden_sonames); hidden != nullptr;
+         hidden = hidden->next) {
+      if (hidden->file != std::pair(status.st_dev, status.st_ino)) continue;
+      if (uintptr_t* entry = std::atomic_ref(hidden->entry).exchange(nullptr)) {
+        hidden->section.overwrite(*entry, hidden->value);
+      }
+    }
+  }
+  errno = error;
+}
+
+// dlopen searches the RUNPATH of whoever calls it, so glibc must see the caller's return address.
+// That is why this only says where to jump.
+[[gnu::used]] void* route_dlopen(const char* path, int flags,
+                                 const void* caller) asm("xfertrace_route_dlopen");
+
+XFERTRACE_UNSANITIZED void* route_dlopen(const char* path, int /*flags*/, const void* caller) {
+  static constinit void* known = nullptr;
+  if (__atomic_load_n(&hidden_sonames, __ATOMIC_ACQUIRE) != nullptr)
+    restore_soname_of(path, caller);
+  return next_function("dlopen", known);
+}
+
+}  // namespace
+
+void* open_without_soname(const std::string& path) {
+  if (void* loaded = dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD)) return loaded;
+  void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle != nullptr) hide_soname(handle);
+  return handle;
+}
+
+}  // namespace xfertrace
+
+XFERTRACE_EXPORT_ROUTED("dlopen", "xfertrace_route_dlopen");

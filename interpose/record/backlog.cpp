@@ -1,0 +1,33 @@
+#include "record/backlog.h"
+
+#include <new>
+
+#include "record/chunk.h"
+
+namespace xfertrace {
+
+bool Backlog::add(const Record& record) {
+  constexpr size_t kCapacity = size_t{4} << 20U;
+  const size_t start = chunks_.size();
+  const size_t size = record.bytes.size() + Chunk::kOverhead;
+  if (start + size > (record.is_referred_to ? kCapacity : kCapacity / 4 * 3)) return false;
+  try {
+    chunks_.reserve(kCapacity);
+  } catch (const std::bad_alloc&) {
+    // A shortage of memory may be the very trouble, and it can pass too.
+    return false;
+  }
+  chunks_.resize(start + size);
+  Chunk chunk(Region{{chunks_.data() + start, size}}, record.first_call);
+  chunk.append(record.bytes);
+  chunk.seal();
+  if (record.counts_as_call) ++calls_;
+  return true;
+}
+
+void Backlog::clear() {
+  std::string().swap(chunks_);
+  calls_ = 0;
+}
+
+}  // namespace xfertrace

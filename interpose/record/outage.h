@@ -1,0 +1,32 @@
+// A time during which the trace file cannot be written, and when to try again.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "record/clock.h"
+
+namespace xfertrace {
+
+class Outage {
+ public:
+  // Tries get rarer as it lasts. They then cost the program little, and still recording resumes
+  // late by only a small part of the time that was lost anyway.
+  void note_failure(uint64_t time) {
+    if (start_ == 0) start_ = time;
+    next_try_ = time + std::clamp((time - start_) / 16, 50 * kMicrosecond, kSecond);
+  }
+
+  void make_permanent() { is_permanent_ = true; }
+  void end() { start_ = next_try_ = 0; }
+
+  [[nodiscard]] bool is_permanent() const { return is_permanent_; }
+  [[nodiscard]] bool allows_try(uint64_t time) const { return !is_permanent_ && time >= next_try_; }
+
+ private:
+  uint64_t start_ = 0;
+  uint64_t next_try_ = 0;
+  bool is_permanent_ = false;
+};
+
+}  // namespace xfertrace

@@ -1,0 +1,119 @@
+"""Which copy of CUPTI is used, and sharing the driver with a profiler in the program."""
+
+import shutil
+import sys
+
+import pytest
+
+from support.libraries import build_library
+from support.protobuf import parse
+from support.tracing import BIN, BUILD, STAND_IN, execute, record, warns
+
+
+def copy_in(folder, name="libcupti.so.13"):
+    folder.mkdir(parents=True)
+    return shutil.copy(BUILD / "stand_in/libcupti.so.13", folder / name)
+
+
+@pytest.fixture
+def driver(tmp_path):
+    """A folder with the stand-in driver, and no CUPTI."""
+    (tmp_path / "driver").mkdir()
+    shutil.copy(BUILD / "stand_in/libcuda.so.1", tmp_path / "driver")
+    return tmp_path / "driver"
+
+
+def searching(*folders):
+    return {"LD_LIBRARY_PATH": ":".join(map(str, folders))}
+
+
+def used_copy(recording):
+    [file] = recording.files
+    return next(span for chunk in parse(file).chunks for span in chunk.timing_spans).detail.decode()
+
+
+def profile(directory, order, *libraries, env, **options):
+    return record(directory, BIN / "own_profiler", order, *libraries, env=env, **options)
+
+
+def assert_handed_over(recording):
+    bases = {size: copy["time_basis"] for size, copy in recording.copies().items()}
+    assert bases == {1000: "measured", 1001: "host_only"}
+    assert warns(recording.report(), "own profiler took over CUPTI")
+
+
+in_any_order = pytest.mark.parametrize("order", ["subscribe", "enable"])
+
+
+@in_any_order
+def test_a_profiler_with_the_same_copy_sees_all_its_copies(tmp_path, order):
+    recording = profile(tmp_path, order, "libcupti.so.13", env=STAND_IN)
+    assert recording.stdout.split()[1] == "5"
+    assert_handed_over(recording)
+
+
+@in_any_order
+def test_a_profiler_gets_its_own_copy_and_the_driver(tmp_path, driver, order):
+    ours, theirs = copy_in(tmp_path / "toolkit"), copy_in(tmp_path / "wheel")
+    env = searching(driver, theirs.parent) | {"XFERTRACE_CUPTI": ours}
+    recording = profile(tmp_path, order, "libcupti.so.13", env=env)
+    assert recording.stdout.split() == [str(theirs), "5"]
+    assert_handed_over(recording)
+
+
+def test_a_library_that_is_loaded_later_finds_the_newer_function_in_its_own_copy(tmp_path, driver):
+    ours = copy_in(tmp_path / "toolkit")
+    newer = build_library(
+        tmp_path / "libcupti.so.13", "void cuptiNew(void) {}", "-Wl,-soname,libcupti.so.13"
+    )
+    source = "void cuptiNew(void); void use(void) { cuptiNew(); }"
+    framework = build_library(tmp_path / "framework.so", source, newer, f"-Wl,-rpath,{tmp_path}")
+    env = searching(driver) | {"XFERTRACE_CUPTI": ours}
+    assert profile(tmp_path, "enable", framework, ours, env=env).stdout.split() == [str(ours), "5"]
+
+
+def test_a_copy_that_the_program_opens_by_its_path_then_answers_to_its_name(tmp_path, driver):
+    """PyTorch preloads its wheels' libraries so, as no search would find them."""
+    shared = copy_in(tmp_path / "wheel")
+    env = searching(driver) | {"XFERTRACE_CUPTI": shared}
+    command = (BIN / "own_profiler", "enable", shared, "libcupti.so.13")
+    assert record(tmp_path, *command, env=env).stdout == execute(*command, env=env).stdout
+
+
+def test_if_our_copy_keeps_the_driver_one_line_says_what_to_do(tmp_path, driver):
+    ours, theirs = copy_in(tmp_path / "clinging"), copy_in(tmp_path / "wheel")
+    env = searching(driver) | {"XFERTRACE_CUPTI": ours}
+    recording = profile(tmp_path, "subscribe", theirs, env=env, status=1)
+    advice = f"run again with XFERTRACE_CUPTI={theirs}"
+    assert recording.stderr.count(advice) == 1
+    env["XFERTRACE_CUPTI"] = theirs
+    assert profile(tmp_path / "again", "subscribe", theirs, env=env).stdout.split()[1] == "5"
+
+
+def test_the_next_copy_is_tried_when_one_refuses_the_gpu(tmp_path, driver):
+    refusing, willing = copy_in(tmp_path / "outdated"), copy_in(tmp_path / "wheel")
+    env = searching(driver, refusing.parent, willing.parent)
+    recording = record(tmp_path, BIN / "lifetimes", "once", env=env)
+    assert used_copy(recording) == str(willing)
+    assert recording.copies()[1000]["time_basis"] == "measured"
+
+
+def test_a_cuda_12_driver_gets_no_cupti_13(tmp_path, driver):
+    too_new, fitting = copy_in(tmp_path / "13"), copy_in(tmp_path / "12", "libcupti.so.12")
+    env = searching(driver, too_new.parent, fitting.parent) | {"STAND_IN_DRIVER_VERSION": 12080}
+    assert used_copy(record(tmp_path, BIN / "lifetimes", "once", env=env)) == str(fitting)
+
+
+def test_the_advice_for_a_cuda_12_driver_names_its_extra(tmp_path, driver):
+    env = searching(driver) | {"STAND_IN_DRIVER_VERSION": 12080}
+    recording = record(tmp_path, BIN / "lifetimes", "once", env=env)
+    if "libcupti.so.12" in used_copy(recording):
+        pytest.skip("this machine has a CUPTI 12")
+    assert warns(recording.report(), "install the extra xfertrace[cuda12]")
+
+
+def test_a_python_programs_own_wheel_comes_before_the_library_path(tmp_path, driver):
+    toolkit, wheel = copy_in(tmp_path / "toolkit"), copy_in(tmp_path / "packages/nvidia/cu13/lib")
+    env = searching(driver, toolkit.parent) | {"PYTHONPATH": tmp_path / "packages"}
+    script = "import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0)"
+    assert used_copy(record(tmp_path, sys.executable, "-c", script, env=env)) == str(wheel)
