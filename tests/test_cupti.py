@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from support.libraries import build_library
+from support.profilers import assert_handed_over, in_any_order, profile
 from support.protobuf import parse
 from support.tracing import BIN, BUILD, STAND_IN, execute, record, warns
 
@@ -30,19 +31,6 @@ def searching(*folders):
 def used_copy(recording):
     [file] = recording.files
     return next(span for chunk in parse(file).chunks for span in chunk.timing_spans).detail.decode()
-
-
-def profile(directory, order, *libraries, env, **options):
-    return record(directory, BIN / "own_profiler", order, *libraries, env=env, **options)
-
-
-def assert_handed_over(recording):
-    bases = {size: copy["time_basis"] for size, copy in recording.copies().items()}
-    assert bases == {1000: "measured", 1001: "host_only"}
-    assert warns(recording.report(), "own profiler took over CUPTI")
-
-
-in_any_order = pytest.mark.parametrize("order", ["subscribe", "enable"])
 
 
 @in_any_order

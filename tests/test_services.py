@@ -57,7 +57,10 @@ def test_recording_resumes_after_a_gap_that_is_counted_and_explained(tmp_path, t
     )
     assert not warns(report, "damaged")
     # The stack was defined when there was no more room for calls.
-    assert "first_used_in_the_burst" in str(by_size(report)[2000])
+    assert recording.rows("""
+        SELECT count(*) AS copies FROM copies k JOIN raw.stacks s ON s.id = k.stack
+        WHERE k.bytes = 2000
+    """) == [{"copies": 5000}]
 
 
 @on_each_disk

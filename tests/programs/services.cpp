@@ -33,9 +33,9 @@ class NoDescriptorsLeft {
   std::vector<int> files_;
 };
 
-[[gnu::noinline]] void first_used_in_the_burst(int copies) {
-  upload(copies, 2000);
-  asm("");  // or this would be a tail call
+// On a thread of its own, so that each use has the same stack.
+void first_used_in_the_burst(int copies) {
+  std::thread([copies] { upload(copies, 2000); }).join();
 }
 
 // The recorder tries its file again after at most a sixteenth of the time that the trouble lasted.
