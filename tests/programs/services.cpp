@@ -148,6 +148,29 @@ void ranges_left_open() {
   upload_request(1000);
 }
 
+// For tests/bench/overhead/footprint.py: a million steps, each with a name of its own.
+void name_each_step(void (*step)(const char*)) {
+  for (int number = 0; number < 1'000'000; ++number) step(("step " + std::to_string(number)).c_str());
+}
+
+void million_ranges() {
+  name_each_step([](const char* name) {
+    nvtxRangePushA(name);
+    upload_request(1000);
+    nvtxRangePop();
+  });
+}
+
+void million_names_of_each_kind() {
+  name_each_step([](const char* name) {
+    nvtxDomainRegisterStringA(nullptr, name);
+    nvtxRangeStartA(name);
+    nvtxRangePushA(name);
+    xfertrace_label(request.data(), request.size(), name);
+    upload_request(1000);
+  });
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -156,5 +179,5 @@ int main(int argc, char** argv) {
       {SCENARIO(short_burst), SCENARIO(long_burst), SCENARIO(burst_at_the_start),
        SCENARIO(killed_in_a_burst), SCENARIO(dropping_privileges), SCENARIO(borrowing_an_identity),
        SCENARIO(preforking), SCENARIO(many_range_names), SCENARIO(many_labels),
-       SCENARIO(ranges_left_open)});
+       SCENARIO(ranges_left_open), SCENARIO(million_ranges), SCENARIO(million_names_of_each_kind)});
 }

@@ -48,11 +48,21 @@ def opencl(recorder):
         print(f"{copies:,} writes: {peak - bare:+.1f} MiB, {size / copies:.1f} bytes a copy")
 
 
+def names(recorder):
+    """On the stand-in driver, and without CUPTI, so that the difference is the recorder's alone."""
+    driver = {"LD_LIBRARY_PATH": tools.BUILD / "stand_in"}
+    traced = tools.xfertrace(recorder, "host")
+    traced.env |= driver | {"NVTX_INJECTION64_PATH": recorder}
+    for scenario in ("million_ranges", "million_names_of_each_kind"):
+        bare, _ = peak_and_size(tools.Tool(env=driver), tools.BIN / "services", scenario)
+        peak, _ = peak_and_size(traced, tools.BIN / "services", scenario)
+        print(f"{scenario}: {peak - bare:+.1f} MiB")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=("start", "storm", "opencl"))
+    measures = {measure.__name__: measure for measure in (start, storm, opencl, names)}
+    parser.add_argument("what", choices=measures)
     parser.add_argument("--recorder", type=Path, default=tools.BUILD / "lib/libxfertrace.so")
     options = parser.parse_args()
-    {"start": start, "storm": storm, "opencl": opencl}[options.what](
-        options.recorder.resolve(strict=True)
-    )
+    measures[options.what](options.recorder.resolve(strict=True))
