@@ -150,7 +150,8 @@ void ranges_left_open() {
 
 // For tests/bench/overhead/footprint.py: a million steps, each with a name of its own.
 void name_each_step(void (*step)(const char*)) {
-  for (int number = 0; number < 1'000'000; ++number) step(("step " + std::to_string(number)).c_str());
+  for (int number = 0; number < 1'000'000; ++number)
+    step(("step " + std::to_string(number)).c_str());
 }
 
 void million_ranges() {
