@@ -37,6 +37,7 @@ struct Session {
   // Whether `library` has taken the driver, which it keeps after it has stopped recording.
   std::atomic<bool> holds_driver{false};
   std::atomic<bool> has_handed_over{false};
+  std::atomic<bool> has_met_newer_call{false};
   std::atomic<bool> is_exiting{false};
   std::atomic<bool> times_copies{true};
   std::atomic<int> copies_to_time{0};
@@ -276,6 +277,14 @@ void prepare_call() {
 }
 
 uint64_t correlation() { return widen_correlation(last_correlation); }
+
+void explain_lack_of_id(const Hook& hook) {
+  Session& active = session();
+  if (!active.is_recording || !active.library.predates(hook.since())) return;
+  if (active.has_met_newer_call.exchange(true)) return;
+  const std::string detail = active.library.path + " is older than " + std::string(hook.symbol());
+  emit(event::Loss{.kind = pb::Loss::Kind::CUPTI_TOO_OLD, .detail = detail});
+}
 
 void flush() { flush(session(), 0); }
 

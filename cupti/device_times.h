@@ -19,6 +19,10 @@ void prepare_call();
 // The id that the device's records have for this thread's call since then; 0 if there is none.
 uint64_t correlation();
 
+// For a copy that got no such id. If that is because CUPTI does not know the call, the trace says
+// so.
+void explain_lack_of_id(const Hook& hook);
+
 // Writes the records of finished work. It does not wait for the device.
 void flush();
 

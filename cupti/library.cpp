@@ -31,6 +31,12 @@ std::string bind(void* handle, Library& library) {
 
 }  // namespace
 
+bool Library::predates(int cuda_version) const {
+  // No copy function came between CUDA 12.0 and 12.8, whose CUPTI has version 26.
+  if (cuda_version < 13000) return cuda_version >= 12080 && version < 26;
+  return version < 10 * static_cast<uint32_t>(cuda_version);
+}
+
 std::optional<Library> load_library(const std::string& path, std::string& why_not) {
   const LinkerUse use;
   void* handle = open_without_soname(path);

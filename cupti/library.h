@@ -34,6 +34,9 @@ struct Library {
 #undef XFERTRACE_MEMBER
   std::string path;
   uint32_t version = 0;
+
+  // Whether it is older than the driver calls that came with that version of CUDA, such as 13020.
+  [[nodiscard]] bool predates(int cuda_version) const;
 };
 
 // If that copy is of no use, `why_not` says what is wrong with it.

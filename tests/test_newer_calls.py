@@ -19,6 +19,12 @@ def test_each_form_of_copy(tmp_path, name, route):
     assert_as_expected(scenario(tmp_path, name, route))
 
 
+def test_a_cupti_that_is_older_than_a_call_is_named_as_the_cause_of_missing_times(tmp_path):
+    env = {"STAND_IN_CUPTI_VERSION": 130001}
+    recording = record_on_stand_in(tmp_path, "newer_calls", "with_attributes", env=env)
+    newer_calls.assert_cupti_was_too_old(recording)
+
+
 @by_each_route
 def test_the_second_version_of_a_host_function_is_recorded(tmp_path, route):
     newer_calls.assert_host_function(scenario(tmp_path, "host_function", route))

@@ -7,7 +7,7 @@ import os
 import pytest
 
 from support import newer_calls
-from support.expectations import assert_as_expected, assert_whole
+from support.expectations import assert_as_expected
 from support.gpu_programs import script
 from support.profilers import assert_handed_over, in_any_order, profile
 from support.tracing import BIN, record, warns
@@ -34,7 +34,7 @@ def test_a_profiler_with_the_same_copy_sees_all_its_copies(tmp_path, cupti, orde
     assert_handed_over(recording)
 
 
-@pytest.mark.parametrize(("ours", "theirs"), itertools.permutations(CUPTIS, 2))
+@pytest.mark.parametrize(("ours", "theirs"), list(itertools.permutations(CUPTIS, 2)))
 def test_a_profiler_gets_its_own_copy_or_one_line_says_what_to_do(tmp_path, ours, theirs):
     folder, name = os.path.split(theirs)
     libraries = f"{folder}:{os.environ.get('LD_LIBRARY_PATH', '')}"
@@ -66,11 +66,15 @@ def newer_driver():
 by_each_route = pytest.mark.parametrize("route", ["dlsym", "resolver", "per-thread"])
 
 
+@each_cupti
 @by_each_route
-def test_copies_with_attributes(tmp_path, newer_driver, route):
-    recording = record(tmp_path, BIN / "newer_calls", "with_attributes", route)
-    assert_as_expected(recording)
-    assert_whole(recording.report())
+def test_copies_with_attributes(tmp_path, newer_driver, cupti, route):
+    env = {"XFERTRACE_CUPTI": cupti}
+    recording = record(tmp_path, BIN / "newer_calls", "with_attributes", route, env=env)
+    if version_of(cupti) >= 130200:
+        assert_as_expected(recording)
+    else:
+        newer_calls.assert_cupti_was_too_old(recording)
 
 
 @by_each_route

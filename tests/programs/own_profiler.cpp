@@ -39,6 +39,7 @@ void count(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer, size_t /
 int main(int argc, char** argv) {
   REQUIRE(argc > 2);
   upload(1, 1000);
+  CHECK(CU(cuCtxSynchronize)());
   for (int i = 2; i < argc; ++i) {
     cupti = dlopen(argv[i], RTLD_NOW);
     REQUIRE(cupti != nullptr);

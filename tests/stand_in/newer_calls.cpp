@@ -1,20 +1,37 @@
 // The calls that CUDA has gained since 12.0, apart from the batches.
+#include <cstdlib>
+
 #include "machine.h"
 
 using namespace stand_in;
 
 struct CUgreenCtx_st {};
 
+namespace {
+
+// A CUPTI from before CUDA 13.2 records such a copy, but gives no callback for its call.
+CUresult copy_with_attributes(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  const char* cupti = std::getenv("STAND_IN_CUPTI_VERSION");
+  const Listener listener = machine().listener;
+  if (cupti != nullptr && std::strtoul(cupti, nullptr, 10) < 130200)
+    machine().listener.on_call = nullptr;
+  const CUresult result = cuMemcpyAsync(to, from, bytes, stream);
+  machine().listener = listener;
+  return result;
+}
+
+}  // namespace
+
 CUresult cuMemcpyWithAttributesAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes,
                                      CUmemcpyAttributes*, CUstream stream) {
-  return cuMemcpyAsync(to, from, bytes, stream);
+  return copy_with_attributes(to, from, bytes, stream);
 }
 
 CUresult cuMemcpy3DWithAttributesAsync(CUDA_MEMCPY3D_BATCH_OP* operation, unsigned long long,
                                        CUstream stream) {
   const auto [width, height, depth] = operation->extent;
-  return cuMemcpyAsync(operation->dst.op.ptr.ptr, operation->src.op.ptr.ptr, width * height * depth,
-                       stream);
+  return copy_with_attributes(operation->dst.op.ptr.ptr, operation->src.op.ptr.ptr,
+                              width * height * depth, stream);
 }
 
 // A logical endpoint counts as the second device.

@@ -16,3 +16,10 @@ def assert_copied_on(ordinal, recording):
         JOIN raw.streams s ON s.id = k.stream
         JOIN raw.devices d ON d.id = s.device AND d.id = k.device
     """) == [{"ordinal": ordinal}]
+
+
+def assert_cupti_was_too_old(recording):
+    assert recording.sizes() == [("HtoD", 1000), ("DtoH", 512)]
+    [warning] = [each for each in recording.report()["warnings"] if "No device times" in each]
+    assert "is older than cuMemcpyWithAttributesAsync" in warning
+    assert "set XFERTRACE_CUPTI to a newer one" in warning

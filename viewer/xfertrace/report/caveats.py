@@ -74,10 +74,9 @@ class Gaps:
     def lost_device_records(self) -> int:
         return sum(count for (kind, _), count in self.losses.items() if kind == "DEVICE_RECORDS")
 
-    @property
-    def write_failures(self) -> list[str]:
-        """Why the file could not be written, at one time or another."""
-        return sorted(printable(detail) for kind, detail in self.losses if kind == "WRITE_FAILURE")
+    def details_of(self, wanted: str) -> list[str]:
+        """Those of the losses of one kind."""
+        return sorted(printable(detail) for kind, detail in self.losses if kind == wanted)
 
 
 def gaps_of(database: Database) -> Gaps:
@@ -96,7 +95,7 @@ def _lost_calls(count: int, gaps: Gaps | None) -> Iterator[tuple[str, str]]:
         # The call that it gave up in is one of the count.
         count -= 1
     if count > 0:
-        causes = "; ".join(gaps.write_failures if gaps else ())
+        causes = "; ".join(gaps.details_of("WRITE_FAILURE") if gaps else ())
         why = "could not be written" + (
             f": {causes}." if causes else ". The trace does not say why."
         )
@@ -150,7 +149,9 @@ def _reasons(files: Sequence[tuple[TraceFile, Gaps]]) -> Iterator[str]:
         earliest = " at the earliest" * (len(times) > 1)
         when = f", from {duration(min(times))} into the run{earliest}" if times else ""
         yield f"{printable(detail)} ({api}{when})"
-    if causes := sorted({cause for _, gaps in files for cause in gaps.write_failures}):
+    for old in sorted({old for _, gaps in files for old in gaps.details_of("CUPTI_TOO_OLD")}):
+        yield f"{old}, so set XFERTRACE_CUPTI to a newer one"
+    if causes := sorted({cause for _, gaps in files for cause in gaps.details_of("WRITE_FAILURE")}):
         yield f"they may be among the records that could not be written ({'; '.join(causes)})"
 
 
