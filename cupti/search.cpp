@@ -11,6 +11,7 @@
 #include <set>
 #include <utility>
 
+#include "loader/linker_use.h"
 #include "loader/real_symbols.h"
 #include "record/descriptor.h"
 #include "record/settings.h"
@@ -52,7 +53,7 @@ Paths site_packages_under(const std::string& prefix) {
 // Where a Python program finds its packages, roughly in the order of sys.path. A framework that it
 // has yet to import will load the CUPTI of NVIDIA's wheel from there.
 Paths programs_packages() {
-  if (find_global_symbol("Py_GetVersion") == nullptr) return {};
+  if (real_dlsym()(RTLD_DEFAULT, "Py_GetVersion") == nullptr) return {};
   Paths directories = split_at(':', environment("PYTHONPATH"));
   for (const std::string& library : loaded_libraries()) {
     for (const std::string_view name : {"/site-packages/", "/dist-packages/"}) {
@@ -143,6 +144,7 @@ Paths loaded_copies() {
 }
 
 Paths installed_copies(int driver_version) {
+  const LinkerUse use;
   Paths directories = wheel_directories(programs_packages());
   for (const Paths& more : {linker_directories(), cached_directories(), toolkit_directories(),
                             wheel_directories(own_packages())}) {

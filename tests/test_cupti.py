@@ -100,8 +100,20 @@ def test_the_advice_for_a_cuda_12_driver_names_its_extra(tmp_path, driver):
     assert warns(recording.report(), "install the extra xfertrace[cuda12]")
 
 
+START_CUDA = ("-c", "import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0)")
+
+
 def test_a_python_programs_own_wheel_comes_before_the_library_path(tmp_path, driver):
     toolkit, wheel = copy_in(tmp_path / "toolkit"), copy_in(tmp_path / "packages/nvidia/cu13/lib")
     env = searching(driver, toolkit.parent) | {"PYTHONPATH": tmp_path / "packages"}
-    script = "import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0)"
-    assert used_copy(record(tmp_path, sys.executable, "-c", script, env=env)) == str(wheel)
+    assert used_copy(record(tmp_path, sys.executable, *START_CUDA, env=env)) == str(wheel)
+
+
+# Debian's has the interpreter in the program, and others have it in a shared library.
+@pytest.mark.parametrize("python", [sys.executable, "/usr/bin/python3"])
+def test_so_does_the_wheel_of_its_virtual_environment(tmp_path, driver, python):
+    execute(python, "-m", "venv", "--without-pip", tmp_path / "venv")
+    [packages] = tmp_path.glob("venv/lib/python3*/site-packages")
+    toolkit, wheel = copy_in(tmp_path / "toolkit"), copy_in(packages / "nvidia/cu13/lib")
+    env = searching(driver, toolkit.parent) | {"PATH": tmp_path / "venv/bin"}
+    assert wheel.samefile(used_copy(record(tmp_path, "python3", *START_CUDA, env=env)))
