@@ -4,6 +4,7 @@ import ast
 import dis
 import inspect
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -11,12 +12,14 @@ import sys
 import pytest
 
 from support.names import NAMED_PROGRAMS, claimed_names, names_by_size
-from support.tracing import ROOT, STAND_IN, by_size, execute, record, warns
+from support.tracing import BIN, BUILD, ROOT, STAND_IN, by_size, execute, record, total, warns
+from xfertrace.installation import recorder_library
 from xfertrace.naming.python.implicit import implicit_transfer
 from xfertrace.naming.python.positions import Position, position_of
 from xfertrace.naming.python.script import Script
 
 SCRIPT = NAMED_PROGRAMS / "script.py"
+MINORS = range(10, 16)
 ENV = STAND_IN | {"PYTHONPATH": NAMED_PROGRAMS / "site-packages"}
 
 
@@ -32,7 +35,7 @@ def interpreter(minor):
     return pytest.skip(f"needs Python 3.{minor}")
 
 
-@pytest.mark.parametrize("minor", range(10, 15))
+@pytest.mark.parametrize("minor", MINORS)
 def test_the_users_own_expression(tmp_path, minor):
     script = shutil.copy(SCRIPT, tmp_path / "skript-größe-训练.py")
     report = record(tmp_path, interpreter(minor), script, env=ENV).report()
@@ -47,6 +50,79 @@ def test_the_users_own_expression(tmp_path, minor):
     } == expected
     assert rows[1011]["name"].startswith("<module> (skript-größe-训练.py:")
     assert warns(report, "For 1 row the stack has none of your code")
+
+
+@pytest.mark.parametrize("minor", MINORS)
+def test_the_layouts_are_those_of_cpythons_headers(minor):
+    tool = runpy.run_path(str(ROOT / "tools/python_layouts.py"))
+    python = interpreter(minor)
+    if not (tool["include_directory_of"](python) / "Python.h").exists():
+        pytest.skip(f"needs the headers of Python 3.{minor}")
+    assert tool["row_of"](python) in tool["HEADER"].read_text()
+
+
+def beside_stand_in(directory, library, version, scenario="once", program=BIN / "lifetimes", **env):
+    preload = f"{recorder_library()} {BUILD}/stand_in/lib{library}.so"
+    env |= STAND_IN | {"LD_PRELOAD": preload, "STAND_IN_PYTHON": f"{version} (main, beta) [GCC]"}
+    return record(directory, program, scenario, env=env)
+
+
+@pytest.mark.parametrize(
+    ("library", "version", "reason"),
+    [
+        ("cpython", "2.7.18", "Python 2.7.18 is too old"),
+        ("cpython", "3.9.25", "Python 3.9.25 is too old"),
+        ("cpython", "3.16.0", "Python 3.16.0 is too new"),
+        ("cpython", "4.0.0", "Python 4.0.0 is too new"),
+        ("cpython", "3.15.0b2", "Python 3.15.0b2 is an alpha or a beta"),
+        ("cpython", "3.15.0rc1", "Python 3.15.0rc1 lays out its frames in another way"),
+        ("free_threaded", "3.14.1", "Python 3.14.1 is a free-threaded build"),
+        ("pypy", "3.11.13", "PyPy is not CPython"),
+    ],
+)
+def test_an_interpreter_that_is_not_read_is_named_with_the_reason(
+    tmp_path, library, version, reason
+):
+    report = beside_stand_in(tmp_path, library, version).report()
+    supported = f"the default builds of CPython 3.{MINORS[0]} to 3.{MINORS[-1]}"
+    assert report["warnings"] == [
+        f"No Python names or lines: {reason}; xfertrace reads {supported}."
+    ]
+    assert (total(report), report["complete"]) == ((1, 1000), True)
+
+
+@pytest.mark.parametrize("name", ["pypy3", "python3.14t"])
+def test_nobody_is_told_to_rebuild_such_an_interpreter(tmp_path, name):
+    execute("strip", "-o", tmp_path / name, BIN / "lifetimes")
+    report = beside_stand_in(tmp_path, "cpython", "3.9.25", program=tmp_path / name).report()
+    assert [warning.split(":")[0] for warning in report["warnings"]] == ["No Python names or lines"]
+
+
+def test_each_process_records_that_reason_once(tmp_path):
+    losses = beside_stand_in(tmp_path, "cpython", "3.9.25", "forking").rows("FROM raw.losses")
+    assert sorted(loss["process"] for loss in losses) == [0, 1]
+
+
+def test_a_python_that_is_linked_but_not_started_is_not_mentioned(tmp_path):
+    recording = beside_stand_in(tmp_path, "cpython", "3.9.25", STAND_IN_PYTHON_UNUSED=1)
+    assert recording.report()["warnings"] == []
+
+
+def test_syntax_that_is_too_new_for_the_viewer_gives_lines_and_the_reason(tmp_path):
+    script = tmp_path / "newer.py"
+    script.write_text("lazy import torch\nbatch = torch.Tensor(1000)\nbatch.cuda()\n$")
+    # No Python parses the last line. This runs the rest as one that knew it all would.
+    text = script.read_text().removeprefix("lazy ").removesuffix("$")
+    program = f"exec(compile({text!r}, {str(script)!r}, 'exec'))"
+    os.utime(script, (0, 0))
+    recording = record(tmp_path, sys.executable, "-c", program, env=ENV)
+    report = recording.report()
+    assert [row["name"] for row in report["arrays"]] == ["<module> (newer.py:3)"]
+    assert warns(report, f"cannot parse {script}, so it gives lines but no names")
+    # As to a viewer that can parse it. The side file must not stand in the way.
+    script.write_text(text)
+    os.utime(script, (0, 0))
+    assert [row["name"] for row in recording.report()["arrays"]] == ["batch"]
 
 
 def test_labels_last_as_long_as_their_arrays(tmp_path):

@@ -74,7 +74,9 @@ class Namer:
     def _unlabelled(self, group: Row) -> Naming:
         side_file, key = self._stacks.side_files[group["process"]], _key(group)
         stored = side_file.naming(key)
-        if stored and not self._stacks.files.is_mapped:
+        # A doubt that left no name may be gone, as when a newer Python can parse the script.
+        is_final = stored and (stored.source or stored.target or not stored.doubt)
+        if stored and is_final and not self._stacks.files.is_mapped:
             return stored
         frames = self._stacks.frames((group["process"], group["stack"]))
         naming = self._from_evidence(group, frames)

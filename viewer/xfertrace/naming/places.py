@@ -22,7 +22,8 @@ _RUNTIME_MODULE = re.compile(
 _RUNTIME_SYMBOL = re.compile(r"(__)?(lib)?cudart|(__)?cu(da|blas|fft|rand|solver|sparse)?[A-Z]")
 _LIBRARY_PATH = re.compile(
     rb"^(/usr)?/lib(64)?/|/(site|dist)-packages/|/lib-dynload/"
-    rb"|/lib(c|pthread|stdc\+\+|gomp|ffi|python[\d.]+)[.-][^/]*$|/python[\d.]*t?$"
+    rb"|/lib(c|pthread|stdc\+\+|gomp|ffi|python[\d.]+|pypy[\d.]*)[.-][^/]*$"
+    rb"|/(python|pypy)[\d.]*t?$"
 )
 _LIBRARY_SOURCE = re.compile(
     r"^/usr/(local/)?include/|/include/(c\+\+|CL|cccl|crt|cub|cuda|thrust)/"

@@ -67,7 +67,9 @@ def _warnings(selection: Selection, parts: Sequence[Part], arrays: JobArrays) ->
     yield from caveats.about_gaps([(part.file, part.summary.gaps) for part in parts])
     yield from dict.fromkeys(line for part in parts for line in part.summary.naming_warnings)
     stale = {module for part in parts for module in part.summary.stale_modules}
-    yield from caveats.about_places(arrays.ranked, stale)
+    unread_pythons = caveats.about_python([part.summary.gaps for part in parts])
+    yield from unread_pythons
+    yield from caveats.about_places(arrays.ranked, stale, bool(unread_pythons))
 
 
 def _report(

@@ -251,9 +251,17 @@ def about_stale(arrays: Sequence[Array], stale: Mapping[Module, str]) -> Iterato
             yield f"{printable(module.path)} {problem}, so places in it are shown as addresses."
 
 
-def about_places(arrays: Sequence[Array], stale: Collection[Module]) -> Iterator[str]:
+def about_python(gaps: Sequence[Gaps]) -> list[str]:
+    reasons = {detail for own in gaps for kind, detail in own.losses if kind == "PYTHON_FRAMES"}
+    return [f"No Python names or lines: {printable(reason)}." for reason in sorted(reasons)]
+
+
+def about_places(
+    arrays: Sequence[Array], stale: Collection[Module], lacks_python: bool = False
+) -> Iterator[str]:
+    """Where Python's frames are lacking, a stack without the user's code has that reason."""
     sites = [array.path[0] for array in arrays if array.path]
-    if strangers := sum(not is_users(site) for site in sites):
+    if not lacks_python and (strangers := sum(not is_users(site) for site in sites)):
         yield (
             f"For {counted(strangers, 'row')} the stack has none of your code, as on a framework's "
             "worker thread, so the library's own function is shown."

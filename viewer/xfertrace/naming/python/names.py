@@ -1,6 +1,7 @@
 """Names from the user's own Python expression behind a copy."""
 
 import ast
+import sys
 from collections.abc import Sequence
 
 from xfertrace.naming.frame import Frame
@@ -48,6 +49,14 @@ def _argument(
     return before[-1]
 
 
+def _about_unparsed(file: str) -> str:
+    return (
+        f"Python 3.{sys.version_info.minor}, which made this report, cannot parse "
+        f"{printable(file)}, so it gives lines but no names. Install xfertrace in a Python as new "
+        "as the program's."
+    )
+
+
 class PythonNames:
     def __init__(self, files: SourceFiles) -> None:
         self._files = files
@@ -58,6 +67,8 @@ class PythonNames:
         frames = [frame for frame in frames if frame.position]
         depth = next(index for index, frame in enumerate(frames) if is_users(frame))
         try:
+            if not self._calls(frames[depth], started)[0].is_parsed:
+                return Naming(doubt=_about_unparsed(frames[depth].file or ""))
             return self._name_at(frames, depth, direction, started)
         except StaleSourceError as error:
             return Naming(doubt=str(error))

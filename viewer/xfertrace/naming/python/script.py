@@ -13,12 +13,13 @@ _Function = ast.FunctionDef | ast.AsyncFunctionDef
 class Script:
     def __init__(self, content: bytes) -> None:
         """Syntax that this interpreter does not know gives a script with no calls."""
+        self.is_parsed = True
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 nodes = list(ast.walk(ast.parse(content)))
         except (SyntaxError, ValueError, RecursionError, MemoryError):
-            nodes = []
+            nodes, self.is_parsed = [], False
         self._parents = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
         # By custom, `xp` is NumPy or CuPy, chosen at run time.
         self.imports = {"xp": "cupy"} | {

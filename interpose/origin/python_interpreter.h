@@ -1,0 +1,32 @@
+// Which Python this process runs, and whether its frames can be read.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+
+#include "origin/python_layout.h"
+
+namespace xfertrace {
+
+struct PythonInterpreter {
+  // Null if there is no Python, or one that is not supported.
+  const PythonLayout* layout = nullptr;
+  // A sentence for the report, about why there are no frames if `layout` is null or is refuted.
+  // Empty if there is no Python.
+  std::string problem;
+  uintptr_t (*this_thread)() = nullptr;
+  // Null for PyPy, where a call to it would take the GIL.
+  int (*is_initialized)() = nullptr;
+  uintptr_t code_type = 0;
+  // Until one whole stack has had the expected layout, every read goes through the kernel.
+  std::atomic<bool> is_proven{false};
+  std::atomic<bool> is_refuted{false};
+
+  [[nodiscard]] bool is_present() const { return !problem.empty(); }
+};
+
+// The one that was loaded at the time of the first call.
+PythonInterpreter& python_interpreter();
+
+}  // namespace xfertrace

@@ -1,0 +1,25 @@
+// The functions by which the recorder knows a Python. STAND_IN_PYTHON is its version. Every word of
+// its thread state points to zeroed memory, which is no frame of any CPython.
+#include <array>
+#include <cstdlib>
+
+// NOLINTBEGIN(readability-identifier-naming,bugprone-reserved-identifier,cert-dcl*)
+extern "C" {
+
+const char* Py_GetVersion() { return std::getenv("STAND_IN_PYTHON"); }
+
+int Py_IsInitialized() { return std::getenv("STAND_IN_PYTHON_UNUSED") == nullptr ? 1 : 0; }
+
+void* PyGILState_GetThisThreadState() {
+  static std::array<void*, 64> frame{};
+  static std::array<void*, 64> state{};
+  state.fill(frame.data());
+  return state.data();
+}
+
+#ifdef MARK
+// A function that only one kind of interpreter has. The recorder must not call it.
+void MARK() { std::abort(); }
+#endif
+}
+// NOLINTEND(readability-identifier-naming,bugprone-reserved-identifier,cert-dcl*)
