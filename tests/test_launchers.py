@@ -7,12 +7,11 @@ import sys
 
 import pytest
 
+from support.jobs import APP, ONCE, PRELOAD, jobs_in, ranks_script, start_node, type_at_prompt
 from support.tracing import BIN, STAND_IN, Recording, execute, record, xfertrace
 from xfertrace.installation import recorder_library
-from xfertrace.launchers import rank_among_several
 from xfertrace.trace.jobs import select
 
-ONCE = (BIN / "lifetimes", "once")
 RUN = (sys.executable, "-m", "xfertrace", "run")
 MPIRUN = (
     *("mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"),
@@ -21,16 +20,11 @@ MPIRUN = (
 needs_open_mpi = pytest.mark.skipif(not shutil.which("orterun"), reason="needs Open MPI")
 
 SLURM = {"SLURM_JOB_ID": 7, "SLURM_STEP_ID": 0, "SLURM_STEP_NUM_TASKS": 2, "SLURM_PROCID": 1}
+LONE_TASK = SLURM | {"SLURM_STEP_NUM_TASKS": 1, "SLURM_PROCID": 0}
 TORCHRUN = "TORCHELASTIC_RUN_ID=none MASTER_ADDR=node0 MASTER_PORT=29500 WORLD_SIZE=4 RANK"
 HYDRA = "MPI_LOCALNRANKS=2 PMI_SIZE=4 PMI_RANK"
-
-
-def jobs_in(directory):
-    """The ranks of each, the oldest job first."""
-    jobs = {}
-    for file in select([directory], "all").files:
-        jobs.setdefault(file.job, []).append(file.rank)
-    return list(jobs.values())
+OPEN_MPI_5 = "PMIX_NAMESPACE=prterun-box-1@1 OMPI_COMM_WORLD_SIZE=4 OMPI_COMM_WORLD_RANK"
+ASK_AS_RUN = "from xfertrace.launchers import rank_among_several as ask; print(ask())"
 
 
 @needs_open_mpi
@@ -60,15 +54,9 @@ def test_run_around_mpirun_reports_once(tmp_path):
     assert jobs_in(tmp_path) == [[0, 1]]
 
 
-def start_node(directory, variables, ranks, *arguments, env=None):
-    """A shell stands for the node's agent or proxy. It is not traced, nor is it a rank."""
-    preload = f"LD_PRELOAD={shlex.quote(str(recorder_library()))}"
-    script = "".join(f'{variables}={rank} {preload} "$PROGRAM" once; ' for rank in ranks) + "true"
-    own = {"XFERTRACE_OUTPUT": directory, "PROGRAM": ONCE[0]}
-    execute("sh", "-c", script, "proxy", *arguments, env=STAND_IN | own | (env or {}))
-
-
-@pytest.mark.parametrize("variables", [TORCHRUN, HYDRA], ids=["torchrun", "hydra"])
+@pytest.mark.parametrize(
+    "variables", [TORCHRUN, HYDRA, OPEN_MPI_5], ids=["torchrun", "hydra", "open_mpi_5"]
+)
 @pytest.mark.parametrize("outer", [{}, SLURM], ids=["alone", "in_a_slurm_step"])
 def test_nodes_join_and_a_second_launch_at_the_same_address_stays_apart(tmp_path, variables, outer):
     for ranks in ((0, 1), (2, 3), (2, 3), (0, 1)):
@@ -111,12 +99,75 @@ def test_a_requeued_slurm_job_is_another_job(tmp_path):
     assert jobs_in(tmp_path) == [[1], [1]]
 
 
+def test_steps_from_an_interactive_slurm_shell_are_jobs_and_the_shell_is_none(tmp_path):
+    """They inherit SLURM_PTY_PORT. The shell is rank 0 of two, as after `srun -n 2 --pty bash`."""
+    # slurmstepd does not have the variables of the shell that `srun` was typed into.
+    sruns = [
+        shlex.join(["env", "-u", "SLURM_PROCID", "sh", "-c", ranks_script(variables, (0, 1))])
+        for variables in ("SLURM_STEP_ID=1 SLURM_PROCID", "SLURM_STEP_ID=2 SLURM_PROCID")
+    ]
+    env = SLURM | {"SLURM_PROCID": 0, "SLURM_PTY_PORT": 40000}
+    type_at_prompt(tmp_path, *[f"{PRELOAD} {APP}"] * 2, *sruns, env=env)
+    assert jobs_in(tmp_path) == [[0], [0], [0, 1], [0, 1]]
+    assert select([tmp_path]).job_doubts == []
+
+
+def test_a_batch_script_is_not_the_step_that_submitted_it(tmp_path):
+    stepd = ("bash", "-c", 'exec -a "slurmstepd: [8.batch]" sh -c "$0"')
+    env = STAND_IN | {"XFERTRACE_OUTPUT": tmp_path, "SLURM_STEP_NUM_TASKS": 2}
+    execute(*stepd, ranks_script("SLURM_JOB_ID=8 SLURM_PROCID", (0, 0)), env=env)
+    assert jobs_in(tmp_path) == [[0], [0]]
+
+
+@pytest.mark.parametrize(
+    ("variables", "is_counted"),
+    [
+        ("PALS_APID=a$ID PMI_SIZE=4 PALS_RANKID", True),
+        ("PALS_APID=a$ID PALS_WORLD_SIZE=4 PALS_RANKID", True),
+        ("PALS_APID=a$ID PALS_RANKID", False),
+        ("ALPS_APP_ID=$ID ALPS_APP_PE", False),
+        ("FLUX_JOB_ID=f$ID FLUX_JOB_SIZE=4 FLUX_TASK_RANK", True),
+        ("PMIX_NAMESPACE=$ID JSM_NAMESPACE_SIZE=4 JSM_NAMESPACE_RANK", True),
+        ("PMIX_NAMESPACE=n$ID PMIX_RANK", False),
+    ],
+    ids=["pals", "pals_with_size", "pals_with_pmix", "alps", "flux", "jsrun", "pmix"],
+)
+def test_launches_with_ids_stay_apart_though_they_run_together(tmp_path, variables, is_counted):
+    for launch, ranks in ((1, (0, 1)), (2, (2, 3)), (1, (2, 3)), (2, (0, 1))):
+        start_node(tmp_path, variables, ranks, env={"ID": launch})
+    assert jobs_in(tmp_path) == [[0, 1, 2, 3]] * 2
+    doubts = select([tmp_path]).job_doubts
+    assert ["how many ranks" in doubt.text for doubt in doubts] == ([] if is_counted else [True])
+
+
+def test_open_mpi_5_may_repeat_its_namespace_and_its_launchers_pid(tmp_path):
+    """As in each run of a container. Only the port of the PMIx server differs."""
+    runs = (
+        ranks_script(f"PMIX_SERVER_URI4=tcp4://127.0.0.1:{port} {OPEN_MPI_5}", range(4))
+        for port in (40001, 40002)
+    )
+    execute("sh", "-c", "; ".join(runs), env=STAND_IN | {"XFERTRACE_OUTPUT": tmp_path})
+    assert jobs_in(tmp_path) == [[0, 1, 2, 3]] * 2
+    assert select([tmp_path]).job_doubts == []
+
+
+@needs_open_mpi
+def test_an_mpi_program_that_no_launcher_started_has_no_rank(tmp_path):
+    program = (
+        "from ctypes import *; mpi = CDLL('libmpi.so.40', RTLD_GLOBAL); mpi.MPI_Init(None, None); "
+        "CDLL('libcuda.so.1').cuInit(0); mpi.MPI_Finalize()"
+    )
+    env = {"OMPI_MCA_ess_singleton_isolated": 0, "OMPI_MCA_oob_tcp_if_include": "lo"}
+    record(tmp_path, sys.executable, "-c", program, env=STAND_IN | env)
+    assert (jobs_in(tmp_path), select([tmp_path]).notes) == ([[None]], [])
+
+
 @pytest.mark.parametrize(
     ("env", "rank", "is_one_of_several"),
     [
         ({}, None, False),
         (SLURM, 1, True),
-        (SLURM | {"SLURM_PTY_PORT": 1}, 1, False),
+        (SLURM | {"SLURM_PTY_PORT": 1}, 1, True),
         ({"SLURM_JOB_ID": 7, "SLURM_PROCID": 0}, 0, False),
         (SLURM | {"OMPI_COMM_WORLD_RANK": 5, "OMPI_COMM_WORLD_SIZE": 8}, 5, True),
         (SLURM | {"OMPI_COMM_WORLD_RANK": 0, "OMPI_COMM_WORLD_SIZE": 1}, 0, False),
@@ -124,14 +175,21 @@ def test_a_requeued_slurm_job_is_another_job(tmp_path):
         (SLURM | {"TORCHELASTIC_RUN_ID": "none", "RANK": 7, "WORLD_SIZE": 8}, 7, True),
         ({"MPI_LOCALNRANKS": 4, "PMI_ID": 3}, 3, True),
         ({"PMI_RANK": 2, "PMI_SIZE": 8}, 2, True),
+        ({"PALS_APID": "a-1", "PALS_RANKID": 0}, 0, True),
+        ({"PALS_APID": "a-1", "PALS_RANKID": 0, "PMI_SIZE": 1}, 0, False),
+        ({"PMIX_NAMESPACE": "n", "PMIX_RANK": 0}, 0, True),
+        (SLURM | {"PRTE_LAUNCHED": 1, "PMIX_NAMESPACE": "n", "PMIX_RANK": 3}, 3, True),
+        (SLURM | {"FLUX_JOB_ID": "f1", "FLUX_TASK_RANK": 4, "FLUX_JOB_SIZE": 8}, 4, True),
+        # Slurm's MPI plugins, in a step of one task.
+        (LONE_TASK | {"PMIX_NAMESPACE": "slurm.pmix.7.0", "PMIX_RANK": 0}, 0, False),
+        (LONE_TASK | {"PALS_APID": "7.0", "PALS_RANKID": 0}, 0, False),
         # As in each shell of a Kubernetes pod.
         ({"RANK": 1, "WORLD_SIZE": 2}, 1, False),
         ({"RANK": "first", "OMPI_COMM_WORLD_RANK": -1, "PMI_RANK": "1x"}, None, False),
     ],
 )
-def test_the_innermost_launcher_gives_the_rank(tmp_path, monkeypatch, env, rank, is_one_of_several):
+def test_the_innermost_launcher_gives_the_rank(tmp_path, env, rank, is_one_of_several):
     record(tmp_path, *ONCE, env=STAND_IN | env)
     assert jobs_in(tmp_path) == [[rank]]
-    for name, value in env.items():
-        monkeypatch.setenv(name, str(value))
-    assert rank_among_several() == (rank if is_one_of_several else None)
+    answer = execute(sys.executable, "-c", ASK_AS_RUN, env=env).stdout
+    assert answer == f"{rank if is_one_of_several else None}\n"

@@ -84,7 +84,7 @@ make_wheel() {
 inspect_wheel() {
   local unpacked=$work/unpacked library name foreign
   "$bin/python" -m zipfile --extract "$work"/dist/*.whl "$unpacked"
-  for library in "$unpacked"/xfertrace/lib/libxfertrace{,_check}.so; do
+  for library in "$unpacked"/xfertrace/lib/libxfertrace{,_check,_launcher}.so; do
     foreign=$(readelf --dynamic "$library" | awk '/NEEDED|RPATH|RUNPATH/ &&
       !/\[(libc|libdl|libm|libpthread|librt|ld-linux-x86-64)\.so/')
     [[ -z $foreign ]] || fail "${library##*/} must need glibc alone, but has: $foreign"

@@ -4,18 +4,21 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <climits>
-#include <optional>
+#include <csignal>
+#include <cstdio>
+#include <tuple>
 #include <vector>
 
 #include "record/descriptor.h"
-#include "record/lifetime.h"
+#include "record/environment.h"
 
 namespace xfertrace {
 namespace {
 
-std::string read_proc(const std::string& process, const char* entry) {
-  const Descriptor file("/proc/" + process + "/" + entry, O_RDONLY);
+std::string read_proc(const std::string& entry) {
+  const Descriptor file("/proc/" + entry, O_RDONLY);
   std::string text;
   std::array<char, 4096> block{};
   while (file.is_open()) {
@@ -26,47 +29,86 @@ std::string read_proc(const std::string& process, const char* entry) {
   return text;
 }
 
-struct ProcStatus {
-  std::string pid;
-  std::string command;
-  std::string parent;
-  std::string group;
-  std::string start_ticks;
-};
-
 std::optional<ProcStatus> read_proc_status(const std::string& process) {
-  const std::string text = read_proc(process, "stat");
+  const std::string text = read_proc(process + "/stat");
   const size_t open = text.find(" (");
   const size_t close = text.rfind(") ");
   if (open == std::string::npos || close == std::string::npos) return std::nullopt;
-  std::vector<std::string> fields;  // from the third of proc(5) on
+  // proc(5) numbers the fields from 1, and the third is the first after the command.
+  std::vector<std::string> fields(3);
   for (size_t at = close + 2, end = 0; end != std::string::npos; at = end + 1) {
     end = text.find(' ', at);
     fields.push_back(text.substr(at, end - at));
   }
-  if (fields.size() < 20) return std::nullopt;
-  return ProcStatus{text.substr(0, open), text.substr(open + 2, close - open - 2), fields[1],
-                    fields[2], fields[19]};
+  if (fields.size() <= 33) return std::nullopt;
+  return ProcStatus{.pid = text.substr(0, open),
+                    .command = text.substr(open + 2, close - open - 2),
+                    .parent = fields[4],
+                    .group = fields[5],
+                    .session = fields[6],
+                    .start_ticks = fields[22],
+                    .ignored_signals = std::strtoull(fields[33].c_str(), nullptr, 10)};
 }
 
-// An interactive shell gives each command a process group, and each such command is a run.
-bool is_prompt_of(const ProcStatus& parent, const ProcStatus& child) {
-  constexpr std::array kShells = {"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "fish"};
-  return parent.group != child.group && std::ranges::count(kShells, parent.command) > 0;
-}
-
-bool is_traced(const ProcStatus& process) {
-  return read_proc(process.pid, "maps").find("/libxfertrace.so") != std::string::npos;
-}
-
-Ancestor as_ancestor(const std::optional<ProcStatus>& process) {
-  if (!process)
-    return {host_name() + "-" + std::to_string(getpid()) + "-" + std::to_string(start_time()), {}};
-  return {host_name() + "-" + process->pid + "-" + process->start_ticks,
-          read_proc(process->pid, "cmdline")};
+// Containers that start together can have the same host name, pids and start times, and so can two
+// boots of one virtual machine.
+std::string boot_and_pid_namespace(const std::string& pid) {
+  std::array<char, 64> name{};
+  const bool is_named = readlink(("/proc/" + pid + "/ns/pid").c_str(), name.data(), 63) > 0;
+  return short_hash(read_proc("sys/kernel/random/boot_id") + (is_named ? name.data() : ""));
 }
 
 }  // namespace
+
+std::string ProcStatus::id() const {
+  return host_name() + "-" + pid + "-" + start_ticks + "-" + boot_and_pid_namespace(pid);
+}
+
+std::string ProcStatus::group_id() const {
+  return host_name() + "-" + group + "-" + boot_and_pid_namespace(pid);
+}
+
+std::string ProcStatus::read(const char* entry) const { return read_proc(pid + "/" + entry); }
+
+std::optional<std::string> ProcStatus::initial_value(const std::string& variable) const {
+  const std::string entries = '\0' + read("environ");
+  const size_t at = entries.find('\0' + variable + '=');
+  if (at == std::string::npos) return std::nullopt;
+  const size_t start = at + variable.size() + 2;
+  return entries.substr(start, entries.find('\0', start) - start);
+}
+
+// An interactive shell gives each command a process group. A script's command can make one for
+// itself, as `timeout` does, but only the interactive shell ignores the signals of job control.
+bool ProcStatus::is_prompt_of(const ProcStatus& child) const {
+  constexpr std::array kShells = {"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "fish"};
+  constexpr uint64_t kJobControl = uint64_t{1} << (SIGTSTP - 1U) | uint64_t{1} << (SIGTTOU - 1U);
+  return group != child.group && (ignored_signals & kJobControl) != 0 &&
+         std::ranges::count(kShells, command) > 0;
+}
+
+ProcStatus own_status() {
+  if (std::optional<ProcStatus> status = read_proc_status("self")) return *std::move(status);
+  const auto time = std::chrono::steady_clock::now().time_since_epoch();
+  return {.pid = std::to_string(getpid()), .start_ticks = std::to_string(time.count())};
+}
+
+std::optional<ProcStatus> parent_of(const ProcStatus& process) {
+  return process.parent.empty() ? std::nullopt : read_proc_status(process.parent);
+}
+
+Task task_given(const char* variable) {
+  const std::string value = environment(variable);
+  const ProcStatus self = own_status();
+  Task task{.process = self, .launcher = self};
+  while (const std::optional<ProcStatus> parent = parent_of(task.process)) {
+    task.launcher = *parent;
+    if (parent->initial_value(variable) != value) break;
+    task.has_prompt = task.has_prompt || parent->is_prompt_of(task.process);
+    task.process = *parent;
+  }
+  return task;
+}
 
 std::string host_name() {
   std::array<char, HOST_NAME_MAX + 1> name{};
@@ -74,30 +116,11 @@ std::string host_name() {
   return name.data();
 }
 
-std::string own_name() { return read_proc_status("self").value_or(ProcStatus{}).command; }
-
-std::string own_arguments() { return read_proc("self", "cmdline"); }
-
-Ancestor first_traced_ancestor() {
-  std::optional<ProcStatus> first = read_proc_status("self");
-  while (first) {
-    const auto parent = read_proc_status(first->parent);
-    if (!parent || is_prompt_of(*parent, *first) || !is_traced(*parent)) break;
-    first = parent;
-  }
-  return as_ancestor(first);
-}
-
-Ancestor ancestor_that_set(const std::string& variable) {
-  std::optional<ProcStatus> process = read_proc_status("self");
-  while (process) {
-    const auto parent = read_proc_status(process->parent);
-    if (!parent) break;
-    process = parent;
-    const std::string entries = '\0' + read_proc(process->pid, "environ");
-    if (entries.find('\0' + variable + '=') == std::string::npos) break;
-  }
-  return as_ancestor(process);
+std::string short_hash(std::string_view text) {
+  std::array<char, 7> digits{};
+  std::ignore = std::snprintf(digits.data(), digits.size(), "%06zx",
+                              std::hash<std::string_view>{}(text) & 0xFFFFFFU);
+  return digits.data();
 }
 
 }  // namespace xfertrace

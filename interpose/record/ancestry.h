@@ -1,28 +1,58 @@
 // What /proc says of this process and those above it. Asking it leaves the environment as it was.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 
 namespace xfertrace {
 
-struct Ancestor {
-  // Its host, pid and start time, which no other process shares.
-  std::string id;
-  // Each ended by a zero byte.
-  std::string arguments;
+// One process, as /proc/PID/stat describes it.
+struct ProcStatus {
+  std::string pid{};
+  // As `ps` shows it: at most 15 characters.
+  std::string command{};
+  std::string parent{};
+  std::string group{};
+  std::string session{};
+  std::string start_ticks{};
+  uint64_t ignored_signals = 0;
+
+  // These ids hold across hosts, boots and containers, all of which repeat pids.
+  [[nodiscard]] std::string id() const;
+  [[nodiscard]] std::string group_id() const;
+
+  // A file of /proc/PID, or the empty string if it cannot be read.
+  [[nodiscard]] std::string read(const char* entry) const;
+
+  // The variable's value in the environment that the process was started with.
+  [[nodiscard]] std::optional<std::string> initial_value(const std::string& variable) const;
+
+  // Whether this is an interactive shell, and `child` a command that was typed at its prompt.
+  [[nodiscard]] bool is_prompt_of(const ProcStatus& child) const;
 };
+
+// Without /proc, this has only a pid and the time of the call.
+ProcStatus own_status();
+
+std::optional<ProcStatus> parent_of(const ProcStatus& process);
+
+// The process that a launcher started for one rank: this one, or an ancestor.
+struct Task {
+  ProcStatus process;
+  // Its parent, or the task again if the parent cannot be seen.
+  ProcStatus launcher;
+  // An interactive shell stands between the launcher and this process.
+  bool has_prompt = false;
+};
+
+// The topmost process from which this one has its value of a variable that the launcher sets.
+Task task_given(const char* variable);
 
 std::string host_name();
 
-// As `ps` shows it: at most 15 characters.
-std::string own_name();
-
-std::string own_arguments();
-
-// The search stops below an interactive shell. With no traced parent, it is this process.
-Ancestor first_traced_ancestor();
-
-// The nearest one that was not itself started with the variable.
-Ancestor ancestor_that_set(const std::string& variable);
+// Six hexadecimal digits that tell `text` from its like, for use in an id.
+std::string short_hash(std::string_view text);
 
 }  // namespace xfertrace

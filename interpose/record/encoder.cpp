@@ -307,6 +307,10 @@ std::string_view Encoder::encode(const event::Process& process) {
     out.number(rank_plus_one, process.rank_plus_one);
     out.number(rank_count, process.rank_count);
     out.bytes(launch, process.launch);
+    out.bytes(task, process.task);
+    out.bytes(process_group, process.process_group);
+    out.number(job_source, process.job_source);
+    out.number(is_child_with_default_output, process.is_child_with_default_output);
     out.number(start_time, process.start_time);
     out.bytes(recorder_version, XFERTRACE_VERSION);
     out.number(machine, processor::kMachine);

@@ -271,6 +271,10 @@ struct Process {
   uint32_t rank_plus_one = 0;
   uint32_t rank_count = 0;
   std::string launch{};
+  std::string task{};
+  std::string process_group{};
+  pb::Process::JobSource job_source{};
+  bool is_child_with_default_output = false;
   uint64_t start_time = 0;
   bool buffered = false;
   bool hashes = false;

@@ -3,15 +3,16 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <functional>
 
 #include "record/ancestry.h"
-#include "record/settings.h"
+#include "record/environment.h"
 
 namespace xfertrace {
 namespace {
 
 constexpr const char* kTorchrunMark = "TORCHELASTIC_RUN_ID";
+
+bool is_set(const char* variable) { return !environment(variable).empty(); }
 
 std::optional<uint32_t> number_in(const char* variable) {
   const std::string text = environment(variable);
@@ -25,6 +26,16 @@ Placement ranked_by(const char* rank, const char* count) {
   return {.rank = number_in(rank), .rank_count = number_in(count).value_or(0)};
 }
 
+// A launcher may start an interactive shell, and then each command typed there is a job. The
+// `launch` still joins the commands that are typed into the shells of different ranks.
+Placement in_job(Placement found, const Task& task, const std::string& job,
+                 const std::string& launch) {
+  found.job = task.has_prompt ? "" : job;
+  found.launch = launch;
+  found.task = task.process.id();
+  return found;
+}
+
 std::string value_of_option(const std::string& arguments, const std::string& option) {
   const size_t at = arguments.find('\0' + option + '\0');
   if (at == std::string::npos) return {};
@@ -32,16 +43,11 @@ std::string value_of_option(const std::string& arguments, const std::string& opt
   return arguments.substr(start, arguments.find('\0', start) - start);
 }
 
-std::string slurm_step() {
-  // A job that is queued again keeps its id, and counts its steps from 0 again.
-  const uint32_t restarts = number_in("SLURM_RESTART_COUNT").value_or(0);
-  return "slurm-" + environment("SLURM_JOB_ID") + "." + environment("SLURM_STEP_ID") +
-         (restarts > 0 ? "-" + std::to_string(restarts) : "");
-}
-
 // The variables of torch.distributed, which other launchers and the program itself can set too.
 Placement placed_for_torch() {
   Placement found = ranked_by("RANK", "WORLD_SIZE");
+  if (!found.rank) return {};
+  found.task = task_given("RANK").process.id();
   if (const std::string address = environment("MASTER_ADDR"); !address.empty()) {
     found.launch =
         "torch " + environment(kTorchrunMark) + " " + address + ":" + environment("MASTER_PORT");
@@ -51,57 +57,143 @@ Placement placed_for_torch() {
 
 // Its run id is "none" unless the user gives one, so only each node's agent marks a launch.
 Placement placed_by_torchrun() {
-  if (environment(kTorchrunMark).empty()) return {};
-  Placement found = placed_for_torch();
-  found.job = "torchrun-" + ancestor_that_set(kTorchrunMark).id;
+  if (!is_set(kTorchrunMark)) return {};
+  const Placement own = placed_for_torch();
+  const Task task = task_given(kTorchrunMark);
+  Placement found = in_job(own, task, "torchrun-" + task.launcher.id(), own.launch);
+  // A worker that the agent restarts is the same rank of the same job.
+  found.task = task.launcher.id();
   return found;
 }
 
+// A PMIx namespace is made of little more than the launcher's host and pid, which each run of a
+// container repeats. The port of the node's PMIx server is new each time.
+Placement in_pmix_namespace(const Placement& found, const std::string& scope = "") {
+  const std::string name = environment("PMIX_NAMESPACE");
+  if (!found.rank || name.empty()) return found;
+  const Task task = task_given("PMIX_NAMESPACE");
+  std::string server = environment("PMIX_SERVER_URI2") + environment("PMIX_SERVER_URI4");
+  if (server.empty()) server = task.launcher.id();
+  return in_job(found, task, "mpi-" + name + "-" + short_hash(scope + host_name() + server),
+                "pmix " + name + " " + scope);
+}
+
+// Its namespaces need only differ within one LSF job.
+Placement placed_by_jsrun() {
+  return in_pmix_namespace(ranked_by("JSM_NAMESPACE_RANK", "JSM_NAMESPACE_SIZE"),
+                           environment("LSB_JOBID"));
+}
+
+// Before version 5, mpirun gives all nodes a random key.
 Placement placed_by_open_mpi() {
-  Placement found = ranked_by("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE");
+  const Placement found = ranked_by("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE");
   if (!found.rank) return {};
+  const Task task = task_given("OMPI_COMM_WORLD_RANK");
+  const std::string key = environment("OMPI_MCA_orte_precondition_transports");
   std::string id = environment("PMIX_NAMESPACE");
+  if (key.empty() && !id.empty()) return in_pmix_namespace(found);
   if (id.empty()) id = environment("OMPI_MCA_ess_base_jobid");
-  if (id.empty()) return found;
-  // Before version 5 that is a hash of the host and mpirun's pid, which a container repeats.
-  if (const std::string key = environment("OMPI_MCA_orte_precondition_transports"); !key.empty())
-    id += "-" + std::to_string(std::hash<std::string>{}(key) % 1'000'000);
-  found.job = found.launch = "mpi-" + id;
-  return found;
+  const std::string job = "mpi-" + id + "-" + short_hash(key.empty() ? task.launcher.id() : key);
+  return in_job(found, task, job, key.empty() ? "open mpi " + id : job);
 }
 
-// The PMI variables hold no id. Hydra's proxies, one on each node, are given mpiexec's address.
+// Slurm's MPI plugins set the variables of PMIx, PALS and PMI, with the step's id, JOB.STEP. Where
+// `placed_by_slurm` has found that a step is no job, these must not make it one.
+bool is_slurm_step_id(const char* variable) {
+  const std::string id = environment(variable);
+  return id.starts_with("slurm.pmix.") ||
+         (is_set("SLURM_JOB_ID") && id.find('.') != std::string::npos &&
+          id.find_first_not_of("0123456789.") == std::string::npos);
+}
+
+// PMIx gives the number of ranks only through its library.
+Placement placed_by_pmix() {
+  if (!is_set("PMIX_NAMESPACE") || is_slurm_step_id("PMIX_NAMESPACE")) return {};
+  Placement found{.rank = number_in("PMIX_RANK")};
+  // In a program that no launcher started, Open MPI's MPI_Init sets these variables itself.
+  if (found.rank == 0 && !own_status().initial_value("PMIX_RANK")) return {};
+  if (found.rank == number_in("PMI_RANK")) found = ranked_by("PMI_RANK", "PMI_SIZE");
+  return in_pmix_namespace(found);
+}
+
+Placement placed_by_prrte() { return is_set("PRTE_LAUNCHED") ? placed_by_pmix() : Placement{}; }
+
+// The PMI variables hold no id. MPICH's proxies, one on each node, are given mpiexec's address, and
+// Intel MPI's ranks a UUID.
 Placement placed_by_pmi(const char* mark) {
-  if (environment(mark).empty()) return {};
+  if (!is_set(mark)) return {};
   Placement found = ranked_by("PMI_RANK", "PMI_SIZE");
   if (!found.rank) found.rank = number_in("PMI_ID");
-  const Ancestor proxy = ancestor_that_set(mark);
-  found.job = "mpi-" + proxy.id;
-  found.launch = "pmi " + environment("SLURM_JOB_ID") + environment("PBS_JOBID") + " " +
-                 value_of_option(proxy.arguments, "--control-port");
-  return found;
+  const Task task = task_given(mark);
+  const std::string launch = "pmi " + environment("SLURM_JOB_ID") + environment("PBS_JOBID") + " " +
+                             environment("I_MPI_HYDRA_UUID") +
+                             value_of_option(task.launcher.read("cmdline"), "--control-port");
+  return in_job(found, task, "mpi-" + task.launcher.id(), launch);
 }
 
 Placement placed_by_hydra() { return placed_by_pmi("MPI_LOCALNRANKS"); }
 
-Placement placed_by_other_pmi() { return placed_by_pmi("PMI_RANK"); }
+Placement placed_by_other_pmi() {
+  return is_slurm_step_id("PMI_JOBID") ? Placement{} : placed_by_pmi("PMI_RANK");
+}
 
-// A step of one task, or one that is an interactive shell, can hold many runs.
+// For a launcher that gives all nodes one id, which no other launch has.
+Placement placed_with_id(const std::string& job, const char* rank, const char* count) {
+  const Placement found = ranked_by(rank, count);
+  return found.rank ? in_job(found, task_given(rank), job, job) : Placement{};
+}
+
+Placement placed_by_flux() {
+  if (!is_set("FLUX_JOB_ID")) return {};
+  return placed_with_id("flux-" + environment("FLUX_JOB_ID"), "FLUX_TASK_RANK", "FLUX_JOB_SIZE");
+}
+
+// PALS gives the number of ranks only with Cray's PMI. In its PMIx mode, job scripts commonly set
+// PALS_WORLD_SIZE themselves.
+Placement placed_by_pals() {
+  if (!is_set("PALS_APID") || is_slurm_step_id("PALS_APID")) return {};
+  return placed_with_id("pals-" + environment("PALS_APID"), "PALS_RANKID",
+                        is_set("PMI_SIZE") ? "PMI_SIZE" : "PALS_WORLD_SIZE");
+}
+
+// The aprun of Cray's machines before PALS.
+Placement placed_by_alps() {
+  if (!is_set("ALPS_APP_ID") || is_set("SLURM_STEP_ID")) return {};
+  return placed_with_id("alps-" + environment("ALPS_APP_ID"), "ALPS_APP_PE", "PMI_SIZE");
+}
+
+// The parts of a heterogeneous step share its ids, and each task of an array has a job id.
+std::string slurm_step() {
+  // A job that is queued again keeps its id, and counts its steps from 0 again.
+  const uint32_t restarts = number_in("SLURM_RESTART_COUNT").value_or(0);
+  return "slurm-" + environment("SLURM_JOB_ID") + "." + environment("SLURM_STEP_ID") +
+         (restarts > 0 ? "-" + std::to_string(restarts) : "");
+}
+
+// A step of one task, an interactive shell and a batch script can each hold many runs. No variable
+// shows the last two: a step inherits SLURM_PTY_PORT from the shell that it was started in, and a
+// batch script inherits the SLURM_STEP_ variables of a step that submitted it.
 Placement placed_by_slurm() {
   Placement found = ranked_by("SLURM_PROCID", "SLURM_STEP_NUM_TASKS");
-  if (found.rank_count < 2 || !environment("SLURM_PTY_PORT").empty()) return {};
+  if (!found.rank || found.rank_count < 2) return {};
+  const Task task = task_given("SLURM_PROCID");
+  const std::string title = task.launcher.read("cmdline");
+  const bool is_batch_script =
+      title.starts_with("slurmstepd: [") && title.find(".batch") != std::string::npos;
+  if (task.has_prompt || is_batch_script) return {};
   // A task may start several ranks of its own.
   if (const Placement own = placed_for_torch(); own.rank) found = own;
-  found.job = found.launch = slurm_step();
-  return found;
+  return in_job(found, task, slurm_step(), slurm_step());
 }
 
 }  // namespace
 
 Placement placement() {
-  // Innermost first: srun may start mpirun's daemons, and either may start torchrun.
-  for (const auto ask : {placed_by_torchrun, placed_by_open_mpi, placed_by_hydra, placed_by_slurm,
-                         placed_by_other_pmi, placed_for_torch}) {
+  // The innermost launcher comes first: srun may start Flux or mpirun's daemons, and any of them
+  // may start torchrun. One that also sets another's variables comes before that other.
+  for (const auto ask : {placed_by_torchrun, placed_by_jsrun, placed_by_open_mpi, placed_by_prrte,
+                         placed_by_hydra, placed_by_flux, placed_by_slurm, placed_by_pals,
+                         placed_by_alps, placed_by_pmix, placed_by_other_pmi, placed_for_torch}) {
     if (Placement found = ask(); found.rank) return found;
   }
   return {.rank = number_in("SLURM_PROCID")};
@@ -113,7 +205,7 @@ bool is_launcher() {
       "mpiexec.mpich", "mpiexec.hydra",  "hydra_pmi_proxy", "orterun",  "orted",
       "prterun",       "prte",           "prted",           "torchrun", "pt_elastic"};
   // A worker that torchrun forks keeps its name.
-  return std::ranges::count(kNames, own_name()) > 0 && environment(kTorchrunMark).empty();
+  return std::ranges::count(kNames, own_status().command) > 0 && !is_set(kTorchrunMark);
 }
 
 }  // namespace xfertrace

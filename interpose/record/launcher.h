@@ -1,4 +1,5 @@
-// What a launcher of ranks has told this process. Keep viewer/xfertrace/launchers.py in step.
+// What a launcher of ranks has told this process. `xfertrace run` asks the same code, through
+// viewer/native/launcher, so it may depend on nothing else of the recorder but ancestry.h.
 #pragma once
 
 #include <cstdint>
@@ -15,6 +16,13 @@ struct Placement {
   std::string job{};
   // The same on every node, and may be the same for a later launch.
   std::string launch{};
+  // The same for the processes of one rank of one launch.
+  std::string task{};
+
+  // A launcher that does not say how many ranks it started is taken to have started several.
+  [[nodiscard]] bool has_peers() const {
+    return rank && (*rank > 0 || rank_count > 1 || (rank_count == 0 && !job.empty()));
+  }
 };
 
 Placement placement();

@@ -8,6 +8,7 @@
 #include <charconv>
 #include <climits>
 #include <cstdlib>
+#include <cstring>
 
 namespace xfertrace {
 namespace {
@@ -17,9 +18,30 @@ std::string current_directory() {
   return getcwd(path.data(), path.size()) != nullptr ? path.data() : ".";
 }
 
-std::string absolute(const std::string& path, const std::string& base) {
-  if (path.empty()) return base;
-  return path.starts_with('/') ? path : base + "/" + path;
+// The variable is made absolute in the environment too, so that it means the same to a child in
+// another directory. Only its pointer is replaced there, which is safe while other threads read it.
+std::string absolute_path_in(const char* variable, const std::string& base) {
+  std::string path = environment(variable);
+  if (path.starts_with('/')) return path;
+  path.insert(0, base + "/");
+  // A shell has a `putenv` and a `setenv` of its own, which do not work before its `main`.
+  const std::string prefix = std::string(variable) + "=";
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (!base.starts_with('/') || !std::string_view(*entry).starts_with(prefix)) continue;
+    if (char* absolute = strdup((prefix + path).c_str())) *entry = absolute;
+  }
+  return path;
+}
+
+void read_paths(Settings& result) {
+  const std::string& base = result.start_directory;
+  result.is_output_given = !environment("XFERTRACE_OUTPUT").empty();
+  result.output_directory =
+      result.is_output_given ? absolute_path_in("XFERTRACE_OUTPUT", base) : base;
+  // A bare file name is left for the dynamic linker to look up.
+  result.cupti = environment("XFERTRACE_CUPTI");
+  if (result.cupti.find('/') != std::string::npos)
+    result.cupti = absolute_path_in("XFERTRACE_CUPTI", base);
 }
 
 void read_notify(Settings& result) {
@@ -88,9 +110,8 @@ void read_hash(Settings& result) {
 Settings read_settings() {
   Settings result;
   result.start_directory = current_directory();
-  result.output_directory = absolute(environment("XFERTRACE_OUTPUT"), result.start_directory);
+  read_paths(result);
   result.job = environment("XFERTRACE_JOB");
-  result.cupti = environment("XFERTRACE_CUPTI");
   result.package_directories = environment("XFERTRACE_SITE_PACKAGES");
   result.quiet = environment("XFERTRACE_QUIET") == "1";
   read_notify(result);
@@ -108,11 +129,6 @@ Settings read_settings() {
 const Settings& settings() {
   static const auto* const kSettings = new Settings(read_settings());
   return *kSettings;
-}
-
-std::string environment(const char* name) {
-  const char* value = secure_getenv(name);
-  return value != nullptr ? value : "";
 }
 
 }  // namespace xfertrace

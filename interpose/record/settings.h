@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "record/environment.h"
 #include "trace_fields.h"
 
 namespace xfertrace {
@@ -22,6 +23,7 @@ inline constexpr unsigned kNotifyAllocations = 16;
 struct Settings {
   std::string start_directory;
   std::string output_directory;  // absolute
+  bool is_output_given = false;
   std::string job;
   std::string cupti;
   std::string package_directories;  // where NVIDIA's wheels may be; colon-separated
@@ -42,8 +44,5 @@ const Settings& settings();
 
 // Set by libxfertrace_check.so as it loads.
 inline bool is_checking = false;
-
-// The variable's value, or the empty string.
-std::string environment(const char* name);
 
 }  // namespace xfertrace

@@ -22,4 +22,15 @@ if(NOT CMAKE_MODULE_LINKER_FLAGS MATCHES "-static-libstdc")
   target_link_options(xfertrace_viewer PRIVATE LINKER:--exclude-libs,libstdc++.a)
 endif()
 
-install(TARGETS xfertrace_viewer LIBRARY DESTINATION ${XFERTRACE_INSTALL_DIR})
+# `run` asks this on every rank of a job, where the viewer's own dependencies may be missing.
+set(interpose "${PROJECT_SOURCE_DIR}/interpose")
+add_library(xfertrace_launcher MODULE
+  launcher/launcher_api.cpp "${interpose}/record/launcher.cpp" "${interpose}/record/ancestry.cpp")
+set_target_properties(xfertrace_launcher PROPERTIES UNITY_BUILD ON CXX_VISIBILITY_PRESET hidden)
+target_include_directories(xfertrace_launcher PRIVATE "${interpose}")
+# The traced program's LD_LIBRARY_PATH, which `run` has too, may lead to an older libstdc++.
+target_link_options(xfertrace_launcher PRIVATE
+  -static-libstdc++ -static-libgcc LINKER:--gc-sections,--exclude-libs,ALL)
+target_link_libraries(xfertrace_launcher PRIVATE Threads::Threads)
+
+install(TARGETS xfertrace_viewer xfertrace_launcher LIBRARY DESTINATION ${XFERTRACE_INSTALL_DIR})

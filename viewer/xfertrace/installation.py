@@ -23,5 +23,9 @@ def check_library() -> Path:
     return _library("libxfertrace_check.so")
 
 
+def launcher_library() -> Path:
+    return _library("libxfertrace_launcher.so")
+
+
 def viewer_library() -> Path:
     return _library("libxfertrace_viewer.so")

@@ -82,8 +82,9 @@ def _report(
     rows = ranked_rows(arrays.ranked, has_ranks)
     groups = None if by is By.ARRAY else regroup(arrays.ranked, by)
     other_times = zip(*(dataclasses.astuple(s.other_time) for s in summaries), strict=True)
+    has_all_files = not (selection.job_doubts or selection.unreadable)
     return Report(
-        complete=all(process.complete for process in processes) and not selection.unreadable,
+        complete=has_all_files and all(process.complete for process in processes),
         lost_events=sum(summary.condition.lost_calls for summary in summaries),
         unmatched_device_copies=sum(summary.gaps.counts["unmatched"] for summary in summaries),
         run_ns=None if None in run_times else sum(filter(None, run_times)),

@@ -4,22 +4,21 @@ import contextlib
 import dataclasses
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from xfertrace import progress
 from xfertrace.errors import XfertraceError
-from xfertrace.text import counted, printable, some_of, spans
+from xfertrace.text import counted, printable, some_of
 from xfertrace.trace.decoding import decode
-from xfertrace.trace.launches import common_ids
+from xfertrace.trace.job_checks import JobChecks, JobWarning
+from xfertrace.trace.launches import common_ids, guessed_jobs
 from xfertrace.trace.narrowing import Narrowing
 
 SUFFIX = ".xft"
 ALL_JOBS = "all"
 _MOST_JOBS_NAMED = 5
-# A damaged file can claim any number.
-_MOST_RANKS = 1 << 20
 
 
 class NoTracesError(XfertraceError):
@@ -48,6 +47,12 @@ class TraceFile:
     wall_end: int = 0
     # The job's start, on this process's clock.
     origin: int | None = None
+    # These are as in the schema's `Process`. Formats before 1.3 have only the first.
+    parent_pid: int | None = None
+    task: str | None = None
+    process_group: str | None = None
+    job_source: str = "NOT_STATED"
+    is_child_with_default_output: bool = False
 
     @property
     def side_file(self) -> Path:
@@ -64,6 +69,14 @@ class Selection:
     narrowed_to: str | None = None
     # Every job that the directories hold, newest first, whichever was chosen.
     found_jobs: list[str] = field(default_factory=list)
+    # Why the files may be less, or more, than the chosen jobs. Each is among the notes too.
+    job_doubts: list[JobWarning] = field(default_factory=list)
+
+    def warn(self, warnings: Iterable[JobWarning]) -> None:
+        for warning in warnings:
+            self.notes.append(warning.text)
+            if warning.makes_incomplete:
+                self.job_doubts.append(warning)
 
 
 def _describe(path: Path) -> TraceFile:
@@ -89,6 +102,11 @@ def _describe(path: Path) -> TraceFile:
             launch=printable(process["launch"]) or None,
             hashes=process["hashes"],
             wall_end=wall_time + run_ns if condition.exit_time else max(modified, wall_time),
+            parent_pid=process["parent_pid"],
+            task=printable(process["task"]) or None,
+            process_group=printable(process["process_group"]) or None,
+            job_source=process["job_source"],
+            is_child_with_default_output=process["is_child_with_default_output"],
         )
     return TraceFile(path, f"unknown-{printable(path.stem)}", wall_time)
 
@@ -118,16 +136,6 @@ def _with_origins(files: Sequence[TraceFile]) -> Iterator[TraceFile]:
 
 def _by_rank(file: TraceFile) -> tuple[bool, int]:
     return file.rank is None, file.rank or 0
-
-
-def _missing_ranks(files: Sequence[TraceFile]) -> Iterator[str]:
-    count = max(file.rank_count or 0 for file in files)
-    ranks = {file.rank for file in files}
-    if missing := [rank for rank in range(min(count, _MOST_RANKS)) if rank not in ranks]:
-        yield (
-            f"Of {count:,} ranks, there is no trace of {spans(missing)}. A rank leaves none here "
-            "if it uses no GPU, is not given the preload, or writes to a disk of its own node."
-        )
 
 
 def _listing(jobs: Sequence[str]) -> str:
@@ -169,12 +177,13 @@ def select(paths: Sequence[Path], job: str | None = None) -> Selection:
         else:
             named.append(_describe(path))
 
-    ids = common_ids(named + found)
+    ids, guessed = common_ids(named + found), guessed_jobs(named + found)
     named, found = (
         [dataclasses.replace(file, job=ids.get(file.job, file.job)) for file in files]
         for files in (named, found)
     )
     found_jobs = _by_job(found)
+    checks = JobChecks(named + found, {ids.get(guess, guess) for guess in guessed}, bool(found))
     selection.found_jobs = list(found_jobs)
     if job is None and found:
         newest, *selection.other_jobs = found_jobs
@@ -194,5 +203,5 @@ def select(paths: Sequence[Path], job: str | None = None) -> Selection:
         selection.notes.append(f"This is the sum of {counted(len(jobs), 'job')}.")
     for files in reversed(jobs.values()):
         selection.files += sorted(_with_origins(files), key=_by_rank)
-        selection.notes += _missing_ranks(files) if found else ()
+        selection.warn(checks.warnings(files, jobs))
     return selection

@@ -43,16 +43,43 @@ def _joined(nodes: Iterable[_Launch]) -> Iterator[_Launch]:
     yield current
 
 
-def common_ids(files: Iterable[TraceFile]) -> dict[str, str]:
-    """For the id that a node gave a job, the id that the node with its lowest rank gave it."""
+def _nodes_by_address(files: Iterable[TraceFile]) -> Iterator[list[_Launch]]:
     by_address: dict[object, dict[str, list[TraceFile]]] = defaultdict(lambda: defaultdict(list))
     for file in files:
         if file.launch and file.rank is not None:
             by_address[file.launch, file.rank_count][file.job].append(file)
+    return ([_Launch.of(own) for own in nodes.values()] for nodes in by_address.values())
+
+
+def common_ids(files: Iterable[TraceFile]) -> dict[str, str]:
+    """For the id that a node gave a job, the id that the node with its lowest rank gave it."""
     ids: dict[str, str] = {}
-    for nodes in by_address.values():
-        for launch in _joined(map(_Launch.of, nodes.values())):
+    for nodes in _nodes_by_address(files):
+        for launch in _joined(nodes):
             if len(launch.jobs) > 1:
                 first = min(launch.jobs, key=launch.jobs.__getitem__)
                 ids |= dict.fromkeys(launch.jobs, ids.get(first, first))
     return ids
+
+
+def _with_simultaneous_twins(nodes: Iterable[_Launch]) -> Iterator[_Launch]:
+    """The nodes that ran a rank while another node ran the same rank."""
+    last_to_end: dict[int, _Launch] = {}
+    for node in sorted(nodes, key=lambda node: node.start):
+        for rank in node.ranks:
+            other = last_to_end.setdefault(rank, node)
+            if other is not node and node.start < other.end:
+                yield from (node, other)
+            if node.end > other.end:
+                last_to_end[rank] = node
+
+
+def guessed_jobs(files: Iterable[TraceFile]) -> set[str]:
+    """The ids of nodes that were joined although two launches had their address at one time."""
+    guessed: set[str] = set()
+    for nodes in _nodes_by_address(files):
+        twins = {job for node in _with_simultaneous_twins(nodes) for job in node.jobs}
+        for launch in _joined(nodes):
+            if len(launch.jobs) > 1:
+                guessed |= twins & launch.jobs.keys()
+    return guessed
