@@ -12,13 +12,12 @@ import json
 import os
 import re
 import shutil
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import xfertrace
-from xfertrace import native
+from xfertrace import interruption, native, scratch
 
 MOST_BYTES = 4 << 30
 # Counting each entry as at least this bounds their number.
@@ -79,7 +78,7 @@ def _locked(directory: Path, how: int) -> Iterator[None]:
 
 
 def _remove(directory: Path) -> None:
-    with contextlib.suppress(OSError), _locked(directory, fcntl.LOCK_EX):
+    with contextlib.suppress(OSError), _locked(directory, fcntl.LOCK_EX), interruption.postponed():
         shutil.rmtree(directory)
 
 
@@ -110,9 +109,9 @@ def _prune(root: Path, added_bytes: int) -> None:
 class Entry:
     """Make it before reading the traces: a trace that grows meanwhile then never matches again.
 
-    `options` is whatever else the result depends on, such as the traces' paths if it names them.
-    Its repr must tell it from other options. Another entry stands for its traces, which are then
-    not read again.
+    `options` is whatever else the result depends on, such as the traces' paths if it names them,
+    and their snapshots. Its repr must tell it from other options. Another entry stands for its
+    traces, which are then not read again.
     """
 
     def __init__(self, kind: str, traces: "Sequence[Path] | Entry", options: object = None) -> None:
@@ -148,7 +147,7 @@ class Entry:
                     directory = self._make(held, fill, ())
             except OSError:
                 held.close()
-                directory = Path(held.enter_context(tempfile.TemporaryDirectory("", "xfertrace-")))
+                directory = held.enter_context(scratch.directory())
                 fill(directory)
             yield directory
 
@@ -181,8 +180,7 @@ class Entry:
     ) -> Path:
         path = self._place()
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        draft = Path(tempfile.mkdtemp(prefix=f"{path.name}.draft-", dir=path.parent))
-        held.callback(shutil.rmtree, draft, ignore_errors=True)
+        draft = held.enter_context(scratch.directory(path.parent, f"{path.name}.draft-"))
         held.enter_context(_locked(draft, fcntl.LOCK_SH))
         fill(draft)
         if (size := _size(draft)) > MOST_BYTES:
@@ -195,6 +193,7 @@ class Entry:
         _prune(path.parent, size)
         _remove(path)
         try:
-            return draft.rename(path)
+            with interruption.postponed():
+                return draft.rename(path)
         except OSError:
             return draft  # Another command is using the same entry.

@@ -1,18 +1,14 @@
 import gc
 import importlib
-import os
-import signal
 import sys
 from collections.abc import Iterable
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any
 
 import typer
 
 from xfertrace import imports
-from xfertrace.errors import XfertraceError
-from xfertrace.text import printable
-
-_BAD_INPUT = 2
+from xfertrace.errors import DeliberateExit
+from xfertrace.exit_status import run_and_exit
 
 # Each is the function of its name, in the module of its name in commands/.
 _COMMANDS: dict[str, dict[str, Any]] = {
@@ -25,6 +21,7 @@ _COMMANDS: dict[str, dict[str, Any]] = {
     "diff": {},
     "doctor": {},
     "lib": {},
+    "report-run": {"hidden": True},
     "serve-names": {"hidden": True},
 }
 
@@ -73,14 +70,8 @@ def __getattr__(name: str) -> typer.Typer:
     return _app
 
 
-def _end_as_the_reader_left() -> NoReturn:
-    """As other tools do under `| head`. Status 1 would say that a limit was passed."""
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    signal.raise_signal(signal.SIGPIPE)
-    os._exit(128 + signal.SIGPIPE)
-
-
-def main() -> None:
+def dispatch() -> None:
+    """Runs the command that `sys.argv` names, and lets any error through."""
     imports.decline_unused()
     # Modules stay to the end, so searching them for garbage would only slow the start and the exit.
     gc.disable()
@@ -89,18 +80,13 @@ def main() -> None:
     gc.freeze()
     gc.enable()
     try:
-        try:
-            _app(prog_name="xfertrace")
-        except XfertraceError as error:
-            print(f"xfertrace: {printable(str(error))}", file=sys.stderr)
-            sys.exit(_BAD_INPUT)
-        finally:
-            if sys.stdout:
-                sys.stdout.flush()
-    except BrokenPipeError:
-        _end_as_the_reader_left()
+        _app(prog_name="xfertrace")
     except SystemExit as ending:
-        # Typer and Rich both turn a closed pipe into this.
-        if isinstance(ending.__context__, BrokenPipeError):
-            _end_as_the_reader_left()
+        if isinstance(ending.__context__, typer.Exit):
+            raise DeliberateExit(ending.code) from None
         raise
+
+
+def main() -> None:
+    """The command line, for a script to call."""
+    run_and_exit(dispatch, owns_process=False)

@@ -7,6 +7,9 @@ _UNUSED = ("numpy", "pandas")
 
 
 def decline_unused() -> None:
+    # An Arrow that has found NumPy would take the entry for pandas itself, and fail.
+    if sys.modules.get("numpy"):
+        return
     for name in _UNUSED:
         # Python takes None as a module that is not installed.
         sys.modules.setdefault(name, None)  # type: ignore[arg-type]

@@ -7,8 +7,11 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from xfertrace import interruption
+
 DELAY_SECONDS = 1.0
 _FRAME_SECONDS = 0.1
+_ERASING_SECONDS = 5
 
 
 @dataclass(eq=False)
@@ -70,17 +73,34 @@ def _draw(has_ended: threading.Event) -> None:
 
 
 @contextlib.contextmanager
+def _drawing() -> Iterator[None]:
+    has_ended = threading.Event()
+
+    def draw() -> None:
+        # The terminal may have hung up, and the command can do without its bars.
+        with contextlib.suppress(OSError):
+            _draw(has_ended)
+
+    def erase() -> None:
+        has_ended.set()
+        # A signal's handler may have interrupted an import that the thread is waiting for.
+        thread.join(_ERASING_SECONDS)
+
+    thread = threading.Thread(target=draw, daemon=True)
+    thread.start()
+    # The bars hide the cursor, which an interruption must bring back.
+    with interruption.undoing(erase):
+        yield
+
+
+@contextlib.contextmanager
 def step(description: str, total: float | None = None) -> Iterator[Step]:
     """Steps may nest. The bars are gone when the outermost ends, so print nothing before that."""
     own = Step(description, total)
     with contextlib.ExitStack() as ending:
         if _is_watched():
             if not _steps:
-                has_ended = threading.Event()
-                drawing = threading.Thread(target=_draw, args=[has_ended], daemon=True)
-                drawing.start()
-                ending.callback(drawing.join)
-                ending.callback(has_ended.set)
+                ending.enter_context(_drawing())
             _steps.append(own)
             ending.callback(_steps.remove, own)
         yield own

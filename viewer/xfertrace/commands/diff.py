@@ -87,6 +87,7 @@ def diff(
         print_diff(built, sys.stdout, top)
     if built.gate and (status := _STATUSES[built.gate.result]):
         if as_json:
+            sys.stdout.flush()
             for line in gate_lines(built.gate):
                 print(f"xfertrace: {built.gate.result}: {line}", file=sys.stderr)
         raise typer.Exit(status)

@@ -1,13 +1,14 @@
+import contextlib
+import functools
 import subprocess
 import sys
-import tempfile
 import textwrap
 from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 
-from xfertrace import probe
-from xfertrace.errors import XfertraceError
+from xfertrace import interruption, probe, scratch
+from xfertrace.errors import ResourceError, XfertraceError
 from xfertrace.installation import recorder_library
 from xfertrace.launch import recording_environment
 from xfertrace.report.screen import WIDTH
@@ -38,21 +39,37 @@ def _check_trace(api: str, directory: Path) -> Iterator[_Check]:
     yield is_timed, f"{api} times", f"from {source}" if is_timed else f"host times only: {source}"
 
 
+def _end(process: subprocess.Popen[bytes]) -> None:
+    process.kill()
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        process.wait(1)
+
+
+def _run_probe(api: str, environment: dict[str, str]) -> subprocess.CompletedProcess[bytes]:
+    command = [sys.executable, "-I", probe.__file__, api]
+    with contextlib.ExitStack() as held:
+        with interruption.postponed():
+            process = held.enter_context(
+                subprocess.Popen(
+                    command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+                )
+            )
+            # It must be gone before its directory is removed, or it would make that again.
+            held.enter_context(interruption.undoing(functools.partial(_end, process)))
+        output, _ = process.communicate(timeout=_PATIENCE_SECONDS)
+    return subprocess.CompletedProcess(command, process.returncode, output)
+
+
 def _check_api(api: str) -> Iterator[_Check]:
     """Trace a real copy, in a process of its own, as a broken driver can crash or hang."""
     with (
-        tempfile.TemporaryDirectory(prefix="xfertrace-") as directory,
-        recording_environment({"XFERTRACE_OUTPUT": directory}) as environment,
+        scratch.directory() as directory,
+        recording_environment({"XFERTRACE_OUTPUT": str(directory)}) as environment,
     ):
         try:
-            done = subprocess.run(
-                [sys.executable, "-I", probe.__file__, api],
-                env=environment,
-                capture_output=True,
-                timeout=_PATIENCE_SECONDS,
-            )
+            done = _run_probe(api, environment)
             if done.returncode == 0:
-                yield from _check_trace(api, Path(directory))
+                yield from _check_trace(api, directory)
             else:
                 reason = (
                     printable(done.stdout.strip()) or f"a test copy ended with {done.returncode}"
@@ -60,6 +77,8 @@ def _check_api(api: str) -> Iterator[_Check]:
                 yield False, api, f"{reason}. {_HOW_TO_GET[api]}"
         except subprocess.TimeoutExpired:
             yield False, api, f"the driver did not answer in {_PATIENCE_SECONDS} s"
+        except ResourceError:
+            raise
         except XfertraceError as error:
             yield False, api, str(error)
 

@@ -1,6 +1,5 @@
 import contextlib
 import os
-import signal
 import sys
 import threading
 import webbrowser
@@ -9,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from xfertrace import progress
+from xfertrace import interruption, progress
 from xfertrace.commands.options import (
     Device,
     From,
@@ -36,16 +35,21 @@ def _draw(analysis: Analysis, most: int, is_served: bool) -> tuple[bytes, Events
         return render(analysis, events, most, is_served), events
 
 
+def _open_in_browser(url: str) -> None:
+    # The address has been printed, so the server is of use even if this fails.
+    with contextlib.suppress(Exception):
+        webbrowser.open(url)
+
+
 def _serve(analysis: Analysis, most: int, port: int, opens: bool) -> None:
     page, events = _draw(analysis, most, is_served=True)
-    with Server(page, events, most, port) as server:
+    with Server(page, events, most, port) as server, interruption.expected():
         print(server.url, flush=True)
         print("xfertrace: serving the timeline; press Ctrl+C to stop", file=sys.stderr)
         # Without a display, a text browser would take over the terminal.
         if opens and any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))):
-            threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
-        with contextlib.suppress(KeyboardInterrupt):
-            server.serve_forever()
+            threading.Thread(target=_open_in_browser, args=[server.url], daemon=True).start()
+        server.serve_forever()
 
 
 def view(
@@ -70,10 +74,6 @@ def view(
     """Open the timeline in a browser, or write it as one file."""
     selection = choose(trace, job, rank, device, start, end)
     sources = parse_source_map(source_map)
-    # However it is stopped, its temporary tables must go.
-    for stop in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(stop) == signal.SIG_DFL:
-            signal.signal(stop, signal.default_int_handler)
     if not output:
         with analyse(selection, sources) as analysis:
             _serve(analysis, max_events or MOST_IN_ANSWER, port, browser)

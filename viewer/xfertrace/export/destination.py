@@ -2,12 +2,12 @@
 
 import contextlib
 import os
-import secrets
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from xfertrace.errors import XfertraceError
+from xfertrace import interruption, scratch
+from xfertrace.errors import XfertraceError, shortage_in
 from xfertrace.trace.jobs import SUFFIX
 
 _TRACE_SUFFIXES = (SUFFIX, f"{SUFFIX}.names")
@@ -34,9 +34,9 @@ def _target(path: Path) -> Path:
     return target
 
 
-def _remove_if_empty(directory: Path) -> None:
-    with contextlib.suppress(OSError):
-        directory.rmdir()
+def _reserve_draft(target: Path, cleanup: contextlib.ExitStack) -> Path:
+    cleanup.enter_context(scratch.parents_of(target))
+    return cleanup.enter_context(scratch.reserved(target.parent, ".xfertrace-"))
 
 
 @contextlib.contextmanager
@@ -44,17 +44,17 @@ def replacing(paths: Sequence[Path]) -> Iterator[list[BinaryIO]]:
     """Files that take the place of `paths` once all are written. Their directory is made."""
     try:
         targets = list(map(_target, paths))
-        drafts = [target.with_name(f".xfertrace-{secrets.token_hex(8)}") for target in targets]
         with contextlib.ExitStack() as cleanup:
-            for draft in drafts:
-                for missing in reversed([p for p in draft.parents if not p.exists()]):
-                    missing.mkdir()
-                    cleanup.callback(_remove_if_empty, missing)
-                cleanup.callback(draft.unlink, missing_ok=True)
             with contextlib.ExitStack() as files:
-                yield [files.enter_context(draft.open("xb")) for draft in drafts]
-            for draft, target in zip(drafts, targets, strict=True):
-                draft.replace(target)
+                with interruption.postponed():
+                    drafts = [_reserve_draft(target, cleanup) for target in targets]
+                    opened: list[BinaryIO] = [files.enter_context(d.open("xb")) for d in drafts]
+                yield opened
+            # The tables of one export must not be found beside those of an earlier one.
+            with interruption.postponed():
+                for draft, target in zip(drafts, targets, strict=True):
+                    draft.replace(target)
     except OSError as error:
         where = paths[0] if len(paths) == 1 else paths[0].parent
-        raise XfertraceError(f"{where}: cannot write ({error.strerror or error})") from None
+        reason = error.strerror or str(error)
+        raise shortage_in(reason) or XfertraceError(f"{where}: cannot write ({reason})") from None

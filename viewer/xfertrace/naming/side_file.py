@@ -4,10 +4,10 @@ import contextlib
 import dataclasses
 import json
 import os
-import tempfile
 from pathlib import Path
 from typing import Any
 
+from xfertrace import scratch
 from xfertrace.naming import plain_files
 from xfertrace.naming.binary import Module, SourceFrame
 from xfertrace.naming.frame import Frame
@@ -175,7 +175,7 @@ class SideFile:
         text = json.dumps({**self._others, "version": VERSION, **known})
         with (
             contextlib.suppress(OSError),
-            tempfile.TemporaryDirectory(dir=self.path.parent, prefix=".xfertrace-") as directory,
+            scratch.directory(self.path.parent, ".xfertrace-") as directory,
         ):
             draft = Path(directory, "names")
             draft.touch(0o600)

@@ -6,11 +6,11 @@ import functools
 import threading
 import uuid
 from collections.abc import Generator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor, as_completed
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 from xfertrace import imports, progress
-from xfertrace.errors import XfertraceError
+from xfertrace.errors import ResourceError, XfertraceError, shortage_in
 from xfertrace.naming.binary import Binary, Opener
 from xfertrace.summary.model import Part, Request, Summary
 from xfertrace.summary.reduce import summarise
@@ -18,8 +18,6 @@ from xfertrace.trace.jobs import TraceFile
 
 # Threads start at once, but take turns in Python. From about here on, processes pay.
 _FILES_FOR_PROCESSES = 16
-# Workers whose parent was killed end after this long.
-_IDLE_SECONDS = 10
 
 # A file's index, and its summary or why there is none.
 Outcomes = Generator[tuple[int, Summary | str], None, None]
@@ -40,8 +38,13 @@ def attempt(file: TraceFile, request: Request, threads: int, reading: uuid.UUID)
     """`reading` is the same for all the files of one command."""
     try:
         return summarise(file, request, threads, _opener(reading))
+    except ResourceError:
+        raise
     except OSError as error:
-        return error.strerror or str(error)
+        reason = error.strerror or str(error)
+        if shortage := shortage_in(reason):
+            raise shortage from None
+        return reason
     except XfertraceError as error:
         return str(error).removeprefix(f"{file.path}: ")
 
@@ -49,19 +52,15 @@ def attempt(file: TraceFile, request: Request, threads: int, reading: uuid.UUID)
 def _on_cores(files: Sequence[TraceFile], request: Request) -> Outcomes:
     import loky
 
+    from xfertrace.summary.processes import process_pool
+
     # Unlike the standard library's, its count knows the control group, and its workers do not
     # run the caller's script again.
     cores = loky.cpu_count()
     workers = min(cores, len(files))
-    pool: Executor
-    if len(files) < _FILES_FOR_PROCESSES or workers == 1:
-        pool = ThreadPoolExecutor(workers)
-    else:
-        pool = loky.ProcessPoolExecutor(
-            workers, timeout=_IDLE_SECONDS, initializer=imports.decline_unused
-        )
+    needs_processes = len(files) >= _FILES_FOR_PROCESSES and workers > 1
     reading = uuid.uuid4()
-    with pool:
+    with process_pool(workers) if needs_processes else ThreadPoolExecutor(workers) as pool:
         futures = {
             pool.submit(attempt, file, request, cores // workers, reading): index
             for index, file in enumerate(files)
@@ -70,7 +69,7 @@ def _on_cores(files: Sequence[TraceFile], request: Request) -> Outcomes:
             for future in as_completed(futures):
                 yield futures[future], future.result()
         except BrokenExecutor:
-            raise XfertraceError(
+            raise ResourceError(
                 "a worker process was killed, perhaps for lack of memory; what was done is "
                 "kept, so try again, on fewer cores with taskset"
             ) from None

@@ -10,7 +10,6 @@ import contextlib
 import os
 import re
 import resource
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib import resources
@@ -18,8 +17,9 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
+from xfertrace import scratch
 from xfertrace.cache import Entry
-from xfertrace.errors import XfertraceError
+from xfertrace.errors import NO_MEMORY, ResourceError, XfertraceError
 from xfertrace.trace.decoding import Condition
 from xfertrace.trace.jobs import TraceFile
 from xfertrace.trace.tabulation import no_room, size_of, tabulated
@@ -161,7 +161,8 @@ def connect(
     on_disk: bool = False, threads: int | None = None
 ) -> Iterator[duckdb.DuckDBPyConnection]:
     """An empty database, which spills to disk and downloads nothing."""
-    with tempfile.TemporaryDirectory(prefix="xfertrace-") as spill:
+    with scratch.directory() as directory:
+        spill = str(directory)
         settings: dict[str, Any] = {"temp_directory": spill, "autoinstall_known_extensions": False}
         settings |= {"threads": threads} if threads else {}
         path = f"{spill}/tables.duckdb" if on_disk else ":memory:"
@@ -185,7 +186,10 @@ def open_database(
         # DuckDB would take a path's brackets for a pattern, and refuse one that is not UTF-8.
         descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
         held.callback(os.close, descriptor)
-        connection = held.enter_context(connect(size >= _LONG_TRACE_BYTES, threads))
+        try:
+            connection = held.enter_context(connect(size >= _LONG_TRACE_BYTES, threads))
+        except (OSError, duckdb.IOException) as error:
+            raise no_room(str(error).splitlines()[0]) from None
         # The kernel has the files' pages already.
         connection.execute(
             "SET enable_external_file_cache = false; SET parquet_metadata_cache = true"
@@ -196,6 +200,6 @@ def open_database(
             reason = str(error).splitlines()[0]
             raise XfertraceError(f"{files[0].path}: impossible values ({reason})") from None
         except duckdb.OutOfMemoryException:
-            raise XfertraceError(f"{files[0].path}: there is not enough memory") from None
+            raise ResourceError(NO_MEMORY) from None
         except duckdb.IOException as error:
             raise no_room(str(error).splitlines()[0]) from None

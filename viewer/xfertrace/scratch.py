@@ -1,0 +1,67 @@
+"""Temporary files and directories, which go however the command ends."""
+
+import contextlib
+import functools
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from xfertrace import interruption, supervisor
+
+# Another thread may still be adding files to a directory that is being removed.
+_ATTEMPTS = 5
+
+
+def _remove_if_empty(directory: Path) -> None:
+    with contextlib.suppress(OSError):
+        directory.rmdir()
+
+
+def _remove(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        path.unlink()
+    # Unlike rmtree, this needs no descriptor, and those may have run out.
+    _remove_if_empty(path)
+    for _ in range(_ATTEMPTS):
+        if os.path.lexists(path):
+            shutil.rmtree(path, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def reserved(parent: Path, prefix: str) -> Iterator[Path]:
+    """A path that is not in use. Whatever is there when the block ends is removed, so rename a
+    file to keep it. Make the file in an `interruption.postponed` block."""
+    path = parent / f"{prefix}{os.urandom(8).hex()}"
+    supervisor.note_scratch(path)
+    with interruption.undoing(functools.partial(_remove, path)):
+        yield path
+
+
+@contextlib.contextmanager
+def parents_of(path: Path) -> Iterator[None]:
+    """Makes those that are missing. They stay only if something is left in them."""
+    with contextlib.ExitStack() as made:
+        with interruption.postponed():
+            for missing in reversed([parent for parent in path.parents if not parent.exists()]):
+                missing.mkdir()
+                supervisor.note_scratch(missing, if_empty=True)
+                remove = functools.partial(_remove_if_empty, missing)
+                made.enter_context(interruption.undoing(remove))
+        yield
+
+
+def default_parent() -> Path:
+    # The first call writes a file there, to try it.
+    with interruption.postponed():
+        return Path(tempfile.gettempdir())
+
+
+@contextlib.contextmanager
+def directory(parent: Path | None = None, prefix: str = "xfertrace-") -> Iterator[Path]:
+    """An empty directory that only this user can enter, by default in TMPDIR."""
+    with reserved(parent or default_parent(), prefix) as path:
+        with interruption.postponed():
+            path.mkdir(0o700)
+        yield path
