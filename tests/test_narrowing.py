@@ -120,7 +120,9 @@ def test_one_of_a_processes_devices(tmp_path):
 def test_a_file_is_searched_for_devices_only_until_it_is_known(tmp_path, monkeypatch):
     monkeypatch.setenv("XFERTRACE_CACHE", str(tmp_path / "cache"))
     decoded = []
-    monkeypatch.setattr("xfertrace.trace.focus.decode", lambda p: decoded.append(p) or decode(p))
+    monkeypatch.setattr(
+        "xfertrace.trace.focus.decode", lambda p, s: decoded.append(p) or decode(p, s)
+    )
 
     def chosen(device):
         return choose([tmp_path], None, None, [device], None, None)

@@ -55,6 +55,25 @@ std::optional<uint64_t> unknown_field_size(std::string_view start) {
 
 }  // namespace
 
+std::string Snapshot::packed() const {
+  std::vector<uint64_t> numbers = {header.lost_calls, header.exit_time, header.size,
+                                   header.has_newer_minor ? 1U : 0U, size};
+  for (const CommitMark& mark : marks) {
+    numbers.insert(numbers.end(), {mark.chunk_start, mark.records_end});
+  }
+  return {reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(uint64_t)};
+}
+
+std::optional<Snapshot> Snapshot::unpacked(std::string_view bytes) {
+  constexpr size_t kFirstMark = 5;
+  const size_t count = bytes.size() / sizeof(uint64_t);
+  if (count < kFirstMark) return {};
+  const auto at = [bytes](size_t i) { return number_at<uint64_t>(bytes, i * sizeof(uint64_t)); };
+  Snapshot snapshot{{at(0), at(1), at(2), at(3) != 0}, at(4)};
+  for (size_t i = kFirstMark; i + 1 < count; i += 2) snapshot.marks.push_back({at(i), at(i + 1)});
+  return snapshot;
+}
+
 struct ChunkReader::Head {
   uint64_t first_call;
   uint64_t seal;
@@ -64,15 +83,41 @@ struct ChunkReader::Head {
   uint64_t end;
 };
 
-ChunkReader::ChunkReader(const std::string& path) : file_(std::fopen(path.c_str(), "rbe")) {
+ChunkReader::ChunkReader(const std::string& path, std::string_view packed_snapshot)
+    : file_(std::fopen(path.c_str(), "rbe")) {
   if (!file_) throw UnreadableTrace(std::strerror(errno));
   read_header();
   // A writer grows the file before it says so in the header, so the header must be read first.
   struct stat status{};
   if (fstat(fileno(file_.get()), &status) != 0) throw UnreadableTrace(std::strerror(errno));
   size_ = static_cast<uint64_t>(status.st_size);
+  if (std::optional<Snapshot> snapshot = Snapshot::unpacked(packed_snapshot)) {
+    header_ = snapshot->header;
+    size_ = std::min(size_, snapshot->size);
+    marks_ = std::move(snapshot->marks);
+  }
   is_cut_ = size_ < header_.size;
   position_ = framing::file::kHeaderSize;
+}
+
+Snapshot ChunkReader::take_snapshot(const std::string& path) {
+  ChunkReader reader(path);
+  Snapshot snapshot{reader.header_, reader.size_};
+  // Visiting every chunk of a large job would take minutes on a network file system. After the exit
+  // mark, only the destructors of libraries that outlive the recorder can still add a call.
+  if (reader.header_.exit_time != 0) return snapshot;
+  while (reader.position_ < reader.size_) {
+    const uint64_t start = reader.position_;
+    if (const std::optional<Head> head = reader.head_at(start)) {
+      snapshot.marks.push_back({start, head->records_end});
+      reader.position_ = reader.next_chunk_after(*head);
+    } else {
+      reader.position_ = reader.find_chunk(start + 1);
+      // A later reader would find a chunk there, which has no commit mark in the snapshot.
+      if (reader.is_being_added(start)) snapshot.size = start;
+    }
+  }
+  return snapshot;
 }
 
 void ChunkReader::read_header() {
@@ -138,6 +183,28 @@ std::optional<ChunkReader::Head> ChunkReader::head_at(uint64_t start) {
   return head.records_end <= head.end ? std::optional(head) : std::nullopt;
 }
 
+// The checksum does not cover the chunk's length, but the padding's length must agree with it. In a
+// chunk that is being appended to, the padding has moved on.
+uint64_t ChunkReader::next_chunk_after(const Head& head) {
+  const uint64_t padding = prefixed_size(read(head.records_end, framing::kLengthPrefixSize));
+  return head.records_end + padding == head.end ? head.end : find_chunk(head.records_end);
+}
+
+// How many bytes of the current chunk's records to use. A chunk that has no mark in the snapshot is
+// used whole: its process had exited, or damage hid it.
+uint64_t ChunkReader::records_in_snapshot(const Head& head) const {
+  const auto mark =
+      std::ranges::lower_bound(marks_, position_, {}, &Snapshot::CommitMark::chunk_start);
+  const bool is_marked = mark != marks_.end() && mark->chunk_start == position_;
+  return (is_marked ? mark->records_end : head.records_end) - head.records_start;
+}
+
+// Of the bytes from `start` to the current position, which are no chunk. The header's size takes in
+// a new chunk only once that is laid out.
+bool ChunkReader::is_being_added(uint64_t start) const {
+  return position_ >= size_ && start >= header_.size && header_.exit_time == 0;
+}
+
 // Moves on only if the chunk is sound.
 std::optional<ChunkRecords> ChunkReader::read_chunk() {
   const std::optional<Head> head = head_at(position_);
@@ -145,11 +212,7 @@ std::optional<ChunkRecords> ChunkReader::read_chunk() {
   const bool is_cut = head->records_end > size_;
   // In a file that has its full size, that is a wrong length and not a cut.
   if (is_cut && header_.size <= size_ && position_ < header_.size) return {};
-  // The checksum does not cover the chunk's length, but the padding's length must agree with it.
-  // In a chunk that is being appended to, the padding has moved on.
-  const uint64_t padding = prefixed_size(read(head->records_end, framing::kLengthPrefixSize));
-  const bool ends_as_told = head->records_end + padding == head->end;
-  const uint64_t next = ends_as_told ? head->end : find_chunk(head->records_end);
+  const uint64_t next = next_chunk_after(*head);
 
   const std::string_view records =
       read(head->records_start, head->records_end - head->records_start);
@@ -159,9 +222,10 @@ std::optional<ChunkRecords> ChunkReader::read_chunk() {
     wasted_bytes_ += next - position_;
     return {};
   }
+  const std::string_view used = records.substr(0, records_in_snapshot(*head));
   position_ = next;
   is_cut_ = is_cut_ || is_cut;
-  return ChunkRecords{head->first_call, records, is_cut};
+  return ChunkRecords{head->first_call, used, is_cut};
 }
 
 bool ChunkReader::skip_unknown_field() {
@@ -197,10 +261,8 @@ void ChunkReader::skip_damage() {
   }
   const uint64_t start = std::exchange(position_, find_chunk(position_ + 1));
   const bool is_last = position_ >= size_;
-  // The header's size takes in a new chunk only once that is laid out.
-  const bool is_being_added = is_last && start >= header_.size && header_.exit_time == 0;
   const bool is_cut_in_head = is_last && is_cut_ && size_ - start < framing::chunk::kHeaderSize;
-  if (!is_being_added && !is_cut_in_head) ++damaged_parts_;
+  if (!is_being_added(start) && !is_cut_in_head) ++damaged_parts_;
 }
 
 std::optional<ChunkRecords> ChunkReader::next() {

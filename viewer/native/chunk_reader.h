@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace xfertrace {
 
@@ -23,6 +24,25 @@ struct FileHeader {
   bool has_newer_minor = false;
 };
 
+// How far a file had been written at one moment. A recorder only appends, to the file and inside
+// each thread's chunk, so whoever reads no further than this gets the same records at any later
+// time.
+struct Snapshot {
+  // Offsets in the file.
+  struct CommitMark {
+    uint64_t chunk_start;
+    uint64_t records_end;
+  };
+
+  FileHeader header;
+  uint64_t size = 0;
+  std::vector<CommitMark> marks{};  // in the file's order
+
+  // Python keeps a snapshot as these bytes, and hands them to each reader of the file.
+  [[nodiscard]] std::string packed() const;
+  static std::optional<Snapshot> unpacked(std::string_view bytes);
+};
+
 struct ChunkRecords {
   uint64_t first_call = 0;
   std::string_view bytes;
@@ -30,10 +50,14 @@ struct ChunkRecords {
 };
 
 // Finds the chunks of a trace file, skipping those that are damaged. It holds one at a time. The
-// file may be growing: chunks that are added after it was opened are not read.
+// file may be growing: chunks that are added after it was opened are not read, and with a snapshot
+// nor is anything that was written after that was taken.
 class ChunkReader {
  public:
-  explicit ChunkReader(const std::string& path);
+  explicit ChunkReader(const std::string& path, std::string_view packed_snapshot = {});
+
+  // It reads only the chunks' heads, so that their commit marks are close together in time.
+  static Snapshot take_snapshot(const std::string& path);
 
   // Valid until the next call.
   std::optional<ChunkRecords> next();
@@ -55,6 +79,9 @@ class ChunkReader {
   std::string_view read(uint64_t offset, uint64_t most);
   uint64_t find_chunk(uint64_t from);
   std::optional<Head> head_at(uint64_t start);
+  uint64_t next_chunk_after(const Head& head);
+  [[nodiscard]] uint64_t records_in_snapshot(const Head& head) const;
+  [[nodiscard]] bool is_being_added(uint64_t start) const;
   std::optional<ChunkRecords> read_chunk();
   bool skip_unknown_field();
   bool wait_for_writer();
@@ -69,6 +96,7 @@ class ChunkReader {
   uint64_t position_ = 0;
   std::string buffer_;
   FileHeader header_;
+  std::vector<Snapshot::CommitMark> marks_;
   uint64_t damaged_parts_ = 0;
   // Read for chunks whose checksum then failed.
   uint64_t wasted_bytes_ = 0;

@@ -31,6 +31,7 @@ struct Batch {
 
 struct TraceReader {
   std::string path;
+  std::string snapshot{};
   std::unique_ptr<ChunkReader> chunks{};
   Decoder decoder{};
   std::vector<ColumnView> views{};
@@ -69,7 +70,7 @@ bool describes_process(const Decoder& decoder) {
 }
 
 Batch read_batch(TraceReader& reader) {
-  if (!reader.chunks) reader.chunks = std::make_unique<ChunkReader>(reader.path);
+  if (!reader.chunks) reader.chunks = std::make_unique<ChunkReader>(reader.path, reader.snapshot);
   reader.decoder.clear_rows();
   bool is_last = false;
   for (size_t bytes = 0; bytes < kBatchSize && reader.decoder.rows() < kBatchRows;) {
@@ -98,6 +99,23 @@ Batch read_batch(TraceReader& reader) {
 extern "C" {
 
 TraceReader* xft_trace_open(const char* path) { return new TraceReader{path}; }
+
+// Returns the packed snapshot, which lasts as long as the reader, or null if the file is
+// unreadable.
+const char* xft_trace_take_snapshot(TraceReader* reader, size_t* size) {
+  try {
+    reader->snapshot = ChunkReader::take_snapshot(reader->path).packed();
+  } catch (const std::exception&) {
+    return nullptr;
+  }
+  *size = reader->snapshot.size();
+  return reader->snapshot.data();
+}
+
+// Call it before the first batch is read.
+void xft_trace_use_snapshot(TraceReader* reader, const char* snapshot, size_t size) {
+  reader->snapshot.assign(snapshot, size);
+}
 
 // The batch is valid until the next call.
 void xft_trace_read(TraceReader* reader, Batch* batch) {

@@ -19,7 +19,7 @@ from ctypes import (
     c_void_p,
 )
 
-from xfertrace.errors import XfertraceError
+from xfertrace.errors import XfertraceError, shortage_in
 from xfertrace.installation import viewer_library
 
 
@@ -63,6 +63,8 @@ class FileRequest(ctypes.Structure):
         ("end", c_int64),
         ("devices", POINTER(c_int64)),
         ("device_count", c_int64),
+        ("snapshot", c_char_p),
+        ("snapshot_size", c_size_t),
     )
 
 
@@ -121,6 +123,8 @@ DeclarationCallback = ctypes.CFUNCTYPE(None, c_int32, c_char_p, c_char_p, c_int,
 # The result type, then the argument types.
 _SIGNATURES = {
     "xft_trace_open": (c_void_p, c_char_p),
+    "xft_trace_take_snapshot": (c_void_p, c_void_p, POINTER(c_size_t)),
+    "xft_trace_use_snapshot": (None, c_void_p, c_char_p, c_size_t),
     "xft_trace_read": (None, c_void_p, POINTER(Batch)),
     "xft_trace_decode": (None, c_void_p, c_uint64, c_char_p, c_size_t, POINTER(Batch)),
     "xft_trace_close": (None, c_void_p),
@@ -146,7 +150,8 @@ def library() -> ctypes.CDLL:
     try:
         loaded = ctypes.CDLL(str(viewer_library()))
     except OSError as error:
-        raise XfertraceError(f"{error}; the viewer needs libdw (Debian: libdw1)") from None
+        missing = XfertraceError(f"{error}; the viewer needs libdw (Debian: libdw1)")
+        raise shortage_in(str(error)) or missing from None
     for name, (result, *arguments) in _SIGNATURES.items():
         function = getattr(loaded, name)
         function.restype = result

@@ -8,8 +8,9 @@ constexpr int64_t kFirstCopyId = int64_t{1} << 40U;
 
 }  // namespace
 
-SecondHalf::SecondHalf(const Workspace& workspace, const std::string& path, ItemLists& item_lists)
-    : chunks_(path),
+SecondHalf::SecondHalf(const Workspace& workspace, const std::string& path,
+                       std::string_view snapshot, ItemLists& item_lists)
+    : chunks_(path, snapshot),
       start_(chunks_.skip_to_second_half()),
       definitions_(workspace, decoder_),
       commands_(workspace, definitions_),

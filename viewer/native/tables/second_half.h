@@ -12,7 +12,8 @@ namespace xfertrace::tables {
 class SecondHalf {
  public:
   // It starts at once.
-  SecondHalf(const Workspace& workspace, const std::string& path, ItemLists& item_lists);
+  SecondHalf(const Workspace& workspace, const std::string& path, std::string_view snapshot,
+             ItemLists& item_lists);
   SecondHalf(const SecondHalf&) = delete;
   SecondHalf& operator=(const SecondHalf&) = delete;
   ~SecondHalf() { is_unwanted_ = true; }

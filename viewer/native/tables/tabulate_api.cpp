@@ -29,7 +29,7 @@ class FileTabulation {
         request_(job.files[job.file]),
         workspace_(workspace),
         output_(output),
-        chunks_(request_.path),
+        chunks_(request_.path, snapshot()),
         definitions_(workspace, decoder_),
         commands_(workspace, definitions_),
         sweep_(workspace, job.file, narrowing(), definitions_, commands_, output) {}
@@ -52,6 +52,10 @@ class FileTabulation {
   }
 
  private:
+  [[nodiscard]] std::string_view snapshot() const {
+    return {request_.snapshot, request_.snapshot_size};
+  }
+
   [[nodiscard]] Narrowing narrowing() const {
     Narrowing narrowing{request_.start, request_.end};
     if (request_.devices != nullptr) {
@@ -86,7 +90,8 @@ class FileTabulation {
 
   // Returns false if it has left the second half unread.
   bool read_halves(CallReader& calls, ItemLists& item_lists) {
-    const auto second = std::make_unique<SecondHalf>(workspace_, request_.path, item_lists);
+    const auto second =
+        std::make_unique<SecondHalf>(workspace_, request_.path, snapshot(), item_lists);
     read_until(second->start());
     if (chunks_.position() != second->start() || !second->can_follow(decoder_)) return false;
     second->visit_other_records([this](const ChunkRecords& records) { decode(records); });

@@ -1,6 +1,7 @@
 // From trace files to a directory of tables. viewer/xfertrace/native.py mirrors this.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 struct FileRequest {
@@ -8,6 +9,8 @@ struct FileRequest {
   int64_t start, end;
   const int64_t* devices;  // null for all
   int64_t device_count;
+  const char* snapshot;  // packed, or null to read the file as it is now
+  size_t snapshot_size;
 };
 
 struct Tabulation {

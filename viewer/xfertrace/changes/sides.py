@@ -1,5 +1,6 @@
 """Which two jobs to compare."""
 
+import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 
@@ -15,6 +16,16 @@ def _choose_side(choose: Chooser, paths: list[Path], job: str | None, flag: str)
     return selection
 
 
+def _as_of(earlier: Selection, later: Selection) -> Selection:
+    """A growing file that is on both sides must not differ from itself."""
+    snapshots = {file.path.resolve(): file.snapshot for file in later.files}
+    earlier.files = [
+        dataclasses.replace(file, snapshot=snapshots.get(file.path.resolve(), file.snapshot))
+        for file in earlier.files
+    ]
+    return earlier
+
+
 def choose_sides(
     choose: Chooser,
     before: list[Path],
@@ -27,7 +38,7 @@ def choose_sides(
     is_same = [path.resolve() for path in before] == [path.resolve() for path in after]
     jobs = later.found_jobs
     if not is_same or before_job is not None or after_job == ALL_JOBS or len(jobs) < 2:
-        return _choose_side(choose, before, before_job, "--before-job"), later
+        return _as_of(_choose_side(choose, before, before_job, "--before-job"), later), later
     chosen = jobs[0] if after_job is None else later.files[0].job
     if chosen not in jobs[:-1]:
         raise XfertraceError(f"no job here is older than {chosen}; choose one with --before-job")

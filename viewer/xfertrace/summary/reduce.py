@@ -74,7 +74,7 @@ def _reduce(
 
 def _entry(file: TraceFile, request: Request) -> Entry:
     sources = [(old, Path(new).absolute()) for old, new in request.source_map.items()]
-    options = (file.path.absolute(), file.narrowing, sources, request.has_ranges)
+    options = (file.path.absolute(), file.snapshot, file.narrowing, sources, request.has_ranges)
     return Entry("summary", [file.path], options)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from xfertrace import native
-from xfertrace.errors import XfertraceError
+from xfertrace.errors import XfertraceError, shortage_in
 from xfertrace.native import ColumnType
 
 
@@ -68,16 +68,36 @@ def _tables(batch: native.Batch) -> dict[str, Table]:
     return dict(tables)
 
 
-def decode(path: Path) -> Generator[tuple[dict[str, Table], Condition], None, None]:
+def unreadable(path: Path, reason: str) -> XfertraceError:
+    """The error for a reason that the native library gave."""
+    return shortage_in(reason) or XfertraceError(f"{path}: {reason}")
+
+
+def take_snapshot(path: Path) -> bytes:
+    """How far the file has been written. All who read it with this get the same records, even if
+    its program runs on. It is empty if the file cannot be read, and its readers then say why."""
+    library, size = native.library(), ctypes.c_size_t()
+    reader = library.xft_trace_open(os.fsencode(path))
+    try:
+        snapshot = library.xft_trace_take_snapshot(reader, size)
+        return ctypes.string_at(snapshot, size.value) if snapshot else b""
+    finally:
+        library.xft_trace_close(reader)
+
+
+def decode(
+    path: Path, snapshot: bytes = b""
+) -> Generator[tuple[dict[str, Table], Condition], None, None]:
     """Yield at least one batch, each with every table."""
     library = native.library()
     reader = library.xft_trace_open(os.fsencode(path))
     batch = native.Batch()
     try:
+        library.xft_trace_use_snapshot(reader, snapshot, len(snapshot))
         while not batch.is_last:
             library.xft_trace_read(reader, batch)
             if batch.error:
-                raise XfertraceError(f"{path}: {batch.error.decode()}")
+                raise unreadable(path, batch.error.decode())
             condition = Condition(
                 batch.exit_time or None, batch.lost_calls, batch.damaged_parts, batch.is_cut
             )

@@ -64,10 +64,11 @@ def _without_doubts_about_others(selection: Selection, wanted: Sequence[range]) 
 
 def _devices_in(file: TraceFile) -> dict[int, Device]:
     """A device may first appear anywhere, so the whole file is decoded, but only once."""
-    entry = Entry("devices", [file.path])
+    entry = Entry("devices", [file.path], file.snapshot)
     if stored := entry.load():
         return {key: Device(*fields) for key, fields in json.loads(stored)}
-    rows = (row for tables, _ in decode(file.path) for row in tables["devices"].to_pylist())
+    batches = decode(file.path, file.snapshot)
+    rows = (row for tables, _ in batches for row in tables["devices"].to_pylist())
     devices = {row["id"]: Device.of(row) for row in rows}
     entry.store(json.dumps([(key, dataclasses.astuple(d)) for key, d in devices.items()]).encode())
     return devices

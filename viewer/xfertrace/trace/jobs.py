@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from xfertrace import progress
-from xfertrace.errors import XfertraceError
+from xfertrace.errors import ResourceError, XfertraceError
 from xfertrace.text import counted, printable, some_of
-from xfertrace.trace.decoding import decode
+from xfertrace.trace.decoding import decode, take_snapshot
 from xfertrace.trace.job_checks import JobChecks, JobWarning
 from xfertrace.trace.launches import common_ids, guessed_jobs
 from xfertrace.trace.narrowing import Narrowing
@@ -53,6 +53,8 @@ class TraceFile:
     process_group: str | None = None
     job_source: str = "NOT_STATED"
     is_child_with_default_output: bool = False
+    # How far the file had been written when it was chosen. Nothing later is read.
+    snapshot: bytes = field(default=b"", repr=False)
 
     @property
     def side_file(self) -> Path:
@@ -157,6 +159,8 @@ def _read_directory(directory: Path, selection: Selection) -> list[TraceFile]:
         for path in paths:
             try:
                 files.append(_describe(path))
+            except ResourceError:
+                raise
             except XfertraceError as error:
                 selection.unreadable.append(str(error))
             step.advance()
@@ -204,4 +208,7 @@ def select(paths: Sequence[Path], job: str | None = None) -> Selection:
     for files in reversed(jobs.values()):
         selection.files += sorted(_with_origins(files), key=_by_rank)
         selection.warn(checks.warnings(files, jobs))
+    selection.files = [
+        dataclasses.replace(file, snapshot=take_snapshot(file.path)) for file in selection.files
+    ]
     return selection

@@ -3,14 +3,14 @@
 import contextlib
 import ctypes
 import os
-import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
-from xfertrace import native, progress
+from xfertrace import native, progress, scratch
 from xfertrace.cache import Entry
-from xfertrace.errors import XfertraceError
+from xfertrace.errors import ResourceError, XfertraceError, shortage_in
+from xfertrace.trace.decoding import unreadable
 from xfertrace.trace.jobs import TraceFile
 
 # What each sort holds before it goes to disk.
@@ -26,6 +26,7 @@ def size_of(files: Sequence[TraceFile]) -> int:
 
 def _request(file: TraceFile) -> native.FileRequest:
     request = native.FileRequest(os.fsencode(file.path), *file.narrowing.window)
+    request.snapshot, request.snapshot_size = file.snapshot, len(file.snapshot)
     if (devices := file.narrowing.devices) is not None:
         request.devices = (ctypes.c_int64 * len(devices))(*devices)
         request.device_count = len(devices)
@@ -51,7 +52,7 @@ def _tabulate(
         (native.FileRequest * len(files))(*map(_request, files)),
         len(files),
         os.fsencode(directory),
-        os.fsencode(tempfile.gettempdir()),
+        os.fsencode(scratch.default_parent()),
         BUFFER_BYTES,
         has_threads,
         is_brief,
@@ -60,11 +61,13 @@ def _tabulate(
     if job.error_number:
         raise OSError(job.error_number, os.strerror(job.error_number))
     if job.error:
-        raise XfertraceError(f"{files[job.file].path}: {job.error.decode(errors='replace')}")
+        raise unreadable(files[job.file].path, job.error.decode(errors="replace"))
 
 
 def no_room(reason: str) -> XfertraceError:
-    return XfertraceError(f"cannot keep temporary tables ({reason}); set TMPDIR to a larger disk")
+    return shortage_in(reason) or ResourceError(
+        f"cannot keep temporary tables ({reason}); set TMPDIR to a larger disk"
+    )
 
 
 @contextlib.contextmanager
@@ -80,12 +83,12 @@ def tabulated(
     with contextlib.ExitStack() as held:
         try:
             if is_long:
-                options = (is_brief, [file.narrowing for file in files])
+                options = (is_brief, [(file.narrowing, file.snapshot) for file in files])
                 entry = Entry("tables", beside or [file.path for file in files], options)
                 filled = entry.files(lambda draft: _tabulate(files, draft, has_threads, is_brief))
                 directory = held.enter_context(filled)
             else:
-                directory = Path(held.enter_context(tempfile.TemporaryDirectory("", "xfertrace-")))
+                directory = held.enter_context(scratch.directory())
                 _tabulate(files, directory, has_threads=False, is_brief=is_brief)
         except OSError as error:
             raise no_room(error.strerror or str(error)) from None
