@@ -54,6 +54,7 @@ function(add_product)
   add_subdirectory(interpose)
   if(XFERTRACE_VIEWER)
     add_subdirectory(viewer/native)
+    add_subdirectory(viewer/supervisor)
   endif()
 endfunction()
 

@@ -84,7 +84,8 @@ make_wheel() {
 inspect_wheel() {
   local unpacked=$work/unpacked library name foreign
   "$bin/python" -m zipfile --extract "$work"/dist/*.whl "$unpacked"
-  for library in "$unpacked"/xfertrace/lib/libxfertrace{,_check,_launcher}.so; do
+  for library in "$unpacked"/xfertrace/lib/{libxfertrace{,_check,_launcher}.so,signal-witness} \
+    "$unpacked"/*.data/scripts/xfertrace; do
     foreign=$(readelf --dynamic "$library" | awk '/NEEDED|RPATH|RUNPATH/ &&
       !/\[(libc|libdl|libm|libpthread|librt|ld-linux-x86-64)\.so/')
     [[ -z $foreign ]] || fail "${library##*/} must need glibc alone, but has: $foreign"
@@ -137,6 +138,7 @@ try_on_old_glibc() {
   # There is no OpenCL driver. One test plants its signal in fstat, which glibc has only from 2.33.
   "${pytest[@]}" "${OLD_GLIBC_TESTS[@]}" -k 'not (opencl or a_signal_handler_may_exit)'
   "${pytest[@]}" tests/test_loading.py -k "$OLD_LINKER_TESTS"
+  "${pytest[@]}" tests/test_run_is_invisible.py -k a_signal_to
 }
 
 command -v micromamba >/dev/null || fail "micromamba is needed, for conda-forge's compilers"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Tries each command of the xfertrace on PATH, in the current folder.
+# Tries each command of the xfertrace and the python on PATH, in the current folder.
 # The argument is a build of examples/heat_opencl.cpp or examples/heat.cu.
 set -euo pipefail
 readonly program=$1
@@ -18,6 +18,8 @@ expect "traced a test copy" xfertrace doctor
 expect "xfertrace report" env LD_PRELOAD="$(xfertrace lib)" XFERTRACE_OUTPUT=bare "$program"
 expect plate.conductivity xfertrace report bare
 expect variable=plate.conductivity xfertrace run --check --notify 2 -o run -- "$program"
+expect plate.conductivity python -m xfertrace run -o module -- "$program"
+expect plate.conductivity python -c 'import xfertrace; print(xfertrace.open("module").report)'
 expect plate.conductivity xfertrace query run 'SELECT name FROM arrays'
 xfertrace export run --format perfetto -o run.pftrace
 xfertrace view run -o page.html

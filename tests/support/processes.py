@@ -2,12 +2,14 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
-from support.tracing import BUILD, Recording, record_on_stand_in
+from support.tracing import BUILD, Recording, environment_with, record_on_stand_in
 from xfertrace import XfertraceError
 from xfertrace.installation import recorder_library
 
@@ -37,6 +39,50 @@ def running(directory, *command, env=None):
             yield process
         finally:
             process.kill()
+
+
+@contextlib.contextmanager
+def started(*command, env=None, preexec_fn=None, **options):
+    """In a session of its own, whose leader's process group is killed at the end."""
+
+    def prepare():
+        # The tests themselves may be a background job, or run under nohup.
+        for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP):
+            signal.signal(number, signal.SIG_DFL)
+        if preexec_fn:
+            preexec_fn()
+
+    options |= {"env": environment_with(env), "start_new_session": True, "preexec_fn": prepare}
+    with subprocess.Popen(list(map(str, command)), text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def _status_fields(pid):
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
+    return [None, None]
+
+
+def state_of(pid):
+    """The letter that `ps` shows, or None if the process is gone."""
+    return _status_fields(pid)[0]
+
+
+def descendants(pid):
+    everyone = (int(path.name) for path in Path("/proc").glob("[0-9]*"))
+    children = [child for child in everyone if _status_fields(child)[1] == str(pid)]
+    return [each for child in children for each in (child, *descendants(child))]
+
+
+def await_true(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def await_count(directory, query, count):

@@ -16,6 +16,9 @@ BUILD = ROOT / "build"
 BIN = BUILD / "bin"
 PROGRAMS = ROOT / "tests/programs"
 TRACES = ROOT / "tests/traces"
+# The two ways to start xfertrace. Only the first has the supervisor for every command.
+COMMAND = (Path(sys.executable).with_name("xfertrace"),)
+MODULE = (sys.executable, "-m", "xfertrace")
 SEEDS = range(int(os.environ.get("TEST_SEEDS", 1)))
 STAND_IN = {
     "LD_LIBRARY_PATH": BUILD / "stand_in",
@@ -23,13 +26,18 @@ STAND_IN = {
 }
 
 
-def execute(*command, env=None, status=0, **options):
-    """Run with none of the caller's own xfertrace settings, and check any given exit status."""
+def environment_with(env):
+    """It has none of the caller's own xfertrace settings."""
     clean = {k: v for k, v in os.environ.items() if not k.startswith("XFERTRACE_")}
     clean["XFERTRACE_CACHE"] = os.environ.get("XFERTRACE_CACHE", "off")
+    return clean | {name: str(value) for name, value in (env or {}).items()}
+
+
+def execute(*command, env=None, status=0, **options):
+    """Run to the end, and check any given exit status."""
     done = subprocess.run(
         [str(part) for part in command],
-        env=clean | {name: str(value) for name, value in (env or {}).items()},
+        env=environment_with(env),
         capture_output=True,
         encoding="utf-8",
         errors="replace",
@@ -41,7 +49,7 @@ def execute(*command, env=None, status=0, **options):
 
 
 def xfertrace(*arguments, **options):
-    return execute(sys.executable, "-m", "xfertrace", *arguments, **options)
+    return execute(*MODULE, *arguments, **options)
 
 
 @dataclasses.dataclass

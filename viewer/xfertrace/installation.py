@@ -1,4 +1,4 @@
-"""Where the package's native libraries are."""
+"""Where the package's native libraries and programs are."""
 
 from pathlib import Path
 
@@ -29,3 +29,11 @@ def launcher_library() -> Path:
 
 def viewer_library() -> Path:
     return _library("libxfertrace_viewer.so")
+
+
+def supervisor_program() -> Path:
+    return _library("xfertrace")
+
+
+def witness_program() -> Path:
+    return _library("signal-witness")

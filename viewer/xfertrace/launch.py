@@ -6,11 +6,12 @@ import resource
 import signal
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from xfertrace import interruption, scratch
+from xfertrace.errors import DeliberateExit
 from xfertrace.installation import check_library, recorder_library
 
 # A terminal sends these to the whole process group, so the program gets its own.
@@ -19,50 +20,61 @@ _PASSED_ON = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 
 
 @contextlib.contextmanager
-def _preloadable_path(library: Path) -> Iterator[Path]:
-    """LD_PRELOAD splits at spaces and colons, and has no quoting."""
-    if not set(str(library)) & set(" :"):
-        yield library
+def preloadable_directory() -> Iterator[Path | None]:
+    """A temporary directory with links to the libraries, if LD_PRELOAD cannot take their own paths.
+    It splits at spaces and colons, and has no quoting."""
+    if not set(str(recorder_library())) & set(" :"):
+        yield None
         return
-    with tempfile.TemporaryDirectory(prefix="xfertrace-", dir="/tmp") as directory:
-        link = Path(directory, library.name)
-        link.symlink_to(library)
-        yield link
+    with scratch.directory(Path("/tmp")) as directory:
+        for library in (recorder_library(), check_library()):
+            (directory / library.name).symlink_to(library)
+        yield directory
 
 
 def _with_item(variable: str, item: object) -> str:
     return ":".join(filter(None, (os.environ.get(variable), str(item))))
 
 
+def recording_variables(
+    settings: Mapping[str, str], checks: bool, links: Path | None
+) -> dict[str, str]:
+    """Those to set in this process's environment. `links` is from `preloadable_directory`."""
+    packages = [path for path in sys.path if Path(path, "nvidia").is_dir()]
+    library, check = (
+        links / path.name if links else path for path in (recorder_library(), check_library())
+    )
+    # Ours go first: an allocator would keep each `free` to itself, and a tool each `dlsym`.
+    preloads = filter(None, (checks and check, library, os.environ.get("LD_PRELOAD")))
+    # NVTX and the driver take one tool each, so one that is already set stays.
+    tools = ("CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH")
+    return {
+        **{name: str(library) for name in tools if name not in os.environ},
+        "LD_PRELOAD": ":".join(map(str, preloads)),
+        "OPENCL_LAYERS": _with_item("OPENCL_LAYERS", library),
+        # AddressSanitizer aborts a program in which another library comes before it.
+        "ASAN_OPTIONS": _with_item("ASAN_OPTIONS", "verify_asan_link_order=0"),
+        "XFERTRACE_SITE_PACKAGES": _with_item("XFERTRACE_SITE_PACKAGES", ":".join(packages)),
+        "XFERTRACE_PYTHON": sys.executable,
+        "XFERTRACE_QUIET": "1",
+        **settings,
+    }
+
+
 @contextlib.contextmanager
 def recording_environment(
     settings: Mapping[str, str], checks: bool = False
 ) -> Iterator[dict[str, str]]:
-    packages = [path for path in sys.path if Path(path, "nvidia").is_dir()]
-    with (
-        _preloadable_path(recorder_library()) as library,
-        _preloadable_path(check_library()) as check,
-    ):
-        # Ours go first: an allocator would keep each `free` to itself, and a tool each `dlsym`.
-        preloads = filter(None, (checks and check, library, os.environ.get("LD_PRELOAD")))
-        yield {
-            # NVTX and the driver take one tool each, so one that is already set stays.
-            "CUDA_INJECTION64_PATH": str(library),
-            "NVTX_INJECTION64_PATH": str(library),
-            **os.environ,
-            "LD_PRELOAD": ":".join(map(str, preloads)),
-            "OPENCL_LAYERS": _with_item("OPENCL_LAYERS", library),
-            # AddressSanitizer aborts a program in which another library comes before it.
-            "ASAN_OPTIONS": _with_item("ASAN_OPTIONS", "verify_asan_link_order=0"),
-            "XFERTRACE_SITE_PACKAGES": _with_item("XFERTRACE_SITE_PACKAGES", ":".join(packages)),
-            "XFERTRACE_PYTHON": sys.executable,
-            "XFERTRACE_QUIET": "1",
-            **settings,
-        }
+    with preloadable_directory() as links:
+        yield {**os.environ, **recording_variables(settings, checks, links)}
 
 
 def run_to_end(command: Sequence[str], environment: Mapping[str, str]) -> int:
-    """Return the exit status, or minus the signal that ended the program."""
+    """Return the exit status, or minus the signal that ended the program.
+
+    This is for scripts. It passes on a few signals, and cannot tell whether the program got them
+    too. The supervisor, which `run` starts the program through, can.
+    """
     program: subprocess.Popen[bytes] | None = None
     # The program can be running, and be signalled, before Popen has returned.
     early: list[int] = []
@@ -93,7 +105,5 @@ def exit_as(status: int) -> NoReturn:
     if status < 0:
         # A core file of ours would overwrite the program's.
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        with contextlib.suppress(OSError):
-            signal.signal(-status, signal.SIG_DFL)
-        os.kill(os.getpid(), -status)
-    sys.exit(status if status >= 0 else 128 - status)
+        interruption.die_by(-status)
+    raise DeliberateExit(status)

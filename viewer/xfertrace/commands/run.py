@@ -4,23 +4,18 @@ import os
 import re
 import secrets
 import shlex
-import signal
 import sys
 import time
-import traceback
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from xfertrace import plan
 from xfertrace.errors import XfertraceError
-from xfertrace.launch import exit_as, recording_environment, run_to_end
+from xfertrace.launch import preloadable_directory, recording_variables
 from xfertrace.launchers import rank_among_several
 from xfertrace.text import printable
-
-# As a shell's.
-_NOT_EXECUTABLE = 126
-_NOT_FOUND = 127
 
 
 class Timing(str, enum.Enum):
@@ -35,10 +30,6 @@ def _size(text: str) -> str:
     return text.upper()
 
 
-def _say(message: str) -> None:
-    print(f"xfertrace: {message}", file=sys.stderr)
-
-
 def _prepare(directory: Path) -> None:
     try:
         directory.mkdir(parents=True, exist_ok=True)
@@ -48,26 +39,12 @@ def _prepare(directory: Path) -> None:
         raise XfertraceError(f"cannot write to {directory}; choose another directory with -o")
 
 
-def _ending(status: int) -> str | None:
-    return f"was killed by signal {-status} ({signal.strsignal(-status)})" if status < 0 else None
-
-
-def _report_on(directory: Path, job: str, status: int) -> None:
-    # The program does not wait for these imports, and a launcher's ranks never make them.
-    from xfertrace.report.build import build_report
-    from xfertrace.report.terminal import NO_GPU_CALLS, print_report
-    from xfertrace.trace.jobs import NoTracesError, select
-
-    try:
-        selection = select([directory], job)
-    except NoTracesError:
-        _say("no transfers: the program made no CUDA or OpenCL call. Likely reasons:")
-        print(*(f"- {reason}" for reason in NO_GPU_CALLS), sep="\n", file=sys.stderr)
-        return
-    print(file=sys.stderr)
-    print_report(build_report(selection, ending=_ending(status)), sys.stderr)
-    again = shlex.join(["xfertrace", "report", printable(directory), "--job", job])
-    print(f"\nTo see this again: {again}", file=sys.stderr)
+def _say_how_to_report(directory: Path) -> None:
+    later = shlex.join(["xfertrace", "report", printable(directory)])
+    advice = f"when all ranks have ended, and before you rebuild, run: {later}"
+    # The program runs whether or not this can be written.
+    with contextlib.suppress(OSError):
+        print(f"xfertrace: {advice}", file=sys.stderr, flush=True)
 
 
 def run(
@@ -111,23 +88,8 @@ def run(
         "XFERTRACE_HASH": 1 if hash_data else None,
     }
     given = {name: str(value) for name, value in settings.items() if value is not None}
-    with recording_environment(given, check) as environment:
-        try:
-            status = run_to_end(command, environment)
-        except OSError as error:
-            _say(f"cannot run {printable(command[0])}: {error.strerror}")
-            exit_as(_NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE)
-
-    # Whatever becomes of the report, the caller gets the program's status.
-    with contextlib.suppress(BaseException):
-        try:
-            if job:
-                _report_on(output, job, status)
-            elif rank == 0:
-                later = shlex.join(["xfertrace", "report", printable(output)])
-                _say(f"when all ranks have ended, and before you rebuild, run: {later}")
-        except XfertraceError as error:
-            _say(printable(str(error)))
-        except Exception:
-            traceback.print_exc()
-    exit_as(status)
+    if rank == 0:
+        _say_how_to_report(output)
+    report = ["report-run", "--", str(output), job] if job else None
+    with preloadable_directory() as links:
+        plan.carry_out(command, recording_variables(given, check, links), report, links)
