@@ -6,13 +6,11 @@ import sys
 
 import pytest
 
-import xfertrace
 from support.constructed import MEGABYTE, MILLISECOND
 from support.jobs import APP, ONCE, PRELOAD, jobs_in, start_node, type_at_prompt
 from support.ranks import start_rank
 from support.tracing import STAND_IN, Recording, execute, record, total, warns
 from xfertrace.installation import recorder_library
-from xfertrace.trace.focus import Focus, narrowed
 from xfertrace.trace.jobs import select
 
 STEP = "SLURM_JOB_ID=7 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=2 SLURM_PROCID"
@@ -113,31 +111,19 @@ def write_ranks(directory, ranks, delay=0, **process):
 
 
 @pytest.mark.parametrize(
-    ("ranks", "count", "wanted", "warning"),
+    ("ranks", "count", "warning"),
     [
-        ((0, 1, 2), 3, [], None),
-        ((0, 2), 3, [], "Of 3 ranks, there is no trace of 1."),
-        ((0, 2), 3, [range(3)], "Of 3 ranks, there is no trace of 1."),
-        ((0, 2), 3, [range(1), range(2, 10**9)], None),
-        ((0, 2), 0, [], "Of at least 3 ranks, there is no trace of 1."),
-        ((0, 1, 2), 0, [], "If there were no more, say so with --rank 0-2."),
-        ((0, 1, 2), 0, [range(4)], "If there were no more, say so with --rank 0-2."),
-        ((0, 1, 2), 0, [range(3)], None),
+        ((0, 1, 2), 3, None),
+        ((0, 2), 3, "Of 3 ranks, there is no trace of 1."),
+        ((0, 2), 0, "Of at least 3 ranks, there is no trace of 1."),
+        ((0, 1, 2), 0, "does not say how many ranks it started"),
     ],
 )
-def test_a_job_is_whole_only_with_every_wanted_rank(tmp_path, ranks, count, wanted, warning):
+def test_ranks_that_may_be_missing_give_a_note(tmp_path, ranks, count, warning):
     write_ranks(tmp_path, ranks, rank_count=count, launch=b"launch")
-    selection = narrowed(select([tmp_path]), Focus(wanted))
-    doubts = [doubt.text for doubt in selection.job_doubts]
-    assert [warning in doubt for doubt in doubts] == [True] * (warning is not None)
-    assert [note for note in selection.notes if "Names are kept" not in note] == doubts
-
-
-def test_a_missing_rank_makes_the_report_incomplete_unless_it_is_not_asked_for(tmp_path):
-    write_ranks(tmp_path, (0,), rank_count=2)
-    assert not xfertrace.open(tmp_path).report.complete
-    assert xfertrace.open(tmp_path, rank=[0]).report.complete
-    assert xfertrace.open(tmp_path / "0.xft").report.complete
+    selection = select([tmp_path])
+    assert [warning in note for note in selection.notes] == [True] * (warning is not None)
+    assert selection.job_doubts == []
 
 
 def test_nodes_of_two_launches_at_one_time_and_address_may_be_mixed(tmp_path):

@@ -136,8 +136,7 @@ def test_launches_with_ids_stay_apart_though_they_run_together(tmp_path, variabl
     for launch, ranks in ((1, (0, 1)), (2, (2, 3)), (1, (2, 3)), (2, (0, 1))):
         start_node(tmp_path, variables, ranks, env={"ID": launch})
     assert jobs_in(tmp_path) == [[0, 1, 2, 3]] * 2
-    doubts = select([tmp_path]).job_doubts
-    assert ["how many ranks" in doubt.text for doubt in doubts] == ([] if is_counted else [True])
+    assert any("how many ranks" in note for note in select([tmp_path]).notes) != is_counted
 
 
 def test_open_mpi_5_may_repeat_its_namespace_and_its_launchers_pid(tmp_path):

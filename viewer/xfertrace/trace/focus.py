@@ -52,16 +52,6 @@ def _of_ranks(files: Sequence[TraceFile], wanted: Sequence[range]) -> list[Trace
     return [file for file in files if file.rank in chosen]
 
 
-def _without_doubts_about_others(selection: Selection, wanted: Sequence[range]) -> Selection:
-    """Ranks that were not asked for are not missing."""
-    settled = [doubt for doubt in selection.job_doubts if doubt.spares(wanted)]
-    return dataclasses.replace(
-        selection,
-        notes=[note for note in selection.notes if note not in {doubt.text for doubt in settled}],
-        job_doubts=[doubt for doubt in selection.job_doubts if doubt not in settled],
-    )
-
-
 def _devices_in(file: TraceFile) -> dict[int, Device]:
     """A device may first appear anywhere, so the whole file is decoded, but only once."""
     entry = Entry("devices", [file.path], file.snapshot)
@@ -142,7 +132,6 @@ def narrowed(selection: Selection, focus: Focus) -> Selection:
     files, limits = selection.files, []
     if focus.ranks:
         files = _of_ranks(files, focus.ranks)
-        selection = _without_doubts_about_others(selection, focus.ranks)
         ranks = {file.rank for file in files if file.rank is not None}
         limits.append(f"rank{'s' * (len(ranks) > 1)} {spans(ranks)}")
     if focus.devices:

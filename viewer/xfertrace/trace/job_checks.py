@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from itertools import chain, takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 from xfertrace.text import some_of, spans
@@ -21,15 +19,6 @@ _MOST_JOBS_NAMED = 3
 class JobWarning(NamedTuple):
     text: str
     makes_incomplete: bool = True
-    # Of a warning that other ranks may be missing: those that are there, and the launcher's count.
-    present: frozenset[int] = frozenset()
-    rank_count: int = 0
-
-    def spares(self, wanted: Sequence[range]) -> bool:
-        """Whether it does not concern someone who wants only these ranks."""
-        end = self.rank_count or math.inf
-        started = (takewhile(lambda rank: rank < end, span) for span in wanted)
-        return bool(self.present) and all(rank in self.present for rank in chain(*started))
 
 
 def _is_one_of_several(file: TraceFile) -> bool:
@@ -49,7 +38,8 @@ def _repeated_ranks(files: Sequence[TraceFile]) -> list[int]:
 
 
 def _about_missing_ranks(files: Sequence[TraceFile]) -> Iterator[JobWarning]:
-    ranks = frozenset(file.rank or 0 for file in files)
+    """These only warn: the gate must be able to pass for a job with a rank that uses no GPU."""
+    ranks = {file.rank or 0 for file in files}
     count = max(file.rank_count or 0 for file in files)
     least = count or max(ranks) + 1
     if missing := [rank for rank in range(min(least, _MOST_RANKS)) if rank not in ranks]:
@@ -57,14 +47,12 @@ def _about_missing_ranks(files: Sequence[TraceFile]) -> Iterator[JobWarning]:
             f"Of {'' if count else 'at least '}{least:,} ranks, there is no trace of "
             f"{spans(missing)}. A rank leaves none here if it uses no GPU, is not given the "
             "preload, or writes to another directory or to a disk of its own node.",
-            present=ranks,
-            rank_count=count,
+            makes_incomplete=False,
         )
     elif not count:
         yield JobWarning(
-            "The launcher does not say how many ranks it started, so later ones may be missing. "
-            f"If there were no more, say so with --rank {spans(ranks)}.",
-            present=ranks,
+            "The launcher does not say how many ranks it started, so later ones may be missing.",
+            makes_incomplete=False,
         )
 
 
