@@ -78,10 +78,10 @@ bool TraceFile::write_head() {
   if (!head) return false;
   head_ = *head;
   write_file_header(head_.bytes.data());
-  first_chunk_.emplace(Region{head_.bytes.subspan(kHeaderSize), kHeaderSize}, 0);
-  first_chunk_->append(records);
+  Chunk& first = first_chunk_.emplace(Region{head_.bytes.subspan(kHeaderSize), kHeaderSize}, 0);
+  first.append(records);
   for (const std::string& reason : reasons_) note(reason);
-  first_chunk_->seal();
+  first.seal();
   publish(framing::file::kSizeAt, size);
   publish_lost_calls();
   if (const int error = write_back(head_)) {

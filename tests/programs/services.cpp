@@ -8,6 +8,8 @@
 #include <xfertrace.h>
 
 #include <csignal>
+#include <fstream>
+#include <iostream>
 #include <thread>
 #include <vector>
 
@@ -148,10 +150,11 @@ void ranges_left_open() {
   upload_request(1000);
 }
 
-// For tests/bench/overhead/footprint.py: a million steps, each with a name of its own.
+// For tests/bench/overhead/footprint.py: a million steps, each with a name of its own. The peak
+// memory is printed, as what getrusage gives is at least that of the Python that started this.
 void name_each_step(void (*step)(const char*)) {
-  for (int number = 0; number < 1'000'000; ++number)
-    step(("step " + std::to_string(number)).c_str());
+  for (int i = 0; i < 1'000'000; ++i) step(("step " + std::to_string(i)).c_str());
+  std::cout << std::ifstream("/proc/self/status").rdbuf();
 }
 
 void million_ranges() {

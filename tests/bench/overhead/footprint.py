@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import statistics
 import subprocess
 import tempfile
@@ -54,8 +55,11 @@ def names(recorder):
     traced = tools.xfertrace(recorder, "host")
     traced.env |= driver | {"NVTX_INJECTION64_PATH": recorder}
     for scenario in ("million_ranges", "million_names_of_each_kind"):
-        bare, _ = peak_and_size(tools.Tool(env=driver), tools.BIN / "services", scenario)
-        peak, _ = peak_and_size(traced, tools.BIN / "services", scenario)
+        command = (tools.BIN / "services", scenario)
+        bare, peak = (
+            int(re.search(r"VmHWM:\s*(\d+)", tool.run(command)[0])[1]) / 1024
+            for tool in (tools.Tool(env=driver), traced)
+        )
         print(f"{scenario}: {peak - bare:+.1f} MiB")
 
 
