@@ -17,6 +17,8 @@ struct Binary {
   ElfFile file;
   CodeIndex code{file.dwarf()};
   Holders holders{code};
+  Variables variables{code};
+  TailCalls tail_calls{code};
   std::string text;
 };
 
@@ -24,6 +26,7 @@ using FrameCallback = void (*)(const char* function, const char* file, int line)
 using TailCallback = void (*)(uint64_t address, const char* callee);
 using HolderCallback = void (*)(const char* expression, bool is_parameter, int level,
                                 const char* file, int line, const char* function);
+using ListCallback = void (*)(size_t list);
 using DeclarationCallback = void (*)(Declaration::Kind kind, const char* name, const char* file,
                                      int line, bool is_number);
 
@@ -63,9 +66,14 @@ const char* xft_demangle(const char* symbol) {
   return text.c_str();
 }
 
-void xft_binary_declarations(Binary* binary, uint64_t address, int level,
-                             DeclarationCallback on_declaration) {
-  for (const Declaration& found : declarations_at(binary->code, address, level)) {
+void xft_binary_declaration_lists(Binary* binary, uint64_t address, int level,
+                                  ListCallback on_list) {
+  for (const size_t list : binary->variables.lists_at(address, level)) on_list(list);
+}
+
+void xft_binary_declarations_in(const Binary* binary, size_t list,
+                                DeclarationCallback on_declaration) {
+  for (const Declaration& found : binary->variables.list(list)) {
     on_declaration(found.kind, found.name.c_str(), found.file.c_str(), found.line, found.is_number);
   }
 }
@@ -73,7 +81,7 @@ void xft_binary_declarations(Binary* binary, uint64_t address, int level,
 // `program` has the code, and `described` the DWARF. They differ with a separate debug file.
 void xft_binary_tail_calls(const Binary* program, Binary* described, uint64_t return_address,
                            TailCallback on_call) {
-  for (const TailCall& call : tail_calls_behind(program->file, described->code, return_address)) {
+  for (const TailCall& call : described->tail_calls.behind(program->file, return_address)) {
     on_call(call.address, call.callee.c_str());
   }
 }

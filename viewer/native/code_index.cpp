@@ -1,6 +1,7 @@
 #include "code_index.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "dies.h"
 
@@ -18,6 +19,18 @@ SourceFrame call_site_of(Dwarf_Die inlined, Dwarf_Die unit) {
           static_cast<int>(number_of(inlined, DW_AT_call_line).value_or(0))};
 }
 
+std::vector<std::pair<uint64_t, uint64_t>> ranges_of(Dwarf_Die die) {
+  std::vector<std::pair<uint64_t, uint64_t>> ranges;
+  Dwarf_Addr base = 0;
+  Dwarf_Addr start = 0;
+  Dwarf_Addr end = 0;
+  for (ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &start, &end)) > 0;) {
+    // The linker leaves the code that it discarded at address 0.
+    if (start != 0 && end > start) ranges.emplace_back(start, end);
+  }
+  return ranges;
+}
+
 }  // namespace
 
 CodeIndex::CodeIndex(Dwarf* dwarf) {
@@ -31,13 +44,29 @@ CodeIndex::CodeIndex(Dwarf* dwarf) {
 }
 
 void CodeIndex::add_spans(Dwarf_Die die, Spans& spans) {
-  Dwarf_Addr base = 0;
-  Dwarf_Addr start = 0;
-  Dwarf_Addr end = 0;
-  for (ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &start, &end)) > 0;) {
-    // The linker leaves the code that it discarded at address 0.
-    if (start != 0 && end > start) spans.try_emplace(start, Span{end, die});
+  for (const auto& [start, end] : ranges_of(die)) spans.try_emplace(start, Span{end, die});
+}
+
+// Adds those parts of a span that no other span covers yet.
+void CodeIndex::fill_gaps(Spans& spans, uint64_t start, Span span) {
+  auto next = spans.upper_bound(start);
+  if (next != spans.begin()) start = std::max(start, std::prev(next)->second.end);
+  for (; start < span.end && next != spans.end(); start = (next++)->second.end) {
+    if (start < next->first) spans.emplace(start, Span{std::min(span.end, next->first), span.die});
   }
+  if (start < span.end) spans.emplace(start, span);
+}
+
+// A function can have thousands of blocks and inlined calls, and a copy in each. Where the ranges
+// of two overlap, the code is the first one's.
+const CodeIndex::Spans& CodeIndex::inner_scopes_of(Dwarf_Die scope) {
+  const auto [entry, is_new] = inner_scopes_.try_emplace(scope.addr);
+  if (!is_new) return entry->second;
+  for (const Dwarf_Die child : children_of(scope)) {
+    if (tag_of(child) == DW_TAG_subprogram) continue;
+    for (const auto& [start, end] : ranges_of(child)) fill_gaps(entry->second, start, {end, child});
+  }
+  return entry->second;
 }
 
 // A function can stand in a namespace, a Fortran module, a class or another function.
@@ -64,14 +93,10 @@ std::vector<Dwarf_Die> CodeIndex::scopes_at(uint64_t address) {
   if (function == nullptr) return {};
 
   std::vector<Dwarf_Die> scopes = {*function};
-  while (true) {
-    std::vector<Dwarf_Die> children = children_of(scopes.back());
-    const auto inner = std::find_if(children.begin(), children.end(), [address](Dwarf_Die& child) {
-      return tag_of(child) != DW_TAG_subprogram && dwarf_haspc(&child, address) == 1;
-    });
-    if (inner == children.end()) return scopes;
+  while (const Dwarf_Die* inner = find(inner_scopes_of(scopes.back()), address)) {
     scopes.push_back(*inner);
   }
+  return scopes;
 }
 
 std::vector<SourceFrame> CodeIndex::frames_at(uint64_t address) {

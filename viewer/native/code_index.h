@@ -42,11 +42,14 @@ class CodeIndex {
 
   static void add_spans(Dwarf_Die die, Spans& spans);
   static void add_functions(Dwarf_Die parent, Spans& spans, int depth);
+  static void fill_gaps(Spans& spans, uint64_t start, Span span);
   static const Dwarf_Die* find(const Spans& spans, uint64_t address);
+  const Spans& inner_scopes_of(Dwarf_Die scope);
 
   std::vector<Dwarf_Die> units_;
   Spans unit_spans_;
   std::map<const void*, Spans> functions_by_unit_;
+  std::map<const void*, Spans> inner_scopes_;
 };
 
 }  // namespace xfertrace

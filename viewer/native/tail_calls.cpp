@@ -55,19 +55,19 @@ void collect(Dwarf_Die scope, int depth, std::vector<TailCall>& into) {
 
 }  // namespace
 
-std::vector<TailCall> tail_calls_behind(const ElfFile& file, CodeIndex& code,
-                                        uint64_t return_address) {
-  std::vector<TailCall> calls;
+std::span<const TailCall> TailCalls::behind(const ElfFile& file, uint64_t return_address) {
   const std::optional<uint64_t> target = target_of(file, return_address);
+  if (!target) return {};
+  const auto [calls, is_new] = by_function_.try_emplace(*target);
+  if (!is_new) return calls->second;
   // Those bytes may be the end of some other instruction, which will not lead to a function's
   // start.
-  if (!target) return calls;
-  const std::vector<Dwarf_Die> scopes = code.scopes_at(*target);
-  const std::vector<Dwarf_Die> before = code.scopes_at(*target - 1);
+  const std::vector<Dwarf_Die> scopes = code_.scopes_at(*target);
+  const std::vector<Dwarf_Die> before = code_.scopes_at(*target - 1);
   if (!scopes.empty() && (before.empty() || before.front().addr != scopes.front().addr)) {
-    collect(scopes.front(), 0, calls);
+    collect(scopes.front(), 0, calls->second);
   }
-  return calls;
+  return calls->second;
 }
 
 }  // namespace xfertrace

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,8 +18,17 @@ struct TailCall {
   std::string callee;
 };
 
-// The tail calls of the function that the direct call or jump before `return_address` goes to.
-std::vector<TailCall> tail_calls_behind(const ElfFile& file, CodeIndex& code,
-                                        uint64_t return_address);
+class TailCalls {
+ public:
+  explicit TailCalls(CodeIndex& code) : code_(code) {}
+
+  // Those of the function that the direct call or jump before `return_address` goes to.
+  std::span<const TailCall> behind(const ElfFile& file, uint64_t return_address);
+
+ private:
+  CodeIndex& code_;
+  // By the function's address. A large function is read once, however many callers it has.
+  std::map<uint64_t, std::vector<TailCall>> by_function_;
+};
 
 }  // namespace xfertrace

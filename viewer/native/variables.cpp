@@ -78,20 +78,39 @@ void add_own(Dwarf_Die scope, std::vector<Declaration>& found, std::optional<Dwa
 
 }  // namespace
 
-std::vector<Declaration> declarations_at(CodeIndex& code, uint64_t address, int level) {
-  const std::vector<Dwarf_Die> scopes = code.scopes_at(address);
-  std::vector<Declaration> found;
+size_t Variables::list_of(Dwarf_Die owner, Kind kind) {
+  const auto [entry, is_new] = numbers_.try_emplace({owner.addr, kind}, lists_.size());
+  if (!is_new) return entry->second;
+  List& list = lists_.emplace_back();
+  if (kind == Kind::kFunction) list.declarations.push_back(declare(kind, owner));
+  if (kind == Kind::kLocal) add_own(owner, list.declarations, list.self);
+  if (kind == Kind::kMember) add_members(owner, 0, list.declarations);
+  if (kind == Kind::kGlobal) add_globals(owner, 0, list.declarations);
+  return entry->second;
+}
+
+std::vector<size_t> Variables::lists_at(uint64_t address, int level) {
+  const std::vector<Dwarf_Die> scopes = code_.scopes_at(address);
+  std::vector<size_t> found;
   std::optional<Dwarf_Die> self;
   for (auto scope = scopes.rbegin(); scope != scopes.rend() && level >= 0; ++scope) {
-    if (level == 0) add_own(as_written(*scope), found, self);
-    if (is_function(*scope) && level-- == 0)
-      found.insert(found.begin(), declare(Kind::kFunction, *scope));
+    if (level == 0) {
+      found.push_back(list_of(as_written(*scope), Kind::kLocal));
+      if (lists_[found.back()].self) self = lists_[found.back()].self;
+    }
+    if (is_function(*scope) && level-- == 0) {
+      found.insert(found.begin(), list_of(*scope, Kind::kFunction));
+    }
   }
   if (found.empty()) return found;
-  if (const auto record = self ? type_of(*self) : std::nullopt) add_members(*record, 0, found);
+  if (const auto record = self ? type_of(*self) : std::nullopt) {
+    found.push_back(list_of(*record, Kind::kMember));
+  }
   Dwarf_Die outermost = scopes.front();
   Dwarf_Die unit;
-  if (dwarf_diecu(&outermost, &unit, nullptr, nullptr) != nullptr) add_globals(unit, 0, found);
+  if (dwarf_diecu(&outermost, &unit, nullptr, nullptr) != nullptr) {
+    found.push_back(list_of(unit, Kind::kGlobal));
+  }
   return found;
 }
 

@@ -2,7 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "code_index.h"
@@ -20,8 +23,33 @@ struct Declaration {
   bool is_number = false;
 };
 
-// For the `level`th of frames_at(address): its function, then the variables that it sees, each
-// before any that it hides. Parameters are in their order, without `this`.
-std::vector<Declaration> declarations_at(CodeIndex& code, uint64_t address, int level);
+// Declarations come in lists, each of a function, a block, a class or a unit. A list is read once
+// and has a number, because all the calls in a unit see the same globals.
+class Variables {
+ public:
+  explicit Variables(CodeIndex& code) : code_(code) {}
+
+  // For the `level`th of frames_at(address): a list of only its function, then those of the
+  // variables that it sees, each before any that it hides.
+  std::vector<size_t> lists_at(uint64_t address, int level);
+
+  // Parameters are in their order, without `this`.
+  [[nodiscard]] const std::vector<Declaration>& list(size_t number) const {
+    return lists_.at(number).declarations;
+  }
+
+ private:
+  struct List {
+    std::vector<Declaration> declarations;
+    // The type of `this`, if that is declared here.
+    std::optional<Dwarf_Die> self;
+  };
+
+  size_t list_of(Dwarf_Die owner, Declaration::Kind kind);
+
+  CodeIndex& code_;
+  std::vector<List> lists_;
+  std::map<std::pair<const void*, Declaration::Kind>, size_t> numbers_;
+};
 
 }  // namespace xfertrace

@@ -118,6 +118,7 @@ class SightedPlace(ctypes.Structure):
 FrameCallback = ctypes.CFUNCTYPE(None, c_char_p, c_char_p, c_int)
 TailCallback = ctypes.CFUNCTYPE(None, c_uint64, c_char_p)
 HolderCallback = ctypes.CFUNCTYPE(None, c_char_p, c_bool, c_int, c_char_p, c_int, c_char_p)
+ListCallback = ctypes.CFUNCTYPE(None, c_size_t)
 DeclarationCallback = ctypes.CFUNCTYPE(None, c_int32, c_char_p, c_char_p, c_int, c_bool)
 
 # The result type, then the argument types.
@@ -138,7 +139,8 @@ _SIGNATURES = {
     "xft_binary_symbol": (c_char_p, c_void_p, c_uint64),
     "xft_binary_checksum": (c_char_p, c_void_p, c_uint64, c_char_p),
     "xft_demangle": (c_char_p, c_char_p),
-    "xft_binary_declarations": (None, c_void_p, c_uint64, c_int, DeclarationCallback),
+    "xft_binary_declaration_lists": (None, c_void_p, c_uint64, c_int, ListCallback),
+    "xft_binary_declarations_in": (None, c_void_p, c_size_t, DeclarationCallback),
     "xft_binary_tail_calls": (None, c_void_p, c_void_p, c_uint64, TailCallback),
     "xft_binary_frames": (None, c_void_p, c_uint64, FrameCallback),
     "xft_binary_holders": (None, c_void_p, POINTER(SightedPlace), HolderCallback),

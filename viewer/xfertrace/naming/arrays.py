@@ -1,6 +1,8 @@
 """Which copies belong to one array."""
 
+import functools
 import itertools
+import operator
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +11,7 @@ from pathlib import PurePosixPath
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.name import Name, Naming
 from xfertrace.naming.namer import Namer
-from xfertrace.naming.places import is_users, user_path
+from xfertrace.naming.places import is_users
 from xfertrace.naming.source.tokens import is_fortran
 from xfertrace.naming.stacks import Stacks
 from xfertrace.text import printable
@@ -45,10 +47,15 @@ class Array:
     # They hold no address, so the array of another process that shares one is the same array.
     keys: set[Hashable] = field(default_factory=set)
 
+    @functools.cached_property
+    def _sites_by_identity(self) -> dict[Hashable, Frame]:
+        """The frame that stands in `sites` for all those of one identity."""
+        return {site.identity: site for site in self.sites}
+
     def add(self, group: Row) -> None:
         self.groups.append(group)
         if site := group["site"]:
-            same = next((seen for seen in self.sites if seen.identity == site.identity), site)
+            same = self._sites_by_identity.setdefault(site.identity, site)
             self.sites[same] += group["time_ns"]
 
     @property
@@ -85,7 +92,7 @@ class Array:
 
 
 def _identity(path: Sequence[Frame]) -> Hashable:
-    return tuple(frame.identity for frame in path)
+    return tuple(map(operator.attrgetter("identity"), path))
 
 
 def _keys(group: Row, array: Array) -> list[Hashable]:
@@ -113,7 +120,7 @@ def _keys(group: Row, array: Array) -> list[Hashable]:
 
 def _array_of(group: Row, stacks: Stacks, path: list[Frame], naming: Naming) -> Array:
     # A framework's allocator hands one block to many arrays, so it tells none apart.
-    allocation = user_path(stacks.frames((group["process"], group["allocation_stack"])))
+    allocation = stacks.user_path((group["process"], group["allocation_stack"]))
     allocation = [frame for frame in allocation if is_users(frame) and not frame.position]
     # Within a device, or within the host, the array is the one that is written.
     if group["direction"] == "HtoD":
@@ -143,46 +150,61 @@ def find_arrays(database: Database, stacks: Stacks) -> list[Array]:
     return arrays
 
 
-def _first_difference(path: Sequence[Frame], others: Sequence[Sequence[Frame]]) -> Frame | None:
-    """The innermost frame by which the path has parted from all the others."""
-    for depth, frame in enumerate(path, 1):
-        if all(_identity(other[:depth]) != _identity(path[:depth]) for other in others):
-            return frame
-    return None
+def _first_differences(paths: Sequence[Sequence[Frame]]) -> list[Frame | None]:
+    """For each path, the innermost frame by which it has parted from all the others."""
+    found: list[Frame | None] = [None] * len(paths)
+    # The paths that agree up to a depth, with that depth.
+    together = [(list(range(len(paths))), 0)]
+    while together:
+        indices, depth = together.pop()
+        by_frame = defaultdict(list)
+        for index in indices:
+            if depth < len(paths[index]):
+                by_frame[paths[index][depth].identity].append(index)
+        for same in by_frame.values():
+            if len(same) == 1:
+                found[same[0]] = paths[same[0]][depth]
+            else:
+                together.append((same, depth + 1))
+    return found
 
 
-def _own_scope(name: Name, others: Sequence[Name]) -> str | None:
-    if name.file and all((o.function, o.file) != (name.function, name.file) for o in others):
-        return f"in {name.function or PurePosixPath(name.file).name}"
-    if name.line and all(other.line != name.line for other in others):
-        return f"declared at line {name.line}"
-    return None
+def _distinctions(namesakes: Sequence[Array]) -> list[str | None]:
+    hosts = [array.host for array in namesakes if array.host]
+    scopes = Counter((host.function, host.file) for host in hosts)
+    lines = Counter(host.line for host in hosts)
+    devices = Counter(array.device for array in namesakes)
 
-
-def tell_apart(arrays: Sequence[Array]) -> list[str | None]:
-    """For each array that shares its name and direction with another, what is its own."""
-    namesakes = defaultdict(list)
-    for array in arrays:
-        namesakes[array.name, array.direction].append(array)
-
-    def distinction(array: Array) -> str | None:
-        others = [other for other in namesakes[array.name, array.direction] if other is not array]
-        if not others:
-            return None
-        if array.host:
-            if scope := _own_scope(array.host, [other.host for other in others if other.host]):
-                return scope
-            if all(other.device != array.device for other in others):
+    def distinction(array: Array, caller: Frame | None, allocation: Frame | None) -> str | None:
+        if host := array.host:
+            if host.file and scopes[host.function, host.file] == 1:
+                return f"in {host.function or PurePosixPath(host.file).name}"
+            if host.line and lines[host.line] == 1:
+                return f"declared at line {host.line}"
+            if devices[array.device] == 1:
                 return f"with {array.device.text}" if array.device else None
-        if caller := _first_difference(array.path, [other.path for other in others]):
+        if caller:
             if caller is not array.path[0]:
                 return f"called from {caller.where}"
             return None if array.host else f"in {printable(caller.file or '?')}"
-        allocation = _first_difference(array.allocation_path, [o.allocation_path for o in others])
         if allocation:
             return f"allocated at {allocation.where}"
         parts = [f"called from {frame.where}" for frame in array.path[1:2]]
         parts += [f"allocated at {frame.where}" for frame in array.allocation_path[:1]]
         return ", ".join(parts) or None
 
-    return [distinction(array) for array in arrays]
+    callers = _first_differences([array.path for array in namesakes])
+    allocations = _first_differences([array.allocation_path for array in namesakes])
+    return list(map(distinction, namesakes, callers, allocations))
+
+
+def tell_apart(arrays: Sequence[Array]) -> list[str | None]:
+    """For each array that shares its name and direction with another, what is its own."""
+    namesakes = defaultdict(list)
+    for index, array in enumerate(arrays):
+        namesakes[array.name, array.direction].append(index)
+    found: dict[int, str | None] = {}
+    for indices in namesakes.values():
+        if len(indices) > 1:
+            found.update(zip(indices, _distinctions([arrays[i] for i in indices]), strict=True))
+    return [found.get(index) for index in range(len(arrays))]

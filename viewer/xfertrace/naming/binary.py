@@ -1,6 +1,7 @@
 """A module of a traced process, and what its file says of an address."""
 
 import ctypes
+import functools
 import os
 import weakref
 from collections.abc import Callable, Iterator
@@ -9,8 +10,13 @@ from pathlib import Path
 
 from xfertrace import native
 from xfertrace.naming import plain_files
+from xfertrace.naming.declarations import Declaration, DeclarationList, Declarations
 from xfertrace.text import printable
 from xfertrace.trace.database import Row
+
+
+def module_name(path: bytes) -> str:
+    return printable(path.rpartition(b"/")[2])
 
 
 @dataclass(frozen=True)
@@ -29,9 +35,9 @@ class Module:
         stamp = None if row["build_id"] else (row["file_size"], row["modified"])
         return cls(row["path"], row["build_id"].hex(), row["is_program"], stamp, row["modified"])
 
-    @property
+    @functools.cached_property
     def name(self) -> str:
-        return printable(self.path.rpartition(b"/")[2])
+        return module_name(self.path)
 
 
 @dataclass(frozen=True)
@@ -55,15 +61,6 @@ class Holder:
     function: str = ""
 
 
-@dataclass(frozen=True)
-class Declaration:
-    kind: native.Declared
-    name: str
-    file: str
-    line: int
-    is_number: bool
-
-
 class StaleBinaryError(Exception):
     """The file that ran is gone. The message completes a sentence that starts with its name."""
 
@@ -84,6 +81,7 @@ def _debug_files(module: Module, link: bytes | None) -> Iterator[bytes]:
 class Binary:
     def __init__(self, module: Module) -> None:
         self._library = native.library()
+        self._lists: dict[int, DeclarationList] = {}
         self._code = self._handle = self._open(module.path)
         if not self._handle:
             raise StaleBinaryError("cannot be read")
@@ -124,8 +122,17 @@ class Binary:
         self._library.xft_binary_tail_calls(self._code, self._handle, address, add)
         return found
 
-    def declarations(self, address: int, level: int) -> list[Declaration]:
+    def declarations(self, address: int, level: int) -> Declarations:
         """For one of frames(address): its function, then what it sees, the nearest first."""
+        numbers: list[int] = []
+        add = native.ListCallback(numbers.append)
+        self._library.xft_binary_declaration_lists(self._handle, address, level, add)
+        for number in numbers:
+            if number not in self._lists:
+                self._lists[number] = self._read_list(number)
+        return Declarations([self._lists[number] for number in numbers])
+
+    def _read_list(self, number: int) -> DeclarationList:
         found = []
 
         def add(kind: int, name: bytes, file: bytes, line: int, is_number: bool) -> None:
@@ -133,8 +140,8 @@ class Binary:
             found.append(Declaration(declared, printable(name), _path(file), line, is_number))
 
         callback = native.DeclarationCallback(add)
-        self._library.xft_binary_declarations(self._handle, address, level, callback)
-        return found
+        self._library.xft_binary_declarations_in(self._handle, number, callback)
+        return DeclarationList(found)
 
     def frames(self, address: int) -> list[SourceFrame]:
         """One for each inlined call at the address and one for its function, innermost first."""

@@ -1,15 +1,16 @@
 """Names from the text of a call, followed outward through the parameters of helpers."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from xfertrace.naming.arguments import Argument, PassedTo, SideOfCopy
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.name import Name
 from xfertrace.naming.places import is_users
+from xfertrace.naming.rivals import Lines, Rival, Rivals
 from xfertrace.naming.scopes import Scope, Scopes
 from xfertrace.naming.source.calls import Call
 from xfertrace.naming.source.expressions import Path
-from xfertrace.naming.source.signatures import position_of
 
 _Spelled = tuple[tuple[Frame, str], ...]
 
@@ -30,67 +31,49 @@ class Reading:
 @dataclass
 class Readings:
     """`written` come from the calls on the stack's own lines. `rivals` come from calls on other
-    arms of a branch, which the compiler may have merged with those."""
+    arms of a branch, which the compiler may have merged with those. They are all that a
+    holder could confirm, and enough of the others to show whether the readings disagree."""
 
     written: list[Reading] = field(default_factory=list)
     rivals: list[Reading] = field(default_factory=list)
     # A helper was given fewer arguments than it takes: by defaults, or through an unseen macro.
     may_be_shifted: bool = False
+    # How many frames they depend on, from the innermost. The end of the stack counts as one.
+    frames_read: int = 0
 
 
-Lines = Container[tuple[str | None, int | None]]
-
-# The argument of a call that holds the pointer, if the call is to the right function.
-_Argument = Callable[[Scope, Call], Path | None]
-
-
-def _argument_at(scope: Scope, call: Call, position: int | None, keyword: str = "") -> Path | None:
-    by_keyword = [a for a in call.arguments if scope.source.fortran and a[1:] and a[1].text == "="]
-    for argument in by_keyword:
-        if argument[0].text == keyword:
-            return scope.variable_in(argument[2:])
-    if position is None or position >= len(call.arguments) - len(by_keyword):
-        return None
-    return scope.variable_in(call.arguments[position])
+def disagree(readings: Sequence[Reading], spelled: _Spelled = ()) -> bool:
+    """Whether they have several names, and no spelling in common beyond `spelled`. One more rival
+    that no holder confirms can then make no difference to the choice among them."""
+    if len({reading.name for reading in readings}) < 2:
+        return False
+    return set.intersection(*(set(reading.expressions) for reading in readings)) <= set(spelled)
 
 
-def _passed_to(callee: Scope, path: Path) -> _Argument:
-    function = (callee.frame.function or "").rpartition("::")[2]
-
-    def argument(scope: Scope, call: Call) -> Path | None:
-        is_lambda = function == "operator()" and call.name in scope.declared
-        # `Buffer name(arguments)` calls a constructor.
-        is_constructed = call.start > 0 and scope.source.tokens[call.start - 1].text == function
-        if call.name != function and not is_lambda and not is_constructed:
-            return None
-        if not callee.is_own_object(path):
-            # A Fortran procedure that is bound to a type gets its object first, unless `nopass`.
-            is_bound = bool(scope.source.fortran and call.receiver)
-            shift = is_bound and len(call.arguments) < len(callee.parameters)
-            position = callee.parameters.index(path.root) - shift
-            if position >= 0:
-                outer = _argument_at(scope, call, position, path.root)
-                return outer and outer.then(path.members)
-        if is_constructed:
-            return Path(call.name, is_address=True).then(path.members)
-        if not call.receiver:
-            return None if is_lambda else path
-        outer = scope.variable_in(call.receiver[:-1])
-        members = path.members.removeprefix("->").removeprefix("%")
-        return outer and outer.then(call.receiver[-1].text + members if members else "")
-
-    return argument
+def confirmable_names(scope: Scope, held_names: Collection[str]) -> set[str]:
+    """A holder can confirm only a variable that ends in one of its own identifiers, or else one
+    that a caller has another name for."""
+    return {*held_names, *scope.parameters, "this"}
 
 
 class Reader:
-    def __init__(self, frames: Sequence[Frame], scopes: Scopes, lines_run: Lines) -> None:
+    def __init__(
+        self,
+        frames: Sequence[Frame],
+        scopes: Scopes,
+        lines_run: Lines,
+        held_names: Collection[str] = (),
+    ) -> None:
+        """`held_names` are the identifiers in the expressions that held the pointer."""
         self._frames = frames
         self._scopes = scopes
         self._lines_run = lines_run
+        self._held_names = held_names
         self.found = Readings()
 
-    def read(self, depth: int, argument: _Argument, spelled: _Spelled, is_rival: bool) -> bool:
+    def read(self, depth: int, argument: Argument, spelled: _Spelled, is_rival: bool) -> bool:
         """Returns whether the frame at `depth` has a call that could be read."""
+        self.found.frames_read = max(self.found.frames_read, depth + 1)
         scope = self._scopes.of(self._frames[depth]) if depth < len(self._frames) else None
         if not scope:
             return False
@@ -105,15 +88,39 @@ class Reader:
                 callee and len(call.arguments) < len(callee.parameters)
             )
             self.follow(depth, scope, call, path, spelled, is_rival)
-        for call in source.calls_in(scope.body) if written and not is_rival else ():
-            if any(call == own for own, _ in written) or not (rival := argument(scope, call)):
-                continue
-            lines = range(source.tokens[call.start].line, source.tokens[call.end].line + 1)
-            if source.are_alternatives(call, written[0][0]) and not any(
-                (scope.frame.file, number) in self._lines_run for number in lines
-            ):
-                self.follow(depth, scope, call, rival, spelled, True)
+        if written and not is_rival:
+            self._read_rivals(depth, scope, argument, [call for call, _ in written], spelled)
         return bool(written)
+
+    def _read_rivals(
+        self, depth: int, scope: Scope, argument: Argument, written: list[Call], spelled: _Spelled
+    ) -> None:
+        first = len(self.found.rivals)
+        for call in self._rivals_in(scope, argument).of(
+            written,
+            confirmable_names(scope, self._held_names),
+            lambda: disagree(self.found.rivals[first:], spelled),
+        ):
+            if path := argument(scope, call):
+                self.follow(depth, scope, call, path, spelled, True)
+
+    def _rivals_in(self, scope: Scope, argument: Argument) -> Rivals[Call]:
+        source, body, file = scope.source, scope.body, scope.frame.file
+        key = (file, body, argument.key)
+        if key not in self._scopes.rivals:
+            rivals = (
+                Rival(
+                    call,
+                    call,
+                    range(source.tokens[call.start].line, source.tokens[call.end].line + 1),
+                    [tokens],
+                    (call.name, source.type_before(call), len(call.arguments), not call.receiver),
+                )
+                for call in argument.calls_in(source, body)
+                if (tokens := argument.tokens_in(source, call)) is not None
+            )
+            self._scopes.rivals[key] = Rivals(rivals, source, body, file, self._lines_run)
+        return self._scopes.rivals[key]
 
     def follow(
         self,
@@ -126,7 +133,7 @@ class Reader:
     ) -> None:
         spelled = (*spelled, (scope.frame, str(path)))
         is_passed_in = scope.is_passed_in(path, call)
-        if is_passed_in and self.read(depth + 1, _passed_to(scope, path), spelled, is_rival):
+        if is_passed_in and self.read(depth + 1, PassedTo(scope, path), spelled, is_rival):
             return
         if is_users(scope.frame):
             readings = self.found.rivals if is_rival else self.found.written
@@ -134,13 +141,16 @@ class Reader:
             readings.append(Reading(scope.name(path), spelled, is_passed_in, is_undeclared))
 
 
-def read_stack(frames: Sequence[Frame], side: str, scopes: Scopes, lines_run: Lines) -> Readings:
+def read_stack(
+    frames: Sequence[Frame],
+    side: str,
+    scopes: Scopes,
+    lines_run: Lines,
+    held_names: Collection[str] = (),
+) -> Readings:
     """`lines_run` has each file and line that a recorded stack passes through."""
-
-    def argument(scope: Scope, call: Call) -> Path | None:
-        return _argument_at(scope, call, position_of(call.name, side))
-
-    reader = Reader(frames, scopes, lines_run)
+    reader = Reader(frames, scopes, lines_run, held_names)
+    argument = SideOfCopy(side)
     for depth, frame in enumerate(frames):
         # The user's frame is the last chance: beyond it, a copy call is some other one.
         if reader.read(depth, argument, (), False) or is_users(frame):

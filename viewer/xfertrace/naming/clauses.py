@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from xfertrace.naming.compiled import CompiledNames, Held, by_value, confirmations
+from xfertrace.naming.compiled import CompiledNames, Held, by_value, confirmations, parts_of
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.scopes import Scope
 from xfertrace.naming.source.expressions import Path
@@ -76,10 +76,9 @@ def _with_clauses_first(
     items = [item for item, own in enumerate(traits) if not own & IS_SCALAR]
     pairs = list(zip(items, arrays, strict=False))
     paired = {item: path for item, (path, _) in pairs}
+    taken = {str(path) for path in paired.values()}
     agree = all(_fits(traits[item], motion) for item, (_, motion) in pairs) and all(
-        str(path) == str(paired[item])
-        if item in paired
-        else str(path) not in map(str, paired.values())
+        str(path) == str(paired[item]) if item in paired else str(path) not in taken
         for item, path in enumerate(known)
         if path
     )
@@ -89,19 +88,44 @@ def _with_clauses_first(
 
 
 def _by_elimination(traits: Sequence[int], text: Directive, found: list[int | None]) -> None:
-    for item in [item for item, index in enumerate(found) if index is None]:
-        alike = [
-            i
-            for i, index in enumerate(found)
-            if index is None and traits[i] | IS_SCALAR == traits[item] | IS_SCALAR
-        ]
+    unknown: dict[int, list[int]] = {}
+    for item, index in enumerate(found):
+        if index is None:
+            unknown.setdefault(traits[item] | IS_SCALAR, []).append(item)
+    for item, *alike in unknown.values():
+        taken = set(found)
         left = [
             i
             for i, v in enumerate(text.variables)
-            if i not in found and _fits(traits[item], v.motion)
+            if i not in taken and _fits(traits[item], v.motion)
         ]
-        if len(alike) == len(left) == 1:
+        if not alike and len(left) == 1:
             found[item] = left[0]
+
+
+def _confirmed(
+    listed: Sequence[Path | None],
+    text: Directive,
+    scope: Scope,
+    frames: Sequence[Frame],
+    compiled: CompiledNames,
+    held: Sequence[Sequence[Held]],
+) -> list[list[int]]:
+    """For each item, the listed variables that one of its holders confirms."""
+    items_by_parts: dict[tuple[str, ...], set[int]] = {}
+    for item, holders in enumerate(held):
+        for _, holder in holders:
+            items_by_parts.setdefault(tuple(parts_of(holder.expression)), set()).add(item)
+    matches: list[list[int]] = [[] for _ in held]
+    for index, path in enumerate(listed):
+        if not path or not items_by_parts:
+            continue
+        readings = compiled.follow(frames, scope, scope.source.as_call(text), path).written
+        spellings = {tuple(parts_of(spelled)) for r in readings for _, spelled in r.expressions}
+        for item in {item for parts in spellings for item in items_by_parts.get(parts, ())}:
+            if any(confirmations(r, held[item], r.expressions) for r in readings):
+                matches[item].append(index)
+    return matches
 
 
 def variables_of_items(
@@ -117,15 +141,7 @@ def variables_of_items(
     traits: list[int] = directive["item_traits"]
     held = held or [[] for _ in traits]
     listed = _listed(scope, text)
-    matches: list[list[int]] = [[] for _ in traits]
-    for index, path in enumerate(listed):
-        if not path or not any(held):
-            continue
-        readings = compiled.follow(frames, scope, scope.source.as_call(text), path).written
-        for item, holders in enumerate(held):
-            if any(confirmations(r, holders, r.expressions) for r in readings):
-                matches[item].append(index)
-
+    matches = _confirmed(listed, text, scope, frames, compiled, held)
     found = [match[0] if len(match) == 1 else None for match in matches]
     if text.construct == "COMPUTE":
         by_holder = [

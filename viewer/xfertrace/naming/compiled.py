@@ -6,9 +6,10 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from xfertrace.naming.binary import Holder
-from xfertrace.naming.by_source import Reader, Reading, Readings, read_stack
+from xfertrace.naming.by_source import Reader, Reading, Readings
 from xfertrace.naming.frame import Frame, plain_name
 from xfertrace.naming.holders import Evidence
+from xfertrace.naming.known_readings import KnownReadings
 from xfertrace.naming.name import Name
 from xfertrace.naming.places import is_users, is_users_source, user_path
 from xfertrace.naming.scopes import Scope, Scopes
@@ -26,6 +27,11 @@ Held = tuple[Frame | None, Holder]
 
 def parts_of(expression: str) -> list[str]:
     return re.split(r"\.|->|%", expression.removeprefix("this->"))
+
+
+def names_in(evidence: Evidence) -> frozenset[str]:
+    """The identifiers in the expressions that held a pointer."""
+    return frozenset(part for _, holder in evidence.holders for part in parts_of(holder.expression))
 
 
 def _is_alive(holder: Holder, frame: Frame, frames: Sequence[Frame]) -> bool:
@@ -52,6 +58,8 @@ def _only(candidates: Sequence[Held]) -> Name | None:
 
 
 def held_in_users_code(frames: Sequence[Frame], evidence: Evidence) -> list[Held]:
+    if not evidence.holders:
+        return []
     by_place = {(frame.index, frame.level): frame for frame in frames if is_users(frame)}
     held: list[Held] = []
     for index, holder in evidence.holders:
@@ -97,13 +105,21 @@ class CompiledNames:
     def __init__(self, stacks: Stacks) -> None:
         self.scopes = Scopes(stacks.binaries, stacks.files)
         self.lines_run = stacks.lines_run
+        self._known = KnownReadings(self.scopes, self.lines_run)
         self._followed: dict[object, Readings] = {}
 
-    def follow(self, frames: Sequence[Frame], scope: Scope, call: Call, path: Path) -> Readings:
+    def follow(
+        self,
+        frames: Sequence[Frame],
+        scope: Scope,
+        call: Call,
+        path: Path,
+        held_names: frozenset[str] = frozenset(),
+    ) -> Readings:
         """Outward from a variable of the innermost frame. The result is shared."""
-        key = (tuple(frames), call.start, path)
+        key = (tuple(frames), call.start, path, held_names)
         if key not in self._followed:
-            reader = Reader(frames, self.scopes, self.lines_run)
+            reader = Reader(frames, self.scopes, self.lines_run, held_names)
             reader.follow(0, scope, call, path, (), False)
             self._followed[key] = reader.found
         return self._followed[key]
@@ -112,8 +128,14 @@ class CompiledNames:
         self, frames: Sequence[Frame], side: str, evidence: Evidence
     ) -> tuple[Name | None, str | None]:
         """The name of one side, and what was in doubt."""
-        read = read_thrust if entry_into_thrust(frames) else read_stack
-        return self.weigh(frames, lambda: read(frames, side, self.scopes, self.lines_run), evidence)
+        held_names = names_in(evidence)
+
+        def read() -> Readings:
+            if entry_into_thrust(frames):
+                return read_thrust(frames, side, self.scopes, self.lines_run, held_names)
+            return self._known.of(frames, side, held_names)
+
+        return self.weigh(frames, read, evidence)
 
     def name_in_batch(self, frames: Sequence[Frame], evidence: Evidence) -> Name | None:
         """The call's own arguments are lists of pointers, so the name is another holder's."""

@@ -4,14 +4,15 @@ import dataclasses
 import os
 from collections.abc import Sequence
 
-from xfertrace.naming.by_source import Readings
+from xfertrace.naming.by_source import Reading, Readings, confirmable_names, disagree
 from xfertrace.naming.clauses import variables_of_items
-from xfertrace.naming.compiled import CompiledNames, held_in_users_code
+from xfertrace.naming.compiled import CompiledNames, held_in_users_code, names_in
 from xfertrace.naming.definitions import Pointer
 from xfertrace.naming.frame import Frame, without_nested
 from xfertrace.naming.holders import Evidence, Holders
 from xfertrace.naming.name import Name, Naming
 from xfertrace.naming.places import user_path
+from xfertrace.naming.rivals import Rival, Rivals
 from xfertrace.naming.scopes import Scope
 from xfertrace.naming.source.expressions import Path
 from xfertrace.naming.source.openacc import IS_SCALAR, Directive
@@ -45,7 +46,9 @@ class DirectiveNames:
         self._compiled = compiled
         self._holders = holders
         self._variables: dict[tuple[int, int], list[Path | None]] = {}
-        self._rivals: dict[Scope, list[Directive]] = {}
+        # By a directive's first run and an item: how many runs in a row did not show its variable.
+        self._runs_tried: dict[tuple[int, int, int], int] = {}
+        self._rivals: dict[tuple[str | None, range, str], Rivals[Directive]] = {}
 
     def site(self, directive: Row, path: Sequence[Frame]) -> Frame | None:
         """Where an announcement says that the directive is, if the stack does not."""
@@ -104,49 +107,70 @@ class DirectiveNames:
     def _item(
         self, directive: Row, item: int, frames: Sequence[Frame]
     ) -> tuple[Name | None, str | None]:
+        evidence = self._evidence(directive, item)
         name, doubt = self._compiled.weigh(
-            frames, lambda: self._read(directive, item, frames), self._evidence(directive, item)
+            frames, lambda: self._read(directive, item, frames, names_in(evidence)), evidence
         )
         if name and name.named_by == "source":
             name = dataclasses.replace(name, named_by="directive")
         return name, doubt
 
-    def _read(self, directive: Row, item: int, frames: Sequence[Frame]) -> Readings:
+    def _read(
+        self, directive: Row, item: int, frames: Sequence[Frame], held_names: frozenset[str]
+    ) -> Readings:
         scope = self._compiled.scopes.of(frames[0]) if frames else None
         text = scope and scope.directive
         if not scope or not text or text.construct != directive["construct"]:
             return Readings()
-        # An item is the same variable at every run of the directive, whatever its address.
-        runs = [directive, *self._stacks.definitions.runs_like(directive)]
-        variables = (self._variables_of(run, scope, frames)[item] for run in runs)
-        if not (variable := next(filter(None, variables), None)):
+        if not (variable := self._variable(directive, item, scope, frames)):
             return Readings()
-        own = self._compiled.follow(frames, scope, scope.source.as_call(text), variable)
-        rivals = list(own.rivals)
-        for other in self._rivals_of(scope, text):
+        call = scope.source.as_call(text)
+        own = self._compiled.follow(frames, scope, call, variable, held_names)
+        if text.construct == "COMPUTE":
+            return own
+        rivals: list[Reading] = []
+        others = self._rivals_of(scope, text).of(
+            [call], confirmable_names(scope, held_names), lambda: disagree(rivals)
+        )
+        for other in others:
             if rival := variables_of_items(directive, other, scope, frames, self._compiled)[item]:
                 rivals += self._compiled.follow(
                     frames, scope, scope.source.as_call(other), rival
                 ).written
-        return dataclasses.replace(own, rivals=rivals)
+        return dataclasses.replace(own, rivals=own.rivals + rivals)
 
-    def _rivals_of(self, scope: Scope, text: Directive) -> list[Directive]:
-        """Those on other arms of a branch, which the compiler may have merged with it."""
-        if scope not in self._rivals:
-            source, lines_run = scope.source, self._compiled.lines_run
-            self._rivals[scope] = [
-                other
-                for other in source.directives
-                if text.construct != "COMPUTE"
-                and other.words[0] == text.words[0]
-                and source.as_call(other).start in scope.body
-                and not any(
-                    (scope.frame.file, n) in lines_run
-                    for n in range(other.first_line, other.last_line + 1)
+    def _variable(
+        self, directive: Row, item: int, scope: Scope, frames: Sequence[Frame]
+    ) -> Path | None:
+        """An item is the same variable at every run of the directive, whatever its address."""
+        if own := self._variables_of(directive, scope, frames)[item]:
+            return own
+        runs = self._stacks.definitions.runs_like(directive)
+        key = (runs[0]["process"], runs[0]["id"], item)
+        for index in range(self._runs_tried.get(key, 0), len(runs)):
+            if variable := self._variables_of(runs[index], scope, frames)[item]:
+                return variable
+            self._runs_tried[key] = index + 1
+        return None
+
+    def _rivals_of(self, scope: Scope, text: Directive) -> Rivals[Directive]:
+        """The function's directives of the same kind, which the compiler may have merged."""
+        source, body, file = scope.source, scope.body, scope.frame.file
+        key = (file, body, text.words[0])
+        if key not in self._rivals:
+            rivals = (
+                Rival(
+                    other,
+                    source.as_call(other),
+                    range(other.first_line, other.last_line + 1),
+                    [variable.tokens for variable in other.variables],
+                    tuple(variable.motion for variable in other.variables),
                 )
-                and source.are_alternatives(source.as_call(text), source.as_call(other))
-            ]
-        return self._rivals[scope]
+                for other in source.directives_in(body)
+                if other.words[0] == text.words[0]
+            )
+            self._rivals[key] = Rivals(rivals, source, body, file, self._compiled.lines_run)
+        return self._rivals[key]
 
     def _variables_of(self, run: Row, scope: Scope, frames: Sequence[Frame]) -> list[Path | None]:
         key = (run["process"], run["id"])

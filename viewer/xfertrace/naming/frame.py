@@ -1,5 +1,6 @@
 """One call in a stack."""
 
+import functools
 import re
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
@@ -30,14 +31,14 @@ class Frame:
     # The line itself, in the user's own code.
     text: str | None = field(default=None, compare=False)
 
-    @property
+    @functools.cached_property
     def identity(self) -> tuple[object, ...]:
         """Equal for the copies that a compiler makes of one line."""
         if self.file and self.line:
             return self.function, self.file, self.line
         return self.module, self.address
 
-    @property
+    @functools.cached_property
     def where(self) -> str:
         if self.file and self.line:
             return f"{printable(PurePosixPath(self.file).name)}:{self.line}"

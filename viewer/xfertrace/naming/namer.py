@@ -10,7 +10,7 @@ from xfertrace.naming.directives import DirectiveNames
 from xfertrace.naming.frame import Frame, plain_name
 from xfertrace.naming.holders import Holders
 from xfertrace.naming.name import Name, Naming
-from xfertrace.naming.places import is_users, user_path
+from xfertrace.naming.places import is_users
 from xfertrace.naming.python.names import PythonNames
 from xfertrace.naming.stacks import Stacks
 from xfertrace.naming.thrust import entry_into_thrust
@@ -41,7 +41,7 @@ class Namer:
 
     def path(self, group: Row) -> list[Frame]:
         """The user's call site, then its callers."""
-        path = user_path(self._stacks.frames((group["process"], group["stack"])))
+        path = self._stacks.user_path((group["process"], group["stack"]))
         directive = self._definitions.directives.get((group["process"], group["directive"]))
         site = directive and self._directives.site(directive, path)
         return [site, *path[1:]] if site else path
@@ -81,7 +81,8 @@ class Namer:
         frames = self._stacks.frames((group["process"], group["stack"]))
         naming = self._from_evidence(group, frames)
         # Without the binary, there is nothing to keep, and nothing better than what was kept.
-        if any(frame.module in self._stacks.binaries.stale for frame in frames if is_users(frame)):
+        stale = self._stacks.binaries.stale
+        if stale and any(frame.module in stale for frame in frames if is_users(frame)):
             return stored or naming
         side_file.add_naming(key, naming)
         return naming
@@ -91,7 +92,8 @@ class Namer:
         if group["directive"]:
             directive = self._definitions.directives.get((process, group["directive"]))
             return self._directives.name(directive, group, frames) if directive else Naming()
-        if any(site.position for site in user_path(frames)[:1] if is_users(site)):
+        path = self._stacks.user_path((process, group["stack"]))
+        if any(site.position for site in path[:1] if is_users(site)):
             return self._python.name(frames, group["direction"], self._stacks.start_times[process])
         evidence = {
             side: self._holders.of(Pointer(process, group["searched_call"], side, item or 0))

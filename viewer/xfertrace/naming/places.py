@@ -1,10 +1,11 @@
 """Which frames of a stack are the user's."""
 
 import enum
+import functools
 import re
 from collections.abc import Sequence
 
-from xfertrace.naming.binary import Module
+from xfertrace.naming.binary import Module, module_name
 from xfertrace.naming.frame import Frame
 
 
@@ -36,16 +37,25 @@ _LIBRARY_SYMBOL = re.compile(r"(std|thrust|cub|cl)::|_start$|__device_stub_")
 
 
 def _owner(frame: Frame) -> _Owner:
-    if frame.position:
-        return _Owner.LIBRARY if _PYTHON_LIBRARY.search(frame.file or "") else _Owner.USER
-    if frame.module is None:
+    module = frame.module and frame.module.path
+    return _owner_of(module, frame.file, frame.function, frame.position is not None)
+
+
+# Thousands of stacks pass through the same few functions.
+@functools.lru_cache(maxsize=1 << 16)
+def _owner_of(
+    module: bytes | None, file: str | None, function: str | None, is_python: bool
+) -> _Owner:
+    if is_python:
+        return _Owner.LIBRARY if _PYTHON_LIBRARY.search(file or "") else _Owner.USER
+    if module is None:
         return _Owner.LIBRARY
-    symbol = frame.function if frame.function and not frame.file else ""
-    if _RUNTIME_MODULE.match(frame.module.name) or _RUNTIME_SYMBOL.match(symbol):
+    symbol = function if function and not file else ""
+    if _RUNTIME_MODULE.match(module_name(module)) or _RUNTIME_SYMBOL.match(symbol):
         return _Owner.GPU_RUNTIME
     if (
-        _LIBRARY_PATH.search(frame.module.path)
-        or _LIBRARY_SOURCE.search(frame.file or "")
+        _LIBRARY_PATH.search(module)
+        or _LIBRARY_SOURCE.search(file or "")
         or _LIBRARY_SYMBOL.match(symbol)
     ):
         return _Owner.LIBRARY

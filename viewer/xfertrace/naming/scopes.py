@@ -1,57 +1,78 @@
 """What the source and the DWARF say of one frame."""
 
-import itertools
-import os
-from collections.abc import Sequence
-from pathlib import PurePosixPath
+import functools
+from collections.abc import Hashable, Iterator, Mapping
 
-from xfertrace.naming.binary import Binaries, Declaration
+from xfertrace.naming.binary import Binaries
+from xfertrace.naming.declarations import Declaration, Declarations
 from xfertrace.naming.frame import Frame
+from xfertrace.naming.macros import Macros
 from xfertrace.naming.name import Name
+from xfertrace.naming.rivals import Rivals
 from xfertrace.naming.source.calls import Call, Source
 from xfertrace.naming.source.expressions import Path, variable_in
-from xfertrace.naming.source.tokens import Token, decoded, includes_in, macros_in
+from xfertrace.naming.source.tokens import Token
 from xfertrace.naming.source_files import SourceFiles
 from xfertrace.native import Declared
 from xfertrace.text import printable
 
-_HEADER_PLACES = (".", "include", "..", "../include")
-_MOST_HEADERS = 500
+
+class _InSight(Mapping[str, Declaration]):
+    """The variable that each identifier means at a frame's line."""
+
+    def __init__(self, frame: Frame, declared: Declarations) -> None:
+        self._frame, self._declared = frame, declared
+
+    def __getitem__(self, name: str) -> Declaration:
+        file, line = self._frame.file, self._frame.line or 0
+        for d in self._declared.variables_named(name):
+            # The range of an optimised block can cover code that comes before it.
+            if d.kind is not Declared.LOCAL or d.file != file or d.line <= line:
+                return d
+        raise KeyError(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return filter(self.__contains__, dict.fromkeys(d.name for d in self._declared))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
 
 
 class Scope:
     """One frame's function: its text, and what its identifiers mean."""
 
-    def __init__(self, frame: Frame, source: Source, declared: Sequence[Declaration]) -> None:
+    def __init__(self, frame: Frame, source: Source, declared: Declarations) -> None:
         self.frame = frame
         self.source = source
-        # The range of an optimised block can cover code that comes before it.
-        seen = [
-            d
-            for d in declared[1:]
-            if d.kind is not Declared.LOCAL or d.file != frame.file or d.line <= (frame.line or 0)
-        ]
-        self.declared = {declaration.name: declaration for declaration in reversed(seen)}
-        self.parameters = [d.name for d in declared if d.kind is Declared.PARAMETER]
+        self.declared = _InSight(frame, declared)
+        self.parameters = declared.parameters
         self.directive = source.directive_at(frame.line or 0)
         self.statements = source.statements_at(frame.line or 0)
         if self.directive:
             is_compute = self.directive.construct == "COMPUTE"
             self.statements = source.region_of(self.directive) if is_compute else range(0)
-        is_here = declared and declared[0].file == frame.file
-        self.body = source.function_from(declared[0].line) if is_here else self.statements
+        function = declared.function
+        self.body = self.statements
+        if function and function.file == frame.file:
+            self.body = source.function_from(function.line)
+
+    @functools.cached_property
+    def _used(self) -> set[str]:
+        return {self.source.tokens[index].text for index in self.statements}
+
+    @functools.cached_property
+    def _listed(self) -> set[str]:
+        listed = self.directive.variables if self.directive else []
+        return {token.text for entry in listed for token in entry.tokens[:1]}
 
     def mentions(self, variable: str) -> bool:
-        listed = self.directive.variables if self.directive else []
-        tokens = [self.source.tokens[index] for index in self.statements]
-        tokens += [token for entry in listed for token in entry.tokens[:1]]
-        return any(token.text == variable for token in tokens)
+        return variable in self._used or variable in self._listed
 
     def surely_uses(self, variable: str) -> bool:
         """In its statements, with no arm of the preprocessor's among them."""
-        tokens = self.source.tokens[self.statements.start : self.statements.stop]
-        is_used = any(token.text == variable for token in tokens)
-        return is_used and not self.source.has_conditional(self.frame.line or 0, tokens[-1].line)
+        return variable in self._used and not self.source.has_conditional(
+            self.frame.line or 0, self.source.tokens[self.statements[-1]].line
+        )
 
     def is_number(self, variable: str) -> bool | None:
         return self.declared[variable].is_number if variable in self.declared else None
@@ -95,6 +116,9 @@ class Scopes:
         self._files = files
         self._sources: dict[str, Source] = {}
         self._scopes: dict[object, Scope] = {}
+        self._macros = Macros(files)
+        # Readers keep each function's here, for all its scopes to share.
+        self.rivals: dict[Hashable, Rivals[Call]] = {}
 
     def of(self, frame: Frame) -> Scope | None:
         """None without its source or its DWARF. Raises StaleSourceError."""
@@ -107,24 +131,7 @@ class Scopes:
             if not binary or not content:
                 return None
             if frame.file not in self._sources:
-                self._sources[frame.file] = Source(frame.file, content, self._macros_of(frame.file))
+                self._sources[frame.file] = Source(frame.file, content, self._macros.of(frame.file))
             declared = binary.declarations(frame.address - 1, frame.level)
             self._scopes[key] = Scope(frame, self._sources[frame.file], declared)
         return self._scopes[key]
-
-    def _macros_of(self, source: str) -> set[str]:
-        """With those of the headers that can be found without the compiler's search path."""
-        macros: set[str] = set()
-        files = [source]
-        for file in files:
-            text = decoded(self._files.read_as_it_is(file) or b"")
-            macros |= macros_in(text)
-            for header, place in itertools.product(includes_in(text), _HEADER_PLACES):
-                path = os.path.normpath(PurePosixPath(file).parent / place / header)
-                if (
-                    path not in files
-                    and len(files) < _MOST_HEADERS
-                    and self._files.read_as_it_is(path)
-                ):
-                    files.append(path)
-        return macros

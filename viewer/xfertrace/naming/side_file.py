@@ -1,7 +1,6 @@
 """What was resolved for a trace, kept beside it because a rebuild destroys the evidence."""
 
 import contextlib
-import dataclasses
 import json
 import os
 from pathlib import Path
@@ -163,16 +162,14 @@ class SideFile:
         """A file that could not be read is left as it is, and a read-only directory is no error."""
         if not self.path or not self.is_unsaved:
             return
-        frames = {key: list(map(dataclasses.asdict, found)) for key, found in self._frames.items()}
-        names = {key: dataclasses.asdict(found) for key, found in self._namings.items()}
         known = {
             "trace": self._identity,
-            "frames": frames,
+            "frames": self._frames,
             "tail_calls": self._tail_calls,
-            "names": names,
+            "names": self._namings,
             "lines": self._lines,
         }
-        text = json.dumps({**self._others, "version": VERSION, **known})
+        text = json.dumps({**self._others, "version": VERSION, **known}, default=vars)
         with (
             contextlib.suppress(OSError),
             scratch.directory(self.path.parent, ".xfertrace-") as directory,

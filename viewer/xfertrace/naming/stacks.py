@@ -1,6 +1,7 @@
 """Recorded stacks as functions, files and lines."""
 
 import dataclasses
+import itertools
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from xfertrace.naming.binary import Binaries, Binary, Module, Opener, SourceFrame
 from xfertrace.naming.definitions import Definitions, Key
 from xfertrace.naming.frame import Frame, plain_name
-from xfertrace.naming.places import is_users
+from xfertrace.naming.places import is_users, user_path
 from xfertrace.naming.python.positions import position_of
 from xfertrace.naming.side_file import SideFile
 from xfertrace.naming.source_files import SourceFiles
@@ -57,10 +58,13 @@ class Stacks:
         self.modules = definitions.modules
         # Each file and line of compiled code that a stack passes through.
         self.lines_run: set[tuple[str | None, int | None]] = set()
-        self._recorded: dict[Key, list[tuple[int, int]]] = {}
         self._frames: dict[Key, list[Frame]] = {}
         self._inlined: dict[tuple[int, int, int], list[Frame]] = {}
         self._jumps: dict[tuple[int, int, int, str | None], list[int]] = {}
+        self._paths: dict[Key, list[Frame]] = {}
+        # Stacks differ in few of their frames, so they share the objects for the others.
+        self._steps: dict[tuple[int, int, int, str | None, int], tuple[list[Frame], str]] = {}
+        self._python: dict[tuple[int, int, int], Frame | None] = {}
         self.resolve_new()
 
     @classmethod
@@ -74,26 +78,45 @@ class Stacks:
 
     def resolve_new(self) -> None:
         """Every stack, and not only those of this report, as the binaries may soon be gone."""
-        for stack, row in self.definitions.stacks.items():
-            if stack in self._frames:
-                continue
-            self._recorded[stack] = list(zip(row["modules"], row["addresses"], strict=False))
+        newest_first = reversed(self.definitions.stacks)
+        new = list(itertools.takewhile(lambda stack: stack not in self._frames, newest_first))
+        for stack in reversed(new):
+            row = self.definitions.stacks[stack]
             self._frames[stack] = self._walk(stack)
             calls = zip(row["python_code"], row["python_instructions"], strict=False)
-            code = self.definitions.python_code
-            python = filter(None, (_python_frame(code.get((stack[0], c)), at) for c, at in calls))
-            _insert_python(self._frames[stack], [self._with_text(stack[0], f) for f in python])
+            if python := [frame for call in calls if (frame := self._in_python(stack[0], *call))]:
+                _insert_python(self._frames[stack], python)
+
+    def _recorded(self, stack: Key) -> Iterable[tuple[int, int]]:
+        """The module's id and the return address of each native frame."""
+        row = self.definitions.stacks.get(stack)
+        return zip(row["modules"], row["addresses"], strict=False) if row else ()
 
     def calls(self, stack: Key) -> list[tuple[Module | None, int]]:
         """The module and an address within the call instruction, for each recorded frame."""
         return [
             (self.modules.get((stack[0], module)), address - 1)
-            for module, address in self._recorded.get(stack, [])
+            for module, address in self._recorded(stack)
         ]
 
     def frames(self, stack: Key) -> list[Frame]:
         """Innermost first, inlined calls included. Empty if the stack's definition was lost."""
         return self._frames.get(stack, [])
+
+    def user_path(self, stack: Key) -> list[Frame]:
+        """The user's call site, then its callers. The result is shared."""
+        if stack not in self._frames:
+            return []
+        if stack not in self._paths:
+            self._paths[stack] = user_path(self._frames[stack])
+        return self._paths[stack]
+
+    def _in_python(self, process: int, code: int, instruction: int) -> Frame | None:
+        key = (process, code, instruction)
+        if key not in self._python:
+            frame = _python_frame(self.definitions.python_code.get((process, code)), instruction)
+            self._python[key] = frame and self._with_text(process, frame)
+        return self._python[key]
 
     def _with_text(self, process: int, frame: Frame) -> Frame:
         if not frame.file or not frame.line or not is_users(frame):
@@ -106,17 +129,26 @@ class Stacks:
 
     def _walk(self, stack: Key) -> list[Frame]:
         frames: list[Frame] = []
-        for index, (module, address) in enumerate(self._recorded[stack]):
-            inner = (frames[-1].function or "?").rpartition("::")[2] if frames else None
-            key = (stack[0], module, address, inner)
-            if key not in self._jumps:
-                self._jumps[key] = self._find_jumps(*key)
-            for jump in self._jumps[key]:
-                frames += self._at(stack[0], module, jump)
-            frames += [
-                dataclasses.replace(f, index=index) for f in self._at(stack[0], module, address)
-            ]
+        inner = None
+        for index, (module, address) in enumerate(self._recorded(stack)):
+            key = (stack[0], module, address, inner, index)
+            if key not in self._steps:
+                self._steps[key] = self._step(*key)
+            own, inner = self._steps[key]
+            frames += own
         return frames
+
+    def _step(
+        self, process: int, module: int, address: int, inner: str | None, index: int
+    ) -> tuple[list[Frame], str]:
+        """The frames for one recorded frame, after those of any tail calls between it and the
+        function `inner`, and the name by which its caller knows it."""
+        key = (process, module, address, inner)
+        if key not in self._jumps:
+            self._jumps[key] = self._find_jumps(*key)
+        frames = [frame for jump in self._jumps[key] for frame in self._at(process, module, jump)]
+        frames += [dataclasses.replace(f, index=index) for f in self._at(process, module, address)]
+        return frames, (frames[-1].function or "?").rpartition("::")[2]
 
     def _at(self, process: int, module: int, address: int) -> list[Frame]:
         key = (process, module, address)

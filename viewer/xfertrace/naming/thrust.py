@@ -1,10 +1,11 @@
 """Thrust copies in assignments, constructors and iterators, far from any pointer in the text."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from xfertrace.naming.by_source import Lines, Reader, Readings
+from xfertrace.naming.by_source import Reader, Readings
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.places import is_users
+from xfertrace.naming.rivals import Lines
 from xfertrace.naming.scopes import Scope, Scopes
 from xfertrace.naming.source.calls import Call
 from xfertrace.naming.source.tokens import Token, closer, split
@@ -53,8 +54,14 @@ def _operands(scope: Scope, entered: str) -> list[tuple[list[Token], list[Token]
     return []
 
 
-def read_thrust(frames: Sequence[Frame], side: str, scopes: Scopes, lines_run: Lines) -> Readings:
-    reader = Reader(frames, scopes, lines_run)
+def read_thrust(
+    frames: Sequence[Frame],
+    side: str,
+    scopes: Scopes,
+    lines_run: Lines,
+    held_names: Collection[str] = (),
+) -> Readings:
+    reader = Reader(frames, scopes, lines_run, held_names)
     entry = entry_into_thrust(frames)
     scope = scopes.of(frames[entry[0]]) if entry else None
     if entry and scope and len(operands := _operands(scope, entry[1])) == 1:

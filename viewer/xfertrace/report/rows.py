@@ -1,5 +1,6 @@
 """The ranked arrays and their totals."""
 
+import functools
 import statistics
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -18,17 +19,17 @@ _SUMMED = (
 )
 
 
+# The rows of a recursive program have thousands of callers, at only a few places.
+@functools.lru_cache(maxsize=1 << 16)
+def _site(
+    file: str | None, line: int | None, function: str | None, module: bytes | None, text: str | None
+) -> Site:
+    path = None if module is None else printable(module)
+    return Site(file and printable(file), line, function, path, text)
+
+
 def sites_of(frames: Sequence[Frame]) -> list[Site]:
-    return [
-        Site(
-            f.file and printable(f.file),
-            f.line,
-            f.function,
-            printable(f.module.path) if f.module else None,
-            f.text,
-        )
-        for f in frames
-    ]
+    return [_site(f.file, f.line, f.function, f.module and f.module.path, f.text) for f in frames]
 
 
 def _weakest_basis(bases: Iterable[str]) -> str:

@@ -2,9 +2,10 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from xfertrace.components import first_of_each_component
 from xfertrace.naming.arrays import Array
 from xfertrace.report.rows import by_time
 from xfertrace.summary.model import Part
@@ -19,30 +20,10 @@ class JobArrays:
     ids: list[list[int]]
 
 
-def _firsts(arrays: Sequence[Array]) -> list[int]:
-    """For each, the first that a chain of shared keys leads to.
-
-    One rank may have seen that two calls copy one array, while another made only one of them.
-    """
-    parents = list(range(len(arrays)))
-
-    def root(index: int) -> int:
-        while parents[index] != index:
-            parents[index] = parents[parents[index]]
-            index = parents[index]
-        return index
-
-    owners: dict[Hashable, int] = {}
-    for index, array in enumerate(arrays):
-        for key in array.keys:
-            first, second = sorted((root(owners.setdefault(key, index)), root(index)))
-            parents[second] = first
-    return [root(index) for index in range(len(arrays))]
-
-
 def merge_arrays(parts: Sequence[Part]) -> JobArrays:
     owned = [(part.file, array) for part in parts for array in part.summary.arrays]
-    firsts = _firsts([array for _, array in owned])
+    # One rank may have seen that two calls copy one array, while another made only one of them.
+    firsts = first_of_each_component([array.keys for _, array in owned])
     merged: dict[int, Array] = {}
     for first, (file, array) in zip(firsts, owned, strict=True):
         if first not in merged:

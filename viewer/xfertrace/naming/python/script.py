@@ -1,6 +1,8 @@
 """One Python source file, and the nodes at recorded positions."""
 
 import ast
+import functools
+import itertools
 import warnings
 from collections.abc import Iterator
 
@@ -30,12 +32,24 @@ class Script:
             if isinstance(node, ast.Import | ast.ImportFrom)
             for alias in node.names
         }
+        self._calls_by_end: dict[tuple[int | None, int | None], list[ast.Call]] = {}
         self._calls = [node for node in nodes if isinstance(node, ast.Call)]
+        for call in self._calls:
+            self._calls_by_end.setdefault((call.end_lineno, call.end_col_offset), []).append(call)
+        self._stores: dict[_Function, dict[str, list[tuple[int, ast.Assign | None]]]] = {}
         self._by_span = {
             (node.lineno, node.end_lineno, (node.col_offset, node.end_col_offset)): node
             for node in reversed(nodes)
             if isinstance(node, ast.expr | ast.If | ast.While | ast.Assert)
         }
+
+    @functools.cached_property
+    def _calls_by_line(self) -> dict[int, list[ast.Call]]:
+        by_line: dict[int, list[ast.Call]] = {}
+        for call in self._calls:
+            for line in range(call.lineno, (call.end_lineno or 0) + 1):
+                by_line.setdefault(line, []).append(call)
+        return by_line
 
     def node_at(self, position: Position) -> ast.AST | None:
         """The outermost with just that span. None without columns."""
@@ -48,16 +62,11 @@ class Script:
     def calls_at(self, position: Position) -> list[ast.Call]:
         """Without columns, every call on the line."""
         if not position.columns:
-            return [c for c in self._calls if c.lineno <= position.line <= (c.end_lineno or 0)]
+            return list(self._calls_by_line.get(position.line, ()))
         # A method call over several lines starts at the method's name, so only its end is sure.
         end = (position.end_line, position.columns[1])
         start = (position.line, position.columns[0])
-        return [
-            call
-            for call in self._calls
-            if (call.end_lineno, call.end_col_offset) == end
-            and (call.lineno, call.col_offset) <= start
-        ]
+        return [c for c in self._calls_by_end.get(end, ()) if (c.lineno, c.col_offset) <= start]
 
     def _ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self._parents:
@@ -94,23 +103,27 @@ class Script:
         statement = next(a for a in self._ancestors(variable) if isinstance(a, ast.stmt))
         loops = [a for a in self._ancestors(variable) if isinstance(a, ast.For | ast.While)]
         last_line = (loops[-1] if loops else statement).end_lineno or 0
-        # `x = x.to(device)` stores after the copy, and `x = x.float()` stores the same array.
-        harmless = {
-            target
-            for node in ast.walk(function)
-            if isinstance(node, ast.Assign)
-            and (
-                node is statement or ast.unparse(array_in(node.value, self.imports)) == variable.id
-            )
-            for target in ast.walk(node)
-        }
-        return not any(
-            isinstance(node, ast.Name)
-            and (node.id, type(node.ctx)) == (variable.id, ast.Store)
-            and node.lineno <= last_line
-            and node not in harmless
-            for node in ast.walk(function)
-        )
+        # `x = x.to(device)` stores after the copy.
+        stores = self._stores_in(function).get(variable.id, ())
+        earlier = itertools.takewhile(lambda store: store[0] <= last_line, stores)
+        return all(assignment is statement for _, assignment in earlier)
+
+    def _stores_in(self, function: _Function) -> dict[str, list[tuple[int, ast.Assign | None]]]:
+        """By variable and in their order, the lines that give it another array, each with its
+        assignment if it is in one. `x = x.float()` stores the same array."""
+        if function not in self._stores:
+            stores = self._stores[function] = {}
+            names = (node for node in ast.walk(function) if isinstance(node, ast.Name))
+            for name in sorted(names, key=lambda name: name.lineno):
+                if not isinstance(name.ctx, ast.Store):
+                    continue
+                assignment = next(
+                    (a for a in self._ancestors(name) if isinstance(a, ast.Assign)), None
+                )
+                value = assignment and array_in(assignment.value, self.imports)
+                if not isinstance(value, ast.Name) or value.id != name.id:
+                    stores.setdefault(name.id, []).append((name.lineno, assignment))
+        return self._stores[function]
 
     def class_around(self, node: ast.AST) -> str | None:
         return next((a.name for a in self._ancestors(node) if isinstance(a, ast.ClassDef)), None)

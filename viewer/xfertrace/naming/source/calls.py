@@ -1,9 +1,11 @@
 """The calls in a source file, and how they stand to each other."""
 
 import bisect
-from collections.abc import Container, Iterator
+import functools
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
+from xfertrace.naming.source.branches import next_arms
 from xfertrace.naming.source.openacc import Directive, directives_in
 from xfertrace.naming.source.tokens import (
     CLOSING,
@@ -33,7 +35,16 @@ class Call:
     end: int
 
 
+def _has_any(numbers: Sequence[int], span: range) -> bool:
+    """`numbers` are sorted."""
+    first = bisect.bisect_left(numbers, span.start)
+    return first < len(numbers) and numbers[first] < span.stop
+
+
 class Source:
+    """It is asked about each call site in it, so no answer may take a pass over a function that
+    an earlier answer has made."""
+
     def __init__(self, file: str, content: bytes, macros: Container[str]) -> None:
         """A call of one of `macros` is not read, as the macro may move its arguments."""
         self.fortran = is_fortran(file)
@@ -42,7 +53,23 @@ class Source:
         self.directives = directives_in(lines, self.fortran)
         self._conditionals, self._macros = conditional_lines(lines), macros
         self._calls: dict[range, list[Call]] = {}
+        self._calls_by_callee: dict[range, dict[str, list[Call]]] = {}
+        self._functions: dict[int, range] = {}
+        self._assignments: dict[str, list[int]] = {}
         self._lines = [token.line for token in self.tokens]
+        self._directive_ends = [directive.last_line for directive in self.directives]
+
+    @functools.cached_property
+    def _indices(self) -> dict[str, list[int]]:
+        """Where each token's text occurs."""
+        indices: dict[str, list[int]] = {}
+        for index, token in enumerate(self.tokens):
+            indices.setdefault(token.text, []).append(index)
+        return indices
+
+    @functools.cached_property
+    def _next_arms(self) -> list[int]:
+        return next_arms([token.text for token in self.tokens], self.fortran)
 
     def _text(self, index: int) -> str:
         return self.tokens[index].text if 0 <= index < len(self.tokens) else ";"
@@ -60,7 +87,21 @@ class Source:
         return range(start, min(end, len(self.tokens)))
 
     def directive_at(self, line: int) -> Directive | None:
-        return next((d for d in self.directives if d.first_line <= line <= d.last_line), None)
+        directive = next(self._directives_from(line), None)
+        return directive if directive and directive.first_line <= line else None
+
+    def _directives_from(self, line: int) -> Iterator[Directive]:
+        """Those that end on that line or after it."""
+        first = bisect.bisect_left(self._directive_ends, line)
+        return (self.directives[index] for index in range(first, len(self.directives)))
+
+    def directives_in(self, span: range) -> list[Directive]:
+        """Those that stand just before one of those tokens."""
+        first, end = (
+            bisect.bisect_left(self.directives, index, key=lambda d: self.as_call(d).start)
+            for index in (span.start, span.stop)
+        )
+        return self.directives[first:end]
 
     def as_call(self, directive: Directive) -> Call:
         """A directive has no tokens. This stands just before those that follow it."""
@@ -71,8 +112,8 @@ class Source:
         """The tokens of the code that a compute construct covers."""
         start = self.as_call(directive).start
         if self.fortran and "loop" not in directive.words:
-            ends = (d for d in self.directives if d.words[:2] == ["end", directive.words[0]])
-            end = next((d for d in ends if d.first_line > directive.last_line), directive)
+            later = self._directives_from(directive.last_line + 1)
+            end = next((d for d in later if d.words[:2] == ["end", directive.words[0]]), directive)
             return range(start, self.as_call(end).start)
         depth = 0
         for index in range(start, len(self.tokens)):
@@ -89,6 +130,11 @@ class Source:
 
     def function_from(self, line: int) -> range:
         """The tokens of the function that is declared on a line."""
+        if line not in self._functions:
+            self._functions[line] = self._find_function(line)
+        return self._functions[line]
+
+    def _find_function(self, line: int) -> range:
         start = bisect.bisect_left(self._lines, line)
         for index in range(start, len(self.tokens)):
             text, after = self._text(index), self._text(index + 1)
@@ -110,6 +156,19 @@ class Source:
             self._calls[span] = list(self._find_calls(span))
         return self._calls[span]
 
+    def calls_to(self, function: str, span: range) -> list[Call]:
+        """With the declarations that call it as a constructor."""
+        if span not in self._calls_by_callee:
+            by_callee = self._calls_by_callee[span] = {}
+            for call in self.calls_in(span):
+                for callee in {call.name, self.type_before(call)}:
+                    by_callee.setdefault(callee, []).append(call)
+        return self._calls_by_callee[span].get(function, [])
+
+    def type_before(self, call: Call) -> str:
+        """`Buffer name(arguments)` calls a constructor, and this is then its class."""
+        return self._text(call.start - 1)
+
     def _find_calls(self, span: range) -> Iterator[Call]:
         for index in span:
             token = self.tokens[index]
@@ -129,7 +188,7 @@ class Source:
                 yield Call(token.text, arguments, self._receiver(index), index, end)
 
     def has_conditional(self, after_line: int, before_line: int) -> bool:
-        return any(after_line < line < before_line for line in self._conditionals)
+        return _has_any(self._conditionals, range(after_line + 1, before_line))
 
     def covers(self, call: Call, line: int) -> bool:
         return self.tokens[call.start].line <= line <= self.tokens[call.end].line
@@ -148,44 +207,30 @@ class Source:
 
     def is_assigned(self, variable: str, span: range) -> bool:
         """Whether it may be given another value, and not only moved along."""
-        for index in span:
-            if self._text(index) != variable or self._text(index - 1) in (".", "->", "%", "*"):
-                continue
-            before, after = self._text(index - 1), self._text(index + 1)
-            is_moved = self._text(index + 2) == variable and self._text(index + 3) in ("+", "-")
-            is_lent = before == "&" and self._text(index - 2) in ("(", ",") and after in (")", ",")
-            if (after in ("=", "=>") and not is_moved) or is_lent:
-                return True
-            if "swap" in (self._text(index - 2), self._text(index - 4)):
-                return True
-        return False
+        if variable not in self._assignments:
+            uses = self._indices.get(variable, [])
+            self._assignments[variable] = [index for index in uses if self._assigns(index)]
+        return _has_any(self._assignments[variable], span)
+
+    def _assigns(self, index: int) -> bool:
+        before, variable, after = (self._text(index + step) for step in (-1, 0, 1))
+        if before in (".", "->", "%", "*"):
+            return False
+        is_moved = self._text(index + 2) == variable and self._text(index + 3) in ("+", "-")
+        is_lent = before == "&" and self._text(index - 2) in ("(", ",") and after in (")", ",")
+        is_swapped = "swap" in (self._text(index - 2), self._text(index - 4))
+        return (after in ("=", "=>") and not is_moved) or is_lent or is_swapped
 
     def before(self, call: Call, function: range) -> range:
         """The tokens that can run before a call: with a loop ahead of it, those after it too."""
         ahead = range(function.start, call.start)
-        return function if any(self._text(i) in ("for", "while", "do") for i in ahead) else ahead
+        loops = (self._indices.get(word, []) for word in ("for", "while", "do"))
+        return function if any(_has_any(starts, ahead) for starts in loops) else ahead
+
+    def next_arm(self, call: Call) -> int:
+        """The index of the token beyond which a later call may be on another arm of a branch."""
+        return self._next_arms[call.end + 1]
 
     def are_alternatives(self, one: Call, other: Call) -> bool:
         """Whether they may be on two arms of a branch. Only such calls can be merged into one."""
-        first, last = sorted((one, other), key=lambda call: call.start)
-        depth = lowest = 0
-        is_at_exit = True
-        for index in range(first.end + 1, last.start):
-            text = self._text(index)
-            if depth == lowest:
-                if text in (":", "case", "return", "break", "continue", "goto"):
-                    return True
-                if text in ("else", "elseif") and (is_at_exit or self.fortran):
-                    return True
-                is_at_exit = text in (")", "}", ";") and (is_at_exit or text == "}")
-            opens, closes = self._nesting(index)
-            depth += opens - closes
-            lowest = min(lowest, depth)
-        return False
-
-    def _nesting(self, index: int) -> tuple[bool, bool]:
-        text = self._text(index)
-        if not self.fortran:
-            return text in OPENING, text in CLOSING
-        ends_if = text == "endif" or (text == "end" and self._text(index + 1) == "if")
-        return text in OPENING or text == "then", text in CLOSING or ends_if
+        return self.next_arm(one) < other.start or self.next_arm(other) < one.start

@@ -1,5 +1,6 @@
 """Which arguments of each copying function are its source and its target."""
 
+import functools
 import re
 
 # A pattern for the name, then the two positions. None: the function has no such argument.
@@ -37,6 +38,7 @@ _PATTERNS = [
 ]
 
 
+@functools.lru_cache(maxsize=4096)
 def position_of(function: str, side: str) -> int | None:
     for pattern, source, target in _PATTERNS:
         if pattern.fullmatch(function):

@@ -1,0 +1,103 @@
+"""Which calls of a function pass a copy's pointer on, and in which of their expressions."""
+
+from collections.abc import Hashable, Sequence
+from typing import Protocol
+
+from xfertrace.naming.scopes import Scope
+from xfertrace.naming.source.calls import Call, Source
+from xfertrace.naming.source.expressions import Path
+from xfertrace.naming.source.signatures import position_of
+from xfertrace.naming.source.tokens import Token
+
+
+class Argument(Protocol):
+    @property
+    def key(self) -> Hashable:
+        """Equal for those that have the same `calls_in` and `tokens_in`."""
+
+    def calls_in(self, source: Source, span: range) -> Sequence[Call]:
+        """Those that may be to the right function."""
+
+    def tokens_in(self, source: Source, call: Call) -> list[Token] | None:
+        """The expression that the pointer is read from. None if the call has no such argument."""
+
+    def __call__(self, scope: Scope, call: Call) -> Path | None:
+        """The variable that holds the pointer, if the call is to the right function."""
+
+
+def _argument_at(
+    source: Source, call: Call, position: int | None, keyword: str = ""
+) -> list[Token] | None:
+    by_keyword = [a for a in call.arguments if source.fortran and a[1:] and a[1].text == "="]
+    for argument in by_keyword:
+        if argument[0].text == keyword:
+            return argument[2:]
+    if position is None or position >= len(call.arguments) - len(by_keyword):
+        return None
+    return call.arguments[position]
+
+
+class SideOfCopy:
+    """The source or the target, in a call of a GPU API."""
+
+    def __init__(self, side: str) -> None:
+        self.key = self._side = side
+
+    def calls_in(self, source: Source, span: range) -> Sequence[Call]:
+        return source.calls_in(span)
+
+    def tokens_in(self, source: Source, call: Call) -> list[Token] | None:
+        return _argument_at(source, call, position_of(call.name, self._side))
+
+    def __call__(self, scope: Scope, call: Call) -> Path | None:
+        tokens = self.tokens_in(scope.source, call)
+        return scope.variable_in(tokens) if tokens else None
+
+
+class PassedTo:
+    """What a helper's caller gives for `path`, which starts at a parameter or at `this`."""
+
+    def __init__(self, callee: Scope, path: Path) -> None:
+        self._function = (callee.frame.function or "").rpartition("::")[2]
+        self._parameters = callee.parameters
+        self._path = path
+        self._index = None if callee.is_own_object(path) else self._parameters.index(path.root)
+        self.key = (self._function, len(self._parameters), self._index, path.root)
+
+    def calls_in(self, source: Source, span: range) -> Sequence[Call]:
+        # A lambda is called by the name of the variable that holds it.
+        if self._function == "operator()":
+            return source.calls_in(span)
+        return source.calls_to(self._function, span)
+
+    def _position_in(self, source: Source, call: Call) -> int | None:
+        """None if the pointer comes with the object that the helper is called on."""
+        if self._index is None:
+            return None
+        # A Fortran procedure that is bound to a type gets its object first, unless `nopass`.
+        is_bound = bool(source.fortran and call.receiver)
+        position = self._index - (is_bound and len(call.arguments) < len(self._parameters))
+        return position if position >= 0 else None
+
+    def tokens_in(self, source: Source, call: Call) -> list[Token] | None:
+        if (position := self._position_in(source, call)) is not None:
+            return _argument_at(source, call, position, self._path.root)
+        is_constructed = source.type_before(call) == self._function
+        return [source.tokens[call.start]] if is_constructed else call.receiver
+
+    def __call__(self, scope: Scope, call: Call) -> Path | None:
+        source, path = scope.source, self._path
+        is_lambda = self._function == "operator()" and call.name in scope.declared
+        is_constructed = source.type_before(call) == self._function
+        if call.name != self._function and not is_lambda and not is_constructed:
+            return None
+        if self._position_in(source, call) is not None:
+            outer = scope.variable_in(self.tokens_in(source, call) or [])
+            return outer and outer.then(path.members)
+        if is_constructed:
+            return Path(call.name, is_address=True).then(path.members)
+        if not call.receiver:
+            return None if is_lambda else path
+        outer = scope.variable_in(call.receiver[:-1])
+        members = path.members.removeprefix("->").removeprefix("%")
+        return outer and outer.then(call.receiver[-1].text + members if members else "")

@@ -1,0 +1,63 @@
+"""The macros that a source file may have, with those of its headers."""
+
+import itertools
+import os
+from collections.abc import Container
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from xfertrace.naming.source.tokens import decoded, includes_in, macros_in
+from xfertrace.naming.source_files import SourceFiles
+
+_HEADER_PLACES = (".", "include", "..", "../include")
+_MOST_HEADERS = 500
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """The macros that any of some files define."""
+
+    files: set[str]
+    defined_in: dict[str, set[str]]
+
+    def __contains__(self, name: object) -> bool:
+        definers = self.defined_in.get(name) if isinstance(name, str) else None
+        return bool(definers and not definers.isdisjoint(self.files))
+
+
+class Macros:
+    """A program's sources share their headers, so each header is read once for them all."""
+
+    def __init__(self, files: SourceFiles) -> None:
+        self._files = files
+        self._defined_in: dict[str, set[str]] = {}
+        self._includes: dict[str, list[str]] = {}
+        self._headers: dict[str, list[str]] = {}
+
+    def of(self, source: str) -> Container[str]:
+        """With those of the headers that can be found without the compiler's search path."""
+        files, seen = [source], {source}
+        for file in files:
+            self._read(file)
+            if room := _MOST_HEADERS - len(files):
+                new = [header for header in self._headers_of(file) if header not in seen][:room]
+                files += new
+                seen.update(new)
+        return _Seen(seen, self._defined_in)
+
+    def _read(self, file: str) -> None:
+        if file not in self._includes:
+            text = decoded(self._files.read_as_it_is(file) or b"")
+            self._includes[file] = includes_in(text)
+            for macro in macros_in(text):
+                self._defined_in.setdefault(macro, set()).add(file)
+
+    def _headers_of(self, file: str) -> list[str]:
+        if file not in self._headers:
+            paths = dict.fromkeys(
+                os.path.normpath(PurePosixPath(file).parent / place / header)
+                for header, place in itertools.product(self._includes[file], _HEADER_PLACES)
+            )
+            found = filter(self._files.read_as_it_is, paths)
+            self._headers[file] = list(itertools.islice(found, _MOST_HEADERS))
+        return self._headers[file]

@@ -1,0 +1,136 @@
+"""The calls that a compiler may have merged with the one that a stack shows.
+
+A call's rivals are on other arms of a branch, on lines that no recorded stack passes through. Each
+of a function's thousand calls can have hundreds, of which only a few bear on its name. This finds
+those few without a look at the others.
+"""
+
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from xfertrace.naming.source.calls import Call, Source
+from xfertrace.naming.source.tokens import Token
+
+_Item = TypeVar("_Item")
+
+Lines = Container[tuple[str | None, int | None]]
+
+
+@dataclass(frozen=True)
+class Rival(Generic[_Item]):
+    """`item` is a call or a directive, and `call` is where that stands among the tokens."""
+
+    item: _Item
+    call: Call
+    lines: range
+    # The expressions that its variable is read from.
+    expressions: Sequence[Sequence[Token]]
+    # All else that its reading depends on.
+    form: Hashable
+
+
+class _OnOtherArms(Generic[_Item]):
+    """Items that each have calls, in the two orders that `Source.are_alternatives` compares."""
+
+    def __init__(self, source: Source, items: Sequence[tuple[_Item, Sequence[Call]]]) -> None:
+        self._source = source
+        # The item that is an alternative to the most calls comes last, where it is cheap to drop.
+        self._by_start = [(item, max(calls, key=lambda c: c.start)) for item, calls in items]
+        self._by_start.sort(key=lambda entry: entry[1].start)
+        self._by_arm = [(item, min(calls, key=source.next_arm)) for item, calls in items]
+        self._by_arm.sort(key=lambda entry: -source.next_arm(entry[1]))
+
+    def __bool__(self) -> bool:
+        return bool(self._by_start and self._by_arm)
+
+    def than(self, call: Call, is_gone: Callable[[_Item], bool]) -> Iterator[_Item]:
+        """An item can come twice. One that is gone is dropped for good."""
+        for entries in (self._by_start, self._by_arm):
+            for index in reversed(range(len(entries))):
+                item, own = entries[index]
+                if not self._source.are_alternatives(call, own):
+                    break
+                if is_gone(item):
+                    del entries[index]
+                else:
+                    yield item
+
+
+def _last_names(tokens: Sequence[Token]) -> Iterator[str]:
+    """The identifiers that a path in an expression can end in: `rho`, but not `grid`, of
+    `grid.rho`. Before a method's name, one still can, as in `values.data()`."""
+    for index, token in enumerate(tokens):
+        after = [following.text for following in tokens[index + 1 : index + 4]]
+        has_member = after[1:] and after[0] in (".", "->", "%") and after[2:] not in (["("], ["<"])
+        if token.is_name and not has_member:
+            yield token.text
+
+
+def _likeness(rival: Rival[_Item], source: Source, function: range) -> Hashable:
+    """Equal for rivals that give the same variable, whichever call they are the rivals of. Offsets
+    are dropped from a name, so the values of numbers do not count."""
+    before = source.before(rival.call, function)
+    return rival.form, *(
+        tuple(
+            "0" if token.text[0].isdigit() else (token.text, source.is_assigned(token.text, before))
+            for token in expression
+        )
+        for expression in rival.expressions
+    )
+
+
+class Rivals(Generic[_Item]):
+    """Those of one function that pass a pointer in one way. `lines_run` may grow while it is in
+    use, as it does for notify lines."""
+
+    def __init__(
+        self,
+        rivals: Iterable[Rival[_Item]],
+        source: Source,
+        function: range,
+        file: str | None,
+        lines_run: Lines,
+    ) -> None:
+        self._file, self._lines_run = file, lines_run
+        by_likeness: dict[Hashable, list[Rival[_Item]]] = {}
+        for rival in rivals:
+            if not self._has_run(rival):
+                by_likeness.setdefault(_likeness(rival, source, function), []).append(rival)
+        # Rivals that are alike are a group, and any one of them stands for the rest.
+        self._by_last_name: dict[str, list[_OnOtherArms[Rival[_Item]]]] = {}
+        groups = []
+        for alike in by_likeness.values():
+            group = _OnOtherArms(source, [(rival, [rival.call]) for rival in alike])
+            groups.append((group, [rival.call for rival in alike]))
+            names = {name for tokens in alike[0].expressions for name in _last_names(tokens)}
+            # A method that is called without an object is called on `this`.
+            for name in names or {"this"}:
+                self._by_last_name.setdefault(name, []).append(group)
+        self._groups = _OnOtherArms(source, groups)
+
+    def _has_run(self, rival: Rival[_Item]) -> bool:
+        return any((self._file, line) in self._lines_run for line in rival.lines)
+
+    def of(
+        self, written: Sequence[Call], names: Iterable[str], is_enough: Callable[[], bool]
+    ) -> Iterator[_Item]:
+        """The rivals of the first written call, none of them written. First come all whose variable
+        can end in one of `names`, and then others until `is_enough`."""
+        starts = {call.start for call in written}
+        seen = set()
+
+        def one_of(group: _OnOtherArms[Rival[_Item]]) -> list[_Item]:
+            if group in seen:
+                return []
+            seen.add(group)
+            rivals = group.than(written[0], self._has_run)
+            return next(([r.item] for r in rivals if r.call.start not in starts), [])
+
+        for name in sorted(names):
+            for group in self._by_last_name.get(name, ()):
+                yield from one_of(group)
+        for group in self._groups.than(written[0], lambda group: not group):
+            if is_enough():
+                return
+            yield from one_of(group)
