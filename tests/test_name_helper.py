@@ -1,6 +1,7 @@
 """The process that names the arrays of notify lines must not touch the program."""
 
 import contextlib
+import os
 import re
 import sys
 import time
@@ -29,6 +30,18 @@ try:
     os.waitpid(-1, os.WNOHANG)
 except ChildProcessError:
     print(len(signals), os.getpid())
+"""
+
+# The helper cannot start before the first copy has returned.
+IMPATIENT = """
+import pathlib, time, torch
+first, later = torch.Tensor(1), torch.Tensor(2)
+first.cuda()
+open("gate", "w").close()
+for _ in range(600):
+    if "variable=later" not in pathlib.Path("errors").read_text():
+        time.sleep(0.1)
+        later.cuda()
 """
 
 
@@ -73,3 +86,17 @@ def test_without_a_helper_there_is_one_warning_and_the_lines_go_on(tmp_path, pyt
     errors = run(tmp_path, script, XFERTRACE_PYTHON=python).stderr
     assert errors.count("notify lines will have no names") == 1
     assert len(re.findall(r"file=\? function=\? line=\? .* variable=\? ", errors)) == 2
+
+
+def test_the_program_goes_on_without_a_late_helper_and_has_names_once_it_catches_up(tmp_path):
+    late = tmp_path / "late"
+    late.write_text(f'#!/bin/sh\ncat {tmp_path}/gate\nexec {sys.executable} "$@"\n')
+    late.chmod(0o700)
+    os.mkfifo(tmp_path / "gate")
+    (tmp_path / "train.py").write_text(IMPATIENT)
+    command = ("sh", "-c", 'exec "$0" train.py 2>errors', sys.executable)
+    record(tmp_path, *command, env=ENV | {"XFERTRACE_PYTHON": late}, cwd=tmp_path)
+    errors = (tmp_path / "errors").read_text()
+    assert errors.count("the program has waited long enough") == 1
+    variables = re.findall(r"variable=(\S+)", errors)
+    assert variables == ["?"] * (len(variables) - 1) + ["later"]

@@ -72,10 +72,11 @@ LiveNames live_names(const event::Call& call, uint64_t id, bool was_searched) {
   if (const auto known = answers.by_question.find(question); known != answers.by_question.end()) {
     return known->second;
   }
-  if (answers.helper.has_failed()) return {};
+  if (!answers.helper.may_ask()) return {};
   const std::optional<std::string> answer = answers.helper.ask(request_for(call, id));
   emit_stall(pb::Stall::Reason::NAMING, start);
   if (answer) return answers.by_question[question] = parse_answer(*answer);
+  if (!answers.helper.has_failed()) return {};
   Unsent& unsent = ProcessLocal<Unsent>::get();
   const std::lock_guard unsent_lock(unsent.mutex);
   unsent.is_wanted = false;

@@ -8,9 +8,11 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <utility>
 #include <vector>
 
 #include "loader/real_symbols.h"
@@ -28,8 +30,11 @@ extern "C" int libc_clone(int (*body)(void*), void* stack, int flags, void* argu
 namespace xfertrace {
 namespace {
 
-// Reading a large program's DWARF can take many seconds.
-constexpr uint64_t kPatience = 60 * kSecond;
+// Starting Python and reading a large program's DWARF can take seconds. The program waits this long
+// for one answer at most, and for all of them together this long and a tenth of its run.
+constexpr uint64_t kLongestWait = 10 * kSecond;
+// With less time left than this, an answer would likely be late, so none is asked for.
+constexpr uint64_t kShortestWait = 100 * kMillisecond;
 
 bool is_executable(const std::string& path) { return access(path.c_str(), X_OK) == 0; }
 
@@ -110,8 +115,10 @@ bool adopts_orphans() {
 bool wait_for(const Descriptor& socket, short event, uint64_t deadline) {
   if (errno != EAGAIN && errno != EINTR) return false;
   pollfd wanted{socket.number(), event, 0};
-  poll(&wanted, 1, kSecond / kMillisecond);
-  return now() < deadline;
+  const uint64_t start = now();
+  if (start >= deadline) return false;
+  poll(&wanted, 1, static_cast<int>((deadline - start) / kMillisecond) + 1);
+  return true;
 }
 
 }  // namespace
@@ -150,30 +157,57 @@ const char* NameHelper::exchange(std::string_view request, std::string& answer) 
       maker.pid != getpid()) {
     return kNoAnswer;
   }
-  const uint64_t deadline = now() + kPatience;
+  const uint64_t start = now();
+  // The helper needs every definition, so a request that cannot be sent whole is a failure.
   while (!request.empty()) {
     const ssize_t sent = send(helper.number(), request.data(), request.size(), MSG_NOSIGNAL);
-    if (sent < 0 && !wait_for(helper, POLLOUT, deadline)) return kNoAnswer;
+    if (sent < 0 && !wait_for(helper, POLLOUT, start + kLongestWait)) return kNoAnswer;
     request.remove_prefix(std::max<ssize_t>(sent, 0));
   }
   shutdown(helper.number(), SHUT_WR);
+  const uint64_t deadline = start + patience();
   std::array<char, 4096> block{};
   for (ssize_t got = 0; (got = recv(helper.number(), block.data(), block.size(), 0)) != 0;) {
-    if (got < 0 && !wait_for(helper, POLLIN, deadline)) return kNoAnswer;
+    if (got < 0 && !wait_for(helper, POLLIN, deadline)) {
+      answer.clear();
+      return now() >= deadline ? nullptr : kNoAnswer;
+    }
     answer.append(block.data(), std::max<ssize_t>(got, 0));
   }
   return answer.ends_with('\n') ? nullptr : kNoAnswer;
 }
 
+uint64_t NameHelper::patience() const {
+  const uint64_t allowed = kLongestWait + (now() - start_time()) / 10;
+  return std::min(kLongestWait, allowed - std::min(allowed, waited_));
+}
+
+void NameHelper::warn_of_lateness() {
+  if (std::exchange(has_warned_, true)) return;
+  say("some notify lines will have no names: the program has waited long enough for them");
+}
+
+bool NameHelper::may_ask() {
+  if (has_failed_) return false;
+  if (patience() >= kShortestWait) return true;
+  warn_of_lateness();
+  return false;
+}
+
 std::optional<std::string> NameHelper::ask(std::string_view request) {
-  if (has_failed_) return std::nullopt;
   const Uncancellable uncancellable;
+  const uint64_t began = now();
   std::string answer;
   const char* why_not = address_size_ == 0 ? start() : nullptr;
   if (why_not == nullptr) why_not = exchange(request, answer);
-  if (why_not == nullptr) return answer;
-  has_failed_ = true;
-  say(std::string("notify lines will have no names: ") + why_not);
+  waited_ += now() - began;
+  if (why_not != nullptr) {
+    has_failed_ = true;
+    say(std::string("notify lines will have no names: ") + why_not);
+    return std::nullopt;
+  }
+  if (!answer.empty()) return answer;
+  warn_of_lateness();
   return std::nullopt;
 }
 

@@ -29,7 +29,8 @@ def serve_names(pid: int, started: int) -> None:
     listener.settimeout(_CHECK_EVERY_SECONDS)
     names = LiveNames(started)
     while _is_running(pid):
-        with contextlib.suppress(TimeoutError), listener.accept()[0] as connection:
+        # The recorder hangs up on an answer that is late.
+        with contextlib.suppress(TimeoutError, ConnectionError), listener.accept()[0] as connection:
             peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
             if _CREDENTIALS.unpack(peer)[0] == pid:
                 with connection.makefile("rb") as request:
