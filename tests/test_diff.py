@@ -15,6 +15,7 @@ from xfertrace.changes.gate import limit_from
 from xfertrace.changes.sides import choose_sides
 from xfertrace.changes.terminal import print_diff
 from xfertrace.report.build import build_report
+from xfertrace.report.model import Site
 from xfertrace.report.rows import totals_of
 from xfertrace.trace.jobs import select
 
@@ -274,3 +275,57 @@ def test_python_takes_paths_and_open_traces(traces):
     diff = xfertrace.diff(str(traces / "fixed"), xfertrace.open(traces / "slow"), fail_over=10)
     assert (diff.totals["HtoD"].copies.change, diff.gate.result) == (21, "failed")
     assert "failed: HtoD: copies grew from 3 to 24" in str(diff)
+
+
+def with_rows(report, *rows, skipped_searches=True):
+    """Each row is a name or None, the text of its call, its copies, and any other values."""
+    arrays = []
+    for number, (name, call, copies, others) in enumerate(rows, 1):
+        sites = [Site("solver.c", 1, "step", "app", call)]
+        row = dataclasses.replace(
+            report.arrays[0],
+            id=number,
+            name=name or str(sites[0]),
+            device_name="pool",
+            named_by="value" if name else "site",
+            sites=sites,
+            callers=sites,
+            copies=copies,
+            bytes=64 * copies,
+        )
+        arrays.append(dataclasses.replace(row, **others))
+    return dataclasses.replace(
+        report,
+        arrays=arrays,
+        totals=totals_of(arrays),
+        findings=[],
+        skipped_searches=skipped_searches,
+    )
+
+
+@pytest.mark.parametrize(
+    ("unsearched", "summed"),
+    [
+        (lambda copies: (None, "PUT(rho)", copies, {}), "arrays copied in step (solver.c:1)"),
+        (lambda copies: ("rho", "PUT(rho)", copies, {"device_name": None}), "rho"),
+    ],
+)
+def test_rows_that_differ_by_skipped_searches_are_summed(reports, unsearched, summed):
+    def run(named, unnamed, halo=10, **options):
+        rows = [("rho", "PUT(rho)", named, {}), ("halo", "PUT(halo)", halo, {})]
+        return with_rows(reports["slow"], *rows, unsearched(unnamed), **options)
+
+    def excesses(before, after):
+        return {excess.subject for excess in gate(before, after, 0, per="array").excesses}
+
+    arrays = build_diff(run(60, 40), run(30, 70)).arrays
+    assert {array.name: (array.copies.before, array.copies.after) for array in arrays} == {
+        summed: (100, 100),
+        "halo": (10, 10),
+    }
+    assert excesses(run(60, 40), run(30, 70)) == set()
+    assert excesses(run(60, 40), run(30, 71)) == {f"HtoD {summed}"}
+    assert excesses(run(60, 40), run(30, 69, halo=11)) == {"HtoD halo"}
+    assert excesses(run(60, 40, skipped_searches=False), run(70, 30, skipped_searches=False)) == {
+        "HtoD rho"
+    }

@@ -11,8 +11,14 @@ namespace xfertrace {
 // Bounds the time that a process gives to one kind of search: 100 ms, and a hundredth of its run.
 class Budget {
  public:
-  [[nodiscard]] bool has_time() const {
-    return spent_ <= 100 * kMillisecond + (now() - start_time()) / 100;
+  // Ask only for a search that is due. The trace tells of the first refusal, because from then on
+  // it is a matter of timing which copies get a name.
+  [[nodiscard]] bool has_time() {
+    if (spent_ <= 100 * kMillisecond + (now() - start_time()) / 100) return true;
+    if (!has_refused_ && !has_refused_.exchange(true)) {
+      emit(event::Loss{pb::Loss::Kind::SKIPPED_SEARCH});
+    }
+    return false;
   }
 
   // For a search that has taken from `start` until now.
@@ -23,6 +29,7 @@ class Budget {
 
  private:
   std::atomic<uint64_t> spent_{0};
+  std::atomic<bool> has_refused_{false};
 };
 
 }  // namespace xfertrace

@@ -3,8 +3,9 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-from xfertrace.changes.matching import Match, base_name, calls, home, match_rows
+from xfertrace.changes.matching import Match, base_name, calls, home, match_rows, plain_name
 from xfertrace.changes.model import ArrayChange, Change
+from xfertrace.changes.unsearched import summed_where_unsearched
 from xfertrace.report.model import ArrayRow
 
 
@@ -47,12 +48,15 @@ def _notes(match: Match) -> list[str]:
         notes = [match.weakness, *_differences(match.before[0], match.after[0])]
         return list(dict.fromkeys(filter(None, notes)))
     if match.before and match.after:
-        return [f"rows summed: {len(match.before)} before, {len(match.after)} after"]
+        reason = ["the recorder had no time to name all their copies"] * match.lacks_searches
+        return [f"rows summed: {len(match.before)} before, {len(match.after)} after", *reason]
     return []
 
 
 def _name(match: Match) -> str:
     first, *others = match.after or match.before
+    if match.lacks_searches and len(set(map(plain_name, match.before + match.after))) > 1:
+        return f"arrays copied in {first.sites[0]}" if first.sites else "arrays"
     if any(other.name != first.name for other in others) and first.named_by == "site":
         return f"unnamed in {scope}" if (scope := _scope(first)) else "unnamed"
     return first.name
@@ -63,7 +67,12 @@ def _weight(array: ArrayChange) -> tuple[bool, int]:
     return bool(array.bytes.change or array.copies.change), abs(array.time_ns.change)
 
 
-def array_changes(before: Sequence[ArrayRow], after: Sequence[ArrayRow]) -> list[ArrayChange]:
+def array_changes(
+    before: Sequence[ArrayRow], after: Sequence[ArrayRow], skipped_searches: bool = False
+) -> list[ArrayChange]:
+    matches = match_rows(before, after)
+    if skipped_searches:
+        matches = summed_where_unsearched(list(matches))
     changes = [
         ArrayChange(
             **vars(Change.between(match.before, match.after)),
@@ -74,6 +83,6 @@ def array_changes(before: Sequence[ArrayRow], after: Sequence[ArrayRow]) -> list
             before=match.before,
             after=match.after,
         )
-        for match in match_rows(before, after)
+        for match in matches
     ]
     return sorted(changes, key=_weight, reverse=True)

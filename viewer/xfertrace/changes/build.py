@@ -31,7 +31,9 @@ def build_diff(before: Report, after: Report, limit: Limit | None = None) -> Dif
         for direction in DIRECTIONS
         if direction in before.totals or direction in after.totals
     }
-    arrays = array_changes(before.arrays, after.arrays)
+    arrays = array_changes(
+        before.arrays, after.arrays, before.skipped_searches or after.skipped_searches
+    )
     obstacles = list(about_the_same_run(before, after))
     if limit and not limit.allows_incomplete:
         obstacles += about_missing_copies(before, after)

@@ -27,19 +27,28 @@ class _Subject:
         return self.kind == other.kind and (has_none or bool(set(self.arrays) & set(other.arrays)))
 
 
-def _places(findings: Sequence[Finding], arrays: Sequence[ArrayChange], side: str) -> list[int]:
-    places = {row.id: place for place, array in enumerate(arrays) for row in getattr(array, side)}
-    return [places[number] for finding in findings for number in finding.array_ids]
+class _Places:
+    """Where in the diff each row of one side is."""
+
+    def __init__(self, arrays: Sequence[ArrayChange], side: str) -> None:
+        self._by_id = {
+            row.id: place for place, array in enumerate(arrays) for row in getattr(array, side)
+        }
+
+    def of(self, findings: Sequence[Finding]) -> list[int]:
+        return [self._by_id[number] for finding in findings for number in finding.array_ids]
 
 
 def _names(places: Sequence[int], arrays: Sequence[ArrayChange]) -> list[str]:
     return list(dict.fromkeys(arrays[place].name for place in places))
 
 
-def _subjects(before: Report, after: Report, arrays: Sequence[ArrayChange]) -> list[_Subject]:
-    subjects = [_Subject(f.kind, _places([f], arrays, "before"), [f], []) for f in before.findings]
+def _subjects(
+    before: Report, after: Report, in_before: _Places, in_after: _Places
+) -> list[_Subject]:
+    subjects = [_Subject(f.kind, in_before.of([f]), [f], []) for f in before.findings]
     for finding in after.findings:
-        own = _Subject(finding.kind, _places([finding], arrays, "after"), [], [finding])
+        own = _Subject(finding.kind, in_after.of([finding]), [], [finding])
         for other in [s for s in subjects if s.before and s.is_shared_with(own)]:
             subjects.remove(other)
             own.before += other.before
@@ -72,7 +81,7 @@ def _manner(rows: Sequence[ArrayRow]) -> list[tuple[int, int, int, str]]:
 
 def _sameness(subject: _Subject, arrays: Sequence[ArrayChange]) -> str | None:
     """A finding needs a share of the run, so the fix of another one can bring it out."""
-    own = [arrays[place] for place in subject.arrays]
+    own = [arrays[place] for place in set(subject.arrays)]
     is_same = own and all(_manner(array.before) == _manner(array.after) for array in own)
     if is_same and subject.kind in _VISIBLE_KINDS:
         return "Its arrays are copied as before, and only their share of the time differs"
@@ -83,23 +92,24 @@ def finding_changes(
     before: Report, after: Report, arrays: Sequence[ArrayChange]
 ) -> list[FindingChange]:
     changes = []
-    for subject in _subjects(before, after, arrays):
+    in_before, in_after = _Places(arrays, "before"), _Places(arrays, "after")
+    for subject in _subjects(before, after, in_before, in_after):
         if subject.before and subject.after:
             status, doubt = "stayed", None
         elif subject.before:
             status, doubt = "went", _blindness(subject.kind, before, after, "AFTER")
         else:
             status, doubt = "came", _blindness(subject.kind, after, before, "BEFORE")
-        earlier = _places(subject.before, arrays, "before")
-        later = _places(subject.after, arrays, "after")
+        earlier, later = in_before.of(subject.before), in_after.of(subject.after)
+        shared = set(earlier) & set(later)
         is_kept = status == "stayed"
         changes.append(
             FindingChange(
                 kind=subject.kind,
                 status=status,
                 arrays=_names(later or earlier, arrays),
-                left=_names([p for p in earlier if is_kept and p not in later], arrays),
-                joined=_names([p for p in later if is_kept and p not in earlier], arrays),
+                left=_names([p for p in earlier if is_kept and p not in shared], arrays),
+                joined=_names([p for p in later if is_kept and p not in shared], arrays),
                 doubt=None if is_kept else doubt or _sameness(subject, arrays),
                 before=subject.before,
                 after=subject.after,

@@ -4,6 +4,7 @@ An edit moves lines, addresses and folders, so the evidence is what outlives it:
 and the text of calls. Each kind of evidence counts only where it points to one row on each side.
 """
 
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -21,12 +22,15 @@ class Match:
     after: list[ArrayRow] = field(default_factory=list)
     # Set if the evidence could also fit two different arrays.
     weakness: str | None = None
+    # Set if it holds the rows of several matches, as unsearched.py says.
+    lacks_searches: bool = False
 
     @property
     def is_pair(self) -> bool:
         return len(self.before) == len(self.after) == 1
 
 
+@functools.lru_cache(maxsize=4096)
 def base_name(path: str | None) -> str:
     return PurePosixPath(path or "").name
 
@@ -47,10 +51,16 @@ def home(row: ArrayRow) -> tuple[str, str]:
     return site.function or "", site.file or ""
 
 
+@functools.lru_cache(maxsize=1 << 16)
+def call_text(function: str | None, source: str | None) -> Hashable:
+    """What an edit elsewhere, or a new layout, leaves of a call site."""
+    return function, "".join((source or "").split())
+
+
 def _text(sites: Sequence[Site]) -> Hashable | None:
     if not any(site.source for site in sites):
         return None
-    return tuple((site.function, "".join((site.source or "").split())) for site in sites)
+    return tuple(call_text(site.function, site.source) for site in sites)
 
 
 def calls(row: ArrayRow) -> Hashable | None:
@@ -121,8 +131,13 @@ class _Matcher:
                 self._taken[0].update(row.id for row in group.before)
                 self._taken[1].update(row.id for row in group.after)
 
+    def groups(self, rows: Match, key: _Key) -> list[Match]:
+        """None once a side has no row left to match, as keys are costly for deep stacks."""
+        left = self.left_of(rows)
+        return _grouped(rows, key) if left.before and left.after else []
+
     def pair(self, rows: Match, key: _Key, weakness: str | None = None) -> None:
-        self.take((group for group in _grouped(rows, key) if group.is_pair), weakness)
+        self.take((group for group in self.groups(rows, key) if group.is_pair), weakness)
 
     def pair_if_unmoved(self, rows: Match) -> None:
         left = self.left_of(rows)
@@ -135,7 +150,7 @@ class _Matcher:
             self.pair(rows, key)
         self.pair_if_unmoved(rows)
         for key in (_everything, _device_name):
-            self.take(_grouped(rows, key))
+            self.take(self.groups(rows, key))
         self.take([rows])
 
     def match_unnamed(self, rows: Match) -> None:
@@ -144,10 +159,10 @@ class _Matcher:
             self.pair(rows, key)
         self.pair(rows, _all_of(_allocation, _functions), "matched by its allocation alone")
         self.pair_if_unmoved(rows)
-        self.take(_grouped(rows, calls))
+        self.take(self.groups(rows, calls))
         # Two calls whose texts are known, and differ, are two arrays.
         if not (any(map(calls, rows.before)) and any(map(calls, rows.after))):
-            self.take(_grouped(rows, _functions), "matched by its function alone")
+            self.take(self.groups(rows, _functions), "matched by its function alone")
         if not any(map(_functions, rows.before + rows.after)):
             self.take([self.left_of(rows)], "matched by its direction alone")
 
@@ -174,7 +189,7 @@ def match_rows(before: Sequence[ArrayRow], after: Sequence[ArrayRow]) -> Iterato
     for group in _grouped(rows, _scope_key):
         is_named = plain_name((group.before or group.after)[0]) is not None
         (matcher.match_namesakes if is_named else matcher.match_unnamed)(group)
-    for group in _grouped(rows, _name_key):
+    for group in matcher.groups(rows, _name_key):
         matcher.match_moved(group)
     yield from matcher.matches
     left = matcher.left_of(rows)

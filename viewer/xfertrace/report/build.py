@@ -105,6 +105,7 @@ def _report(
         narrowed_to=selection.narrowed_to,
         other_jobs=selection.other_jobs,
         lost_device_records=sum(summary.gaps.lost_device_records for summary in summaries),
+        skipped_searches=any(summary.gaps.skipped_searches for summary in summaries),
     )
 
 

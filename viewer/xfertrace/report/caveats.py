@@ -78,6 +78,10 @@ class Gaps:
         """Those of the losses of one kind."""
         return sorted(printable(detail) for kind, detail in self.losses if kind == wanted)
 
+    @property
+    def skipped_searches(self) -> bool:
+        return any(kind == "SKIPPED_SEARCH" for kind, _ in self.losses)
+
 
 def gaps_of(database: Database) -> Gaps:
     losses = database.rows("SELECT kind, detail, sum(count) AS count FROM raw.losses GROUP BY ALL")

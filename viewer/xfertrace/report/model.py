@@ -213,6 +213,7 @@ class Report:
     narrowed_to: str | None = None
     other_jobs: list[str] = field(default_factory=list)
     lost_device_records: int = 0
+    skipped_searches: bool = False
 
     @property
     def ranks(self) -> set[int]:
