@@ -174,7 +174,7 @@ Attempt try_copy(Session& active, const std::string& path, bool is_programs) {
 std::string begin_recording(Session& active) {
   if (settings().timing == Timing::HOST) return "XFERTRACE_TIMING is host";
   if (active.is_wanted_by_program) return kProgramHasIt;
-  if (!settings().cupti.empty()) return try_copy(active, settings().cupti, false).why_not;
+  if (!settings().cupti.empty()) return try_copy(active, located(settings().cupti), false).why_not;
 
   std::string reasons;
   const auto ends_search = [&](const std::string& path, bool is_programs) {

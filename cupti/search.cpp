@@ -4,6 +4,7 @@
 #include <glob.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -40,6 +41,10 @@ void append_to(Paths& paths, const Paths& more) {
 // With its last slash.
 std::string directory_of(std::string_view path) {
   return std::string(path.substr(0, path.rfind('/') + 1));
+}
+
+std::string joined(const std::string& directory, const std::string& name) {
+  return directory + (directory.ends_with('/') ? "" : "/") + name;
 }
 
 Paths site_packages_under(const std::string& prefix) {
@@ -157,7 +162,7 @@ Paths installed_copies(int driver_version) {
   std::set<std::pair<dev_t, ino_t>> files;
   for (const std::string& directory : directories) {
     for (const std::string& name : names) {
-      std::string path = directory + (directory.ends_with('/') ? "" : "/") += name;
+      std::string path = joined(directory, name);
       struct stat status{};
       if (stat(path.c_str(), &status) == 0 && files.emplace(status.st_dev, status.st_ino).second) {
         paths.push_back(std::move(path));
@@ -165,6 +170,21 @@ Paths installed_copies(int driver_version) {
     }
   }
   return paths;
+}
+
+std::string located(const std::string& name) {
+  if (name.find('/') != std::string::npos) return name;
+  const LinkerUse use;
+  for (const std::string& path : loaded_copies()) {
+    if (path.ends_with("/" + name)) return path;
+  }
+  for (const Paths& directories : {linker_directories(), cached_directories()}) {
+    for (const std::string& directory : directories) {
+      std::string path = joined(directory, name);
+      if (access(path.c_str(), R_OK) == 0) return path;
+    }
+  }
+  return name;
 }
 
 std::string package_for(int driver_version) {

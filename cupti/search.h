@@ -13,6 +13,9 @@ std::vector<std::string> loaded_copies();
 // The paths of the installed copies that can work with this driver, best first.
 std::vector<std::string> installed_copies(int driver_version);
 
+// The file that dlopen would find for a path or a bare name. Without one, the argument.
+std::string located(const std::string& name);
+
 // What a user can install to get one.
 std::string package_for(int driver_version);
 

@@ -49,22 +49,30 @@ def test_a_profiler_gets_its_own_copy_and_the_driver(tmp_path, driver, order):
     assert_handed_over(recording)
 
 
-def test_a_library_that_is_loaded_later_finds_the_newer_function_in_its_own_copy(tmp_path, driver):
+@pytest.mark.parametrize("setting", ["{}", "libcupti.so.13", ""])
+def test_a_library_that_is_loaded_later_finds_the_newer_function_in_its_own_copy(
+    tmp_path, driver, setting
+):
     ours = copy_in(tmp_path / "toolkit")
     newer = build_library(
         tmp_path / "libcupti.so.13", "void cuptiNew(void) {}", "-Wl,-soname,libcupti.so.13"
     )
     source = "void cuptiNew(void); void use(void) { cuptiNew(); }"
-    framework = build_library(tmp_path / "framework.so", source, newer, f"-Wl,-rpath,{tmp_path}")
-    env = searching(driver) | {"XFERTRACE_CUPTI": ours}
+    rpath = f"-Wl,--disable-new-dtags,-rpath,{tmp_path}"
+    framework = build_library(tmp_path / "framework.so", source, newer, rpath)
+    env = searching(driver, ours.parent) | {"XFERTRACE_CUPTI": setting.format(ours)}
     assert profile(tmp_path, "enable", framework, ours, env=env).stdout.split() == [str(ours), "5"]
 
 
-def test_a_copy_that_the_program_opens_by_its_path_then_answers_to_its_name(tmp_path, driver):
+@pytest.mark.parametrize("folder", ["{}", "$ORIGIN"])
+def test_a_copy_that_the_program_opens_by_its_path_then_answers_to_its_name(
+    tmp_path, driver, folder
+):
     """PyTorch preloads its wheels' libraries so, as no search would find them."""
     shared = copy_in(tmp_path / "wheel")
     env = searching(driver) | {"XFERTRACE_CUPTI": shared}
-    command = (BIN / "own_profiler", "enable", shared, "libcupti.so.13")
+    path = f"{folder.format(tmp_path)}/wheel/libcupti.so.13"
+    command = (shutil.copy(BIN / "own_profiler", tmp_path), "enable", path, "libcupti.so.13")
     assert record(tmp_path, *command, env=env).stdout == execute(*command, env=env).stdout
 
 

@@ -236,3 +236,8 @@ def test_only_the_documented_variables_differ(tmp_path, entry, locale):
     execute(*command, tmp_path / "environ")
     seen = os.fsdecode((tmp_path / "environ").read_bytes()).split("\0")[:-1]
     assert [each for each in seen if not each.startswith(DOCUMENTED)] == given
+
+
+def test_a_last_signal_to_the_parent_reaches_the_caller(tmp_path):
+    script = 'trap "echo got" USR1; "$@" sh -c \'kill -USR1 $PPID\'; true'
+    assert execute("sh", "-c", script, "sh", *COMMAND, "run", "--", cwd=tmp_path).stdout == "got\n"

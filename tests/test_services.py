@@ -63,6 +63,21 @@ def test_recording_resumes_after_a_gap_that_is_counted_and_explained(tmp_path, t
     """) == [{"copies": 5000}]
 
 
+def test_allocations_in_a_gap_cost_no_later_name_and_are_not_called_live(tmp_path):
+    scenario = "killed_after_a_burst_of_allocations"
+    report = serve(tmp_path, scenario, status=-signal.SIGKILL).report()
+    assert report["lost_events"] > 0
+    assert {row["name"] for row in report["arrays"]} == {"host"}
+    [post_mortem] = report["post_mortems"]
+    assert (post_mortem["live"], post_mortem["devices"]) == ([], [])
+
+
+def test_notify_lines_have_names_again_once_there_are_descriptors(tmp_path):
+    lines = serve(tmp_path, "short_burst", {"XFERTRACE_NOTIFY": 2}).stderr.splitlines()
+    assert "variable=host" in [line for line in lines if "bytes=2000" in line][-1]
+    assert not [line for line in lines if "will have no names" in line]
+
+
 @on_each_disk
 def test_the_file_is_made_late_if_it_must_be(tmp_path, traits):
     recording = serve(tmp_path, "burst_at_the_start", disk(*traits))

@@ -1,12 +1,17 @@
 #include "loader/private_library.h"
 
 #include <dlfcn.h>
+#include <libgen.h>
 #include <link.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cerrno>
+#include <climits>
 #include <cstring>
+#include <tuple>
 #include <utility>
 
 #include "loader/dynamic_section.h"
@@ -49,13 +54,26 @@ void hide_soname(void* handle) {
   });
 }
 
+// With $ORIGIN replaced as dlopen does, by the directory of the caller's module.
+std::string expanded(std::string path, const void* caller) {
+  for (const std::string_view token : {"$ORIGIN", "${ORIGIN}"}) {
+    if (!path.starts_with(token)) continue;
+    std::array<char, PATH_MAX> module{};
+    if (library_of(caller).copy(module.data(), module.size() - 1) == 0) {
+      std::ignore = readlink("/proc/self/exe", module.data(), module.size() - 1);
+    }
+    path.replace(0, token.size(), dirname(module.data()));
+  }
+  return path;
+}
+
 // Frameworks load a library by its full path so that a later request by name finds it.
 void restore_soname_of(const char* path, const void* caller) {
   if (path == nullptr || std::strchr(path, '/') == nullptr) return;
   if (is_recorder_code(address_of(caller))) return;
   const int error = errno;
   struct stat status{};
-  if (stat(path, &status) == 0) {
+  if (stat(expanded(path, caller).c_str(), &status) == 0) {
     for (HiddenSoname* hidden = std::atomic_ref(hidden_sonames); hidden != nullptr;
          hidden = hidden->next) {
       if (hidden->file != std::pair(status.st_dev, status.st_ino)) continue;

@@ -1,5 +1,6 @@
 #include "record/backlog.h"
 
+#include <array>
 #include <new>
 
 #include "record/chunk.h"
@@ -7,12 +8,12 @@
 namespace xfertrace {
 
 bool Backlog::add(const Record& record) {
-  constexpr size_t kCapacity = size_t{4} << 20U;
+  constexpr std::array<size_t, 3> kRoomByLoss = {3U << 20U, 4U << 20U, 8U << 20U};
   const size_t start = chunks_.size();
   const size_t size = record.bytes.size() + Chunk::kOverhead;
-  if (start + size > (record.is_referred_to ? kCapacity : kCapacity / 4 * 3)) return false;
+  if (start + size > kRoomByLoss.at(static_cast<size_t>(record.loss))) return false;
   try {
-    chunks_.reserve(kCapacity);
+    chunks_.reserve(kRoomByLoss.back());
   } catch (const std::bad_alloc&) {
     // A shortage of memory may be the very trouble, and it can pass too.
     return false;

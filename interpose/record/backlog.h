@@ -9,13 +9,22 @@ namespace xfertrace {
 
 class Backlog {
  public:
+  // What is lost with a record. The greater the loss, the more of the room is open to it.
+  enum class Loss {
+    // A call, or what belongs to one.
+    kItself,
+    // What later calls know of one block of memory or one range. A program can make any number.
+    kDetail,
+    // A stack, a module or the like. It is recorded only once, and the calls that come after the
+    // trouble has passed would have no name or place without it.
+    kDefinition,
+  };
+
   struct Record {
     // Encoded as the first of a chunk.
     std::string_view bytes;
     uint64_t first_call = 0;
-    // A name, a stack or the like. It is recorded only once, and the calls that come after the
-    // trouble has passed still refer to it, so a part of the room is kept for these.
-    bool is_referred_to = false;
+    Loss loss = Loss::kItself;
     // Whether a call is lost if this never reaches the file.
     bool counts_as_call = false;
   };

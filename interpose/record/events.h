@@ -224,6 +224,8 @@ struct PythonCode {
 struct String {
   uint32_t id = 0;
   std::string_view text{};
+  // Not recorded: it is a label or the name of a range.
+  bool is_users = false;
 };
 
 struct Stall {

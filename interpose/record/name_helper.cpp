@@ -189,6 +189,9 @@ void NameHelper::warn_of_lateness() {
 
 bool NameHelper::may_ask() {
   if (has_failed_) return false;
+  // A lack of descriptors passes, and the definitions that the helper needs are kept until then.
+  const bool has_descriptor = Descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)).is_open();
+  if (!has_descriptor && (errno == EMFILE || errno == ENFILE)) return false;
   if (patience() >= kShortestWait) return true;
   warn_of_lateness();
   return false;

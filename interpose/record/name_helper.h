@@ -15,7 +15,7 @@ namespace xfertrace {
 class NameHelper {
  public:
   // False from the first failure on, and while the program has no time left to wait for an answer.
-  // Each of the two gives one warning.
+  // Each of the two gives one warning. It is also false while the process has no free descriptor.
   [[nodiscard]] bool may_ask();
 
   // Starts the helper at the first request. Nothing if it fails, or if its answer is late.

@@ -27,7 +27,7 @@ class RecentNames {
       bytes_ = 0;
     }
     const auto id = static_cast<uint32_t>(next_id<event::String>());
-    define({id, text});
+    define({id, text, true});
     ids_.emplace(text, id);
     bytes_ += memory_for(text);
     return id;

@@ -38,7 +38,7 @@ void read_paths(Settings& result) {
   result.is_output_given = !environment("XFERTRACE_OUTPUT").empty();
   result.output_directory =
       result.is_output_given ? absolute_path_in("XFERTRACE_OUTPUT", base) : base;
-  // A bare file name is left for the dynamic linker to look up.
+  // A bare file name is looked up on the library path.
   result.cupti = environment("XFERTRACE_CUPTI");
   if (result.cupti.find('/') != std::string::npos)
     result.cupti = absolute_path_in("XFERTRACE_CUPTI", base);

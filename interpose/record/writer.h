@@ -27,7 +27,7 @@ class Writer {
     encoder_.start_chunk();
     const std::string_view bytes = encoder_.encode(record);
     return append_to_new_chunk(bytes, spare) ||
-           hold({bytes, next_call_, !kIsFrequent<Record>, counts_as_call(record)});
+           hold({bytes, next_call_, loss_of(record), counts_as_call(record)});
   }
 
   // Returns the call's id, or 0 if it is lost.
@@ -42,11 +42,19 @@ class Writer {
   template <class Record, class... Kinds>
   static constexpr bool kIsAnyOf = (std::is_same_v<Record, Kinds> || ...);
 
-  // These can come with every call, and no later record needs them.
   template <class Record>
-  static constexpr bool kIsFrequent =
-      kIsAnyOf<Record, event::Call, event::DeviceWork, event::EventChange, event::LinkSample,
-               event::PendingCopy, event::PointerSearch, event::Range, event::Stall>;
+  static Backlog::Loss loss_of(const Record& /*record*/) {
+    using namespace event;
+    if (kIsAnyOf<Record, Call, DeviceWork, EventChange, LinkSample, PendingCopy, PointerSearch,
+                 Range, Stall>)
+      return Backlog::Loss::kItself;
+    if (kIsAnyOf<Record, FileMapping, HostRelease, Loss, Memory, Release, Return>)
+      return Backlog::Loss::kDetail;
+    return Backlog::Loss::kDefinition;
+  }
+  static Backlog::Loss loss_of(const event::String& text) {
+    return text.is_users ? Backlog::Loss::kDetail : Backlog::Loss::kDefinition;
+  }
 
   static bool counts_as_call(const auto& /*record*/) { return false; }
   static bool counts_as_call(const event::Call& /*call*/) { return true; }

@@ -45,12 +45,17 @@ void wait_for_next_try(std::chrono::steady_clock::time_point start) {
   std::this_thread::sleep_for((std::chrono::steady_clock::now() - start) / 8);
 }
 
-void burst(int copies) {
+void burst(int copies, int allocations = 0) {
   upload(10, 1000);
   const auto start = std::chrono::steady_clock::now();
   {
     const NoDescriptorsLeft crowded;
     upload(copies, 1500);
+    for (int i = 0; i < allocations; ++i) {
+      CUdeviceptr device = 0;
+      CHECK(CU(cuMemAlloc)(&device, 64));
+      CHECK(CU(cuMemFree)(device));
+    }
     first_used_in_the_burst(1);
     std::thread(upload, 10, 1500).join();
   }
@@ -60,6 +65,11 @@ void burst(int copies) {
 
 void short_burst() { burst(2000); }
 void long_burst() { burst(60'000); }
+
+void killed_after_a_burst_of_allocations() {
+  burst(1, 60'000);
+  raise(SIGKILL);
+}
 
 void burst_at_the_start() {
   find_driver_function("cuInit", "cuInit");
@@ -180,8 +190,9 @@ void million_names_of_each_kind() {
 int main(int argc, char** argv) {
   return run_scenario(
       argc, argv,
-      {SCENARIO(short_burst), SCENARIO(long_burst), SCENARIO(burst_at_the_start),
-       SCENARIO(killed_in_a_burst), SCENARIO(dropping_privileges), SCENARIO(borrowing_an_identity),
-       SCENARIO(preforking), SCENARIO(many_range_names), SCENARIO(many_labels),
-       SCENARIO(ranges_left_open), SCENARIO(million_ranges), SCENARIO(million_names_of_each_kind)});
+      {SCENARIO(short_burst), SCENARIO(long_burst), SCENARIO(killed_after_a_burst_of_allocations),
+       SCENARIO(burst_at_the_start), SCENARIO(killed_in_a_burst), SCENARIO(dropping_privileges),
+       SCENARIO(borrowing_an_identity), SCENARIO(preforking), SCENARIO(many_range_names),
+       SCENARIO(many_labels), SCENARIO(ranges_left_open), SCENARIO(million_ranges),
+       SCENARIO(million_names_of_each_kind)});
 }

@@ -192,6 +192,18 @@ void SignalRelay::relay(pid_t child) {
   for (; is_due(); arrivals_.pop_front()) deliver(arrivals_.front().signal, child);
 }
 
+// What the child sent to its parent is still due. What was meant for it must not reach the next
+// one.
+void SignalRelay::settle_after_end(pid_t child) {
+  receive();
+  std::erase_if(arrivals_, [child](const Arrival& arrival) {
+    return static_cast<pid_t>(arrival.signal.ssi_pid) != child;
+  });
+  for (Arrival& arrival : arrivals_) arrival.due = {};
+  if (!arrivals_.empty()) relay(child);
+  arrivals_.clear();
+}
+
 void SignalRelay::pass_on_early_signals(pid_t child) {
   receive();
   for (; !arrivals_.empty(); arrivals_.pop_front()) deliver(arrivals_.front().signal, child);
@@ -227,9 +239,7 @@ int SignalRelay::relay_until_end(pid_t child) {
         stop_with(child, WSTOPSIG(status));
         continue;
       }
-      // What was meant for this child must not reach the next one.
-      receive();
-      arrivals_.clear();
+      settle_after_end(child);
       return status;
     }
     wait_for_news();

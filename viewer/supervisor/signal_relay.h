@@ -74,6 +74,7 @@ class SignalRelay {
   void drop_witnessed(Witness& witness);
   void deliver(const signalfd_siginfo& signal, pid_t child);
   void relay(pid_t child);
+  void settle_after_end(pid_t child);
   void stop_with(pid_t child, int signal);
 
   int signals_;

@@ -91,6 +91,7 @@ def run_and_exit(command: Callable[[], object], owns_process: bool) -> NoReturn:
     """Unless it `owns_process`, trouble ends it by SystemExit, which a calling script can catch."""
     global _is_own_process
     _is_own_process = owns_process
+    callers_streams = sys.stdout, sys.stderr
     try:
         if threading.current_thread() is threading.main_thread():
             interruption.install_handlers()
@@ -112,4 +113,5 @@ def run_and_exit(command: Callable[[], object], owns_process: bool) -> NoReturn:
     finally:
         if not owns_process:
             interruption.remove_handlers()
+            sys.stdout, sys.stderr = callers_streams
     sys.exit(supervisor.exit_code(status))

@@ -19,7 +19,10 @@ def report_run(directory: Path, job: str, status: int) -> None:
     try:
         selection = select([directory], job)
     except NoTracesError:
-        problem = "no transfers: the program made no CUDA or OpenCL call. Likely reasons:"
+        problem = (
+            "no trace was written. Unless a warning above says that it could not be, the program"
+            " made no CUDA or OpenCL call that was seen. Likely reasons:"
+        )
         reasons = (f"- {reason}" for reason in NO_GPU_CALLS)
         print(f"xfertrace: {problem}", *reasons, sep="\n", file=sys.stderr)
         return

@@ -95,7 +95,10 @@ def _post_mortem(
     suspects = suspects_at(database, number, time) if has_suspects else []
     if first:
         first["suspects"] = suspects
-    live, devices = live_objects(database, stacks, number, time), device_use(database, number, time)
+    # Any of the lost calls may have allocated or freed, so then it is not known what was live.
+    is_whole = not process.condition.lost_calls
+    live = live_objects(database, stacks, number, time) if is_whole else []
+    devices = device_use(database, number, time) if is_whole else []
     has_died = process.condition.exit_time is None
     return PostMortem(
         pid=process.file.pid,
