@@ -9,27 +9,31 @@ from xfertrace.report.units import duration
 from xfertrace.text import copies_counted, counted
 
 # With huge pages there is one fault for 2 MiB. Every buffer must be touched once, so for fresh
-# memory only the repeats count.
+# memory only the repeats count. The cold copies are chosen before the window that finds the
+# repeats, because DuckDB takes quadratic time for a running count that has a FILTER.
 _ARRAYS = """
-    WITH counted AS (
-        SELECT *, faults > 0
-            AND faults >= bytes // (4 << 20) + (bytes < (2 << 20))::INTEGER * 4 AS is_cold,
-            is_mapped OR major_faults > 0 AS is_file
+    WITH counted AS NOT MATERIALIZED (
         FROM rated WHERE usage_counted AND host_memory = 'pageable' AND time_basis <> 'estimated'
     ),
-    compared AS (
-        SELECT *,
-            coalesce(median(time_ns) FILTER (faults = 0) OVER alike, bytes / pageable_rate) AS warm,
-            count(*) FILTER (is_cold) OVER (PARTITION BY array_id, process, device_address
-                ORDER BY start) > 1 AS is_again
+    cold AS (
+        SELECT *, is_mapped OR major_faults > 0 AS is_file,
+            count(*) OVER (PARTITION BY array_id, process, device_address ORDER BY start) > 1
+                AS is_again
         FROM counted
-        WINDOW alike AS (PARTITION BY array_id, bytes)
+        WHERE faults > 0 AND faults >= bytes // (4 << 20) + (bytes < (2 << 20))::INTEGER * 4
+    ),
+    without_faults AS (
+        SELECT array_id, bytes, median(time_ns) AS median FROM counted WHERE faults = 0 GROUP BY ALL
+    ),
+    compared AS (
+        SELECT *, coalesce(median, bytes / pageable_rate) AS warm
+        FROM cold LEFT JOIN without_faults USING (array_id, bytes)
     )
     SELECT array_id, is_file, count(*) AS copies, sum(faults) AS faults,
         sum(major_faults) AS major_faults,
         sum(time_ns) AS time, sum(warm) AS warm, count(warm) < count(*) AS is_bound,
         sum(exposure * greatest(time_ns - coalesce(warm, bytes / link_rate, 0), 0)) AS saving
-    FROM compared WHERE is_cold AND (is_again OR is_file)
+    FROM compared WHERE is_again OR is_file
     GROUP BY ALL
 """
 
