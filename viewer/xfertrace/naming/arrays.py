@@ -21,7 +21,7 @@ from xfertrace.trace.database import Database, Row
 _GROUPS = """
     SELECT g.* EXCLUDE (start, first_id, item_list, file_mapping),
         coalesce(l.items, []) AS items, file.path AS mapped_file
-    FROM group_totals g
+    FROM merged_groups() g
     LEFT JOIN (
         SELECT process, item_list, list(item ORDER BY position) AS items FROM item_lists
         GROUP BY ALL

@@ -109,6 +109,10 @@ def _report(
     )
 
 
+def _request(source_map: Mapping[str, str] | None, by: By) -> Request:
+    return Request(source_map or {}, has_ranges=by is By.RANGE, has_streams=by is By.STREAM)
+
+
 def _summarised(
     selection: Selection, request: Request, scheduler: str | None = None
 ) -> tuple[Selection, list[Part]]:
@@ -126,7 +130,7 @@ def build_report(
 ) -> Report:
     """`ending` says how the program died, where the caller saw that. `scheduler` is the address
     of a Dask cluster to read the files on."""
-    selection, parts = _summarised(selection, Request(source_map or {}, by is By.RANGE), scheduler)
+    selection, parts = _summarised(selection, _request(source_map, by), scheduler)
     return _report(selection, parts, merge_arrays(parts), by, ending)
 
 
@@ -175,7 +179,7 @@ def analyse(
     selection: Selection, source_map: Mapping[str, str] | None = None
 ) -> Iterator[Analysis]:
     opening = _one_file if len(selection.files) == 1 else _several_files
-    with opening(selection, Request(source_map or {})) as analysis:
+    with opening(selection, _request(source_map, By.ARRAY)) as analysis:
         analysis.database.lift_memory_limit()
         analysis.database.rows(
             'CREATE VIEW named_copies AS FROM copies JOIN group_arrays USING ("group")'

@@ -11,7 +11,10 @@ _ORIGIN = (
 
 _GROUP_ARRAYS = """
     CREATE TABLE group_arrays AS
-    SELECT unnest('{groups}'::BIGINT[]) AS "group", unnest('{numbers}'::BIGINT[]) AS array_id
+    SELECT "group", array_id FROM group_merges JOIN (
+        SELECT unnest('{groups}'::BIGINT[]) AS merged_group,
+            unnest('{numbers}'::BIGINT[]) AS array_id
+    ) USING (merged_group)
 """
 
 
@@ -21,7 +24,8 @@ def origin_of(group: Row) -> str:
 
 
 def number_groups(database: Database, ids: Iterable[tuple[Row, int]]) -> None:
-    """Makes the table `group_arrays`, with the `array_id` given for each group."""
+    """Makes the table `group_arrays`, with the `array_id` given for each merged group, for all
+    the groups that went into it."""
     pairs = [(group["group"], number) for group, number in ids]
     groups, numbers = ([pair[i] for pair in pairs] for i in (0, 1))
     database.rows(_GROUP_ARRAYS.format(groups=groups, numbers=numbers))

@@ -18,8 +18,10 @@ class Request:
     """What a summary depends on, beside its file."""
 
     source_map: Mapping[str, str] = field(default_factory=dict)
-    # A run can have a new NVTX range for each copy, so they are told apart only on request.
+    # Whether ranges and streams are told apart. A run can have a new one for each copy, so a
+    # command asks only for what it shows.
     has_ranges: bool = False
+    has_streams: bool = True
 
 
 @dataclass(frozen=True)

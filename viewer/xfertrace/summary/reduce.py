@@ -50,12 +50,15 @@ def _reduce(
     counts = database.row(_COUNTS)
     devices = {r["id"]: Device.of(r) for r in database.rows("FROM raw.devices ORDER BY id")}
     chosen = process.file.narrowing.devices
-    labels = Labels(database, devices, request.has_ranges)
+    labels = Labels(database, devices, request.has_ranges, request.has_streams)
     return Summary(
         condition=process.condition,
         end=process.condition.exit_time or counts["last_time"],
         devices=[device for key, device in devices.items() if chosen is None or key in chosen],
-        arrays=[dataclasses.replace(a, groups=folded(a.groups, labels.of)) for a in arrays],
+        arrays=[
+            dataclasses.replace(array, groups=folded(groups, labels.of))
+            for array, groups in zip(arrays, labels.split(arrays), strict=True)
+        ],
         array_of={origin_of(g): index for index, a in enumerate(arrays) for g in a.groups},
         other_time=OtherTime(**database.row(_OTHER_TIME)),
         kernel_launches=counts["kernel_launches"],
@@ -74,7 +77,7 @@ def _reduce(
 
 def _entry(file: TraceFile, request: Request) -> Entry:
     sources = [(old, Path(new).absolute()) for old, new in request.source_map.items()]
-    options = (file.path.absolute(), file.snapshot, file.narrowing, sources, request.has_ranges)
+    options = (file.path.absolute(), file.narrowing, sources, request.has_ranges, request.has_streams)
     return Entry("summary", [file.path], options)
 
 

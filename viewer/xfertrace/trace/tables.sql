@@ -12,3 +12,43 @@ LEFT JOIN raw.releases r ON r.process = m.process AND r.memory = m.id
 ASOF LEFT JOIN (FROM notable_calls WHERE kind IN ('FREE', 'UNPIN')) freed
     ON freed.process = m.process AND freed.address = m.address
         AND coalesce(r.time, 0) >= freed.start;
+
+-- A program can make a new stream or NVTX range for each copy, and each such copy is then a group.
+-- Neither has any bearing on a copy's name, so groups that differ in nothing else are merged before
+-- they are named. `merged_group` is the lowest of their ids. Groups with an address that is also
+-- copied from another origin are merged only with those of the same address, because naming joins
+-- the two origins into one array by it.
+CREATE TABLE group_merges AS
+WITH origins AS (
+    SELECT "group", process, direction, other_address, other_memory,
+        min("group") OVER (PARTITION BY process, direction, stack, allocation_stack, searched_call,
+            searched_item, source_label, target_label, directive, role, item_list, file_mapping,
+            device_global, host_memory, time_basis, device) AS origin
+    FROM group_totals
+),
+addresses AS (
+    SELECT "group", origin,
+        CASE WHEN min(origin) OVER same <> max(origin) OVER same
+            THEN (other_address, other_memory) END AS shared_address
+    FROM origins WINDOW same AS (PARTITION BY process, direction, other_address, other_memory)
+)
+SELECT "group", min("group") OVER (PARTITION BY origin, shared_address) AS merged_group
+FROM addresses;
+
+-- The columns of `group_totals`, for the merged groups. Each has one row, or one for each of its
+-- streams or ranges if they are asked for. Otherwise `stream` and `range` are null.
+CREATE MACRO merged_groups(by_stream := false, by_range := false) AS TABLE
+SELECT merged_group AS "group", process, direction, stack, allocation_stack, searched_call,
+    searched_item, source_label, target_label, directive, role, item_list, file_mapping,
+    device_global, host_memory, time_basis, device,
+    CASE WHEN by_stream THEN g.stream END AS stream,
+    CASE WHEN by_range THEN g."range" END AS "range",
+    min(COLUMNS(['start', 'first_id', 'file_offset'])),
+    min((other_address, other_memory))[1] AS other_address,
+    min((other_address, other_memory))[2] AS other_memory,
+    sum(COLUMNS(['copies', 'inferred_copies', 'descriptor_copies', 'bytes', 'segments', 'time_ns',
+        'host_ns'])),
+    CASE WHEN count(wait_ns) = count(*) THEN sum(wait_ns) END AS wait_ns,
+    CASE WHEN count(device_ns) = count(*) THEN sum(device_ns) END AS device_ns
+FROM group_totals g JOIN group_merges USING ("group")
+GROUP BY ALL;
