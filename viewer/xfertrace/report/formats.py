@@ -29,8 +29,14 @@ def flattened(row: ArrayRow | Finding) -> dict[str, object]:
     return vars(row) | (vars(row.sites[0]) if row.sites else {}) | (vars(spread) if spread else {})
 
 
+def _fields_of(value: "DataclassInstance") -> dict[str, object]:
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+
+
 def write_json(result: "DataclassInstance", out: TextIO) -> None:
-    json.dump(dataclasses.asdict(result), out, indent=2)
+    # `default` turns each dataclass into an object as it is met, where `asdict` would first copy
+    # the whole report.
+    json.dump(result, out, indent=2, default=_fields_of)
     out.write("\n")
 
 
