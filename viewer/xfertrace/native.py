@@ -115,6 +115,22 @@ class SightedPlace(ctypes.Structure):
     )
 
 
+class SliceArgument(ctypes.Structure):
+    _fields_ = (("key", c_int64), ("is_text", c_bool), ("values", c_void_p))
+
+
+class Slices(ctypes.Structure):
+    _fields_ = (
+        ("categories", c_void_p),
+        ("names", c_void_p),
+        ("flow_offsets", c_void_p),
+        ("flows", c_void_p),
+        ("arguments", POINTER(SliceArgument)),
+        ("argument_count", c_size_t),
+    )
+
+
+PacketsCallback = ctypes.CFUNCTYPE(None, c_void_p, c_size_t)
 FrameCallback = ctypes.CFUNCTYPE(None, c_char_p, c_char_p, c_int)
 TailCallback = ctypes.CFUNCTYPE(None, c_uint64, c_char_p)
 HolderCallback = ctypes.CFUNCTYPE(None, c_char_p, c_bool, c_int, c_char_p, c_int, c_char_p)
@@ -131,6 +147,7 @@ _SIGNATURES = {
     "xft_trace_close": (None, c_void_p),
     "xft_tabulate": (None, POINTER(Tabulation)),
     "xft_digest": (c_int, c_int, c_char_p),
+    "xft_encode_track_events": (None, POINTER(Slices), c_void_p, c_size_t, PacketsCallback),
     "xft_binary_open": (c_void_p, c_char_p),
     "xft_binary_close": (None, c_void_p),
     "xft_binary_build_id": (c_char_p, c_void_p),

@@ -3,32 +3,56 @@
 from importlib import resources
 from typing import BinaryIO
 
+import pyarrow as pa
+
+from xfertrace.export.lanes import NEVER
 from xfertrace.export.lookups import add_failures
 from xfertrace.export.tables import Tables
-from xfertrace.export.track_events import TrackEventWriter
-from xfertrace.export.tracks import NEVER, Tracks
+from xfertrace.export.track_events import TrackEventWriter, integers
+from xfertrace.export.tracks import Tracks
 
 # A call comes before the work that it starts, even within one nanosecond.
-_SLICES = "FROM shown.slices ORDER BY start, track DESC, finish DESC NULLS FIRST, process, owner"
+_SLICES = """
+    SELECT * REPLACE (CASE WHEN finish < start THEN start ELSE finish END AS finish)
+    FROM shown.slices s ORDER BY start, track DESC, s.finish DESC NULLS FIRST, process, owner
+"""
+_PLACEMENT = ("process", "track", "owner", "start", "finish")
+# The part of a copy's call that was a wait is a slice within the call's.
+_WAIT = {"category": "wait", "name": "waiting for earlier work"}
+
+
+def _write_batch(batch: pa.RecordBatch, tracks: Tracks, writer: TrackEventWriter) -> None:
+    slices = pa.Table.from_batches([batch]).drop_columns(list(_PLACEMENT))
+    wait_row = len(slices)
+    slices = pa.concat_tables([slices, pa.Table.from_pylist([_WAIT], slices.schema)])
+    encoded = batch["track"].dictionary_encode()
+    kinds = encoded.dictionary.to_pylist()
+    rows = zip(
+        range(len(batch)),
+        integers(batch["process"]),
+        integers(encoded.indices),
+        integers(batch["owner"]),
+        integers(batch["start"]),
+        integers(batch["finish"], null=NEVER),
+        integers(batch["wait_ns"], null=0),
+        strict=True,
+    )
+    with writer.batch(slices):
+        for row, process, kind, owner, start, finish, wait in rows:
+            lanes = tracks.lanes(process, kinds[kind], owner)
+            writer.begin_row(lanes.place(start, finish), start, row)
+            if wait:
+                writer.begin_row(lanes.place(start, min(start + wait, finish)), start, wait_row)
 
 
 def write_perfetto(tables: Tables, out: BinaryIO) -> None:
     database = tables.database
+    # The slices have wide rows, which are better sorted on disk than held.
+    database.limit_memory()
     add_failures(database)
     database.rows(resources.files(__package__).joinpath("slices.sql").read_text())
     writer = TrackEventWriter(out)
     tracks = Tracks(database, writer)
-    batches = database.batches(_SLICES)
-    keys = batches.schema.names[batches.schema.names.index("flows") + 1 :]
-    wait_index = keys.index("wait_ns")
-    for batch in batches:
-        for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
-            process, kind, owner, start, finish, category, name, flows, *values = row
-            finish = NEVER if finish is None else max(finish, start)
-            lanes = tracks.lanes(process, kind, owner)
-            arguments = zip(keys, values, strict=True)
-            writer.begin(lanes.place(start, finish), start, category, name, arguments, flows or ())
-            if wait := values[wait_index]:
-                track = lanes.place(start, min(start + wait, finish))
-                writer.begin(track, start, "wait", "waiting for earlier work")
+    for batch in database.batches(_SLICES):
+        _write_batch(batch, tracks, writer)
     tracks.close()

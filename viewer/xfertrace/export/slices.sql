@@ -1,14 +1,19 @@
 -- Everything that a Perfetto trace shows, one row for each slice. `track` is 'thread', 'ranges' or
 -- 'stream', and `owner` is that thread's or stream's id. Columns after `flows` are arguments.
-CREATE TABLE shown.device_slices AS
-SELECT *, row_number() OVER () AS flow FROM (
-    -- The copies of a batch share one record. They are laid end to end, each with its share.
-    SELECT process, call_id, stream_id, 'copy' AS category, name,
-        device_start_ns - device_ns + (sum(device_ns) OVER (
-            PARTITION BY process, call_id, device_start_ns ORDER BY copy_id))::BIGINT AS start,
-        device_ns, array_id, direction, bytes, segments, host_memory, time_ns, time_basis, place
-    FROM shown.copy_rows WHERE device_start_ns IS NOT NULL
-    UNION ALL BY NAME
+
+-- A flow is the arrow from a call to a slice of its work. Those of copies have even ids, and those
+-- of kernels and fills odd ones. A copy's id is unique only within its process.
+CREATE VIEW shown.copies_with_flows AS
+SELECT *, CASE WHEN device_start_ns IS NOT NULL THEN (process << 43) + 2 * (copy_id + 1) END AS flow
+FROM shown.copy_rows;
+
+-- The calls that made several copies. Only these go through a window or an aggregate below, which
+-- for every call of a long trace would take most of the export's time and memory.
+CREATE TABLE shown.batches AS
+SELECT process, call AS call_id FROM named_copies GROUP BY ALL HAVING count(*) > 1;
+
+CREATE TABLE shown.work_slices AS
+SELECT *, 2 * row_number() OVER () + 1 AS flow FROM (
     SELECT process, call_id, stream_id, 'kernel' AS category,
         coalesce(name, '(unnamed kernel)') AS name, device_start_ns AS start, device_ns, place
     FROM shown.kernel_rows WHERE device_start_ns IS NOT NULL
@@ -22,19 +27,43 @@ SELECT *, row_number() OVER () AS flow FROM (
     WHERE w.kind = 'FILL' AND w.start IS NOT NULL
 );
 
+CREATE VIEW shown.device_slices AS
+WITH timed AS NOT MATERIALIZED (FROM shown.copies_with_flows WHERE device_start_ns IS NOT NULL),
+-- The copies of a batch share one record. They are laid end to end, each with its share.
+shares AS (
+    SELECT process, copy_id, (sum(device_ns) OVER (
+        PARTITION BY process, call_id, device_start_ns ORDER BY copy_id))::BIGINT - device_ns
+        AS earlier_ns
+    FROM timed SEMI JOIN shown.batches USING (process, call_id)
+)
+SELECT process, call_id, stream_id, 'copy' AS category, name,
+    device_start_ns + coalesce(earlier_ns, 0) AS start,
+    device_ns, array_id, direction, bytes, segments, host_memory, time_ns, time_basis, place, flow
+FROM timed LEFT JOIN shares USING (process, copy_id)
+UNION ALL BY NAME FROM shown.work_slices;
+
 CREATE MACRO if_alike(value) AS CASE WHEN min(value) = max(value) THEN min(value) END;
+
+-- DuckDB cannot spill these two aggregates to disk. As tables, they can be made again without the
+-- limit on memory if they meet it.
+CREATE TABLE shown.batch_totals AS
+SELECT process, call_id, count(*) AS copies, list(flow) FILTER (flow IS NOT NULL) AS flows,
+    sum(COLUMNS(['bytes', 'segments', 'time_ns', 'wait_ns']))::BIGINT,
+    if_alike(array_id) AS array_id, if_alike(name) AS name,
+    if_alike(direction) AS direction, if_alike(host_memory) AS host_memory,
+    if_alike(time_basis) AS time_basis, if_alike(place) AS place
+FROM shown.copies_with_flows SEMI JOIN shown.batches USING (process, call_id)
+GROUP BY process, call_id;
+
+CREATE TABLE shown.work_flows AS
+SELECT process, call_id, list(flow) AS flows FROM shown.work_slices GROUP BY ALL;
 
 CREATE VIEW shown.call_slices AS
 WITH copied AS (
-    SELECT process, call_id AS id, count(*) AS copies, sum(bytes)::BIGINT AS bytes,
-        sum(segments)::BIGINT AS segments, sum(time_ns)::BIGINT AS time_ns,
-        sum(wait_ns)::BIGINT AS wait_ns, if_alike(array_id) AS array_id, if_alike(name) AS name,
-        if_alike(direction) AS direction, if_alike(host_memory) AS host_memory,
-        if_alike(time_basis) AS time_basis, if_alike(place) AS place
-    FROM shown.copy_rows GROUP BY process, call_id
-),
-linked AS (
-    SELECT process, call_id AS id, list(flow) AS flows FROM shown.device_slices GROUP BY ALL
+    SELECT process, call_id, flow, bytes, segments, time_ns, wait_ns,
+        array_id, name, direction, host_memory, time_basis, place
+    FROM shown.copies_with_flows ANTI JOIN shown.batches USING (process, call_id)
+    UNION ALL BY NAME FROM shown.batch_totals
 )
 SELECT c.process, c.thread AS owner, c.start - p.origin AS start, c.finish - p.origin AS finish,
     CASE
@@ -49,14 +78,15 @@ SELECT c.process, c.thread AS owner, c.start - p.origin AS start, c.finish - p.o
         WHEN c.kind = 'KERNEL' THEN 'launch ' || n.name
         WHEN c.kind <> 'GRAPH' THEN k.name
     END, api_call.text, '(unknown call)') AS name,
-    l.flows, api_call.text AS call, k.array_id, k.direction, nullif(k.copies, 1) AS copies,
+    list_concat(CASE WHEN k.flow IS NOT NULL THEN [k.flow] END, k.flows, l.flows) AS flows,
+    api_call.text AS call, k.array_id, k.direction, k.copies,
     coalesce(k.bytes, nullif(c.bytes, 0)) AS bytes, k.segments, k.host_memory, k.time_ns,
     k.time_basis, k.wait_ns, failed.text AS error,
     coalesce(CASE WHEN c.kind <> 'GRAPH' THEN k.place END, site.place) AS place
 FROM calls c
 JOIN shown.processes p ON p.process = c.process
-LEFT JOIN copied k ON k.process = c.process AND k.id = c.id
-LEFT JOIN linked l ON l.process = c.process AND l.id = c.id
+LEFT JOIN copied k ON k.process = c.process AND k.call_id = c.id
+LEFT JOIN shown.work_flows l ON l.process = c.process AND l.call_id = c.id
 LEFT JOIN shown.strings api_call ON api_call.process = c.process AND api_call.id = c.function
 LEFT JOIN shown.strings failed ON failed.process = c.process AND failed.id = c.error
 LEFT JOIN shown.kernel_names n ON n.process = c.process AND n.id = c.kernel

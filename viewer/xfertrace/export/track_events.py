@@ -1,23 +1,25 @@
 """Perfetto's TrackEvent packets, in protobuf's wire format.
 
 The field numbers are those of perfetto_trace.proto. A trace is a run of packets, so it can be
-written as it is made.
+written as it is made. The packets that begin and end slices are nearly all of it, and are encoded
+a batch at a time by viewer/native/track_events_api.cpp.
 """
 
-import functools
-import struct
-from collections.abc import Iterable, Sequence
+import array
+import contextlib
+import ctypes
+from collections.abc import Iterable, Iterator, Sequence
 from typing import BinaryIO
+
+import pyarrow as pa
+
+from xfertrace import native
+from xfertrace.errors import XfertraceError
 
 _TRACE_PACKET = 1
 # Of TracePacket.
-_TIMESTAMP, _SEQUENCE_ID, _EVENT, _INTERNED, _SEQUENCE_FLAGS, _DESCRIPTOR = 8, 10, 11, 12, 13, 60
+_SEQUENCE_ID, _INTERNED, _SEQUENCE_FLAGS, _DESCRIPTOR = 10, 12, 13, 60
 _STATE_CLEARED, _NEEDS_STATE = 1, 2
-# Of TrackEvent.
-_CATEGORY, _ANNOTATION, _TYPE, _NAME, _TRACK, _FLOW = 3, 4, 9, 10, 11, 47
-_BEGIN, _END = 1, 2
-# Of DebugAnnotation.
-_KEY, _INTEGER, _STRING = 1, 4, 17
 # Of InternedData, and of each of its entries.
 _CATEGORIES, _NAMES, _KEYS, _STRINGS = 1, 2, 3, 29
 _ENTRY_ID, _ENTRY_TEXT = 1, 2
@@ -25,8 +27,11 @@ _ENTRY_ID, _ENTRY_TEXT = 1, 2
 _UUID, _TRACK_NAME, _PROCESS, _THREAD, _PARENT = 1, 2, 3, 4, 5
 _PID, _TID, _THREAD_NAME, _PROCESS_NAME = 1, 2, 5, 6
 
-_VARINT, _FIXED64, _DELIMITED = 0, 1, 2
-_REMEMBERED_ARGUMENTS = 1 << 14
+_VARINT, _DELIMITED = 0, 2
+# How the native encoder is told of a missing argument, and of an event that ends a slice.
+_NULL, _END = -(1 << 63), -1
+# The first columns of a table of slices. Those after them are their arguments.
+_SLICE = pa.schema({"category": pa.string(), "name": pa.string(), "flows": pa.list_(pa.int64())})
 
 Argument = tuple[str, int | str | None]
 
@@ -41,21 +46,28 @@ def _varint(value: int) -> bytes:
     return bytes(encoded)
 
 
-# For tags and lengths, which are few and frequent.
-_common_varint = functools.lru_cache(4096)(_varint)
-
-
 def _number(field: int, value: int) -> bytes:
-    return _common_varint(field << 3 | _VARINT) + _varint(value)
+    return _varint(field << 3 | _VARINT) + _varint(value)
 
 
 def _nested(field: int, content: bytes) -> bytes:
-    return _common_varint(field << 3 | _DELIMITED) + _common_varint(len(content)) + content
+    return _varint(field << 3 | _DELIMITED) + _varint(len(content)) + content
 
 
-_common_number = functools.lru_cache(4096)(_number)
-_FLOW_TAG = _varint(_FLOW << 3 | _FIXED64)
 _IN_SEQUENCE = _number(_SEQUENCE_ID, 1) + _number(_SEQUENCE_FLAGS, _NEEDS_STATE)
+
+
+def integers(column: pa.Array, null: int = _NULL) -> "array.array[int]":
+    """The column's values, with `null` for the missing ones. Arrow's own `to_pylist` takes many
+    times as long."""
+    filled = column.cast(pa.int64()).fill_null(null)
+    values = array.array("q")
+    values.frombytes(filled.buffers()[1].slice(filled.offset * 8, len(filled) * 8))
+    return values
+
+
+def _address(values: "array.array[int]") -> int:
+    return values.buffer_info()[0]
 
 
 class TrackEventWriter:
@@ -65,8 +77,9 @@ class TrackEventWriter:
         self._out = out
         self._tracks = 0
         self._ids: dict[tuple[int, str], int] = {}
-        self._new_texts = b""
-        self._argument = functools.lru_cache(_REMEMBERED_ARGUMENTS)(self._encode_argument)
+        self._new_texts: list[bytes] = []
+        # Within a batch: the track, the time and the slice's row of each event so far.
+        self._events: list[int] | None = None
         first = _number(_SEQUENCE_ID, 1) + _number(_SEQUENCE_FLAGS, _STATE_CLEARED)
         out.write(_nested(_TRACE_PACKET, first))
 
@@ -81,6 +94,23 @@ class TrackEventWriter:
     def track(self, parent: int, name: str) -> int:
         return self._describe(_number(_PARENT, parent) + _nested(_TRACK_NAME, name.encode()))
 
+    @contextlib.contextmanager
+    def batch(self, slices: pa.Table | None = None) -> Iterator[None]:
+        """The events of `begin_row` and `end` are written together when the block ends.
+
+        `slices` has the columns `category`, `name` and `flows`, then one for each argument. Slices
+        that share a flow's id are joined by an arrow.
+        """
+        events = self._events = []
+        yield
+        self._events = None
+        self._write_events(_SLICE.empty_table() if slices is None else slices, events)
+
+    def begin_row(self, track: int, time: int, row: int) -> None:
+        """Within a batch, begins the slice in that row of its table."""
+        assert self._events is not None
+        self._events += track, time, row
+
     def begin(
         self,
         track: int,
@@ -90,47 +120,68 @@ class TrackEventWriter:
         arguments: Iterable[Argument] = (),
         flows: Sequence[int] = (),
     ) -> None:
-        """Slices that share a flow's id are joined by an arrow."""
-        fields = [
-            _common_number(_CATEGORY, self._intern(_CATEGORIES, category)),
-            _common_number(_NAME, self._intern(_NAMES, name)),
-            *map(self._argument, arguments),
-            *(_FLOW_TAG + struct.pack("<Q", flow) for flow in flows),
-        ]
-        self._event(track, time, _BEGIN, b"".join(fields))
+        """Begins a single slice, outside any batch."""
+        table = pa.Table.from_pylist([{"category": category, "name": name, "flows": flows}], _SLICE)
+        for key, value in arguments:
+            table = table.append_column(key, pa.array([value]))
+        self._write_events(table, [track, time, 0])
 
     def end(self, track: int, time: int) -> None:
-        self._event(track, time, _END, b"")
+        if self._events is None:
+            self._write_events(_SLICE.empty_table(), [track, time, _END])
+        else:
+            self._events += track, time, _END
+
+    def _write_events(self, slices: pa.Table, events: list[int]) -> None:
+        categories, names, flows, *values = (column.combine_chunks() for column in slices.columns)
+        # These variables keep the arrays alive while the encoder has their addresses.
+        columns = (
+            self._ids_of(_CATEGORIES, categories),
+            self._ids_of(_NAMES, names),
+            integers(flows.offsets),
+            integers(flows.values),
+        )
+        are_texts = [pa.types.is_string(column.type) for column in values]
+        values = [
+            self._ids_of(_STRINGS, column) if is_text else integers(column)
+            for column, is_text in zip(values, are_texts, strict=True)
+        ]
+        keys = (self._intern(_KEYS, key) for key in slices.column_names[len(_SLICE) :])
+        arguments = (native.SliceArgument * len(values))(
+            *map(native.SliceArgument, keys, are_texts, map(_address, values))
+        )
+        if self._new_texts:
+            self._packet(_nested(_INTERNED, b"".join(self._new_texts)))
+            self._new_texts.clear()
+        # An error in a callback would be lost, so the file is written after the call.
+        packets: list[bytes] = []
+        numbers = array.array("q", events)
+        native.library().xft_encode_track_events(
+            native.Slices(*map(_address, columns), arguments, len(arguments)),
+            _address(numbers),
+            len(numbers) // 3,
+            native.PacketsCallback(lambda data, size: packets.append(ctypes.string_at(data, size))),
+        )
+        if not packets:
+            raise XfertraceError("there is not enough memory to encode the Perfetto trace")
+        self._out.write(packets[0])
+
+    def _ids_of(self, kind: int, texts: pa.Array) -> "array.array[int]":
+        encoded = texts.dictionary_encode()
+        ids = [self._intern(kind, text) for text in encoded.dictionary.to_pylist()]
+        return integers(pa.array(ids, pa.int64()).take(encoded.indices))
 
     def _intern(self, kind: int, text: str) -> int:
         if (kind, text) not in self._ids:
             number = self._ids[kind, text] = len(self._ids) + 1
             entry = _number(_ENTRY_ID, number) + _nested(_ENTRY_TEXT, text.encode())
-            self._new_texts += _nested(kind, entry)
+            self._new_texts.append(_nested(kind, entry))
         return self._ids[kind, text]
-
-    def _encode_argument(self, argument: Argument) -> bytes:
-        key, value = argument
-        if value is None:
-            return b""
-        if isinstance(value, str):
-            content = _number(_STRING, self._intern(_STRINGS, value))
-        else:
-            content = _number(_INTEGER, value)
-        return _nested(_ANNOTATION, _common_number(_KEY, self._intern(_KEYS, key)) + content)
 
     def _describe(self, fields: bytes) -> int:
         self._tracks += 1
         self._packet(_nested(_DESCRIPTOR, _number(_UUID, self._tracks) + fields))
         return self._tracks
 
-    def _event(self, track: int, time: int, kind: int, fields: bytes) -> None:
-        event = _common_number(_TYPE, kind) + _common_number(_TRACK, track) + fields
-        # Perfetto drops an event from before its clock began.
-        self._packet(_number(_TIMESTAMP, max(time, 0)) + _nested(_EVENT, event))
-
     def _packet(self, fields: bytes) -> None:
-        if self._new_texts:
-            fields += _nested(_INTERNED, self._new_texts)
-            self._new_texts = b""
         self._out.write(_nested(_TRACE_PACKET, fields + _IN_SEQUENCE))

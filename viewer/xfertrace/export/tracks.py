@@ -2,59 +2,20 @@
 
 import functools
 import itertools
-from collections.abc import Callable
-from dataclasses import dataclass, field
 
+from xfertrace.export.lanes import NEVER, Lanes
 from xfertrace.export.track_events import TrackEventWriter
 from xfertrace.text import printable
 from xfertrace.trace.database import Database
 
-# The finish of a call that never returned. Its slice is left open, which Perfetto shows as such.
-NEVER = 1 << 63
+__all__ = ["NEVER", "Lanes", "Tracks"]
+
 # Above Linux's highest process id.
 _FIRST_SPARE_ID = 1 << 22
 _STREAMS = """
     SELECT s.process, s.id, s."order", d.api, d.ordinal FROM raw.streams s
     LEFT JOIN shown.devices d ON d.process = s.process AND d.id = s.device
 """
-
-
-@dataclass
-class _Lane:
-    track: int
-    # Of the open slices, outermost first.
-    finishes: list[int] = field(default_factory=list)
-
-
-class Lanes:
-    """Perfetto pairs an end with the latest begin of its track, so slices that overlap without
-    nesting need a track each. It draws siblings of one name as one row."""
-
-    def __init__(
-        self, writer: TrackEventWriter, first: int, another: Callable[[], int], nests: bool
-    ) -> None:
-        self._writer, self._another, self._nests = writer, another, nests
-        self._lanes = [_Lane(first)]
-
-    def place(self, start: int, finish: int) -> int:
-        """The track to begin the slice on. Slices must come by start, the longest first."""
-        for lane in self._lanes:
-            self._end_until(lane, start)
-            if not lane.finishes or (self._nests and finish <= lane.finishes[-1]):
-                break
-        else:
-            lane = _Lane(self._another())
-            self._lanes.append(lane)
-        lane.finishes.append(finish)
-        return lane.track
-
-    def close(self) -> None:
-        for lane in self._lanes:
-            self._end_until(lane, NEVER - 1)
-
-    def _end_until(self, lane: _Lane, time: int) -> None:
-        while lane.finishes and lane.finishes[-1] <= time:
-            self._writer.end(lane.track, lane.finishes.pop())
 
 
 class Tracks:
@@ -91,8 +52,9 @@ class Tracks:
         return self._lanes[key]
 
     def close(self) -> None:
-        for lanes in self._lanes.values():
-            lanes.close()
+        with self._writer.batch():
+            for lanes in self._lanes.values():
+                lanes.close()
 
     def _unique(self, kind: str, wanted: int | None) -> int:
         """Two hosts or jobs can use one id, and Perfetto would merge its owners."""

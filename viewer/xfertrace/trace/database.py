@@ -74,7 +74,7 @@ class Database:
         names = os.listdir(directory)  # noqa: PTH208
         self._unopened = {n.removesuffix(".parquet") for n in names if n.endswith(".parquet")}
         connection.execute("CREATE SCHEMA raw")
-        self._limit_memory()
+        self.limit_memory()
         if "copies" in self._unopened:
             self.rows(_VIEWS_OF_ALL_ROWS)
         self.rows(resources.files(__package__).joinpath("tables.sql").read_text())
@@ -120,7 +120,7 @@ class Database:
         """Back to DuckDB's own, for queries that were not written to spill."""
         self._connection.execute("RESET memory_limit")
 
-    def _limit_memory(self) -> None:
+    def limit_memory(self) -> None:
         """What does not fit goes to disk."""
         settings = "SELECT current_setting('threads') AS threads, current_setting('memory_limit') m"
         threads, usual = self.row(settings).values()
