@@ -2,10 +2,12 @@
 // Python is too slow. viewer/xfertrace/export/track_events.py writes the other packets, and gives
 // each text its id. The field numbers are those of perfetto_trace.proto.
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <new>
 #include <protozero/pbf_writer.hpp>
+#include <protozero/varint.hpp>
 #include <span>
 #include <string>
 
@@ -55,14 +57,24 @@ constexpr int32_t kBegin = 1, kEnd = 2;
 // Of DebugAnnotation.
 constexpr uint32_t kKey = 1, kInteger = 4, kString = 17;
 
+// Annotations are most of the work. A nested pbf_writer would move each one to fit its length in.
+void add_annotation(pbf_writer& event, const XftArgument& argument, int64_t value) {
+  // A varint's tag is its field's number, above three bits of zero for its wire type.
+  const std::array<int64_t, 4> varints{kKey << 3U, argument.key,
+                                       (argument.is_text ? kString : kInteger) << 3U, value};
+  std::array<char, varints.size() * protozero::max_varint_length> bytes{};
+  size_t size = 0;
+  for (const int64_t varint : varints) {
+    size += protozero::add_varint_to_buffer(&bytes[size], varint);
+  }
+  event.add_message(kAnnotation, bytes.data(), size);
+}
+
 void add_slice(pbf_writer& event, const XftSlices& slices, int64_t row) {
   event.add_int64(kCategory, slices.categories[row]);
   event.add_int64(kName, slices.names[row]);
   for (const XftArgument& argument : std::span(slices.arguments, slices.argument_count)) {
-    if (argument.values[row] == INT64_MIN) continue;
-    pbf_writer annotation(event, kAnnotation);
-    annotation.add_int64(kKey, argument.key);
-    annotation.add_int64(argument.is_text ? kString : kInteger, argument.values[row]);
+    if (argument.values[row] != INT64_MIN) add_annotation(event, argument, argument.values[row]);
   }
   for (int64_t flow = slices.flow_offsets[row]; flow < slices.flow_offsets[row + 1]; ++flow) {
     event.add_fixed64(kFlow, slices.flows[flow]);

@@ -16,6 +16,8 @@ _SLICES = """
     SELECT * REPLACE (CASE WHEN finish < start THEN start ELSE finish END AS finish)
     FROM shown.slices s ORDER BY start, track DESC, s.finish DESC NULLS FIRST, process, owner
 """
+# Few enough that their packets stay in the processor's cache.
+_SLICES_AT_ONCE = 8192
 _PLACEMENT = ("process", "track", "owner", "start", "finish")
 # The part of a copy's call that was a wait is a slice within the call's.
 _WAIT = {"category": "wait", "name": "waiting for earlier work"}
@@ -54,5 +56,6 @@ def write_perfetto(tables: Tables, out: BinaryIO) -> None:
     writer = TrackEventWriter(out)
     tracks = Tracks(database, writer)
     for batch in database.batches(_SLICES):
-        _write_batch(batch, tracks, writer)
+        for first in range(0, len(batch), _SLICES_AT_ONCE):
+            _write_batch(batch.slice(first, _SLICES_AT_ONCE), tracks, writer)
     tracks.close()
