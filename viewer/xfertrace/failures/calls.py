@@ -39,13 +39,19 @@ _SUSPECTS = """
         ) GROUP BY ALL
     ),
     streams AS (FROM raw.streams WHERE process = $process),
+    -- Joins on equality alone, as a process can have a stream for each launch.
+    device_cleared AS (
+        SELECT c.device, max(until) FILTER (stream = 0) AS all_until,
+            max(until) FILTER (s."order" = 'LEGACY') AS blocking_until
+        FROM cleared c LEFT JOIN streams s ON s.id = c.stream GROUP BY ALL
+    ),
     covered AS (
         SELECT k.id FROM earlier k
-        JOIN cleared c ON c.device = k.device AND c.until >= k.start
+        JOIN device_cleared d ON d.device = k.device
+        LEFT JOIN cleared c ON c.device = k.device AND c.stream = k.stream
         LEFT JOIN streams s ON s.id = k.stream
-        LEFT JOIN streams cs ON cs.id = c.stream
-        WHERE k.kind IN ('KERNEL', 'GRAPH')
-            AND (c.stream IN (0, k.stream) OR (cs."order" = 'LEGACY' AND s."order" = 'BLOCKING'))
+        WHERE k.kind IN ('KERNEL', 'GRAPH') AND k.start <= greatest(
+            c.until, all_until, CASE WHEN s."order" = 'BLOCKING' THEN blocking_until END)
     ),
     launches AS (
         FROM earlier WHERE kind IN ('KERNEL', 'GRAPH')
