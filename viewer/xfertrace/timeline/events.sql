@@ -49,9 +49,13 @@ LEFT JOIN shown.failures f ON f.process = c.process AND f.stack = c.stack AND f.
 WHERE c.finish IS NULL OR f.result IS NOT NULL
     OR c.kind IN ('WAIT', 'PIN', 'UNPIN', 'ALLOCATE', 'FREE', 'STARTUP', 'TEARDOWN', 'GRAPH')
 UNION ALL BY NAME
-SELECT process, 'range' AS category, thread, name AS label, start, start + duration AS finish,
-    duration AS time
-FROM raw.ranges
+SELECT r.process, 'range' AS category, thread, coalesce(n.first_id, name) AS label, start,
+    start + duration AS finish, duration AS time
+FROM raw.ranges r
+-- The recorder gives a text a new id if it has forgotten the earlier one.
+LEFT JOIN (
+    SELECT process, id, min(id) OVER (PARTITION BY process, text) AS first_id FROM shown.strings
+) n ON n.process = r.process AND n.id = r.name
 UNION ALL BY NAME
 SELECT process, 'recorder' AS category, thread, time AS start, time + duration AS finish,
     duration AS time
