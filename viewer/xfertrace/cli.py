@@ -75,6 +75,8 @@ def dispatch() -> None:
     imports.decline_unused()
     # Modules stay to the end, so searching them for garbage would only slow the start and the exit.
     gc.disable()
+    # Rows stay too, and with Python's own threshold a report of many spends a quarter on that.
+    gc.set_threshold(100_000)
     # Only the one that is asked for, as the others' imports would slow its start.
     _add_commands([name for name in _COMMANDS if [name] == sys.argv[1:2]] or _COMMANDS)
     gc.freeze()

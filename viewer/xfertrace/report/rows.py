@@ -1,6 +1,7 @@
 """The ranked arrays and their totals."""
 
 import functools
+import operator
 import statistics
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -40,8 +41,11 @@ def _sum(array: Array, column: str) -> int:
     return sum(group[column] for group in array.groups)
 
 
-def _sum_if_known(array: Array, column: str) -> int | None:
-    return None if any(group[column] is None for group in array.groups) else _sum(array, column)
+def _sums(array: Array) -> Row:
+    """Of each of `_SUMMED`. A sum is unknown if any of its terms is."""
+    columns = zip(*map(operator.itemgetter(*_SUMMED), array.groups), strict=True)
+    sums = (None if None in terms else sum(terms) for terms in columns)
+    return dict(zip(_SUMMED, sums, strict=True))
 
 
 def folded(groups: Iterable[Row], labels_of: Callable[[Row], Row]) -> list[Row]:
@@ -49,8 +53,10 @@ def folded(groups: Iterable[Row], labels_of: Callable[[Row], Row]) -> list[Row]:
     kept: dict[Hashable, Row] = {}
     for group in groups:
         alike = {column: group[column] for column in _ALIKE} | labels_of(group)
-        fresh = alike | dict.fromkeys(_SUMMED, 0) | {"file_offset": group["file_offset"]}
+        fresh = alike | {column: group[column] for column in (*_SUMMED, "file_offset")}
         into = kept.setdefault(tuple(alike.values()), fresh)
+        if into is fresh:
+            continue
         for column in _SUMMED:
             both = into[column], group[column]
             into[column] = None if None in both else sum(both)
@@ -79,6 +85,7 @@ def _spread(array: Array) -> Spread | None:
 
 def _row(number: int, array: Array, distinction: str | None, has_ranks: bool) -> ArrayRow:
     kinds = {group["host_memory"] for group in array.groups}
+    sums = _sums(array)
     return ArrayRow(
         id=number,
         name=array.name,
@@ -86,24 +93,16 @@ def _row(number: int, array: Array, distinction: str | None, has_ranks: bool) ->
         named_by=array.host.named_by if array.host else "site",
         distinction=distinction,
         direction=array.direction,
-        copies=_sum(array, "copies"),
-        inferred_copies=_sum(array, "inferred_copies"),
-        bytes=_sum(array, "bytes"),
-        segments=_sum(array, "segments"),
-        contiguous=_sum(array, "segments") == _sum(array, "copies"),
+        contiguous=sums["segments"] == sums["copies"],
         host_memory=None if None in kinds else kinds.pop() if len(kinds) == 1 else "mixed",
-        time_ns=_sum(array, "time_ns"),
         time_basis=_weakest_basis(group["time_basis"] for group in array.groups),
-        host_ns=_sum(array, "host_ns"),
-        wait_ns=_sum_if_known(array, "wait_ns"),
-        device_ns=_sum_if_known(array, "device_ns"),
         sites=sites_of([frame for frame, _ in array.sites.most_common()]),
-        descriptor_copies=_sum(array, "descriptor_copies"),
         mapped_files=[MappedFile(*entry) for entry in array.mapped_files.items()],
         scope=_scope(array),
         callers=sites_of(array.path),
         allocated_at=sites_of(array.allocation_path),
         spread=_spread(array) if has_ranks else None,
+        **sums,
     )
 
 

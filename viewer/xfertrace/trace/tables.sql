@@ -35,6 +35,10 @@ addresses AS (
 SELECT "group", min("group") OVER (PARTITION BY origin, shared_address) AS merged_group
 FROM addresses;
 
+-- A sum in 64 bits, which stops at the limit as a group's own sums do. DuckDB's sums have 128, and
+-- take several times as long to reach Python.
+CREATE MACRO saturated(total) AS coalesce(TRY_CAST(total AS BIGINT), 9223372036854775807);
+
 -- The columns of `group_totals`, for the merged groups. Each has one row, or one for each of its
 -- streams or ranges if they are asked for. Otherwise `stream` and `range` are null.
 CREATE MACRO merged_groups(by_stream := false, by_range := false) AS TABLE
@@ -46,9 +50,9 @@ SELECT merged_group AS "group", process, direction, stack, allocation_stack, sea
     min(COLUMNS(['start', 'first_id', 'file_offset'])),
     min((other_address, other_memory))[1] AS other_address,
     min((other_address, other_memory))[2] AS other_memory,
-    sum(COLUMNS(['copies', 'inferred_copies', 'descriptor_copies', 'bytes', 'segments', 'time_ns',
-        'host_ns'])),
-    CASE WHEN count(wait_ns) = count(*) THEN sum(wait_ns) END AS wait_ns,
-    CASE WHEN count(device_ns) = count(*) THEN sum(device_ns) END AS device_ns
+    saturated(sum(COLUMNS(['copies', 'inferred_copies', 'descriptor_copies', 'bytes', 'segments',
+        'time_ns', 'host_ns']))),
+    CASE WHEN count(wait_ns) = count(*) THEN saturated(sum(wait_ns)) END AS wait_ns,
+    CASE WHEN count(device_ns) = count(*) THEN saturated(sum(device_ns)) END AS device_ns
 FROM group_totals g JOIN group_merges USING ("group")
 GROUP BY ALL;
