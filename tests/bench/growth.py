@@ -13,6 +13,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from bench import growth_traces
 from bench.long_traces import viewer
 from support.tracing import BIN, PROGRAMS, execute, record
 from xfertrace.installation import recorder_library
@@ -62,6 +63,12 @@ SHAPES = {
     "failures": Shape(10_000, "failed calls", FEW),
     "death": Shape(5_000, "live buffers and events in a killed process", FEW),
     "dead_queues": Shape(5_000, "queues with a kernel each in a killed process", FEW),
+    "zero_copy": Shape(10_000, "pinned blocks that kernels use directly", FEW),
+    "tiles": Shape(10_000, "pinned blocks, each copied twice", FEW),
+    "links": Shape(10_000, "copies with a reading of the link, a third of them slow", FEW),
+    "faults": Shape(10_000, "large copies, half of which meet page faults", FEW),
+    "hashes": Shape(10_000, "copies with a hash", FEW),
+    "releases": Shape(10_000, "copies whose memory is then freed, under --check", FEW),
 }
 KILLED = ("death", "dead_queues")
 
@@ -88,7 +95,13 @@ def program_with_sites(directory, sites):
 
 def recorded(directory, shape, n, run):
     trace = directory / f"{shape}-{n}-{run}"
-    if not trace.exists():
+    if trace.exists():
+        return trace
+    if construct := getattr(growth_traces, shape, None):
+        machine = construct(n)
+        trace.mkdir()
+        machine.write(trace / "made-up.xft")
+    else:
         command = (
             [program_with_sites(directory, n)] if shape == "sites" else [BIN / "growth", shape, n]
         )
