@@ -48,6 +48,16 @@ FROM crossings JOIN query_table(chosen) USING ("group");
 
 CREATE VIEW moves AS FROM crossings_in('move_groups');
 
+-- The rows of `chosen` whose addresses, from `low` up to `high`, meet those of any of `others` in
+-- the same process. It takes one sort, where a join on overlap would try every pair.
+CREATE MACRO overlapping(chosen, others) AS TABLE
+SELECT c.* FROM query_table(chosen) c
+ASOF JOIN (
+    SELECT process, low, max(high) OVER (PARTITION BY process ORDER BY low) AS reach
+    FROM query_table(others)
+) o ON o.process = c.process AND c.high > o.low
+WHERE o.reach > c.low;
+
 -- For rows with the columns `blocker_kernel` and `blocker_group`.
 CREATE MACRO with_blockers(chosen) AS TABLE
 SELECT b.* REPLACE (name.text AS blocker_kernel), copied.array_id AS blocker_array

@@ -25,11 +25,9 @@ _DEVICES = """
         SELECT process, device, direction, min(low) AS low, max(high) AS high
         FROM large GROUP BY process, device, direction, array_id, host_block HAVING count(*) > 1
     ),
-    fed_back AS (
-        SELECT up.process, up.device FROM extents up
-        JOIN extents down ON down.process = up.process AND up.low < down.high AND down.low < up.high
-        WHERE up.direction = 'HtoD' AND down.direction = 'DtoH'
-    ),
+    uploaded AS (FROM extents WHERE direction = 'HtoD'),
+    downloaded AS (FROM extents WHERE direction = 'DtoH'),
+    fed_back AS (SELECT DISTINCT process, device FROM overlapping('uploaded', 'downloaded')),
     recurring AS (
         SELECT process, device, array_id FROM large
         GROUP BY ALL HAVING count(DISTINCT launches) >= 4

@@ -77,9 +77,9 @@ _EXPLAIN = """
     WITH chosen AS (FROM spreads WHERE kind IN {kinds}),
     slowed AS (
         SELECT DISTINCT s.process, s.id FROM chosen s
-        JOIN (FROM loaded_links QUALIFY rate < max(rate) OVER (PARTITION BY process, device)) l
-            ON l.process = s.process AND l.device = s.device
-            AND l.time BETWEEN s.start AND s.last + 1000000
+        ASOF JOIN (FROM loaded_links QUALIFY rate < max(rate) OVER (PARTITION BY process, device)) l
+            ON l.process = s.process AND l.device = s.device AND s.start <= l.time
+        WHERE l.time <= s.last + 1000000
     )
     SELECT s.*,
         CASE

@@ -22,17 +22,19 @@ _SITES = """
     ),
     -- Also by copies within the host, graphs' and others that `alike` leaves out.
     touched AS (SELECT DISTINCT process, id FROM touched_memory),
+    exposures AS (
+        SELECT DISTINCT process, address::HUGEINT AS exposed FROM notable_calls
+        WHERE kind = 'EXPOSE'
+    ),
     pinned AS (
         SELECT m.process, m.stack, m.device, m.kind, m.bytes, m.start, m.released,
             u.* EXCLUDE (process, id),
             making + least(freeing, making) AS cost, t.id IS NOT NULL AS is_used,
-            EXISTS (
-                FROM notable_calls e WHERE e.process = m.process AND e.kind = 'EXPOSE'
-                    AND e.address >= m.address AND e.address < m.address + m.bytes
-            ) AS is_exposed
+            coalesce(e.exposed - m.address < m.bytes, false) AS is_exposed
         FROM blocks m
         LEFT JOIN used u USING (process, id)
         LEFT JOIN touched t USING (process, id)
+        ASOF LEFT JOIN exposures e ON e.process = m.process AND m.address <= e.exposed
         WHERE is_kept AND made_kind = 'PIN' AND m.kind IN ('PINNED', 'REGISTERED')
     ),
     peaks AS (

@@ -32,10 +32,9 @@ _REPEATS = """
         WHERE {has_hashes}
             AND (c.kind = 'SIGNAL' OR name.text IN ('cuLaunchHostFunc', 'cuStreamAddCallback'))
     ),
+    pending AS (FROM extents WHERE is_pending),
     unsure AS (
-        SELECT a.process, a.array_id, true AS is_unsure FROM extents a
-        JOIN extents p ON p.is_pending AND p.process = a.process AND a.low < p.high
-            AND a.high > p.low
+        SELECT process, array_id, true AS is_unsure FROM overlapping('extents', 'pending')
         UNION SELECT process, array_id, true FROM extents JOIN gating USING (process)
         WHERE is_queued
     ),
