@@ -47,8 +47,18 @@ _IN_FLIGHT = """
     )
     SELECT g.process, g.stack, name.text AS call, min(f.stack) AS made_stack, max(f.bytes) AS bytes,
         count(DISTINCT g.time) AS count, min(g.time) AS start, is_proved
-    FROM given_up g
-    JOIN flights f ON f.process = g.process AND f.address >= g.address
+    -- A join on ranges alone would try every pair. So time is cut into buckets of each power of two,
+    -- and a copy meets the releases in the one or two that it spans, of the least that outlasts it.
+    FROM (
+        SELECT *, unnest(range(start >> level, (until >> level) + 1)) AS bucket FROM (
+            SELECT *, coalesce(done, 1::BIGINT << 62) AS until,
+                least(floor(log2(greatest(until::HUGEINT - start, 1))) + 1, 63)::BIGINT AS level
+            FROM flights
+        )
+    ) f
+    JOIN (FROM given_up, range(1, 64) levels(level)) g
+        ON f.process = g.process AND f.level = g.level AND f.bucket = g.time >> g.level
+        AND f.address >= g.address
         AND f.address < g.address + g.bytes
         AND f.start < g.time AND coalesce(f.done > g.time, true)
     LEFT JOIN raw.strings name ON name.process = g.process AND name.id = g.function

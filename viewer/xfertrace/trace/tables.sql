@@ -1,5 +1,9 @@
 -- Views over the tables of viewer/native/tables/rows.h.
 
+-- DuckDB tries every pair for an ASOF join if it expects one side to have few rows. After a few
+-- filters, it can expect that of a side with millions.
+SET asof_loop_join_threshold = 0;
+
 -- Each block of memory, with the calls that made and freed it. A context's end frees without one.
 CREATE VIEW blocks AS
 SELECT m.*, made.kind AS made_kind, made.stack, made.start, made.finish - made.start AS making,
