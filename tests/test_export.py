@@ -142,6 +142,14 @@ def test_slices_that_overlap_keep_their_own_ends(tmp_path):
         assert own == [(start, finish, f"{start}-{finish}") for start, finish in spans]
 
 
+def test_slices_are_the_same_however_many_are_encoded_at_once(tmp_path, monkeypatch):
+    directory = shutil.copytree(TRACES / "format-1/runtime_forms", tmp_path / "trace")
+    whole = perfetto_slices([directory], tmp_path / "whole.pftrace")
+    monkeypatch.setattr("xfertrace.export.perfetto._SLICES_AT_ONCE", 3)
+    assert len(whole) > 3
+    assert perfetto_slices([directory], tmp_path / "pieces.pftrace") == whole
+
+
 def test_one_pid_on_two_hosts_is_two_processes(tmp_path):
     for host in "ab":
         machine = Machine(host=host.encode())
