@@ -15,6 +15,7 @@ from xfertrace.commands.export import Format, export
 from xfertrace.errors import XfertraceError
 from xfertrace.export.destination import replacing
 from xfertrace.export.tables import Table
+from xfertrace.export.tracks import Tracks
 
 
 def packets_of(path):
@@ -148,6 +149,20 @@ def test_slices_are_the_same_however_many_are_encoded_at_once(tmp_path, monkeypa
     monkeypatch.setattr("xfertrace.export.perfetto._SLICES_AT_ONCE", 3)
     assert len(whole) > 3
     assert perfetto_slices([directory], tmp_path / "pieces.pftrace") == whole
+
+
+def test_a_sort_that_meets_the_limit_on_memory_is_done_again_without_it(tmp_path, monkeypatch):
+    directory = shutil.copytree(TRACES / "format-1/runtime_forms", tmp_path / "trace")
+    whole = perfetto_slices([directory], tmp_path / "whole.pftrace")
+    describe = Tracks.__init__
+
+    def describe_and_limit(tracks, database, writer):
+        describe(tracks, database, writer)
+        [used] = database.row("SELECT sum(memory_usage_bytes) FROM duckdb_memory()").values()
+        database.rows(f"SET memory_limit = '{used + (1 << 18)}B'")
+
+    monkeypatch.setattr(Tracks, "__init__", describe_and_limit)
+    assert perfetto_slices([directory], tmp_path / "limited.pftrace") == whole
 
 
 def test_one_pid_on_two_hosts_is_two_processes(tmp_path):

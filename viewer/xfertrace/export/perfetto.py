@@ -3,6 +3,7 @@
 from importlib import resources
 from typing import BinaryIO
 
+import duckdb
 import pyarrow as pa
 
 from xfertrace.export.lanes import NEVER
@@ -10,6 +11,7 @@ from xfertrace.export.lookups import add_failures
 from xfertrace.export.tables import Tables
 from xfertrace.export.track_events import TrackEventWriter, integers
 from xfertrace.export.tracks import Tracks
+from xfertrace.trace.database import Database
 
 # A call comes before the work that it starts, even within one nanosecond.
 _SLICES = """
@@ -21,6 +23,15 @@ _SLICES_AT_ONCE = 8192
 _PLACEMENT = ("process", "track", "owner", "start", "finish")
 # The part of a copy's call that was a wait is a slice within the call's.
 _WAIT = {"category": "wait", "name": "waiting for earlier work"}
+
+
+def _sorted_slices(database: Database) -> pa.RecordBatchReader:
+    try:
+        return database.batches(_SLICES)
+    except duckdb.OutOfMemoryException:
+        # An export that takes more memory is better than none.
+        database.lift_memory_limit()
+        return database.batches(_SLICES)
 
 
 def _write_batch(batch: pa.RecordBatch, tracks: Tracks, writer: TrackEventWriter) -> None:
@@ -55,7 +66,7 @@ def write_perfetto(tables: Tables, out: BinaryIO) -> None:
     database.rows(resources.files(__package__).joinpath("slices.sql").read_text())
     writer = TrackEventWriter(out)
     tracks = Tracks(database, writer)
-    for batch in database.batches(_SLICES):
+    for batch in _sorted_slices(database):
         for first in range(0, len(batch), _SLICES_AT_ONCE):
             _write_batch(batch.slice(first, _SLICES_AT_ONCE), tracks, writer)
     tracks.close()
