@@ -15,6 +15,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from bench import growth_traces
 from bench.long_traces import viewer
+
 from support.tracing import BIN, PROGRAMS, execute, record
 from xfertrace.installation import recorder_library
 

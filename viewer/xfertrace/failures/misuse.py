@@ -47,8 +47,8 @@ _IN_FLIGHT = """
     )
     SELECT g.process, g.stack, name.text AS call, min(f.stack) AS made_stack, max(f.bytes) AS bytes,
         count(DISTINCT g.time) AS count, min(g.time) AS start, is_proved
-    -- A join on ranges alone would try every pair. So time is cut into buckets of each power of two,
-    -- and a copy meets the releases in the one or two that it spans, of the least that outlasts it.
+    -- A join on ranges alone would try every pair. So time is cut into buckets whose width is the
+    -- next power of two above a copy's duration. It meets the releases in the one or two it spans.
     FROM (
         SELECT *, unnest(range(start >> level, (until >> level) + 1)) AS bucket FROM (
             SELECT *, coalesce(done, 1::BIGINT << 62) AS until,

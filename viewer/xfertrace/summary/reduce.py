@@ -77,7 +77,13 @@ def _reduce(
 
 def _entry(file: TraceFile, request: Request) -> Entry:
     sources = [(old, Path(new).absolute()) for old, new in request.source_map.items()]
-    options = (file.path.absolute(), file.narrowing, sources, request.has_ranges, request.has_streams)
+    options = (
+        file.path.absolute(),
+        file.narrowing,
+        sources,
+        request.has_ranges,
+        request.has_streams,
+    )
     return Entry("summary", [file.path], options)
 
 
