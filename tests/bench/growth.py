@@ -8,6 +8,7 @@ import argparse
 import signal
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -94,14 +95,20 @@ def program_with_sites(directory, sites):
     return program
 
 
+def construct(trace, shape, n):
+    machine = getattr(growth_traces, shape)(n)
+    trace.mkdir()
+    machine.write(trace / "made-up.xft")
+
+
 def recorded(directory, shape, n, run):
     trace = directory / f"{shape}-{n}-{run}"
     if trace.exists():
         return trace
-    if construct := getattr(growth_traces, shape, None):
-        machine = construct(n)
-        trace.mkdir()
-        machine.write(trace / "made-up.xft")
+    if hasattr(growth_traces, shape):
+        # A child's peak memory starts from that of this process, which must therefore stay small.
+        with ProcessPoolExecutor(1) as worker:
+            worker.submit(construct, trace, shape, n).result()
     else:
         command = (
             [program_with_sites(directory, n)] if shape == "sites" else [BIN / "growth", shape, n]
