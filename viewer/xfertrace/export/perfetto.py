@@ -1,5 +1,6 @@
 """A job as a trace for ui.perfetto.dev."""
 
+import functools
 from importlib import resources
 from typing import BinaryIO
 
@@ -50,9 +51,11 @@ def _write_batch(batch: pa.RecordBatch, tracks: Tracks, writer: TrackEventWriter
         integers(batch["wait_ns"], null=0),
         strict=True,
     )
+    # A hit in the cache costs less than a call of the method.
+    lanes_of = functools.cache(tracks.lanes)
     with writer.batch(slices):
         for row, process, kind, owner, start, finish, wait in rows:
-            lanes = tracks.lanes(process, kinds[kind], owner)
+            lanes = lanes_of(process, kinds[kind], owner)
             writer.begin_row(lanes.place(start, finish), start, row)
             if wait:
                 writer.begin_row(lanes.place(start, min(start + wait, finish)), start, wait_row)
