@@ -59,7 +59,7 @@ def place(tmp_path):
 
 def with_patch(patch):
     """The command line, after these statements."""
-    return sys.executable, "-c", f"{patch}\nfrom xfertrace.__main__ import main; main()"
+    return sys.executable, "-c", f"{patch}\nfrom xfertrace.entry_point import main; main()"
 
 
 def limited(kind, most):

@@ -74,7 +74,9 @@ def test_damage_to_a_chunks_length_skips_no_other(tmp_path, storm):
 
 def test_a_lost_definition_gives_unknown(tmp_path, storm):
     data = bytearray(storm.read_bytes())
-    data[FILE_HEADER + CHUNK_HEADER + 9] ^= 0xFF
+    # The first chunk describes the process, and the second has the first stack.
+    for start in chunk_starts(data)[:2]:
+        data[start + CHUNK_HEADER + 9] ^= 0xFF
     report = stored(tmp_path, data).report()
     assert [row["name"] for row in report["arrays"]] == ["unknown"]
     assert report["processes"][0]["pid"] is None

@@ -39,7 +39,7 @@ def test_threads_are_told_apart_and_reuse_chunks(tmp_path):
     recording = live(tmp_path, "threads")
     per_thread = recording.rows("SELECT thread, count(*) AS copies FROM copies GROUP BY ALL")
     assert [row["copies"] for row in per_thread] == [200] * 64
-    assert len({chunk.first_call >> 40 for chunk in parse(recording.files[0]).chunks}) <= 17
+    assert len({chunk.first_call >> 40 for chunk in parse(recording.files[0]).chunks[1:]}) <= 17
 
 
 def test_the_process_ends_with_the_programs_last_thread(tmp_path):

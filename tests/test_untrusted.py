@@ -39,8 +39,8 @@ def test_what_a_trace_names_is_neither_run_nor_waited_for_nor_asked_for(tmp_path
     os.mkfifo(tmp_path / ".debug/script.py")
 
     trace = parse(arrays)
-    [chunk] = [chunk for chunk in trace.chunks if chunk.processes]
-    chunk.processes[0].arguments = bytes(script) + b"\0"
+    [chunk] = [chunk for chunk in trace.chunks if chunk.modules]
+    trace.chunks[0].processes[0].arguments = bytes(script) + b"\0"
     next(module for module in chunk.modules if module.is_program).path = bytes(stripped)
     named = (pipe, script, tmp_path, "/dev/zero", "/dev/stdin", "/proc/self/pagemap", "a\0b", "")
     for number, path in enumerate(map(os.fsencode, named), 100):

@@ -18,7 +18,7 @@ from xfertrace.launch import exit_as, run_to_end
 from xfertrace.text import printable
 
 # The report must import what this process does, and `-m` would search the working directory first.
-_VIEWER = "import sys; sys.path[:] = {!a}; from xfertrace.__main__ import main; main()"
+_VIEWER = "import sys; sys.path[:] = {!a}; from xfertrace.entry_point import main; main()"
 # Python sets LC_CTYPE to one of these when it starts in the C locale (PEP 538).
 _COERCED_LOCALES = ("C.UTF-8", "C.utf8", "UTF-8")
 

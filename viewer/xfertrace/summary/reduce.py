@@ -79,6 +79,7 @@ def _entry(file: TraceFile, request: Request) -> Entry:
     sources = [(old, Path(new).absolute()) for old, new in request.source_map.items()]
     options = (
         file.path.absolute(),
+        file.snapshot,
         file.narrowing,
         sources,
         request.has_ranges,
