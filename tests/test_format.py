@@ -6,7 +6,6 @@ import pytest
 
 from support.protobuf import (
     CHUNK_HEADER,
-    FILE_HEADER,
     PROTOC,
     assert_rows_agree,
     chunk_starts,

@@ -1,14 +1,17 @@
 """The results of what is worked out in a way that must not be quadratic, at that way's edges.
 tests/bench/growth.py measures the time."""
 
+import ctypes
 import json
 import random
+import struct
 
+import pyarrow as pa
 import pytest
 
 from support.constructed import CALL, MEGABYTE, MICROSECOND, MILLISECOND, Machine
 from support.tracing import xfertrace
-from xfertrace.export.lanes import Lanes
+from xfertrace.export.lanes import open_lanes
 from xfertrace.report.build import analyse
 from xfertrace.timeline.events import Events
 from xfertrace.trace.jobs import select
@@ -140,25 +143,27 @@ def test_a_wait_for_the_default_stream_clears_its_devices_blocking_streams(tmp_p
     assert post_mortem["suspects"] == ["later", "independent"]
 
 
-class EndLog:
-    def __init__(self):
-        self.ends = []
-
-    def end(self, track, time):
-        self.ends.append((track, time))
+def events_of(placed):
+    """Each one's lane, time and row."""
+    return list(struct.iter_unpack("3q", ctypes.string_at(placed.events, 24 * placed.event_count)))
 
 
-@pytest.mark.parametrize("nests", [False, True])
-def test_a_slice_takes_the_first_lane_that_can_hold_it(nests):
+@pytest.mark.parametrize("track", ["stream", "thread"])
+def test_a_slice_takes_the_first_lane_that_can_hold_it(track):
     chance = random.Random(0)
     starts = (chance.randrange(1000) for _ in range(500))
     spans = [(start, start + chance.randrange(300)) for start in starts]
-    log, placed = EndLog(), []
-    lanes = Lanes(log, 0, iter(range(1, 1000)).__next__, nests)
-    for start, finish in sorted(spans, key=lambda span: (span[0], -span[1])):
-        taken = {lane for lane, end in placed if end > start and (end < finish or not nests)}
-        placed.append((lanes.place(start, finish), finish))
-        assert placed[-1][0] == min(set(range(len(taken) + 1)) - taken)
-    lanes.close()
-    assert max(placed)[0] > 16
-    assert sorted(log.ends, key=lambda end: end[0]) == sorted(placed)
+    spans.sort(key=lambda span: (span[0], -span[1]))
+    owner = {"process": 0, "track": track, "owner": 1, "wait_ns": 0}
+    slices = pa.RecordBatch.from_pylist([owner | {"start": s, "finish": f} for s, f in spans])
+    with open_lanes() as lanes:
+        events = events_of(lanes.place(slices)) + events_of(lanes.finish())
+    placed = []
+    for lane, start, row in (event for event in events if event[2] >= 0):
+        finish = spans[row][1]
+        taken = {n for n, end in placed if end > start and (end < finish or track == "stream")}
+        assert lane == min(set(range(len(taken) + 1)) - taken)
+        placed.append((lane, finish))
+    assert (len(placed), max(placed)[0] > 16) == (500, True)
+    ends = [(lane, time) for lane, time, row in events if row < 0]
+    assert sorted(ends, key=lambda end: end[0]) == sorted(placed)

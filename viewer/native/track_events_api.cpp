@@ -11,6 +11,8 @@
 #include <span>
 #include <string>
 
+#include "track_events.h"
+
 extern "C" {
 
 // A column of the slices. A slice whose value is INT64_MIN does not have this argument.
@@ -32,12 +34,8 @@ struct XftSlices {
   const int64_t* flows;
   const XftArgument* arguments;
   size_t argument_count;
-};
-
-struct XftTrackEvent {
-  int64_t track, time;
-  // The slice that begins. If it is negative, the track's innermost open slice ends.
-  int64_t row;
+  // Not a column: the id of each lane's track.
+  const int64_t* tracks;
 };
 
 using XftPacketsCallback = void (*)(const char* packets, size_t size);
@@ -89,7 +87,7 @@ void add_packet(pbf_writer& trace, const XftSlices& slices, const XftTrackEvent&
   packet.add_uint32(kSequenceFlags, kNeedsState);
   pbf_writer event(packet, kEvent);
   event.add_enum(kType, given.row < 0 ? kEnd : kBegin);
-  event.add_int64(kTrack, given.track);
+  event.add_int64(kTrack, slices.tracks[given.lane]);
   if (given.row >= 0) add_slice(event, slices, given.row);
 }
 

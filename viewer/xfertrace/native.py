@@ -127,6 +127,28 @@ class Slices(ctypes.Structure):
         ("flows", c_void_p),
         ("arguments", POINTER(SliceArgument)),
         ("argument_count", c_size_t),
+        ("tracks", c_void_p),
+    )
+
+
+class SliceTimes(ctypes.Structure):
+    _fields_ = (
+        *((name, c_void_p) for name in ("processes", "kinds", "owners")),
+        *((name, c_void_p) for name in ("starts", "finishes", "waits")),
+        ("count", c_size_t),
+    )
+
+
+class NewLane(ctypes.Structure):
+    _fields_ = (("process", c_int64), ("kind", c_int64), ("owner", c_int64), ("is_first", c_bool))
+
+
+class Placed(ctypes.Structure):
+    _fields_ = (
+        ("events", c_void_p),
+        ("event_count", c_size_t),
+        ("new_lanes", POINTER(NewLane)),
+        ("new_lane_count", c_size_t),
     )
 
 
@@ -147,6 +169,9 @@ _SIGNATURES = {
     "xft_trace_close": (None, c_void_p),
     "xft_tabulate": (None, POINTER(Tabulation)),
     "xft_digest": (c_int, c_int, c_char_p),
+    "xft_lanes_open": (c_void_p,),
+    "xft_lanes_close": (None, c_void_p),
+    "xft_lanes_place": (c_bool, c_void_p, POINTER(SliceTimes), POINTER(Placed)),
     "xft_encode_track_events": (None, POINTER(Slices), c_void_p, c_size_t, PacketsCallback),
     "xft_binary_open": (c_void_p, c_char_p),
     "xft_binary_close": (None, c_void_p),

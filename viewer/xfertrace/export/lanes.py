@@ -1,103 +1,52 @@
-"""Spreading the slices of one thread or stream over as many of Perfetto's tracks as they need."""
+"""Placing slices on lanes, by viewer/native/lanes_api.cpp, which explains them."""
 
-import heapq
-import math
-from collections.abc import Callable
+import contextlib
+from collections.abc import Iterator
 
-from xfertrace.export.track_events import TrackEventWriter
+import pyarrow as pa
+import pyarrow.compute as pc
 
-# The finish of a call that never returned. Its slice is left open, which Perfetto shows as such.
+from xfertrace import native
+from xfertrace.export.track_events import address_of, integers
+
+# The finish of a call that never returned.
 NEVER = (1 << 63) - 1
-
-
-class _MaximumTree:
-    """A growing list of numbers that finds the first to reach a bound in logarithmic time."""
-
-    def __init__(self) -> None:
-        # The numbers, then the maximum of each pair of them, and so on up to a single value.
-        self._levels: list[list[float]] = [[]]
-
-    def set(self, index: int, value: float) -> None:
-        """An index just past the end appends."""
-        for level in self._levels:
-            level[index : index + 1] = [value]
-            index //= 2
-            value = max(level[2 * index : 2 * index + 2])
-        if len(self._levels[-1]) > 1:
-            self._levels.append([value])
-
-    def first_at_least(self, bound: float) -> int | None:
-        *lower, top = self._levels
-        if not top or top[0] < bound:
-            return None
-        index = 0
-        for level in reversed(lower):
-            index = 2 * index + (level[2 * index] < bound)
-        return index
-
-
-class _ExtraLanes:
-    """The lanes after the first. A program can have thousands of NVTX ranges open at once, so
-    they are not tried one by one."""
-
-    def __init__(self, writer: TrackEventWriter, another: Callable[[], int], nests: bool) -> None:
-        self._writer, self._another, self._nests = writer, another, nests
-        # Each lane's track, and the finishes of its open slices, outermost first.
-        self._lanes: list[tuple[int, list[int]]] = []
-        # For each lane, the latest finish that a new slice may have there.
-        self._latest_finishes = _MaximumTree()
-        # A heap with the finish and the lane of each open slice.
-        self._open: list[tuple[int, int]] = []
-
-    def place(self, start: int, finish: int) -> int:
-        self.end_until(start)
-        index = self._latest_finishes.first_at_least(finish)
-        if index is None:
-            index = len(self._lanes)
-            self._lanes.append((self._another(), []))
-        track, finishes = self._lanes[index]
-        finishes.append(finish)
-        heapq.heappush(self._open, (finish, index))
-        self._latest_finishes.set(index, finish if self._nests else -math.inf)
-        return track
-
-    def end_until(self, time: int) -> None:
-        while self._open and self._open[0][0] <= time:
-            _, index = heapq.heappop(self._open)
-            track, finishes = self._lanes[index]
-            self._writer.end(track, finishes.pop())
-            self._latest_finishes.set(index, finishes[-1] if finishes else math.inf)
+# The values of the column `track`, by the numbers that the native code has for them.
+KINDS = ("stream", "thread", "ranges")
 
 
 class Lanes:
-    """Perfetto pairs an end with the latest begin of its track, so slices that overlap without
-    nesting need a track each. It draws siblings of one name as one row. A slice goes on the first
-    lane that is free or, if slices may nest, whose open slices all contain it."""
+    def __init__(self, placer: int | None) -> None:
+        self._placer = placer
 
-    def __init__(
-        self, writer: TrackEventWriter, first: int, another: Callable[[], int], nests: bool
-    ) -> None:
-        self._writer, self._first, self._another, self._nests = writer, first, another, nests
-        # Of the open slices on the first lane, outermost first.
-        self._finishes: list[int] = []
-        self._extra: _ExtraLanes | None = None
+    def place(self, slices: pa.RecordBatch) -> native.Placed:
+        """The events up to the start of the last of these slices, which must come by their start,
+        the longest first. A wait is a slice too, in the row after the last."""
+        columns = (
+            integers(slices["process"]),
+            integers(pc.index_in(slices["track"], pa.array(KINDS))),
+            integers(slices["owner"]),
+            integers(slices["start"]),
+            integers(slices["finish"], null=NEVER),
+            integers(slices["wait_ns"], null=0),
+        )
+        return self._events(native.SliceTimes(*map(address_of, columns), len(slices)))
 
-    def place(self, start: int, finish: int) -> int:
-        """The track to begin the slice on. Slices must come by start, the longest first."""
-        self._end_until(start)
-        finishes = self._finishes
-        if not finishes or (self._nests and finish <= finishes[-1]):
-            finishes.append(finish)
-            return self._first
-        self._extra = self._extra or _ExtraLanes(self._writer, self._another, self._nests)
-        return self._extra.place(start, finish)
+    def finish(self) -> native.Placed:
+        """The ends of the slices that are still open."""
+        return self._events(None)
 
-    def close(self) -> None:
-        self._end_until(NEVER - 1)
-        if self._extra:
-            self._extra.end_until(NEVER - 1)
+    def _events(self, times: native.SliceTimes | None) -> native.Placed:
+        placed = native.Placed()
+        if not native.library().xft_lanes_place(self._placer, times, placed):
+            raise MemoryError
+        return placed
 
-    def _end_until(self, time: int) -> None:
-        finishes = self._finishes
-        while finishes and finishes[-1] <= time:
-            self._writer.end(self._first, finishes.pop())
+
+@contextlib.contextmanager
+def open_lanes() -> Iterator[Lanes]:
+    placer = native.library().xft_lanes_open()
+    try:
+        yield Lanes(placer)
+    finally:
+        native.library().xft_lanes_close(placer)

@@ -1,16 +1,15 @@
 """A job as a trace for ui.perfetto.dev."""
 
-import functools
 from importlib import resources
 from typing import BinaryIO
 
 import duckdb
 import pyarrow as pa
 
-from xfertrace.export.lanes import NEVER
+from xfertrace.export.lanes import Lanes, open_lanes
 from xfertrace.export.lookups import add_failures
 from xfertrace.export.tables import Tables
-from xfertrace.export.track_events import TrackEventWriter, integers
+from xfertrace.export.track_events import TrackEventWriter
 from xfertrace.export.tracks import Tracks
 from xfertrace.trace.database import Database
 
@@ -35,30 +34,14 @@ def _sorted_slices(database: Database) -> pa.RecordBatchReader:
         return database.batches(_SLICES)
 
 
-def _write_batch(batch: pa.RecordBatch, tracks: Tracks, writer: TrackEventWriter) -> None:
+def _write_batch(
+    batch: pa.RecordBatch, lanes: Lanes, tracks: Tracks, writer: TrackEventWriter
+) -> None:
     slices = pa.Table.from_batches([batch]).drop_columns(list(_PLACEMENT))
-    wait_row = len(slices)
     slices = pa.concat_tables([slices, pa.Table.from_pylist([_WAIT], slices.schema)])
-    encoded = batch["track"].dictionary_encode()
-    kinds = encoded.dictionary.to_pylist()
-    rows = zip(
-        range(len(batch)),
-        integers(batch["process"]),
-        integers(encoded.indices),
-        integers(batch["owner"]),
-        integers(batch["start"]),
-        integers(batch["finish"], null=NEVER),
-        integers(batch["wait_ns"], null=0),
-        strict=True,
-    )
-    # A hit in the cache costs less than a call of the method.
-    lanes_of = functools.cache(tracks.lanes)
-    with writer.batch(slices):
-        for row, process, kind, owner, start, finish, wait in rows:
-            lanes = lanes_of(process, kinds[kind], owner)
-            writer.begin_row(lanes.place(start, finish), start, row)
-            if wait:
-                writer.begin_row(lanes.place(start, min(start + wait, finish)), start, wait_row)
+    placed = lanes.place(batch)
+    tracks.add_lanes(placed)
+    writer.write_events(placed, tracks.of_lanes, slices)
 
 
 def write_perfetto(tables: Tables, out: BinaryIO) -> None:
@@ -69,7 +52,8 @@ def write_perfetto(tables: Tables, out: BinaryIO) -> None:
     database.rows(resources.files(__package__).joinpath("slices.sql").read_text())
     writer = TrackEventWriter(out)
     tracks = Tracks(database, writer)
-    for batch in _sorted_slices(database):
-        for first in range(0, len(batch), _SLICES_AT_ONCE):
-            _write_batch(batch.slice(first, _SLICES_AT_ONCE), tracks, writer)
-    tracks.close()
+    with open_lanes() as lanes:
+        for batch in _sorted_slices(database):
+            for first in range(0, len(batch), _SLICES_AT_ONCE):
+                _write_batch(batch.slice(first, _SLICES_AT_ONCE), lanes, tracks, writer)
+        writer.write_events(lanes.finish(), tracks.of_lanes)

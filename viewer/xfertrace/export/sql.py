@@ -24,8 +24,11 @@ class Result:
 
 def _load(connection: duckdb.DuckDBPyConnection, table: Table, rows: pa.RecordBatchReader) -> None:
     connection.from_arrow(rows.schema.empty_table()).create(table.value)
+    # With a commit for each batch, this takes three times as long.
+    connection.begin()
     for batch in rows:
         connection.from_arrow(pa.Table.from_batches([batch])).insert_into(table.value)
+    connection.commit()
 
 
 def named_in(sql: str) -> list[Table]:

@@ -6,9 +6,7 @@ a batch at a time by viewer/native/track_events_api.cpp.
 """
 
 import array
-import contextlib
 import ctypes
-from collections.abc import Iterable, Iterator, Sequence
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -28,12 +26,10 @@ _UUID, _TRACK_NAME, _PROCESS, _THREAD, _PARENT = 1, 2, 3, 4, 5
 _PID, _TID, _THREAD_NAME, _PROCESS_NAME = 1, 2, 5, 6
 
 _VARINT, _DELIMITED = 0, 2
-# How the native encoder is told of a missing argument, and of an event that ends a slice.
-_NULL, _END = -(1 << 63), -1
+# How the native encoder is told of a missing argument.
+_NULL = -(1 << 63)
 # The first columns of a table of slices. Those after them are their arguments.
 _SLICE = pa.schema({"category": pa.string(), "name": pa.string(), "flows": pa.list_(pa.int64())})
-
-Argument = tuple[str, int | str | None]
 
 
 def _varint(value: int) -> bytes:
@@ -66,7 +62,7 @@ def integers(column: pa.Array, null: int = _NULL) -> "array.array[int]":
     return values
 
 
-def _address(values: "array.array[int]") -> int:
+def address_of(values: "array.array[int]") -> int:
     return values.buffer_info()[0]
 
 
@@ -78,8 +74,6 @@ class TrackEventWriter:
         self._tracks = 0
         self._ids: dict[tuple[int, str], int] = {}
         self._new_texts: list[bytes] = []
-        # Within a batch: the track, the time and the slice's row of each event so far.
-        self._events: list[int] | None = None
         first = _number(_SEQUENCE_ID, 1) + _number(_SEQUENCE_FLAGS, _STATE_CLEARED)
         out.write(_nested(_TRACE_PACKET, first))
 
@@ -94,45 +88,13 @@ class TrackEventWriter:
     def track(self, parent: int, name: str) -> int:
         return self._describe(_number(_PARENT, parent) + _nested(_TRACK_NAME, name.encode()))
 
-    @contextlib.contextmanager
-    def batch(self, slices: pa.Table | None = None) -> Iterator[None]:
-        """The events of `begin_row` and `end` are written together when the block ends.
-
-        `slices` has the columns `category`, `name` and `flows`, then one for each argument. Slices
-        that share a flow's id are joined by an arrow.
-        """
-        events = self._events = []
-        yield
-        self._events = None
-        self._write_events(_SLICE.empty_table() if slices is None else slices, events)
-
-    def begin_row(self, track: int, time: int, row: int) -> None:
-        """Within a batch, begins the slice in that row of its table."""
-        assert self._events is not None
-        self._events += track, time, row
-
-    def begin(
-        self,
-        track: int,
-        time: int,
-        category: str,
-        name: str,
-        arguments: Iterable[Argument] = (),
-        flows: Sequence[int] = (),
+    def write_events(
+        self, events: native.Placed, tracks: "array.array[int]", slices: pa.Table | None = None
     ) -> None:
-        """Begins a single slice, outside any batch."""
-        table = pa.Table.from_pylist([{"category": category, "name": name, "flows": flows}], _SLICE)
-        for key, value in arguments:
-            table = table.append_column(key, pa.array([value]))
-        self._write_events(table, [track, time, 0])
-
-    def end(self, track: int, time: int) -> None:
-        if self._events is None:
-            self._write_events(_SLICE.empty_table(), [track, time, _END])
-        else:
-            self._events += track, time, _END
-
-    def _write_events(self, slices: pa.Table, events: list[int]) -> None:
+        """`tracks` has the id of each lane's track. `slices` are those that the events begin, with
+        the columns `category`, `name` and `flows`, then one for each argument. Slices that share a
+        flow's id are joined by an arrow."""
+        slices = _SLICE.empty_table() if slices is None else slices
         categories, names, flows, *values = (column.combine_chunks() for column in slices.columns)
         # These variables keep the arrays alive while the encoder has their addresses.
         columns = (
@@ -148,18 +110,17 @@ class TrackEventWriter:
         ]
         keys = (self._intern(_KEYS, key) for key in slices.column_names[len(_SLICE) :])
         arguments = (native.SliceArgument * len(values))(
-            *map(native.SliceArgument, keys, are_texts, map(_address, values))
+            *map(native.SliceArgument, keys, are_texts, map(address_of, values))
         )
         if self._new_texts:
             self._packet(_nested(_INTERNED, b"".join(self._new_texts)))
             self._new_texts.clear()
         # An error in a callback would be lost, so the file is written after the call.
         packets: list[bytes] = []
-        numbers = array.array("q", events)
         native.library().xft_encode_track_events(
-            native.Slices(*map(_address, columns), arguments, len(arguments)),
-            _address(numbers),
-            len(numbers) // 3,
+            native.Slices(*map(address_of, columns), arguments, len(arguments), address_of(tracks)),
+            events.events,
+            events.event_count,
             native.PacketsCallback(lambda data, size: packets.append(ctypes.string_at(data, size))),
         )
         if not packets:

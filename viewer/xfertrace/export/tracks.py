@@ -1,14 +1,14 @@
 """Which of Perfetto's tracks a slice goes on."""
 
+import array
 import functools
 import itertools
 
-from xfertrace.export.lanes import NEVER, Lanes
+from xfertrace import native
+from xfertrace.export.lanes import KINDS
 from xfertrace.export.track_events import TrackEventWriter
 from xfertrace.text import printable
 from xfertrace.trace.database import Database
-
-__all__ = ["NEVER", "Lanes", "Tracks"]
 
 # Above Linux's highest process id.
 _FIRST_SPARE_ID = 1 << 22
@@ -25,7 +25,7 @@ class Tracks:
         self._writer = writer
         self._threads = {(r["process"], r["id"]): r for r in database.rows("FROM raw.threads")}
         self._streams = {(r["process"], r["id"]): r for r in database.rows(_STREAMS)}
-        self._lanes: dict[tuple[int, str, int], Lanes] = {}
+        self.of_lanes = array.array("q")
         self._taken: set[tuple[str, int]] = set()
         self._spare_ids = itertools.count(_FIRST_SPARE_ID)
         self._thread_track = functools.cache(self._describe_thread)
@@ -38,23 +38,20 @@ class Tracks:
             self._pids.append(self._unique("pid", file.pid))
             self._processes.append(writer.process(self._pids[-1], name))
 
-    def lanes(self, process: int, kind: str, owner: int) -> Lanes:
-        key = (process, kind, owner)
-        if key not in self._lanes:
-            if kind == "stream":
-                parent, name = self._processes[process], self._stream_name(process, owner)
-            else:
-                parent = self._thread_track(process, owner)
-                name = "NVTX" if kind == "ranges" else "overlapping calls"
-            another = functools.partial(self._writer.track, parent, name)
-            first = parent if kind == "thread" else another()
-            self._lanes[key] = Lanes(self._writer, first, another, nests=kind != "stream")
-        return self._lanes[key]
+    def add_lanes(self, placed: native.Placed) -> None:
+        """Gives each of its new lanes a track."""
+        for lane in placed.new_lanes[: placed.new_lane_count]:
+            self.of_lanes.append(self._new_track(lane))
 
-    def close(self) -> None:
-        with self._writer.batch():
-            for lanes in self._lanes.values():
-                lanes.close()
+    def _new_track(self, lane: native.NewLane) -> int:
+        kind = KINDS[lane.kind]
+        if kind == "stream":
+            name = self._stream_name(lane.process, lane.owner)
+            return self._writer.track(self._processes[lane.process], name)
+        thread = self._thread_track(lane.process, lane.owner)
+        if kind == "ranges":
+            return self._writer.track(thread, "NVTX")
+        return thread if lane.is_first else self._writer.track(thread, "overlapping calls")
 
     def _unique(self, kind: str, wanted: int | None) -> int:
         """Two hosts or jobs can use one id, and Perfetto would merge its owners."""
