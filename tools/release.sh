@@ -6,8 +6,10 @@ set -euo pipefail
 readonly GLIBC=2.28
 readonly PLATFORM=manylinux_${GLIBC/./_}_x86_64
 # On the old glibc. They need only the stand-in driver and these programs.
-readonly OLD_GLIBC_TESTS=(tests/test_{cuda,death,lifetime,stored_traces,trouble}.py)
-# Of test_loading.py: dlsym and dlerror are in libdl there, and work differently.
+readonly OLD_GLIBC_TESTS=(
+  tests/recorder/test_{cuda,death,lifetime,write_failures}.py tests/format/test_stored_traces.py
+)
+# Of recorder/test_loading.py: dlsym and dlerror are in libdl there, and work differently.
 readonly OLD_LINKER_TESTS='rtld_ or look_ups or runpath or of_its_name or linked_to or a_probe'
 readonly OLD_GLIBC_TARGETS=(
   cuda cupti nvidia-ml disk children cuda_scenarios deaths driver_forms driver_forms_linked lifetimes
@@ -137,8 +139,8 @@ try_on_old_glibc() {
   local pytest=(on_old_glibc --ro-bind "$tools" "$tools" pytest --quiet --tb=short)
   # There is no OpenCL driver. One test plants its signal in fstat, which glibc has only from 2.33.
   "${pytest[@]}" "${OLD_GLIBC_TESTS[@]}" -k 'not (opencl or a_signal_handler_may_exit)'
-  "${pytest[@]}" tests/test_loading.py -k "$OLD_LINKER_TESTS"
-  "${pytest[@]}" tests/test_run_is_invisible.py -k a_signal_to
+  "${pytest[@]}" tests/recorder/test_loading.py -k "$OLD_LINKER_TESTS"
+  "${pytest[@]}" tests/cli/test_run_is_invisible.py -k a_signal_to
 }
 
 command -v micromamba >/dev/null || fail "micromamba is needed, for conda-forge's compilers"

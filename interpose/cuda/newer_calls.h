@@ -1,6 +1,7 @@
 // What the hooks need of the CUDA versions after 13.0, so that the recorder builds with any CUDA 13
 // toolkit and still serves the newest driver. A typedef may be repeated, but only with the same
-// type, so compiling with newer headers checks each of these. tests/test_cuda_headers.py does that.
+// type, so compiling with newer headers checks each of these. tests/recorder/test_cuda_headers.py
+// does that.
 #pragma once
 
 #include <cuda.h>

@@ -1,4 +1,4 @@
-/* tests/test_diff_of_edits.py edits and rebuilds this. Each array has a size of its own. */
+/* tests/cli/test_diff_of_edits.py edits and rebuilds this. Each array has a size of its own. */
 #include <cuda.h>
 #include <stdlib.h>
 

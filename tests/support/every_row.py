@@ -4,7 +4,7 @@ import os
 from unittest import mock
 
 from support.tracing import Recording
-from xfertrace.summary import reduce
+from xfertrace.analysis.summary import reduce
 from xfertrace.trace import database
 
 

@@ -9,7 +9,7 @@ from support.browser import serving
 from support.constructed import CALL, MEGABYTE, MICROSECOND, MILLISECOND, Machine
 from support.tracing import BIN, ROOT, STAND_IN, record
 from xfertrace import open as open_trace
-from xfertrace.report.units import duration
+from xfertrace.output.units import duration
 
 
 @pytest.mark.parametrize("name", ["torch", "runtime_forms", "opencl_forms"])

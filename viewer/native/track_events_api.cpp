@@ -1,6 +1,6 @@
 // The packets of a Perfetto trace that begin and end slices. A long trace has millions, for which
-// Python is too slow. viewer/xfertrace/export/track_events.py writes the other packets, and gives
-// each text its id. The field numbers are those of perfetto_trace.proto.
+// Python is too slow. viewer/xfertrace/output/export/track_events.py writes the other packets, and
+// gives each text its id. The field numbers are those of perfetto_trace.proto.
 #include <algorithm>
 #include <array>
 #include <cstddef>

@@ -1,9 +1,13 @@
 """Find the arrays that cost a CUDA or OpenCL program its transfer time."""
 
+import sys
 from typing import TYPE_CHECKING
 
 from xfertrace.errors import XfertraceError
 from xfertrace.labels import label
+from xfertrace.moved_modules import MovedModules
+
+sys.meta_path.append(MovedModules())
 
 # `import *` should neither hide the built-in `open` nor load the viewer.
 __all__ = ["XfertraceError", "label"]

@@ -9,17 +9,17 @@ from typing import Any
 
 import pyarrow as pa
 
-from xfertrace.changes import model
-from xfertrace.changes.build import build_diff
-from xfertrace.changes.gate import limit_from
-from xfertrace.changes.sides import choose_sides
-from xfertrace.changes.terminal import print_diff
+from xfertrace.analysis.report import analyse, build_report
 from xfertrace.errors import XfertraceError
-from xfertrace.export.summary import as_html, headline
-from xfertrace.export.tables import Table, Tables
-from xfertrace.report.build import analyse, build_report
-from xfertrace.report.model import Report
-from xfertrace.trace.focus import Focus, narrowed
+from xfertrace.model.report import Report
+from xfertrace.output.diff import model
+from xfertrace.output.diff.build import build_diff
+from xfertrace.output.diff.gate import limit_from
+from xfertrace.output.diff.sides import choose_sides
+from xfertrace.output.diff.terminal import print_diff
+from xfertrace.output.export.summary import as_html, headline
+from xfertrace.output.export.tables import Table, Tables
+from xfertrace.trace.filter_options import Focus, narrowed
 from xfertrace.trace.jobs import select
 
 _Path = str | os.PathLike[str]

@@ -14,7 +14,7 @@ from typing import NoReturn
 from xfertrace import supervisor
 from xfertrace.exit_status import is_own_process
 from xfertrace.installation import supervisor_program, witness_program
-from xfertrace.launch import exit_as, run_to_end
+from xfertrace.run_environment import exit_as, run_to_end
 from xfertrace.text import printable
 
 # The report must import what this process does, and `-m` would search the working directory first.

@@ -14,7 +14,7 @@
 
 namespace xfertrace::tables {
 
-// The part of a file that a command is about, as in viewer/xfertrace/trace/narrowing.py. Waits,
+// The part of a file that a command is about, as in viewer/xfertrace/trace/filter.py. Waits,
 // names and neighbours are worked out from the whole file all the same.
 struct Narrowing {
   int64_t start, end;

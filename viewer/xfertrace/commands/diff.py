@@ -5,11 +5,7 @@ from typing import Annotated
 
 import typer
 
-from xfertrace.changes.build import build_diff
-from xfertrace.changes.gate import limit_from
-from xfertrace.changes.model import Per
-from xfertrace.changes.sides import choose_sides
-from xfertrace.changes.terminal import DEFAULT_TOP, gate_lines, print_diff
+from xfertrace.analysis.report import build_report
 from xfertrace.commands.options import (
     Device,
     From,
@@ -20,8 +16,12 @@ from xfertrace.commands.options import (
     choose,
     parse_source_map,
 )
-from xfertrace.report.build import build_report
-from xfertrace.report.formats import write_json
+from xfertrace.output.diff.build import build_diff
+from xfertrace.output.diff.gate import limit_from
+from xfertrace.output.diff.model import Per
+from xfertrace.output.diff.sides import choose_sides
+from xfertrace.output.diff.terminal import DEFAULT_TOP, gate_lines, print_diff
+from xfertrace.output.report.formats import write_json
 
 _STATUSES = {"passed": 0, "failed": 1, "undecided": 2}
 _GATE = "A gate for CI"

@@ -10,8 +10,8 @@ from pathlib import Path
 from xfertrace import interruption, probe, scratch
 from xfertrace.errors import ResourceError, XfertraceError
 from xfertrace.installation import recorder_library
-from xfertrace.launch import recording_environment
-from xfertrace.report.screen import WIDTH
+from xfertrace.output.report.screen import WIDTH
+from xfertrace.run_environment import recording_environment
 from xfertrace.text import printable
 from xfertrace.trace.database import open_database
 from xfertrace.trace.jobs import select

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from xfertrace import progress
+from xfertrace.analysis.report import analyse
 from xfertrace.commands.options import (
     Device,
     From,
@@ -18,11 +19,10 @@ from xfertrace.commands.options import (
     parse_source_map,
 )
 from xfertrace.errors import XfertraceError
-from xfertrace.export.columnar import write_csv, write_parquet
-from xfertrace.export.destination import replacing
-from xfertrace.export.perfetto import write_perfetto
-from xfertrace.export.tables import Table, Tables
-from xfertrace.report.build import analyse
+from xfertrace.output.export.columnar import write_csv, write_parquet
+from xfertrace.output.export.destination import replacing
+from xfertrace.output.export.perfetto import write_perfetto
+from xfertrace.output.export.tables import Table, Tables
 from xfertrace.text import printable
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from xfertrace.errors import XfertraceError
-from xfertrace.trace.focus import Focus, narrowed
+from xfertrace.trace.filter_options import Focus, narrowed
 from xfertrace.trace.jobs import Selection, select
 
 Traces = Annotated[

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from xfertrace import progress
+from xfertrace.analysis.report import analyse, build_report
 from xfertrace.commands.options import (
     Device,
     From,
@@ -18,10 +19,9 @@ from xfertrace.commands.options import (
     parse_source_map,
 )
 from xfertrace.errors import XfertraceError
-from xfertrace.export.results import print_csv, print_json, print_table
-from xfertrace.export.sql import answer, named_in
-from xfertrace.export.tables import ReportTables, Tables
-from xfertrace.report.build import analyse, build_report
+from xfertrace.output.export.results import print_csv, print_json, print_table
+from xfertrace.output.export.sql import answer, named_in
+from xfertrace.output.export.tables import ReportTables, Tables
 
 
 def query(

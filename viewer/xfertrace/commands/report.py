@@ -3,6 +3,8 @@ from typing import Annotated
 
 import typer
 
+from xfertrace.analysis.grouping import By
+from xfertrace.analysis.report import build_report
 from xfertrace.commands.options import (
     Device,
     From,
@@ -16,10 +18,8 @@ from xfertrace.commands.options import (
     parse_source_map,
 )
 from xfertrace.errors import XfertraceError
-from xfertrace.report.build import build_report
-from xfertrace.report.formats import write_csv, write_json
-from xfertrace.report.grouping import By
-from xfertrace.report.terminal import DEFAULT_TOP, print_report
+from xfertrace.output.report.formats import write_csv, write_json
+from xfertrace.output.report.terminal import DEFAULT_TOP, print_report
 
 
 def report(

@@ -13,8 +13,8 @@ import typer
 
 from xfertrace import plan
 from xfertrace.errors import XfertraceError
-from xfertrace.launch import preloadable_directory, recording_variables
-from xfertrace.launchers import rank_among_several
+from xfertrace.rank import rank_among_several
+from xfertrace.run_environment import preloadable_directory, recording_variables
 from xfertrace.text import printable
 
 

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from xfertrace import interruption, progress
+from xfertrace.analysis.report import Analysis, analyse
 from xfertrace.commands.options import (
     Device,
     From,
@@ -20,13 +21,12 @@ from xfertrace.commands.options import (
     choose,
     parse_source_map,
 )
-from xfertrace.export.destination import replacing
-from xfertrace.report.build import Analysis, analyse
-from xfertrace.report.units import size
+from xfertrace.output.export.destination import replacing
+from xfertrace.output.timeline.events import Events
+from xfertrace.output.timeline.page import MOST_IN_FILE, render
+from xfertrace.output.timeline.server import MOST_IN_ANSWER, Server
+from xfertrace.output.units import size
 from xfertrace.text import printable
-from xfertrace.timeline.events import Events
-from xfertrace.timeline.page import MOST_IN_FILE, render
-from xfertrace.timeline.server import MOST_IN_ANSWER, Server
 
 
 def _draw(analysis: Analysis, most: int, is_served: bool) -> tuple[bytes, Events]:

@@ -12,9 +12,9 @@ from xfertrace import progress
 from xfertrace.errors import ResourceError, XfertraceError
 from xfertrace.text import counted, printable, some_of
 from xfertrace.trace.decoding import decode, take_snapshot
+from xfertrace.trace.filter import Narrowing
 from xfertrace.trace.job_checks import JobChecks, JobWarning
-from xfertrace.trace.launches import common_ids, guessed_jobs
-from xfertrace.trace.narrowing import Narrowing
+from xfertrace.trace.job_ids import common_ids, guessed_jobs
 
 SUFFIX = ".xft"
 ALL_JOBS = "all"

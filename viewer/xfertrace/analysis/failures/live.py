@@ -1,0 +1,104 @@
+"""What a process held at one moment, by where it was made."""
+
+from collections import defaultdict
+
+from xfertrace.analysis.rows import sites_of
+from xfertrace.model.report import DeviceUse, LiveObjects
+from xfertrace.naming.places import user_path
+from xfertrace.naming.stacks import Stacks
+from xfertrace.text import printable
+from xfertrace.trace.database import Database, Row
+
+_BLOCKS = """
+    SELECT m.kind, m.bytes, m.device, m.parent, c.id AS call
+    FROM raw.memory m JOIN notable_calls c ON c.process = m.process AND c.id = m.call
+    WHERE m.process = $process AND c.finish <= $time AND m.kind <> 'GLOBAL' AND m.id NOT IN (
+        SELECT memory FROM raw.releases WHERE process = $process AND time <= $time)
+"""
+
+# An event starts with one reference. A handle is used again only after its event is gone.
+# `tenths` is where in the run of calls the things were made. Of many calls, a sample tells that.
+_LIVE = f"""
+    WITH earlier AS NOT MATERIALIZED (
+        FROM notable_calls WHERE process = $process AND start <= $time
+    ),
+    deciles AS (
+        SELECT quantile_disc(start, [.1, .2, .3, .4, .5, .6, .7, .8, .9]) AS starts FROM earlier
+        WHERE hash(id) % (SELECT 1 + count(*) // 100000 FROM earlier) = 0
+    ),
+    launches AS (SELECT start FROM earlier WHERE kind IN ('KERNEL', 'GRAPH')),
+    made AS (
+        SELECT event, max(start) AS start, arg_max(n.id, start) AS call
+        FROM earlier n LEFT JOIN raw.devices d ON d.process = n.process AND d.id = n.device
+        WHERE event IS NOT NULL AND (kind = 'EVENT' OR (d.api = 'OpenCL' AND kind <> 'SIGNAL'))
+            AND EXISTS (FROM raw.processes WHERE process = $process AND counts_events)
+        GROUP BY ALL
+    ),
+    events AS (
+        SELECT m.call FROM made m
+        LEFT JOIN raw.event_changes e ON e.process = $process AND e.event = m.event
+            AND e.time BETWEEN m.start AND $time
+        GROUP BY ALL HAVING coalesce(sum(2 * e.is_retained::INTEGER - 1), 0) >= 0
+    ),
+    things AS (
+        SELECT CASE WHEN kind IN ('PINNED', 'REGISTERED') THEN 'pinned' ELSE 'memory' END AS kind,
+            CASE WHEN parent = 0 THEN bytes ELSE 0 END AS bytes, call
+        FROM ({_BLOCKS})
+        UNION ALL SELECT 'event', NULL, call FROM events
+    ),
+    sites AS (
+        SELECT t.kind, n.stack, count(*) AS count, sum(t.bytes) AS bytes,
+            list(DISTINCT 1 + len([decile FOR decile IN starts IF decile < n.start])) AS tenths,
+            min(n.start) AS first, max(n.start) AS last
+        FROM things t JOIN earlier n ON n.id = t.call, deciles GROUP BY t.kind, n.stack
+    )
+    SELECT s.*, coalesce(l.start <= s.last, NOT EXISTS (FROM launches)) AS spans_work
+    FROM sites s ASOF LEFT JOIN launches l ON s.first < l.start ORDER BY first
+"""
+
+_DEVICES = f"""
+    SELECT d.name, d.memory_bytes, d.largest_allocation, coalesce(sum(b.bytes), 0) AS live_bytes
+    FROM raw.devices d
+    LEFT JOIN ({_BLOCKS}) b ON b.device = d.id AND b.kind IN ('DEVICE', 'OBJECT') AND b.parent = 0
+    WHERE d.process = $process GROUP BY d.id, d.name, d.memory_bytes, d.largest_allocation
+    ORDER BY d.id
+"""
+
+
+def _is_growing(rows: list[Row]) -> bool:
+    """Made all through the run, and up to its end, where set-up is done before the kernels."""
+    if not any(row["spans_work"] for row in rows):
+        return False
+    tenths = {tenth for row in rows for tenth in row["tenths"]}
+    return sum(row["count"] for row in rows) >= 8 and len(tenths) >= 6 and max(tenths) >= 9
+
+
+def live_objects(database: Database, stacks: Stacks, process: int, time: int) -> list[LiveObjects]:
+    """Growing ones first, then by size."""
+    by_site = defaultdict(list)
+    for row in database.rows(_LIVE, process=process, time=time):
+        sites = sites_of(user_path(stacks.frames((process, row["stack"])))[:1])
+        by_site[row["kind"], tuple(sites)].append(row)
+    found = [
+        LiveObjects(
+            kind,
+            sum(row["count"] for row in rows),
+            None if kind == "event" else sum(row["bytes"] for row in rows),
+            _is_growing(rows),
+            list(sites),
+        )
+        for (kind, sites), rows in by_site.items()
+    ]
+    return sorted(found, key=lambda live: (not live.is_growing, -(live.bytes or 0), -live.count))
+
+
+def device_use(database: Database, process: int, time: int) -> list[DeviceUse]:
+    return [
+        DeviceUse(
+            printable(row["name"]),
+            row["live_bytes"],
+            row["memory_bytes"] or None,
+            row["largest_allocation"] or None,
+        )
+        for row in database.rows(_DEVICES, process=process, time=time)
+    ]

@@ -1,0 +1,95 @@
+"""What `run --check` caught: host memory that was given up while a GPU API needed it."""
+
+from xfertrace.naming.places import user_path
+from xfertrace.naming.stacks import Stacks
+from xfertrace.output.units import size
+from xfertrace.text import printable
+from xfertrace.trace.database import Database, Row
+
+_PINNED = """
+    SELECT h.process, h.stack, name.text AS call, m.kind, made.stack AS made_stack,
+        max(m.bytes) AS bytes, count(*) AS count, min(h.time) AS start
+    FROM raw.host_releases h
+    JOIN raw.memory m ON m.process = h.process AND m.id = h.memory
+    LEFT JOIN notable_calls made ON made.process = m.process AND made.id = m.call
+    LEFT JOIN raw.strings name ON name.process = h.process AND name.id = h.function
+    GROUP BY ALL
+"""
+
+# Polling is not recorded, so only a device time proves that a copy had not ended. A process that
+# died has none for its last copies, and there it is enough that no wait had succeeded since.
+_IN_FLIGHT = """
+    WITH given_up AS (
+        SELECT process, time, stack, function, address, bytes FROM raw.host_releases
+        WHERE memory = 0
+        UNION ALL
+        SELECT c.process, c.start, c.stack, c.function, m.address, m.bytes
+        FROM blocks m JOIN notable_calls c ON c.process = m.process AND c.id = m.freed_by
+        WHERE c.kind = 'UNPIN' AND c.process IN (SELECT process FROM raw.processes WHERE checks)
+    ),
+    waits AS (SELECT process, start, finish FROM notable_calls
+        WHERE (kind = 'WAIT' OR blocking) AND result = 0),
+    flights AS (
+        SELECT k.process, k.stack, k.start, k.bytes,
+            CASE k.direction WHEN 'HtoD' THEN k.source ELSE k.target END AS address,
+            coalesce(k.device_finish, w.finish) AS done, k.device_finish IS NOT NULL AS is_proved
+        FROM notable_copies k
+        ASOF LEFT JOIN waits w ON w.process = k.process AND k.start < w.start
+        WHERE k.direction IN ('HtoD', 'DtoH') AND NOT k.blocking
+            AND k.process IN (SELECT process FROM given_up)
+            AND (
+                k.process NOT IN (SELECT process FROM raw.processes WHERE marks_pending_copies)
+                OR EXISTS (
+                    FROM raw.pending_copies p WHERE p.process = k.process AND p.call = k.call
+                        AND p.address = CASE k.direction WHEN 'HtoD' THEN k.source ELSE k.target END
+                )
+            )
+    )
+    SELECT g.process, g.stack, name.text AS call, min(f.stack) AS made_stack, max(f.bytes) AS bytes,
+        count(DISTINCT g.time) AS count, min(g.time) AS start, is_proved
+    -- A join on ranges alone would try every pair. So time is cut into buckets whose width is the
+    -- next power of two above a copy's duration. It meets the releases in the one or two it spans.
+    FROM (
+        SELECT *, unnest(range(start >> level, (until >> level) + 1)) AS bucket FROM (
+            SELECT *, coalesce(done, 1::BIGINT << 62) AS until,
+                least(floor(log2(greatest(until::HUGEINT - start, 1))) + 1, 63)::BIGINT AS level
+            FROM flights
+        )
+    ) f
+    JOIN (FROM given_up, range(1, 64) levels(level)) g
+        ON f.process = g.process AND f.level = g.level AND f.bucket = g.time >> g.level
+        AND f.address >= g.address
+        AND f.address < g.address + g.bytes
+        AND f.start < g.time AND coalesce(f.done > g.time, true)
+    LEFT JOIN raw.strings name ON name.process = g.process AND name.id = g.function
+    GROUP BY ALL
+"""
+
+
+def misuses(database: Database, stacks: Stacks) -> list[Row]:
+    """With the keys of a failed call, and the `what` that was given up."""
+    if not database.rows("FROM raw.processes WHERE checks"):
+        return []
+
+    def origin(row: Row) -> str:
+        path = user_path(stacks.frames((row["process"], row["made_stack"])))
+        return str(path[0]) if path else "an unknown place"
+
+    found = []
+    for row in database.rows(_PINNED):
+        how, undo = (
+            ("registered", "unregistered first")
+            if row["kind"] == "REGISTERED"
+            else ("pinned", "freed by the GPU API alone")
+        )
+        what = (
+            f"a block of {size(row['bytes'])} that was {how} in {origin(row)}, and must be {undo}"
+        )
+        found.append(row | {"error": f"{how.upper()}_MEMORY_RELEASED", "what": what})
+    for row in database.rows(_IN_FLIGHT):
+        if not row["is_proved"] and database.processes[row["process"]].condition.exit_time:
+            continue
+        verb = "was still" if row["is_proved"] else "may still have been"
+        what = f"memory that the copy of {size(row['bytes'])} in {origin(row)} {verb} using"
+        found.append(row | {"error": "RELEASED_IN_FLIGHT", "what": what})
+    return [row | {"call": printable(row["call"] or "?")} for row in found]

@@ -1,0 +1,182 @@
+"""Equal copies whose times vary, and the cause of each slow one."""
+
+from collections.abc import Iterator
+
+from xfertrace.analysis.findings.run import Run, listed, total
+from xfertrace.model.report import Finding
+from xfertrace.output.units import duration
+from xfertrace.trace.database import Row
+
+# What the program sees of a copy is its time and its wait. A first copy sets up the driver, and is
+# left out.
+_SPANS = """
+    CREATE TABLE span_counts AS
+    WITH counted AS (
+        SELECT process, array_id, bytes, host_memory, time_ns + wait_ns AS span, wait_ns, faults,
+            sum(copies)::BIGINT AS count, min(start) AS start
+        FROM alike WHERE time_basis <> 'estimated' GROUP BY ALL
+    )
+    SELECT process, array_id, bytes, host_memory, span, wait_ns, faults,
+        count - (row_number() OVER (same ORDER BY start) = 1)::INTEGER AS count,
+        min(start) OVER same AS first
+    FROM counted
+    WINDOW same AS (PARTITION BY process, array_id, bytes)
+    QUALIFY sum(counted.count) OVER same > 20 AND max(span) OVER same > 100000
+"""
+
+_SLOW = """
+    CREATE TABLE spreads AS
+    WITH summed AS (
+        SELECT *, sum(count) OVER same AS total, sum(count) OVER (same ORDER BY span) AS spans,
+            sum(count) OVER (same ORDER BY wait_ns) AS waits,
+            sum(count) OVER (same ORDER BY faults) AS faulting
+        FROM span_counts WINDOW same AS (PARTITION BY process, array_id, bytes, host_memory)
+    ),
+    usual AS (
+        SELECT process, array_id, bytes, host_memory, row_number() OVER () AS kind,
+            counted_quantile(span, spans, total, 0.5) AS median,
+            counted_quantile(wait_ns, waits, total, 0.5) AS usual_wait,
+            counted_quantile(faults, faulting, total, 0.5) AS usual_faults,
+            min(span) FILTER (spans >= 0.99 * total) AS p99, min(total) AS copies,
+            sum(span::HUGEINT * count) AS all_spans, min(first) AS first
+        FROM summed GROUP BY process, array_id, bytes, host_memory HAVING copies >= 20
+    ),
+    slow AS MATERIALIZED (
+        SELECT a.*, id, call, device, start, finish, greatest(finish, device_finish) AS last,
+            wait_ns, faults, usage_counted, involuntary_switches, off_processor,
+            blocker_kind, blocker_kernel, blocker_group,
+            time_ns + wait_ns AS span, span - median AS excess
+        FROM moves k
+        JOIN usual a ON a.process = k.process AND a.array_id = k.array_id AND a.bytes = k.bytes
+            AND a.host_memory IS NOT DISTINCT FROM k.host_memory
+        WHERE time_basis <> 'estimated' AND time_ns + wait_ns > 100000 AND start > first
+            AND span > 3 * median AND span > median + 100000
+    ),
+    -- The recorder's own stall, on any thread, can hold a lock of the driver's. Running totals
+    -- take one sort, where a join on overlap can come to trying every pair.
+    edges AS (
+        SELECT process, id, unnest([start, finish]) AS time, unnest([-1, 1]) AS sign, 0 AS change
+        FROM slow
+        UNION ALL SELECT process, NULL, unnest([time, time + duration]), 0, unnest([1, -1])
+        FROM raw.stalls WHERE reason = 'DEVICE_TIMING' AND duration >= 50000
+    ),
+    running AS (
+        SELECT *, time * sum(change) OVER so_far - sum(change * time) OVER so_far AS before
+        FROM edges WINDOW so_far AS (PARTITION BY process ORDER BY time ROWS UNBOUNDED PRECEDING)
+    ),
+    stalled AS (SELECT process, id, sum(sign * before) AS time FROM running GROUP BY ALL)
+    SELECT slow.* FROM slow JOIN stalled USING (process, id) WHERE stalled.time < excess / 2;
+
+    SELECT kind, process, array_id, median, p99, copies, all_spans, count(*) AS slow,
+        max(span) AS span, sum(excess) AS excess
+    FROM spreads GROUP BY ALL ORDER BY excess DESC, array_id LIMIT {most}
+"""
+
+_EXPLAIN = """
+    CREATE TABLE explained AS
+    WITH chosen AS (FROM spreads WHERE kind IN {kinds}),
+    slowed AS (
+        SELECT DISTINCT s.process, s.id FROM chosen s
+        ASOF JOIN (FROM loaded_links QUALIFY rate < max(rate) OVER (PARTITION BY process, device)) l
+            ON l.process = s.process AND l.device = s.device AND s.start <= l.time
+        WHERE l.time <= s.last + 1000000
+    )
+    SELECT s.*,
+        CASE
+            WHEN wait_ns - usual_wait >= excess / 2 THEN 'waiting'
+            WHEN involuntary_switches > 0 AND off_processor >= excess / 2 THEN 'descheduled'
+            WHEN usage_counted AND faults > 2 * usual_faults + (bytes < (2 << 20))::INTEGER * 4
+                THEN 'faults'
+            WHEN competition.time >= excess / 2 THEN 'competing'
+            WHEN slowed.id IS NOT NULL THEN 'link'
+            ELSE 'unknown'
+        END AS cause
+    FROM chosen s
+    LEFT JOIN competition USING (process, id)
+    LEFT JOIN slowed USING (process, id)
+"""
+
+_BY_CAUSE = """
+    SELECT cause, blocker_kind, blocker_kernel, blocker_array, count(*) AS count,
+        max(span) AS span, sum(excess) AS excess
+    FROM with_blockers('explained') WHERE kind = {kind} GROUP BY ALL ORDER BY span DESC
+"""
+
+_SLOWEST = """
+    SELECT start, span, cause FROM explained WHERE kind = {kind}
+    ORDER BY span DESC, start LIMIT 1000
+"""
+
+_MOST_FINDINGS = 3
+
+# How each cause is told, and its fix.
+_CAUSES = {
+    "waiting": ("waited behind {blockers}", "move that work to another stream or queue"),
+    "descheduled": (
+        "lost the processor to another thread",
+        "give the thread a core of its own, or a higher priority",
+    ),
+    "faults": ("met page faults", "reuse a host buffer whose pages are in place, or pin it"),
+    "competing": ("shared the link with another copy", "move the other copies to a quiet moment"),
+    "link": ("met a slowed link", "turn off the link's power saving"),
+    "unknown": ("had an unknown cause", ""),
+}
+
+
+def _finding(run: Run, worst: Row) -> Finding:
+    slow = run.rows(_BY_CAUSE.format(kind=worst["kind"]))
+    by_cause = {
+        cause: own for cause in _CAUSES if (own := [row for row in slow if row["cause"] == cause])
+    }
+    by_cause = dict(sorted(by_cause.items(), key=lambda item: -total(item[1], "excess")))
+    blockers = list(dict.fromkeys(map(run.blocker, by_cause.get("waiting", ()))))
+    told = [
+        f"{total(own, 'count'):,}"
+        f" {_CAUSES[cause][0].replace('{blockers}', listed(blockers) if blockers else '')} (up to"
+        f" {duration(own[0]['span'])})"
+        for cause, own in by_cause.items()
+    ]
+    problem = (
+        f"Equal copies of {run.name(worst['array_id'])} vary: median {duration(worst['median'])}, "
+        f"p99 {duration(worst['p99'])}, worst {duration(worst['span'])}. "
+        f"{worst['slow']:,} of {worst['copies']:,} are slow: {'; '.join(told)}."
+    )
+    advice = "; ".join(filter(None, (_CAUSES[cause][1] for cause in by_cause)))
+    fix = (
+        f"{advice[0].upper()}{advice[1:]}."
+        if advice
+        else "Look for other users of the device or the machine."
+    )
+    began = run.database.processes[worst["process"]].file.start_time or 0
+    return run.finding(
+        "outliers",
+        [worst | {"saving": worst["excess"]}],
+        problem,
+        {None: fix},
+        is_bound=2 * total(by_cause.get("unknown", ()), "excess") > total(slow, "excess"),
+        median_ns=round(worst["median"]),
+        p99_ns=worst["p99"],
+        worst_ns=worst["span"],
+        causes={cause: total(own, "count") for cause, own in by_cause.items()},
+        slow_copies=[
+            {"start_ns": row["start"] - began, "time_ns": row["span"], "cause": row["cause"]}
+            for row in run.rows(_SLOWEST.format(kind=worst["kind"]))
+        ],
+    )
+
+
+def _is_worth_telling(run: Run, kind: Row) -> bool:
+    # Rare stalls break a deadline even where they add little to the run.
+    has_stalls = kind["span"] - kind["median"] >= max(10_000_000, 20 * kind["median"])
+    is_much = run.matters(kind["excess"]) and kind["excess"] >= kind["all_spans"] / 10
+    return bool(has_stalls or is_much)
+
+
+def find(run: Run) -> Iterator[Finding]:
+    run.rows(_SPANS)
+    if not run.database.has("FROM span_counts"):
+        return
+    ranked = run.rows(_SLOW.format(most=_MOST_FINDINGS))
+    if kinds := [kind for kind in ranked if _is_worth_telling(run, kind)]:
+        run.rows(_EXPLAIN.format(kinds=[kind["kind"] for kind in kinds]))
+        yield from (_finding(run, kind) for kind in kinds)

@@ -1,0 +1,58 @@
+"""All that a report needs of one file. It crosses processes and machines, and is cached."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from xfertrace.analysis.overhead import Costs
+from xfertrace.analysis.warnings import Gaps
+from xfertrace.model.report import Failure, Finding, OtherTime, PostMortem
+from xfertrace.naming.arrays import Array
+from xfertrace.naming.binary import Module
+from xfertrace.trace.decoding import Condition
+from xfertrace.trace.devices import Device
+from xfertrace.trace.jobs import TraceFile
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a summary depends on, beside its file."""
+
+    source_map: Mapping[str, str] = field(default_factory=dict)
+    # Whether ranges and streams are told apart. A run can have a new one for each copy, so a
+    # command asks only for what it shows.
+    has_ranges: bool = False
+    has_streams: bool = True
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Times are on the process's own clock."""
+
+    condition: Condition
+    end: int | None
+    devices: list[Device]
+    # By time, with folded groups. The findings' `array_ids` count these from 1.
+    arrays: list[Array]
+    # For the `origin_of` each group of copies, its index in `arrays`.
+    array_of: dict[str, int]
+    other_time: OtherTime
+    kernel_launches: int
+    findings: list[Finding]
+    remarks: list[str]
+    failures: list[Failure]
+    first_failure: int | None
+    post_mortems: list[PostMortem]
+    gaps: Gaps
+    costs: Costs
+    naming_warnings: list[str]
+    stale_modules: list[Module]
+    # The side file could not be written.
+    has_unsaved_names: bool
+
+
+@dataclass(frozen=True)
+class Part:
+    """One process of a job."""
+
+    file: TraceFile
+    summary: Summary

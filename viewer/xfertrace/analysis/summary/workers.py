@@ -1,0 +1,113 @@
+"""Summarising a job's files side by side, on this machine's cores or on a cluster."""
+
+import contextlib
+import dataclasses
+import functools
+import threading
+import uuid
+from collections.abc import Generator, Sequence
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor, as_completed
+from pathlib import Path
+
+from xfertrace import imports, progress
+from xfertrace.analysis.summary.model import Part, Request, Summary
+from xfertrace.analysis.summary.reduce import summarise
+from xfertrace.errors import ResourceError, XfertraceError, shortage_in
+from xfertrace.naming.binary import Binary, Opener
+from xfertrace.trace.jobs import TraceFile
+
+# Threads start at once, but take turns in Python. From about here on, processes pay.
+_FILES_FOR_PROCESSES = 16
+
+# A file's index, and its summary or why there is none.
+Outcomes = Generator[tuple[int, Summary | str], None, None]
+
+_own = threading.local()
+
+
+def _opener(reading: uuid.UUID) -> Opener:
+    """Ranks run the same binaries, so a worker indexes each once. The reader of their debug
+    information serves one thread, and a cluster's next command may find them rebuilt."""
+    if getattr(_own, "reading", None) != reading:
+        _own.reading, _own.opener = reading, functools.cache(Binary)
+    opener: Opener = _own.opener
+    return opener
+
+
+def attempt(file: TraceFile, request: Request, threads: int, reading: uuid.UUID) -> Summary | str:
+    """`reading` is the same for all the files of one command."""
+    try:
+        return summarise(file, request, threads, _opener(reading))
+    except ResourceError:
+        raise
+    except OSError as error:
+        reason = error.strerror or str(error)
+        if shortage := shortage_in(reason):
+            raise shortage from None
+        return reason
+    except XfertraceError as error:
+        return str(error).removeprefix(f"{file.path}: ")
+
+
+def _on_cores(files: Sequence[TraceFile], request: Request) -> Outcomes:
+    import loky
+
+    from xfertrace.analysis.summary.processes import process_pool
+
+    # Unlike the standard library's, its count knows the control group, and its workers do not
+    # run the caller's script again.
+    cores = loky.cpu_count()
+    workers = min(cores, len(files))
+    needs_processes = len(files) >= _FILES_FOR_PROCESSES and workers > 1
+    reading = uuid.uuid4()
+    with process_pool(workers) if needs_processes else ThreadPoolExecutor(workers) as pool:
+        futures = {
+            pool.submit(attempt, file, request, cores // workers, reading): index
+            for index, file in enumerate(files)
+        }
+        try:
+            for future in as_completed(futures):
+                yield futures[future], future.result()
+        except BrokenExecutor:
+            raise ResourceError(
+                "a worker process was killed, perhaps for lack of memory; what was done is "
+                "kept, so try again, on fewer cores with taskset"
+            ) from None
+        finally:
+            for future in futures:
+                future.cancel()
+
+
+def _outcomes(files: Sequence[TraceFile], request: Request, scheduler: str | None) -> Outcomes:
+    # A worker may have another working directory.
+    files = [dataclasses.replace(file, path=file.path.absolute()) for file in files]
+    sources = {old: str(Path(new).absolute()) for old, new in request.source_map.items()}
+    request = dataclasses.replace(request, source_map=sources)
+    if scheduler is None:
+        return _on_cores(files, request)
+    imports.allow_all()
+    from xfertrace.analysis.summary.cluster import on_cluster
+
+    return on_cluster(scheduler, files, request)
+
+
+def summarise_all(
+    files: Sequence[TraceFile], request: Request, scheduler: str | None = None
+) -> tuple[list[Part], list[str]]:
+    """Those that could be read, in the files' order, and what is wrong with each of the others."""
+    if len(files) == 1 and scheduler is None:
+        return [Part(files[0], summarise(files[0], request))], []
+    found = {}
+    with (
+        progress.step("Reading files", len(files)) as step,
+        contextlib.closing(_outcomes(files, request, scheduler)) as outcomes,
+    ):
+        for index, outcome in outcomes:
+            found[index] = outcome
+            step.advance()
+    pairs = [(file, found[index]) for index, file in enumerate(files)]
+    parts = [Part(file, outcome) for file, outcome in pairs if isinstance(outcome, Summary)]
+    problems = [f"{file.path}: {outcome}" for file, outcome in pairs if isinstance(outcome, str)]
+    if not parts:
+        raise XfertraceError(problems[0])
+    return parts, problems

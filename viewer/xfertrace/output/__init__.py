@@ -1,0 +1,1 @@
+"""Reports, comparisons, exports and the timeline, for people and programs to read."""

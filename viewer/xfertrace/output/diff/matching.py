@@ -1,0 +1,197 @@
+"""Which rows of two reports are the same array.
+
+An edit moves lines, addresses and folders, so the evidence is what outlives it: names, functions,
+and the text of calls. Each kind of evidence counts only where it points to one row on each side.
+"""
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from xfertrace.model.report import ArrayRow, Site
+
+# None is no evidence.
+_Key = Callable[[ArrayRow], Hashable | None]
+
+
+@dataclass
+class Match:
+    before: list[ArrayRow] = field(default_factory=list)
+    after: list[ArrayRow] = field(default_factory=list)
+    # Set if the evidence could also fit two different arrays.
+    weakness: str | None = None
+    # Set if it holds the rows of several matches, as unsearched.py says.
+    lacks_searches: bool = False
+
+    @property
+    def is_pair(self) -> bool:
+        return len(self.before) == len(self.after) == 1
+
+
+@functools.lru_cache(maxsize=4096)
+def base_name(path: str | None) -> str:
+    return PurePosixPath(path or "").name
+
+
+def plain_name(row: ArrayRow) -> str | None:
+    """A mapped file's offset moves with the file's content."""
+    if row.named_by == "site":
+        return None
+    return row.name.rpartition("+")[0] if row.named_by == "file" else row.name
+
+
+def home(row: ArrayRow) -> tuple[str, str]:
+    """The function and file of its variable, or of its call if it has no name."""
+    if row.named_by != "site":
+        return (row.scope.function or "", row.scope.file or "") if row.scope else ("", "")
+    site = row.callers[0] if row.callers else Site(None, None, None, None)
+    # A program is often rebuilt under another name, so its module says nothing.
+    return site.function or "", site.file or ""
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def call_text(function: str | None, source: str | None) -> Hashable:
+    """What an edit elsewhere, or a new layout, leaves of a call site."""
+    return function, "".join((source or "").split())
+
+
+def _text(sites: Sequence[Site]) -> Hashable | None:
+    if not any(site.source for site in sites):
+        return None
+    return tuple(call_text(site.function, site.source) for site in sites)
+
+
+def calls(row: ArrayRow) -> Hashable | None:
+    return _text(row.callers)
+
+
+def _allocation(row: ArrayRow) -> Hashable | None:
+    return _text(row.allocated_at)
+
+
+def _device_name(row: ArrayRow) -> Hashable | None:
+    return row.device_name
+
+
+def _functions(row: ArrayRow) -> Hashable | None:
+    return tuple(site.function for site in row.callers) if home(row)[0] else None
+
+
+def _folder(row: ArrayRow) -> Hashable:
+    return PurePosixPath(home(row)[1]).parent.name
+
+
+def _place(row: ArrayRow) -> Hashable:
+    return row.name, row.distinction, *(site.line for site in (*row.callers, *row.allocated_at))
+
+
+def _all_of(*keys: _Key) -> _Key:
+    return lambda row: None if None in (values := tuple(key(row) for key in keys)) else values
+
+
+def _everything(row: ArrayRow) -> Hashable | None:
+    if row.named_by == "site" and not calls(row):
+        return None
+    return _device_name(row), calls(row), _allocation(row)
+
+
+def _with_folder(row: ArrayRow) -> Hashable | None:
+    return _all_of(_everything, _folder)(row)
+
+
+def _grouped(rows: Match, key: _Key) -> list[Match]:
+    groups: dict[Hashable, Match] = defaultdict(Match)
+    for side in ("before", "after"):
+        for row in getattr(rows, side):
+            if (value := key(row)) is not None:
+                getattr(groups[value], side).append(row)
+    return list(groups.values())
+
+
+class _Matcher:
+    def __init__(self) -> None:
+        self.matches: list[Match] = []
+        self._taken: tuple[set[int], set[int]] = (set(), set())
+
+    def left_of(self, rows: Match) -> Match:
+        return Match(
+            [row for row in rows.before if row.id not in self._taken[0]],
+            [row for row in rows.after if row.id not in self._taken[1]],
+        )
+
+    def take(self, groups: Iterable[Match], weakness: str | None = None) -> None:
+        """A group that has lost a row to better evidence is proof that its key is too coarse."""
+        for group in groups:
+            left = self.left_of(group)
+            is_whole = len(left.before + left.after) == len(group.before + group.after)
+            if group.before and group.after and is_whole:
+                self.matches.append(Match(group.before, group.after, weakness))
+                self._taken[0].update(row.id for row in group.before)
+                self._taken[1].update(row.id for row in group.after)
+
+    def groups(self, rows: Match, key: _Key) -> list[Match]:
+        """None once a side has no row left to match, as keys are costly for deep stacks."""
+        left = self.left_of(rows)
+        return _grouped(rows, key) if left.before and left.after else []
+
+    def pair(self, rows: Match, key: _Key, weakness: str | None = None) -> None:
+        self.take((group for group in self.groups(rows, key) if group.is_pair), weakness)
+
+    def pair_if_unmoved(self, rows: Match) -> None:
+        left = self.left_of(rows)
+        if not left.is_pair and set(map(_place, left.before)) == set(map(_place, left.after)):
+            self.pair(left, _place, "matched by its place alone")
+
+    def match_namesakes(self, rows: Match) -> None:
+        """They have one name and one scope."""
+        for key in (_with_folder, _everything, _device_name, calls, _allocation):
+            self.pair(rows, key)
+        self.pair_if_unmoved(rows)
+        for key in (_everything, _device_name):
+            self.take(self.groups(rows, key))
+        self.take([rows])
+
+    def match_unnamed(self, rows: Match) -> None:
+        """They are copied in one function, which may be a helper that copies many arrays."""
+        for key in (_with_folder, _everything, calls):
+            self.pair(rows, key)
+        self.pair(rows, _all_of(_allocation, _functions), "matched by its allocation alone")
+        self.pair_if_unmoved(rows)
+        self.take(self.groups(rows, calls))
+        # Two calls whose texts are known, and differ, are two arrays.
+        if not (any(map(calls, rows.before)) and any(map(calls, rows.after))):
+            self.take(self.groups(rows, _functions), "matched by its function alone")
+        if not any(map(_functions, rows.before + rows.after)):
+            self.take([self.left_of(rows)], "matched by its direction alone")
+
+    def match_moved(self, rows: Match) -> None:
+        """They have one name. Another scope's variable needs more in common than that."""
+        for key in (_device_name, calls, _allocation, lambda row: home(row)[0] or None):
+            self.pair(rows, key)
+
+
+def _scope_key(row: ArrayRow) -> Hashable:
+    function, file = home(row)
+    return row.direction, plain_name(row), function, base_name(file)
+
+
+def _name_key(row: ArrayRow) -> Hashable | None:
+    """An unnamed array whose file was renamed is still known by its calls."""
+    name = plain_name(row) or calls(row)
+    return name and (row.direction, name)
+
+
+def match_rows(before: Sequence[ArrayRow], after: Sequence[ArrayRow]) -> Iterator[Match]:
+    """Each row is in exactly one match. One that went or came is alone in its own."""
+    rows, matcher = Match(list(before), list(after)), _Matcher()
+    for group in _grouped(rows, _scope_key):
+        is_named = plain_name((group.before or group.after)[0]) is not None
+        (matcher.match_namesakes if is_named else matcher.match_unnamed)(group)
+    for group in matcher.groups(rows, _name_key):
+        matcher.match_moved(group)
+    yield from matcher.matches
+    left = matcher.left_of(rows)
+    yield from (Match(before=[row]) for row in left.before)
+    yield from (Match(after=[row]) for row in left.after)

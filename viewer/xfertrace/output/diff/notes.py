@@ -1,0 +1,77 @@
+"""Why a change between two traces may be none in the program."""
+
+import math
+from collections.abc import Iterator
+
+from xfertrace.model.report import Report
+from xfertrace.output.diff.model import main_basis
+from xfertrace.text import copies_counted, counted, spans
+
+_BASES = {"measured": "measured", "estimated": "estimates", "host_only": "the host's alone"}
+
+
+def _lacking_ranks(before: Report, after: Report) -> set[int]:
+    """BEFORE's, unless AFTER's launcher is known to have started fewer."""
+    counts = (p.rank_count or math.inf for p in after.processes if p.rank is not None)
+    started = max(counts, default=0)
+    return {rank for rank in before.ranks - after.ranks if rank < started}
+
+
+def about_missing_copies(before: Report, after: Report) -> Iterator[str]:
+    """What would make AFTER look better than it is."""
+    if not after.complete:
+        yield "AFTER is incomplete, so a fall may only be copies that were not recorded."
+    if lacking := _lacking_ranks(before, after):
+        ranks = f"rank{'s' * (len(lacking) > 1)} {spans(lacking)}"
+        yield f"AFTER has no trace of {ranks}, which BEFORE has."
+    if (unseen := after.unmatched_device_copies - before.unmatched_device_copies) > 0:
+        yield f"AFTER has {copies_counted(unseen)} more that no call explains, and no total holds."
+
+
+def about_the_same_run(before: Report, after: Report) -> Iterator[str]:
+    runs = [{(p.job, p.host, p.pid, p.run_ns) for p in r.processes} for r in (before, after)]
+    if runs[0] == runs[1] and before.arrays == after.arrays:
+        yield "BEFORE and AFTER are the same run."
+
+
+def _about_the_work(before: Report, after: Report) -> Iterator[str]:
+    if not before.complete:
+        yield "BEFORE is incomplete, so a rise may only be copies that were not recorded."
+    if before.narrowed_to != after.narrowed_to:
+        yield "BEFORE and AFTER are narrowed to different ranks, devices or times."
+    if len(before.processes) != len(after.processes):
+        yield (
+            f"BEFORE has {counted(len(before.processes), 'process', 'processes')} and AFTER "
+            f"{len(after.processes):,}, and each figure is their sum."
+        )
+    if before.kernel_launches != after.kernel_launches:
+        yield (
+            f"BEFORE launched {counted(before.kernel_launches, 'kernel')} and AFTER "
+            f"{after.kernel_launches:,}, so they may have done different work."
+        )
+    failed = [sum(failure.count for failure in r.failures) for r in (before, after)]
+    if failed[1] > failed[0]:
+        yield f"AFTER has {counted(failed[1] - failed[0], 'more failed call')}: see its report."
+
+
+def _about_times(before: Report, after: Report) -> Iterator[str]:
+    devices = [sorted({n for p in r.processes for n in p.devices}) for r in (before, after)]
+    if all(devices) and devices[0] != devices[1]:
+        yield f"BEFORE ran on {', '.join(devices[0])}, and AFTER on {', '.join(devices[1])}."
+    for direction in (shared for shared in before.totals if shared in after.totals):
+        earlier, later = (
+            main_basis([row for row in r.arrays if row.direction == direction])
+            for r in (before, after)
+        )
+        if earlier != later:
+            yield (
+                f"{direction} has times that are {_BASES[earlier]} in BEFORE and "
+                f"{_BASES[later]} in AFTER, which do not compare."
+            )
+    if any(t.time_basis == "estimated" for r in (before, after) for t in r.totals.values()):
+        yield "Times with ~ are estimates, and so are their changes."
+
+
+def doubts_about(before: Report, after: Report) -> list[str]:
+    kinds = (about_missing_copies, about_the_same_run, _about_the_work, _about_times)
+    return [doubt for kind in kinds for doubt in kind(before, after)]

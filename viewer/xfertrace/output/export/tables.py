@@ -1,0 +1,90 @@
+"""The four tables that docs/tables.md defines. Their columns are a promise: only add to the end."""
+
+import enum
+import json
+from importlib import resources
+
+import pyarrow as pa
+
+from xfertrace.analysis.report import Analysis
+from xfertrace.model.report import Report
+from xfertrace.output.export.lookups import add_lookups, table_of
+from xfertrace.output.report.formats import SPREAD_COLUMNS, flattened
+
+
+class Table(str, enum.Enum):
+    COPIES = "copies"
+    ARRAYS = "arrays"
+    KERNELS = "kernels"
+    FINDINGS = "findings"
+
+
+_QUERIES = {
+    Table.COPIES: """
+        SELECT * EXCLUDE (process, copy_id, call_id, stream_id, place) FROM shown.copy_rows
+        ORDER BY start_ns, process, copy_id
+    """,
+    Table.KERNELS: """
+        SELECT * EXCLUDE (process, call_id, stream_id, place) FROM shown.kernel_rows
+        ORDER BY start_ns, process, call_id, device_start_ns
+    """,
+}
+
+_NUMBER, _TEXT = pa.int64(), pa.string()
+_SITE = {"file": _TEXT, "line": _NUMBER, "function": _TEXT}
+_ARRAYS = {
+    "id": _NUMBER,
+    **dict.fromkeys(("name", "device_name", "named_by", "distinction", "direction"), _TEXT),
+    **dict.fromkeys(("copies", "inferred_copies", "bytes", "segments"), _NUMBER),
+    "contiguous": pa.bool_(),
+    "host_memory": _TEXT,
+    "time_ns": _NUMBER,
+    "time_basis": _TEXT,
+    **dict.fromkeys(("host_ns", "wait_ns", "device_ns"), _NUMBER),
+    **_SITE,
+    "source": _TEXT,
+    **dict.fromkeys(SPREAD_COLUMNS, _NUMBER),
+}
+_FINDINGS = {
+    "id": _NUMBER,
+    "kind": _TEXT,
+    "array_ids": pa.list_(_NUMBER),
+    "saving_ns": _NUMBER,
+    **dict.fromkeys(("saving_basis", "problem", "fix"), _TEXT),
+    **_SITE,
+    "evidence": _TEXT,
+    "ranks": pa.list_(_NUMBER),
+    "worst_rank": _NUMBER,
+}
+
+
+class ReportTables:
+    """Those that a report holds."""
+
+    HELD = frozenset((Table.ARRAYS, Table.FINDINGS))
+
+    def __init__(self, report: Report) -> None:
+        self.report = report
+
+    def read(self, table: Table) -> pa.RecordBatchReader:
+        arrays = map(flattened, self.report.arrays)
+        findings = (
+            flattened(finding) | {"id": number, "evidence": json.dumps(finding.evidence)}
+            for number, finding in enumerate(self.report.findings, 1)
+        )
+        held = {Table.ARRAYS: (arrays, _ARRAYS), Table.FINDINGS: (findings, _FINDINGS)}
+        return table_of(*held[table]).to_reader()
+
+
+class Tables(ReportTables):
+    """All four. Adds the schema `shown` to the analysis's database."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        super().__init__(analysis.report)
+        self.database = analysis.database
+        add_lookups(analysis)
+        self.database.rows(resources.files(__package__).joinpath("tables.sql").read_text())
+
+    def read(self, table: Table) -> pa.RecordBatchReader:
+        """Finish one reader before asking for the next."""
+        return super().read(table) if table in self.HELD else self.database.batches(_QUERIES[table])

@@ -1,0 +1,89 @@
+"""The post-mortem that opens a report, and the findings that end it, for people to read."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from xfertrace.model.report import DeviceUse, LiveObjects, PostMortem, Report
+from xfertrace.output.report.screen import Screen
+from xfertrace.output.units import duration, size
+from xfertrace.text import counted
+
+_MOST_LINES = 5
+_NOUNS = {"memory": "memory object", "pinned": "pinned block", "event": "event"}
+
+
+def _first_few(lines: list[str]) -> list[str]:
+    more = len(lines) - _MOST_LINES
+    return lines if more <= 1 else [*lines[:_MOST_LINES], f"{more} more are listed by --json."]
+
+
+def _live(objects: LiveObjects) -> str:
+    amount = f" of {size(objects.bytes)}{' in all' * (objects.count > 1)}" if objects.bytes else ""
+    place = f" from {objects.sites[0]}" if objects.sites else ""
+    growth = ", growing steadily" * objects.is_growing
+    return f"{counted(objects.count, _NOUNS[objects.kind])}{amount}{place}{growth}"
+
+
+def _device(device: DeviceUse) -> str:
+    whole = size(device.memory_bytes) if device.memory_bytes else "?"
+    limit = (
+        f"; one allocation can have {size(device.largest_allocation)}"
+        if device.largest_allocation
+        else ""
+    )
+    return f"{device.name}: {size(device.live_bytes)} allocated of {whole}{limit}"
+
+
+def _lines(found: PostMortem) -> Iterator[tuple[str, list[str]]]:
+    yield "cause:", [found.cause] if found.cause else []
+    yield "ending:", [f"Process {found.pid or '?'} {found.ending}."] if found.ending else []
+    yield "stuck:", _first_few([f"{call} never returned." for call in found.unfinished_calls])
+    suspects = ", ".join(found.suspects[:_MOST_LINES]) + ", ..." * (
+        len(found.suspects) > _MOST_LINES
+    )
+    yield "kernels:", [f"Since the last successful wait: {suspects}"] if found.suspects else []
+    yield "live:", _first_few(list(map(_live, found.live)))
+    yield "device:", list(map(_device, found.devices))
+
+
+def print_post_mortem(screen: Screen, report: Report) -> None:
+    if not report.post_mortems:
+        return
+    first, *others = report.post_mortems
+    sections = [
+        ("failed:", _first_few([failure.message for failure in report.failures])),
+        *_lines(first),
+    ]
+    whose = f"process {first.pid}" if first.rank is None else f"rank {first.rank}"
+    screen.show(Text(f"Post-mortem{f' of {whose}' * (len(report.processes) > 1)}", "bold red"))
+    screen.labelled(
+        [
+            (Text(label * (not index), "red"), Text(line))
+            for label, lines in sections
+            for index, line in enumerate(lines)
+        ]
+    )
+    if others:
+        screen.show(Text(f"--json has {counted(len(others), 'more post-mortem')}.", "dim"))
+    screen.print()
+
+
+def print_findings(screen: Screen, report: Report) -> None:
+    if not report.findings:
+        return
+    screen.print()
+    overlap = " (they can overlap)" * (len(report.findings) > 1)
+    screen.show(Text.assemble(("Findings", "bold"), (f", by estimated saving{overlap}", "dim")))
+    lines = []
+    for number, finding in enumerate(report.findings, 1):
+        how = "at most" if finding.saving_basis == "at_most" else "about"
+        saving = f"saves {how} {duration(finding.saving_ns)}" if finding.saving_ns else "no saving"
+        saving += " in all" * bool(finding.saving_ns and len(finding.ranks) > 1)
+        title = Text.assemble((finding.kind, "bold"), (f"  {saving}", "green"))
+        lines += [
+            (Text(f"{number}."), title),
+            (Text(), Text(finding.problem)),
+            (Text(), Text.assemble(("Fix: ", "bold"), finding.fix)),
+        ]
+    screen.labelled(lines)

@@ -1,0 +1,56 @@
+"""The report for programs to read."""
+
+import csv
+import dataclasses
+import json
+from typing import TYPE_CHECKING, TextIO
+
+from xfertrace.model.report import ArrayRow, Finding, Report, Spread
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+# A spreadsheet would run text that begins with one of these as a formula.
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+SPREAD_COLUMNS = tuple(field.name for field in dataclasses.fields(Spread))
+# Scripts may count columns, so those of later releases come last.
+_COLUMNS = (
+    *("id", "name", "device_name", "named_by", "distinction", "direction", "copies"),
+    *("inferred_copies", "bytes", "segments", "contiguous", "host_memory", "time_ns", "time_basis"),
+    *("host_ns", "wait_ns", "device_ns", "file", "line", "function", "module"),
+    *("descriptor_copies", "source"),
+)
+
+
+def flattened(row: ArrayRow | Finding) -> dict[str, object]:
+    """With the fields of its first site, and of its spread."""
+    spread = row.spread if isinstance(row, ArrayRow) else None
+    return vars(row) | (vars(row.sites[0]) if row.sites else {}) | (vars(spread) if spread else {})
+
+
+def _fields_of(value: "DataclassInstance") -> dict[str, object]:
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+
+
+def write_json(result: "DataclassInstance", out: TextIO) -> None:
+    # `default` turns each dataclass into an object as it is met, where `asdict` would first copy
+    # the whole report.
+    json.dump(result, out, indent=2, default=_fields_of)
+    out.write("\n")
+
+
+def csv_cell(value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
+
+
+def write_csv(report: Report, out: TextIO) -> None:
+    """One line for each array, with its first site. An unknown value is empty."""
+    columns = _COLUMNS + (SPREAD_COLUMNS if len(report.ranks) > 1 else ())
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(columns)
+    for row in report.rows:
+        values = flattened(row)
+        writer.writerow(csv_cell(values.get(column)) for column in columns)

@@ -1,0 +1,218 @@
+"""The report for people to read."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from typing import TextIO
+
+from rich.table import Column, Table
+from rich.text import Text
+
+from xfertrace.model.report import ArrayRow, Report, Total
+from xfertrace.output import units
+from xfertrace.output.report.findings import print_findings, print_post_mortem
+from xfertrace.output.report.screen import Screen
+from xfertrace.text import counted
+
+DEFAULT_TOP = 10
+_BAR_WIDTH = 8
+_LABEL_WIDTH = 33
+_MARKS = {"measured": "", "estimated": "~", "host_only": "*"}
+_LEGEND = {"~": "~ estimated", "*": "* host time only, waiting included"}
+
+NO_GPU_CALLS = (
+    "It found no GPU and ran on the CPU, or ended before it came to use one.",
+    "It is statically linked or setuid, or a wrapper cleared LD_PRELOAD or started a container.",
+    "It uses another API, such as HIP, Vulkan or Level Zero.",
+)
+_NO_TRANSFERS = (
+    "It ended, or failed, before its first copy.",
+    "Its data is made on the device, or lives in managed, mapped or zero-copy memory.",
+    "Another process made the copies: report on the whole directory, with --job all.",
+)
+
+
+def _table(*columns: Column, show_header: bool = True) -> Table:
+    return Table(*columns, box=None, pad_edge=False, collapse_padding=True, show_header=show_header)
+
+
+def _numbers(*headers: str) -> list[Column]:
+    return [Column(header, justify="right", no_wrap=True) for header in headers]
+
+
+def _bar(screen: Screen, share: float) -> Text:
+    whole, eighths = divmod(round(share * _BAR_WIDTH * 8), 8)
+    bar = "#" * whole if screen.is_plain else "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
+    return Text(bar, "cyan")
+
+
+def _title(report: Report) -> Text:
+    first, count = report.processes[0], len(report.processes)
+    command = first.command or "unknown command"
+    title = Text(command if len(command) <= 44 else command[:41] + "...", "bold")
+    if len(report.ranks) > 1:
+        title.append(f" ({counted(len(report.ranks), 'rank')})", "not bold")
+    elif count > 1:
+        title.append(f" and {count - 1} more", "not bold")
+    if report.run_ns is not None:
+        which = " in all" * (count > 1) + " (narrowed)" * bool(report.narrowed_to)
+        title.append(f" ran {units.duration(report.run_ns)}{which}", "not bold")
+    if devices := Counter(device.name for device in report.devices):
+        names = (f"{number:,} x " * (number > 1) + name for name, number in devices.items())
+        title.append(f" on {', '.join(names)}", "not bold")
+    return title
+
+
+def _totals(report: Report) -> Table:
+    table = _table(Column(""), *_numbers("time", " of run", " copies", "bytes", " GB/s"))
+    for direction, total in report.totals.items():
+        table.add_row(
+            direction,
+            ("~" if total.time_basis == "estimated" else "") + units.duration(total.time_ns),
+            units.percent(total.time_ns, report.run_ns),
+            f" {total.copies:,}",
+            " " + units.size(total.bytes),
+            units.rate(total.bytes, total.time_ns),
+        )
+    other = report.other_time
+    for label, time in (
+        ("waiting", other.waiting_ns),
+        ("start-up", other.startup_ns),
+        ("pinning", other.pinning_ns),
+        ("allocating", other.allocation_ns),
+    ):
+        if time:
+            table.add_row(
+                label, units.duration(time), units.percent(time, report.run_ns), style="dim"
+            )
+    if own := report.overhead:
+        share = units.percent(own.time_ns, report.run_ns)
+        table.add_row("tracer", "~" + units.duration(own.time_ns), share, style="dim")
+    return table
+
+
+def _label(row: ArrayRow) -> Text:
+    label = Text(row.name, "" if row.named_by == "site" else "bold")
+    site = row.sites[0] if row.sites and row.named_by != "site" else None
+    if site and site.file:
+        more = f" +{len(row.sites) - 1}" if row.sites[1:] else ""
+        place = f"{PurePosixPath(site.file).name}:{site.line}{more}"
+        gap = "  " if len(row.name + place) + 2 <= _LABEL_WIDTH else "\n  "
+        label.append(gap + place, "dim not bold")
+    if row.mapped_files and row.named_by != "file":
+        first, *others = row.mapped_files
+        more = f" and {len(others)} more" if others else ""
+        label.append(
+            f"\n  in {PurePosixPath(first.path).name}+{first.offset:#x}{more}", "dim not bold"
+        )
+    if row.distinction:
+        label.append(f"\n  {row.distinction}", "dim not bold")
+    return label
+
+
+def _cells(screen: Screen, row: ArrayRow, total: Total) -> list[Text | str]:
+    no_memory = "device" if row.direction in ("DtoD", "PtoP") else "?"
+    return [
+        _label(row),
+        " " + _MARKS[row.time_basis] + units.duration(row.time_ns),
+        units.percent(row.time_ns, total.time_ns),
+        _bar(screen, row.time_ns / (total.time_ns or 1)),
+        f"{row.copies:,}",
+        " " + ("~" if row.inferred_copies else "") + units.size(row.bytes),
+        units.rate(row.bytes, row.time_ns),
+        " " + (row.host_memory or no_memory),
+        "contiguous" if row.contiguous else Text("strided", "yellow"),
+    ]
+
+
+def _arrays(screen: Screen, report: Report, rows: Sequence[ArrayRow]) -> Table:
+    """One table for all directions, so that their columns line up."""
+    table = _table(
+        Column(overflow="fold"),
+        *_numbers("", ""),
+        Column(no_wrap=True, width=_BAR_WIDTH),
+        *_numbers("", "", ""),
+        Column(no_wrap=True),
+        Column(no_wrap=True),
+        show_header=False,
+    )
+    for direction, total in report.totals.items():
+        if table.rows:
+            table.add_row()
+        headers = ("time", "share", "", "copies", "bytes", " GB/s", " memory", "layout")
+        table.add_row(f"{direction} {report.by}s", *headers, style="bold")
+        for row in rows:
+            if row.direction == direction:
+                table.add_row(*_cells(screen, row, total))
+    return table
+
+
+def _spreads(report: Report, rows: Sequence[ArrayRow]) -> Table:
+    headers = ("ranks", " minimum", " median", " maximum", " slowest")
+    table = _table(Column("Time on each rank", overflow="fold"), Column(), *_numbers(*headers))
+    for direction in report.totals:
+        for row in rows:
+            if row.direction == direction and (spread := row.spread):
+                times = (spread.min_ns, spread.median_ns, spread.max_ns)
+                table.add_row(
+                    _label(row),
+                    f" {direction} ",
+                    f"{spread.ranks:,}",
+                    *(" " + _MARKS[row.time_basis] + units.duration(time) for time in times),
+                    f" rank {spread.slowest_rank}",
+                )
+    return table
+
+
+def _why_no_transfers(report: Report) -> list[str]:
+    if report.narrowed_to:
+        return ["They lie outside what this report is narrowed to."]
+    if report.other_jobs:
+        return [f"An older job made them: try --job {report.other_jobs[0]}.", *_NO_TRANSFERS]
+    return list(_NO_TRANSFERS)
+
+
+def _top_rows(report: Report, top: int) -> list[ArrayRow]:
+    """The first `top` of HtoD, which is what the report is for, and half as many of the others."""
+    rows = []
+    for direction in report.totals:
+        own = [row for row in report.rows if row.direction == direction]
+        rows += own[: (top if direction == "HtoD" else (top + 1) // 2) or None]
+    return rows
+
+
+def _footnotes(report: Report, shown: Sequence[ArrayRow]) -> list[str]:
+    marks = {_MARKS[row.time_basis] for row in report.rows}
+    marks |= {"~" for row in shown if row.inferred_copies}
+    notes = [text for mark, text in _LEGEND.items() if mark in marks]
+    if hidden := len(report.rows) - len(shown):
+        time = sum(row.time_ns for row in report.rows) - sum(row.time_ns for row in shown)
+        notes.append(f"{counted(hidden, 'more row')}, {units.duration(time)}: see --top 0")
+    return notes
+
+
+def print_report(report: Report, out: TextIO, top: int = DEFAULT_TOP) -> None:
+    screen = Screen(out)
+    screen.show(_title(report))
+    screen.print()
+    print_post_mortem(screen, report)
+    if report.rows:
+        shown = _top_rows(report, top)
+        screen.show(_totals(report))
+        screen.print()
+        screen.show(_arrays(screen, report, shown))
+        if notes := _footnotes(report, shown):
+            screen.show(Text("   ".join(notes), "dim"))
+        if any(row.spread for row in shown):
+            screen.print()
+            screen.show(_spreads(report, shown))
+    else:
+        launches = counted(report.kernel_launches, "kernel launch", "kernel launches")
+        screen.show(Text(f"No transfers were recorded, and {launches}. Likely reasons:"))
+        screen.bullets(_why_no_transfers(report))
+
+    advice = [report.overhead.advice] if report.overhead and report.overhead.advice else []
+    if notes := report.warnings + advice + report.remarks:
+        screen.print()
+        screen.bullets(notes, "note:", "yellow")
+    print_findings(screen, report)

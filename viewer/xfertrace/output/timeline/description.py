@@ -1,0 +1,106 @@
+"""All that the page knows of a job, other than its events. web/types.d.ts has the same fields."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator
+
+from xfertrace.analysis.report import Analysis
+from xfertrace.naming.namer import Namer
+from xfertrace.naming.places import is_users
+from xfertrace.text import printable
+from xfertrace.trace.database import Row
+
+_FAMILIES = """
+    SELECT f.*, api_call.text AS call, failed.text AS error_name, n.name AS kernel_name
+    FROM (SELECT family, key.* FROM shown.families) f
+    LEFT JOIN shown.strings api_call ON api_call.process = f.process AND api_call.id = f.function
+    LEFT JOIN shown.strings failed ON failed.process = f.process AND failed.id = f.error
+    LEFT JOIN shown.kernel_names n ON n.process = f.process AND n.id = f.kernel
+    ORDER BY family
+"""
+
+_STREAMS = """
+    SELECT s.process, s.id, s."order", d.api, d.ordinal, d.name
+    FROM raw.streams s LEFT JOIN raw.devices d ON d.process = s.process AND d.id = s.device
+"""
+
+_SPREADS = """
+    SELECT array_id, quantile_disc(time_ns + coalesce(wait_ns, 0), [0.5, 0.99, 1]) AS quantiles
+    FROM named_copies GROUP BY ALL
+"""
+
+# A lane is (process, 0, thread, whether it holds calls) or (process, 1, device, stream), which is
+# also the order on the page.
+_Lane = tuple[int, int, int, int]
+
+
+class _Lanes:
+    def __init__(self, analysis: Analysis, families: list[Row]) -> None:
+        database = analysis.database
+        self._threads = {(r["process"], r["id"]): r for r in database.rows("FROM raw.threads")}
+        self._streams = {(r["process"], r["id"]): r for r in database.rows(_STREAMS)}
+        used = {lane for row in families for lane in self._of(row) if lane}
+        self._numbers = {lane: number for number, lane in enumerate(sorted(used))}
+
+    def _of(self, family: Row) -> tuple[_Lane, _Lane | None]:
+        process, stream = family["process"], family["stream"]
+        device = self._streams.get((process, stream), {}).get("ordinal") or 0
+        on_thread = (process, 0, family["thread"], int(family["category"] != "range"))
+        return on_thread, None if stream is None else (process, 1, device, stream)
+
+    def numbers(self, family: Row) -> Row:
+        thread, stream = self._of(family)
+        return {"thread": self._numbers[thread], "stream": stream and self._numbers[stream]}
+
+    def described(self) -> Iterator[Row]:
+        for process, is_stream, owner, last in self._numbers:
+            if is_stream:
+                row = self._streams.get((process, last), {})
+                word = "queue" if row.get("api") == "OpenCL" else "stream"
+                name = "default stream" if row.get("order") == "LEGACY" else f"{word} {last}"
+                kind, group = "stream", f"Device {owner}: {printable(row.get('name') or '?')}"
+            else:
+                own = printable(self._threads.get((process, owner), {}).get("name") or "")
+                name = f"thread {owner} {own}".strip() if last else f"NVTX of thread {owner}"
+                kind, group = "thread" if last else "ranges", "Host"
+            yield {"process": process, "kind": kind, "group": group, "name": name}
+
+
+def describe(analysis: Analysis) -> Row:
+    """For an analysis that has its `Events`."""
+    database, namer = analysis.database, Namer(analysis.stacks)
+    families = database.rows(_FAMILIES)
+    lanes = _Lanes(analysis, families)
+    origins: list[Row] = []
+
+    @functools.cache
+    def origin_number(process: int, stack: int, directive: int) -> int:
+        path = namer.path({"process": process, "stack": stack, "directive": directive})
+        frames = analysis.stacks.frames((process, stack))
+        origins.append(
+            {
+                "place": str(path[0]) if path else None,
+                "source": path[0].text if path else None,
+                "stack": [{"text": str(frame), "is_users": is_users(frame)} for frame in frames],
+            }
+        )
+        return len(origins) - 1
+
+    kept = ("process", "category", "array_id", "call", "host_memory", "time_basis", "is_inferred")
+    report = dataclasses.asdict(analysis.report)
+    return {
+        "report": report | {"findings": [f | {"evidence": None} for f in report["findings"]]},
+        "lanes": list(lanes.described()),
+        "families": [
+            {key: row[key] for key in kept}
+            | lanes.numbers(row)
+            | {
+                "kernel": row["kernel_name"],
+                "error": row["error_name"],
+                "origin": origin_number(row["process"], row["stack"], row["directive"]),
+            }
+            for row in families
+        ],
+        "origins": origins,
+        "spreads": {row["array_id"]: row["quantiles"] for row in database.rows(_SPREADS)},
+    }

@@ -1,0 +1,98 @@
+"""The events of a span of time: each one, or a summary where they are too many."""
+
+from dataclasses import dataclass
+from importlib import resources
+
+import pyarrow as pa
+
+from xfertrace.analysis.report import Analysis
+from xfertrace.output.export.lookups import add_failures, add_lookups
+
+_IN_WINDOW = "FROM shown.events WHERE start < $finish AND last >= $start"
+
+_EACH = f"SELECT * EXCLUDE (last), 1 AS count {_IN_WINDOW} ORDER BY start, span DESC, family"
+
+# A family's events that start in one step become one, so sums over whole steps stay exact. Those
+# that are longer than a step, and the worst outliers, stay apart.
+_SUMMARY = f"""
+    WITH bars AS (
+        SELECT family, min(excess) AS bar FROM (
+            SELECT family, excess {_IN_WINDOW} AND excess > 0
+            QUALIFY row_number() OVER (PARTITION BY family ORDER BY excess DESC) <= $outliers
+        ) GROUP BY ALL
+    ),
+    marked AS NOT MATERIALIZED (
+        SELECT e.*,
+            greatest(span, device_span) > $step OR coalesce(excess >= bar, false) AS is_apart
+        FROM (SELECT * {_IN_WINDOW}) e LEFT JOIN bars USING (family)
+    )
+    SELECT * EXCLUDE (last, is_apart), 1 AS count FROM marked WHERE is_apart
+    UNION ALL BY NAME
+    SELECT family, count(*) AS count, min(start) AS start, max(start + span) - min(start) AS span,
+        min(start + device_offset) - min(start) AS device_offset,
+        max(start + device_offset + device_span) - min(start + device_offset) AS device_span,
+        sum(COLUMNS(['wait', 'device_time', 'bytes', 'time', 'segments']))::BIGINT,
+        CASE WHEN min(label) = max(label) THEN min(label) ELSE 0 END AS label,
+        CASE WHEN count(*) = 1 THEN max(COLUMNS([
+            'excess', 'address', 'width', 'height', 'depth', 'pitch', 'slice_pitch'
+        ])) ELSE 0 END
+    FROM marked WHERE NOT is_apart
+    GROUP BY family, floor((marked.start - $start) / $step)
+    ORDER BY start, span DESC, family
+"""
+
+_LABELS = """
+    SELECT DISTINCT f.key.process, s.id, s.text FROM shown.families f
+    JOIN (SELECT unnest($families::BIGINT[]) AS family, unnest($labels::BIGINT[]) AS label)
+        USING (family)
+    JOIN shown.strings s ON s.process = f.key.process AND s.id = label
+"""
+
+_FEWEST_STEPS = 64
+_FEWEST_OUTLIERS = 10
+
+
+@dataclass(frozen=True)
+class Window:
+    start: int
+    finish: int
+    # How long a stretch one summarised event covers at most. 0 if nothing is summarised.
+    step: int
+    events: pa.Table
+    # The names of NVTX ranges, by "PROCESS/LABEL".
+    labels: dict[str, str]
+
+
+class Events:
+    """Adds the schema `shown` to the analysis's database."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        self._database = database = analysis.database
+        add_lookups(analysis)
+        add_failures(database)
+        database.rows(resources.files(__package__).joinpath("events.sql").read_text())
+        whole = database.row(
+            "SELECT count(*) AS count, min(start) AS start, max(last) AS last FROM shown.events"
+        )
+        self.count: int = whole["count"]
+        self.start: int = min(whole["start"] or 0, 0)
+        self.finish: int = (whole["last"] or 0) + 1
+
+    def window(self, start: int, finish: int, most: int) -> Window:
+        """A summary has about `most` events."""
+        bounds = {"start": start, "finish": finish}
+        query = f"SELECT count(*) AS events, count(DISTINCT family) AS families {_IN_WINDOW}"
+        found = self._database.row(query, **bounds)
+        if found["events"] <= most:
+            step, events = 0, self._database.table(_EACH, **bounds)
+        else:
+            share = most // found["families"]
+            step = -((start - finish) // max(share, _FEWEST_STEPS))
+            outliers = max(share // 10, _FEWEST_OUTLIERS)
+            events = self._database.table(_SUMMARY, **bounds, step=step, outliers=outliers)
+        return Window(start, finish, step, events, self._labels(events))
+
+    def _labels(self, events: pa.Table) -> dict[str, str]:
+        used = events.group_by(["family", "label"]).aggregate([]).to_pydict()
+        rows = self._database.rows(_LABELS, families=used["family"], labels=used["label"])
+        return {f"{row['process']}/{row['id']}": row["text"] for row in rows}

@@ -1,0 +1,154 @@
+"""From the ranks, devices and time that the user asks for, to files and their narrowings."""
+
+import dataclasses
+import json
+import math
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from xfertrace import progress
+from xfertrace.cache import Entry
+from xfertrace.errors import XfertraceError
+from xfertrace.text import counted, some_of, spans
+from xfertrace.trace.decoding import decode
+from xfertrace.trace.devices import Device
+from xfertrace.trace.filter import Narrowing
+from xfertrace.trace.jobs import Selection, TraceFile
+
+# So that the start of a UUID is not taken for a number.
+_SHORTEST_UUID = 4
+_LONGEST_SECONDS = 10**9
+
+
+@dataclass(frozen=True)
+class Focus:
+    """What is empty or None is no limit."""
+
+    ranks: Sequence[range] = ()
+    # Each is a number as the program knew it, or the start of a UUID.
+    devices: Sequence[str] = ()
+    # In seconds from the job's start.
+    start: float | None = None
+    end: float | None = None
+
+    def __post_init__(self) -> None:
+        for time in (self.start, self.end):
+            if time is not None and not 0 <= time <= _LONGEST_SECONDS:
+                raise XfertraceError(f"{time:g} s is no time of a run, which starts at 0")
+        if (self.start or 0) >= (math.inf if self.end is None else self.end):
+            raise XfertraceError("the time window must end after it starts")
+
+
+def _of_ranks(files: Sequence[TraceFile], wanted: Sequence[range]) -> list[TraceFile]:
+    ranks = {file.rank for file in files if file.rank is not None}
+    for span in wanted:
+        if not any(rank in span for rank in ranks):
+            asked = f"{span.start}" + f"-{span.stop - 1}" * (span.stop - span.start > 1)
+            known = f"its ranks are {spans(ranks)}" if ranks else "no launcher gave it ranks"
+            raise XfertraceError(f"this job has no trace of rank {asked}; {known}")
+    chosen = {rank for rank in ranks if any(rank in span for span in wanted)}
+    return [file for file in files if file.rank in chosen]
+
+
+def _devices_in(file: TraceFile) -> dict[int, Device]:
+    """A device may first appear anywhere, so the whole file is decoded, but only once."""
+    entry = Entry("devices", [file.path], file.snapshot)
+    if stored := entry.load():
+        return {key: Device(*fields) for key, fields in json.loads(stored)}
+    batches = decode(file.path, file.snapshot)
+    rows = (row for tables, _ in batches for row in tables["devices"].to_pylist())
+    devices = {row["id"]: Device.of(row) for row in rows}
+    entry.store(json.dumps([(key, dataclasses.astuple(d)) for key, d in devices.items()]).encode())
+    return devices
+
+
+def _devices_by_file(files: Sequence[TraceFile]) -> dict[TraceFile, dict[int, Device]]:
+    found = {}
+    with progress.step("Finding devices", len(files)) as step:
+        for file in files:
+            found[file] = _devices_in(file)
+            step.advance()
+    return found
+
+
+def _is_meant(wanted: str, device: Device) -> bool:
+    if re.fullmatch(rf"[0-9]{{1,{_SHORTEST_UUID - 1}}}", wanted):
+        return device.ordinal == int(wanted)
+    start = re.sub(r"^(gpu|mig)-|-", "", wanted.lower())
+    return len(start) >= _SHORTEST_UUID and (device.uuid or "").replace("-", "").startswith(start)
+
+
+def _listed(devices: Iterable[Device]) -> str:
+    return some_of(list(dict.fromkeys(map(str, devices))), 8) or "none"
+
+
+def _resolve(wanted: str, devices: Sequence[Device]) -> set[Device]:
+    """That device, as each process saw it."""
+    meant = [device for device in devices if _is_meant(wanted, device)]
+    if not meant:
+        raise XfertraceError(f"this job has no device {wanted}; it has {_listed(devices)}")
+    uuids = {device.uuid for device in meant if device.uuid}
+    if len(uuids) > 1:
+        raise XfertraceError(
+            f"device {wanted} stands for {counted(len(uuids), 'device')} in this job; give the "
+            f"start of one's UUID: {_listed(meant)}"
+        )
+    return {*meant, *(device for device in devices if device.uuid in uuids)}
+
+
+def _on_devices(
+    own: Mapping[TraceFile, Mapping[int, Device]], chosen: set[Device]
+) -> list[TraceFile]:
+    return [
+        dataclasses.replace(file, narrowing=Narrowing(ids))
+        for file, devices in own.items()
+        if (ids := frozenset(key for key, device in devices.items() if device in chosen))
+    ]
+
+
+def _in_window(file: TraceFile, focus: Focus) -> TraceFile:
+    if file.origin is None:
+        raise XfertraceError(f"{file.path}: its start is lost, so no time window applies to it")
+    start, end = (
+        None if time is None else file.origin + round(time * 1e9)
+        for time in (focus.start, focus.end)
+    )
+    return dataclasses.replace(file, narrowing=Narrowing(file.narrowing.devices, start, end))
+
+
+def _leaves_names_unkept(every: Sequence[TraceFile], chosen: Sequence[TraceFile]) -> bool:
+    """A side file gets the names of only those copies that a command reads."""
+    whole = {file.path for file in chosen if not file.narrowing}
+    return any(
+        not os.access(file.side_file, os.F_OK) and os.access(file.path.parent, os.W_OK)
+        for file in every
+        if file.path not in whole
+    )
+
+
+def narrowed(selection: Selection, focus: Focus) -> Selection:
+    files, limits = selection.files, []
+    if focus.ranks:
+        files = _of_ranks(files, focus.ranks)
+        ranks = {file.rank for file in files if file.rank is not None}
+        limits.append(f"rank{'s' * (len(ranks) > 1)} {spans(ranks)}")
+    if focus.devices:
+        own = _devices_by_file(files)
+        devices = list(dict.fromkeys(device for each in own.values() for device in each.values()))
+        chosen = {device for wanted in focus.devices for device in _resolve(wanted, devices)}
+        files = _on_devices(own, chosen)
+        limits.append(_listed(device for device in devices if device in chosen))
+    if focus.start is not None or focus.end is not None:
+        files = [_in_window(file, focus) for file in files]
+        end = "the end" if focus.end is None else f"{focus.end:.9g} s"
+        limits.append(f"from {focus.start or 0:.9g} s to {end}")
+    notes = list(selection.notes)
+    if _leaves_names_unkept(selection.files, files):
+        notes.append(
+            "Names are kept only for the part that is shown. Before you edit or rebuild the "
+            "program, run one report without --rank, --device, --from or --to."
+        )
+    narrowed_to = "; ".join(limits) or None
+    return dataclasses.replace(selection, files=files, notes=notes, narrowed_to=narrowed_to)
