@@ -1,9 +1,10 @@
-"""The manual's links lead somewhere, and it has every flag."""
+"""The manual's links lead somewhere, it has every flag, and its worked example is right."""
 
 import re
 
 import pytest
 
+from support.constructed import MEGABYTE, MICROSECOND, MILLISECOND, Machine
 from support.tracing import ROOT, xfertrace
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -43,3 +44,23 @@ def test_every_flag_is_explained(command):
     usage = xfertrace(command, "--help", env={"COLUMNS": 200, "TERM": "dumb"}).stdout
     manual = "".join(page.read_text() for page in PAGES)
     assert flags(usage) - flags(manual) == {"help"}
+
+
+def test_the_worked_example_has_the_times_that_the_report_gives(tmp_path):
+    machine = Machine()
+    machine.kernel(3 * MILLISECOND)
+    machine.copy("result", 25 * MEGABYTE, "DtoH")
+    machine.copy("frame", 25 * MEGABYTE, "HtoD", blocking=False)
+    machine.wait()
+    report = machine.report(tmp_path)
+
+    example = prose(ROOT / "docs/report.md").split("### A worked example")[1].split("\n#")[0]
+    printed = {
+        name: [int(cell.replace(",", "")) * MICROSECOND for cell in cells.split("|")]
+        for name, cells in re.findall(r"^\| `(\w+)` \|(.*)\|$", example, re.MULTILINE)
+    }
+    assert printed == {
+        row["name"]: [row[key] for key in ("host_ns", "wait_ns", "device_ns", "time_ns")]
+        for row in report["arrays"]
+    }
+    assert f"shows {report['other_time']['waiting_ns'] / MILLISECOND:.2f} ms" in example
