@@ -11,6 +11,7 @@ import sys
 
 import pytest
 
+from support.constructed import Machine
 from support.tracing import BIN, STAND_IN, Recording, record_on_stand_in, total, warns, xfertrace
 from xfertrace.installation import recorder_library
 
@@ -202,6 +203,13 @@ def test_no_transfers_are_explained(tmp_path):
     assert "No transfers were recorded, and 1 kernel launch" in text
     assert "zero-copy" in text
     assert report_json(tmp_path)["totals"] == {}
+
+
+def test_lost_calls_are_the_reason(tmp_path):
+    Machine().write(tmp_path / "made-up.xft", lost_calls=5)
+    text = xfertrace("report", tmp_path).stdout
+    assert "may be among the calls that could not be written" in text
+    assert "zero-copy" not in text
 
 
 def test_a_driver_without_a_device_is_the_reason(tmp_path):

@@ -23,6 +23,7 @@ _LEGEND = {"~": "~ estimated", "*": "* host time only, waiting included"}
 NO_GPU_CALLS = (
     "It found no GPU and ran on the CPU, or ended before it came to use one.",
     "It is statically linked or setuid, or a wrapper cleared LD_PRELOAD or started a container.",
+    "It left its work to a process in the background, which may yet write a trace.",
     "It uses another API, such as HIP, Vulkan or Level Zero.",
 )
 _NO_TRANSFERS = (
@@ -165,6 +166,8 @@ def _spreads(report: Report, rows: Sequence[ArrayRow]) -> Table:
 
 
 def _why_no_transfers(report: Report) -> list[str]:
+    if report.lost_events:
+        return ["They may be among the calls that could not be written."]
     if report.narrowed_to:
         return ["They lie outside what this report is narrowed to."]
     if report.other_jobs:
