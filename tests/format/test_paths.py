@@ -9,6 +9,7 @@ import pytest
 from support.names import NAMED_PROGRAMS, claimed_names, names_by_size
 from support.tracing import BUILD, STAND_IN, execute, record, xfertrace
 from xfertrace.naming.source.tokens import decoded, macros_in, tokenize
+from xfertrace.text import printable
 
 ODD = os.fsdecode("größe 训练 'q' \"d\" *?[a] %s ".encode() + b"caf\xe9")
 SHOWN = "größe 训练 'q' \"d\" *?[a] %s caf\\xe9"
@@ -63,7 +64,9 @@ def test_a_python_script_from_windows_at_an_odd_path(tmp_path, encoding):
     script = tmp_path / f"{ODD}.py"
     script.write_bytes((head + text + tail).encode(encoding))
     env = STAND_IN | {"PYTHONPATH": NAMED_PROGRAMS / "site-packages"}
-    names = names_by_size(record(tmp_path, sys.executable, script, env=env).report())
+    report = record(tmp_path, sys.executable, script, env=env).report()
+    assert tail.strip() in {site["source"] for row in report["arrays"] for site in row["sites"]}
+    names = names_by_size(report)
     expected = claimed_names(NAMED_PROGRAMS / "script.py") | {777: ("été", "déjà")}
     # Python 3.10 has no columns to find that one by.
     del expected[1017]
@@ -72,6 +75,12 @@ def test_a_python_script_from_windows_at_an_odd_path(tmp_path, encoding):
 
 def test_latin_1_in_a_comment_spoils_neither_a_utf_8_name_nor_the_first_line():
     content = from_windows("copy(größe); // caf".encode() + b"\xe9\n", b"#define SEND(x) x")
-    assert [token.text for token in tokenize(content, False)] == ["copy", "(", "größe", ")", ";"]
+    assert [token.text for token in tokenize(decoded(content), False)] == [
+        "copy",
+        "(",
+        "größe",
+        ")",
+        ";",
+    ]
     assert macros_in(decoded(content)) == {"SEND"}
-    assert decoded(content).endswith("café\n")
+    assert printable(decoded(content).splitlines()[-1]) == "copy(größe); // caf\\xe9"

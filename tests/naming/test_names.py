@@ -10,6 +10,7 @@ import pytest
 from support.names import NAMED_PROGRAMS, claimed_names, names_by_size
 from support.tracing import BUILD, ROOT, STAND_IN, by_size, execute, record, warns, xfertrace
 from xfertrace.naming.frame import plain_name
+from xfertrace.naming.source.calls import Source
 from xfertrace.naming.source.expressions import variable_in
 from xfertrace.naming.source.tokens import tokenize
 
@@ -157,6 +158,20 @@ def test_a_source_from_windows(tmp_path):
     assert names_by_size(trace(tmp_path, "forms.cc", change=change).report()) == FORMS
 
 
+def test_latin_1_in_strings_and_comments_on_every_line_changes_no_name(tmp_path):
+    def change(content):
+        return content.replace(b");\n", b'); static_assert(sizeof "\xe9t\xe9"); /* \xe9 */\n')
+
+    report = trace(tmp_path, "forms.cc", change=change).report()
+    assert names_by_size(report) == FORMS
+    assert by_size(report)[1008]["sites"][0]["source"].endswith("/* \\xe9 */")
+
+
+def test_latin_1_in_the_comment_of_a_directive_leaves_its_variables():
+    source = Source("any.c", b"#pragma acc update device(rho) // caf\xe9\r\nf();\r\n", ())
+    assert [variable.tokens[0].text for variable in source.directives[0].variables] == ["rho"]
+
+
 def test_a_tail_call_is_placed_in_its_own_function(tmp_path):
     [site] = by_size(trace(tmp_path, "forms.cc").report())[1012]["sites"]
     assert site["function"] == "ends_in_copy"
@@ -238,7 +253,7 @@ def test_a_stripped_programs_static_array_has_its_symbol(tmp_path):
     ],
 )
 def test_the_variable_in_an_argument(argument, name):
-    path = variable_in(tokenize(argument.encode(), False), {"a": False, "b": False, "n": True}.get)
+    path = variable_in(tokenize(argument, False), {"a": False, "b": False, "n": True}.get)
     assert (path and str(path)) == name
 
 
@@ -248,7 +263,7 @@ def test_the_variable_in_an_argument(argument, name):
 )
 def test_fortrans_sum_of_arrays_is_no_variable(argument, name):
     is_number = {"a": False, "b": False, "n": True}.get
-    path = variable_in(tokenize(argument.encode(), True), is_number, fortran=True)
+    path = variable_in(tokenize(argument, True), is_number, fortran=True)
     assert (path and str(path)) == name
 
 

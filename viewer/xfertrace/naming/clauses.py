@@ -37,7 +37,7 @@ def _used_in_region(scope: Scope, held: Sequence[Held]) -> Path | None:
         or (not entry[0] and entry[1].function in ("", scope.frame.function))
     }
     used = [text for text in texts if scope.mentions(re.split(r"\W", text)[0])]
-    tokens = tokenize(used[0].encode(), scope.source.fortran) if len(used) == 1 else []
+    tokens = tokenize(used[0], scope.source.fortran) if len(used) == 1 else []
     return scope.variable_in(tokens, is_array=True)
 
 

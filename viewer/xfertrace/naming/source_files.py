@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 from collections.abc import Mapping
+from importlib.util import decode_source
 from pathlib import Path
 
 from xfertrace.naming import plain_files
@@ -58,10 +59,12 @@ class SourceFiles:
     def line_of(self, frame: Frame, started: int) -> str | None:
         if not frame.file or not frame.line or frame.line < 0:
             return None
-        with contextlib.suppress(StaleSourceError, IndexError):
+        with contextlib.suppress(StaleSourceError, LookupError, SyntaxError, UnicodeError):
             if content := self.read(frame, started):
                 if frame.file not in self._lines:
-                    self._lines[frame.file] = decoded(content).split("\n")
+                    # A Python file may declare its encoding, and only Python frames lack a module.
+                    decode = decoded if frame.module else decode_source
+                    self._lines[frame.file] = decode(content).split("\n")
                 line = " ".join(self._lines[frame.file][frame.line - 1].split())
                 return printable(line[:_LONGEST_LINE]) or None
         return None

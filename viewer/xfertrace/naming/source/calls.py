@@ -48,8 +48,9 @@ class Source:
     def __init__(self, file: str, content: bytes, macros: Container[str]) -> None:
         """A call of one of `macros` is not read, as the macro may move its arguments."""
         self.fortran = is_fortran(file)
-        self.tokens = tokenize(content, self.fortran)
-        lines = decoded(content).split("\n")
+        text = decoded(content)
+        self.tokens = tokenize(text, self.fortran)
+        lines = text.split("\n")
         self.directives = directives_in(lines, self.fortran)
         self._conditionals, self._macros = conditional_lines(lines), macros
         self._calls: dict[range, list[Call]] = {}

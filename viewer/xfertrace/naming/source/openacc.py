@@ -88,5 +88,5 @@ def directives_in(lines: list[str], fortran: bool) -> list[Directive]:
     return [
         _parse(tokens, first, last)
         for text, first, last in found
-        if (tokens := tokenize(text.encode(), fortran))
+        if (tokens := tokenize(text, fortran))
     ]

@@ -1,5 +1,6 @@
 """Source text as tokens. No grammar is used, as it would trip over the macros around GPU calls."""
 
+import io
 import re
 from typing import NamedTuple
 
@@ -25,7 +26,6 @@ _FORTRAN = re.compile(
     | "[^"\n]*" | '[^'\n]*' | \d[\w.]* | \w+ | => | [<>=/]= | \n | \S""",
     re.VERBOSE | re.MULTILINE,
 )
-_AS_LATIN_1 = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
 
 
 def is_fortran(file: str) -> bool:
@@ -33,9 +33,12 @@ def is_fortran(file: str) -> bool:
 
 
 def decoded(content: bytes) -> str:
-    """UTF-8, in which any other byte is Latin-1: old comments and new names share files."""
-    text = content.decode("utf-8-sig", "surrogateescape").translate(_AS_LATIN_1)
-    return re.sub(r"\r\n?", "\n", text)
+    """Returns the text without a byte order mark, and with each line ending made a newline.
+
+    Compilers read UTF-8, but let other bytes pass in comments and strings. Those become surrogates,
+    which are never taken for letters, and which `printable` shows as escapes.
+    """
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "surrogateescape").read()
 
 
 def conditional_lines(lines: list[str]) -> list[int]:
@@ -51,11 +54,10 @@ def includes_in(text: str) -> list[str]:
     return re.findall(r'^[ \t]*#[ \t]*include[ \t]*["<](.+?)[">]', text, re.MULTILINE)
 
 
-def tokenize(content: bytes, fortran: bool) -> list[Token]:
+def tokenize(text: str, fortran: bool) -> list[Token]:
     """Without comments and preprocessor lines. Fortran is in lower case, as its DWARF is."""
-    text = decoded(content).lower() if fortran else decoded(content)
     tokens, line = [], 1
-    for match in (_FORTRAN if fortran else _C).finditer(text):
+    for match in (_FORTRAN if fortran else _C).finditer(text.lower() if fortran else text):
         if match["skip"] is None:
             tokens.append(Token(";" if match[0] == "\n" else match[0], line))
         line += match[0].count("\n")
