@@ -38,7 +38,11 @@ def faults(n):
     for step in range(n):
         is_cold = step % 2
         machine.copy(
-            "rho", MEGABYTE, pinned=False, rate=2 if is_cold else 10, minor_faults=250 * is_cold
+            "rho",
+            MEGABYTE,
+            pinned=False,
+            rate=2 if is_cold else 10,
+            minor_faults=250 if is_cold else 0,
         )
     return machine
 

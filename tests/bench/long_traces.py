@@ -109,7 +109,9 @@ def library_writer(trace, copies):
                     directory / "again",
                     compression="none",
                     use_dictionary=False,
-                    column_encoding=dict.fromkeys(numbers * is_packed, "DELTA_BINARY_PACKED"),
+                    column_encoding=dict.fromkeys(
+                        numbers if is_packed else [], "DELTA_BINARY_PACKED"
+                    ),
                 )
                 size += (directory / "again").stat().st_size
             print(

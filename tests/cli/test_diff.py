@@ -181,7 +181,7 @@ def test_a_missing_rank_is_no_improvement_but_a_smaller_job_is(tmp_path, rank_co
 
     before, after = job("before", (0, 1), 2), job("after", (0,), rank_count)
     verdict = gate(before, after, 0)
-    lack = ["AFTER has no trace of rank 1, which BEFORE has."] * (result == "undecided")
+    lack = ["AFTER has no trace of rank 1, which BEFORE has."] if result == "undecided" else []
     assert (verdict.result, verdict.obstacles) == (result, lack)
     assert gate(before, after, 0, allows_incomplete=True).result == "passed"
 

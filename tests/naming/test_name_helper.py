@@ -54,7 +54,8 @@ def helpers_of(pid):
     found = []
     for file in Path("/proc").glob("[0-9]*/cmdline"):
         with contextlib.suppress(OSError):
-            found += [file] * (f"serve-names\0{pid}\0".encode() in file.read_bytes())
+            if f"serve-names\0{pid}\0".encode() in file.read_bytes():
+                found.append(file)
     return found
 
 

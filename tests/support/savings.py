@@ -29,7 +29,7 @@ CASES = {
 
 def command_of(name, variant):
     if name == "ocean":
-        return [BIN / "ocean", *[variant] * (variant == "fixed")]
+        return [BIN / "ocean", variant] if variant == "fixed" else [BIN / "ocean"]
     return [BIN / "savings", name, variant]
 
 

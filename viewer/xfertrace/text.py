@@ -1,7 +1,7 @@
 """Strings from a trace are bytes of no known encoding, and may come from anyone."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 
 def _encoded(text: str | bytes) -> bytes:
@@ -34,10 +34,20 @@ def some_of(names: Sequence[str], most: int) -> str:
     return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
 
 
+def range_text(numbers: range) -> str:
+    """Such as "3" or "0-3"."""
+    return f"{numbers[0]}-{numbers[-1]}" if numbers[1:] else f"{numbers[0]}"
+
+
 def spans(numbers: Iterable[int]) -> str:
     """Such as "0-3, 8"."""
     runs: list[range] = []
     for number in sorted(set(numbers)):
         start = runs.pop().start if runs and runs[-1].stop == number else number
         runs.append(range(start, number + 1))
-    return some_of([f"{run[0]}" + f"-{run[-1]}" * (len(run) > 1) for run in runs], 8)
+    return some_of(list(map(range_text, runs)), 8)
+
+
+def ranks_named(ranks: Collection[int]) -> str:
+    """Such as "rank 3" or "ranks 0-3, 8"."""
+    return f"{'ranks' if len(ranks) > 1 else 'rank'} {spans(ranks)}"

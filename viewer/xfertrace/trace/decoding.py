@@ -32,7 +32,7 @@ class _Column:
         self._type = view.type
         self._values = ctypes.string_at(view.values, view.value_bytes) if view.values else b""
         has_offsets = view.type not in (ColumnType.INTEGER, ColumnType.BOOLEAN)
-        self._offsets = ctypes.string_at(view.offsets, 8 * (view.rows + 1) * has_offsets)
+        self._offsets = ctypes.string_at(view.offsets, 8 * (view.rows + 1) if has_offsets else 0)
 
     def values(self) -> list[Any]:
         spans = itertools.pairwise(memoryview(self._offsets).cast("q"))

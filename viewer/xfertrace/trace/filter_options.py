@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from xfertrace import progress
 from xfertrace.cache import Entry
 from xfertrace.errors import XfertraceError
-from xfertrace.text import counted, some_of, spans
+from xfertrace.text import counted, range_text, ranks_named, some_of, spans
 from xfertrace.trace.decoding import decode
 from xfertrace.trace.devices import Device
 from xfertrace.trace.filter import Narrowing
@@ -45,9 +45,8 @@ def _of_ranks(files: Sequence[TraceFile], wanted: Sequence[range]) -> list[Trace
     ranks = {file.rank for file in files if file.rank is not None}
     for span in wanted:
         if not any(rank in span for rank in ranks):
-            asked = f"{span.start}" + f"-{span.stop - 1}" * (span.stop - span.start > 1)
             known = f"its ranks are {spans(ranks)}" if ranks else "no launcher gave it ranks"
-            raise XfertraceError(f"this job has no trace of rank {asked}; {known}")
+            raise XfertraceError(f"this job has no trace of rank {range_text(span)}; {known}")
     chosen = {rank for rank in ranks if any(rank in span for span in wanted)}
     return [file for file in files if file.rank in chosen]
 
@@ -133,7 +132,7 @@ def narrowed(selection: Selection, focus: Focus) -> Selection:
     if focus.ranks:
         files = _of_ranks(files, focus.ranks)
         ranks = {file.rank for file in files if file.rank is not None}
-        limits.append(f"rank{'s' * (len(ranks) > 1)} {spans(ranks)}")
+        limits.append(ranks_named(ranks))
     if focus.devices:
         own = _devices_by_file(files)
         devices = list(dict.fromkeys(device for each in own.values() for device in each.values()))

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from xfertrace.text import some_of, spans
+from xfertrace.text import ranks_named, some_of, spans
 
 if TYPE_CHECKING:
     from xfertrace.trace.jobs import TraceFile
@@ -59,7 +59,7 @@ def _about_missing_ranks(files: Sequence[TraceFile]) -> Iterator[JobWarning]:
 def _about_repeated_ranks(files: Sequence[TraceFile]) -> Iterator[JobWarning]:
     if not (repeated := _repeated_ranks(files)):
         return
-    fact = f"This job has rank{'s' * (len(repeated) > 1)} {spans(repeated)} more than once, so it"
+    fact = f"This job has {ranks_named(repeated)} more than once, so it"
     if any(file.job_source in ("LAUNCHER", "NOT_STATED") for file in files):
         yield JobWarning(
             f"{fact} may be the sum of several runs that got the same id, or of restarts. Give "

@@ -23,8 +23,8 @@ class Position:
 
 def _lines_of_3_10(table: bytes, line: int) -> Iterator[tuple[int, Position | None]]:
     for size, byte in zip(table[::2], table[1::2], strict=False):
-        change = byte - 256 * (byte > 127)
-        line += change * (change != _NO_LINE)
+        change = byte - 256 if byte > 127 else byte
+        line += 0 if change == _NO_LINE else change
         yield size, None if change == _NO_LINE else Position(line, line)
 
 

@@ -48,8 +48,9 @@ def _notes(match: Match) -> list[str]:
         notes = [match.weakness, *_differences(match.before[0], match.after[0])]
         return list(dict.fromkeys(filter(None, notes)))
     if match.before and match.after:
-        reason = ["the recorder had no time to name all their copies"] * match.lacks_searches
-        return [f"rows summed: {len(match.before)} before, {len(match.after)} after", *reason]
+        summed = f"rows summed: {len(match.before)} before, {len(match.after)} after"
+        reason = "the recorder had no time to name all their copies"
+        return [summed, reason] if match.lacks_searches else [summed]
     return []
 
 

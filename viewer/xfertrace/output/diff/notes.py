@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from xfertrace.model.report import Report
 from xfertrace.output.diff.model import main_basis
-from xfertrace.text import copies_counted, counted, spans
+from xfertrace.text import copies_counted, counted, ranks_named
 
 _BASES = {"measured": "measured", "estimated": "estimates", "host_only": "the host's alone"}
 
@@ -22,8 +22,7 @@ def about_missing_copies(before: Report, after: Report) -> Iterator[str]:
     if not after.complete:
         yield "AFTER is incomplete, so a fall may only be copies that were not recorded."
     if lacking := _lacking_ranks(before, after):
-        ranks = f"rank{'s' * (len(lacking) > 1)} {spans(lacking)}"
-        yield f"AFTER has no trace of {ranks}, which BEFORE has."
+        yield f"AFTER has no trace of {ranks_named(lacking)}, which BEFORE has."
     if (unseen := after.unmatched_device_copies - before.unmatched_device_copies) > 0:
         yield f"AFTER has {copies_counted(unseen)} more that no call explains, and no total holds."
 

@@ -116,7 +116,7 @@ def _title(side: Side) -> Text:
     if others := len(side.processes) - 1:
         title.append(f" and {others:,} more")
     if side.run_ns is not None:
-        title.append(f" ran {units.duration(side.run_ns)}{' in all' * bool(others)}")
+        title.append(f" ran {units.duration(side.run_ns)}{' in all' if others else ''}")
     if side.narrowed_to:
         title.append(f"; only {side.narrowed_to}")
     return title if side.complete else title.append("  incomplete", "bold yellow")
@@ -170,7 +170,7 @@ def print_diff(diff: Diff, out: TextIO, top: int = DEFAULT_TOP) -> None:
         _table(diff, shown, screen.width) if shown else Text("Neither run made a transfer.")
     )
     bases = {b for a in diff.arrays for b in (a.time_ns.before_basis, a.time_ns.after_basis)}
-    footnotes = ["* host time only, waiting included"] * ("host_only" in bases)
+    footnotes = ["* host time only, waiting included"] if "host_only" in bases else []
     if hidden := diff.arrays[len(shown) :]:
         changed = sum(bool(array.bytes.change or array.copies.change) for array in hidden)
         footnotes.append(
