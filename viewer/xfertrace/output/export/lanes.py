@@ -1,4 +1,4 @@
-"""Placing slices on lanes, by viewer/native/lanes_api.cpp, which explains them."""
+"""Placing slices on lanes, by viewer/native/perfetto/lanes_api.cpp, which explains them."""
 
 import contextlib
 from collections.abc import Iterator

@@ -2,7 +2,7 @@
 
 The field numbers are those of perfetto_trace.proto. A trace is a run of packets, so it can be
 written as it is made. The packets that begin and end slices are nearly all of it, and are encoded
-a batch at a time by viewer/native/track_events_api.cpp.
+a batch at a time by viewer/native/perfetto/track_events_api.cpp.
 """
 
 import array

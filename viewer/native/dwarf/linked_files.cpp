@@ -1,4 +1,4 @@
-#include "linked_files.h"
+#include "dwarf/linked_files.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>

@@ -1,8 +1,8 @@
-#include "variables.h"
+#include "dwarf/variables.h"
 
 #include <cctype>
 
-#include "dies.h"
+#include "dwarf/dies.h"
 
 namespace xfertrace {
 namespace {

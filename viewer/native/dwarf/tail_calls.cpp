@@ -1,8 +1,8 @@
-#include "tail_calls.h"
+#include "dwarf/tail_calls.h"
 
 #include <cstring>
 
-#include "dies.h"
+#include "dwarf/dies.h"
 
 namespace xfertrace {
 namespace {

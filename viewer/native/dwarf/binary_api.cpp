@@ -1,13 +1,13 @@
 // The C interface to symbols and DWARF, which viewer/xfertrace/native.py mirrors.
 #include <memory>
 
-#include "checksums.h"
-#include "code_index.h"
-#include "demangle.h"
-#include "elf_file.h"
-#include "holders.h"
-#include "tail_calls.h"
-#include "variables.h"
+#include "dwarf/checksums.h"
+#include "dwarf/code_index.h"
+#include "dwarf/demangle.h"
+#include "dwarf/elf_file.h"
+#include "dwarf/holders.h"
+#include "dwarf/tail_calls.h"
+#include "dwarf/variables.h"
 
 using namespace xfertrace;
 

@@ -1,10 +1,10 @@
-#include "member_path.h"
+#include "dwarf/member_path.h"
 
 #include <algorithm>
 #include <array>
 #include <utility>
 
-#include "dies.h"
+#include "dwarf/dies.h"
 
 namespace xfertrace {
 namespace {

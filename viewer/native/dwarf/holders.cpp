@@ -1,10 +1,10 @@
-#include "holders.h"
+#include "dwarf/holders.h"
 
 #include <span>
 #include <utility>
 
-#include "dies.h"
-#include "member_path.h"
+#include "dwarf/dies.h"
+#include "dwarf/member_path.h"
 
 namespace xfertrace {
 namespace {

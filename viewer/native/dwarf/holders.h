@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "code_index.h"
+#include "dwarf/code_index.h"
 #include "trace_fields.h"
 
 namespace xfertrace {

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "code_index.h"
+#include "dwarf/code_index.h"
 
 namespace xfertrace {
 

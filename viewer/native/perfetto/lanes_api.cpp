@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "track_events.h"
+#include "perfetto/track_events.h"
 
 extern "C" {
 

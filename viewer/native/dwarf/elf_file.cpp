@@ -1,4 +1,4 @@
-#include "elf_file.h"
+#include "dwarf/elf_file.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "demangle.h"
-#include "linked_files.h"
+#include "dwarf/demangle.h"
+#include "dwarf/linked_files.h"
 
 namespace xfertrace {
 

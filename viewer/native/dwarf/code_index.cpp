@@ -1,9 +1,9 @@
-#include "code_index.h"
+#include "dwarf/code_index.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "dies.h"
+#include "dwarf/dies.h"
 
 namespace xfertrace {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "code_index.h"
-#include "elf_file.h"
+#include "dwarf/code_index.h"
+#include "dwarf/elf_file.h"
 
 namespace xfertrace {
 

@@ -1,5 +1,5 @@
 // libdw reads a line table's files, but keeps their checksums to itself.
-#include "checksums.h"
+#include "dwarf/checksums.h"
 
 #include <gelf.h>
 
@@ -10,8 +10,8 @@
 #include <stdexcept>
 #include <vector>
 
-#include "dies.h"
-#include "elf_file.h"
+#include "dwarf/dies.h"
+#include "dwarf/elf_file.h"
 
 namespace xfertrace {
 namespace {

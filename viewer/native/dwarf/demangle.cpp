@@ -1,4 +1,4 @@
-#include "demangle.h"
+#include "dwarf/demangle.h"
 
 #include <csetjmp>
 #include <string_view>

@@ -11,7 +11,7 @@
 #include <span>
 #include <string>
 
-#include "track_events.h"
+#include "perfetto/track_events.h"
 
 extern "C" {
 
