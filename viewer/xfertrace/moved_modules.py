@@ -20,6 +20,8 @@ _MODULES = {
     "changes.doubts": "output.diff.notes",
     "launch": "run_environment",
     "launchers": "rank",
+    "naming.known_readings": "naming.candidate_cache",
+    "naming.rivals": "naming.alternatives",
     "report.build": "analysis.report",
     "report.caveats": "analysis.warnings",
     "report.grouping": "analysis.grouping",

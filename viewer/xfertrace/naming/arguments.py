@@ -5,7 +5,7 @@ from typing import Protocol
 
 from xfertrace.naming.scopes import Scope
 from xfertrace.naming.source.calls import Call, Source
-from xfertrace.naming.source.expressions import Path
+from xfertrace.naming.source.expressions import AccessPath
 from xfertrace.naming.source.signatures import position_of
 from xfertrace.naming.source.tokens import Token
 
@@ -21,7 +21,7 @@ class Argument(Protocol):
     def tokens_in(self, source: Source, call: Call) -> list[Token] | None:
         """The expression that the pointer is read from. None if the call has no such argument."""
 
-    def __call__(self, scope: Scope, call: Call) -> Path | None:
+    def __call__(self, scope: Scope, call: Call) -> AccessPath | None:
         """The variable that holds the pointer, if the call is to the right function."""
 
 
@@ -49,7 +49,7 @@ class SideOfCopy:
     def tokens_in(self, source: Source, call: Call) -> list[Token] | None:
         return _argument_at(source, call, position_of(call.name, self._side))
 
-    def __call__(self, scope: Scope, call: Call) -> Path | None:
+    def __call__(self, scope: Scope, call: Call) -> AccessPath | None:
         tokens = self.tokens_in(scope.source, call)
         return scope.variable_in(tokens) if tokens else None
 
@@ -57,7 +57,7 @@ class SideOfCopy:
 class PassedTo:
     """What a helper's caller gives for `path`, which starts at a parameter or at `this`."""
 
-    def __init__(self, callee: Scope, path: Path) -> None:
+    def __init__(self, callee: Scope, path: AccessPath) -> None:
         self._function = (callee.frame.function or "").rpartition("::")[2]
         self._parameters = callee.parameters
         self._path = path
@@ -85,7 +85,7 @@ class PassedTo:
         is_constructed = source.type_before(call) == self._function
         return [source.tokens[call.start]] if is_constructed else call.receiver
 
-    def __call__(self, scope: Scope, call: Call) -> Path | None:
+    def __call__(self, scope: Scope, call: Call) -> AccessPath | None:
         source, path = scope.source, self._path
         is_lambda = self._function == "operator()" and call.name in scope.declared
         is_constructed = source.type_before(call) == self._function
@@ -95,7 +95,7 @@ class PassedTo:
             outer = scope.variable_in(self.tokens_in(source, call) or [])
             return outer and outer.then(path.members)
         if is_constructed:
-            return Path(call.name, is_address=True).then(path.members)
+            return AccessPath(call.name, is_address=True).then(path.members)
         if not call.receiver:
             return None if is_lambda else path
         outer = scope.variable_in(call.receiver[:-1])

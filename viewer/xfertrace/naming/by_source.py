@@ -3,25 +3,25 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from xfertrace.naming.alternatives import Alternative, Alternatives, Lines
 from xfertrace.naming.arguments import Argument, PassedTo, SideOfCopy
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.name import Name
 from xfertrace.naming.places import is_users
-from xfertrace.naming.rivals import Lines, Rival, Rivals
 from xfertrace.naming.scopes import Scope, Scopes
 from xfertrace.naming.source.calls import Call
-from xfertrace.naming.source.expressions import Path
+from xfertrace.naming.source.expressions import AccessPath
 
-_Spelled = tuple[tuple[Frame, str], ...]
+_Spellings = tuple[tuple[Frame, str], ...]
 
 
 @dataclass(frozen=True)
-class Reading:
+class Candidate:
     """One way to read the stack. `expressions` has the pointer as each frame spells it, innermost
     first."""
 
     name: Name
-    expressions: _Spelled
+    expressions: _Spellings
     # It ends at a parameter whose argument could not be read.
     is_partial: bool
     # Its variable is not in the DWARF of its function, as one from a Fortran module may not be.
@@ -29,25 +29,27 @@ class Reading:
 
 
 @dataclass
-class Readings:
-    """`written` come from the calls on the stack's own lines. `rivals` come from calls on other
+class Candidates:
+    """`written` come from the calls on the stack's own lines. `alternatives` come from calls on other
     arms of a branch, which the compiler may have merged with those. They are all that a
     holder could confirm, and enough of the others to show whether the readings disagree."""
 
-    written: list[Reading] = field(default_factory=list)
-    rivals: list[Reading] = field(default_factory=list)
+    written: list[Candidate] = field(default_factory=list)
+    alternatives: list[Candidate] = field(default_factory=list)
     # A helper was given fewer arguments than it takes: by defaults, or through an unseen macro.
     may_be_shifted: bool = False
     # How many frames they depend on, from the innermost. The end of the stack counts as one.
     frames_read: int = 0
 
 
-def disagree(readings: Sequence[Reading], spelled: _Spelled = ()) -> bool:
+def disagree(candidates: Sequence[Candidate], spelled: _Spellings = ()) -> bool:
     """Whether they have several names, and no spelling in common beyond `spelled`. One more rival
     that no holder confirms can then make no difference to the choice among them."""
-    if len({reading.name for reading in readings}) < 2:
+    if len({candidate.name for candidate in candidates}) < 2:
         return False
-    return set.intersection(*(set(reading.expressions) for reading in readings)) <= set(spelled)
+    return set.intersection(*(set(candidate.expressions) for candidate in candidates)) <= set(
+        spelled
+    )
 
 
 def confirmable_names(scope: Scope, held_names: Collection[str]) -> set[str]:
@@ -69,9 +71,11 @@ class Reader:
         self._scopes = scopes
         self._lines_run = lines_run
         self._held_names = held_names
-        self.found = Readings()
+        self.found = Candidates()
 
-    def read(self, depth: int, argument: Argument, spelled: _Spelled, is_rival: bool) -> bool:
+    def read(
+        self, depth: int, argument: Argument, spelled: _Spellings, is_alternative: bool
+    ) -> bool:
         """Returns whether the frame at `depth` has a call that could be read."""
         self.found.frames_read = max(self.found.frames_read, depth + 1)
         scope = self._scopes.of(self._frames[depth]) if depth < len(self._frames) else None
@@ -87,29 +91,29 @@ class Reader:
             self.found.may_be_shifted |= bool(
                 callee and len(call.arguments) < len(callee.parameters)
             )
-            self.follow(depth, scope, call, path, spelled, is_rival)
-        if written and not is_rival:
-            self._read_rivals(depth, scope, argument, [call for call, _ in written], spelled)
+            self.follow(depth, scope, call, path, spelled, is_alternative)
+        if written and not is_alternative:
+            self._read_alternatives(depth, scope, argument, [call for call, _ in written], spelled)
         return bool(written)
 
-    def _read_rivals(
-        self, depth: int, scope: Scope, argument: Argument, written: list[Call], spelled: _Spelled
+    def _read_alternatives(
+        self, depth: int, scope: Scope, argument: Argument, written: list[Call], spelled: _Spellings
     ) -> None:
-        first = len(self.found.rivals)
-        for call in self._rivals_in(scope, argument).of(
+        first = len(self.found.alternatives)
+        for call in self._alternatives_in(scope, argument).of(
             written,
             confirmable_names(scope, self._held_names),
-            lambda: disagree(self.found.rivals[first:], spelled),
+            lambda: disagree(self.found.alternatives[first:], spelled),
         ):
             if path := argument(scope, call):
                 self.follow(depth, scope, call, path, spelled, True)
 
-    def _rivals_in(self, scope: Scope, argument: Argument) -> Rivals[Call]:
+    def _alternatives_in(self, scope: Scope, argument: Argument) -> Alternatives[Call]:
         source, body, file = scope.source, scope.body, scope.frame.file
         key = (file, body, argument.key)
-        if key not in self._scopes.rivals:
-            rivals = (
-                Rival(
+        if key not in self._scopes.alternatives:
+            alternatives = (
+                Alternative(
                     call,
                     call,
                     range(source.tokens[call.start].line, source.tokens[call.end].line + 1),
@@ -119,26 +123,28 @@ class Reader:
                 for call in argument.calls_in(source, body)
                 if (tokens := argument.tokens_in(source, call)) is not None
             )
-            self._scopes.rivals[key] = Rivals(rivals, source, body, file, self._lines_run)
-        return self._scopes.rivals[key]
+            self._scopes.alternatives[key] = Alternatives(
+                alternatives, source, body, file, self._lines_run
+            )
+        return self._scopes.alternatives[key]
 
     def follow(
         self,
         depth: int,
         scope: Scope,
         call: Call,
-        path: Path,
-        spelled: _Spelled,
-        is_rival: bool,
+        path: AccessPath,
+        spelled: _Spellings,
+        is_alternative: bool,
     ) -> None:
         spelled = (*spelled, (scope.frame, str(path)))
         is_passed_in = scope.is_passed_in(path, call)
-        if is_passed_in and self.read(depth + 1, PassedTo(scope, path), spelled, is_rival):
+        if is_passed_in and self.read(depth + 1, PassedTo(scope, path), spelled, is_alternative):
             return
         if is_users(scope.frame):
-            readings = self.found.rivals if is_rival else self.found.written
+            candidates = self.found.alternatives if is_alternative else self.found.written
             is_undeclared = scope.kind_of(path) is None
-            readings.append(Reading(scope.name(path), spelled, is_passed_in, is_undeclared))
+            candidates.append(Candidate(scope.name(path), spelled, is_passed_in, is_undeclared))
 
 
 def read_stack(
@@ -147,7 +153,7 @@ def read_stack(
     scopes: Scopes,
     lines_run: Lines,
     held_names: Collection[str] = (),
-) -> Readings:
+) -> Candidates:
     """`lines_run` has each file and line that a recorded stack passes through."""
     reader = Reader(frames, scopes, lines_run, held_names)
     argument = SideOfCopy(side)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from xfertrace.naming.compiled import CompiledNames, Held, by_value, confirmations, parts_of
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.scopes import Scope
-from xfertrace.naming.source.expressions import Path
+from xfertrace.naming.source.expressions import AccessPath
 from xfertrace.naming.source.openacc import IS_SCALAR, Directive
 from xfertrace.naming.source.tokens import tokenize
 from xfertrace.trace.database import Row
@@ -17,7 +17,7 @@ def _fits(traits: int, motion: int) -> bool:
     return traits == IS_SCALAR or traits & ~IS_SCALAR == motion
 
 
-def _listed(scope: Scope, text: Directive) -> list[Path | None]:
+def _listed(scope: Scope, text: Directive) -> list[AccessPath | None]:
     paths = [scope.variable_in(variable.tokens, is_array=True) for variable in text.variables]
     # In C, a name that is not declared is a macro.
     return [
@@ -28,7 +28,7 @@ def _listed(scope: Scope, text: Directive) -> list[Path | None]:
     ]
 
 
-def _used_in_region(scope: Scope, held: Sequence[Held]) -> Path | None:
+def _used_in_region(scope: Scope, held: Sequence[Held]) -> AccessPath | None:
     """For an array that a compute construct copies without a clause."""
     texts = {
         by_value(entry).text
@@ -60,9 +60,9 @@ def _with_clauses_first(
     traits: Sequence[int],
     text: Directive,
     scope: Scope,
-    listed: Sequence[Path | None],
-    known: list[Path | None],
-) -> list[Path | None]:
+    listed: Sequence[AccessPath | None],
+    known: list[AccessPath | None],
+) -> list[AccessPath | None]:
     """A compute construct's items begin with those of its clauses, less any that its code does not
     use. The scalars of reductions lie among them, so only arrays are counted."""
     paths = [path for path in listed if path and not path.members and scope.surely_uses(path.root)]
@@ -92,19 +92,19 @@ def _by_elimination(traits: Sequence[int], text: Directive, found: list[int | No
     for item, index in enumerate(found):
         if index is None:
             unknown.setdefault(traits[item] | IS_SCALAR, []).append(item)
-    for item, *alike in unknown.values():
+    for item, *same_motion in unknown.values():
         taken = set(found)
         left = [
             i
             for i, v in enumerate(text.variables)
             if i not in taken and _fits(traits[item], v.motion)
         ]
-        if not alike and len(left) == 1:
+        if not same_motion and len(left) == 1:
             found[item] = left[0]
 
 
 def _confirmed(
-    listed: Sequence[Path | None],
+    listed: Sequence[AccessPath | None],
     text: Directive,
     scope: Scope,
     frames: Sequence[Frame],
@@ -120,10 +120,10 @@ def _confirmed(
     for index, path in enumerate(listed):
         if not path or not items_by_parts:
             continue
-        readings = compiled.follow(frames, scope, scope.source.as_call(text), path).written
-        spellings = {tuple(parts_of(spelled)) for r in readings for _, spelled in r.expressions}
+        candidates = compiled.follow(frames, scope, scope.source.as_call(text), path).written
+        spellings = {tuple(parts_of(spelled)) for r in candidates for _, spelled in r.expressions}
         for item in {item for parts in spellings for item in items_by_parts.get(parts, ())}:
-            if any(confirmations(r, held[item], r.expressions) for r in readings):
+            if any(confirmations(r, held[item], r.expressions) for r in candidates):
                 matches[item].append(index)
     return matches
 
@@ -135,7 +135,7 @@ def variables_of_items(
     frames: Sequence[Frame],
     compiled: CompiledNames,
     held: Sequence[Sequence[Held]] | None = None,
-) -> list[Path | None]:
+) -> list[AccessPath | None]:
     """`held` has the holders of each item's address. Those decide. The order of the clauses serves
     only where every item has one, and no holder contradicts it."""
     traits: list[int] = directive["item_traits"]

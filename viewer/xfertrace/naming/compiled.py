@@ -6,15 +6,15 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from xfertrace.naming.binary import Holder
-from xfertrace.naming.by_source import Reader, Reading, Readings
+from xfertrace.naming.by_source import Candidate, Candidates, Reader
+from xfertrace.naming.candidate_cache import CandidateCache
 from xfertrace.naming.frame import Frame, plain_name
 from xfertrace.naming.holders import Evidence
-from xfertrace.naming.known_readings import KnownReadings
 from xfertrace.naming.name import Name
 from xfertrace.naming.places import is_users, is_users_source, user_path
 from xfertrace.naming.scopes import Scope, Scopes
 from xfertrace.naming.source.calls import Call
-from xfertrace.naming.source.expressions import Path
+from xfertrace.naming.source.expressions import AccessPath
 from xfertrace.naming.source.tokens import is_fortran
 from xfertrace.naming.source_files import StaleSourceError
 from xfertrace.naming.stacks import Stacks
@@ -51,9 +51,9 @@ def by_value(held: Held) -> Name:
     return Name(text.removeprefix("this->"), "value", function, printable(holder.file), line)
 
 
-def _only(candidates: Sequence[Held]) -> Name | None:
+def _only(holders: Sequence[Held]) -> Name | None:
     """A freed pointer can still hold the address of a later array, so two candidates give none."""
-    names = {by_value(held) for held in candidates}
+    names = {by_value(held) for held in holders}
     return names.pop() if len(names) == 1 else None
 
 
@@ -72,11 +72,11 @@ def held_in_users_code(frames: Sequence[Frame], evidence: Evidence) -> list[Held
 
 
 def confirmations(
-    reading: Reading, held: Sequence[Held], spellings: Iterable[tuple[Frame, str]]
+    candidate: Candidate, held: Sequence[Held], spellings: Iterable[tuple[Frame, str]]
 ) -> list[Held]:
     """The holders that are one of a reading's spellings. Two functions may use one name for two
     arrays, so the frame must agree. Only the outermost spelling can be a static variable."""
-    outermost = None if reading.is_partial else reading.expressions[-1]
+    outermost = None if candidate.is_partial else candidate.expressions[-1]
     return [
         (declaring, holder)
         for frame, text in spellings
@@ -86,17 +86,17 @@ def confirmations(
     ]
 
 
-def _choose(readings: Readings, held: Sequence[Held]) -> tuple[Reading | None, bool]:
+def _choose(candidates: Candidates, held: Sequence[Held]) -> tuple[Candidate | None, bool]:
     """The one reading that stands, and whether several do."""
-    candidates = readings.written + readings.rivals
-    if not readings.written or len({reading.name for reading in candidates}) == 1:
-        return next(iter(readings.written), None), False
+    every = candidates.written + candidates.alternatives
+    if not candidates.written or len({candidate.name for candidate in every}) == 1:
+        return next(iter(candidates.written), None), False
     # What all readings share, such as a helper's parameter, settles nothing.
-    shared = set.intersection(*(set(reading.expressions) for reading in candidates))
+    shared = set.intersection(*(set(candidate.expressions) for candidate in every))
     confirmed = {
-        reading.name: reading
-        for reading in candidates
-        if confirmations(reading, held, set(reading.expressions) - shared)
+        candidate.name: candidate
+        for candidate in every
+        if confirmations(candidate, held, set(candidate.expressions) - shared)
     }
     return (confirmed.popitem()[1], False) if len(confirmed) == 1 else (None, True)
 
@@ -105,17 +105,17 @@ class CompiledNames:
     def __init__(self, stacks: Stacks) -> None:
         self.scopes = Scopes(stacks.binaries, stacks.files)
         self.lines_run = stacks.lines_run
-        self._known = KnownReadings(self.scopes, self.lines_run)
-        self._followed: dict[object, Readings] = {}
+        self._cache = CandidateCache(self.scopes, self.lines_run)
+        self._followed: dict[object, Candidates] = {}
 
     def follow(
         self,
         frames: Sequence[Frame],
         scope: Scope,
         call: Call,
-        path: Path,
+        path: AccessPath,
         held_names: frozenset[str] = frozenset(),
-    ) -> Readings:
+    ) -> Candidates:
         """Outward from a variable of the innermost frame. The result is shared."""
         key = (tuple(frames), call.start, path, held_names)
         if key not in self._followed:
@@ -130,12 +130,12 @@ class CompiledNames:
         """The name of one side, and what was in doubt."""
         held_names = names_in(evidence)
 
-        def read() -> Readings:
+        def read() -> Candidates:
             if entry_into_thrust(frames):
                 return read_thrust(frames, side, self.scopes, self.lines_run, held_names)
-            return self._known.of(frames, side, held_names)
+            return self._cache.of(frames, side, held_names)
 
-        return self.weigh(frames, read, evidence)
+        return self.choose_name(frames, read, evidence)
 
     def name_in_batch(self, frames: Sequence[Frame], evidence: Evidence) -> Name | None:
         """The call's own arguments are lists of pointers, so the name is another holder's."""
@@ -146,41 +146,45 @@ class CompiledNames:
                 return _only([entry for entry in own if not self._is_mentioned(frames, entry)])
         return None
 
-    def weigh(
-        self, frames: Sequence[Frame], read: Callable[[], Readings], evidence: Evidence
+    def choose_name(
+        self, frames: Sequence[Frame], read: Callable[[], Candidates], evidence: Evidence
     ) -> tuple[Name | None, str | None]:
         held = held_in_users_code(frames, evidence)
-        readings, doubt = Readings(), None
+        candidates, warning = Candidates(), None
         try:
-            readings = read()
+            candidates = read()
         except StaleSourceError as error:
-            doubt = str(error)
+            warning = str(error)
 
-        reading, is_torn = _choose(readings, held)
-        if is_torn:
+        candidate, is_ambiguous = _choose(candidates, held)
+        if is_ambiguous:
             place = user_path(frames)[0]
             return (
                 None,
                 f"The call in {place} may stand for several in the source, so it is not named.",
             )
-        if reading and not reading.is_partial:
-            return self._checked(reading, readings.may_be_shifted, frames, held), doubt
-        name = self._from_values(frames, held, bool(reading)) or (reading and reading.name)
+        if candidate and not candidate.is_partial:
+            return self._checked(candidate, candidates.may_be_shifted, frames, held), warning
+        name = self._from_values(frames, held, bool(candidate)) or (candidate and candidate.name)
         if not name and evidence.symbol:
             name = Name(plain_name(evidence.symbol), "symbol")
-        return name or None, doubt
+        return name or None, warning
 
     def _checked(
-        self, reading: Reading, may_be_shifted: bool, frames: Sequence[Frame], held: Sequence[Held]
+        self,
+        candidate: Candidate,
+        may_be_shifted: bool,
+        frames: Sequence[Frame],
+        held: Sequence[Held],
     ) -> Name:
-        confirming = confirmations(reading, held, reading.expressions[-1:])
-        if confirming and reading.is_undeclared:
+        confirming = confirmations(candidate, held, candidate.expressions[-1:])
+        if confirming and candidate.is_undeclared:
             return dataclasses.replace(
-                by_value(confirming[0]), text=reading.name.text, named_by="source"
+                by_value(confirming[0]), text=candidate.name.text, named_by="source"
             )
         if may_be_shifted and not confirming:
-            return self._from_values(frames, held, True) or reading.name
-        return reading.name
+            return self._from_values(frames, held, True) or candidate.name
+        return candidate.name
 
     def _is_mentioned(self, frames: Sequence[Frame], held: Held) -> bool:
         declaring, holder = held
@@ -196,8 +200,8 @@ class CompiledNames:
     ) -> Name | None:
         own = [entry for entry in held if not entry[1].is_parameter]
         mentioned = [entry for entry in own if self._is_mentioned(frames, entry)]
-        for candidates in (mentioned, [] if has_text else own):
-            if candidates:
-                return _only([entry for entry in candidates if entry[0] == candidates[0][0]])
+        for holders in (mentioned, [] if has_text else own):
+            if holders:
+                return _only([entry for entry in holders if entry[0] == holders[0][0]])
         # Only parameters held it. The outermost is the nearest to the array's own name.
         return None if has_text else _only([entry for entry in held if entry[0] == held[-1][0]])

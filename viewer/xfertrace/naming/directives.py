@@ -4,7 +4,8 @@ import dataclasses
 import os
 from collections.abc import Sequence
 
-from xfertrace.naming.by_source import Reading, Readings, confirmable_names, disagree
+from xfertrace.naming.alternatives import Alternative, Alternatives
+from xfertrace.naming.by_source import Candidate, Candidates, confirmable_names, disagree
 from xfertrace.naming.clauses import variables_of_items
 from xfertrace.naming.compiled import CompiledNames, held_in_users_code, names_in
 from xfertrace.naming.definitions import Pointer
@@ -12,9 +13,8 @@ from xfertrace.naming.frame import Frame, without_nested
 from xfertrace.naming.holders import Evidence, Holders
 from xfertrace.naming.name import Name, Naming
 from xfertrace.naming.places import user_path
-from xfertrace.naming.rivals import Rival, Rivals
 from xfertrace.naming.scopes import Scope
-from xfertrace.naming.source.expressions import Path
+from xfertrace.naming.source.expressions import AccessPath
 from xfertrace.naming.source.openacc import IS_SCALAR, Directive
 from xfertrace.naming.stacks import Stacks
 from xfertrace.text import printable
@@ -24,7 +24,7 @@ _ARGUMENTS = Name("(kernel arguments)", "directive")
 _DESCRIPTORS = Name("(descriptors)", "directive")
 _SCALARS = Name("(kernel scalars)", "directive")
 _MOST_PACKED = 8
-_UNTOLD = (
+_UNKNOWN_ARRAYS_WARNING = (
     "The OpenACC runtime made some copies from a staging buffer whose arrays could not be told, "
     "so they are shown by their directive."
 )
@@ -45,10 +45,10 @@ class DirectiveNames:
         self._stacks = stacks
         self._compiled = compiled
         self._holders = holders
-        self._variables: dict[tuple[int, int], list[Path | None]] = {}
+        self._variables: dict[tuple[int, int], list[AccessPath | None]] = {}
         # By a directive's first run and an item: how many runs in a row did not show its variable.
         self._runs_tried: dict[tuple[int, int, int], int] = {}
-        self._rivals: dict[tuple[str | None, range, str], Rivals[Directive]] = {}
+        self._alternatives: dict[tuple[str | None, range, str], Alternatives[Directive]] = {}
 
     def site(self, directive: Row, path: Sequence[Frame]) -> Frame | None:
         """Where an announcement says that the directive is, if the stack does not."""
@@ -62,9 +62,11 @@ class DirectiveNames:
         )
 
     def name(self, directive: Row, group: Row, frames: Sequence[Frame]) -> Naming:
-        name, doubt = self._host_name(directive, group, frames)
+        name, warning = self._host_name(directive, group, frames)
         return (
-            Naming(name, None, doubt) if group["direction"] == "HtoD" else Naming(None, name, doubt)
+            Naming(name, None, warning)
+            if group["direction"] == "HtoD"
+            else Naming(None, name, warning)
         )
 
     def _host_name(
@@ -75,18 +77,18 @@ class DirectiveNames:
         traits, role = directive["item_traits"], group["role"]
         items = [item for item in group["items"] if item < len(traits)]
         if not items:
-            return (_ARGUMENTS, None) if role == "ARGUMENTS" else (None, _UNTOLD)
+            return (_ARGUMENTS, None) if role == "ARGUMENTS" else (None, _UNKNOWN_ARRAYS_WARNING)
         # Each launch uploads its scalars.
         is_launch = directive["construct"] == "COMPUTE"
         arrays = [item for item in items if not is_launch or not traits[item] & IS_SCALAR]
         if not arrays and group["direction"] == "HtoD":
             return _ARGUMENTS, None
-        names, doubts = zip(
+        names, warnings = zip(
             *(self._item(directive, item, frames) for item in arrays or items), strict=True
         )
         if not any(names) and not arrays:
             return _SCALARS, None
-        return _together(names, frames), next(filter(None, doubts), None)
+        return _together(names, frames), next(filter(None, warnings), None)
 
     def _text(self, directive: Row, key: str) -> str:
         strings = self._stacks.definitions.strings
@@ -108,40 +110,42 @@ class DirectiveNames:
         self, directive: Row, item: int, frames: Sequence[Frame]
     ) -> tuple[Name | None, str | None]:
         evidence = self._evidence(directive, item)
-        name, doubt = self._compiled.weigh(
+        name, warning = self._compiled.choose_name(
             frames, lambda: self._read(directive, item, frames, names_in(evidence)), evidence
         )
         if name and name.named_by == "source":
             name = dataclasses.replace(name, named_by="directive")
-        return name, doubt
+        return name, warning
 
     def _read(
         self, directive: Row, item: int, frames: Sequence[Frame], held_names: frozenset[str]
-    ) -> Readings:
+    ) -> Candidates:
         scope = self._compiled.scopes.of(frames[0]) if frames else None
         text = scope and scope.directive
         if not scope or not text or text.construct != directive["construct"]:
-            return Readings()
+            return Candidates()
         if not (variable := self._variable(directive, item, scope, frames)):
-            return Readings()
+            return Candidates()
         call = scope.source.as_call(text)
         own = self._compiled.follow(frames, scope, call, variable, held_names)
         if text.construct == "COMPUTE":
             return own
-        rivals: list[Reading] = []
-        others = self._rivals_of(scope, text).of(
-            [call], confirmable_names(scope, held_names), lambda: disagree(rivals)
+        alternatives: list[Candidate] = []
+        others = self._alternatives_of(scope, text).of(
+            [call], confirmable_names(scope, held_names), lambda: disagree(alternatives)
         )
         for other in others:
-            if rival := variables_of_items(directive, other, scope, frames, self._compiled)[item]:
-                rivals += self._compiled.follow(
-                    frames, scope, scope.source.as_call(other), rival
+            if alternative := variables_of_items(directive, other, scope, frames, self._compiled)[
+                item
+            ]:
+                alternatives += self._compiled.follow(
+                    frames, scope, scope.source.as_call(other), alternative
                 ).written
-        return dataclasses.replace(own, rivals=own.rivals + rivals)
+        return dataclasses.replace(own, alternatives=own.alternatives + alternatives)
 
     def _variable(
         self, directive: Row, item: int, scope: Scope, frames: Sequence[Frame]
-    ) -> Path | None:
+    ) -> AccessPath | None:
         """An item is the same variable at every run of the directive, whatever its address."""
         if own := self._variables_of(directive, scope, frames)[item]:
             return own
@@ -153,13 +157,13 @@ class DirectiveNames:
             self._runs_tried[key] = index + 1
         return None
 
-    def _rivals_of(self, scope: Scope, text: Directive) -> Rivals[Directive]:
+    def _alternatives_of(self, scope: Scope, text: Directive) -> Alternatives[Directive]:
         """The function's directives of the same kind, which the compiler may have merged."""
         source, body, file = scope.source, scope.body, scope.frame.file
         key = (file, body, text.words[0])
-        if key not in self._rivals:
-            rivals = (
-                Rival(
+        if key not in self._alternatives:
+            alternatives = (
+                Alternative(
                     other,
                     source.as_call(other),
                     range(other.first_line, other.last_line + 1),
@@ -169,10 +173,14 @@ class DirectiveNames:
                 for other in source.directives_in(body)
                 if other.words[0] == text.words[0]
             )
-            self._rivals[key] = Rivals(rivals, source, body, file, self._compiled.lines_run)
-        return self._rivals[key]
+            self._alternatives[key] = Alternatives(
+                alternatives, source, body, file, self._compiled.lines_run
+            )
+        return self._alternatives[key]
 
-    def _variables_of(self, run: Row, scope: Scope, frames: Sequence[Frame]) -> list[Path | None]:
+    def _variables_of(
+        self, run: Row, scope: Scope, frames: Sequence[Frame]
+    ) -> list[AccessPath | None]:
         key = (run["process"], run["id"])
         if key not in self._variables and scope.directive:
             items = range(len(run["item_traits"]))

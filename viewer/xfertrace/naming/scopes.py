@@ -3,21 +3,21 @@
 import functools
 from collections.abc import Hashable, Iterator, Mapping
 
+from xfertrace.naming.alternatives import Alternatives
 from xfertrace.naming.binary import Binaries
 from xfertrace.naming.declarations import Declaration, Declarations
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.macros import Macros
 from xfertrace.naming.name import Name
-from xfertrace.naming.rivals import Rivals
 from xfertrace.naming.source.calls import Call, Source
-from xfertrace.naming.source.expressions import Path, variable_in
+from xfertrace.naming.source.expressions import AccessPath, variable_in
 from xfertrace.naming.source.tokens import Token
 from xfertrace.naming.source_files import SourceFiles
 from xfertrace.native import Declared
 from xfertrace.text import printable
 
 
-class _InSight(Mapping[str, Declaration]):
+class _VisibleVariables(Mapping[str, Declaration]):
     """The variable that each identifier means at a frame's line."""
 
     def __init__(self, frame: Frame, declared: Declarations) -> None:
@@ -44,7 +44,7 @@ class Scope:
     def __init__(self, frame: Frame, source: Source, declared: Declarations) -> None:
         self.frame = frame
         self.source = source
-        self.declared = _InSight(frame, declared)
+        self.declared = _VisibleVariables(frame, declared)
         self.parameters = declared.parameters
         self.directive = source.directive_at(frame.line or 0)
         self.statements = source.statements_at(frame.line or 0)
@@ -77,30 +77,30 @@ class Scope:
     def is_number(self, variable: str) -> bool | None:
         return self.declared[variable].is_number if variable in self.declared else None
 
-    def variable_in(self, tokens: list[Token], is_array: bool = False) -> Path | None:
+    def variable_in(self, tokens: list[Token], is_array: bool = False) -> AccessPath | None:
         def is_number(name: str) -> bool | None:
             known = self.is_number(name)
             return False if known is None and is_array else known
 
         path = variable_in(tokens, is_number, self.source.fortran)
         if path and self.kind_of(path) is Declared.MEMBER:
-            return Path("this", f"->{path}", path.is_address)
+            return AccessPath("this", f"->{path}", path.is_address)
         return path
 
-    def kind_of(self, path: Path) -> Declared | None:
+    def kind_of(self, path: AccessPath) -> Declared | None:
         return self.declared[path.root].kind if path.root in self.declared else None
 
-    def is_own_object(self, path: Path) -> bool:
+    def is_own_object(self, path: AccessPath) -> bool:
         return path.root == "this" and not self.source.fortran
 
-    def is_passed_in(self, path: Path, call: Call) -> bool:
+    def is_passed_in(self, path: AccessPath, call: Call) -> bool:
         if self.is_own_object(path):
             return True
         before = self.source.before(call, self.body)
         is_parameter = self.kind_of(path) is Declared.PARAMETER
         return is_parameter and not self.source.is_assigned(path.root, before)
 
-    def name(self, path: Path) -> Name:
+    def name(self, path: AccessPath) -> Name:
         text = printable(str(path).removeprefix("this->"))
         if self.kind_of(path) is Declared.GLOBAL:
             return Name(text, "source", "", printable(self.declared[path.root].file))
@@ -118,7 +118,7 @@ class Scopes:
         self._scopes: dict[object, Scope] = {}
         self._macros = Macros(files)
         # Readers keep each function's here, for all its scopes to share.
-        self.rivals: dict[Hashable, Rivals[Call]] = {}
+        self.alternatives: dict[Hashable, Alternatives[Call]] = {}
 
     def of(self, frame: Frame) -> Scope | None:
         """None without its source or its DWARF. Raises StaleSourceError."""

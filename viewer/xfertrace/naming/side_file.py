@@ -89,7 +89,7 @@ class SideFile:
         self._namings: dict[str, Naming] = {}
         self._lines: dict[str, str] = {}
         self._others: dict[str, Any] = {}
-        self._has_news = False
+        self._is_dirty = False
         try:
             if self.path:
                 self._read(self.path)
@@ -125,7 +125,7 @@ class SideFile:
 
     def add_source_line(self, frame: Frame, text: str) -> None:
         self._lines[_line_key(frame)] = text
-        self._has_news = True
+        self._is_dirty = True
 
     def tail_calls(self, module: Module, address: int, inner: str | None) -> list[int]:
         return self._tail_calls.get(_tail_key(module, address, inner), [])
@@ -134,13 +134,13 @@ class SideFile:
         self, module: Module, address: int, inner: str | None, sites: list[int]
     ) -> None:
         self._tail_calls[_tail_key(module, address, inner)] = sites
-        self._has_news = True
+        self._is_dirty = True
 
     def naming(self, key: str) -> Naming | None:
         return self._namings.get(key)
 
     def add_naming(self, key: str, naming: Naming) -> None:
-        self._has_news |= self._namings.get(key) != naming
+        self._is_dirty |= self._namings.get(key) != naming
         self._namings[key] = naming
 
     def frames(self, module: Module, address: int) -> list[SourceFrame] | None:
@@ -152,11 +152,11 @@ class SideFile:
 
     def add_frames(self, module: Module, address: int, frames: list[SourceFrame]) -> None:
         self._frames[_key(module, address)] = frames
-        self._has_news = True
+        self._is_dirty = True
 
     @property
     def is_unsaved(self) -> bool:
-        return self._has_news and not self.problem
+        return self._is_dirty and not self.problem
 
     def save(self) -> None:
         """A file that could not be read is left as it is, and a read-only directory is no error."""
@@ -178,4 +178,4 @@ class SideFile:
             draft.touch(0o600)
             draft.write_text(text)
             draft.replace(self.path)
-            self._has_news = False
+            self._is_dirty = False

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Sequence
 
-from xfertrace.naming.by_source import Reader, Readings
+from xfertrace.naming.alternatives import Lines
+from xfertrace.naming.by_source import Candidates, Reader
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.places import is_users
-from xfertrace.naming.rivals import Lines
 from xfertrace.naming.scopes import Scope, Scopes
 from xfertrace.naming.source.calls import Call
-from xfertrace.naming.source.tokens import Token, closer, split
+from xfertrace.naming.source.tokens import Token, closing_bracket, split
 
 _VECTORS = ("device_vector", "host_vector", "universal_vector")
 
@@ -30,7 +30,7 @@ def is_constructing_vector(frames: Sequence[Frame], frame: Frame) -> bool:
 
 def _without_control(tokens: list[Token]) -> list[Token]:
     while tokens and tokens[0].text in ("if", "for", "while", "else"):
-        tokens = tokens[1 if tokens[0].text == "else" else closer(tokens, 1) + 1 :]
+        tokens = tokens[1 if tokens[0].text == "else" else closing_bracket(tokens, 1) + 1 :]
     return tokens
 
 
@@ -60,7 +60,7 @@ def read_thrust(
     scopes: Scopes,
     lines_run: Lines,
     held_names: Collection[str] = (),
-) -> Readings:
+) -> Candidates:
     reader = Reader(frames, scopes, lines_run, held_names)
     entry = entry_into_thrust(frames)
     scope = scopes.of(frames[entry[0]]) if entry else None

@@ -11,7 +11,7 @@ from xfertrace.naming.source.tokens import (
     CLOSING,
     OPENING,
     Token,
-    closer,
+    closing_bracket,
     conditional_lines,
     decoded,
     is_fortran,
@@ -146,7 +146,7 @@ class Source:
             ):
                 return range(start, index)
             if not self.fortran and text == "{":
-                end = closer(self.tokens, index)
+                end = closing_bracket(self.tokens, index)
                 # Braces also initialise a constructor's members.
                 if self._text(end + 1) not in (",", "{"):
                     return range(start, end)
@@ -181,7 +181,7 @@ class Source:
             # As in LOOK_UP(cuMemcpy)(...) and (*pointer)(...).
             opening += self._text(opening) == ")"
             if self._text(opening) == "(":
-                end = closer(self.tokens, opening)
+                end = closing_bracket(self.tokens, opening)
                 # Which arm the compiler saw is not known.
                 if self.has_conditional(token.line, self.tokens[end].line):
                     continue

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from xfertrace.naming.source.tokens import Token, closer, split, template_end
+from xfertrace.naming.source.tokens import Token, closing_bracket, split, template_end
 
 # These give their first argument, or their object's memory.
 _SAME_POINTER = {
@@ -20,7 +20,7 @@ IsNumber = Callable[[str], bool | None]
 
 
 @dataclass(frozen=True)
-class Path:
+class AccessPath:
     """`root`, then members such as ".rho". `is_address` is set for `&root...`."""
 
     root: str
@@ -32,7 +32,7 @@ class Path:
     def __str__(self) -> str:
         return self.root + self.members
 
-    def then(self, members: str) -> "Path":
+    def then(self, members: str) -> "AccessPath":
         """The path to members of what this one names or points to."""
         if self.is_address and members.startswith("->"):
             members = "." + members[2:]
@@ -43,28 +43,28 @@ class Path:
 
 def _is_accessor(method: str, rest: list[Token]) -> bool:
     """Whether a call gives its object's own memory, and does not choose among several arrays."""
-    end = closer(rest, 0)
+    end = closing_bracket(rest, 0)
     if method in ("at", "ptr"):
         return not any(token.text.startswith('"') for token in rest[:end])
     is_last = end == len(rest) - 1
     return method in _ACCESSORS and end == 1 and (is_last or method not in ("front", "back"))
 
 
-def _postfix(path: Path, tokens: list[Token], fortran: bool) -> Path | None:
+def _postfix(path: AccessPath, tokens: list[Token], fortran: bool) -> AccessPath | None:
     index = 0
     while index < len(tokens):
         text = tokens[index].text
         after = tokens[index + 1] if index + 1 < len(tokens) else None
         # opencl.hpp's objects give their handle through an empty call.
         if text == "[" or (text == "(" and (fortran or (after and after.text == ")"))):
-            index, path = closer(tokens, index) + 1, replace(path, is_element=True)
+            index, path = closing_bracket(tokens, index) + 1, replace(path, is_element=True)
         elif text in (".", "->", "%") and after and after.is_name:
             index = template_end(tokens, index + 2) or index + 2
             is_called = not fortran and index < len(tokens) and tokens[index].text == "("
             if is_called:
                 if not _is_accessor(after.text, tokens[index:]):
                     return None
-                index, path = closer(tokens, index) + 1, replace(path, is_element=True)
+                index, path = closing_bracket(tokens, index) + 1, replace(path, is_element=True)
             else:
                 path = path.then(text + after.text)
         else:
@@ -77,7 +77,7 @@ def _is_cast(tokens: list[Token], end: int) -> bool:
     return bool(after and (after.is_name or after.text in ("(", "&", "*", "::")))
 
 
-def _named(tokens: list[Token], is_number: IsNumber, fortran: bool) -> Path | None:
+def _named(tokens: list[Token], is_number: IsNumber, fortran: bool) -> AccessPath | None:
     end = 1
     while end + 1 < len(tokens) and tokens[end].text == "::":
         end += 2
@@ -85,15 +85,17 @@ def _named(tokens: list[Token], is_number: IsNumber, fortran: bool) -> Path | No
     opening = template_end(tokens, end) or end
     is_called = opening < len(tokens) and tokens[opening].text == "("
     if is_called and name in _SAME_POINTER and is_number(name) is None:
-        close = closer(tokens, opening)
+        close = closing_bracket(tokens, opening)
         inner = variable_in(split(tokens[opening + 1 : close], (",",))[0], is_number, fortran)
         return inner and _postfix(inner, tokens[close + 1 :], fortran)
     if name in _NOT_VARIABLES or (is_called and is_number(name) is None):
         return None
-    return _postfix(Path("".join(token.text for token in tokens[:end])), tokens[end:], fortran)
+    return _postfix(
+        AccessPath("".join(token.text for token in tokens[:end])), tokens[end:], fortran
+    )
 
 
-def _term(tokens: list[Token], is_number: IsNumber, fortran: bool) -> Path | None:
+def _term(tokens: list[Token], is_number: IsNumber, fortran: bool) -> AccessPath | None:
     if not tokens:
         return None
     first = tokens[0]
@@ -102,7 +104,7 @@ def _term(tokens: list[Token], is_number: IsNumber, fortran: bool) -> Path | Non
         is_address, is_element = first.text == "&", first.text == "*"
         return inner and replace(inner, is_address=is_address, is_element=is_element)
     if first.text == "(":
-        end = closer(tokens, 0)
+        end = closing_bracket(tokens, 0)
         if _is_cast(tokens, end) and not fortran:
             is_product = tokens[end + 1].text == "*" and tokens[end - 1].text != "*"
             return None if is_product else _term(tokens[end + 1 :], is_number, fortran)
@@ -111,7 +113,9 @@ def _term(tokens: list[Token], is_number: IsNumber, fortran: bool) -> Path | Non
     return _named(tokens, is_number, fortran) if first.is_name else None
 
 
-def variable_in(tokens: list[Token], is_number: IsNumber, fortran: bool = False) -> Path | None:
+def variable_in(
+    tokens: list[Token], is_number: IsNumber, fortran: bool = False
+) -> AccessPath | None:
     """Without casts, offsets and subscripts. None unless one variable is certain."""
     if len(tokens) > _LONGEST_ARGUMENT:
         return None

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from xfertrace.naming.source.tokens import Token, closer, split, tokenize
+from xfertrace.naming.source.tokens import Token, closing_bracket, split, tokenize
 
 # As in `Directive.item_traits` of trace.proto.
 UPLOADS, DOWNLOADS, IS_SCALAR = 1, 2, 4
@@ -74,7 +74,7 @@ def _parse(tokens: list[Token], first: int, last: int) -> Directive:
         word, index = tokens[index].text, index + 1
         words.append(word)
         if index < len(tokens) and tokens[index].text == "(":
-            end = closer(tokens, index)
+            end = closing_bracket(tokens, index)
             motion = _MOTIONS.get(re.sub("^(present_or_|p(?=c))", "", word))
             listed = split(tokens[index + 1 : end], (":",))[-1]
             if motion is not None:

@@ -68,7 +68,7 @@ OPENING = {"(": ")", "[": "]", "{": "}"}
 CLOSING = set(OPENING.values())
 
 
-def closer(tokens: list[Token], opening: int) -> int:
+def closing_bracket(tokens: list[Token], opening: int) -> int:
     """The index of the bracket that closes the one at `opening`, or of the last token."""
     depth = 0
     for index in range(opening, len(tokens)):
@@ -97,7 +97,7 @@ def split(tokens: list[Token], separators: tuple[str, ...]) -> list[list[Token]]
     parts: list[list[Token]] = [[]]
     index = 0
     while index < len(tokens):
-        end = closer(tokens, index) + 1 if tokens[index].text in OPENING else index + 1
+        end = closing_bracket(tokens, index) + 1 if tokens[index].text in OPENING else index + 1
         if tokens[index].text == "<":
             end = template_end(tokens, index) or end
         if tokens[index].text in separators:

@@ -18,7 +18,7 @@ Lines = Container[tuple[str | None, int | None]]
 
 
 @dataclass(frozen=True)
-class Rival(Generic[_Item]):
+class Alternative(Generic[_Item]):
     """`item` is a call or a directive, and `call` is where that stands among the tokens."""
 
     item: _Item
@@ -67,50 +67,54 @@ def _last_names(tokens: Sequence[Token]) -> Iterator[str]:
             yield token.text
 
 
-def _likeness(rival: Rival[_Item], source: Source, function: range) -> Hashable:
+def _equivalence_key(alternative: Alternative[_Item], source: Source, function: range) -> Hashable:
     """Equal for rivals that give the same variable, whichever call they are the rivals of. Offsets
     are dropped from a name, so the values of numbers do not count."""
-    before = source.before(rival.call, function)
-    return rival.form, *(
+    before = source.before(alternative.call, function)
+    return alternative.form, *(
         tuple(
             "0" if token.text[0].isdigit() else (token.text, source.is_assigned(token.text, before))
             for token in expression
         )
-        for expression in rival.expressions
+        for expression in alternative.expressions
     )
 
 
-class Rivals(Generic[_Item]):
+class Alternatives(Generic[_Item]):
     """Those of one function that pass a pointer in one way. `lines_run` may grow while it is in
     use, as it does for notify lines."""
 
     def __init__(
         self,
-        rivals: Iterable[Rival[_Item]],
+        alternatives: Iterable[Alternative[_Item]],
         source: Source,
         function: range,
         file: str | None,
         lines_run: Lines,
     ) -> None:
         self._file, self._lines_run = file, lines_run
-        by_likeness: dict[Hashable, list[Rival[_Item]]] = {}
-        for rival in rivals:
-            if not self._has_run(rival):
-                by_likeness.setdefault(_likeness(rival, source, function), []).append(rival)
+        by_key: dict[Hashable, list[Alternative[_Item]]] = {}
+        for alternative in alternatives:
+            if not self._has_run(alternative):
+                by_key.setdefault(_equivalence_key(alternative, source, function), []).append(
+                    alternative
+                )
         # Rivals that are alike are a group, and any one of them stands for the rest.
-        self._by_last_name: dict[str, list[_OnOtherArms[Rival[_Item]]]] = {}
+        self._by_last_name: dict[str, list[_OnOtherArms[Alternative[_Item]]]] = {}
         groups = []
-        for alike in by_likeness.values():
-            group = _OnOtherArms(source, [(rival, [rival.call]) for rival in alike])
-            groups.append((group, [rival.call for rival in alike]))
-            names = {name for tokens in alike[0].expressions for name in _last_names(tokens)}
+        for equivalent in by_key.values():
+            group = _OnOtherArms(
+                source, [(alternative, [alternative.call]) for alternative in equivalent]
+            )
+            groups.append((group, [alternative.call for alternative in equivalent]))
+            names = {name for tokens in equivalent[0].expressions for name in _last_names(tokens)}
             # A method that is called without an object is called on `this`.
             for name in names or {"this"}:
                 self._by_last_name.setdefault(name, []).append(group)
         self._groups = _OnOtherArms(source, groups)
 
-    def _has_run(self, rival: Rival[_Item]) -> bool:
-        return any((self._file, line) in self._lines_run for line in rival.lines)
+    def _has_run(self, alternative: Alternative[_Item]) -> bool:
+        return any((self._file, line) in self._lines_run for line in alternative.lines)
 
     def of(
         self, written: Sequence[Call], names: Iterable[str], is_enough: Callable[[], bool]
@@ -120,12 +124,12 @@ class Rivals(Generic[_Item]):
         starts = {call.start for call in written}
         seen = set()
 
-        def one_of(group: _OnOtherArms[Rival[_Item]]) -> list[_Item]:
+        def one_of(group: _OnOtherArms[Alternative[_Item]]) -> list[_Item]:
             if group in seen:
                 return []
             seen.add(group)
-            rivals = group.than(written[0], self._has_run)
-            return next(([r.item] for r in rivals if r.call.start not in starts), [])
+            alternatives = group.than(written[0], self._has_run)
+            return next(([r.item] for r in alternatives if r.call.start not in starts), [])
 
         for name in sorted(names):
             for group in self._by_last_name.get(name, ()):
