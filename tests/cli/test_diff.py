@@ -137,7 +137,7 @@ def test_a_bad_limit_is_refused(reports, arguments):
 def test_a_growth_of_just_the_limit_passes(reports):
     before = changed(reports["slow"], copies=1000)
     results = (gate(before, changed(before, copies=n), 0.7, per="array") for n in (1007, 1008))
-    assert [verdict.result for verdict in results] == ["passed", "failed"]
+    assert [outcome.result for outcome in results] == ["passed", "failed"]
 
 
 def test_time_counts_only_when_it_is_chosen(reports):
@@ -180,9 +180,9 @@ def test_a_missing_rank_is_no_improvement_but_a_smaller_job_is(tmp_path, rank_co
         return build_report(select([tmp_path], name))
 
     before, after = job("before", (0, 1), 2), job("after", (0,), rank_count)
-    verdict = gate(before, after, 0)
+    outcome = gate(before, after, 0)
     lack = ["AFTER has no trace of rank 1, which BEFORE has."] if result == "undecided" else []
-    assert (verdict.result, verdict.obstacles) == (result, lack)
+    assert (outcome.result, outcome.obstacles) == (result, lack)
     assert gate(before, after, 0, allows_incomplete=True).result == "passed"
 
 

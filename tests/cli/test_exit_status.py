@@ -86,7 +86,7 @@ def test_output_on_a_full_disk(place, command):
     assert place.leftovers() == []
 
 
-def test_a_failed_gate_is_still_status_1_and_a_closed_stderr_is_no_trouble(place):
+def test_a_failed_gate_is_still_status_1_and_a_closed_stderr_is_no_error(place):
     assert (
         '"failed"' in place.redirected("2>&-", *COMMAND, *FAILING_GATE, "--json", status=1).stdout
     )

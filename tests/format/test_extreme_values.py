@@ -8,7 +8,7 @@ from random import Random
 
 import pytest
 
-from support.absurd import with_absurd_values
+from support.extreme_values import with_extreme_values
 from support.protobuf import CHUNK_HEADER, chunk_message, framed_chunk, framed_file
 from support.tracing import SEEDS, TRACES, total, warns, xfertrace
 
@@ -78,4 +78,4 @@ def test_a_record_of_an_absurd_length_or_count_costs_only_its_chunk(tmp_path):
 def test_absurd_values_give_an_answer_or_one_line(tmp_path, command, seed):
     random = Random(f"{command}/{seed}")
     trace = random.choice(sorted(TRACES.glob("format-1/*_forms/trace.xft")))
-    capped(command, tmp_path, with_absurd_values(trace, random), status=None)
+    capped(command, tmp_path, with_extreme_values(trace, random), status=None)

@@ -69,6 +69,6 @@ int main(int count, char** words) {
     end_as(dispatch({words + 1, words + count}, inheritance));
   } catch (const std::exception& error) {
     say(error.what());
-    return kTrouble;
+    return kErrorStatus;
   }
 }

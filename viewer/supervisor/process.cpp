@@ -78,7 +78,7 @@ pid_t start_child(int on_orphaning, const std::function<void()>& body) {
   } catch (const std::exception& error) {
     say(error.what());
   }
-  _exit(kTrouble);
+  _exit(kErrorStatus);
 }
 
 void execute(const std::string& file, const Words& arguments, const Words& environment) {

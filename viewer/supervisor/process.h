@@ -13,7 +13,7 @@ namespace xfertrace::supervisor {
 using Words = std::vector<std::string>;
 
 // The exit status for any trouble of xfertrace's own.
-inline constexpr int kTrouble = 2;
+inline constexpr int kErrorStatus = 2;
 
 // A set of signals as the kernel has it. glibc's functions would leave out the two that it uses.
 using SignalSet = uint64_t;

@@ -104,7 +104,7 @@ int follow(const Plan& plan, const Inheritance& inheritance) {
     execute(plan.command[0], plan.command, environment_with(plan.settings));
     return W_EXITCODE(explain_failure(plan), 0);
   }
-  int status = W_EXITCODE(kTrouble, 0);
+  int status = W_EXITCODE(kErrorStatus, 0);
   try {
     status = supervise(plan, inheritance);
   } catch (const std::exception& error) {

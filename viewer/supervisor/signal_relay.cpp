@@ -117,7 +117,7 @@ void SignalRelay::start_witnesses(const std::string& path, const Words& command)
   outside_group_.emplace(path, command, true);
 }
 
-void SignalRelay::wait_for_news() {
+void SignalRelay::wait_for_events() {
   std::array<pollfd, 3> sources = {
       {{signals_, POLLIN, 0},
        {in_group_ ? in_group_->descriptor() : -1, POLLIN, 0},
@@ -242,7 +242,7 @@ int SignalRelay::relay_until_end(pid_t child) {
       settle_after_end(child);
       return status;
     }
-    wait_for_news();
+    wait_for_events();
   }
 }
 

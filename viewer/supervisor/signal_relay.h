@@ -69,7 +69,7 @@ class SignalRelay {
     Clock::time_point due;
   };
 
-  void wait_for_news();
+  void wait_for_events();
   void receive();
   void drop_witnessed(Witness& witness);
   void deliver(const signalfd_siginfo& signal, pid_t child);

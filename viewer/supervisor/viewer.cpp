@@ -83,13 +83,13 @@ int Viewer::conclude(int status) const {
   if (WIFSIGNALED(status) && WTERMSIG(status) == SIGPIPE && is_ignored(SIGPIPE)) {
     // Whoever ignores this signal expects an error instead, and Python cannot know that they do.
     say(std::string("cannot write: ") + std::strerror(EPIPE));
-    return W_EXITCODE(kTrouble, 0);
+    return W_EXITCODE(kErrorStatus, 0);
   }
   if (WIFSIGNALED(status) && std::ranges::count(kCrashes, WTERMSIG(status)) == 0) return status;
-  if (code == kTrouble && output.starts_with(kMessagePrefix)) {
+  if (code == kErrorStatus && output.starts_with(kMessagePrefix)) {
     // Our child has said why it could not start Python.
     std::fputs(output.c_str(), stderr);
-  } else if (code != kDeliberate + kTrouble) {
+  } else if (code != kDeliberate + kErrorStatus) {
     std::string reason = WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "";
     const std::string line = last_line(output);
     if (!reason.empty() && !line.empty()) reason += ": ";
@@ -97,7 +97,7 @@ int Viewer::conclude(int status) const {
     if (reason.empty()) reason = "status " + std::to_string(code);
     say("the viewer ended unexpectedly (" + reason + "); is it short of memory?");
   }
-  return W_EXITCODE(kTrouble, 0);
+  return W_EXITCODE(kErrorStatus, 0);
 }
 
 void remove_scratch(const Words& paths) {

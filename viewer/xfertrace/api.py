@@ -19,7 +19,7 @@ from xfertrace.output.diff.sides import choose_sides
 from xfertrace.output.diff.terminal import print_diff
 from xfertrace.output.export.summary import as_html, headline
 from xfertrace.output.export.tables import Table, Tables
-from xfertrace.trace.filter_options import Focus, narrowed
+from xfertrace.trace.filter_options import FilterOptions, apply_filter
 from xfertrace.trace.jobs import select
 
 _Path = str | os.PathLike[str]
@@ -88,8 +88,8 @@ def open(
     the job's start) narrow it. Raises XfertraceError if there is nothing to read.
     """
     ranks = [range(number, number + 1) for number in _each("rank", rank)]
-    focus = Focus(ranks, list(map(str, _each("device", device))), start, end)
-    with analyse(narrowed(select(_paths(path), job), focus), _moved(source_map)) as analysis:
+    options = FilterOptions(ranks, list(map(str, _each("device", device))), start, end)
+    with analyse(apply_filter(select(_paths(path), job), options), _moved(source_map)) as analysis:
         tables = Tables(analysis)
         read = {table.value: tables.read(table).read_all() for table in Table}
         return Trace(**read, report=analysis.report)

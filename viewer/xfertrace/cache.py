@@ -163,12 +163,12 @@ class Entry:
             try:
                 manifest = json.loads((path / _MANIFEST).read_bytes())
                 states = {name: _state(name) for name in manifest["depends_on"]}
-                is_sound = states == manifest["depends_on"] and manifest["files"] == {
+                is_valid = states == manifest["depends_on"] and manifest["files"] == {
                     file.name: _checksum(file) for file in path.iterdir() if file.name != _MANIFEST
                 }
             except (ValueError, LookupError, TypeError, RecursionError):
-                is_sound = False
-            if not is_sound:
+                is_valid = False
+            if not is_valid:
                 raise FileNotFoundError(f"{path} is stale or damaged")
             with contextlib.suppress(OSError):
                 os.utime(path)

@@ -16,7 +16,7 @@ from xfertrace import interruption, streams, supervisor
 from xfertrace.errors import NO_MEMORY, DeliberateExit, XfertraceError, shortage_in
 from xfertrace.text import printable
 
-TROUBLE = 2
+ERROR_STATUS = 2
 
 _is_own_process = False
 
@@ -49,7 +49,7 @@ def _reason(error: BaseException) -> str:
     return f"unexpected {type(error).__name__}: {text} (PYTHONDEVMODE=1 shows where)"
 
 
-def _complain(error: BaseException) -> None:
+def _print_error(error: BaseException) -> None:
     # Standard error may be what failed, and then the status has to say it all.
     with contextlib.suppress(OSError, MemoryError):
         if sys.flags.dev_mode:
@@ -63,9 +63,9 @@ def _abandon(error: BaseException | None) -> None:
     try:
         interruption.undo_all()
         if error:
-            _complain(error)
+            _print_error(error)
     finally:
-        os._exit(supervisor.exit_code(TROUBLE))
+        os._exit(supervisor.exit_code(ERROR_STATUS))
 
 
 def _on_unraisable(event: "sys.UnraisableHookArgs") -> None:
@@ -83,7 +83,7 @@ def _status_of(command: Callable[[], object]) -> int:
         # Typer and Rich both turn a closed pipe into an exit.
         if isinstance(ending.__context__, BrokenPipeError):
             raise ending.__context__ from None
-        return TROUBLE if ending.code else 0
+        return ERROR_STATUS if ending.code else 0
     return 0
 
 
@@ -108,8 +108,8 @@ def run_and_exit(command: Callable[[], object], owns_process: bool) -> NoReturn:
     except Exception as error:
         with contextlib.suppress(OSError):
             sys.stdout.flush()
-        (_abandon if owns_process else _complain)(error)
-        status = TROUBLE
+        (_abandon if owns_process else _print_error)(error)
+        status = ERROR_STATUS
     finally:
         if not owns_process:
             interruption.remove_handlers()

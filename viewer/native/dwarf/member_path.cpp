@@ -28,7 +28,7 @@ bool is_reference(int tag) {
 bool is_record(int tag) { return tag == DW_TAG_structure_type || tag == DW_TAG_class_type; }
 
 // The members of these are not what a programmer calls an array.
-bool is_librarys(Dwarf_Die record) {
+bool is_library_type(Dwarf_Die record) {
   const std::string file = file_of(record);
   constexpr std::array kHeaders = {"/include/c++/", "/thrust/", "/cuda/std/",
                                    "/CL/",          "/Eigen/",  "/driver_types.h"};
@@ -90,7 +90,7 @@ class Walk {
  private:
   bool enter_member() {
     if (is_copy_parameters(type_)) return false;
-    is_private_ = is_private_ || is_librarys(type_);
+    is_private_ = is_private_ || is_library_type(type_);
     for (const Dwarf_Die member : children_of(type_)) {
       const std::optional<Dwarf_Word> start = number_of(member, DW_AT_data_member_location);
       const std::optional<Dwarf_Die> type = type_of(member);

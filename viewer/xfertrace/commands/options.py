@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from xfertrace.errors import XfertraceError
-from xfertrace.trace.filter_options import Focus, narrowed
+from xfertrace.trace.filter_options import FilterOptions, apply_filter
 from xfertrace.trace.jobs import Selection, select
 
 Traces = Annotated[
@@ -20,17 +20,17 @@ SourceMap = Annotated[
     list[str] | None,
     typer.Option(metavar="OLD=NEW", help="Look for the sources of directory OLD in NEW."),
 ]
-_NARROWING = "Narrowing"
+_FILTER_PANEL = "Narrowing"
 Rank = Annotated[
     list[str] | None,
-    typer.Option(metavar="0,4-7", help="Only these ranks.", rich_help_panel=_NARROWING),
+    typer.Option(metavar="0,4-7", help="Only these ranks.", rich_help_panel=_FILTER_PANEL),
 ]
 Device = Annotated[
     list[str] | None,
     typer.Option(
         metavar="N|UUID",
         help="Only this device, by its number or the start of its UUID.",
-        rich_help_panel=_NARROWING,
+        rich_help_panel=_FILTER_PANEL,
     ),
 ]
 From = Annotated[
@@ -39,13 +39,13 @@ From = Annotated[
         "--from",
         metavar="TIME",
         help="Only calls from this long after the job's start, such as 2.5 (seconds) or 300ms.",
-        rich_help_panel=_NARROWING,
+        rich_help_panel=_FILTER_PANEL,
     ),
 ]
 To = Annotated[
     str | None,
     typer.Option(
-        "--to", metavar="TIME", help="Only calls before this time.", rich_help_panel=_NARROWING
+        "--to", metavar="TIME", help="Only calls before this time.", rich_help_panel=_FILTER_PANEL
     ),
 ]
 Scheduler = Annotated[
@@ -80,8 +80,10 @@ def _seconds(text: str | None) -> float | None:
 def choose(
     traces: list[Path], job: Job, rank: Rank, device: Device, start: From, end: To
 ) -> Selection:
-    focus = Focus(list(map(_ranks, _items(rank))), _items(device), _seconds(start), _seconds(end))
-    return narrowed(select(traces, job), focus)
+    options = FilterOptions(
+        list(map(_ranks, _items(rank))), _items(device), _seconds(start), _seconds(end)
+    )
+    return apply_filter(select(traces, job), options)
 
 
 def parse_source_map(source_map: list[str] | None) -> dict[str, str]:

@@ -23,7 +23,7 @@ _LONGEST_SECONDS = 10**9
 
 
 @dataclass(frozen=True)
-class Focus:
+class FilterOptions:
     """What is empty or None is no limit."""
 
     ranks: Sequence[range] = ()
@@ -107,17 +107,17 @@ def _on_devices(
     ]
 
 
-def _in_window(file: TraceFile, focus: Focus) -> TraceFile:
+def _in_window(file: TraceFile, options: FilterOptions) -> TraceFile:
     if file.origin is None:
         raise XfertraceError(f"{file.path}: its start is lost, so no time window applies to it")
     start, end = (
         None if time is None else file.origin + round(time * 1e9)
-        for time in (focus.start, focus.end)
+        for time in (options.start, options.end)
     )
     return dataclasses.replace(file, narrowing=Narrowing(file.narrowing.devices, start, end))
 
 
-def _leaves_names_unkept(every: Sequence[TraceFile], chosen: Sequence[TraceFile]) -> bool:
+def _leaves_names_unsaved(every: Sequence[TraceFile], chosen: Sequence[TraceFile]) -> bool:
     """A side file gets the names of only those copies that a command reads."""
     whole = {file.path for file in chosen if not file.narrowing}
     return any(
@@ -127,24 +127,24 @@ def _leaves_names_unkept(every: Sequence[TraceFile], chosen: Sequence[TraceFile]
     )
 
 
-def narrowed(selection: Selection, focus: Focus) -> Selection:
+def apply_filter(selection: Selection, options: FilterOptions) -> Selection:
     files, limits = selection.files, []
-    if focus.ranks:
-        files = _of_ranks(files, focus.ranks)
+    if options.ranks:
+        files = _of_ranks(files, options.ranks)
         ranks = {file.rank for file in files if file.rank is not None}
         limits.append(ranks_named(ranks))
-    if focus.devices:
+    if options.devices:
         own = _devices_by_file(files)
         devices = list(dict.fromkeys(device for each in own.values() for device in each.values()))
-        chosen = {device for wanted in focus.devices for device in _resolve(wanted, devices)}
+        chosen = {device for wanted in options.devices for device in _resolve(wanted, devices)}
         files = _on_devices(own, chosen)
         limits.append(_listed(device for device in devices if device in chosen))
-    if focus.start is not None or focus.end is not None:
-        files = [_in_window(file, focus) for file in files]
-        end = "the end" if focus.end is None else f"{focus.end:.9g} s"
-        limits.append(f"from {focus.start or 0:.9g} s to {end}")
+    if options.start is not None or options.end is not None:
+        files = [_in_window(file, options) for file in files]
+        end = "the end" if options.end is None else f"{options.end:.9g} s"
+        limits.append(f"from {options.start or 0:.9g} s to {end}")
     notes = list(selection.notes)
-    if _leaves_names_unkept(selection.files, files):
+    if _leaves_names_unsaved(selection.files, files):
         notes.append(
             "Names are kept only for the part that is shown. Before you edit or rebuild the "
             "program, run one report without --rank, --device, --from or --to."

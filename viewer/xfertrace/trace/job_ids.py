@@ -62,7 +62,7 @@ def common_ids(files: Iterable[TraceFile]) -> dict[str, str]:
     return ids
 
 
-def _with_simultaneous_twins(nodes: Iterable[_Launch]) -> Iterator[_Launch]:
+def _with_duplicate_ranks(nodes: Iterable[_Launch]) -> Iterator[_Launch]:
     """The nodes that ran a rank while another node ran the same rank."""
     last_to_end: dict[int, _Launch] = {}
     for node in sorted(nodes, key=lambda node: node.start):
@@ -78,8 +78,8 @@ def guessed_jobs(files: Iterable[TraceFile]) -> set[str]:
     """The ids of nodes that were joined although two launches had their address at one time."""
     guessed: set[str] = set()
     for nodes in _nodes_by_address(files):
-        twins = {job for node in _with_simultaneous_twins(nodes) for job in node.jobs}
+        duplicated = {job for node in _with_duplicate_ranks(nodes) for job in node.jobs}
         for launch in _joined(nodes):
             if len(launch.jobs) > 1:
-                guessed |= twins & launch.jobs.keys()
+                guessed |= duplicated & launch.jobs.keys()
     return guessed

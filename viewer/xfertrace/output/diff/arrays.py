@@ -4,20 +4,27 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from xfertrace.model.report import ArrayRow
-from xfertrace.output.diff.matching import Match, base_name, calls, home, match_rows, plain_name
+from xfertrace.output.diff.matching import (
+    Match,
+    base_name,
+    calls,
+    function_and_file,
+    match_rows,
+    plain_name,
+)
 from xfertrace.output.diff.model import ArrayChange, Change
 from xfertrace.output.diff.unsearched import summed_where_unsearched
 
 
 def _scope(row: ArrayRow) -> str:
-    function, file = home(row)
+    function, file = function_and_file(row)
     return f"{function} ({base_name(file)})" if function and file else function or base_name(file)
 
 
 def _owners_caller(row: ArrayRow) -> str | None:
     """A helper's local may stand for another array at each of its callers."""
     functions = (site.function for site in row.callers)
-    owner = home(row)[0]
+    owner = function_and_file(row)[0]
     return next((outer for inner, outer in itertools.pairwise(functions) if inner == owner), None)
 
 
@@ -45,7 +52,7 @@ def _status(match: Match) -> str:
 
 def _notes(match: Match) -> list[str]:
     if match.is_pair:
-        notes = [match.weakness, *_differences(match.before[0], match.after[0])]
+        notes = [match.weak_evidence, *_differences(match.before[0], match.after[0])]
         return list(dict.fromkeys(filter(None, notes)))
     if match.before and match.after:
         summed = f"rows summed: {len(match.before)} before, {len(match.after)} after"

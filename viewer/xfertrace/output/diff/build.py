@@ -5,9 +5,9 @@ import dataclasses
 from xfertrace.model.report import DIRECTIONS, Report
 from xfertrace.output.diff.arrays import array_changes
 from xfertrace.output.diff.findings import finding_changes
-from xfertrace.output.diff.gate import Limit, judge
+from xfertrace.output.diff.gate import Limit, evaluate_gate
 from xfertrace.output.diff.model import Change, Diff, Side
-from xfertrace.output.diff.notes import about_missing_copies, about_the_same_run, doubts_about
+from xfertrace.output.diff.notes import about_missing_copies, about_the_same_run, comparison_notes
 
 
 def _side(report: Report) -> Side:
@@ -45,7 +45,7 @@ def build_diff(before: Report, after: Report, limit: Limit | None = None) -> Dif
         totals=totals,
         arrays=arrays,
         findings=finding_changes(before, after, arrays),
-        doubts=doubts_about(before, after),
+        doubts=comparison_notes(before, after),
         warnings=_warnings(before, after),
-        gate=judge(limit, total, totals, arrays, obstacles) if limit else None,
+        gate=evaluate_gate(limit, total, totals, arrays, obstacles) if limit else None,
     )

@@ -64,16 +64,16 @@ def _subjects(
         yield from ((f"{array.direction} {array.name}", array) for array in arrays)
 
 
-def judge(
+def evaluate_gate(
     limit: Limit,
     total: Change,
     totals: Mapping[str, Change],
     arrays: Sequence[ArrayChange],
-    doubts: Iterable[str],
+    known_obstacles: Iterable[str],
 ) -> Gate:
-    """`doubts` keep it from passing, but cannot undo an excess."""
+    """`known_obstacles` keep it from passing, but cannot undo an excess."""
     excesses = []
-    obstacles = list(doubts)
+    obstacles = list(known_obstacles)
     for subject, change in _subjects(limit.per, total, totals, arrays):
         for measure in limit.measures:
             amount = measure.of(change)

@@ -21,7 +21,7 @@ class Match:
     before: list[ArrayRow] = field(default_factory=list)
     after: list[ArrayRow] = field(default_factory=list)
     # Set if the evidence could also fit two different arrays.
-    weakness: str | None = None
+    weak_evidence: str | None = None
     # Set if it holds the rows of several matches, as unsearched.py says.
     lacks_searches: bool = False
 
@@ -42,7 +42,7 @@ def plain_name(row: ArrayRow) -> str | None:
     return row.name.rpartition("+")[0] if row.named_by == "file" else row.name
 
 
-def home(row: ArrayRow) -> tuple[str, str]:
+def function_and_file(row: ArrayRow) -> tuple[str, str]:
     """The function and file of its variable, or of its call if it has no name."""
     if row.named_by != "site":
         return (row.scope.function or "", row.scope.file or "") if row.scope else ("", "")
@@ -76,11 +76,11 @@ def _device_name(row: ArrayRow) -> Hashable | None:
 
 
 def _functions(row: ArrayRow) -> Hashable | None:
-    return tuple(site.function for site in row.callers) if home(row)[0] else None
+    return tuple(site.function for site in row.callers) if function_and_file(row)[0] else None
 
 
 def _folder(row: ArrayRow) -> Hashable:
-    return PurePosixPath(home(row)[1]).parent.name
+    return PurePosixPath(function_and_file(row)[1]).parent.name
 
 
 def _place(row: ArrayRow) -> Hashable:
@@ -115,32 +115,32 @@ class _Matcher:
         self.matches: list[Match] = []
         self._taken: tuple[set[int], set[int]] = (set(), set())
 
-    def left_of(self, rows: Match) -> Match:
+    def unmatched_in(self, rows: Match) -> Match:
         return Match(
             [row for row in rows.before if row.id not in self._taken[0]],
             [row for row in rows.after if row.id not in self._taken[1]],
         )
 
-    def take(self, groups: Iterable[Match], weakness: str | None = None) -> None:
+    def take(self, groups: Iterable[Match], weak_evidence: str | None = None) -> None:
         """A group that has lost a row to better evidence is proof that its key is too coarse."""
         for group in groups:
-            left = self.left_of(group)
+            left = self.unmatched_in(group)
             is_whole = len(left.before + left.after) == len(group.before + group.after)
             if group.before and group.after and is_whole:
-                self.matches.append(Match(group.before, group.after, weakness))
+                self.matches.append(Match(group.before, group.after, weak_evidence))
                 self._taken[0].update(row.id for row in group.before)
                 self._taken[1].update(row.id for row in group.after)
 
     def groups(self, rows: Match, key: _Key) -> list[Match]:
         """None once a side has no row left to match, as keys are costly for deep stacks."""
-        left = self.left_of(rows)
+        left = self.unmatched_in(rows)
         return _grouped(rows, key) if left.before and left.after else []
 
-    def pair(self, rows: Match, key: _Key, weakness: str | None = None) -> None:
-        self.take((group for group in self.groups(rows, key) if group.is_pair), weakness)
+    def pair(self, rows: Match, key: _Key, weak_evidence: str | None = None) -> None:
+        self.take((group for group in self.groups(rows, key) if group.is_pair), weak_evidence)
 
     def pair_if_unmoved(self, rows: Match) -> None:
-        left = self.left_of(rows)
+        left = self.unmatched_in(rows)
         if not left.is_pair and set(map(_place, left.before)) == set(map(_place, left.after)):
             self.pair(left, _place, "matched by its place alone")
 
@@ -164,16 +164,21 @@ class _Matcher:
         if not (any(map(calls, rows.before)) and any(map(calls, rows.after))):
             self.take(self.groups(rows, _functions), "matched by its function alone")
         if not any(map(_functions, rows.before + rows.after)):
-            self.take([self.left_of(rows)], "matched by its direction alone")
+            self.take([self.unmatched_in(rows)], "matched by its direction alone")
 
     def match_moved(self, rows: Match) -> None:
         """They have one name. Another scope's variable needs more in common than that."""
-        for key in (_device_name, calls, _allocation, lambda row: home(row)[0] or None):
+        for key in (
+            _device_name,
+            calls,
+            _allocation,
+            lambda row: function_and_file(row)[0] or None,
+        ):
             self.pair(rows, key)
 
 
 def _scope_key(row: ArrayRow) -> Hashable:
-    function, file = home(row)
+    function, file = function_and_file(row)
     return row.direction, plain_name(row), function, base_name(file)
 
 
@@ -192,6 +197,6 @@ def match_rows(before: Sequence[ArrayRow], after: Sequence[ArrayRow]) -> Iterato
     for group in matcher.groups(rows, _name_key):
         matcher.match_moved(group)
     yield from matcher.matches
-    left = matcher.left_of(rows)
+    left = matcher.unmatched_in(rows)
     yield from (Match(before=[row]) for row in left.before)
     yield from (Match(after=[row]) for row in left.after)

@@ -71,6 +71,6 @@ def _about_times(before: Report, after: Report) -> Iterator[str]:
         yield "Times with ~ are estimates, and so are their changes."
 
 
-def doubts_about(before: Report, after: Report) -> list[str]:
+def comparison_notes(before: Report, after: Report) -> list[str]:
     kinds = (about_missing_copies, about_the_same_run, _about_the_work, _about_times)
-    return [doubt for kind in kinds for doubt in kind(before, after)]
+    return [note for kind in kinds for note in kind(before, after)]

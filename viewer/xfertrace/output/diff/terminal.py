@@ -180,10 +180,10 @@ def print_diff(diff: Diff, out: TextIO, top: int = DEFAULT_TOP) -> None:
     if footnotes:
         screen.show(Text("   ".join(footnotes), "dim"))
 
-    doubts = [doubt for doubt in diff.doubts if not (diff.gate and doubt in diff.gate.obstacles)]
-    if doubts or diff.warnings:
+    notes = [note for note in diff.doubts if not (diff.gate and note in diff.gate.obstacles)]
+    if notes or diff.warnings:
         screen.print()
-        screen.bullets(doubts + diff.warnings, "note:", "yellow")
+        screen.bullets(notes + diff.warnings, "note:", "yellow")
     if diff.findings:
         screen.print()
         screen.show(Text("Findings", "bold"))

@@ -31,7 +31,7 @@ def _has_changed(match: Match) -> bool:
     return _traffic(match.before) != _traffic(match.after)
 
 
-class _Lacks:
+class _UncertainSites:
     """What a skipped search may have left unknown, by call site."""
 
     def __init__(self, rows: Iterable[ArrayRow]) -> None:
@@ -54,9 +54,9 @@ class _Lacks:
 
 def summed_where_unsearched(matches: Sequence[Match]) -> Iterator[Match]:
     """Rows that kept their bytes and copies stay apart, and so do those that only went or came."""
-    lacks = _Lacks(row for match in matches for row in _rows(match))
+    uncertain = _UncertainSites(row for match in matches for row in _rows(match))
     keys = [
-        [key for row in _rows(match) for key in lacks.keys(row)] if _has_changed(match) else []
+        [key for row in _rows(match) for key in uncertain.keys(row)] if _has_changed(match) else []
         for match in matches
     ]
     components = defaultdict(list)

@@ -30,7 +30,7 @@ def _value(field, random):
     return random.choice([number for number in _NUMBERS if number < 2**bits])
 
 
-def with_absurd_values(path, random):
+def with_extreme_values(path, random):
     """Some fields change in one record, and some in most records of their kind."""
     trace = parse(path)
     records = [record for chunk in trace.chunks for record in _records(chunk)]
