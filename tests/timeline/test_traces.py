@@ -48,8 +48,8 @@ def test_a_crashed_trace_shows_the_call_that_never_returned(tmp_path, visit, pag
     del machine.chunk.returns[-1]
     machine.report(tmp_path, has_exited=False)
     timeline = visit(page_of(tmp_path))
-    assert "endless" in timeline.text("#trouble")
-    timeline.page.click("#trouble button")
+    assert "endless" in timeline.text("#post-mortem")
+    timeline.page.click("#post-mortem button")
     assert timeline.text("#details h2 .name") == "cuCtxSynchronize never returned"
 
 

@@ -33,7 +33,7 @@ export class App {
     this.watchers = [];
     /** For each family, whether it stands out. Null while nothing is chosen.
      * @type {boolean[] | null} */
-    this.lit = null;
+    this.highlighted = null;
     /** @type {Picked | null} */
     this.picked = null;
     this.set(this.state);
@@ -52,7 +52,7 @@ export class App {
     const { view, selection } = changed;
     if (view) this.source.follow((this.state.view = this.withinRun(view)));
     if (selection) this.state.selection = this.source.snapped(selection);
-    if (["array", "finding", "search"].some((key) => key in changed)) this.lit = this.findLit();
+    if (["array", "finding", "search"].some((key) => key in changed)) this.highlighted = this.findHighlighted();
     this.announce(/** @type {Change[]} */ (Object.keys(changed)));
   }
 
@@ -91,7 +91,7 @@ export class App {
     return texts.some((text) => text?.toLowerCase().includes(wanted));
   }
 
-  findLit() {
+  findHighlighted() {
     const { job } = this;
     const { array, finding, search } = this.state;
     if (search) {
@@ -115,13 +115,13 @@ export class App {
   }
 
   /** @param {Events} events @param {number} row */
-  isLit(events, row) {
+  isHighlighted(events, row) {
     const finding = this.job.report.findings[(this.state.finding ?? 0) - 1];
     if (finding?.kind === "outliers" && !events.columns.excess[row]) return false;
     const isNamed = this.state.search && events.columns.label[row] > 0;
     return isNamed
       ? this.matches([events.name(row)])
-      : !this.lit || this.lit[events.columns.family[row]];
+      : !this.highlighted || this.highlighted[events.columns.family[row]];
   }
 
   /** Only one thing lights up copies at a time.
@@ -179,7 +179,7 @@ export class App {
       events === this.source.whole ? start.length : way > 0 ? start.length - first : first + 1;
     for (let tried = 0; tried < count; tried++) {
       const row = (first + way * tried + start.length) % start.length;
-      if (this.lit ? this.isLit(events, row) : events.family(row).array_id !== null) {
+      if (this.highlighted ? this.isHighlighted(events, row) : events.family(row).array_id !== null) {
         return this.reveal({ events, row });
       }
     }

@@ -1,6 +1,6 @@
 // Draws the events of one strip.
 
-import { isTrouble } from "./events.js";
+import { isFailure } from "./events.js";
 
 /** @typedef {import("./timeline.js").Frame} Frame */
 /** @typedef {{ top: number, height: number }} Band */
@@ -57,7 +57,7 @@ function partWith(test) {
   };
 }
 
-const troubleIn = partWith(isTrouble);
+const failuresIn = partWith(isFailure);
 const copiesIn = partWith((family) => family.array_id !== null);
 
 /** A failure, and a copy's call, show however short they are and whatever shares their pixel.
@@ -67,9 +67,9 @@ export function paintStrip(frame, strip, band, isOnStream) {
   paintBoxes(frame, strip, band, isOnStream);
   if (isOnStream) return;
   if (context.globalAlpha === 1) paintBoxes(frame, copiesIn(frame, strip), band, false);
-  const trouble = troubleIn(frame, strip);
-  trouble.visible(view, (view.to - view.from) / width, (index) =>
-    paintFailure(frame, trouble.rows[index], x(trouble.starts[index]), band),
+  const failures = failuresIn(frame, strip);
+  failures.visible(view, (view.to - view.from) / width, (index) =>
+    paintFailure(frame, failures.rows[index], x(failures.starts[index]), band),
   );
 }
 

@@ -71,18 +71,18 @@ export class Events {
    * @param {number} row */
   key(row) {
     const { start, family } = this.columns;
-    let twins = 0;
+    let duplicates = 0;
     for (let other = firstFrom(start, start[row]); other < row; other++) {
-      if (family[other] === family[row]) twins++;
+      if (family[other] === family[row]) duplicates++;
     }
-    return [start[row], family[row], twins];
+    return [start[row], family[row], duplicates];
   }
 
   /** @param {number[]} key @returns {number | null} */
-  find([time, wanted, twins]) {
+  find([time, wanted, duplicates]) {
     const { start, family } = this.columns;
     for (let row = firstFrom(start, time); start[row] === time; row++) {
-      if (family[row] === wanted && twins-- === 0) return row;
+      if (family[row] === wanted && duplicates-- === 0) return row;
     }
     return null;
   }
@@ -137,7 +137,7 @@ export class Events {
       family,
     } = this.columns;
     const isCopy = this.job.families.map((own) => own.array_id !== null);
-    const hasFailed = this.job.families.map(isTrouble);
+    const hasFailed = this.job.families.map(isFailure);
     const all = this.job.report.arrays.reduce((sum, array) => sum + array.time_ns, 0);
     let [from, to, before] = [Infinity, -Infinity, 0];
     for (let row = 0; row < start.length; row++) {
@@ -206,4 +206,4 @@ export function nameOf(job, family) {
 }
 
 /** @param {Family} family */
-export const isTrouble = ({ category }) => category === "failure" || category === "unfinished";
+export const isFailure = ({ category }) => category === "failure" || category === "unfinished";

@@ -9,7 +9,7 @@ import { Ranking } from "./ranking.js";
 import { Source } from "./source.js";
 import { Timeline } from "./timeline.js";
 import { readUrl, writeUrl } from "./url.js";
-import { showVerdicts } from "./verdicts.js";
+import { showReport } from "./report.js";
 
 // Browsers limit how often a page may change its URL.
 const PAUSE_BEFORE_URL_MS = 100;
@@ -60,7 +60,7 @@ try {
   byId("events").remove();
   followTheme(app);
   followUrl(app);
-  showVerdicts(app);
+  showReport(app);
   new Ranking(app);
   followChoice(app);
   listen(app, new Timeline(app));

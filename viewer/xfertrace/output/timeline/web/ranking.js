@@ -92,9 +92,9 @@ export class Ranking {
 
   /** @param {string} direction @param {ArrayRow[]} arrays */
   partOf(direction, arrays) {
-    const { job, lit, state } = this.app;
-    const litIds = new Set(job.families.map((family, number) => lit?.[number] && family.array_id));
-    const matching = arrays.filter((array) => !state.search || litIds.has(array.id));
+    const { job, highlighted, state } = this.app;
+    const highlightedIds = new Set(job.families.map((family, number) => highlighted?.[number] && family.array_id));
+    const matching = arrays.filter((array) => !state.search || highlightedIds.has(array.id));
     if (!matching.length) return [];
     const most = (direction === "HtoD" ? FIRST_UPLOADS : FIRST_OTHERS) + this.extra;
     const shown = matching.filter((array, rank) => rank < most || array.id === state.array);

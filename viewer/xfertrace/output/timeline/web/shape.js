@@ -18,14 +18,14 @@ const NEAREST_EVENTS = 8;
 function loopStride({ events, row }) {
   const { family, address, bytes, count } = events.columns;
   /** @type {number[]} */
-  const alike = [];
+  const similar = [];
   for (let other = row - NEAREST_EVENTS; other <= row + NEAREST_EVENTS; other++) {
     if (family[other] === family[row] && bytes[other] === bytes[row] && count[other] === 1) {
-      alike.push(other);
+      similar.push(other);
     }
   }
-  const steps = alike.slice(1).map((other, index) => address[other] - address[alike[index]]);
-  const own = alike.indexOf(row);
+  const steps = similar.slice(1).map((other, index) => address[other] - address[similar[index]]);
+  const own = similar.indexOf(row);
   const near = steps.slice(Math.max(own - 2, 0), own + 2);
   return near.find((step, index) => step > bytes[row] && step === near[index + 1]) ?? 0;
 }

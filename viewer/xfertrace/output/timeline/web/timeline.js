@@ -30,10 +30,10 @@ export class Timeline {
     this.layout = new Layout(app.source.whole);
     this.palette = new Palette(app.job);
     /** @type {WeakMap<Strip, Strip>} */
-    this.litParts = new WeakMap();
+    this.highlightedParts = new WeakMap();
     this.isDue = false;
     app.watch(["theme"], () => (this.palette = new Palette(app.job)));
-    app.watch(["array", "finding", "search"], () => (this.litParts = new WeakMap()));
+    app.watch(["array", "finding", "search"], () => (this.highlightedParts = new WeakMap()));
     const redraw = () => this.schedule();
     app.watch(
       ["view", "selection", "array", "finding", "search", "event", "events", "theme"],
@@ -54,12 +54,12 @@ export class Timeline {
   }
 
   /** @param {Strip} strip of the events that are shown */
-  litPart(strip) {
+  highlightedPart(strip) {
     const { app } = this;
     const events = app.source.shown;
     const part =
-      app.lit && (this.litParts.get(strip) ?? strip.filter((row) => app.isLit(events, row)));
-    if (part) this.litParts.set(strip, part);
+      app.highlighted && (this.highlightedParts.get(strip) ?? strip.filter((row) => app.isHighlighted(events, row)));
+    if (part) this.highlightedParts.set(strip, part);
     return part ?? strip;
   }
 
@@ -98,12 +98,12 @@ export class Timeline {
   paintLanes(frame) {
     frame.events.lanes.forEach((strips, lane) => {
       const isOnStream = this.layout.kinds[lane] === "stream";
-      for (const isLit of this.app.lit ? [false, true] : [true]) {
-        frame.context.globalAlpha = isLit ? 1 : DIMMED;
+      for (const isHighlighted of this.app.highlighted ? [false, true] : [true]) {
+        frame.context.globalAlpha = isHighlighted ? 1 : DIMMED;
         strips.forEach((strip, depth) => {
           const band = this.layout.band(lane, depth);
           if (band.top > frame.height || band.top + band.height < 0) return;
-          paintStrip(frame, isLit ? this.litPart(strip) : strip, band, isOnStream);
+          paintStrip(frame, isHighlighted ? this.highlightedPart(strip) : strip, band, isOnStream);
         });
       }
     });
@@ -116,7 +116,7 @@ export class Timeline {
     const [first, end] = [view.from, view.to].map((time) => firstFrom(events.columns.start, time));
     context.strokeStyle = `${palette.theme.faint}80`;
     for (let row = first; row < end && end - first <= MOST_LINKS; row++) {
-      if (this.app.isLit(events, row)) this.paintLink(frame, { events, row }, false);
+      if (this.app.isHighlighted(events, row)) this.paintLink(frame, { events, row }, false);
     }
     context.strokeStyle = palette.theme.text;
     context.lineWidth = 2;
@@ -165,7 +165,7 @@ export class Timeline {
     // What is drawn on top comes first, and a box under the pointer before one beside it.
     strips.reverse();
     for (const reach of [0.5 * pixel, REACH_OF_POINTER * pixel]) {
-      for (const strip of [...strips.map((own) => this.litPart(own)), ...strips]) {
+      for (const strip of [...strips.map((own) => this.highlightedPart(own)), ...strips]) {
         let row = -1;
         const near = { from: time - reach, to: time + reach };
         strip.visible(near, 2 * reach, (index) => (row = strip.rows[index]));

@@ -1,7 +1,7 @@
 // What the report says in words: the run, its post-mortem, its findings and what is missing.
 
 import { button, fill, html } from "./dom.js";
-import { isTrouble } from "./events.js";
+import { isFailure } from "./events.js";
 import { counted, duration } from "./format.js";
 
 /** @typedef {import("./app.js").App} App */
@@ -40,14 +40,14 @@ function showPostMortem(app) {
   ];
   const events = app.source.whole;
   const row = Array.prototype.findIndex.call(events.columns.family, (number) =>
-    isTrouble(app.job.families[number]),
+    isFailure(app.job.families[number]),
   );
   const show = () => {
     app.pick({ events, row });
     app.fit();
   };
   fill(
-    "trouble",
+    "post-mortem",
     html("h2", "Post-mortem", row >= 0 && button("small", show, "Show")),
     ...lines.map((line) => line && html("p", line)),
   );
@@ -96,7 +96,7 @@ function showNotice({ job, source, state }) {
 }
 
 /** @param {App} app */
-export function showVerdicts(app) {
+export function showReport(app) {
   const { lanes, report } = app.job;
   showSubject(app.job);
   showPostMortem(app);
