@@ -1,8 +1,14 @@
-"""The calls that a compiler may have merged with the one that a stack shows.
+"""Finds the calls that a compiler may have merged with the one that a stack shows.
 
-A call's rivals are on other arms of a branch, on lines that no recorded stack passes through. Each
-of a function's thousand calls can have hundreds, of which only a few bear on its name. This finds
-those few without a look at the others.
+An optimiser can turn these two calls into one instruction, which the DWARF gives to only one line:
+
+    if (is_fine) cudaMemcpy(d, fine, n, kind);
+    else         cudaMemcpy(d, coarse, n, kind);
+
+A stack that shows the first line may then belong to a copy of `coarse`. So a call's alternatives
+are the calls on other arms of a branch whose lines appear in no recorded stack. A large `switch`
+can give each of a thousand calls hundreds of alternatives, of which few affect the name. They are
+indexed here so that those few are found without a pass over the rest.
 """
 
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
@@ -19,19 +25,24 @@ Lines = Container[tuple[str | None, int | None]]
 
 @dataclass(frozen=True)
 class Alternative(Generic[_Item]):
-    """`item` is a call or a directive, and `call` is where that stands among the tokens."""
+    """`item` is a call or an OpenACC directive, and `call` gives its position among the tokens."""
 
     item: _Item
     call: Call
     lines: range
     # The expressions that its variable is read from.
     expressions: Sequence[Sequence[Token]]
-    # All else that its reading depends on.
+    # Whatever else decides which variable is read from it, such as the name of the called function.
     form: Hashable
 
 
 class _OnOtherArms(Generic[_Item]):
-    """Items that each have calls, in the two orders that `Source.are_alternatives` compares."""
+    """Finds the items that have a call on another branch arm than a given call.
+
+    Such a call either starts after the given call's arm has ended, or is on an arm that ends before
+    the given call starts. The items are sorted once for each case, so a search can stop at the
+    first item that does not qualify.
+    """
 
     def __init__(self, source: Source, items: Sequence[tuple[_Item, Sequence[Call]]]) -> None:
         self._source = source
@@ -45,7 +56,8 @@ class _OnOtherArms(Generic[_Item]):
         return bool(self._by_start and self._by_arm)
 
     def than(self, call: Call, is_gone: Callable[[_Item], bool]) -> Iterator[_Item]:
-        """An item can come twice. One that is gone is dropped for good."""
+        """Yields the items that are alternatives to `call`, some perhaps twice. An item for which
+        `is_gone` holds is skipped, and removed so that later searches do not pay for it."""
         for entries in (self._by_start, self._by_arm):
             for index in reversed(range(len(entries))):
                 item, own = entries[index]
@@ -58,8 +70,9 @@ class _OnOtherArms(Generic[_Item]):
 
 
 def _last_names(tokens: Sequence[Token]) -> Iterator[str]:
-    """The identifiers that a path in an expression can end in: `rho`, but not `grid`, of
-    `grid.rho`. Before a method's name, one still can, as in `values.data()`."""
+    """Yields the identifiers in which an access path in the expression can end. For `grid.rho` that
+    is `rho` and not `grid`. A name before a method call counts, as `values` does in
+    `values.data()`."""
     for index, token in enumerate(tokens):
         after = [following.text for following in tokens[index + 1 : index + 4]]
         has_member = after[1:] and after[0] in (".", "->", "%") and after[2:] not in (["("], ["<"])
@@ -68,8 +81,8 @@ def _last_names(tokens: Sequence[Token]) -> Iterator[str]:
 
 
 def _equivalence_key(alternative: Alternative[_Item], source: Source, function: range) -> Hashable:
-    """Equal for rivals that give the same variable, whichever call they are the rivals of. Offsets
-    are dropped from a name, so the values of numbers do not count."""
+    """Returns a key that is equal for alternatives which name the same variable. Names do not
+    include offsets, so all number literals are treated as equal."""
     before = source.before(alternative.call, function)
     return alternative.form, *(
         tuple(
@@ -81,8 +94,11 @@ def _equivalence_key(alternative: Alternative[_Item], source: Source, function: 
 
 
 class Alternatives(Generic[_Item]):
-    """Those of one function that pass a pointer in one way. `lines_run` may grow while it is in
-    use, as it does for notify lines."""
+    """An index of one function's calls that pass a pointer in the same way.
+
+    `lines_run` may grow while the index is in use, as it does when a running program is named for
+    its notify lines.
+    """
 
     def __init__(
         self,
@@ -99,7 +115,7 @@ class Alternatives(Generic[_Item]):
                 by_key.setdefault(_equivalence_key(alternative, source, function), []).append(
                     alternative
                 )
-        # Rivals that are alike are a group, and any one of them stands for the rest.
+        # Equivalent alternatives form a group, and only one of each group needs to be read.
         self._by_last_name: dict[str, list[_OnOtherArms[Alternative[_Item]]]] = {}
         groups = []
         for equivalent in by_key.values():
@@ -119,8 +135,9 @@ class Alternatives(Generic[_Item]):
     def of(
         self, written: Sequence[Call], names: Iterable[str], is_enough: Callable[[], bool]
     ) -> Iterator[_Item]:
-        """The rivals of the first written call, none of them written. First come all whose variable
-        can end in one of `names`, and then others until `is_enough`."""
+        """Yields alternatives to `written[0]` that are not themselves in `written`. Those whose
+        variable can end in one of `names` come first. Others follow until `is_enough` returns true.
+        """
         starts = {call.start for call in written}
         seen = set()
 

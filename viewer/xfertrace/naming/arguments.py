@@ -1,4 +1,4 @@
-"""Which calls of a function pass a copy's pointer on, and in which of their expressions."""
+"""Finds the argument of a call that carries the copied pointer, in a GPU API or in a helper."""
 
 from collections.abc import Hashable, Sequence
 from typing import Protocol
@@ -11,18 +11,21 @@ from xfertrace.naming.source.tokens import Token
 
 
 class Argument(Protocol):
+    """One way for a call to pass the pointer, such as in the first argument of `upload`."""
+
     @property
     def key(self) -> Hashable:
-        """Equal for those that have the same `calls_in` and `tokens_in`."""
+        """A cache key. If two keys are equal, `calls_in` and `tokens_in` give equal results."""
 
     def calls_in(self, source: Source, span: range) -> Sequence[Call]:
-        """Those that may be to the right function."""
+        """Returns the calls in `span` that may be to the right function, and perhaps others."""
 
     def tokens_in(self, source: Source, call: Call) -> list[Token] | None:
-        """The expression that the pointer is read from. None if the call has no such argument."""
+        """Returns the expression that passes the pointer, or None if the call has no such argument."""
 
     def __call__(self, scope: Scope, call: Call) -> AccessPath | None:
-        """The variable that holds the pointer, if the call is to the right function."""
+        """Returns the variable that is passed, or None if the call is to another function or no
+        single variable is certain."""
 
 
 def _argument_at(
@@ -38,7 +41,7 @@ def _argument_at(
 
 
 class SideOfCopy:
-    """The source or the target, in a call of a GPU API."""
+    """The source or the target argument in a call of a GPU API."""
 
     def __init__(self, side: str) -> None:
         self.key = self._side = side
@@ -55,7 +58,11 @@ class SideOfCopy:
 
 
 class PassedTo:
-    """What a helper's caller gives for `path`, which starts at a parameter or at `this`."""
+    """The argument that a caller passes to a helper function which copies `path`.
+
+    `path` starts at one of the helper's parameters, or at `this`. If the helper copies `g->rho` and
+    the caller passes `&coarse` for `g`, the result is `coarse.rho`.
+    """
 
     def __init__(self, callee: Scope, path: AccessPath) -> None:
         self._function = (callee.frame.function or "").rpartition("::")[2]
@@ -71,7 +78,8 @@ class PassedTo:
         return source.calls_to(self._function, span)
 
     def _position_in(self, source: Source, call: Call) -> int | None:
-        """None if the pointer comes with the object that the helper is called on."""
+        """Returns the argument's index, or None if the pointer is in the object that the helper is
+        called on."""
         if self._index is None:
             return None
         # A Fortran procedure that is bound to a type gets its object first, unless `nopass`.

@@ -1,4 +1,4 @@
-"""A module of a traced process, and what its file says of an address."""
+"""The executables and libraries of a traced process, and look-ups in their symbols and DWARF."""
 
 import ctypes
 import functools
@@ -21,7 +21,7 @@ def module_name(path: bytes) -> str:
 
 @dataclass(frozen=True)
 class Module:
-    """Equal for the same build of the same file, in any process."""
+    """An executable or library. The same build at the same path compares equal across processes."""
 
     path: bytes
     build_id: str
@@ -49,20 +49,21 @@ class SourceFrame:
 
 @dataclass(frozen=True)
 class Holder:
-    """An expression whose value was the pointer."""
+    """A variable or member, such as `grid.rho`, that held the copied pointer at the time of the
+    call."""
 
     expression: str
     is_parameter: bool
-    # Which of the call's inlined frames declares it; -1 for a static variable.
+    # The index in `Binary.frames` of the frame that declares it, or -1 for a static variable.
     level: int
     file: str
     line: int
-    # That a static variable is declared in, if any.
+    # The function in which a static variable is declared, if it is in one.
     function: str = ""
 
 
 class StaleBinaryError(Exception):
-    """The file that ran is gone. The message completes a sentence that starts with its name."""
+    """The file that ran is gone or has changed. The message is worded to follow the file's name."""
 
 
 def _path(file: bytes) -> str:
@@ -70,7 +71,7 @@ def _path(file: bytes) -> str:
 
 
 def _debug_files(module: Module, link: bytes | None) -> Iterator[bytes]:
-    """Where GDB looks."""
+    """Yields the paths at which GDB would look for the module's separate debug file."""
     system, directory = b"/usr/lib/debug", module.path.rpartition(b"/")[0]
     yield system + f"/.build-id/{module.build_id[:2]}/{module.build_id[2:]}.debug".encode()
     if link:
@@ -111,19 +112,21 @@ class Binary:
         return printable(self._library.xft_binary_symbol(self._handle, address))
 
     def checksum(self, address: int, file: str) -> str | None:
-        """The MD5 of a source of the code at an address, if the compiler wrote one."""
+        """Returns the MD5 of source `file` from the compilation unit that covers `address`, or None
+        if the compiler recorded none."""
         found = self._library.xft_binary_checksum(self._handle, address, os.fsencode(file))
         return str(found.decode()) or None
 
     def tail_calls_behind(self, address: int) -> list[tuple[int, str]]:
-        """The address and callee of each, in the function that a return address's call goes to."""
+        """Takes a return address, and lists the tail calls in the function that was called there,
+        each as its address and its callee's name."""
         found = []
         add = native.TailCallback(lambda site, callee: found.append((site, printable(callee))))
         self._library.xft_binary_tail_calls(self._code, self._handle, address, add)
         return found
 
     def declarations(self, address: int, level: int) -> Declarations:
-        """For one of frames(address): its function, then what it sees, the nearest first."""
+        """Returns the declarations that are visible from `frames(address)[level]`."""
         numbers: list[int] = []
         add = native.ListCallback(numbers.append)
         self._library.xft_binary_declaration_lists(self._handle, address, level, add)
@@ -144,7 +147,8 @@ class Binary:
         return DeclarationList(found)
 
     def frames(self, address: int) -> list[SourceFrame]:
-        """One for each inlined call at the address and one for its function, innermost first."""
+        """Returns a frame for each inlined call at the address, innermost first, and then one for
+        the function that contains them."""
         frames = []
 
         def add(function: bytes, file: bytes, line: int) -> None:

@@ -1,4 +1,8 @@
-"""Names from the text of a call, followed outward through the parameters of helpers."""
+"""Finds candidate names in the text of a call, and follows them outward through helper functions.
+
+If `upload(float* p)` copies `p`, and the next frame calls `upload(grid.rho)`, the candidate is
+`grid.rho`. The walk ends at the first variable that was not passed in.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -17,34 +21,42 @@ _Spellings = tuple[tuple[Frame, str], ...]
 
 @dataclass(frozen=True)
 class Candidate:
-    """One way to read the stack. `expressions` has the pointer as each frame spells it, innermost
-    first."""
+    """A name that the source text suggests. `expressions` lists how each frame spells the pointer,
+    innermost first."""
 
     name: Name
     expressions: _Spellings
-    # It ends at a parameter whose argument could not be read.
+    # True if the walk stopped at a parameter, because the caller's argument could not be read.
     is_partial: bool
-    # Its variable is not in the DWARF of its function, as one from a Fortran module may not be.
+    # True if the DWARF does not list the variable as visible from its function. That can happen to
+    # a variable of a Fortran module.
     is_undeclared: bool = False
 
 
 @dataclass
 class Candidates:
-    """`written` come from the calls on the stack's own lines. `alternatives` come from calls on other
-    arms of a branch, which the compiler may have merged with those. They are all that a
-    holder could confirm, and enough of the others to show whether the readings disagree."""
+    """The candidates for one stack.
+
+    `written` come from the calls on the lines that the stack shows. `alternatives` come from calls
+    that the compiler may have merged with those, as alternatives.py explains. Not all of them are
+    listed: only those that a holder could confirm, and enough others to show whether the candidates
+    disagree.
+    """
 
     written: list[Candidate] = field(default_factory=list)
     alternatives: list[Candidate] = field(default_factory=list)
-    # A helper was given fewer arguments than it takes: by defaults, or through an unseen macro.
+    # True if a call has fewer arguments than its function has parameters. That may be due to
+    # default values, or to a macro that we did not see, in which case the positions are unreliable.
     may_be_shifted: bool = False
-    # How many frames they depend on, from the innermost. The end of the stack counts as one.
+    # How many frames were read, counted from the innermost, so that a cache knows which stacks
+    # share this result. Reaching the end of the stack counts as one more.
     frames_read: int = 0
 
 
 def disagree(candidates: Sequence[Candidate], spelled: _Spellings = ()) -> bool:
-    """Whether they have several names, and no spelling in common beyond `spelled`. One more rival
-    that no holder confirms can then make no difference to the choice among them."""
+    """Returns whether the candidates have several names, and share no spelling other than
+    `spelled`. Once that is so, only a holder can decide among them, and further alternatives that
+    no holder confirms need not be read."""
     if len({candidate.name for candidate in candidates}) < 2:
         return False
     return set.intersection(*(set(candidate.expressions) for candidate in candidates)) <= set(
@@ -53,8 +65,9 @@ def disagree(candidates: Sequence[Candidate], spelled: _Spellings = ()) -> bool:
 
 
 def confirmable_names(scope: Scope, held_names: Collection[str]) -> set[str]:
-    """A holder can confirm only a variable that ends in one of its own identifiers, or else one
-    that a caller has another name for."""
+    """Returns the identifiers in which a variable must end for a holder to be able to confirm it.
+    These are the holders' own identifiers, and the parameters and `this`, which a caller may know
+    by other names."""
     return {*held_names, *scope.parameters, "this"}
 
 
@@ -76,7 +89,7 @@ class Reader:
     def read(
         self, depth: int, argument: Argument, spelled: _Spellings, is_alternative: bool
     ) -> bool:
-        """Returns whether the frame at `depth` has a call that could be read."""
+        """Collects candidates from the frame at `depth`. Returns whether it has a readable call."""
         self.found.frames_read = max(self.found.frames_read, depth + 1)
         scope = self._scopes.of(self._frames[depth]) if depth < len(self._frames) else None
         if not scope:
@@ -137,6 +150,7 @@ class Reader:
         spelled: _Spellings,
         is_alternative: bool,
     ) -> None:
+        """Follows `path` into the caller if it was passed in, and otherwise adds it as a candidate."""
         spelled = (*spelled, (scope.frame, str(path)))
         is_passed_in = scope.is_passed_in(path, call)
         if is_passed_in and self.read(depth + 1, PassedTo(scope, path), spelled, is_alternative):
@@ -158,7 +172,8 @@ def read_stack(
     reader = Reader(frames, scopes, lines_run, held_names)
     argument = SideOfCopy(side)
     for depth, frame in enumerate(frames):
-        # The user's frame is the last chance: beyond it, a copy call is some other one.
+        # Do not look beyond the user's innermost frame: a copy call further out is not the one that
+        # made this copy.
         if reader.read(depth, argument, (), False) or is_users(frame):
             break
     return reader.found

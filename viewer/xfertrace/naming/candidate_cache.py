@@ -1,4 +1,5 @@
-"""Stacks that begin alike have the same readings, if those end within what they share."""
+"""A cache for `read_stack`. Its result usually depends on only the innermost few frames, so all
+stacks that begin with those frames can share it."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -18,7 +19,7 @@ class _Node:
 
 
 class CandidateCache:
-    """Remembers the results of `read_stack`, which are shared."""
+    """The results are shared between callers, which must not change them."""
 
     def __init__(self, scopes: Scopes, lines_run: set[tuple[str | None, int | None]]) -> None:
         self._scopes, self._lines_run = scopes, lines_run
@@ -26,7 +27,8 @@ class CandidateCache:
         self._line_count = len(lines_run)
 
     def of(self, frames: Sequence[Frame], side: str, held_names: frozenset[str]) -> Candidates:
-        # For notify lines, more lines run as the program goes on, and are then no longer rivals.
+        # In a running program, more lines are seen to run over time. Calls on those lines are no
+        # longer alternatives, so earlier results are out of date.
         if self._line_count != len(self._lines_run):
             self._roots, self._line_count = {}, len(self._lines_run)
         node = root = self._roots.setdefault((side, held_names), _Node())
@@ -37,7 +39,8 @@ class CandidateCache:
                 return caller.candidates
             node = caller
         candidates = read_stack(frames, side, self._scopes, self._lines_run, held_names)
-        # Those that ran past the end of their stack would go further on a longer one.
+        # A result that reached the end of its stack is not cached, because a longer stack with the
+        # same beginning would give another.
         if candidates.frames_read <= len(frames) and any(map(is_users, frames)):
             node = root
             for frame in frames[: candidates.frames_read]:

@@ -1,4 +1,9 @@
-"""Which variable of a directive's text each of its recorded items is."""
+"""Matches the items that were recorded for an OpenACC directive to the variables in its text.
+
+An item is one entry in the list of data that GCC's code passes to its runtime. It has an address
+and traits (whether it is uploaded, downloaded or small), but no name. Items are matched by the
+variables that held their addresses, by the order of the clauses, or by elimination.
+"""
 
 import re
 from collections.abc import Sequence
@@ -13,7 +18,8 @@ from xfertrace.trace.database import Row
 
 
 def _fits(traits: int, motion: int) -> bool:
-    """An empty section moves nothing, whatever its clause."""
+    """Returns whether an item may come from a clause with this data motion. An empty array section
+    is recorded with no motion, and so fits any clause."""
     return traits == IS_SCALAR or traits & ~IS_SCALAR == motion
 
 
@@ -29,7 +35,8 @@ def _listed(scope: Scope, text: Directive) -> list[AccessPath | None]:
 
 
 def _used_in_region(scope: Scope, held: Sequence[Held]) -> AccessPath | None:
-    """For an array that a compute construct copies without a clause."""
+    """Names an array that a compute construct copies without a clause. It must be the only holder
+    that the construct's code mentions."""
     texts = {
         by_value(entry).text
         for entry in held
@@ -44,7 +51,9 @@ def _used_in_region(scope: Scope, held: Sequence[Held]) -> AccessPath | None:
 def _in_order(
     traits: Sequence[int], text: Directive, fortran: bool, matches: Sequence[Sequence[int]]
 ) -> list[int] | None:
-    """gfortran keeps the order of the clauses, and GCC's C and C++ reverse it."""
+    """Returns the index of each item's variable, if the items fit the clauses in forward or reverse
+    order. The usual order is tried first: gfortran keeps that of the clauses, and GCC's C and C++
+    compilers reverse it."""
     usual = list(range(len(traits)))[:: 1 if fortran else -1]
     for order in (usual, usual[::-1]):
         if all(
@@ -63,8 +72,12 @@ def _with_clauses_first(
     listed: Sequence[AccessPath | None],
     known: list[AccessPath | None],
 ) -> list[AccessPath | None]:
-    """A compute construct's items begin with those of its clauses, less any that its code does not
-    use. The scalars of reductions lie among them, so only arrays are counted."""
+    """Fills in the variables that `known` lacks from the order of a compute construct's clauses.
+
+    Its first items come from the clauses, but the compiler drops a variable that the code does not
+    use, so the order is trusted only if all are used. The scalars of reductions are mixed in with
+    those items, so only arrays are paired.
+    """
     paths = [path for path in listed if path and not path.members and scope.surely_uses(path.root)]
     if len(paths) < len(listed):
         return known
@@ -88,6 +101,7 @@ def _with_clauses_first(
 
 
 def _by_elimination(traits: Sequence[int], text: Directive, found: list[int | None]) -> None:
+    """Updates `found` wherever only one item and one variable of some data motion are unmatched."""
     unknown: dict[int, list[int]] = {}
     for item, index in enumerate(found):
         if index is None:
@@ -111,7 +125,7 @@ def _confirmed(
     compiled: CompiledNames,
     held: Sequence[Sequence[Held]],
 ) -> list[list[int]]:
-    """For each item, the listed variables that one of its holders confirms."""
+    """Returns, for each item, the indices of the listed variables that one of its holders confirms."""
     items_by_parts: dict[tuple[str, ...], set[int]] = {}
     for item, holders in enumerate(held):
         for _, holder in holders:
@@ -136,8 +150,11 @@ def variables_of_items(
     compiled: CompiledNames,
     held: Sequence[Sequence[Held]] | None = None,
 ) -> list[AccessPath | None]:
-    """`held` has the holders of each item's address. Those decide. The order of the clauses serves
-    only where every item has one, and no holder contradicts it."""
+    """Returns the variable of each item, or None where it is uncertain.
+
+    `held` lists the holders of each item's address, which are the strongest evidence. The order of
+    the clauses is used only where items and variables pair up, and no holder contradicts it.
+    """
     traits: list[int] = directive["item_traits"]
     held = held or [[] for _ in traits]
     listed = _listed(scope, text)
@@ -150,7 +167,7 @@ def variables_of_items(
         ]
         return _with_clauses_first(traits, text, scope, listed, by_holder)
     if len(listed) == len(traits):
-        # GCC sorts the members of a struct when it maps them.
+        # GCC sorts the members of a struct when it maps them, so their order is no evidence.
         has_members = any(not path or path.members for path in listed)
         is_sorted = text.construct != "UPDATE" and has_members
         if not is_sorted and (order := _in_order(traits, text, scope.source.fortran, matches)):

@@ -1,4 +1,4 @@
-"""Names in compiled code: the source text and the variables' values, each checking the other."""
+"""Names copies in compiled code, by checking the source text against the variables' values."""
 
 import contextlib
 import dataclasses
@@ -35,13 +35,15 @@ def names_in(evidence: Evidence) -> frozenset[str]:
 
 
 def _is_alive(holder: Holder, frame: Frame, frames: Sequence[Frame]) -> bool:
-    """A local has its slot before its declaration is reached, and holds whatever was left there."""
+    """Returns whether the holder had been declared when the call was made. A local's stack slot
+    exists before its declaration is reached, and may still hold a pointer from earlier code."""
     if holder.is_parameter or holder.file != frame.file or not frame.line:
         return True
     return holder.line < frame.line + is_constructing_vector(frames, frame)
 
 
 def by_value(held: Held) -> Name:
+    """Returns the name of a holder, for use where the source text gives none."""
     frame, holder = held
     function = (frame.function or "") if frame else holder.function
     text = holder.expression
@@ -52,7 +54,8 @@ def by_value(held: Held) -> Name:
 
 
 def _only(holders: Sequence[Held]) -> Name | None:
-    """A freed pointer can still hold the address of a later array, so two candidates give none."""
+    """Returns a name only if all holders agree on it. A freed pointer can still hold the address of
+    a later array, so with two names there is no telling which is right."""
     names = {by_value(held) for held in holders}
     return names.pop() if len(names) == 1 else None
 
@@ -74,8 +77,9 @@ def held_in_users_code(frames: Sequence[Frame], evidence: Evidence) -> list[Held
 def confirmations(
     candidate: Candidate, held: Sequence[Held], spellings: Iterable[tuple[Frame, str]]
 ) -> list[Held]:
-    """The holders that are one of a reading's spellings. Two functions may use one name for two
-    arrays, so the frame must agree. Only the outermost spelling can be a static variable."""
+    """Returns the holders that match one of `spellings` of the candidate. Two functions may use one
+    name for different arrays, so the frame must match too. A static variable has no frame, and can
+    only match the outermost spelling."""
     outermost = None if candidate.is_partial else candidate.expressions[-1]
     return [
         (declaring, holder)
@@ -87,11 +91,12 @@ def confirmations(
 
 
 def _choose(candidates: Candidates, held: Sequence[Held]) -> tuple[Candidate | None, bool]:
-    """The one reading that stands, and whether several do."""
+    """Returns the candidate to use, if any, and whether the choice was ambiguous."""
     every = candidates.written + candidates.alternatives
     if not candidates.written or len({candidate.name for candidate in every}) == 1:
         return next(iter(candidates.written), None), False
-    # What all readings share, such as a helper's parameter, settles nothing.
+    # A holder of a spelling that all candidates share, such as a helper's parameter, would confirm
+    # them all, so it is not counted.
     shared = set.intersection(*(set(candidate.expressions) for candidate in every))
     confirmed = {
         candidate.name: candidate
@@ -116,7 +121,8 @@ class CompiledNames:
         path: AccessPath,
         held_names: frozenset[str] = frozenset(),
     ) -> Candidates:
-        """Outward from a variable of the innermost frame. The result is shared."""
+        """Follows a variable of the innermost frame out through its callers. The result is cached,
+        so do not change it."""
         key = (tuple(frames), call.start, path, held_names)
         if key not in self._followed:
             reader = Reader(frames, self.scopes, self.lines_run, held_names)
@@ -127,7 +133,7 @@ class CompiledNames:
     def name(
         self, frames: Sequence[Frame], side: str, evidence: Evidence
     ) -> tuple[Name | None, str | None]:
-        """The name of one side, and what was in doubt."""
+        """Returns the name of the copy's source or target, and a warning if evidence was rejected."""
         held_names = names_in(evidence)
 
         def read() -> Candidates:
@@ -138,7 +144,8 @@ class CompiledNames:
         return self.choose_name(frames, read, evidence)
 
     def name_in_batch(self, frames: Sequence[Frame], evidence: Evidence) -> Name | None:
-        """The call's own arguments are lists of pointers, so the name is another holder's."""
+        """Names one copy of a batched call. The call's arguments are only arrays of pointers, so
+        the name comes from a holder that the call does not mention."""
         held = held_in_users_code(frames, evidence)
         with contextlib.suppress(StaleSourceError):
             if any(self.scopes.of(site) for site in user_path(frames)[:1]):
@@ -149,6 +156,9 @@ class CompiledNames:
     def choose_name(
         self, frames: Sequence[Frame], read: Callable[[], Candidates], evidence: Evidence
     ) -> tuple[Name | None, str | None]:
+        """Returns a name and a warning, either of which may be None. A complete candidate from the
+        source text is preferred, then a holder, then a partial candidate, and last an ELF symbol.
+        """
         held = held_in_users_code(frames, evidence)
         candidates, warning = Candidates(), None
         try:
@@ -198,10 +208,12 @@ class CompiledNames:
     def _from_values(
         self, frames: Sequence[Frame], held: Sequence[Held], has_text: bool
     ) -> Name | None:
+        """Names a copy from its holders, preferring one that the calling statement mentions. If the
+        source gave a partial candidate (`has_text`), no other holder may override that."""
         own = [entry for entry in held if not entry[1].is_parameter]
         mentioned = [entry for entry in own if self._is_mentioned(frames, entry)]
         for holders in (mentioned, [] if has_text else own):
             if holders:
                 return _only([entry for entry in holders if entry[0] == holders[0][0]])
-        # Only parameters held it. The outermost is the nearest to the array's own name.
+        # Only parameters held the pointer. The outermost of them is closest to the array's owner.
         return None if has_text else _only([entry for entry in held if entry[0] == held[-1][0]])

@@ -1,4 +1,4 @@
-"""The variables that a frame can see, by the DWARF."""
+"""The variables that are visible from a frame, according to the DWARF."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ class Declaration:
 
 
 class DeclarationList:
-    """What one function, block, class or unit declares. All the frames that see it share it."""
+    """The declarations of one function, block, class or compilation unit. Frames share these lists."""
 
     def __init__(self, declarations: list[Declaration]) -> None:
         self.declarations = declarations
@@ -29,7 +29,7 @@ class DeclarationList:
 
 
 class Declarations(Sequence[Declaration]):
-    """A frame's function, then the variables that it sees, each before any that it hides."""
+    """A frame's function, followed by its visible variables from the innermost scope outward."""
 
     def __init__(self, lists: Sequence[DeclarationList]) -> None:
         """The first list holds only the function. There is none where the DWARF has no function."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from xfertrace.naming.binary import Module
 from xfertrace.trace.database import Database, Row
 
-# The process, and a record's id in it.
+# A process's index, and the id of a record within that process.
 Key = tuple[int, int]
 
 TABLES = (
@@ -15,7 +15,7 @@ TABLES = (
     *("pointer_searches", "frame_anchors", "sightings"),
 )
 
-# NVTX can bring millions of strings.
+# NVTX can add millions of strings to a trace, so only those that naming uses are read.
 _NAMING_STRINGS = """
     FROM raw.strings SEMI JOIN (
         SELECT process, unnest([source_label, target_label]) AS id FROM group_totals
@@ -27,7 +27,8 @@ _NAMING_STRINGS = """
 
 
 class Pointer(NamedTuple):
-    """What the recorder searched for: a side of one of a call's copies, or a directive's item."""
+    """Identifies a pointer that the recorder searched for. It is either the source or target of one
+    of a call's copies, or an item of an OpenACC directive."""
 
     process: int
     call: int = 0
@@ -52,12 +53,13 @@ class Definitions:
         self.strings: dict[Key, bytes] = {}
         self.directives: dict[Key, Row] = {}
         self.file_mappings: dict[Key, Row] = {}
-        # Each with its search's `stack`, and the `depths` of its frame's anchors by register.
+        # The places where each pointer was found. Each row also gets the `stack` of its search, and
+        # `depths`, which maps DWARF register numbers to the depths of its frame's anchors.
         self.sightings: dict[Pointer, list[Row]] = {}
         self._runs: dict[tuple[int, ...], list[Row]] = defaultdict(list)
 
     def runs_like(self, directive: Row) -> list[Row]:
-        """The records of the same directive on the same stack, with any arrays."""
+        """Returns all executions of the same directive on the same stack, whatever data they moved."""
         return self._runs[_form_of(directive)]
 
     @classmethod

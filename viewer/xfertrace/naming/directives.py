@@ -31,7 +31,7 @@ _UNKNOWN_ARRAYS_WARNING = (
 
 
 def _together(names: Sequence[Name | None], frames: Sequence[Frame]) -> Name | None:
-    """For arrays that were packed into one copy."""
+    """Returns one name for arrays that the runtime packed into a single copy, such as "a, b"."""
     known = sorted({name.text for name in names if name})
     if len(names) == 1 or not known:
         return names[0]
@@ -46,12 +46,14 @@ class DirectiveNames:
         self._compiled = compiled
         self._holders = holders
         self._variables: dict[tuple[int, int], list[AccessPath | None]] = {}
-        # By a directive's first run and an item: how many runs in a row did not show its variable.
+        # For a directive's first execution and an item: how many executions have been tried without
+        # finding the item's variable. This keeps them from being tried again for each copy.
         self._runs_tried: dict[tuple[int, int, int], int] = {}
         self._alternatives: dict[tuple[str | None, range, str], Alternatives[Directive]] = {}
 
     def site(self, directive: Row, path: Sequence[Frame]) -> Frame | None:
-        """Where an announcement says that the directive is, if the stack does not."""
+        """Returns the directive's location as the runtime's profiling interface reported it, if it
+        did. The stack's own frame is used where the two have the same line."""
         file, function = (self._text(directive, key) for key in ("file", "function"))
         if not file or not directive["line"] or not path:
             return None
@@ -78,7 +80,7 @@ class DirectiveNames:
         items = [item for item in group["items"] if item < len(traits)]
         if not items:
             return (_ARGUMENTS, None) if role == "ARGUMENTS" else (None, _UNKNOWN_ARRAYS_WARNING)
-        # Each launch uploads its scalars.
+        # Every launch uploads its scalars as arguments, so they are left out of the name.
         is_launch = directive["construct"] == "COMPUTE"
         arrays = [item for item in items if not is_launch or not traits[item] & IS_SCALAR]
         if not arrays and group["direction"] == "HtoD":
@@ -96,7 +98,7 @@ class DirectiveNames:
 
     def _announced(self, directive: Row) -> Name | None:
         variable = self._text(directive, "variable")
-        # Its announcement does not say whose descriptor it is.
+        # The runtime does not say which array a descriptor belongs to.
         if variable in ("descriptor", ".attach.", ".detach."):
             return _DESCRIPTORS
         variable = without_nested(r"\([^()]*\)|\[[^][]*\]", variable)
@@ -146,7 +148,8 @@ class DirectiveNames:
     def _variable(
         self, directive: Row, item: int, scope: Scope, frames: Sequence[Frame]
     ) -> AccessPath | None:
-        """An item is the same variable at every run of the directive, whatever its address."""
+        """Returns an item's variable. It is the same at every execution of the directive, so if
+        this execution gives no evidence, another one may."""
         if own := self._variables_of(directive, scope, frames)[item]:
             return own
         runs = self._stacks.definitions.runs_like(directive)
@@ -158,7 +161,7 @@ class DirectiveNames:
         return None
 
     def _alternatives_of(self, scope: Scope, text: Directive) -> Alternatives[Directive]:
-        """The function's directives of the same kind, which the compiler may have merged."""
+        """Returns the function's directives of the same kind, as the compiler may have merged them."""
         source, body, file = scope.source, scope.body, scope.frame.file
         key = (file, body, text.words[0])
         if key not in self._alternatives:

@@ -23,17 +23,19 @@ class Frame:
     function: str | None = None
     file: str | None = None
     line: int | None = None
-    # Which recorded frame it is in (None for a tail call), and how many inlined calls lie in it.
+    # `index` is the position of the recorded frame that this one comes from, or None if it was
+    # reconstructed from a tail call. One recorded frame expands into a frame for each inlined call,
+    # and `level` counts those from the innermost, which is 0.
     index: int | None = None
     level: int = 0
-    # Of a Python frame, which has no module.
+    # Only a Python frame has a position, and it has no module.
     position: Position | None = None
-    # The line itself, in the user's own code.
+    # The text of the source line. It is read only for the user's own code.
     text: str | None = field(default=None, compare=False)
 
     @functools.cached_property
     def identity(self) -> tuple[object, ...]:
-        """Equal for the copies that a compiler makes of one line."""
+        """A key that is equal for one source line, even where the compiler duplicated its code."""
         if self.file and self.line:
             return self.function, self.file, self.line
         return self.module, self.address
@@ -53,7 +55,7 @@ def kernel_name(symbol: bytes | None) -> str:
 
 
 def without_nested(brackets: str, text: str) -> str:
-    """`brackets` is a pattern for an innermost pair."""
+    """Removes nested brackets and their contents. `brackets` must match an innermost pair."""
     for _ in range(_DEEPEST_NESTING):
         text, dropped = re.subn(brackets, "", text)
         if not dropped:

@@ -1,4 +1,8 @@
-"""The variables that held a copy's pointers, from the recorder's searches and the DWARF."""
+"""Finds holders: the variables that held a copy's pointer when the copy was called.
+
+The recorder notes the registers, stack slots and static addresses at which it found the pointer.
+These are the sightings of proto/trace.proto. The DWARF then says which variable lived at each.
+"""
 
 import ctypes
 from collections.abc import Iterator
@@ -14,7 +18,8 @@ from xfertrace.trace.database import Row
 
 @dataclass
 class Evidence:
-    # With the index of the recorded frame, innermost first; then statics, with None.
+    # Each holder comes with the index of its recorded frame, innermost first. Static variables come
+    # last, with None.
     holders: list[tuple[int | None, Holder]] = field(default_factory=list)
     # The ELF symbol of the static array that the pointer is in.
     symbol: str | None = None
@@ -25,7 +30,7 @@ class Holders:
         self._stacks = stacks
 
     def of(self, pointer: Pointer) -> Evidence:
-        """Empty for a call that the recorder did not search."""
+        """Returns the evidence for a pointer, which is empty if the recorder did not search for it."""
         evidence = Evidence()
         for sighting in self._stacks.definitions.sightings.get(pointer, ()):
             frame = None if sighting["place"] == "STATIC" else sighting["frame"]

@@ -1,4 +1,4 @@
-"""The macros that a source file may have, with those of its headers."""
+"""Finds the function-like macros that a source file or its headers define."""
 
 import itertools
 import os
@@ -15,7 +15,7 @@ _MOST_HEADERS = 500
 
 @dataclass(frozen=True)
 class _Seen:
-    """The macros that any of some files define."""
+    """The set of macros that are defined in any of `files`."""
 
     files: set[str]
     defined_in: dict[str, set[str]]
@@ -35,7 +35,8 @@ class Macros:
         self._headers: dict[str, list[str]] = {}
 
     def of(self, source: str) -> Container[str]:
-        """With those of the headers that can be found without the compiler's search path."""
+        """Returns the macros of `source` and of its headers. The compiler's search path is not
+        known, so headers are looked for only near the file that includes them."""
         files, seen = [source], {source}
         for file in files:
             self._read(file)

@@ -5,16 +5,21 @@ from dataclasses import dataclass
 class Name:
     text: str
     named_by: str
-    # What tells equal names apart: the function and file of a local, the file of anything else.
+    # These tell apart variables with the same name. A local has a function and a file, and any
+    # other variable has only a file.
     function: str = ""
     file: str = ""
-    # Of a local's declaration, as blocks of one function can each have their own.
+    # The line on which a local is declared, since two blocks of a function can use the same name.
     line: int = 0
 
 
 @dataclass(frozen=True)
 class Naming:
-    """The names of a copy's two sides. `doubt` says why evidence was not used."""
+    """The names of a copy's source and target.
+
+    `doubt` is a warning for the user that says why evidence was not used. The fields of this class
+    and of `Name` are the keys of the side file, so renaming one changes that format.
+    """
 
     source: Name | None = None
     target: Name | None = None

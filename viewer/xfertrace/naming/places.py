@@ -1,4 +1,4 @@
-"""Which frames of a stack are the user's."""
+"""Tells the user's frames from those of libraries and of the GPU runtime."""
 
 import enum
 import functools
@@ -63,7 +63,8 @@ def _owner_of(
 
 
 def _without_runtime(frames: Sequence[Frame]) -> Sequence[Frame]:
-    """The runtime never calls the program to copy, so what lies inside its frames is its own."""
+    """Drops the GPU runtime's frames from the inner end of a stack. The runtime never calls back
+    into the program to copy, so nameless frames among them are taken as its own too."""
     first = 0
     for index, frame in enumerate(frames):
         if _owner(frame) is _Owner.GPU_RUNTIME:
@@ -74,13 +75,14 @@ def _without_runtime(frames: Sequence[Frame]) -> Sequence[Frame]:
 
 
 def user_path(frames: Sequence[Frame]) -> list[Frame]:
-    """The user's call site, then its callers. Without any, the library that made the call."""
+    """Returns the user's call site, followed by its callers in the user's code. If no frame is the
+    user's, returns one frame of the library that made the call."""
     frames = _without_runtime(frames)
     own = [frame for frame in frames if _owner(frame) is _Owner.USER]
     if own:
         return own
     others = [frame for frame in frames if _owner(frame) is _Owner.LIBRARY]
-    # Its exported functions say more than its private ones, whose names are stripped.
+    # Prefer one of the library's exported functions, because its private ones have no names.
     inside = [frame for frame in others if frame.module == others[0].module]
     return [frame for frame in inside if frame.function][:1] or inside[:1]
 

@@ -1,4 +1,5 @@
-"""Files that a trace names or brings along. Any path can be a pipe, a device or without end."""
+"""Safe reading of files whose paths come from a trace. Such a path may lead to a pipe, a device or
+an endless file, any of which could hang the viewer."""
 
 import errno
 import os
@@ -10,7 +11,7 @@ _KERNEL_DIRECTORIES = ("/proc/", "/sys/")
 
 
 def status_of(path: Path) -> os.stat_result:
-    """Raises OSError unless it is an ordinary file, which it does not open."""
+    """Returns a file's status without opening it. Raises OSError unless it is an ordinary file."""
     try:
         status = path.stat()
     except ValueError:

@@ -1,4 +1,4 @@
-"""What the source and the DWARF say of one frame."""
+"""Combines the source text and the DWARF of one frame's function."""
 
 import functools
 from collections.abc import Hashable, Iterator, Mapping
@@ -26,7 +26,8 @@ class _VisibleVariables(Mapping[str, Declaration]):
     def __getitem__(self, name: str) -> Declaration:
         file, line = self._frame.file, self._frame.line or 0
         for d in self._declared.variables_named(name):
-            # The range of an optimised block can cover code that comes before it.
+            # After optimisation, a block's address range can cover code that comes before the
+            # block. So a local counts only if it is declared by the frame's line.
             if d.kind is not Declared.LOCAL or d.file != file or d.line <= line:
                 return d
         raise KeyError(name)
@@ -69,7 +70,8 @@ class Scope:
         return variable in self._used or variable in self._listed
 
     def surely_uses(self, variable: str) -> bool:
-        """In its statements, with no arm of the preprocessor's among them."""
+        """Returns whether the frame's statements use the variable. It is false if they contain an
+        `#if`, because the compiler may not have seen the use."""
         return variable in self._used and not self.source.has_conditional(
             self.frame.line or 0, self.source.tokens[self.statements[-1]].line
         )
@@ -117,11 +119,12 @@ class Scopes:
         self._sources: dict[str, Source] = {}
         self._scopes: dict[object, Scope] = {}
         self._macros = Macros(files)
-        # Readers keep each function's here, for all its scopes to share.
+        # A cache for by_source.py, kept here so that all frames of one function share its index.
         self.alternatives: dict[Hashable, Alternatives[Call]] = {}
 
     def of(self, frame: Frame) -> Scope | None:
-        """None without its source or its DWARF. Raises StaleSourceError."""
+        """Returns the frame's scope, or None if its source or its DWARF is missing. Raises
+        StaleSourceError if the source has changed since the build."""
         if not (frame.module and frame.file and frame.line):
             return None
         key = (frame.module, frame.address, frame.level)

@@ -1,4 +1,5 @@
-"""What was resolved for a trace, kept beside it because a rebuild destroys the evidence."""
+"""The side file, which stores a trace's resolved frames and names next to the trace. Once the
+program is edited or rebuilt, they could not be worked out again."""
 
 import contextlib
 import json
@@ -18,9 +19,9 @@ VERSION = 1
 
 _LARGEST = 256 << 20
 _LAST_LINE, _LAST_ADDRESS = 2**31 - 1, 2**64 - 1
-# Of the inlined calls at one address, or the jumps behind one call.
+# The most inlined calls at one address, or tail calls after one call, that a file may list.
 _LONGEST_LIST = 1024
-# Labels and mapped files are named by the trace itself.
+# Names from labels and mapped files are not stored, because the trace itself has them.
 _STORED_KINDS = ("directive", "symbol", "source", "value", "python")
 
 
@@ -79,7 +80,7 @@ class SideFile:
     def __init__(self, trace: TraceFile | None) -> None:
         """Without a trace, nothing is read or saved."""
         self.path = trace and trace.side_file
-        # None if a damaged trace no longer says whose it is.
+        # Identifies the process. It is None if the trace is too damaged to say which that was.
         self._identity = (
             {"pid": trace.pid, "start_time": trace.start_time} if trace and trace.pid else None
         )
@@ -114,9 +115,10 @@ class SideFile:
             if not self._identity:
                 self.problem = "may be another trace's"
                 return
-            # The trace was replaced. Only what is kept by build holds for any run.
+            # The side file belongs to an earlier trace of the same file name. Frames and tail calls
+            # are keyed by the binary's build, so only they are still valid.
             namings, lines = {}, {}
-        # Nothing is used unless all of it can be.
+        # These are assigned last, so that a file with an error anywhere is not used at all.
         self._frames, self._namings, self._tail_calls = frames, namings, tail_calls
         self._lines, self._others = lines, stored
 

@@ -1,4 +1,4 @@
-"""The program's source files, as long as they are what ran."""
+"""Reads the program's source files, and rejects any that has changed since the build or the run."""
 
 import contextlib
 import hashlib
@@ -30,7 +30,9 @@ class SourceFiles:
         self._is_as_compiled: dict[tuple[Module, str], bool] = {}
 
     def read(self, frame: Frame, started: int = 0) -> bytes | None:
-        """None if it is missing. A Python frame needs its process's start, on the wall clock."""
+        """Returns a frame's source, or None if it is missing. Raises StaleSourceError if it has
+        changed. For a Python frame, `started` must be the wall-clock time at which its process
+        began."""
         if not frame.file or not (found := self._find(frame.file)):
             return None
         content, modified = found
@@ -52,7 +54,8 @@ class SourceFiles:
         return content
 
     def read_as_it_is(self, file: str) -> bytes | None:
-        """For what can only take a name away, never give one."""
+        """Reads a file without checking whether it has changed. Use it only where an edit could at
+        worst lose a name, and never give a wrong one."""
         found = self._find(file)
         return found[0] if found else None
 

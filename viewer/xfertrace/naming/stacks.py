@@ -33,14 +33,16 @@ def _python_frame(code: Row | None, instruction: int) -> Frame | None:
 
 
 def _insert_python(frames: list[Frame], python: list[Frame]) -> None:
-    """After the extension modules that the script called, and before whatever embeds Python."""
+    """Inserts the Python frames at the interpreter's innermost native frame. That puts them outside
+    the extension modules that the script called, and inside any program that embeds Python."""
     inside = (i for i, f in enumerate(frames) if f.module and _INTERPRETER.match(f.module.name))
     index = next(inside, len(frames))
     frames[index:index] = python
 
 
 class Stacks:
-    """`side_files` and `start_times`, on the wall clock, have one entry for each process."""
+    """The symbolised stacks of a set of processes. `side_files` and `start_times` have one entry
+    for each process, and the times are on the wall clock."""
 
     def __init__(
         self,
@@ -62,7 +64,7 @@ class Stacks:
         self._inlined: dict[tuple[int, int, int], list[Frame]] = {}
         self._jumps: dict[tuple[int, int, int, str | None], list[int]] = {}
         self._paths: dict[Key, list[Frame]] = {}
-        # Stacks differ in few of their frames, so they share the objects for the others.
+        # Most frames occur in many stacks, so these caches let stacks share the objects.
         self._steps: dict[tuple[int, int, int, str | None, int], tuple[list[Frame], str]] = {}
         self._python: dict[tuple[int, int, int], Frame | None] = {}
         self.resolve_new()
@@ -77,7 +79,9 @@ class Stacks:
         return cls(Definitions.of(database), side_files, start_times, source_map, opener)
 
     def resolve_new(self) -> None:
-        """Every stack, and not only those of this report, as the binaries may soon be gone."""
+        """Symbolises the stacks that were added since the last call. This includes those that the
+        current report does not use, so that the side file has them before the binaries are rebuilt.
+        """
         newest_first = reversed(self.definitions.stacks)
         new = list(itertools.takewhile(lambda stack: stack not in self._frames, newest_first))
         for stack in reversed(new):
@@ -104,7 +108,7 @@ class Stacks:
         return self._frames.get(stack, [])
 
     def user_path(self, stack: Key) -> list[Frame]:
-        """The user's call site, then its callers. The result is shared."""
+        """Returns the user's call site and its callers. The list is cached, so do not change it."""
         if stack not in self._frames:
             return []
         if stack not in self._paths:
@@ -141,8 +145,11 @@ class Stacks:
     def _step(
         self, process: int, module: int, address: int, inner: str | None, index: int
     ) -> tuple[list[Frame], str]:
-        """The frames for one recorded frame, after those of any tail calls between it and the
-        function `inner`, and the name by which its caller knows it."""
+        """Expands one recorded frame. `inner` is the function of the next frame inward.
+
+        Returns the frames of any tail calls that led to `inner`, followed by this frame's own, and
+        the function name to pass as `inner` for the next frame outward.
+        """
         key = (process, module, address, inner)
         if key not in self._jumps:
             self._jumps[key] = self._find_jumps(*key)
@@ -175,7 +182,7 @@ class Stacks:
         side_file = self.side_files[process]
         found = side_file.frames(module, address) if module else None
         if module and found is None and (binary := self.binaries.get(module)):
-            # A return address belongs to the line after the call.
+            # A return address may already belong to the next line, so look up the byte before it.
             found = binary.frames(address - 1)
             side_file.add_frames(module, address, found)
         return [

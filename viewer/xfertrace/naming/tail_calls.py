@@ -1,4 +1,4 @@
-"""The frames that tail calls took off a stack."""
+"""Reconstructs the frames that are missing from a stack because of tail calls."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,8 @@ def _chains(binary: Binary, address: int, inner: str | None, room: int) -> Itera
 
 
 def missing_frames(binary: Binary, address: int, inner: str | None) -> list[int]:
-    """The jumps, innermost first, by which the call that returns to `address` got to the function
-    `inner`, or to the hook if that is None. Nothing unless there is just one way."""
+    """Returns the addresses of the tail calls, innermost first, that lead from the call which
+    returns to `address` to the function `inner`. If `inner` is None, they lead to a GPU API. The
+    list is empty unless exactly one chain of tail calls fits."""
     chains = list(_chains(binary, address, inner, _LONGEST_CHAIN))
     return chains[0] if len(chains) == 1 else []

@@ -1,4 +1,5 @@
-"""Thrust copies in assignments, constructors and iterators, far from any pointer in the text."""
+"""Names the copies that Thrust makes. They come from assignments, constructors and iterators, so
+the user's text has no pointer argument to read."""
 
 from collections.abc import Collection, Sequence
 
@@ -14,11 +15,11 @@ _VECTORS = ("device_vector", "host_vector", "universal_vector")
 
 
 def entry_into_thrust(frames: Sequence[Frame]) -> tuple[int, str] | None:
-    """The depth of the user's frame, and the function of Thrust's that it called."""
+    """If the user's code called Thrust, returns the depth of that frame and the function's name."""
     depth = next((index for index, frame in enumerate(frames) if is_users(frame)), 0)
     if not depth or "/thrust/" not in (frames[depth - 1].file or ""):
         return None
-    # A conversion's name has the scopes of its type in it.
+    # The name of a conversion operator includes its target type, which may itself contain "::".
     scope, operator, rest = f"::{frames[depth - 1].function or ''}".partition("::operator ")
     return depth, f"operator {rest}" if operator else scope.rpartition("::")[2]
 
@@ -35,7 +36,8 @@ def _without_control(tokens: list[Token]) -> list[Token]:
 
 
 def _operands(scope: Scope, entered: str) -> list[tuple[list[Token], list[Token]]]:
-    """The source and target of each thing on the line that the entered function may be."""
+    """Returns the source and the target of each expression in the frame's statements that may have
+    called the Thrust function `entered`."""
     source, span = scope.source, scope.statements
     tokens = source.tokens[span.start : span.stop]
     if entered in ("copy", "copy_n"):
@@ -44,7 +46,7 @@ def _operands(scope: Scope, entered: str) -> list[tuple[list[Token], list[Token]
     if entered == "operator=":
         sides = (split(_without_control(statement), ("=",)) for statement in split(tokens, (";",)))
         return [(parts[1], parts[0]) for parts in sides if len(parts) == 2]
-    # An element is read as it is converted or printed.
+    # Converting or printing an element of a device vector downloads it.
     if entered == "operator<<" or entered.startswith("operator "):
         starts = [
             i for i, token in enumerate(tokens[1:]) if token.text == "[" and tokens[i].is_name

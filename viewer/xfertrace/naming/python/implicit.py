@@ -8,7 +8,8 @@ from xfertrace.naming.python.transfers import Transfer, function_name
 
 
 def _gives_host_value(node: ast.expr) -> bool:
-    """`x.float()` is a tensor, and `float(x)` is not."""
+    """Returns whether an expression is surely not a device array. For example, `float(x)` is a
+    Python number, but `x.float()` is still a tensor."""
     if not isinstance(node, ast.Call):
         return isinstance(node, ast.Constant | ast.JoinedStr | ast.Slice)
     if isinstance(node.func, ast.Name):
@@ -28,7 +29,7 @@ def _elements(node: ast.expr) -> list[ast.expr]:
 
 
 def _shown(node: ast.AST) -> list[ast.expr]:
-    """The values that it turns into text."""
+    """Returns the values that `node` formats as text, which downloads any that are on a device."""
     match node:
         case ast.Call(func=ast.Name(id="print" | "str" | "repr" | "format")):
             return node.args
@@ -53,7 +54,8 @@ def _tested(node: ast.AST, script: Script) -> ast.expr | None:
 def implicit_transfer(
     node: ast.AST, direction: str, script: Script, is_direct: bool
 ) -> Transfer | None:
-    """`is_direct` says that no Python code of a library lies between it and the copy."""
+    """Returns what `node` copies without naming a copy function. `is_direct` is true if the stack
+    has no Python frame of a library between `node` and the copy."""
     if direction == "DtoH" and (shown := _shown(node)):
         return _only_array(shown)
     if not is_direct:
@@ -65,7 +67,8 @@ def implicit_transfer(
     indices = _elements(node.slice)
     if isinstance(node.ctx, ast.Load):
         return _only_array(indices) if direction == "HtoD" else None
-    # Any other index may be an array, and be what is copied.
+    # In `a[i] = b`, an index other than a slice or a constant may itself be an array, and the copy
+    # could then be of `i` rather than `b`.
     parent = script.parent_of(node)
     is_plain = all(isinstance(index, ast.Slice | ast.Constant) for index in indices)
     return Transfer(parent.value, node) if is_plain and isinstance(parent, ast.Assign) else None

@@ -86,7 +86,8 @@ class PythonNames:
     ) -> Transfer | None:
         frame = frames[depth]
         script, calls = self._calls(frame, started)
-        # Without columns, only the function that was entered says which of a line's calls it is.
+        # Python 3.10 records no columns, so of several calls on a line, take the one whose name
+        # matches the function in the next frame inward.
         if depth > 0 and len(calls) > 1:
             calls = [call for call in calls if function_name(call) == frames[depth - 1].function]
         found = [
@@ -102,7 +103,7 @@ class PythonNames:
     def _through_library(
         self, frames: Sequence[Frame], depth: int, direction: str, started: int
     ) -> Naming:
-        """A library's copy of the very array that it was passed has the caller's name for it."""
+        """Names a copy that a Python library made of an array which the user's code passed to it."""
         for inner in range(depth):
             transfer = self._transfer_at(frames, inner, direction, started)
             if transfer and (name := self._followed(transfer.source, frames[inner:], started)):
@@ -120,7 +121,8 @@ class PythonNames:
             if target and _is_variable(target)
             else None
         )
-        # What has no variable on one side is known by the one on the other.
+        # If one side is not a variable, as in `x = torch.ones(n).cuda()`, it takes the other's
+        # name.
         if (
             direction == "HtoD"
             and named
@@ -130,7 +132,9 @@ class PythonNames:
         return Naming(source, named if direction == "HtoD" else named or source)
 
     def _followed(self, node: ast.expr, frames: Sequence[Frame], started: int) -> Name | None:
-        """Outward through parameters, to the edge of the user's code. None if that isn't met."""
+        """Names `node`, following it outward through the callers for as long as it is an unchanged
+        parameter. It is never followed from the user's code into a library's. Returns None if the
+        walk ends in a library."""
         script, _ = self._calls(frames[0], started)
         node = array_in(node, script.imports)
         function = script.function_around(node)

@@ -1,4 +1,5 @@
-"""CPython's line tables. The viewer's own interpreter may be of another version than the traced."""
+"""Decodes CPython's line tables, which map an instruction to its position in the source. The traced
+Python may be another version than the viewer's, so `co_positions` cannot be used."""
 
 import bisect
 import functools
@@ -7,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 _NO_LINE = -128
-# In bytes of six bits, as CPython's numbers have 32.
+# The most bytes in a varint: each holds six bits, and CPython's numbers have 32.
 _LONGEST_NUMBER = 6
 _ONE_LINE, _NO_COLUMNS, _LONG, _NO_LOCATION = 10, 13, 14, 15
 
@@ -68,7 +69,7 @@ def _locations(table: bytes, line: int) -> Iterator[tuple[int, Position | None]]
 def _decoded(
     table: bytes, first_line: int, minor_version: int
 ) -> tuple[list[int], list[Position | None]]:
-    """Where each entry's instructions end, and their position."""
+    """Returns the offset at which each entry's instructions end, and each entry's position."""
     entries = list((_lines_of_3_10 if minor_version == 10 else _locations)(table, first_line))
     return list(itertools.accumulate(size for size, _ in entries)), [at for _, at in entries]
 

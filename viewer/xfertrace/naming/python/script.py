@@ -14,7 +14,8 @@ _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 class Script:
     def __init__(self, content: bytes) -> None:
-        """Syntax that this interpreter does not know gives a script with no calls."""
+        """If this interpreter cannot parse the file, the script has no calls and `is_parsed` is
+        false."""
         self.is_parsed = True
         try:
             with warnings.catch_warnings():
@@ -52,7 +53,7 @@ class Script:
         return by_line
 
     def node_at(self, position: Position) -> ast.AST | None:
-        """The outermost with just that span. None without columns."""
+        """Returns the outermost node that spans exactly `position`, or None if that has no columns."""
         columns = position.columns
         return self._by_span.get((position.line, position.end_line, columns)) if columns else None
 
@@ -60,10 +61,11 @@ class Script:
         return self._parents.get(node)
 
     def calls_at(self, position: Position) -> list[ast.Call]:
-        """Without columns, every call on the line."""
+        """Returns the call at `position`, or every call on its line if it has no columns."""
         if not position.columns:
             return list(self._calls_by_line.get(position.line, ()))
-        # A method call over several lines starts at the method's name, so only its end is sure.
+        # For a method call over several lines, CPython's position starts at the method's name
+        # rather than where the call's node starts. So only the ends must be equal.
         end = (position.end_line, position.columns[1])
         start = (position.line, position.columns[0])
         return [c for c in self._calls_by_end.get(end, ()) if (c.lineno, c.col_offset) <= start]
@@ -74,7 +76,8 @@ class Script:
             yield node
 
     def assigned_to(self, value: ast.AST) -> ast.expr | None:
-        """The variable that gets a value, or another form of it."""
+        """Returns the variable to which `value` is assigned, directly or in another form of the
+        same array, as in `x = value.float()`."""
         for parent in self._ancestors(value):
             is_method = (
                 isinstance(parent, ast.Attribute)
@@ -103,14 +106,16 @@ class Script:
         statement = next(a for a in self._ancestors(variable) if isinstance(a, ast.stmt))
         loops = [a for a in self._ancestors(variable) if isinstance(a, ast.For | ast.While)]
         last_line = (loops[-1] if loops else statement).end_lineno or 0
-        # `x = x.to(device)` stores after the copy.
+        # In `x = x.to(device)` the store comes after the copy, so the statement's own assignment
+        # does not count.
         stores = self._stores_in(function).get(variable.id, ())
         earlier = itertools.takewhile(lambda store: store[0] <= last_line, stores)
         return all(assignment is statement for _, assignment in earlier)
 
     def _stores_in(self, function: _Function) -> dict[str, list[tuple[int, ast.Assign | None]]]:
-        """By variable and in their order, the lines that give it another array, each with its
-        assignment if it is in one. `x = x.float()` stores the same array."""
+        """Returns, for each variable, the lines that bind it to another array, in order. Each line
+        comes with its assignment statement, if it has one. `x = x.float()` is left out, because
+        that is still the same array."""
         if function not in self._stores:
             stores = self._stores[function] = {}
             names = (node for node in ast.walk(function) if isinstance(node, ast.Name))

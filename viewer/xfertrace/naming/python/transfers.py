@@ -39,6 +39,7 @@ _WRITERS = {
     **dict.fromkeys((("cupy", "save"), ("cupy", "savetxt"), ("numpy", "save")), 1),
     ("safetensors", "save_file"): 0,
 }
+# These take the array as their second argument rather than their first.
 _SECOND_IN = {("pyopencl", "to_device"): 1}
 # These give the same array in another form.
 _SAME_ARRAY = {
@@ -63,7 +64,7 @@ Imports = Mapping[str, str]
 @dataclass(frozen=True)
 class Transfer:
     source: ast.expr
-    # None: the call's result.
+    # None if the target is the call's result.
     target: ast.expr | None = None
 
 
@@ -80,7 +81,8 @@ def _module_of(call: ast.Call, imports: Imports) -> str | None:
 
 
 def _object_of(call: ast.Call, imports: Imports) -> tuple[ast.expr | None, list[ast.expr]]:
-    """What a call works on, and its other arguments: `x.clone()` and `torch.clone(x)` are alike."""
+    """Returns the array that a call works on, and its other arguments. `x.clone()` and
+    `torch.clone(x)` give the same result."""
     if _module_of(call, imports) in _FRAMEWORKS:
         return next(iter(call.args), None), call.args[1:]
     return (call.func.value if isinstance(call.func, ast.Attribute) else None), call.args
@@ -123,7 +125,7 @@ def transfer_in(call: ast.Call, direction: str, imports: Imports) -> Transfer | 
 
 
 def same_array(node: ast.AST, imports: Imports) -> ast.expr | None:
-    """The expression of which `node` is only a slice or another form."""
+    """If `node` is only a slice or another form of an array, returns that array's expression."""
     if isinstance(node, ast.Subscript) and not isinstance(getattr(node.slice, "value", 0), str):
         return node.value
     if isinstance(node, ast.Attribute) and node.attr in ("data", "T"):

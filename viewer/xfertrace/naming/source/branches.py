@@ -1,4 +1,4 @@
-"""Where a source's code may pass to another arm of a branch."""
+"""Finds where one arm of a branch may end and another begin, without parsing the code."""
 
 from collections.abc import Sequence
 
@@ -23,16 +23,18 @@ def _block_ends(texts: Sequence[str], fortran: bool) -> dict[int, int]:
 
 
 def next_arms(texts: Sequence[str], fortran: bool) -> list[int]:
-    """For each token of a file, and for the file's end, the index of the first token from there on
-    that may start another arm. It is the number of tokens where there is none.
+    """Returns, for each token and for the end of the file, the index of the first token from there
+    on that may start another arm of a branch. Where there is none, it is the number of tokens.
 
-    Such a token is a label or a jump that is in no block opened on the way, or the `else` of a
-    block that the way leads out of. Each answer follows from a later token's, so the file is read
-    once, backwards.
+    Imagine scanning forward from the token, and skipping each block that opens on the way. The scan
+    stops at a label, at a jump, or at the `else` of an `if` that encloses the token. Each result
+    follows from that of a later token, so one backward pass gives them all.
     """
     ends = _block_ends(texts, fortran)
-    # An `else` belongs to an enclosing `if` only while the way has been leaving blocks and calls.
-    # Once another statement has begun, it is that statement's. So there is an answer for each case.
+    # An `else` belongs to an enclosing `if` only if the scan has passed nothing but closing
+    # brackets and semicolons. Once another statement has begun, the `else` belongs to that
+    # statement. `leaving` has the results for the first state of the scan, and `in_statement` for
+    # the second.
     leaving = [len(texts)] * (len(texts) + 1)
     in_statement = leaving.copy()
     for index in reversed(range(len(texts))):

@@ -1,4 +1,4 @@
-"""The calls in a source file, and how they stand to each other."""
+"""Finds the calls in a source file, and the statements, functions and branches around them."""
 
 import bisect
 import functools
@@ -42,8 +42,11 @@ def _has_any(numbers: Sequence[int], span: range) -> bool:
 
 
 class Source:
-    """It is asked about each call site in it, so no answer may take a pass over a function that
-    an earlier answer has made."""
+    """One tokenized source file.
+
+    It is queried for every call site, and a function can have thousands. Whatever takes a pass over
+    a function is therefore cached, or the total cost would be quadratic.
+    """
 
     def __init__(self, file: str, content: bytes, macros: Container[str]) -> None:
         """A call of one of `macros` is not read, as the macro may move its arguments."""
@@ -92,12 +95,12 @@ class Source:
         return directive if directive and directive.first_line <= line else None
 
     def _directives_from(self, line: int) -> Iterator[Directive]:
-        """Those that end on that line or after it."""
+        """Yields the directives that end on `line` or later."""
         first = bisect.bisect_left(self._directive_ends, line)
         return (self.directives[index] for index in range(first, len(self.directives)))
 
     def directives_in(self, span: range) -> list[Directive]:
-        """Those that stand just before one of those tokens."""
+        """Returns the directives that come just before one of the tokens in `span`."""
         first, end = (
             bisect.bisect_left(self.directives, index, key=lambda d: self.as_call(d).start)
             for index in (span.start, span.stop)
@@ -105,7 +108,8 @@ class Source:
         return self.directives[first:end]
 
     def as_call(self, directive: Directive) -> Call:
-        """A directive has no tokens. This stands just before those that follow it."""
+        """Returns an empty call that marks where a directive stands among the tokens. The tokenizer
+        skips directives, so they have no tokens of their own."""
         start = bisect.bisect_right(self._lines, directive.last_line)
         return Call("", [], [], start, start - 1)
 
@@ -147,7 +151,7 @@ class Source:
                 return range(start, index)
             if not self.fortran and text == "{":
                 end = closing_bracket(self.tokens, index)
-                # Braces also initialise a constructor's members.
+                # Skip the braces of a constructor's member initialisers, as in `: size{n} {`.
                 if self._text(end + 1) not in (",", "{"):
                     return range(start, end)
         return range(start, len(self.tokens))
@@ -158,7 +162,7 @@ class Source:
         return self._calls[span]
 
     def calls_to(self, function: str, span: range) -> list[Call]:
-        """With the declarations that call it as a constructor."""
+        """Returns the calls of `function` in `span`, including its use as a constructor."""
         if span not in self._calls_by_callee:
             by_callee = self._calls_by_callee[span] = {}
             for call in self.calls_in(span):
@@ -167,7 +171,8 @@ class Source:
         return self._calls_by_callee[span].get(function, [])
 
     def type_before(self, call: Call) -> str:
-        """`Buffer name(arguments)` calls a constructor, and this is then its class."""
+        """Returns the token before a call's name. In a declaration such as `Buffer
+        name(arguments)`, that is the class whose constructor is called."""
         return self._text(call.start - 1)
 
     def _find_calls(self, span: range) -> Iterator[Call]:
@@ -178,11 +183,11 @@ class Source:
             opening = index + 1
             if self._text(opening) == "<":
                 opening = template_end(self.tokens, opening) or opening
-            # As in LOOK_UP(cuMemcpy)(...) and (*pointer)(...).
+            # The name may be in brackets, as in LOOK_UP(cuMemcpy)(...) and (*pointer)(...).
             opening += self._text(opening) == ")"
             if self._text(opening) == "(":
                 end = closing_bracket(self.tokens, opening)
-                # Which arm the compiler saw is not known.
+                # With an `#if` among the arguments, we cannot know which the compiler saw.
                 if self.has_conditional(token.line, self.tokens[end].line):
                     continue
                 arguments = split(self.tokens[opening + 1 : end], (",",))
@@ -207,7 +212,8 @@ class Source:
         return self.tokens[max(start, 0) : name]
 
     def is_assigned(self, variable: str, span: range) -> bool:
-        """Whether it may be given another value, and not only moved along."""
+        """Returns whether `variable` may be pointed at another array within `span`. Adding an
+        offset, as in `p = p + n`, does not count."""
         if variable not in self._assignments:
             uses = self._indices.get(variable, [])
             self._assignments[variable] = [index for index in uses if self._assigns(index)]
@@ -223,7 +229,8 @@ class Source:
         return (after in ("=", "=>") and not is_moved) or is_lent or is_swapped
 
     def before(self, call: Call, function: range) -> range:
-        """The tokens that can run before a call: with a loop ahead of it, those after it too."""
+        """Returns the tokens that may run before `call`. If a loop starts before it, later tokens
+        may too, so the result is the whole function."""
         ahead = range(function.start, call.start)
         loops = (self._indices.get(word, []) for word in ("for", "while", "do"))
         return function if any(_has_any(starts, ahead) for starts in loops) else ahead
@@ -233,5 +240,6 @@ class Source:
         return self._next_arms[call.end + 1]
 
     def are_alternatives(self, one: Call, other: Call) -> bool:
-        """Whether they may be on two arms of a branch. Only such calls can be merged into one."""
+        """Returns whether two calls may be on different arms of a branch, which is what allows a
+        compiler to merge them."""
         return self.next_arm(one) < other.start or self.next_arm(other) < one.start

@@ -1,18 +1,18 @@
-"""From an argument to the variable that it points into."""
+"""Reduces an argument such as `(char*)&grid.rho[i] + n` to the variable that it points into."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from xfertrace.naming.source.tokens import Token, closing_bracket, split, template_end
 
-# These give their first argument, or their object's memory.
+# These return a pointer to the same memory as their first argument.
 _SAME_POINTER = {
     *("static_cast", "reinterpret_cast", "const_cast", "bit_cast", "raw_pointer_cast"),
     *("addressof", "data", "begin", "move", "forward", "c_loc", "loc", "c_devloc"),
 }
 _ACCESSORS = {"data", "get", "begin", "cbegin", "c_str", "front", "back", "data_ptr"}
 _NOT_VARIABLES = {"NULL", "nullptr", "new", "sizeof", "c_null_ptr"}
-# In tokens. Each can cost three levels of recursion.
+# The limit is in tokens. It bounds the recursion, which can go three calls deeper for each token.
 _LONGEST_ARGUMENT = 200
 
 # Whether a variable is a number; None if it is not known.
@@ -21,19 +21,20 @@ IsNumber = Callable[[str], bool | None]
 
 @dataclass(frozen=True)
 class AccessPath:
-    """`root`, then members such as ".rho". `is_address` is set for `&root...`."""
+    """A variable and a chain of its members: `grid.rho` has the root "grid" and the members ".rho".
+    `is_address` is true if the expression takes its address with `&`."""
 
     root: str
     members: str = ""
     is_address: bool = False
-    # An element was taken, so its type is no longer that of `root`.
+    # True if it was subscripted or dereferenced, so that its type is no longer that of `root`.
     is_element: bool = False
 
     def __str__(self) -> str:
         return self.root + self.members
 
     def then(self, members: str) -> "AccessPath":
-        """The path to members of what this one names or points to."""
+        """Appends `members`. If this path is `&grid`, appending "->rho" gives `grid.rho`."""
         if self.is_address and members.startswith("->"):
             members = "." + members[2:]
         return replace(
@@ -116,15 +117,18 @@ def _term(tokens: list[Token], is_number: IsNumber, fortran: bool) -> AccessPath
 def variable_in(
     tokens: list[Token], is_number: IsNumber, fortran: bool = False
 ) -> AccessPath | None:
-    """Without casts, offsets and subscripts. None unless one variable is certain."""
+    """Returns the variable in an expression, without casts, offsets and subscripts. Returns None
+    unless exactly one variable can be meant."""
     if len(tokens) > _LONGEST_ARGUMENT:
         return None
     first, *rest = (_term(term, is_number, fortran) for term in split(tokens, ("+", "-")))
-    # Fortran's sum of arrays is a temporary. Only an address in an integer has an offset.
+    # In Fortran, a sum of arrays is a temporary array and not an offset into one. A sum is an
+    # offset only if it starts with an integer, which then holds an address.
     if fortran and rest:
         return first if first and is_number(first.root) else None
-    # In a sum the pointer comes first by custom, and a CUdeviceptr is known by nothing else. A
-    # later term wins only if it is surely a pointer, which a member or an element is not.
+    # By custom the pointer comes first in a sum. A CUdeviceptr is an integer, so its position is
+    # the only way to recognise it. A later term is chosen only if it is surely a pointer, and the
+    # type of a member or an element is not known here.
     later = [path for path in rest if path and is_number(path.root) is False]
     sure = [path for path in later if not path.members and not path.is_element]
     if sure:

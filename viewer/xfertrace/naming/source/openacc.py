@@ -16,7 +16,7 @@ _MOTIONS = {
     **dict.fromkeys(("create", "present", "delete", "no_create", "deviceptr"), 0),
     **dict.fromkeys(("attach", "detach", "use_device", "device_resident", "link"), 0),
 }
-# By first word, as in `Directive.Construct`.
+# Maps a directive's first word to its `Directive.Construct` in trace.proto.
 _CONSTRUCTS = {
     **dict.fromkeys(("enter", "exit", "declare"), "ENTER_OR_EXIT"),
     **dict.fromkeys(("data", "host_data"), "DATA"),

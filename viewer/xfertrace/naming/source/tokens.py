@@ -46,7 +46,7 @@ def conditional_lines(lines: list[str]) -> list[int]:
 
 
 def macros_in(text: str) -> set[str]:
-    """Those that take arguments."""
+    """Returns the names of the function-like macros that `text` defines."""
     return set(re.findall(r"^[ \t]*#[ \t]*define[ \t]+(\w+)\(", text, re.MULTILINE))
 
 
@@ -55,7 +55,8 @@ def includes_in(text: str) -> list[str]:
 
 
 def tokenize(text: str, fortran: bool) -> list[Token]:
-    """Without comments and preprocessor lines. Fortran is in lower case, as its DWARF is."""
+    """Returns the tokens, without comments and preprocessor lines. Fortran is put in lower case,
+    because that is how its names appear in DWARF."""
     tokens, line = [], 1
     for match in (_FORTRAN if fortran else _C).finditer(text.lower() if fortran else text):
         if match["skip"] is None:
@@ -79,7 +80,8 @@ def closing_bracket(tokens: list[Token], opening: int) -> int:
 
 
 def template_end(tokens: list[Token], start: int) -> int | None:
-    """The index after the template arguments at `start`, if that is what they are."""
+    """If template arguments begin at `start` and a call's bracket follows them, returns the index
+    of that bracket. Otherwise returns None, as the `<` may be a comparison."""
     depth = 0
     for index in range(start, len(tokens)):
         token = tokens[index]
@@ -93,7 +95,7 @@ def template_end(tokens: list[Token], start: int) -> int | None:
 
 
 def split(tokens: list[Token], separators: tuple[str, ...]) -> list[list[Token]]:
-    """At the separators outside all brackets."""
+    """Splits the tokens at each separator that is outside all brackets."""
     parts: list[list[Token]] = [[]]
     index = 0
     while index < len(tokens):
