@@ -42,7 +42,7 @@ FEW = ("report", "perfetto", "view")
 class Shape:
     n: int
     about: str
-    # Those that it runs unless told otherwise.
+    # The commands that are measured by default.
     commands: tuple[str, ...] = tuple(COMMANDS)
 
 

@@ -63,7 +63,7 @@ def record(directory, copies):
     trace = directory / str(copies)
     env = {"XFERTRACE_OUTPUT": str(trace), "LD_PRELOAD": str(recorder_library())}
     measure([BIN / "storm", copies], env)
-    # So that the disk is not still busy with it.
+    # Flush the trace first, so that the disk is not still busy with it during the measurement.
     os.sync()
     megabytes = sum(file.stat().st_size for file in trace.glob("*.xft")) / 1e6
     return trace, f"{copies:,} copies ({megabytes:,.1f} MB)"
@@ -126,7 +126,7 @@ def main(copies=10_000_000):
         traces = {n: record(Path(name), n) for n in (SMALL, copies // 10, copies)}
         for trace, about in (traces[SMALL], traces[copies // 10]):
             show(f"report, {about}", [first_report(trace) for _ in range(ROUNDS)])
-        # In turns, as a shared machine's speed drifts.
+        # The measurements alternate, because a shared machine's speed drifts.
         trace, about = traces[copies]
         turns = [(measure([BIN / "storm", copies]), first_report(trace)) for _ in range(ROUNDS)]
         untraced = show(f"untraced storm, {copies:,} copies", [storm for storm, _ in turns])
@@ -140,7 +140,7 @@ def main(copies=10_000_000):
         trace, about = record(Path(name), 2 * copies)
         capped = [first_report(trace, CAP_MIB) for _ in range(ROUNDS)]
         show(f"report, {about}, within {CAP_MIB} MiB", capped)
-        # Last, as a child's peak memory starts from its parent's.
+        # This runs last, because a child's peak memory starts from that of its parent.
         library_writer(traces[copies // 10][0], copies // 10)
 
 

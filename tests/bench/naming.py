@@ -16,7 +16,7 @@ from bench.long_traces import viewer
 from support.generated import SHAPES
 
 MOST_GROWTH, MOST_SECONDS, MOST_MIB = 12, 10, 1024
-# These need no line of source for each, so programs have more of them.
+# These shapes need no source line for each item, so real programs have more of them.
 MANY = ("namesakes", "stacks", "searches", "labels", "runs")
 # How many traces each command takes.
 TRACES = {"report": 1, "diff": 2}

@@ -49,7 +49,7 @@ def reports(traces):
 
 
 def changed(report, **changes):
-    """With other values in its first row."""
+    """Returns the report with some values of its first row replaced."""
     rows = [dataclasses.replace(report.arrays[0], **changes), *report.arrays[1:]]
     return dataclasses.replace(report, arrays=rows, totals=totals_of(rows))
 

@@ -56,7 +56,7 @@ def report(build):
 
 
 def matches(before, after):
-    """By the sizes of each side's arrays."""
+    """Returns the diff's matches, with each array identified by the size of one copy."""
 
     def sizes(rows):
         return tuple(sorted(row.bytes // row.copies for row in rows))

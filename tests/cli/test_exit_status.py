@@ -1,4 +1,4 @@
-"""Any trouble of a command is one line and status 2, and no ending leaves files behind."""
+"""Any error in a command gives one line and status 2, and no way of ending leaves files behind."""
 
 import os
 import resource
@@ -58,7 +58,7 @@ def place(tmp_path):
 
 
 def with_patch(patch):
-    """The command line, after these statements."""
+    """Returns a command that runs these Python statements and then xfertrace's command line."""
     return sys.executable, "-c", f"{patch}\nfrom xfertrace.entry_point import main; main()"
 
 

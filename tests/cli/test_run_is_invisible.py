@@ -145,7 +145,7 @@ def on_terminal(*command, columns=100, env=None):
 
 
 def read_until(terminal, text):
-    """Returns what came before it."""
+    """Reads until `text` appears, and returns what came before it."""
     seen = b""
     while not seen.endswith(text.encode()):
         seen += terminal.read(1)

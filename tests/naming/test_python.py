@@ -111,7 +111,7 @@ def test_a_python_that_is_linked_but_not_started_is_not_mentioned(tmp_path):
 def test_syntax_that_is_too_new_for_the_viewer_gives_lines_and_the_reason(tmp_path):
     script = tmp_path / "newer.py"
     script.write_text("lazy import torch\nbatch = torch.Tensor(1000)\nbatch.cuda()\n$")
-    # No Python parses the last line. This runs the rest as one that knew it all would.
+    # No Python can parse the last line. Running the rest imitates a newer Python that could.
     text = script.read_text().removeprefix("lazy ").removesuffix("$")
     program = f"exec(compile({text!r}, {str(script)!r}, 'exec'))"
     os.utime(script, (0, 0))
@@ -119,7 +119,7 @@ def test_syntax_that_is_too_new_for_the_viewer_gives_lines_and_the_reason(tmp_pa
     report = recording.report()
     assert [row["name"] for row in report["arrays"]] == ["<module> (newer.py:3)"]
     assert warns(report, f"cannot parse {script}, so it gives lines but no names")
-    # As to a viewer that can parse it. The side file must not stand in the way.
+    # This imitates a viewer that can parse the script. The side file must not block the names.
     script.write_text(text)
     os.utime(script, (0, 0))
     assert [row["name"] for row in recording.report()["arrays"]] == ["batch"]

@@ -1,4 +1,4 @@
-"""A real trace with absurd values, most of which the decoder must take as possible."""
+"""Gives a real trace extreme values, most of which the decoder must still accept."""
 
 from collections import Counter
 

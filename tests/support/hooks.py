@@ -32,7 +32,8 @@ def cuda_variants():
 
 
 def _answers_to_nulls(api, env):
-    """A driver may crash by itself. That is its answer, and the rest go to a new process."""
+    """Makes the calls in a child process. If the driver crashes on one, that counts as its result,
+    and the remaining calls are made in a new process."""
     # The first two would end the context that the other calls need. No loader exports the third.
     left_out = ("cuCtxDestroy", "cuDevicePrimaryCtxRe", "clCreateCommandQueueWithPropertiesKHR")
     names = sorted(name for name in hooked_symbols(api) if not name.startswith(left_out))

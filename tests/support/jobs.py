@@ -15,7 +15,7 @@ APP = shlex.join(map(str, ONCE))
 
 
 def jobs_in(directory):
-    """The ranks of each, the oldest job first."""
+    """Returns the ranks of each job, the oldest job first."""
     jobs = {}
     for file in select([directory], "all").files:
         jobs.setdefault(file.job, []).append(file.rank)
@@ -34,7 +34,7 @@ def start_node(directory, variables, ranks, *arguments, env=None):
 
 
 def type_at_prompt(directory, *lines, env=None):
-    """Into an interactive bash on a terminal of its own."""
+    """Types commands into an interactive bash that has a terminal of its own."""
     keyboard, terminal = pty.openpty()
     os.write(keyboard, "\n".join([*lines, "exit\n"]).encode())
     own = STAND_IN | {"XFERTRACE_OUTPUT": directory, "HISTFILE": ""} | (env or {})

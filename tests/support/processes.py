@@ -1,4 +1,4 @@
-"""Programs that live, die or meet trouble, and watching them while they run."""
+"""Starts programs that run on, die or meet errors, and watches them while they run."""
 
 import contextlib
 import os
@@ -30,7 +30,7 @@ def live(directory, scenario, **options):
 
 @contextlib.contextmanager
 def running(directory, *command, env=None):
-    """Killed at the end, if it is still there."""
+    """Starts a process, and kills it when the block ends if it is still running."""
     settings = {"LD_PRELOAD": recorder_library(), "XFERTRACE_OUTPUT": directory} | (env or {})
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     environment = os.environ | {name: str(value) for name, value in settings.items()}
@@ -43,7 +43,7 @@ def running(directory, *command, env=None):
 
 @contextlib.contextmanager
 def started(*command, env=None, preexec_fn=None, **options):
-    """In a session of its own, whose leader's process group is killed at the end."""
+    """Starts a process in a session of its own, and kills its process group when the block ends."""
 
     def prepare():
         # The tests themselves may be a background job, or run under nohup.

@@ -121,7 +121,7 @@ def our_rows(path):
 
 
 def assert_rows_agree(ours, official):
-    """Ours also have the columns that tie rows together."""
+    """Our decoder's tables also have columns that tie rows together, which the schema does not."""
     assert ours.keys() == official.keys()
     for name, rows in official.items():
         assert [{key: row[key] for key in rows[0]} for row in ours[name]] == rows, name

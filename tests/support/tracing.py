@@ -27,7 +27,7 @@ STAND_IN = {
 
 
 def environment_with(env):
-    """It has none of the caller's own xfertrace settings."""
+    """Returns an environment for a child process, without the caller's own xfertrace settings."""
     clean = {k: v for k, v in os.environ.items() if not k.startswith("XFERTRACE_")}
     clean["XFERTRACE_CACHE"] = os.environ.get("XFERTRACE_CACHE", "off")
     return clean | {name: str(value) for name, value in (env or {}).items()}
@@ -73,7 +73,7 @@ class Recording:
             return database.rows(query)
 
     def copies(self):
-        """By their bytes."""
+        """Returns the rows keyed by their size in bytes."""
         return {row["bytes"]: row for row in self.rows("FROM copies")}
 
     def sizes(self):

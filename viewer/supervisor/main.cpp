@@ -31,7 +31,7 @@ Words python_command(const Words& arguments) {
   return command;
 }
 
-// Signals wait while Python makes the plan, and the program gets them as it starts.
+// Signals stay blocked while Python makes the plan, and are passed to the program as it starts.
 int run(const Words& arguments, const Inheritance& inheritance) {
   std::array<int, 2> ends{};
   checked(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe");

@@ -16,6 +16,7 @@ struct Plan {
   Words report;
   // Directories to remove once the program has ended.
   Words scratch;
+  // The path of the program that witness.cpp builds.
   std::string witness;
   // A Python script that has started the supervisor, and passes its own signals on to it.
   pid_t caller = 0;

@@ -58,7 +58,7 @@ void close_inherited_descriptors(int kept) {
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
     const int number = std::stoi(entry.path().filename());
-    // Our own all have this flag, and one that came through exec cannot have it.
+    // All of our own descriptors are close-on-exec, and one that survived an exec cannot be.
     if (number != kept && (fcntl(number, F_GETFD) & FD_CLOEXEC) == 0) close(number);
   }
   occupy_standard_descriptors();

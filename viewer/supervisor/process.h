@@ -12,7 +12,7 @@ namespace xfertrace::supervisor {
 
 using Words = std::vector<std::string>;
 
-// The exit status for any trouble of xfertrace's own.
+// The exit status for any error in xfertrace itself.
 inline constexpr int kErrorStatus = 2;
 
 // A set of signals as the kernel has it. glibc's functions would leave out the two that it uses.
@@ -23,7 +23,8 @@ constexpr SignalSet only(int signal) { return SignalSet{1} << (signal - 1); }
 // Returns the set that was blocked before.
 SignalSet set_blocked(SignalSet blocked);
 
-// What the supervisor's caller gave it, and the supervisor has to change for itself.
+// The signal state that the supervisor inherited. It has to change that state for its own work, and
+// restores it for the traced program.
 class Inheritance {
  public:
   // From here on all signals are blocked, and so wait until they can be passed on.
@@ -46,7 +47,8 @@ void close_inherited_descriptors(int kept);
 // Throws if the result of a system call is negative.
 int checked(int result, const char* what);
 
-// Returns the child's pid. The child gets `on_orphaning` if the supervisor is killed.
+// Runs `body` in a new process, and returns its pid. The child gets the signal `on_orphaning` if
+// the supervisor dies.
 pid_t start_child(int on_orphaning, const std::function<void()>& body);
 
 // Returns only if it fails, with errno set. Like a shell, it searches PATH, and gives a script that
@@ -66,7 +68,7 @@ Words split_words(const std::string& text);
 inline constexpr const char* kMessagePrefix = "xfertrace: ";
 void say(const std::string& message);
 
-// Has this signal's default effect on the supervisor, although it blocks all signals.
+// Lets a signal have its default effect on the supervisor, which otherwise blocks all signals.
 void take_default_action(int signal);
 
 // Exits, or dies by a signal, as the child with this status from waitpid did.

@@ -17,7 +17,7 @@
 namespace xfertrace::supervisor {
 namespace {
 
-// As a shell's.
+// The statuses that a shell gives for a command that it cannot run.
 constexpr int kNotExecutable = 126;
 constexpr int kNotFound = 127;
 
@@ -34,7 +34,8 @@ int explain_failure(const Plan& plan) {
   return error == ENOENT ? kNotFound : kNotExecutable;
 }
 
-// The program's process waits before exec until the witnesses are there.
+// The traced program's process. It waits before exec until `start` is called, so that the witnesses
+// of signal_relay.h are running first.
 class Program {
  public:
   Program(const Plan& plan, const Inheritance& inheritance) {
@@ -74,7 +75,8 @@ class Program {
 // Whatever becomes of the report, the caller gets the program's status.
 void report(Words command, int status, SignalRelay& relay) {
   command.push_back(std::to_string(WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status)));
-  // The viewer asks its standard descriptors for the terminal's width, and has no other of them.
+  // The viewer gets the terminal's width from its standard descriptors, and the supervisor has
+  // closed all of them but standard error.
   dup2(STDERR_FILENO, STDOUT_FILENO);
   try {
     const Viewer viewer(command, ~kForReport);

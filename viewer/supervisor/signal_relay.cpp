@@ -22,8 +22,8 @@ namespace {
 
 using std::chrono::milliseconds;
 
-// How long a sender that goes through a job's processes may take from the supervisor to a witness,
-// or the other way. A signal for the supervisor alone is late by this much.
+// A batch system may signal a job's processes one by one. This is how far apart the supervisor and
+// a witness may get that signal. A signal for the supervisor alone is delayed by this much.
 constexpr milliseconds kSenderTime{200};
 // A witness that takes longer than this to answer has been stopped.
 constexpr milliseconds kWitnessTime{2000};
@@ -51,8 +51,9 @@ void kill_and_reap(pid_t child) {
   waitpid(child, nullptr, 0);
 }
 
-// Without xfertrace the program would have led the supervisor's process group, and so its call of
-// setpgid, which `timeout` makes for one, would have left it where it was.
+// Whether the program has left a process group that it would have stayed in without xfertrace. It
+// would then have led the group itself, and a call of setpgid, such as `timeout` makes, would have
+// changed nothing.
 bool misses_group_signals(pid_t child) {
   return getpgrp() == getpid() && getpgid(child) != getpid();
 }
@@ -143,8 +144,9 @@ void SignalRelay::receive() {
   }
 }
 
-// Real-time signals are counted. The others merge while they are pending, so one report stands for
-// all that are waiting here: `timeout` signals its child, and then at once the whole group.
+// Drops the signals that the witness got too. Real-time signals are queued, so each needs its own
+// report. Other signals merge while they are pending, so one report covers all of that number. For
+// example, `timeout` signals its child, and then at once the whole group.
 void SignalRelay::drop_witnessed(Witness& witness) {
   SignalSet merged = 0;
   std::erase_if(arrivals_, [&](const Arrival& arrival) {
@@ -192,8 +194,8 @@ void SignalRelay::relay(pid_t child) {
   for (; is_due(); arrivals_.pop_front()) deliver(arrivals_.front().signal, child);
 }
 
-// What the child sent to its parent is still due. What was meant for it must not reach the next
-// one.
+// Once the child has ended, the signals that it sent to its parent must still be delivered. Those
+// that were meant for the child are dropped, or they would reach the report's process.
 void SignalRelay::settle_after_end(pid_t child) {
   receive();
   std::erase_if(arrivals_, [child](const Arrival& arrival) {

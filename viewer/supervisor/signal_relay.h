@@ -81,8 +81,8 @@ class SignalRelay {
   pid_t only_sender_;
   pid_t waker_ = 0;
   std::deque<Arrival> arrivals_;
-  // The second gets only what is sent to every process of the job. It takes the first one's place
-  // if the program moves to a process group of its own.
+  // The witness outside the process group gets only signals that are sent to every process of the
+  // job. It is consulted instead of the other if the program moves to a group of its own.
   std::optional<Witness> in_group_;
   std::optional<Witness> outside_group_;
 };

@@ -81,7 +81,8 @@ int Viewer::conclude(int status) const {
   }
   remove_scratch(split_words(content_of(scratch_list_)));
   if (WIFSIGNALED(status) && WTERMSIG(status) == SIGPIPE && is_ignored(SIGPIPE)) {
-    // Whoever ignores this signal expects an error instead, and Python cannot know that they do.
+    // A caller that ignores SIGPIPE expects an error instead. Python cannot tell that it was
+    // ignored, because it ignores the signal itself from its start.
     say(std::string("cannot write: ") + std::strerror(EPIPE));
     return W_EXITCODE(kErrorStatus, 0);
   }

@@ -25,7 +25,8 @@ class Viewer {
   pid_t pid_;
 };
 
-// The last goes first. A path that ends in a slash is removed only if it is an empty directory.
+// Removes the paths in reverse order. One that ends in a slash is removed only if it is an empty
+// directory.
 void remove_scratch(const Words& paths);
 
 }  // namespace xfertrace::supervisor

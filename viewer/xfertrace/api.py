@@ -43,7 +43,8 @@ class Trace:
 
 
 class Diff(model.Diff):
-    """It has the keys of `xfertrace diff --json` as attributes, and prints as the command does."""
+    """The comparison of two runs. It has the keys of `xfertrace diff --json` as attributes, and
+    prints as the command does."""
 
     def __repr__(self) -> str:
         out = io.StringIO()

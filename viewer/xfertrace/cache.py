@@ -1,7 +1,8 @@
-"""What an earlier command worked out for the same traces. Losing any of it only costs time.
+"""A cache on disk of what earlier commands computed. Losing any of it only costs time.
 
-An entry is a directory, named by a digest of the traces' bytes, the options and this build. Its
-manifest has a checksum of each file, and the state of the other files that went into it.
+An entry is a directory, named by a digest of the traces' bytes, the options and this build of
+xfertrace. Its manifest has a checksum of each of its files, to detect damage. It also has the size
+and times of other files that the result depends on, such as sources, to detect changes.
 """
 
 import contextlib
@@ -25,7 +26,7 @@ _LEAST_BYTES = 256 << 10
 _LARGE_BYTES = 16 << 20
 _SECONDS_BETWEEN_PRUNINGS = 60
 _MANIFEST, _DATA, _PRUNED = "manifest.json", "data", ".pruned"
-# The variable may name a directory that holds other things, and only these are ours to delete.
+# XFERTRACE_CACHE may name a directory that holds other files. Only names of this form are deleted.
 _OURS = re.compile(r"[0-9a-f]{64}(\.draft-\w+)?")
 
 
@@ -53,7 +54,8 @@ def _state(path: str) -> list[int] | None:
 
 @functools.cache
 def _build() -> list[object]:
-    """A version number would miss an edited checkout."""
+    """Identifies this build by the state of its files, as a version number would not change when a
+    checkout is edited."""
     files = (path for directory in xfertrace.__path__ for path in Path(directory).rglob("*"))
     names = sorted(str(path) for path in files if path.suffix in (".py", ".sql", ".so"))
     return [(name, _state(name)) for name in names]
@@ -87,7 +89,8 @@ def _size(directory: Path) -> int:
 
 
 def _prune(root: Path, added_bytes: int) -> None:
-    """Deletes the entries that were used longest ago. A job of many ranks looks only once."""
+    """Deletes the least recently used entries until the cache fits its limit. A job adds an entry
+    for each rank, so after a small addition this runs at most once a minute."""
     mark, now = root / _PRUNED, time.time()
     is_recent = mark.exists() and 0 <= now - mark.stat().st_mtime < _SECONDS_BETWEEN_PRUNINGS
     if is_recent and added_bytes < _LARGE_BYTES:
@@ -107,11 +110,14 @@ def _prune(root: Path, added_bytes: int) -> None:
 
 
 class Entry:
-    """Make it before reading the traces: a trace that grows meanwhile then never matches again.
+    """One cached result.
 
-    `options` is whatever else the result depends on, such as the traces' paths if it names them,
-    and their snapshots. Its repr must tell it from other options. Another entry stands for its
-    traces, which are then not read again.
+    Create the entry before reading the traces. If a trace grows in between, the result is then
+    stored under a digest that the trace will never have again.
+
+    `options` is whatever else the result depends on, such as the traces' snapshots, or their paths
+    if the result names them. Different options must have different reprs. Pass another entry as
+    `traces` to reuse its checksums rather than read the traces again.
     """
 
     def __init__(self, kind: str, traces: "Sequence[Path] | Entry", options: object = None) -> None:
@@ -119,7 +125,8 @@ class Entry:
         self._checksums: list[str] | None = None
         if root := _root():
             with contextlib.suppress(OSError):
-                # Writes through a mapping need not change a file's size or its times.
+                # The content is hashed because the recorder writes through a mapping, which need
+                # not change the file's size or its times.
                 known = traces._checksums if isinstance(traces, Entry) else map(_checksum, traces)
                 if known is not None:
                     self._checksums = list(known)
@@ -132,13 +139,15 @@ class Entry:
         return None
 
     def store(self, data: bytes, depends_on: Iterable[Path] = ()) -> None:
-        """It is void once one of those files changes, appears or goes."""
+        """Stores `data`, which stays valid until a file of `depends_on` changes, appears or is
+        removed."""
         with contextlib.suppress(OSError), contextlib.ExitStack() as held:
             self._make(held, lambda draft: (draft / _DATA).write_bytes(data), depends_on)
 
     @contextlib.contextmanager
     def files(self, fill: Callable[[Path], object]) -> Iterator[Path]:
-        """A directory as `fill` leaves an empty one: the cache's, or else a temporary one."""
+        """Yields the entry's directory, after calling `fill` to write its files if it is not cached
+        yet. If the cache cannot be used, a temporary directory is filled instead."""
         with contextlib.ExitStack() as held:
             try:
                 try:

@@ -10,7 +10,7 @@ from xfertrace import imports
 from xfertrace.errors import DeliberateExit
 from xfertrace.exit_status import run_and_exit
 
-# Each is the function of its name, in the module of its name in commands/.
+# Each command is the function of that name in commands/NAME.py, and has these options for Typer.
 _COMMANDS: dict[str, dict[str, Any]] = {
     # What follows the program's name is the program's, even without "--".
     "run": {"context_settings": {"allow_interspersed_args": False}},
@@ -63,7 +63,7 @@ def _add_commands(names: Iterable[str]) -> None:
 
 
 def __getattr__(name: str) -> typer.Typer:
-    """`app` has every command, and only those who ask for it pay for their imports."""
+    """Provides `app`, with every command. It is built on demand, as importing them all is slow."""
     if name != "app":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     _add_commands(_COMMANDS)
@@ -73,11 +73,12 @@ def __getattr__(name: str) -> typer.Typer:
 def dispatch() -> None:
     """Runs the command that `sys.argv` names, and lets any error through."""
     imports.decline_unused()
-    # Modules stay to the end, so searching them for garbage would only slow the start and the exit.
+    # Imported modules live until the exit, so collecting garbage among them would only waste time.
     gc.disable()
-    # Rows stay too, and with Python's own threshold a report of many spends a quarter on that.
+    # A report's rows are long-lived too. With Python's default threshold, a report with many rows
+    # spends a quarter of its time in the collector.
     gc.set_threshold(100_000)
-    # Only the one that is asked for, as the others' imports would slow its start.
+    # Import only the command that was asked for, as the others would slow its start.
     _add_commands([name for name in _COMMANDS if [name] == sys.argv[1:2]] or _COMMANDS)
     gc.freeze()
     gc.enable()

@@ -4,7 +4,8 @@ from collections.abc import Hashable, Iterable, Sequence
 
 
 def first_of_each_component(keys: Sequence[Iterable[Hashable]]) -> list[int]:
-    """For each item, given by its keys, the first item that a chain of shared keys leads to."""
+    """Returns, for each item, the lowest index in its component. `keys` lists each item's keys, and
+    two items are connected if they share one."""
     parents = list(range(len(keys)))
 
     def root(index: int) -> int:

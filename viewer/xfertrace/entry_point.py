@@ -4,7 +4,7 @@ from xfertrace.exit_status import run_and_exit
 
 
 def _dispatch() -> None:
-    # Imported here, so that a failure to import is reported like any other trouble.
+    # Imported here, so that a failure to import is reported like any other error.
     from xfertrace import cli
 
     cli.dispatch()

@@ -12,8 +12,9 @@ class ResourceError(XfertraceError):
 
 
 class DeliberateExit(SystemExit):
-    """A status that means something to the caller: a gate's verdict, or the traced program's own.
-    Libraries exit with 1 for troubles of all kinds, and the command line turns that into 2."""
+    """An exit whose status must reach the caller: the result of diff's gate, or the traced
+    program's own. Any other failing exit becomes status 2, because libraries use 1 for errors of
+    all kinds."""
 
 
 NO_MEMORY = "there is not enough memory"

@@ -1,4 +1,4 @@
-"""How a command ends. Any trouble is one line and status 2, as status 1 means a failed gate.
+"""How a command ends. Any error gives one line and status 2, because 1 means a failed diff gate.
 
 Imports fail too when memory is short, so this module needs only the standard library.
 """
@@ -58,8 +58,9 @@ def _print_error(error: BaseException) -> None:
 
 
 def _abandon(error: BaseException | None) -> None:
-    """For an error that no caller can catch. The command would wait for ever for the thread that
-    died of it, or go on without the work of a callback."""
+    """Cleans up, reports the error and ends the process at once. This is needed for errors in
+    threads and callbacks, which no caller can catch: the command would wait for ever for the dead
+    thread, or go on without the callback's work."""
     try:
         interruption.undo_all()
         if error:
@@ -88,7 +89,8 @@ def _status_of(command: Callable[[], object]) -> int:
 
 
 def run_and_exit(command: Callable[[], object], owns_process: bool) -> NoReturn:
-    """Unless it `owns_process`, trouble ends it by SystemExit, which a calling script can catch."""
+    """Runs the command and exits with its status. If `owns_process` is false, an error raises
+    SystemExit, which a calling script can catch, instead of ending the process at once."""
     global _is_own_process
     _is_own_process = owns_process
     callers_streams = sys.stdout, sys.stderr
@@ -103,7 +105,7 @@ def run_and_exit(command: Callable[[], object], owns_process: bool) -> NoReturn:
         status = _status_of(command)
         sys.stdout.flush()
     except BrokenPipeError:
-        # The reader has left, as under `| head`, and other tools then end in this way.
+        # The reader has closed the pipe, as `| head` does. Die by SIGPIPE, as other Unix tools do.
         interruption.die_by(signal.SIGPIPE)
     except Exception as error:
         with contextlib.suppress(OSError):

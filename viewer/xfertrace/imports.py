@@ -7,7 +7,8 @@ _UNUSED = ("numpy", "pandas")
 
 
 def decline_unused() -> None:
-    # An Arrow that has found NumPy would take the entry for pandas itself, and fail.
+    # It is too late once NumPy is loaded: Arrow would then mistake the None below for the pandas
+    # module, and fail.
     if sys.modules.get("numpy"):
         return
     for name in _UNUSED:
@@ -16,7 +17,7 @@ def decline_unused() -> None:
 
 
 def allow_all() -> None:
-    """For Dask, which takes any entry of `sys.modules` for a module."""
+    """Undoes `decline_unused`, because Dask expects every entry of `sys.modules` to be a module."""
     for name in _UNUSED:
         if sys.modules.get(name) is None:
             sys.modules.pop(name, None)

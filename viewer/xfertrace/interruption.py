@@ -31,7 +31,8 @@ _state = _State()
 
 
 def die_by(number: int) -> NoReturn:
-    """A shell stops its script only if the command has died by the signal."""
+    """Ends the process by a signal rather than with a status. A shell aborts its script on Ctrl+C
+    only if the command died by that signal."""
     with contextlib.suppress(OSError):
         signal.signal(number, signal.SIG_DFL)
     os.kill(os.getpid(), number)
@@ -39,7 +40,8 @@ def die_by(number: int) -> NoReturn:
 
 
 def undo_all() -> None:
-    """For a process that is about to end. No other thread can register anything afterwards."""
+    """Runs all registered clean-ups, for a process that is about to end. The lock is never
+    released, so that no other thread can register one afterwards."""
     _lock.acquire()
     # This postpones any further signal for good.
     _state.depth += 1
@@ -61,7 +63,8 @@ def _on_signal(number: int, _frame: object = None) -> None:
 
 
 def install_handlers() -> None:
-    """A signal that is ignored, as under nohup, stays so."""
+    """Installs the handlers, except for signals that are ignored (as under nohup) or handled
+    already."""
     for number in SIGNALS:
         if signal.getsignal(number) in (signal.SIG_DFL, signal.default_int_handler):
             signal.signal(number, _on_signal)
@@ -76,7 +79,8 @@ def remove_handlers() -> None:
 
 @contextlib.contextmanager
 def postponed() -> Iterator[None]:
-    """For a few quick steps that an interruption must not come between."""
+    """Defers interruptions until the block ends. Use it for a few quick steps that
+    belong together."""
     with _lock:
         _state.depth += 1
         try:
@@ -105,7 +109,8 @@ def undoing(action: Callable[[], object]) -> Iterator[None]:
 
 @contextlib.contextmanager
 def expected() -> Iterator[None]:
-    """For a server, which has no other way to end: an interruption is then a success."""
+    """Makes an interruption in this block exit with status 0, since that is how a server is
+    stopped."""
     _state.is_expected = True
     try:
         with contextlib.suppress(KeyboardInterrupt):

@@ -27,7 +27,8 @@ def _span(start: int, shape: Sequence[int], strides: Sequence[int], item: int) -
 
 
 def _memory_of(array: Any) -> tuple[int, int]:
-    """The address and size of its memory, or its OpenCL handle and 1."""
+    """Returns the address and size of an array's memory. For an OpenCL buffer it returns the handle
+    and 1."""
     if hasattr(array, "data_ptr"):
         item = array.element_size()
         return _span(array.data_ptr(), array.shape, [item * s for s in array.stride()], item)
@@ -50,7 +51,8 @@ def label(array: _Array, name: str) -> _Array:
     if recorder := _recorder():
         address, size = _memory_of(array)
         recorder(address, size, name.encode(errors="surrogateescape"))
-        # A pyopencl buffer takes no weak reference. Its release ends the label.
+        # A pyopencl buffer cannot be weakly referenced. The recorder ends its label when the buffer
+        # is released.
         with contextlib.suppress(TypeError):
             weakref.finalize(array, recorder, address, size, None)
     return array

@@ -1,6 +1,6 @@
-"""Handing a program to the supervisor, which runs it and then the report.
+"""Hands the program of `xfertrace run` to the native supervisor, which runs it and then the report.
 
-viewer/supervisor/plan.h describes the plan's items.
+The plan says what to run, and with which variables. viewer/supervisor/plan.h describes its items.
 """
 
 import os
@@ -17,14 +17,16 @@ from xfertrace.installation import supervisor_program, witness_program
 from xfertrace.run_environment import exit_as, run_to_end
 from xfertrace.text import printable
 
-# The report must import what this process does, and `-m` would search the working directory first.
+# The report must import the same modules as this process. `python -m` is not used, because it would
+# search the working directory first.
 _VIEWER = "import sys; sys.path[:] = {!a}; from xfertrace.entry_point import main; main()"
 # Python sets LC_CTYPE to one of these when it starts in the C locale (PEP 538).
 _COERCED_LOCALES = ("C.UTF-8", "C.utf8", "UTF-8")
 
 
 def _shell_variables(program: str) -> Iterator[tuple[str, str]]:
-    """A shell sets `_` to the path of the command that it starts."""
+    """A shell sets `_` to the path of the command that it starts. If that was xfertrace, this
+    yields the value that the program would have had without it."""
     started = os.environ.get("_", "")
     if Path(started).name == "xfertrace" or started == sys.executable:
         yield "_", shutil.which(program) or program
@@ -44,7 +46,8 @@ def _restore_locale() -> None:
 
 def _become(command: Sequence[str]) -> NoReturn:
     _restore_locale()
-    # Python has ignored these, and it is no longer known whether its caller had.
+    # Python ignores these signals from its start, so whether its caller did is no longer known. The
+    # default is the likelier state.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     os.execv(command[0], list(command))
@@ -56,8 +59,9 @@ def carry_out(
     report: Sequence[str] | None,
     scratch: Path | None,
 ) -> NoReturn:
-    """`report` is the arguments of the xfertrace command to run afterwards. The supervisor takes
-    over the directory `scratch`, which is why this process ends without unwinding."""
+    """Has the supervisor run `command`. `report` has the arguments of the xfertrace command to run
+    afterwards. The supervisor removes the directory `scratch` when the program has ended, so this
+    process hands over without running its own clean-ups."""
     settings = {**dict(_shell_variables(command[0])), **variables}
     reporter = [sys.executable, "-c", _VIEWER.format(sys.path), *report] if report else []
     plan = [

@@ -27,12 +27,12 @@ class Step:
         self.done += amount
 
 
-# The outermost first.
+# The steps in progress, outermost first.
 _steps: list[Step] = []
 
 
 def _is_watched() -> bool:
-    # A worker shares its parent's terminal, and leaves it to the parent.
+    # A worker shares its parent's terminal, so only the parent draws bars.
     workers = sys.modules.get("multiprocessing")
     is_worker = threading.current_thread() is not threading.main_thread() or (
         workers and workers.parent_process()
@@ -83,7 +83,8 @@ def _drawing() -> Iterator[None]:
 
     def erase() -> None:
         has_ended.set()
-        # A signal's handler may have interrupted an import that the thread is waiting for.
+        # The wait has a limit because this can run in a signal handler. That may have interrupted
+        # an import which the drawing thread is waiting for.
         thread.join(_ERASING_SECONDS)
 
     thread = threading.Thread(target=draw, daemon=True)

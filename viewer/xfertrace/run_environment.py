@@ -21,8 +21,9 @@ _PASSED_ON = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 
 @contextlib.contextmanager
 def preloadable_directory() -> Iterator[Path | None]:
-    """A temporary directory with links to the libraries, if LD_PRELOAD cannot take their own paths.
-    It splits at spaces and colons, and has no quoting."""
+    """Yields a temporary directory of links to the libraries if their own paths cannot go in
+    LD_PRELOAD, and otherwise None. That variable is split at spaces and colons, and has no quoting.
+    """
     if not set(str(recorder_library())) & set(" :"):
         yield None
         return
@@ -39,14 +40,15 @@ def _with_item(variable: str, item: object) -> str:
 def recording_variables(
     settings: Mapping[str, str], checks: bool, links: Path | None
 ) -> dict[str, str]:
-    """Those to set in this process's environment. `links` is from `preloadable_directory`."""
+    """Returns the variables that turn recording on. `links` comes from `preloadable_directory`."""
     packages = [path for path in sys.path if Path(path, "nvidia").is_dir()]
     library, check = (
         links / path.name if links else path for path in (recorder_library(), check_library())
     )
-    # Ours go first: an allocator would keep each `free` to itself, and a tool each `dlsym`.
+    # Our libraries go first. A preloaded allocator would not pass `free` on to them, and another
+    # tracing tool would not pass on `dlsym`.
     preloads = filter(None, (checks and check, library, os.environ.get("LD_PRELOAD")))
-    # NVTX and the driver take one tool each, so one that is already set stays.
+    # NVTX and the CUDA driver each load only one tool, so a tool that the user has set is kept.
     tools = ("CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH")
     return {
         **{name: str(library) for name in tools if name not in os.environ},
@@ -70,10 +72,10 @@ def recording_environment(
 
 
 def run_to_end(command: Sequence[str], environment: Mapping[str, str]) -> int:
-    """Return the exit status, or minus the signal that ended the program.
+    """Runs a command, and returns its exit status, or minus the signal that ended it.
 
-    This is for scripts. It passes on a few signals, and cannot tell whether the program got them
-    too. The supervisor, which `run` starts the program through, can.
+    This is used when a script calls `run` within its own process. It forwards a few signals,
+    without knowing whether the program also got them directly. The supervisor sorts that out.
     """
     program: subprocess.Popen[bytes] | None = None
     # The program can be running, and be signalled, before Popen has returned.
@@ -83,7 +85,7 @@ def run_to_end(command: Sequence[str], environment: Mapping[str, str]) -> int:
         if number in _PASSED_ON:
             (program.send_signal if program else early.append)(number)
 
-    # One that is ignored, as under nohup, must stay so for the program.
+    # A signal that is ignored, as under nohup, gets no handler, so that the program inherits that.
     handled = [s for s in _FROM_TERMINAL + _PASSED_ON if signal.getsignal(s) != signal.SIG_IGN]
     before = {number: signal.signal(number, on_signal) for number in handled}
     try:

@@ -1,4 +1,4 @@
-"""Temporary files and directories, which go however the command ends."""
+"""Temporary files and directories, which are removed however the command ends."""
 
 import contextlib
 import functools
@@ -31,8 +31,9 @@ def _remove(path: Path) -> None:
 
 @contextlib.contextmanager
 def reserved(parent: Path, prefix: str) -> Iterator[Path]:
-    """A path that is not in use. Whatever is there when the block ends is removed, so rename a
-    file to keep it. Make the file in an `interruption.postponed` block."""
+    """Yields an unused path, and removes whatever is there when the block ends, so rename a file to
+    keep it. Create the file in an `interruption.postponed` block, so that a signal's clean-up
+    cannot run just before it appears."""
     path = parent / f"{prefix}{os.urandom(8).hex()}"
     supervisor.note_scratch(path)
     with interruption.undoing(functools.partial(_remove, path)):
@@ -41,7 +42,8 @@ def reserved(parent: Path, prefix: str) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def parents_of(path: Path) -> Iterator[None]:
-    """Makes those that are missing. They stay only if something is left in them."""
+    """Creates the missing parent directories of `path`, and later removes any that are
+    still empty."""
     with contextlib.ExitStack() as made:
         with interruption.postponed():
             for missing in reversed([parent for parent in path.parents if not parent.exists()]):
@@ -53,7 +55,7 @@ def parents_of(path: Path) -> Iterator[None]:
 
 
 def default_parent() -> Path:
-    # The first call writes a file there, to try it.
+    # The first call of gettempdir writes a test file, which an interruption would leave behind.
     with interruption.postponed():
         return Path(tempfile.gettempdir())
 

@@ -1,4 +1,4 @@
-"""Standard output and error that say which of them failed, and that fail only once."""
+"""Wraps standard output and error, so that a failed write names its stream and is raised once."""
 
 import io
 import os
@@ -35,8 +35,9 @@ def _reopened(like: TextIO | None, descriptor: int, name: str) -> TextIO:
 
 
 def _occupy_closed_descriptors() -> None:
-    """Otherwise a file of ours would get the number of a closed stream, and with it our output.
-    Writing a result there must still fail, but messages are evidently not wanted."""
+    """Opens /dev/null on each standard descriptor that is closed. Otherwise the next file that we
+    open would get that number, and our output with it. Standard output is opened read-only, so that
+    writing a result still fails. Messages to standard error are discarded."""
     for descriptor, mode in enumerate((os.O_RDONLY, os.O_RDONLY, os.O_WRONLY)):
         try:
             os.fstat(descriptor)

@@ -8,16 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 _VARIABLE = "_XFERTRACE_SUPERVISOR"
-# Added to the statuses 1 and 2, so that it can tell them from those of Python or a library.
+# This is added to our statuses 1 and 2, so that the supervisor can tell them from an exit that
+# Python or a library made.
 _DELIBERATE = 100
 
 
 @dataclass(frozen=True)
 class Descriptors:
-    # Descriptor 2 only collects what libraries write, and this is the real standard error.
+    # The real standard error. Descriptor 2 is a file in which the supervisor collects what
+    # libraries write.
     errors: int
     scratch_list: int
-    # Negative for any command but `run`.
+    # The pipe to which `run` writes its plan. It is negative for other commands.
     plan: int
 
 
@@ -34,7 +36,8 @@ def connect() -> Descriptors | None:
             if number >= 0:
                 os.set_inheritable(number, False)
         _given = Descriptors(*numbers)
-        # A signal that comes while the plan is made is the program's.
+        # A signal that comes while `run` makes its plan is meant for the program, so it stays
+        # blocked.
         if not awaits_plan():
             signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     return _given
@@ -49,7 +52,7 @@ def _packed(words: Iterable[str]) -> bytes:
 
 
 def note_scratch(path: Path, if_empty: bool = False) -> None:
-    """The supervisor removes it if this process crashes."""
+    """Tells the supervisor to remove `path` if this process crashes."""
     if _given:
         word = f"{path.absolute()}{'/' if if_empty else ''}"
         with contextlib.suppress(OSError):

@@ -47,13 +47,13 @@ bool xft_binary_has_dwarf(const Binary* binary) { return !binary->code.units().e
 
 const char* xft_binary_debug_link(const Binary* binary) { return binary->file.debug_link(); }
 
-// These three are valid until the next call.
+// The strings that the next three functions return are valid until the next call.
 const char* xft_binary_symbol(Binary* binary, uint64_t address) {
   binary->text = binary->file.symbol_at(address);
   return binary->text.c_str();
 }
 
-// Of a source of the unit that has the code at `address`.
+// The MD5 of `file`, as recorded by the compilation unit that covers `address`.
 const char* xft_binary_checksum(Binary* binary, uint64_t address, const char* file) {
   const Dwarf_Die* unit = binary->code.unit_at(address);
   binary->text = unit != nullptr ? checksum_of(*unit, file) : "";
@@ -86,7 +86,8 @@ void xft_binary_tail_calls(const Binary* program, Binary* described, uint64_t re
   }
 }
 
-// Innermost first. What is unknown is empty or 0.
+// Reports the frames at `address`, innermost first. An unknown name is empty, and an unknown line
+// 0.
 void xft_binary_frames(Binary* binary, uint64_t address, FrameCallback on_frame) {
   std::vector<SourceFrame> frames = binary->code.frames_at(address);
   if (frames.empty()) frames.emplace_back();

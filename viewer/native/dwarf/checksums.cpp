@@ -1,4 +1,4 @@
-// libdw reads a line table's files, but keeps their checksums to itself.
+// libdw does not expose the checksums in a line table, so this file parses the table's header.
 #include "dwarf/checksums.h"
 
 #include <gelf.h>
@@ -16,7 +16,7 @@
 namespace xfertrace {
 namespace {
 
-// Throws at the end of its bytes, and at a form that it does not know.
+// Reads DWARF values in order. It throws at the end of its bytes, and at an unknown form.
 class Cursor {
  public:
   explicit Cursor(std::string_view bytes) : rest_(bytes) {}
@@ -57,7 +57,7 @@ class Cursor {
   std::string_view rest_;
 };
 
-// One for each entry of a table of directories or files.
+// Reads a table of directories or files, and returns each entry's MD5, which may be empty.
 std::vector<std::string_view> read_checksums(Cursor& header, size_t offset_size) {
   std::vector<std::pair<uint64_t, uint64_t>> columns(header.fixed(1));
   for (auto& [content, form] : columns) {
@@ -79,14 +79,14 @@ std::vector<std::string_view> file_checksums(Cursor header) {
   const size_t offset_size = header.fixed(4) == UINT32_MAX ? 8 : 4;
   header.take(offset_size == 8 ? 8 : 0);
   if (header.fixed(2) != 5) return {};
-  // The sizes of addresses, the header's length, and five bytes that concern the line program.
+  // Skip the sizes of addresses, the header's length, and five bytes that concern the line program.
   header.take(2 + offset_size + 5);
   header.take(header.fixed(1) - 1);
   read_checksums(header, offset_size);
   return read_checksums(header, offset_size);
 }
 
-// libdw has decompressed it by now.
+// If the section was compressed, libdw has already decompressed it in place.
 std::string_view line_section(Elf* elf) {
   size_t names = 0;
   elf_getshdrstrndx(elf, &names);

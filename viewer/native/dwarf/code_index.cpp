@@ -57,8 +57,8 @@ void CodeIndex::fill_gaps(Spans& spans, uint64_t start, Span span) {
   if (start < span.end) spans.emplace(start, span);
 }
 
-// A function can have thousands of blocks and inlined calls, and a copy in each. Where the ranges
-// of two overlap, the code is the first one's.
+// Indexes the blocks and inlined calls directly within `scope`, since there can be thousands, with
+// a copy in each. Where two of them overlap, the first one gets the addresses.
 const CodeIndex::Spans& CodeIndex::inner_scopes_of(Dwarf_Die scope) {
   const auto [entry, is_new] = inner_scopes_.try_emplace(scope.addr);
   if (!is_new) return entry->second;

@@ -15,7 +15,8 @@ struct SourceFrame {
   int line = 0;
 };
 
-// From addresses to functions and lines. It walks the units itself: Clang writes no .debug_aranges.
+// Maps addresses to functions and lines. It builds its own index of the compilation units, because
+// libdw's relies on .debug_aranges, which Clang does not write.
 class CodeIndex {
  public:
   explicit CodeIndex(Dwarf* dwarf);

@@ -3,8 +3,8 @@
 #include <csetjmp>
 #include <string_view>
 
-// What __cxa_demangle is made of. It allocates nothing, so it can be left at any point.
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
+// This is the function behind __cxa_demangle. It allocates nothing on the heap, so it is safe to
+// leave by longjmp when the output grows too long.
 extern "C" int __gcclibcxx_demangle_callback(const char* name,
                                              void (*write)(const char*, size_t, void*), void* out);
 

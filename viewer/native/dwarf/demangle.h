@@ -4,7 +4,7 @@
 
 namespace xfertrace {
 
-// The name itself, if it is no mangled C++ name or would be absurdly long.
+// Returns `name` unchanged if it is not a mangled C++ name, or if the result would exceed 256 KiB.
 std::string demangled(const char* name);
 
 }  // namespace xfertrace

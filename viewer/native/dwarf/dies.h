@@ -61,7 +61,7 @@ inline std::string file_of(Dwarf_Die die) {
   return absolute(dwarf_filesrc(files, index, nullptr, nullptr), unit);
 }
 
-// Without typedefs and qualifiers.
+// Returns the entry's type, with typedefs and qualifiers removed.
 inline std::optional<Dwarf_Die> type_of(Dwarf_Die die) {
   Dwarf_Attribute attribute;
   Dwarf_Die type;

@@ -77,7 +77,8 @@ void ElfFile::read_symbols() {
                    [](const Symbol& one, const Symbol& other) { return one.start < other.start; });
 }
 
-// The nearest symbol will not do: in a stripped library it is usually some other one's.
+// The symbol must cover the address. In a stripped library, the nearest symbol before it usually
+// belongs to another function.
 std::string ElfFile::symbol_at(uint64_t address) {
   if (symbols_.empty()) read_symbols();
   const auto after =

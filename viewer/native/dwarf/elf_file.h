@@ -26,7 +26,7 @@ class ElfFile {
   // Null without debug information.
   [[nodiscard]] Dwarf* dwarf() const { return dwarf_; }
 
-  // Empty unless the file has all of them.
+  // Returns the `size` bytes at a virtual address, or nothing unless the file has all of them.
   [[nodiscard]] std::string_view code_at(uint64_t address, size_t size) const;
 
   // The name of its separate debug file, or null.

@@ -25,7 +25,8 @@ Expression expression_at(Dwarf_Die die, unsigned name, uint64_t address) {
   return {operations, count};
 }
 
-// All positions in a frame count from its CFA.
+// Compares DWARF locations with the place where a pointer was found. Positions in the stack frame
+// are relative to its canonical frame address (CFA).
 class Frame {
  public:
   Frame(const SightedPlace& sighted, Dwarf_Die function) : sighted_(sighted) {
@@ -34,7 +35,8 @@ class Frame {
     base_ = base[0].atom == DW_OP_call_frame_cfa ? 0 : position_of(base[0].atom - DW_OP_reg0);
   }
 
-  // How far into the variable the sighted place lies. An optimised record is in several pieces.
+  // Returns the offset of the sighted place within the variable at `location`. An optimiser may
+  // have split a struct into pieces that are in different places.
   [[nodiscard]] std::optional<uint64_t> offset_in(Expression location) const {
     uint64_t start = 0;
     size_t first = 0;
@@ -96,7 +98,8 @@ void add_holder(Dwarf_Die variable, uint64_t offset, const SightedPlace& sighted
   }
 }
 
-// The same sighting, as one of the variable that the place points to.
+// Adds a holder for a variable that the sighted place points to rather than contains. The first
+// hop, if there is one, is then the offset within that variable.
 void add_referenced(Dwarf_Die variable, SightedPlace sighted, int level,
                     std::vector<Holder>& holders) {
   sighted.is_address = sighted.hop_count == 0;

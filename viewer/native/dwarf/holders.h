@@ -19,7 +19,8 @@ struct SightedPlace {
   bool is_address;
   int64_t offset;
   uint64_t call_address;
-  // Of the frame's anchors, by DWARF register number; 0 for any other register.
+  // The depth of each `FrameAnchor` of the frame, indexed by DWARF register number. It is 0 for a
+  // register that is not an anchor.
   std::array<uint64_t, 32> depths;
   const uint64_t* hops;
   uint64_t hop_count;
@@ -28,11 +29,11 @@ struct SightedPlace {
 struct Holder {
   std::string expression;
   bool is_parameter = false;
-  // Which of the call's inlined frames declares it; -1 for a static variable.
+  // The index in frames_at() of the frame that declares it, or -1 for a static variable.
   int level = -1;
   std::string file;
   int line = 0;
-  // That a static variable is declared in, if any.
+  // The function in which a static variable is declared, if it is in one.
   std::string function;
 };
 

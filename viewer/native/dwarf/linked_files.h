@@ -6,7 +6,8 @@
 
 namespace xfertrace {
 
-// libdw opens the files that DWARF links to by itself, and would wait on a pipe for ever.
+// Whether the DWARF refers to another file that is a pipe, a device or the like. libdw opens such
+// files by itself, and would block on a pipe for ever.
 bool links_to_special_file(Dwarf* dwarf, const std::filesystem::path& path);
 
 }  // namespace xfertrace

@@ -12,7 +12,8 @@ namespace {
 constexpr int kDeepestType = 64;
 constexpr uint64_t kPointerSize = 8;
 
-// Fortran's allocatable, pointer and assumed-shape arrays. The data's address comes first in one.
+// Fortran's allocatable, pointer and assumed-shape arrays are stored as descriptors, whose first
+// word is the address of the data.
 bool is_descriptor(Dwarf_Die type) { return dwarf_hasattr(&type, DW_AT_data_location) != 0; }
 
 uint64_t size_of(Dwarf_Die type) {
@@ -27,7 +28,8 @@ bool is_reference(int tag) {
 
 bool is_record(int tag) { return tag == DW_TAG_structure_type || tag == DW_TAG_class_type; }
 
-// The members of these are not what a programmer calls an array.
+// The members of a library's types are left out of a name: a programmer says `values`, and not
+// `values._M_impl._M_start`.
 bool is_library_type(Dwarf_Die record) {
   const std::string file = file_of(record);
   constexpr std::array kHeaders = {"/include/c++/", "/thrust/", "/cuda/std/",
@@ -36,7 +38,7 @@ bool is_library_type(Dwarf_Die record) {
                      [&file](const char* part) { return file.find(part) != std::string::npos; });
 }
 
-// These hold a pointer only to pass it to the call.
+// These structs hold a pointer only to pass it to the copy call, so they do not name the array.
 bool is_copy_parameters(Dwarf_Die record) {
   const std::string name = name_of(record);
   return name.starts_with("cudaMemcpy") || name.starts_with("CUDA_MEMCPY") ||
@@ -51,7 +53,8 @@ class Walk {
 
   [[nodiscard]] const std::string& path() const { return path_; }
 
-  // To the innermost member that covers the offset, or to the first array of plain values.
+  // Moves to the innermost member that covers the offset, or to the first array on the way if
+  // `stops_at_array`. Returns false if the offset is not at a place that can be named.
   bool descend(bool stops_at_array) {
     for (int depth = 0; depth < kDeepestType; ++depth) {
       const int tag = tag_of(type_);
@@ -69,7 +72,7 @@ class Walk {
 
   [[nodiscard]] bool is_at_descriptor() const { return is_descriptor(type_); }
 
-  // CUdeviceptr is an integer.
+  // An unsigned 64-bit integer counts, because that is what a CUdeviceptr is.
   [[nodiscard]] bool can_hold_pointer() const {
     const int tag = tag_of(type_);
     return tag == DW_TAG_pointer_type || is_reference(tag) || is_descriptor(type_) ||
@@ -83,7 +86,7 @@ class Walk {
     separator_ = is_reference(tag) ? "." : "->";
     type_ = *target;
     offset_ = hop;
-    // Beyond the one object that the type vouches for lies some other allocation.
+    // The type describes only one object. An offset beyond that may be in another allocation.
     return hop < size_of(type_);
   }
 
@@ -130,11 +133,12 @@ std::optional<std::string> member_path(Dwarf_Die variable, uint64_t offset,
                                        std::span<const uint64_t> hops, bool is_address) {
   const std::optional<Dwarf_Die> type = type_of(variable);
   if (!type || name_of(variable).empty()) return std::nullopt;
-  // An array whose bounds are known only at run time is known only by its start.
+  // An array whose bounds are set at run time has no size in the DWARF, so only its start can
+  // match.
   if (offset >= size_of(*type) && (offset != 0 || !is_address)) return std::nullopt;
   Walk walk(name_of(variable), *type, offset);
   if (is_address) {
-    // The address of a record is also that of its first member, so neither can be claimed.
+    // A struct and its first member have the same address, so the name stops at the struct.
     if (is_record(tag_of(*type)) && offset == 0) return walk.path();
     return walk.descend(true) && !walk.is_at_descriptor() ? std::optional(walk.path())
                                                           : std::nullopt;

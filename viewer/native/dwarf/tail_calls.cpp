@@ -9,7 +9,8 @@ namespace {
 
 constexpr int kDeepestNesting = 64;
 
-// The instruction is read, since DWARF names a callee in another unit without saying where it is.
+// Decodes the direct x86-64 call or jump that ends at `end`, and returns its target. The DWARF
+// cannot be used, since it names a callee in another unit without giving its address.
 std::optional<uint64_t> target_of(const ElfFile& file, uint64_t end) {
   constexpr char kCall = '\xE8';
   constexpr char kJump = '\xE9';
@@ -60,8 +61,8 @@ std::span<const TailCall> TailCalls::behind(const ElfFile& file, uint64_t return
   if (!target) return {};
   const auto [calls, is_new] = by_function_.try_emplace(*target);
   if (!is_new) return calls->second;
-  // Those bytes may be the end of some other instruction, which will not lead to a function's
-  // start.
+  // The decoded bytes may really be the end of some other instruction. To rule that out, the target
+  // must be the start of a function.
   const std::vector<Dwarf_Die> scopes = code_.scopes_at(*target);
   const std::vector<Dwarf_Die> before = code_.scopes_at(*target - 1);
   if (!scopes.empty() && (before.empty() || before.front().addr != scopes.front().addr)) {

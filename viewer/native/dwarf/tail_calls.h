@@ -13,7 +13,7 @@
 namespace xfertrace {
 
 struct TailCall {
-  // As a return address: one past a byte of the jump.
+  // Like a return address, this minus one lies within the jump instruction.
   uint64_t address;
   std::string callee;
 };
@@ -22,7 +22,8 @@ class TailCalls {
  public:
   explicit TailCalls(CodeIndex& code) : code_(code) {}
 
-  // Those of the function that the direct call or jump before `return_address` goes to.
+  // Returns the tail calls in the function that is the target of the direct call or jump just
+  // before `return_address`.
   std::span<const TailCall> behind(const ElfFile& file, uint64_t return_address);
 
  private:

@@ -11,7 +11,8 @@ using Kind = Declaration::Kind;
 
 constexpr int kDeepestNesting = 16;
 
-// An inlined or cloned scope may have dropped or reordered its variables.
+// Returns the scope as the source declares it. An inlined or cloned instance may have dropped or
+// reordered its variables.
 Dwarf_Die as_written(Dwarf_Die scope) {
   Dwarf_Attribute attribute;
   Dwarf_Die origin;
@@ -59,7 +60,8 @@ bool is_in_fortran(Dwarf_Die die) {
          language == DW_LANG_Fortran08;
 }
 
-// gfortran calls assumed-shape arrays artificial too. Its own parameters have no Fortran names.
+// Whether the compiler added this parameter. gfortran also marks assumed-shape arrays as
+// artificial, but the parameters that it really adds have names that do not start with a letter.
 bool is_hidden(Dwarf_Die parameter) {
   if (dwarf_hasattr_integrate(&parameter, DW_AT_artificial) == 0) return false;
   return !is_in_fortran(parameter) ||

@@ -29,8 +29,8 @@ class Variables {
  public:
   explicit Variables(CodeIndex& code) : code_(code) {}
 
-  // For the `level`th of frames_at(address): a list of only its function, then those of the
-  // variables that it sees, each before any that it hides.
+  // Returns the numbers of the lists for frames_at(address)[level]. The first list holds only the
+  // function. The others hold its visible variables, from the innermost scope outward.
   std::vector<size_t> lists_at(uint64_t address, int level);
 
   // Parameters are in their order, without `this`.

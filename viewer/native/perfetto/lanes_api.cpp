@@ -23,7 +23,8 @@ struct XftSliceTimes {
   const int64_t *processes, *kinds, *owners;
   // A slice that never finished has INT64_MAX. It is left open, which Perfetto shows as such.
   const int64_t *starts, *finishes;
-  // If not 0, a second slice of that length starts with this one. Its row is `count`.
+  // If a slice's wait is not 0, a second slice of that length begins with it. That slice's event
+  // has `count` as its row, one past the last real row.
   const int64_t* waits;
   size_t count;
 };
@@ -77,7 +78,7 @@ class MaximumTree {
 
 struct Lane {
   int64_t number;
-  // Of its open slices, outermost first.
+  // The finish times of the lane's open slices, outermost first.
   std::vector<int64_t> finishes;
 };
 
@@ -92,7 +93,7 @@ struct Owner {
 
 class LanePlacer {
  public:
-  // Without `slices`, it ends those that are still open.
+  // Places a batch of slices. If `slices` is null, it ends the slices that are still open instead.
   XftPlaced place(const XftSliceTimes* slices) {
     events_.clear();
     new_lanes_.clear();

@@ -22,7 +22,7 @@ _HOW_TO_GET = {
     "OpenCL": "Install your GPU's OpenCL driver, or PoCL for the CPU (Debian: pocl-opencl-icd).",
 }
 
-# Whether it works, what, and the detail.
+# Whether the check passed, what was checked, and a line of detail.
 _Check = tuple[bool, str, str]
 
 
@@ -54,7 +54,8 @@ def _run_probe(api: str, environment: dict[str, str]) -> subprocess.CompletedPro
                     command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
                 )
             )
-            # It must be gone before its directory is removed, or it would make that again.
+            # The probe must end before its directory is removed, or the recorder would create that
+            # again.
             held.enter_context(interruption.undoing(functools.partial(_end, process)))
         output, _ = process.communicate(timeout=_PATIENCE_SECONDS)
     return subprocess.CompletedProcess(command, process.returncode, output)

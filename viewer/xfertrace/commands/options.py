@@ -1,4 +1,4 @@
-"""What every command that reads a trace is given."""
+"""The arguments and options that the commands which read traces have in common."""
 
 import re
 from pathlib import Path

@@ -29,7 +29,7 @@ def serve_names(pid: int, started: int) -> None:
     listener.settimeout(_CHECK_EVERY_SECONDS)
     names = LiveNames(started)
     while _is_running(pid):
-        # The recorder hangs up on an answer that is late.
+        # The recorder closes the connection if the answer comes too late, which is no error.
         with contextlib.suppress(TimeoutError, ConnectionError), listener.accept()[0] as connection:
             peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
             if _CREDENTIALS.unpack(peer)[0] == pid:

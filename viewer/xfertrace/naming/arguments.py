@@ -21,7 +21,8 @@ class Argument(Protocol):
         """Returns the calls in `span` that may be to the right function, and perhaps others."""
 
     def tokens_in(self, source: Source, call: Call) -> list[Token] | None:
-        """Returns the expression that passes the pointer, or None if the call has no such argument."""
+        """Returns the expression that passes the pointer, or None if the call has no
+        such argument."""
 
     def __call__(self, scope: Scope, call: Call) -> AccessPath | None:
         """Returns the variable that is passed, or None if the call is to another function or no

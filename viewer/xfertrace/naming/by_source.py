@@ -150,7 +150,8 @@ class Reader:
         spelled: _Spellings,
         is_alternative: bool,
     ) -> None:
-        """Follows `path` into the caller if it was passed in, and otherwise adds it as a candidate."""
+        """Follows `path` into the caller if it was passed in, and otherwise adds it as
+        a candidate."""
         spelled = (*spelled, (scope.frame, str(path)))
         is_passed_in = scope.is_passed_in(path, call)
         if is_passed_in and self.read(depth + 1, PassedTo(scope, path), spelled, is_alternative):

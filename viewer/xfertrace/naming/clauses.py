@@ -125,7 +125,8 @@ def _confirmed(
     compiled: CompiledNames,
     held: Sequence[Sequence[Held]],
 ) -> list[list[int]]:
-    """Returns, for each item, the indices of the listed variables that one of its holders confirms."""
+    """Returns, for each item, the indices of the listed variables that one of its
+    holders confirms."""
     items_by_parts: dict[tuple[str, ...], set[int]] = {}
     for item, holders in enumerate(held):
         for _, holder in holders:

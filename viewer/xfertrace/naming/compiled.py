@@ -133,7 +133,8 @@ class CompiledNames:
     def name(
         self, frames: Sequence[Frame], side: str, evidence: Evidence
     ) -> tuple[Name | None, str | None]:
-        """Returns the name of the copy's source or target, and a warning if evidence was rejected."""
+        """Returns the name of the copy's source or target, and a warning if evidence
+        was rejected."""
         held_names = names_in(evidence)
 
         def read() -> Candidates:

@@ -18,7 +18,8 @@ class Declaration:
 
 
 class DeclarationList:
-    """The declarations of one function, block, class or compilation unit. Frames share these lists."""
+    """The declarations of one function, block, class or compilation unit. Frames share
+    these lists."""
 
     def __init__(self, declarations: list[Declaration]) -> None:
         self.declarations = declarations

@@ -59,7 +59,8 @@ class Definitions:
         self._runs: dict[tuple[int, ...], list[Row]] = defaultdict(list)
 
     def runs_like(self, directive: Row) -> list[Row]:
-        """Returns all executions of the same directive on the same stack, whatever data they moved."""
+        """Returns all executions of the same directive on the same stack, whatever data
+        they moved."""
         return self._runs[_form_of(directive)]
 
     @classmethod

@@ -161,7 +161,8 @@ class DirectiveNames:
         return None
 
     def _alternatives_of(self, scope: Scope, text: Directive) -> Alternatives[Directive]:
-        """Returns the function's directives of the same kind, as the compiler may have merged them."""
+        """Returns the function's directives of the same kind, as the compiler may have
+        merged them."""
         source, body, file = scope.source, scope.body, scope.frame.file
         key = (file, body, text.words[0])
         if key not in self._alternatives:

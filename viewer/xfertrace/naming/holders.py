@@ -30,7 +30,8 @@ class Holders:
         self._stacks = stacks
 
     def of(self, pointer: Pointer) -> Evidence:
-        """Returns the evidence for a pointer, which is empty if the recorder did not search for it."""
+        """Returns the evidence for a pointer, which is empty if the recorder did not search
+        for it."""
         evidence = Evidence()
         for sighting in self._stacks.definitions.sightings.get(pointer, ()):
             frame = None if sighting["place"] == "STATIC" else sighting["frame"]

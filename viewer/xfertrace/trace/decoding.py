@@ -26,7 +26,7 @@ class Condition:
 
 
 class _Column:
-    """Its bytes become values only if they are asked for."""
+    """A copy of a native column. It is converted to Python values only on demand."""
 
     def __init__(self, view: native.ColumnView) -> None:
         self._type = view.type
@@ -74,8 +74,9 @@ def unreadable(path: Path, reason: str) -> XfertraceError:
 
 
 def take_snapshot(path: Path) -> bytes:
-    """How far the file has been written. All who read it with this get the same records, even if
-    its program runs on. It is empty if the file cannot be read, and its readers then say why."""
+    """Returns a token for how far the file has been written. All readers that use it get the same
+    records, even if the program is still running. It is empty if the file cannot be read, and the
+    error is then left for those readers to report."""
     library, size = native.library(), ctypes.c_size_t()
     reader = library.xft_trace_open(os.fsencode(path))
     try:
@@ -107,7 +108,8 @@ def decode(
 
 
 class RecordDecoder:
-    """For records that come without a file around them."""
+    """Decodes bare records, such as those that the recorder sends to have its notify
+    lines named."""
 
     def __init__(self) -> None:
         self._library = native.library()

@@ -1,4 +1,4 @@
-"""A device is known by its UUID: each process may have another number for it."""
+"""Devices are identified by UUID, because each process may number them differently."""
 
 import uuid
 from collections.abc import Mapping
@@ -9,13 +9,13 @@ from xfertrace.text import printable
 
 
 def uuid_text(stored: bytes) -> str | None:
-    """As nvidia-smi prints it, without "GPU-"."""
+    """Formats a UUID as nvidia-smi does, without "GPU-". Returns None if the driver gave none."""
     return str(uuid.UUID(bytes=stored)) if len(stored) == 16 and any(stored) else None
 
 
 @dataclass(frozen=True)
 class Device:
-    """As one process saw it."""
+    """A device, with the number that one process knew it by."""
 
     api: str
     ordinal: int

@@ -1,4 +1,4 @@
-"""The part of one file that a command is about."""
+"""The devices and the time window of one trace file to which a command is limited."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ class Narrowing:
 
     @property
     def window(self) -> tuple[int, int]:
-        """The start and the end, with a number beyond any time for no limit."""
+        """The start and the end. A missing limit is given as the most extreme 64-bit time."""
         start = -_BEYOND if self.start is None else self.start
         end = _BEYOND if self.end is None else self.end
         return max(-_BEYOND, min(start, _BEYOND)), max(-_BEYOND, min(end, _BEYOND))

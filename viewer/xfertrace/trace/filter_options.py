@@ -1,4 +1,4 @@
-"""From the ranks, devices and time that the user asks for, to files and their narrowings."""
+"""Applies --rank, --device, --from and --to, by choosing files and giving each its filter."""
 
 import dataclasses
 import json
@@ -17,14 +17,14 @@ from xfertrace.trace.devices import Device
 from xfertrace.trace.filter import Narrowing
 from xfertrace.trace.jobs import Selection, TraceFile
 
-# So that the start of a UUID is not taken for a number.
+# A UUID prefix needs this many characters, so that it cannot be taken for a device number.
 _SHORTEST_UUID = 4
 _LONGEST_SECONDS = 10**9
 
 
 @dataclass(frozen=True)
 class FilterOptions:
-    """What is empty or None is no limit."""
+    """What the user asked for. A field that is empty or None sets no limit."""
 
     ranks: Sequence[range] = ()
     # Each is a number as the program knew it, or the start of a UUID.
@@ -52,7 +52,8 @@ def _of_ranks(files: Sequence[TraceFile], wanted: Sequence[range]) -> list[Trace
 
 
 def _devices_in(file: TraceFile) -> dict[int, Device]:
-    """A device may first appear anywhere, so the whole file is decoded, but only once."""
+    """Returns a file's devices by id. Their records can be anywhere in it, so the whole file is
+    decoded, and the result is cached."""
     entry = Entry("devices", [file.path], file.snapshot)
     if stored := entry.load():
         return {key: Device(*fields) for key, fields in json.loads(stored)}
@@ -84,7 +85,7 @@ def _listed(devices: Iterable[Device]) -> str:
 
 
 def _resolve(wanted: str, devices: Sequence[Device]) -> set[Device]:
-    """That device, as each process saw it."""
+    """Returns every process's record of the one device that `wanted` refers to."""
     meant = [device for device in devices if _is_meant(wanted, device)]
     if not meant:
         raise XfertraceError(f"this job has no device {wanted}; it has {_listed(devices)}")
@@ -118,7 +119,8 @@ def _in_window(file: TraceFile, options: FilterOptions) -> TraceFile:
 
 
 def _leaves_names_unsaved(every: Sequence[TraceFile], chosen: Sequence[TraceFile]) -> bool:
-    """A side file gets the names of only those copies that a command reads."""
+    """Returns whether a trace that has no side file yet is read only in part, or not at all. A side
+    file gets names only for the copies that were read, so a rebuild would lose the others."""
     whole = {file.path for file in chosen if not file.narrowing}
     return any(
         not os.access(file.side_file, os.F_OK) and os.access(file.path.parent, os.W_OK)

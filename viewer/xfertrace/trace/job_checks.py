@@ -1,4 +1,4 @@
-"""Whether the files that share a job's id are all of one run, and nothing but that run."""
+"""Warns if a job's files may be only a part of one run, or may mix several runs."""
 
 from __future__ import annotations
 
@@ -22,13 +22,15 @@ class JobWarning(NamedTuple):
 
 
 def _is_one_of_several(file: TraceFile) -> bool:
-    """A batch script, and each command in it, is rank 0 too, of no launch."""
+    """Returns whether the process is a rank of a parallel launch. Having a rank is not enough: a
+    batch script and each command in it also count as rank 0."""
     has_peers = file.rank or (file.rank_count or 0) > 1 or (file.launch and not file.rank_count)
     return file.rank is not None and bool(has_peers)
 
 
 def _repeated_ranks(files: Sequence[TraceFile]) -> list[int]:
-    """Those that a launcher started more than once. A rank's own children are no repeats."""
+    """Returns the ranks that were started more than once. A rank's child processes inherit its
+    number, and are not counted."""
     pids = {(file.rank, file.host, file.pid) for file in files}
     tasks = defaultdict(set)
     for file in files:
@@ -38,7 +40,8 @@ def _repeated_ranks(files: Sequence[TraceFile]) -> list[int]:
 
 
 def _about_missing_ranks(files: Sequence[TraceFile]) -> Iterator[JobWarning]:
-    """These only warn: the gate must be able to pass for a job with a rank that uses no GPU."""
+    """These warnings do not mark the job as incomplete, because diff's gate must be able to pass
+    for a job in which some rank uses no GPU."""
     ranks = {file.rank or 0 for file in files}
     count = max(file.rank_count or 0 for file in files)
     least = count or max(ranks) + 1
@@ -66,12 +69,14 @@ def _about_repeated_ranks(files: Sequence[TraceFile]) -> Iterator[JobWarning]:
             "each run its own directory or XFERTRACE_JOB."
         )
     else:
-        # What the user has named as one job, or has started from one script, is one.
+        # The user gave these launches one job id, or started them from one script, so their sum is
+        # what was asked for.
         yield JobWarning(f"{fact} is the sum of several launches.", makes_incomplete=False)
 
 
 def _launches_in(files: Sequence[TraceFile]) -> list[Sequence[TraceFile]]:
-    """A script under `xfertrace run` is one job, however many launches it makes."""
+    """Splits a job's files by launch if ranks repeat. A script under `xfertrace run` is one job,
+    even if it calls the launcher several times."""
     if not _repeated_ranks(files):
         return [files] if files else []
     launches = defaultdict(list)
@@ -84,8 +89,9 @@ class JobChecks:
     def __init__(
         self, files: Sequence[TraceFile], guessed: Collection[str], expects_all: bool
     ) -> None:
-        """`files` are those of every job at hand, and `guessed` the jobs whose nodes may have been
-        joined wrongly. Files that the user named one by one are not expected to be all."""
+        """`files` are those of all jobs that were found, and `guessed` the jobs whose nodes may
+        have been joined wrongly. `expects_all` is false if the user named the files one by one, and
+        so may have left some out on purpose."""
         self._guessed = guessed
         self._expects_all = expects_all
         self._orphans = {file.job for file in files if file.job_source == "ORPHAN"}
@@ -95,7 +101,7 @@ class JobChecks:
                 self._jobs_of_group[file.process_group].add(file.job)
 
     def warnings(self, files: Sequence[TraceFile], chosen: Collection[str]) -> Iterator[JobWarning]:
-        """About the files of one job, which is among the `chosen`."""
+        """Yields the warnings for one job's files. `chosen` has all jobs in the report."""
         launches = _launches_in([file for file in files if _is_one_of_several(file)])
         if len(launches) > 1:
             text = f"This job is the sum of {len(launches):,} launches."
@@ -115,7 +121,7 @@ class JobChecks:
                 f"{some_of(sorted(others), _MOST_JOBS_NAMED)} may be parts of one run. Use "
                 "xfertrace run, or set XFERTRACE_JOB, to keep them together."
             )
-        # Where there are ranks, it is known who is missing.
+        # A job with ranks needs no such warning, as its missing ranks are listed above.
         if (
             self._expects_all
             and not launches
@@ -128,7 +134,9 @@ class JobChecks:
             )
 
     def _split_off(self, files: Sequence[TraceFile]) -> set[str]:
-        """An orphan has lost its ancestors, but is still in their process group."""
+        """Returns the jobs that may be parts of the same run as this one. A process whose parent
+        has exited cannot find its job's id and starts a new job, but it stays in the same process
+        group."""
         groups = {file.process_group for file in files}
         jobs = {job for group in groups for job in self._jobs_of_group.get(group, ())}
         return jobs if files[0].job in self._orphans else jobs & self._orphans

@@ -1,4 +1,9 @@
-"""One launch on several nodes is one job, also where its nodes have no id in common."""
+"""Joins the nodes of one launch into one job.
+
+Under some launchers each node makes up its own job id. The nodes still share the launch's address
+(`TraceFile.launch`), so those with the same address, different ranks and overlapping times are
+joined.
+"""
 
 from __future__ import annotations
 
@@ -10,13 +15,13 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from xfertrace.trace.jobs import TraceFile
 
-# For nodes whose clocks differ, or that are slow to start their ranks.
+# The gap that is allowed between nodes, whose clocks may differ or which may be slow to start.
 _SLACK_NS = 30 * 10**9
 
 
 @dataclass
 class _Launch:
-    # Each node's id for the job, with its lowest rank.
+    # Maps each node's job id to the lowest rank on that node.
     jobs: dict[str, int]
     ranks: set[int]
     start: int
@@ -30,7 +35,8 @@ class _Launch:
 
 
 def _joined(nodes: Iterable[_Launch]) -> Iterator[_Launch]:
-    """A launcher may use one address again, but a launch's ranks differ, and run together."""
+    """Merges nodes with one address into launches. A later launch may reuse the address, so a node
+    begins a new launch if it repeats a rank, or starts well after the others have ended."""
     current, *others = sorted(nodes, key=lambda node: node.start)
     for node in others:
         if current.ranks & node.ranks or node.start > current.end + _SLACK_NS:
@@ -52,7 +58,7 @@ def _nodes_by_address(files: Iterable[TraceFile]) -> Iterator[list[_Launch]]:
 
 
 def common_ids(files: Iterable[TraceFile]) -> dict[str, str]:
-    """For the id that a node gave a job, the id that the node with its lowest rank gave it."""
+    """Maps each node's job id to the id for the whole launch, which is that of its lowest rank."""
     ids: dict[str, str] = {}
     for nodes in _nodes_by_address(files):
         for launch in _joined(nodes):
@@ -75,7 +81,8 @@ def _with_duplicate_ranks(nodes: Iterable[_Launch]) -> Iterator[_Launch]:
 
 
 def guessed_jobs(files: Iterable[TraceFile]) -> set[str]:
-    """The ids of nodes that were joined although two launches had their address at one time."""
+    """Returns the job ids of nodes that may have been joined wrongly, because two launches used the
+    same address at the same time."""
     guessed: set[str] = set()
     for nodes in _nodes_by_address(files):
         duplicated = {job for node in _with_duplicate_ranks(nodes) for job in node.jobs}

@@ -27,7 +27,7 @@ class NoTracesError(XfertraceError):
 
 @dataclass(frozen=True)
 class TraceFile:
-    """One process. What a damaged file no longer says is None."""
+    """The trace of one process. A field is None if the file is too damaged to give it."""
 
     path: Path
     job: str
@@ -47,7 +47,7 @@ class TraceFile:
     wall_end: int = 0
     # The job's start, on this process's clock.
     origin: int | None = None
-    # These are as in the schema's `Process`. Formats before 1.3 have only the first.
+    # These are described in `Process` of proto/trace.proto. Formats before 1.3 have only the first.
     parent_pid: int | None = None
     task: str | None = None
     process_group: str | None = None
@@ -66,12 +66,13 @@ class Selection:
     files: list[TraceFile]
     unreadable: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    # In the same directories, newest first.
+    # The jobs in the same directories that were passed over for the newest one, newest first.
     other_jobs: list[str] = field(default_factory=list)
     narrowed_to: str | None = None
     # Every job that the directories hold, newest first, whichever was chosen.
     found_jobs: list[str] = field(default_factory=list)
-    # Why the files may be less, or more, than the chosen jobs. Each is among the notes too.
+    # Warnings that the files may miss a part of the chosen jobs, or include another run. Their
+    # texts are also in `notes`.
     job_doubts: list[JobWarning] = field(default_factory=list)
 
     def warn(self, warnings: Iterable[JobWarning]) -> None:
@@ -114,7 +115,8 @@ def _describe(path: Path) -> TraceFile:
 
 
 def _by_job(files: Sequence[TraceFile]) -> dict[str, list[TraceFile]]:
-    """Newest job first. A process counts once, however many paths or copies lead to it."""
+    """Groups files by job, newest first. If several files are of one process, the largest
+    is kept."""
     processes: dict[object, TraceFile] = {}
     for file in sorted(files, key=lambda file: -file.path.stat().st_size):
         processes.setdefault((file.job, file.host, file.pid, file.start_time), file)
@@ -125,9 +127,10 @@ def _by_job(files: Sequence[TraceFile]) -> dict[str, list[TraceFile]]:
 
 
 def _with_origins(files: Sequence[TraceFile]) -> Iterator[TraceFile]:
-    """For one job's files, the oldest first.
+    """Sets the `origin` of one job's files, which must come oldest first.
 
-    The processes of one host share a clock. Only the wall clock, which is coarser, relates hosts.
+    The processes of one host share a monotonic clock. Different hosts can only be aligned by the
+    wall clock, which is less exact.
     """
     origins: dict[str | None, int] = {}
     for file in files:

@@ -103,7 +103,8 @@ class PythonNames:
     def _through_library(
         self, frames: Sequence[Frame], depth: int, direction: str, started: int
     ) -> Naming:
-        """Names a copy that a Python library made of an array which the user's code passed to it."""
+        """Names a copy that a Python library made of an array which the user's code passed
+        to it."""
         for inner in range(depth):
             transfer = self._transfer_at(frames, inner, direction, started)
             if transfer and (name := self._followed(transfer.source, frames[inner:], started)):

@@ -53,7 +53,8 @@ class Script:
         return by_line
 
     def node_at(self, position: Position) -> ast.AST | None:
-        """Returns the outermost node that spans exactly `position`, or None if that has no columns."""
+        """Returns the outermost node that spans exactly `position`, or None if that has
+        no columns."""
         columns = position.columns
         return self._by_span.get((position.line, position.end_line, columns)) if columns else None
 

@@ -1,4 +1,4 @@
-"""Each array's change, and what a reader should know of its match."""
+"""Works out how each array changed, with notes on what differs and on how sure its match is."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,8 @@ def _scope(row: ArrayRow) -> str:
 
 
 def _owners_caller(row: ArrayRow) -> str | None:
-    """A helper's local may stand for another array at each of its callers."""
+    """Returns the caller of the function that owns the variable. A helper's local may stand for a
+    different array at each of its callers."""
     functions = (site.function for site in row.callers)
     owner = function_and_file(row)[0]
     return next((outer for inner, outer in itertools.pairwise(functions) if inner == owner), None)
@@ -35,7 +36,8 @@ def _differences(before: ArrayRow, after: ArrayRow) -> Iterator[str]:
         yield f"was with {before.device_name}"
     if _scope(before) == _scope(after) and _owners_caller(before) != _owners_caller(after):
         yield f"was called from {_owners_caller(before) or '?'}"
-    # Where there are namesakes, the calls may be all that makes this one array.
+    # If several arrays share this name, their calls may be all that tells them apart, so a change
+    # of calls is worth a note.
     elif (before.distinction or after.distinction) and calls(before) != calls(after):
         yield "was copied by other calls"
     if before.host_memory and after.host_memory not in (None, before.host_memory):
@@ -71,7 +73,8 @@ def _name(match: Match) -> str:
 
 
 def _weight(array: ArrayChange) -> tuple[bool, int]:
-    """Times always differ, so what moved other bytes or copies comes first."""
+    """The sort key. Times differ in every run, so arrays whose bytes or copies changed
+    come first."""
     return bool(array.bytes.change or array.copies.change), abs(array.time_ns.change)
 
 

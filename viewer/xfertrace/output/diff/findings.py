@@ -7,15 +7,15 @@ from xfertrace.model.report import ArrayRow, Finding, Report
 from xfertrace.output.diff.model import ArrayChange, FindingChange
 
 _STATUSES = ("came", "went", "stayed")
-# The others rest on what was called, whatever it took.
+# These depend only on which calls were made, so a run without device times can show them too.
 _UNTIMED_KINDS = ("redundant", "small_copies")
-# A fix of one of these shows in the rows of its arrays.
+# Fixing one of these changes the copies, bytes, segments or host memory of its arrays.
 _VISIBLE_KINDS = ("pageable", "small_copies", "strided")
 
 
 @dataclass
 class _FindingGroup:
-    """Findings of one kind that share arrays. Those are given by their place in the diff."""
+    """Findings of one kind that share arrays. `arrays` holds indices into the diff's arrays."""
 
     kind: str
     arrays: list[int]
@@ -28,7 +28,7 @@ class _FindingGroup:
 
 
 class _RowIndices:
-    """Where in the diff each row of one side is."""
+    """Maps the rows of one report to their indices among the diff's arrays."""
 
     def __init__(self, arrays: Sequence[ArrayChange], side: str) -> None:
         self._by_id = {
@@ -65,7 +65,8 @@ def _lacks_device_times(report: Report) -> bool:
 
 
 def _why_undetectable(kind: str, finder: Report, other: Report, label: str) -> str | None:
-    """Why `other` could lack a finding that `finder` has."""
+    """Returns a reason why the run `other` might not show a finding that `finder` has, even if the
+    program had not changed."""
     if not other.complete:
         return f"{label} is incomplete"
     hashes = [any(process.hashes for process in r.processes) for r in (finder, other)]
@@ -80,7 +81,9 @@ def _copy_pattern(rows: Sequence[ArrayRow]) -> list[tuple[int, int, int, str]]:
 
 
 def _why_only_share_changed(group: _FindingGroup, arrays: Sequence[ArrayChange]) -> str | None:
-    """A finding needs a share of the run, so the fix of another one can bring it out."""
+    """Returns a note if the finding came or went although its arrays are copied as before. A
+    finding is shown only above some share of the run's time, so fixing another problem can make it
+    appear."""
     own = [arrays[index] for index in set(group.arrays)]
     is_same = own and all(
         _copy_pattern(array.before) == _copy_pattern(array.after) for array in own

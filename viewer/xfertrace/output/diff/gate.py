@@ -10,7 +10,7 @@ from xfertrace.errors import XfertraceError
 from xfertrace.output.diff.model import Amount, ArrayChange, Change, Excess, Gate, Measure, Per
 
 _Choice = TypeVar("_Choice", Measure, Per)
-# Times are noisy.
+# Time is not checked by default, because it varies from run to run.
 _DEFAULT_MEASURES = "bytes,copies"
 
 
@@ -22,7 +22,7 @@ class Limit:
     allows_incomplete: bool
 
     def is_exceeded_by(self, amount: Amount) -> bool:
-        # In exact numbers, so that a growth of just the limit is within it.
+        # Fractions avoid rounding, so that a growth of exactly the limit passes.
         return 100 * amount.change > Fraction(str(self.percent)) * amount.before
 
 
@@ -71,7 +71,8 @@ def evaluate_gate(
     arrays: Sequence[ArrayChange],
     known_obstacles: Iterable[str],
 ) -> Gate:
-    """`known_obstacles` keep it from passing, but cannot undo an excess."""
+    """Any growth over the limit fails the gate. Otherwise an obstacle, such as an incomplete trace,
+    leaves it undecided."""
     excesses = []
     obstacles = list(known_obstacles)
     for subject, change in _subjects(limit.per, total, totals, arrays):

@@ -1,7 +1,9 @@
-"""Which rows of two reports are the same array.
+"""Decides which rows of two reports are the same array.
 
-An edit moves lines, addresses and folders, so the evidence is what outlives it: names, functions,
-and the text of calls. Each kind of evidence counts only where it points to one row on each side.
+An edit changes line numbers, addresses and folders, so rows are matched by what usually survives
+one: names, functions and the text of calls. Each kind of evidence is a key function, and the
+strongest is tried first. A key pairs two rows only if no other row has the same value. Rows that no
+key can tell apart are compared as a sum.
 """
 
 import functools
@@ -12,7 +14,7 @@ from pathlib import PurePosixPath
 
 from xfertrace.model.report import ArrayRow, Site
 
-# None is no evidence.
+# A key returns None for a row that lacks its kind of evidence.
 _Key = Callable[[ArrayRow], Hashable | None]
 
 
@@ -20,9 +22,9 @@ _Key = Callable[[ArrayRow], Hashable | None]
 class Match:
     before: list[ArrayRow] = field(default_factory=list)
     after: list[ArrayRow] = field(default_factory=list)
-    # Set if the evidence could also fit two different arrays.
+    # A note for the user, if the evidence could also fit two different arrays.
     weak_evidence: str | None = None
-    # Set if it holds the rows of several matches, as unsearched.py says.
+    # True if several matches were summed into this one, for the reason that unsearched.py gives.
     lacks_searches: bool = False
 
     @property
@@ -36,7 +38,8 @@ def base_name(path: str | None) -> str:
 
 
 def plain_name(row: ArrayRow) -> str | None:
-    """A mapped file's offset moves with the file's content."""
+    """Returns the name to match by, or None for an unnamed row. A mapped file's offset is dropped,
+    because it changes with the file's content."""
     if row.named_by == "site":
         return None
     return row.name.rpartition("+")[0] if row.named_by == "file" else row.name
@@ -53,7 +56,7 @@ def function_and_file(row: ArrayRow) -> tuple[str, str]:
 
 @functools.lru_cache(maxsize=1 << 16)
 def call_text(function: str | None, source: str | None) -> Hashable:
-    """What an edit elsewhere, or a new layout, leaves of a call site."""
+    """Identifies a call site in a way that survives reformatting, and edits on other lines."""
     return function, "".join((source or "").split())
 
 
@@ -122,7 +125,8 @@ class _Matcher:
         )
 
     def take(self, groups: Iterable[Match], weak_evidence: str | None = None) -> None:
-        """A group that has lost a row to better evidence is proof that its key is too coarse."""
+        """Accepts each group that has rows on both sides. A group is skipped if stronger evidence
+        has already matched one of its rows, since that shows its key to be too coarse."""
         for group in groups:
             left = self.unmatched_in(group)
             is_whole = len(left.before + left.after) == len(group.before + group.after)
@@ -132,7 +136,8 @@ class _Matcher:
                 self._taken[1].update(row.id for row in group.after)
 
     def groups(self, rows: Match, key: _Key) -> list[Match]:
-        """None once a side has no row left to match, as keys are costly for deep stacks."""
+        """Groups the rows by `key`. Keys are costly for deep stacks, so this returns nothing once
+        either side is fully matched."""
         left = self.unmatched_in(rows)
         return _grouped(rows, key) if left.before and left.after else []
 
@@ -145,7 +150,7 @@ class _Matcher:
             self.pair(left, _place, "matched by its place alone")
 
     def match_namesakes(self, rows: Match) -> None:
-        """They have one name and one scope."""
+        """Matches rows that have the same name and scope."""
         for key in (_with_folder, _everything, _device_name, calls, _allocation):
             self.pair(rows, key)
         self.pair_if_unmoved(rows)
@@ -154,7 +159,7 @@ class _Matcher:
         self.take([rows])
 
     def match_unnamed(self, rows: Match) -> None:
-        """They are copied in one function, which may be a helper that copies many arrays."""
+        """Matches unnamed rows of one function, which may be a helper that copies many arrays."""
         for key in (_with_folder, _everything, calls):
             self.pair(rows, key)
         self.pair(rows, _all_of(_allocation, _functions), "matched by its allocation alone")
@@ -167,7 +172,8 @@ class _Matcher:
             self.take([self.unmatched_in(rows)], "matched by its direction alone")
 
     def match_moved(self, rows: Match) -> None:
-        """They have one name. Another scope's variable needs more in common than that."""
+        """Matches rows of the same name whose scope differs. A name alone is too little
+        for that."""
         for key in (
             _device_name,
             calls,
@@ -189,7 +195,7 @@ def _name_key(row: ArrayRow) -> Hashable | None:
 
 
 def match_rows(before: Sequence[ArrayRow], after: Sequence[ArrayRow]) -> Iterator[Match]:
-    """Each row is in exactly one match. One that went or came is alone in its own."""
+    """Yields each row in exactly one match. A row that only one report has is a match by itself."""
     rows, matcher = Match(list(before), list(after)), _Matcher()
     for group in _grouped(rows, _scope_key):
         is_named = plain_name((group.before or group.after)[0]) is not None

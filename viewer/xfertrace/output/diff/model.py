@@ -34,7 +34,8 @@ class TimeAmount(Amount):
 
 
 def main_basis(rows: Sequence[ArrayRow]) -> str:
-    """A sum has its weakest row's basis, however small that row."""
+    """Returns the time basis that covers the most bytes. A sum's own basis would not do for
+    comparing runs, as it is that of its least certain row, however small that row is."""
     return max(_BASES, key=lambda basis: sum(r.bytes + 1 for r in rows if r.time_basis == basis))
 
 
@@ -68,7 +69,7 @@ class ArrayChange(Change):
     direction: str
     # "matched", "together", "went" or "came".
     status: str
-    # What differs within a match, or what it rests on if that is little.
+    # What differs between the two sides, and what the match rests on if the evidence is weak.
     notes: list[str]
     before: list[ArrayRow]
     after: list[ArrayRow]
@@ -80,7 +81,8 @@ class FindingChange:
     # "went", "came" or "stayed".
     status: str
     arrays: list[str]
-    # Of one that stayed: the arrays that it no longer has, and those that it has newly.
+    # For a finding that stayed: the arrays that it no longer covers, and those that it now also
+    # covers.
     left: list[str]
     joined: list[str]
     # Why the other run might not show it, even if the program had not changed.
@@ -144,6 +146,6 @@ class Diff:
     findings: list[FindingChange]
     # Why a change may not be the program's own.
     doubts: list[str]
-    # Those of the two reports.
+    # The warnings of the two reports.
     warnings: list[str]
     gate: Gate | None

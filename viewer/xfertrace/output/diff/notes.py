@@ -1,4 +1,4 @@
-"""Why a change between two traces may be none in the program."""
+"""Notes on why two traces may differ even though the program does not."""
 
 import math
 from collections.abc import Iterator
@@ -11,7 +11,8 @@ _BASES = {"measured": "measured", "estimated": "estimates", "host_only": "the ho
 
 
 def _lacking_ranks(before: Report, after: Report) -> set[int]:
-    """BEFORE's, unless AFTER's launcher is known to have started fewer."""
+    """Returns the ranks that only BEFORE has, except those that AFTER is known not to
+    have started."""
     counts = (p.rank_count or math.inf for p in after.processes if p.rank is not None)
     started = max(counts, default=0)
     return {rank for rank in before.ranks - after.ranks if rank < started}

@@ -17,7 +17,8 @@ def _choose_side(choose: Chooser, paths: list[Path], job: str | None, flag: str)
 
 
 def _as_of(earlier: Selection, later: Selection) -> Selection:
-    """A growing file that is on both sides must not differ from itself."""
+    """Gives a file that is on both sides the same snapshot on both. If it is still being written,
+    it would otherwise differ from itself."""
     snapshots = {file.path.resolve(): file.snapshot for file in later.files}
     earlier.files = [
         dataclasses.replace(file, snapshot=snapshots.get(file.path.resolve(), file.snapshot))
@@ -33,7 +34,8 @@ def choose_sides(
     before_job: str | None,
     after_job: str | None,
 ) -> tuple[Selection, Selection]:
-    """One directory, given twice, stands for AFTER's job and the one before it."""
+    """Returns the files of BEFORE and AFTER. If both are the same directory, BEFORE defaults to the
+    job that ran before AFTER's."""
     later = _choose_side(choose, after, after_job, "--after-job")
     is_same = [path.resolve() for path in before] == [path.resolve() for path in after]
     jobs = later.found_jobs

@@ -27,7 +27,8 @@ _WIDTH_FOR_BEFORE = 96
 
 
 def _percent(amount: Amount) -> str:
-    """Never rounded to nothing, or to everything."""
+    """Formats a change so that rounding never shows a small one as 0%, or a partial fall
+    as -100%."""
     if amount.percent is None:
         return "new"
     if not amount.change:
@@ -78,7 +79,7 @@ def _label(array: ArrayChange, has_namesake: bool) -> Group:
 def _lines(
     diff: Diff, shown: Sequence[ArrayChange]
 ) -> Iterator[tuple[Sequence[RenderableType], str]]:
-    """Each with its style. A direction's total heads its arrays."""
+    """Yields the table's rows, each with its style. A direction's total comes before its arrays."""
     for number, (direction, total) in enumerate(diff.totals.items()):
         if number:
             yield [], ""

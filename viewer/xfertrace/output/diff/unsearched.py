@@ -1,8 +1,8 @@
-"""Rows between which copies move from run to run, although the program does the same.
+"""Sums the rows between which copies can move from run to run, although the program is unchanged.
 
-The recorder's search for the variables that hold a pointer has a time limit. Beyond it, timing
-decides which copies get a name that only the search can give. The others are in another row of the
-same call site, so only the sum of those rows can be compared.
+The recorder's search for the variables that hold a pointer has a time limit. Once that is reached,
+chance decides which copies get a name that only the search can give. The rest end up in another row
+of the same call site, so only the sum of those rows can be compared.
 """
 
 from collections import defaultdict
@@ -32,7 +32,7 @@ def _has_changed(match: Match) -> bool:
 
 
 class _UncertainSites:
-    """What a skipped search may have left unknown, by call site."""
+    """Finds the call sites at which a skipped search may have left a name unknown."""
 
     def __init__(self, rows: Iterable[ArrayRow]) -> None:
         self._kinds: dict[Hashable, set[str]] = defaultdict(set)
@@ -44,7 +44,7 @@ class _UncertainSites:
                     self._without_device.add((site, plain_name(row)))
 
     def keys(self, row: ArrayRow) -> Iterator[Hashable]:
-        """Copies may have moved between two rows that share one."""
+        """Yields a row's keys. Copies may have moved between any two rows that share a key."""
         for site in _sites(row):
             if len(self._kinds[site]) > 1:
                 yield site
@@ -53,7 +53,8 @@ class _UncertainSites:
 
 
 def summed_where_unsearched(matches: Sequence[Match]) -> Iterator[Match]:
-    """Rows that kept their bytes and copies stay apart, and so do those that only went or came."""
+    """Merges the changed matches that share a key. A set of them that has rows on only one side is
+    left as it is."""
     uncertain = _UncertainSites(row for match in matches for row in _rows(match))
     keys = [
         [key for row in _rows(match) for key in uncertain.keys(row)] if _has_changed(match) else []

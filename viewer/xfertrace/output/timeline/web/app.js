@@ -31,7 +31,7 @@ export class App {
     this.state = readUrl(this.job, this.firstView);
     /** @type {[Change[], () => void][]} */
     this.watchers = [];
-    /** For each family, whether it stands out. Null while nothing is chosen.
+    /** For each family of events, whether it is highlighted. It is null while nothing is chosen.
      * @type {boolean[] | null} */
     this.highlighted = null;
     /** @type {Picked | null} */
@@ -39,7 +39,7 @@ export class App {
     this.set(this.state);
   }
 
-  /** Calls it now, and after each of these changes.
+  /** Calls `react` now, and again whenever one of `changes` happens.
    * @param {Change[]} changes @param {() => void} react */
   watch(changes, react) {
     this.watchers.push([changes, react]);
@@ -52,7 +52,8 @@ export class App {
     const { view, selection } = changed;
     if (view) this.source.follow((this.state.view = this.withinRun(view)));
     if (selection) this.state.selection = this.source.snapped(selection);
-    if (["array", "finding", "search"].some((key) => key in changed)) this.highlighted = this.findHighlighted();
+    const isNewChoice = ["array", "finding", "search"].some((key) => key in changed);
+    if (isNewChoice) this.highlighted = this.findHighlighted();
     this.announce(/** @type {Change[]} */ (Object.keys(changed)));
   }
 
@@ -124,7 +125,7 @@ export class App {
       : !this.highlighted || this.highlighted[events.columns.family[row]];
   }
 
-  /** Only one thing lights up copies at a time.
+  /** Highlights an array, a finding or a search, and clears the other two.
    * @param {Partial<State>} choice */
   choose(choice) {
     this.set({ array: null, finding: null, search: "", event: null, ...choice });
@@ -174,17 +175,18 @@ export class App {
     const current = event && events.find(event);
     const edge = firstFrom(start, event ? event[0] : way > 0 ? view.from : view.to);
     const first = current === null ? edge + Math.min(way, 0) : current + way;
-    // Only the whole run wraps around.
+    // Wrap around at the ends only if these events cover the whole run.
     const count =
       events === this.source.whole ? start.length : way > 0 ? start.length - first : first + 1;
     for (let tried = 0; tried < count; tried++) {
       const row = (first + way * tried + start.length) % start.length;
-      if (this.highlighted ? this.isHighlighted(events, row) : events.family(row).array_id !== null) {
+      const isCopy = events.family(row).array_id !== null;
+      if (this.highlighted ? this.isHighlighted(events, row) : isCopy) {
         return this.reveal({ events, row });
       }
     }
     if (events === this.source.whole) return;
-    // Nothing in the detail at hand: leave it, and look on in the summary.
+    // The fetched detail has no further match, so drop it and go on in the whole run's summary.
     const beyond = way > 0 ? events.header.to : events.header.from;
     this.source.detail = this.picked = null;
     this.state.event = [beyond, -1, 0];

@@ -41,7 +41,7 @@ function paintBoxes(frame, strip, band, isOnStream) {
 
 /** @typedef {import("./strip.js").Strip} Strip */
 
-/** Gives the part of a strip whose families pass the test, and keeps it.
+/** Returns a function that filters a strip to the families that pass `test`, and caches that.
  * @param {(family: Family) => boolean} test @returns {(frame: Frame, strip: Strip) => Strip} */
 function partWith(test) {
   const parts = new WeakMap();
@@ -60,7 +60,8 @@ function partWith(test) {
 const failuresIn = partWith(isFailure);
 const copiesIn = partWith((family) => family.array_id !== null);
 
-/** A failure, and a copy's call, show however short they are and whatever shares their pixel.
+/** Paints a strip. On a thread's lane, copies and failures are painted again on top, so that they
+ * show however short they are and whatever shares their pixel.
  * @param {Frame} frame @param {Strip} strip @param {Band} band @param {boolean} isOnStream */
 export function paintStrip(frame, strip, band, isOnStream) {
   const { view, width, x, context } = frame;

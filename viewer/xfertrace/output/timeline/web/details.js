@@ -8,7 +8,7 @@ import { shapeOf } from "./shape.js";
 
 /** @typedef {import("./app.js").Picked} Picked */
 
-/** One line, for the pointer.
+/** Returns the one line of the tooltip.
  * @param {Picked} picked */
 export function summaryOf({ events, row }) {
   const { count, bytes, time, span } = events.columns;

@@ -41,7 +41,7 @@ export const withId = (id, element) => Object.assign(element, { id });
 /** @param {string} id */
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
-/** An element with nothing in it is hidden.
+/** Replaces an element's children, and hides the element if there are none.
  * @param {string} id @param {Child[]} children */
 export function fill(id, ...children) {
   byId(id).replaceChildren(...present(children));

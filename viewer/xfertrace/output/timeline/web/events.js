@@ -67,7 +67,7 @@ export class Events {
     return label ?? nameOf(this.job, family);
   }
 
-  /** What finds the event again in another window, as `State.event`.
+  /** Returns a key for `State.event`. Unlike a row number, it stays valid in another time window.
    * @param {number} row */
   key(row) {
     const { start, family } = this.columns;
@@ -125,7 +125,8 @@ export class Events {
     return new Flow(starts, ends, sizes);
   }
 
-  /** All failures and the middle 90% of copy time, as start-up can be most of a run.
+  /** The span that the page opens on: all failures, and the middle 90% of copy time. The whole run
+   * would not do, because start-up can take most of it.
    * @returns {Span | null} */
   busySpan() {
     const {

@@ -21,7 +21,7 @@ export class Flow {
       const copy = begins ? next : last;
       rate += ((begins ? 1 : -1) * bytes[copy]) / (ends[copy] - starts[copy]);
       if (begins) begun++;
-      // What rounding leaves of the rate must not flow through a long pause.
+      // No copy is in flight. Clear the rounding error, which would add up over a long pause.
       else if (++ended === begun) rate = 0;
     }
   }

@@ -1,4 +1,4 @@
-// Numbers as report/units.py writes them.
+// Formats numbers in the same way as output/units.py.
 
 /** @param {number} value */
 export const threeFigures = (value) => value.toFixed(value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2);

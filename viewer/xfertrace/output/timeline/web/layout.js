@@ -54,7 +54,7 @@ export class Layout {
     return byId("lanes").scrollTop;
   }
 
-  /** On the canvas, of the boxes of one strip.
+  /** Returns the top and the height of a strip's boxes on the canvas.
    * @param {number} lane @param {number} depth */
   band(lane, depth) {
     const { top, height } = this.lanes[lane];

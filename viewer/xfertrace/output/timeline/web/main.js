@@ -34,7 +34,7 @@ function followUrl(app) {
   onhashchange = () => app.set(readUrl(app.job, app.firstView));
 }
 
-/** The picked event, else the chosen array, else the costliest.
+/** Fills the bottom panel with the picked event, or else the chosen array, or else the costliest.
  * @param {App} app */
 function followChoice(app) {
   const { arrays, findings } = app.job.report;

@@ -9,7 +9,7 @@ const LEAST_WIDTH = 3;
 export function paintMinimap({ run, source, state }, { theme }) {
   const { context, width, height } = freshCanvas("minimap");
   const [up, down] = Object.values(source.whole.flows).map((flow) => flow.rates(run, width));
-  // The root keeps light traffic visible beside heavy.
+  // The square root keeps light traffic visible next to heavy traffic.
   const traffic = up.map((rate, index) => Math.sqrt(Math.max(rate + down[index], 0)));
   context.fillStyle = `${theme.faint}a0`;
   paintColumns(context, traffic, height, -(height - 6) / (Math.max(...traffic) || 1));

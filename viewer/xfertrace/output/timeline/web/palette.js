@@ -42,7 +42,7 @@ export class Palette {
   }
 }
 
-/** In the order of the arrays. One that goes both ways has one colour.
+/** Returns a colour for each array. An array's uploads and downloads share one.
  * @param {Job} job */
 export function arrayColours(job) {
   const names = job.report.arrays.map((array) => `${array.name}/${array.distinction}`);

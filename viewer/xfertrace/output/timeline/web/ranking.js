@@ -50,7 +50,8 @@ export class Ranking {
     app.watch(["array", "search"], () => this.show());
   }
 
-  /** One at a time, as a drag makes selections faster than a server answers. */
+  /** Ranks the arrays for the latest selection. Only one request runs at a time, because a drag
+   * makes selections faster than the server answers. */
   async rank() {
     if (this.isRanking) return;
     this.isRanking = true;
@@ -93,8 +94,8 @@ export class Ranking {
   /** @param {string} direction @param {ArrayRow[]} arrays */
   partOf(direction, arrays) {
     const { job, highlighted, state } = this.app;
-    const highlightedIds = new Set(job.families.map((family, number) => highlighted?.[number] && family.array_id));
-    const matching = arrays.filter((array) => !state.search || highlightedIds.has(array.id));
+    const ids = new Set(job.families.map((family, index) => highlighted?.[index] && family.array_id));
+    const matching = arrays.filter((array) => !state.search || ids.has(array.id));
     if (!matching.length) return [];
     const most = (direction === "HtoD" ? FIRST_UPLOADS : FIRST_OTHERS) + this.extra;
     const shown = matching.filter((array, rank) => rank < most || array.id === state.array);

@@ -1,4 +1,4 @@
-// What the report says in words: the run, its post-mortem, its findings and what is missing.
+// Shows the report's text: the run, its post-mortem, its findings and its notes.
 
 import { button, fill, html } from "./dom.js";
 import { isFailure } from "./events.js";

@@ -1,4 +1,5 @@
-// Where events come from: the page has the whole run, and a server has what the page summarises.
+// Provides the events to draw. The page embeds the whole run, in summary if it is long, and fetches
+// detail for the view from the server if there is one.
 
 import { Events } from "./events.js";
 
@@ -66,7 +67,7 @@ export class Source {
     return answer?.ok ? Events.unpack(await answer.blob(), this.whole.job) : null;
   }
 
-  /** The nearest span for which totals are exact.
+  /** Widens a span to whole steps of the summary if there is no server, so that totals are exact.
    * @param {Span} span @returns {Span} */
   snapped({ from, to }) {
     const step = (!this.hasMore && this.whole.header.step) || 1;

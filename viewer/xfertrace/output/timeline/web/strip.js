@@ -1,4 +1,5 @@
-// Boxes in a row, indexed so that drawing costs by the pixel and not by the box.
+// A strip is one row of boxes, sorted by start. It is indexed so that the cost of drawing depends
+// on the number of pixels rather than on the number of boxes.
 
 const BLOCK = 64;
 
@@ -30,7 +31,7 @@ export class Strip {
     this.rows = rows;
     this.starts = starts;
     this.ends = ends;
-    /** The latest end so far. */
+    /** For each box, the latest end among it and the boxes before it. */
     this.reach = new Float64Array(rows.length);
     this.longestInBlock = new Uint32Array(Math.ceil(rows.length / BLOCK));
     for (let index = 0, latest = -Infinity; index < rows.length; index++) {
@@ -68,7 +69,7 @@ export class Strip {
     return this.pick(kept);
   }
 
-  /** Sorts the boxes into strips in which none hides another, but for the last.
+  /** Splits the boxes into at most `most` strips. Only in the last can one box hide another.
    * @param {number} most */
   layers(most) {
     const order = orderOf(this.starts);

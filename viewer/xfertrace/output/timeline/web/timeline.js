@@ -58,7 +58,8 @@ export class Timeline {
     const { app } = this;
     const events = app.source.shown;
     const part =
-      app.highlighted && (this.highlightedParts.get(strip) ?? strip.filter((row) => app.isHighlighted(events, row)));
+      app.highlighted &&
+      (this.highlightedParts.get(strip) ?? strip.filter((row) => app.isHighlighted(events, row)));
     if (part) this.highlightedParts.set(strip, part);
     return part ?? strip;
   }
@@ -109,7 +110,8 @@ export class Timeline {
     });
   }
 
-  /** From calls to their work: for the picked one, and for all while they are few.
+  /** Draws a curve from a call to its work on the device: for the picked event, and for all events
+   * in view if they are few.
    * @param {Frame} frame */
   paintLinks(frame) {
     const { context, events, view, palette } = frame;

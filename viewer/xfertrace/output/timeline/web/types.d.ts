@@ -58,7 +58,8 @@ interface Lane {
   name: string;
 }
 
-// What many events have in common. `thread` and `stream` are lanes.
+// A family holds the attributes that many events share, so that they are sent only once. `thread`
+// and `stream` are indices into the job's lanes.
 interface Family {
   process: number;
   category: string;
@@ -130,7 +131,7 @@ interface State {
   theme: string | null;
 }
 
-// Newer than the oldest TypeScript that checks this.
+// The oldest TypeScript that checks this code does not know these two APIs.
 declare class DecompressionStream extends TransformStream<Uint8Array, Uint8Array> {
   constructor(format: string);
 }
