@@ -74,6 +74,20 @@ def test_a_batchs_copies_have_the_shares_that_the_tables_give(tmp_path, visit, p
     assert [text.lstrip("~") for text in shown] == [duration(row["device_ns"]) for row in shares]
 
 
+def test_a_copy_shows_the_step_of_its_loop_only_if_that_skips_host_memory(tmp_path, visit, page_of):
+    machine = Machine()
+    for name, host_step in (("column", 4000), ("dense", 100)):
+        for step in range(4):
+            machine.copy(name, 100, offsets=(step * host_step, step * 100))
+    machine.report(tmp_path)
+    timeline = visit(page_of(tmp_path))
+    timeline.press("0", *["ArrowRight"] * 3)
+    assert "neighbouring copies are 4.00 kB apart." in timeline.text("#shape")
+    timeline.press(*["ArrowRight"] * 4)
+    assert timeline.text("#details h2 .name") == "dense"
+    assert timeline.text("#shape p") == "One run of 100 B."
+
+
 def test_a_finding_of_outliers_lights_only_those(tmp_path, visit, page_of):
     machine = Machine()
     for step in range(60):

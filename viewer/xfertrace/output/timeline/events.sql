@@ -18,7 +18,9 @@ SELECT k.process, 'copy' AS category, k.array_id, k.function, k.stack, k.directi
     k.device_ns AS device_time, k.bytes, k.time_ns AS time,
     k.width, k.height, k.depth,
     CASE k.direction WHEN 'DtoH' THEN k.target ELSE k.source END AS address,
-    CASE k.direction WHEN 'DtoH' THEN k.target_pitch ELSE k.source_pitch END AS pitch,
+    -- A 1D copy has no pitch of its own. In a strided loop it gets the loop's step on the host.
+    CASE WHEN k.width = 0 THEN CASE WHEN k.stride_group IS NOT NULL THEN k.host_step END
+        WHEN k.direction = 'DtoH' THEN k.target_pitch ELSE k.source_pitch END AS pitch,
     CASE k.direction WHEN 'DtoH' THEN k.target_slice_pitch ELSE k.source_slice_pitch END
         AS slice_pitch,
     k.segments

@@ -11,24 +11,6 @@ const LINE = 12;
 const MOST_LINES = 6;
 const MOST_SLICES = 3;
 const BETWEEN_SLICES = 10;
-const NEAREST_EVENTS = 8;
-
-/** The step of a loop of such copies that skips memory, or 0.
- * @param {Picked} picked */
-function loopStride({ events, row }) {
-  const { family, address, bytes, count } = events.columns;
-  /** @type {number[]} */
-  const similar = [];
-  for (let other = row - NEAREST_EVENTS; other <= row + NEAREST_EVENTS; other++) {
-    if (family[other] === family[row] && bytes[other] === bytes[row] && count[other] === 1) {
-      similar.push(other);
-    }
-  }
-  const steps = similar.slice(1).map((other, index) => address[other] - address[similar[index]]);
-  const own = similar.indexOf(row);
-  const near = steps.slice(Math.max(own - 2, 0), own + 2);
-  return near.find((step, index) => step > bytes[row] && step === near[index + 1]) ?? 0;
-}
 
 /** @param {number} lines @param {number} slices @param {number} share of a line that is copied
  * @param {string} colour @param {boolean} isLoop then the lines after the first are other copies */
@@ -62,8 +44,7 @@ function picture(lines, slices, share, colour, isLoop) {
 }
 
 /** @param {Picked} picked @param {string} colour */
-export function shapeOf(picked, colour) {
-  const { events, row } = picked;
+export function shapeOf({ events, row }, colour) {
   const columns = events.columns;
   const [width, height, depth, pitch] = [
     columns.width,
@@ -75,7 +56,8 @@ export function shapeOf(picked, colour) {
   const hasHost = /H/.test(arrayOf(events.job, events.family(row))?.direction ?? "");
   const hasRowGaps = height > 1 && pitch > width;
   const hasSliceGaps = depth > 1 && pitch > 0 && columns.slice_pitch[row] > width * height;
-  const stride = hasRowGaps || hasSliceGaps ? 0 : loopStride(picked);
+  // For a 1D copy in a strided loop, events.sql gives the loop's step as the pitch.
+  const stride = width === 0 && pitch > bytes ? pitch : 0;
   let text = `One run of ${size(bytes)}.`;
   let drawn = picture(1, 1, 1, colour, false);
   if (hasRowGaps) {
