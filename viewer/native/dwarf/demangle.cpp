@@ -5,6 +5,7 @@
 
 // This is the function behind __cxa_demangle. It allocates nothing on the heap, so it is safe to
 // leave by longjmp when the output grows too long.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
 extern "C" int __gcclibcxx_demangle_callback(const char* name,
                                              void (*write)(const char*, size_t, void*), void* out);
 
