@@ -112,16 +112,13 @@ class Alternatives(Generic[_Item]):
         by_key: dict[Hashable, list[Alternative[_Item]]] = {}
         for alternative in alternatives:
             if not self._has_run(alternative):
-                by_key.setdefault(_equivalence_key(alternative, source, function), []).append(
-                    alternative
-                )
+                key = _equivalence_key(alternative, source, function)
+                by_key.setdefault(key, []).append(alternative)
         # Equivalent alternatives form a group, and only one of each group needs to be read.
         self._by_last_name: dict[str, list[_OnOtherArms[Alternative[_Item]]]] = {}
         groups = []
         for equivalent in by_key.values():
-            group = _OnOtherArms(
-                source, [(alternative, [alternative.call]) for alternative in equivalent]
-            )
+            group = _OnOtherArms(source, [(each, [each.call]) for each in equivalent])
             groups.append((group, [alternative.call for alternative in equivalent]))
             names = {name for tokens in equivalent[0].expressions for name in _last_names(tokens)}
             # A method that is called without an object is called on `this`.

@@ -59,9 +59,7 @@ def disagree(candidates: Sequence[Candidate], spelled: _Spellings = ()) -> bool:
     no holder confirms need not be read."""
     if len({candidate.name for candidate in candidates}) < 2:
         return False
-    return set.intersection(*(set(candidate.expressions) for candidate in candidates)) <= set(
-        spelled
-    )
+    return set.intersection(*(set(each.expressions) for each in candidates)) <= set(spelled)
 
 
 def confirmable_names(scope: Scope, held_names: Collection[str]) -> set[str]:
@@ -125,7 +123,7 @@ class Reader:
         source, body, file = scope.source, scope.body, scope.frame.file
         key = (file, body, argument.key)
         if key not in self._scopes.alternatives:
-            alternatives = (
+            others = (
                 Alternative(
                     call,
                     call,
@@ -137,7 +135,7 @@ class Reader:
                 if (tokens := argument.tokens_in(source, call)) is not None
             )
             self._scopes.alternatives[key] = Alternatives(
-                alternatives, source, body, file, self._lines_run
+                others, source, body, file, self._lines_run
             )
         return self._scopes.alternatives[key]
 

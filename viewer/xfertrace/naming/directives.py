@@ -137,11 +137,9 @@ class DirectiveNames:
             [call], confirmable_names(scope, held_names), lambda: disagree(alternatives)
         )
         for other in others:
-            if alternative := variables_of_items(directive, other, scope, frames, self._compiled)[
-                item
-            ]:
+            if path := variables_of_items(directive, other, scope, frames, self._compiled)[item]:
                 alternatives += self._compiled.follow(
-                    frames, scope, scope.source.as_call(other), alternative
+                    frames, scope, scope.source.as_call(other), path
                 ).written
         return dataclasses.replace(own, alternatives=own.alternatives + alternatives)
 
@@ -166,7 +164,7 @@ class DirectiveNames:
         source, body, file = scope.source, scope.body, scope.frame.file
         key = (file, body, text.words[0])
         if key not in self._alternatives:
-            alternatives = (
+            others = (
                 Alternative(
                     other,
                     source.as_call(other),
@@ -178,7 +176,7 @@ class DirectiveNames:
                 if other.words[0] == text.words[0]
             )
             self._alternatives[key] = Alternatives(
-                alternatives, source, body, file, self._compiled.lines_run
+                others, source, body, file, self._compiled.lines_run
             )
         return self._alternatives[key]
 
