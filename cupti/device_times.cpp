@@ -6,16 +6,16 @@
 #include <mutex>
 
 #include "activity.h"
+#include "base/uncancellable.h"
+#include "base/waiting.h"
 #include "buffers.h"
-#include "cuda/driver.h"
 #include "library.h"
+#include "linker/real_symbols.h"
 #include "loader/invocation.h"
-#include "loader/thunk.h"
 #include "record/flusher.h"
+#include "record/guarded.h"
 #include "record/messages.h"
 #include "record/settings.h"
-#include "record/uncancellable.h"
-#include "record/waiting.h"
 #include "record/writer.h"
 #include "search.h"
 
@@ -27,6 +27,9 @@ constexpr std::array kKinds = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_M
                                CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL};
 
 constexpr const char* kProgramHasIt = "the program's own profiler has CUPTI";
+
+constinit DriverFunction<decltype(&cuDriverGetVersion)> get_driver_version{"cuDriverGetVersion",
+                                                                           CUDA_ERROR_NOT_FOUND};
 
 // CUPTI is finalised only to make way for another copy: that races with threads that are copying.
 struct Session {
@@ -188,7 +191,7 @@ std::string begin_recording(Session& active) {
     if (ends_search(path, true)) return reasons;
   }
   int driver_version = 0;
-  cuda::driver::version(&driver_version);
+  get_driver_version(&driver_version);
   for (const std::string& path : installed_copies(driver_version)) {
     if (std::ranges::count(programs, path) == 0 && ends_search(path, false)) return reasons;
   }
@@ -265,7 +268,7 @@ void start() {
   emit_stall(pb::Stall::Reason::DEVICE_TIMING, begun);
   if (!why_not.empty()) return note(Timing::HOST, why_not);
   emit(event::TimingSpan{Api::CUDA, settings().timing, active.library.path, ready});
-  Flusher::get().add(Flusher::Source::kCuda, flush_in_background);
+  Flusher::get().add(Flusher::Source::kActivityBuffers, flush_in_background);
   // Registered after the handlers of the driver and of CUPTI, so it runs before them.
   std::atexit(flush_at_exit);
   if (active.is_wanted_by_program) stop_for_program(active);

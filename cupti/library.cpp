@@ -2,9 +2,9 @@
 
 #include <dlfcn.h>
 
-#include "loader/linker_use.h"
-#include "loader/private_library.h"
-#include "loader/real_symbols.h"
+#include "linker/linker_use.h"
+#include "linker/private_library.h"
+#include "linker/real_symbols.h"
 #include "record/settings.h"
 
 namespace xfertrace::cupti {

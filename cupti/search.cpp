@@ -12,9 +12,9 @@
 #include <set>
 #include <utility>
 
-#include "loader/linker_use.h"
-#include "loader/real_symbols.h"
-#include "record/descriptor.h"
+#include "base/descriptor.h"
+#include "linker/linker_use.h"
+#include "linker/real_symbols.h"
 #include "record/settings.h"
 
 namespace xfertrace::cupti {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/locals.h"
+#include "base/range_map.h"
 #include "cuda/cuda_call.h"
 #include "cuda/driver.h"
-#include "record/locals.h"
-#include "record/range_map.h"
 
 namespace xfertrace::cuda {
 namespace {

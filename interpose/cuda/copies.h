@@ -5,9 +5,9 @@
 
 #include <span>
 
+#include "base/range_map.h"
 #include "cuda/copy_parameters.h"
 #include "cuda/streams.h"
-#include "record/range_map.h"
 
 namespace xfertrace::cuda {
 

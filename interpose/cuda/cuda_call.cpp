@@ -1,11 +1,11 @@
 #include "cuda/cuda_call.h"
 
+#include "base/range_map.h"
 #include "cuda/devices.h"
 #include "cuda/driver.h"
 #include "cuda/exit_race.h"
 #include "device_times.h"
 #include "record/names.h"
-#include "record/range_map.h"
 #include "record/settings.h"
 
 namespace xfertrace::cuda {

@@ -2,7 +2,7 @@
 
 #include <cuda.h>
 
-#include "traced_call.h"
+#include "call/traced_call.h"
 
 namespace xfertrace::cuda {
 

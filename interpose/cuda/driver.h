@@ -4,7 +4,7 @@
 
 #include <cuda.h>
 
-#include "loader/real_symbols.h"
+#include "linker/real_symbols.h"
 
 namespace xfertrace::cuda::driver {
 
@@ -28,7 +28,6 @@ XFERTRACE_CUDA_QUERY(is_capturing, cuStreamIsCapturing);
 XFERTRACE_CUDA_QUERY(node_type, cuGraphNodeGetType);
 XFERTRACE_CUDA_QUERY(pointer_attributes, cuPointerGetAttributes);
 XFERTRACE_CUDA_QUERY(primary_context_state, cuDevicePrimaryCtxGetState);
-XFERTRACE_CUDA_QUERY(version, cuDriverGetVersion);
 
 #undef XFERTRACE_CUDA_QUERY
 

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <cstdlib>
 
-#include "record/locals.h"
-#include "record/waiting.h"
+#include "base/locals.h"
+#include "base/waiting.h"
 
 namespace xfertrace::cuda {
 namespace {

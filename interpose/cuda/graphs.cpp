@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/locals.h"
 #include "cuda/copy_parameters.h"
 #include "cuda/cuda_call.h"
 #include "cuda/driver.h"
@@ -12,7 +13,6 @@
 #include "cuda/streams.h"
 #include "device_times.h"
 #include "origin/stacks.h"
-#include "record/locals.h"
 #include "record/writer.h"
 
 namespace xfertrace::cuda {

@@ -1,10 +1,10 @@
 #include "cuda/kernels.h"
 
+#include "base/locals.h"
+#include "base/range_map.h"
 #include "cuda/cuda_call.h"
 #include "cuda/streams.h"
-#include "record/locals.h"
 #include "record/names.h"
-#include "record/range_map.h"
 
 namespace xfertrace::cuda {
 namespace {

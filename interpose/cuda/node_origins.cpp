@@ -3,9 +3,9 @@
 #include <map>
 #include <mutex>
 
+#include "base/locals.h"
 #include "cuda/copy_parameters.h"
 #include "origin/stacks.h"
-#include "record/locals.h"
 
 namespace xfertrace::cuda {
 namespace {

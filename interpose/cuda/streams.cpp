@@ -1,9 +1,9 @@
 #include "cuda/streams.h"
 
+#include "base/range_map.h"
 #include "cuda/cuda_call.h"
 #include "cuda/devices.h"
 #include "cuda/driver.h"
-#include "record/range_map.h"
 #include "record/writer.h"
 
 namespace xfertrace::cuda {

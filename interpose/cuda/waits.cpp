@@ -1,8 +1,8 @@
 #include "cuda/waits.h"
 
+#include "base/range_map.h"
 #include "cuda/devices.h"
 #include "cuda/streams.h"
-#include "record/range_map.h"
 #include "record/writer.h"
 
 namespace xfertrace::cuda {

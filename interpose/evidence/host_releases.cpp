@@ -2,9 +2,9 @@
 
 #include "check/interface.h"
 #include "evidence/host_side.h"
-#include "loader/real_symbols.h"
-#include "loader/thunk.h"
+#include "linker/real_symbols.h"
 #include "origin/stacks.h"
+#include "record/guarded.h"
 #include "record/known_memory.h"
 #include "record/names.h"
 #include "record/settings.h"

@@ -9,9 +9,9 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "loader/linker_use.h"
-#include "loader/real_symbols.h"
-#include "record/descriptor.h"
+#include "base/descriptor.h"
+#include "linker/linker_use.h"
+#include "linker/real_symbols.h"
 #include "record/writer.h"
 
 namespace xfertrace {

@@ -4,15 +4,14 @@
 
 #include <algorithm>
 
+#include "base/processor.h"
+#include "base/range_map.h"
+#include "linker/linker_use.h"
+#include "linker/real_symbols.h"
+#include "linker/shadowed_variables.h"
 #include "loader/hook.h"
 #include "loader/invocation.h"
-#include "loader/linker_use.h"
-#include "loader/real_symbols.h"
-#include "loader/shadowed_variables.h"
 #include "loader/thunk.h"
-#include "origin/modules.h"
-#include "processor.h"
-#include "record/range_map.h"
 
 namespace xfertrace {
 namespace {

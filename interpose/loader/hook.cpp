@@ -2,12 +2,11 @@
 
 #include <dlfcn.h>
 
+#include "base/range_map.h"
+#include "linker/real_symbols.h"
 #include "loader/invocation.h"
-#include "loader/real_symbols.h"
 #include "loader/thunk.h"
-#include "origin/modules.h"
 #include "record/names.h"
-#include "record/range_map.h"
 #include "record/writer.h"
 
 namespace xfertrace {

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "base/call_context.h"
 #include "loader/hook.h"
-#include "record/call_context.h"
 
 namespace xfertrace {
 

@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <string>
 
-#include "loader/thunk.h"
+#include "base/utf8.h"
+#include "record/guarded.h"
 #include "record/kept_text.h"
 #include "record/ranges.h"
-#include "record/utf8.h"
 
 namespace xfertrace {
 namespace {

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "loader/real_symbols.h"
+#include "linker/real_symbols.h"
 #include "record/live_names.h"
 #include "record/names.h"
 

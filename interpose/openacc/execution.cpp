@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "origin/hash.h"
+#include "base/hash.h"
+#include "base/safe_read.h"
 #include "origin/pointer_search.h"
-#include "origin/safe_read.h"
 #include "record/live_names.h"
 
 namespace xfertrace::openacc {

@@ -2,10 +2,12 @@
 // Most are variadic, so they are never wrapped: each goes on to libgomp as it came.
 #include <unordered_map>
 
-#include "loader/real_symbols.h"
-#include "loader/thunk.h"
+#include "base/locals.h"
+#include "base/processor.h"
+#include "linker/real_symbols.h"
+#include "loader/hook.h"
 #include "openacc/directives.h"
-#include "record/locals.h"
+#include "record/guarded.h"
 #include "record/trace_file.h"
 
 namespace xfertrace::openacc {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "origin/safe_read.h"
+#include "base/safe_read.h"
 
 namespace xfertrace::openacc {
 namespace {

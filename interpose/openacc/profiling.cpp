@@ -3,9 +3,9 @@
 #include <atomic>
 #include <cstddef>
 
-#include "loader/real_symbols.h"
-#include "loader/thunk.h"
+#include "linker/real_symbols.h"
 #include "openacc/directives.h"
+#include "record/guarded.h"
 
 namespace xfertrace::openacc {
 namespace {

@@ -1,8 +1,8 @@
 #include "opencl/command.h"
 
+#include "base/range_map.h"
 #include "opencl/driver.h"
 #include "opencl/errors.h"
-#include "record/range_map.h"
 
 namespace xfertrace::opencl {
 namespace {

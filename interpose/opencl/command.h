@@ -5,8 +5,8 @@
 
 #include <span>
 
+#include "call/traced_call.h"
 #include "opencl/queues.h"
-#include "traced_call.h"
 
 namespace xfertrace::opencl {
 

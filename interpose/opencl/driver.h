@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "loader/real_symbols.h"
+#include "linker/real_symbols.h"
 
 namespace xfertrace::opencl {
 namespace driver {

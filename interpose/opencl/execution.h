@@ -5,8 +5,8 @@
 
 #include <tuple>
 
+#include "base/range_map.h"
 #include "opencl/command.h"
-#include "record/range_map.h"
 #include "record/writer.h"
 
 namespace xfertrace::opencl {

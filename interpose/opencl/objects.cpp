@@ -3,11 +3,11 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "base/locals.h"
+#include "base/range_map.h"
 #include "opencl/command.h"
 #include "opencl/driver.h"
 #include "opencl/mappings.h"
-#include "record/locals.h"
-#include "record/range_map.h"
 
 namespace xfertrace::opencl {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/call_context.h"
+#include "base/hash.h"
 #include "opencl/driver.h"
 #include "opencl/errors.h"
-#include "origin/hash.h"
-#include "record/call_context.h"
 #include "record/flusher.h"
 #include "record/writer.h"
 
@@ -32,7 +32,7 @@ void list_as_busy(PendingCommands* queue) {
     const InsideRecorder inside;
     PendingCommands::collect_all();
   });
-  Flusher::get().add(Flusher::Source::kOpenCl, [] {
+  Flusher::get().add(Flusher::Source::kPendingCommands, [] {
     PendingCommands::collect_all();
     BusyQueues& still = ProcessLocal<BusyQueues>::get();
     const std::lock_guard still_lock(still.mutex);

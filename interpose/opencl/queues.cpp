@@ -2,9 +2,9 @@
 
 #include <cstring>
 
+#include "base/range_map.h"
 #include "opencl/driver.h"
 #include "record/flusher.h"
-#include "record/range_map.h"
 #include "record/settings.h"
 #include "record/writer.h"
 

@@ -1,7 +1,7 @@
 #include "opencl/transfers.h"
 
+#include "base/range_map.h"
 #include "opencl/operands.h"
-#include "record/range_map.h"
 
 namespace xfertrace::opencl {
 namespace {

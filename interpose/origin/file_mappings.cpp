@@ -8,12 +8,12 @@
 #include <optional>
 #include <string>
 
+#include "base/descriptor.h"
+#include "base/range_map.h"
 #include "origin/budget.h"
 #include "origin/modules.h"
-#include "record/descriptor.h"
 #include "record/kept_text.h"
 #include "record/live_names.h"
-#include "record/range_map.h"
 
 namespace xfertrace {
 namespace {

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <utility>
 
-#include "loader/fork_guard.h"
+#include "linker/fork_guard.h"
 
 namespace xfertrace {
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-#include "processor.h"
+#include "base/processor.h"
 
 namespace xfertrace {
 

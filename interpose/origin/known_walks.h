@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "origin/hash.h"
+#include "base/hash.h"
 
 namespace xfertrace {
 

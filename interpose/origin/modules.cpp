@@ -15,7 +15,7 @@
 #include <string>
 #include <tuple>
 
-#include "loader/fork_guard.h"
+#include "linker/fork_guard.h"
 #include "record/live_names.h"
 
 namespace xfertrace {

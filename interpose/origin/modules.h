@@ -1,7 +1,6 @@
 // The executable and its libraries, so that the trace can give addresses as their files have them.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -40,17 +39,5 @@ class ModuleList {
 
 // Records the loads and unloads since the last call.
 std::shared_ptr<const ModuleList> loaded_modules();
-
-// Raised by each dlclose: a cheap hint that loaded_modules() may have changed.
-inline std::atomic<uint64_t> dlclose_count{0};
-
-// The linker defines these two.
-extern "C" [[gnu::visibility("hidden")]] const char kRecorderStart asm("__ehdr_start");
-extern "C" [[gnu::visibility("hidden")]] const char kRecorderEnd asm("__etext");
-
-inline bool is_recorder_code(uintptr_t address) {
-  return address >= reinterpret_cast<uintptr_t>(&kRecorderStart) &&
-         address < reinterpret_cast<uintptr_t>(&kRecorderEnd);
-}
 
 }  // namespace xfertrace

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/safe_read.h"
 #include "origin/budget.h"
 #include "origin/modules.h"
-#include "origin/safe_read.h"
 #include "record/known_memory.h"
 
 namespace xfertrace {

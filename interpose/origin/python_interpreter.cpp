@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "loader/linker_use.h"
-#include "loader/real_symbols.h"
+#include "linker/linker_use.h"
+#include "linker/real_symbols.h"
 
 namespace xfertrace {
 namespace {

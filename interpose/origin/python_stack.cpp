@@ -7,12 +7,12 @@
 #include <string>
 #include <unordered_map>
 
-#include "origin/hash.h"
+#include "base/hash.h"
+#include "base/safe_read.h"
+#include "base/utf8.h"
 #include "origin/python_interpreter.h"
-#include "origin/safe_read.h"
 #include "record/live_names.h"
 #include "record/settings.h"
-#include "record/utf8.h"
 
 namespace xfertrace {
 namespace {

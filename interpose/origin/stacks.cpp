@@ -5,7 +5,8 @@
 #include <unordered_map>
 #include <utility>
 
-#include "origin/hash.h"
+#include "base/hash.h"
+#include "linker/real_symbols.h"
 #include "origin/modules.h"
 #include "origin/python_stack.h"
 #include "record/live_names.h"

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "origin/modules.h"
-#include "origin/safe_read.h"
+#include "base/safe_read.h"
+#include "linker/real_symbols.h"
 #include "record/writer.h"
 
 namespace xfertrace {

@@ -5,9 +5,9 @@
 #include <span>
 #include <vector>
 
+#include "base/processor.h"
 #include "origin/frame_rule.h"
 #include "origin/known_walks.h"
-#include "processor.h"
 
 namespace xfertrace {
 

@@ -11,8 +11,8 @@
 #include <tuple>
 #include <vector>
 
-#include "record/descriptor.h"
-#include "record/environment.h"
+#include "base/descriptor.h"
+#include "base/environment.h"
 
 namespace xfertrace {
 namespace {

@@ -7,8 +7,8 @@
 #include <protozero/types.hpp>
 #include <utility>
 
+#include "base/processor.h"
 #include "framing.h"
-#include "processor.h"
 #include "trace_fields.h"
 
 namespace xfertrace {

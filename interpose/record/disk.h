@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/descriptor.h"
 #include "record/chunk.h"
-#include "record/descriptor.h"
 
 namespace xfertrace::disk {
 

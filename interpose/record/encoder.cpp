@@ -1,6 +1,6 @@
 #include "record/encoder.h"
 
-#include "processor.h"
+#include "base/processor.h"
 
 namespace xfertrace {
 namespace {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "record/clock.h"
+#include "base/clock.h"
 #include "trace_fields.h"
 
 namespace xfertrace {

@@ -6,8 +6,8 @@
 #include <csignal>
 #include <new>
 
-#include "record/call_context.h"
-#include "record/waiting.h"
+#include "base/call_context.h"
+#include "base/waiting.h"
 #include "record/writer.h"
 
 namespace xfertrace {

@@ -6,14 +6,14 @@
 #include <array>
 #include <atomic>
 
-#include "record/locals.h"
+#include "base/locals.h"
 
 namespace xfertrace {
 
 class Flusher {
  public:
   // In the order in which they run. The first two make records.
-  enum class Source { kCuda, kOpenCl, kFile };
+  enum class Source { kActivityBuffers, kPendingCommands, kFile };
   // It must not wait for the device. Returns whether something remains for a later round.
   using Flush = bool (*)();
 

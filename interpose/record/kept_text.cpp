@@ -5,8 +5,8 @@
 #include <set>
 #include <string>
 
+#include "base/locals.h"
 #include "record/limits.h"
-#include "record/locals.h"
 
 namespace xfertrace {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 #include <utility>
 
-#include "record/descriptor.h"
+#include "base/descriptor.h"
 
 namespace xfertrace {
 

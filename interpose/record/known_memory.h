@@ -2,9 +2,9 @@
 
 #include <cstdint>
 
+#include "base/locals.h"
+#include "base/range_map.h"
 #include "record/events.h"
-#include "record/locals.h"
-#include "record/range_map.h"
 
 namespace xfertrace {
 

@@ -2,11 +2,11 @@
 
 #include <atomic>
 
-#include "loader/fork_guard.h"
-#include "loader/thunk.h"
+#include "base/range_map.h"
+#include "linker/fork_guard.h"
+#include "record/guarded.h"
 #include "record/kept_text.h"
 #include "record/live_names.h"
-#include "record/range_map.h"
 #include "record/recent_names.h"
 
 namespace xfertrace {

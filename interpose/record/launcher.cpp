@@ -4,8 +4,8 @@
 #include <array>
 #include <charconv>
 
+#include "base/environment.h"
 #include "record/ancestry.h"
-#include "record/environment.h"
 
 namespace xfertrace {
 namespace {

@@ -6,13 +6,13 @@
 #include <cerrno>
 #include <new>
 
-#include "loader/fork_guard.h"
-#include "record/call_context.h"
-#include "record/clock.h"
+#include "base/call_context.h"
+#include "base/clock.h"
+#include "base/locals.h"
+#include "linker/fork_guard.h"
 #include "record/flusher.h"
 #include "record/identity.h"
 #include "record/labels.h"
-#include "record/locals.h"
 #include "record/messages.h"
 #include "record/settings.h"
 #include "record/trace_file.h"

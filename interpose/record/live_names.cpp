@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "origin/hash.h"
+#include "base/hash.h"
 #include "record/name_helper.h"
 
 namespace xfertrace {

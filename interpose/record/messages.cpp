@@ -6,8 +6,8 @@
 #include <cerrno>
 #include <csignal>
 
+#include "base/uncancellable.h"
 #include "record/settings.h"
-#include "record/uncancellable.h"
 
 namespace xfertrace {
 namespace {

@@ -15,9 +15,9 @@
 #include <utility>
 #include <vector>
 
-#include "loader/real_symbols.h"
-#include "record/clock.h"
-#include "record/descriptor.h"
+#include "base/clock.h"
+#include "base/descriptor.h"
+#include "linker/real_symbols.h"
 #include "record/lifetime.h"
 #include "record/messages.h"
 #include "record/settings.h"

@@ -4,8 +4,8 @@
 #include <string>
 #include <unordered_map>
 
+#include "base/locals.h"
 #include "record/live_names.h"
-#include "record/locals.h"
 
 namespace xfertrace {
 namespace {

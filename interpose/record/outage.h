@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "record/clock.h"
+#include "base/clock.h"
 
 namespace xfertrace {
 

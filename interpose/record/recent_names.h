@@ -9,9 +9,9 @@
 #include <string>
 #include <string_view>
 
+#include "base/locals.h"
 #include "record/events.h"
 #include "record/kept_text.h"
-#include "record/locals.h"
 
 namespace xfertrace {
 

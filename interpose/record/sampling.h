@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "origin/hash.h"
-#include "record/locals.h"
+#include "base/hash.h"
+#include "base/locals.h"
 
 namespace xfertrace {
 

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "record/environment.h"
+#include "base/environment.h"
 #include "trace_fields.h"
 
 namespace xfertrace {

@@ -9,15 +9,15 @@
 #include <tuple>
 #include <utility>
 
+#include "base/clock.h"
+#include "base/processor.h"
+#include "base/waiting.h"
 #include "framing.h"
-#include "processor.h"
-#include "record/clock.h"
 #include "record/disk.h"
 #include "record/encoder.h"
 #include "record/identity.h"
 #include "record/messages.h"
 #include "record/settings.h"
-#include "record/waiting.h"
 
 namespace xfertrace {
 namespace {

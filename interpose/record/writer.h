@@ -4,9 +4,9 @@
 #include <string_view>
 #include <type_traits>
 
+#include "base/locals.h"
 #include "record/chunk.h"
 #include "record/encoder.h"
-#include "record/locals.h"
 #include "record/trace_file.h"
 
 namespace xfertrace {

@@ -1,4 +1,4 @@
-#include "record/range_map.h"
+#include "base/range_map.h"
 
 #include <gtest/gtest.h>
 

@@ -1,13 +1,13 @@
-#include "loader/shadowed_variables.h"
+#include "linker/shadowed_variables.h"
 
 #include <link.h>
 
 #include <span>
 
-#include "loader/dynamic_section.h"
-#include "loader/fork_guard.h"
-#include "origin/modules.h"
-#include "processor.h"
+#include "base/processor.h"
+#include "linker/dynamic_section.h"
+#include "linker/fork_guard.h"
+#include "linker/real_symbols.h"
 
 namespace xfertrace {
 namespace {

@@ -1,7 +1,8 @@
-#include "traced_call.h"
+#include "call/traced_call.h"
 
 #include <sys/resource.h>
 
+#include "call/notify.h"
 #include "evidence/content_hash.h"
 #include "evidence/host_releases.h"
 #include "evidence/link.h"
@@ -9,7 +10,6 @@
 #include "record/flusher.h"
 #include "record/labels.h"
 #include "record/limits.h"
-#include "record/notify.h"
 #include "record/ranges.h"
 #include "record/sampling.h"
 #include "record/settings.h"

@@ -1,7 +1,7 @@
 // glibc has no call that sets dlerror. So an error is put back by looking up a symbol that quotes
 // it, and our dlerror takes the quotation out again. Any later call of the program's replaces or
 // clears it, as it would have the original.
-#include "loader/linker_use.h"
+#include "linker/linker_use.h"
 
 #include <dlfcn.h>
 
@@ -10,10 +10,9 @@
 #include <new>
 #include <string_view>
 
-#include "loader/dynamic_section.h"
-#include "loader/real_symbols.h"
-#include "origin/modules.h"
-#include "record/locals.h"
+#include "base/locals.h"
+#include "linker/dynamic_section.h"
+#include "linker/real_symbols.h"
 
 namespace xfertrace {
 namespace {

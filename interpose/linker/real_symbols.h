@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,6 +37,18 @@ std::vector<std::string> loaded_libraries();
 
 // The path of the module that holds `address`, or the empty string.
 std::string_view library_of(const void* address);
+
+// Raised by each dlclose: a cheap hint that loaded_modules() may have changed.
+inline std::atomic<uint64_t> dlclose_count{0};
+
+// The linker defines these two.
+extern "C" [[gnu::visibility("hidden")]] const char kRecorderStart asm("__ehdr_start");
+extern "C" [[gnu::visibility("hidden")]] const char kRecorderEnd asm("__etext");
+
+inline bool is_recorder_code(uintptr_t address) {
+  return address >= reinterpret_cast<uintptr_t>(&kRecorderStart) &&
+         address < reinterpret_cast<uintptr_t>(&kRecorderEnd);
+}
 
 // A driver function that the recorder calls for itself, found on first use.
 template <class Signature>

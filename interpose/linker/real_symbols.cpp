@@ -1,15 +1,14 @@
-#include "loader/real_symbols.h"
+#include "linker/real_symbols.h"
 
 #include <dlfcn.h>
 #include <link.h>
 
 #include <algorithm>
 
-#include "loader/dynamic_section.h"
-#include "loader/linker_use.h"
-#include "origin/modules.h"
-#include "processor.h"
-#include "record/range_map.h"
+#include "base/processor.h"
+#include "base/range_map.h"
+#include "linker/dynamic_section.h"
+#include "linker/linker_use.h"
 
 namespace xfertrace {
 namespace {

@@ -1,8 +1,8 @@
-#include "provenance.h"
+#include "call/provenance.h"
 
+#include "base/hash.h"
 #include "openacc/directives.h"
 #include "origin/file_mappings.h"
-#include "origin/hash.h"
 #include "origin/pointer_search.h"
 #include "record/known_memory.h"
 #include "record/live_names.h"

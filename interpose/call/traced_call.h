@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
+#include "call/provenance.h"
 #include "loader/invocation.h"
-#include "provenance.h"
 #include "record/events.h"
 
 namespace xfertrace {

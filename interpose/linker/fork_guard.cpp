@@ -1,9 +1,9 @@
-#include "loader/fork_guard.h"
+#include "linker/fork_guard.h"
 
 #include <atomic>
 #include <cerrno>
 
-#include "record/waiting.h"
+#include "base/waiting.h"
 
 namespace xfertrace {
 namespace {

@@ -1,4 +1,4 @@
-#include "record/notify.h"
+#include "call/notify.h"
 
 #include <cinttypes>
 #include <cstdio>

@@ -3,7 +3,7 @@
 #include <cerrno>
 #include <string>
 
-#include "loader/fork_guard.h"
+#include "linker/fork_guard.h"
 
 namespace xfertrace {
 

@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "record/uncancellable.h"
+#include "base/uncancellable.h"
 
 namespace xfertrace {
 

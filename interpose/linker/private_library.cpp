@@ -1,4 +1,4 @@
-#include "loader/private_library.h"
+#include "linker/private_library.h"
 
 #include <dlfcn.h>
 #include <libgen.h>
@@ -14,12 +14,11 @@
 #include <tuple>
 #include <utility>
 
-#include "loader/dynamic_section.h"
-#include "loader/fork_guard.h"
-#include "loader/real_symbols.h"
-#include "origin/modules.h"
-#include "processor.h"
-#include "record/range_map.h"
+#include "base/processor.h"
+#include "base/range_map.h"
+#include "linker/dynamic_section.h"
+#include "linker/fork_guard.h"
+#include "linker/real_symbols.h"
 
 namespace xfertrace {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <ctime>
 
-#include "record/clock.h"
-#include "record/uncancellable.h"
+#include "base/clock.h"
+#include "base/uncancellable.h"
 
 namespace xfertrace {
 
