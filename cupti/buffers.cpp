@@ -10,11 +10,11 @@
 namespace xfertrace::cupti {
 namespace {
 
-struct Stock {
+struct BufferPool {
   std::array<std::atomic<uint8_t*>, 4> ready{};
 };
 
-auto& ready() { return ProcessLocal<Stock>::get().ready; }
+auto& ready() { return ProcessLocal<BufferPool>::get().ready; }
 
 uint8_t* make_buffer() {
   void* buffer = mmap(nullptr, kBufferSize, PROT_READ | PROT_WRITE,
@@ -24,7 +24,7 @@ uint8_t* make_buffer() {
 
 }  // namespace
 
-void stock_buffers() {
+void prepare_spare_buffer() {
   for (const std::atomic<uint8_t*>& slot : ready()) {
     if (slot.load(std::memory_order_relaxed) != nullptr) return;
   }

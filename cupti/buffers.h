@@ -11,7 +11,7 @@ namespace xfertrace::cupti {
 inline constexpr size_t kBufferSize = size_t{256} << 10U;
 
 // For use between calls.
-void stock_buffers();
+void prepare_spare_buffer();
 
 // Null if there is no memory.
 uint8_t* take_buffer();

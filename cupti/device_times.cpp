@@ -44,7 +44,7 @@ struct Session {
   std::atomic<bool> is_exiting{false};
   std::atomic<bool> times_copies{true};
   std::atomic<int> copies_to_time{0};
-  std::atomic<int> lent_buffers{0};
+  std::atomic<int> buffers_in_use{0};
   std::mutex switching;
   Library library;
   CUpti_SubscriberHandle subscriber = nullptr;
@@ -82,21 +82,21 @@ void on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId /
   }
 }
 
-void lend_buffer(uint8_t** buffer, size_t* size, size_t* most_records) {
+void on_buffer_requested(uint8_t** buffer, size_t* size, size_t* most_records) {
   // Our callbacks stay until the program registers its own, which would get the buffer and free it.
   *buffer = session().has_handed_over ? nullptr : take_buffer();
   *size = *buffer != nullptr ? kBufferSize : 0;
   *most_records = 0;
-  if (*buffer != nullptr) ++session().lent_buffers;
+  if (*buffer != nullptr) ++session().buffers_in_use;
 }
 
-void read_buffer(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer, size_t /*size*/,
-                 size_t used) {
+void on_buffer_completed(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer,
+                         size_t /*size*/, size_t used) {
   // In a forked child there is no session, and the records are the parent's.
   Session* active = ProcessLocal<Session>::find();
   if (active != nullptr && active->library.version != 0) {
     in_callback([&] { write_activity(active->library, {buffer, used}); });
-    --active->lent_buffers;
+    --active->buffers_in_use;
   }
   return_buffer(buffer);
 }
@@ -134,7 +134,7 @@ CUptiResult subscribe(Session& active) {
   CUptiResult result = library.cuptiSubscribe(&active.subscriber, on_callback, nullptr);
   if (result != CUPTI_SUCCESS) return result;
   enable_callbacks(active);
-  result = library.cuptiActivityRegisterCallbacks(lend_buffer, read_buffer);
+  result = library.cuptiActivityRegisterCallbacks(on_buffer_requested, on_buffer_completed);
   for (const CUpti_ActivityKind kind : kKinds) {
     if (result == CUPTI_SUCCESS) result = library.cuptiActivityEnable(kind);
   }
@@ -152,7 +152,7 @@ struct Attempt {
   bool is_worth_another = false;
 };
 
-Attempt try_copy(Session& active, const std::string& path, bool is_programs) {
+Attempt try_library(Session& active, const std::string& path, bool is_programs) {
   std::string why_not;
   std::optional<Library> loaded = load_library(path, why_not);
   // A copy of the program's that we cannot read may work well for its own profiler, which a second
@@ -177,22 +177,23 @@ Attempt try_copy(Session& active, const std::string& path, bool is_programs) {
 std::string begin_recording(Session& active) {
   if (settings().timing == Timing::HOST) return "XFERTRACE_TIMING is host";
   if (active.is_wanted_by_program) return kProgramHasIt;
-  if (!settings().cupti.empty()) return try_copy(active, located(settings().cupti), false).why_not;
+  if (!settings().cupti.empty())
+    return try_library(active, located(settings().cupti), false).why_not;
 
   std::string reasons;
   const auto ends_search = [&](const std::string& path, bool is_programs) {
-    const Attempt attempt = try_copy(active, path, is_programs);
+    const Attempt attempt = try_library(active, path, is_programs);
     const bool adds = !attempt.why_not.empty() && !reasons.empty();
     reasons = adds ? reasons + ", and " + attempt.why_not : attempt.why_not;
     return !attempt.is_worth_another;
   };
-  const std::vector<std::string> programs = loaded_copies();
+  const std::vector<std::string> programs = loaded_cupti_paths();
   for (const std::string& path : programs) {
     if (ends_search(path, true)) return reasons;
   }
   int driver_version = 0;
   get_driver_version(&driver_version);
-  for (const std::string& path : installed_copies(driver_version)) {
+  for (const std::string& path : installed_cupti_paths(driver_version)) {
     if (std::ranges::count(programs, path) == 0 && ends_search(path, false)) return reasons;
   }
   if (!reasons.empty()) return reasons;
@@ -212,7 +213,7 @@ void flush(Session& active, uint32_t flags) {
 bool flush_in_background() {
   Session& active = session();
   if (active.is_recording) active.library.cuptiActivityFlushAll(0);
-  return active.is_recording && active.lent_buffers > 0;
+  return active.is_recording && active.buffers_in_use > 0;
 }
 
 // Records that are under way when copies are switched off still get their times.
@@ -247,7 +248,7 @@ void stop_for_program(Session& active) {
 
 void flush_at_exit() {
   Flusher::get().stop();
-  if (is_amid_call()) return;
+  if (is_inside_hook()) return;
   session().is_exiting = true;
   in_callback([] { flush(session(), CUPTI_ACTIVITY_FLAG_FLUSH_FORCED); });
 }
@@ -276,7 +277,7 @@ void start() {
 
 void prepare_call() {
   last_correlation = 0;
-  if (session().is_recording.load(std::memory_order_relaxed)) stock_buffers();
+  if (session().is_recording.load(std::memory_order_relaxed)) prepare_spare_buffer();
 }
 
 uint64_t correlation() { return widen_correlation(last_correlation); }
@@ -325,7 +326,7 @@ void hand_over(Invocation& claim) {
     const std::string advice =
         "the program's own profiler cannot start, as " + active.library.path +
         " does not let go of the driver; run again with XFERTRACE_CUPTI=" + theirs;
-    say(advice);
+    print_message(advice);
     note(Timing::HOST, advice);
   }
 }

@@ -32,7 +32,7 @@ std::span<Hook* const> cupti_hooks() {
 // at work, the caller was loaded with RTLD_DEEPBIND and bypasses them all. Its copies then at least
 // show as device records without a call.
 extern "C" [[gnu::visibility("default")]] int InitializeInjection() {
-  if (!is_amid_call()) {
+  if (!is_inside_hook()) {
     guarded([] {
       cupti::start();
       Flusher::get().notice_call();

@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "linker/linker_use.h"
+#include "linker/dlerror_guard.h"
 #include "linker/private_library.h"
 #include "linker/real_symbols.h"
 #include "record/settings.h"
@@ -38,7 +38,7 @@ bool Library::predates(int cuda_version) const {
 }
 
 std::optional<Library> load_library(const std::string& path, std::string& why_not) {
-  const LinkerUse use;
+  const DlerrorGuard guard;
   void* handle = open_without_soname(path);
   if (handle == nullptr) {
     const char* what = path == settings().cupti ? "XFERTRACE_CUPTI" : "CUPTI";

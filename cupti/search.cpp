@@ -13,7 +13,7 @@
 #include <utility>
 
 #include "base/descriptor.h"
-#include "linker/linker_use.h"
+#include "linker/dlerror_guard.h"
 #include "linker/real_symbols.h"
 #include "record/settings.h"
 
@@ -140,7 +140,7 @@ Paths toolkit_directories() {
 
 }  // namespace
 
-Paths loaded_copies() {
+Paths loaded_cupti_paths() {
   Paths paths = loaded_libraries();
   std::erase_if(paths, [](const std::string& path) {
     return path.find("libcupti", path.rfind('/') + 1) == std::string::npos;
@@ -148,8 +148,8 @@ Paths loaded_copies() {
   return paths;
 }
 
-Paths installed_copies(int driver_version) {
-  const LinkerUse use;
+Paths installed_cupti_paths(int driver_version) {
+  const DlerrorGuard guard;
   Paths directories = wheel_directories(programs_packages());
   for (const Paths& more : {linker_directories(), cached_directories(), toolkit_directories(),
                             wheel_directories(own_packages())}) {
@@ -174,8 +174,8 @@ Paths installed_copies(int driver_version) {
 
 std::string located(const std::string& name) {
   if (name.find('/') != std::string::npos) return name;
-  const LinkerUse use;
-  for (const std::string& path : loaded_copies()) {
+  const DlerrorGuard guard;
+  for (const std::string& path : loaded_cupti_paths()) {
     if (path.ends_with("/" + name)) return path;
   }
   for (const Paths& directories : {linker_directories(), cached_directories()}) {

@@ -8,10 +8,10 @@
 namespace xfertrace::cupti {
 
 // The copies that the program has loaded.
-std::vector<std::string> loaded_copies();
+std::vector<std::string> loaded_cupti_paths();
 
 // The paths of the installed copies that can work with this driver, best first.
-std::vector<std::string> installed_copies(int driver_version);
+std::vector<std::string> installed_cupti_paths(int driver_version);
 
 // The file that dlopen would find for a path or a bare name. Without one, the argument.
 std::string located(const std::string& name);

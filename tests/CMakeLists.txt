@@ -6,7 +6,7 @@ link_libraries(Threads::Threads ${CMAKE_DL_LIBS})
 
 add_subdirectory(fuzz)
 
-add_executable(unit_tests unit/device_clock_test.cpp unit/known_walks_test.cpp
+add_executable(unit_tests unit/device_clock_test.cpp unit/unwind_cache_test.cpp
   unit/range_map_test.cpp unit/sampling_test.cpp)
 target_include_directories(unit_tests PRIVATE ../interpose)
 target_link_libraries(unit_tests PRIVATE GTest::gtest_main)

@@ -15,7 +15,7 @@ inline thread_local constinit CallContext call_context{};
 
 // True at exit if a signal handler called exit(). The thread may then hold any lock of the
 // recorder's or the driver's.
-inline bool is_amid_call() {
+inline bool is_inside_hook() {
   return call_context.inside_recorder || call_context.forwarding != nullptr;
 }
 

@@ -19,7 +19,9 @@ class Provenance {
   void record(uint64_t call);
 
   // Whether the pointer search was made for the call's buffers, now or at an earlier call.
-  [[nodiscard]] bool was_searched() const { return buffers_ != 0 && stack_->has_claimed(buffers_); }
+  [[nodiscard]] bool was_searched() const {
+    return buffers_ != 0 && stack_->is_marked_searched(buffers_);
+  }
 
   [[nodiscard]] KnownStack& stack() const { return *stack_; }
 

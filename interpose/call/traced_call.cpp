@@ -81,7 +81,7 @@ bool TracedCall::is_left_out_of_sample() {
   const bool is_inferred =
       !call_.copies.empty() && call_.copies[0].cause != pb::Copy::Cause::REQUEST;
   return !next_copy_is_in_sample() && !is_inferred && copied_bytes(call_) < kAlwaysTimedFrom &&
-         !provenance_.stack().take_first_turn();
+         !provenance_.stack().take_initial_sample();
 }
 
 intptr_t TracedCall::run() {

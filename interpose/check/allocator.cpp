@@ -58,7 +58,7 @@ const void* library_of(auto* function) {
   has_recorder = true;
 }
 
-void tell(const char* function, void* address, size_t bytes, const void* caller) {
+void report_release(const char* function, void* address, size_t bytes, const void* caller) {
   if (address != nullptr && has_recorder.load(std::memory_order_relaxed)) {
     xfertrace_check_release_v1(function, address, bytes, size_of, caller);
   }
@@ -70,18 +70,18 @@ void tell(const char* function, void* address, size_t bytes, const void* caller)
 extern "C" {
 
 void free(void* block) noexcept {
-  tell("free", block, 0, __builtin_return_address(0));
+  report_release("free", block, 0, __builtin_return_address(0));
   if (auto* next = next_free.get()) next(block);
 }
 
 void* realloc(void* block, size_t bytes) noexcept {
-  tell("realloc", block, 0, __builtin_return_address(0));
+  report_release("realloc", block, 0, __builtin_return_address(0));
   auto* next = next_realloc.get();
   return next != nullptr ? next(block, bytes) : nullptr;
 }
 
 int munmap(void* address, size_t bytes) noexcept {
-  if (bytes != 0) tell("munmap", address, bytes, __builtin_return_address(0));
+  if (bytes != 0) report_release("munmap", address, bytes, __builtin_return_address(0));
   auto* next = next_munmap.get();
   return next != nullptr ? next(address, bytes) : -1;
 }

@@ -37,7 +37,7 @@ CudaCall::CudaCall(Invocation& invocation, const event::Call& call, const CUeven
   // Any call that succeeds shows that the driver is up, however it was initialised.
   if (succeeded()) cupti::start();
   if (call.kind == CallKind::WAIT || call.blocking) cupti::flush_if_exiting();
-  hold_back_if_exiting(succeeded() && call.kind != CallKind::STARTUP);
+  delay_if_exiting(succeeded() && call.kind != CallKind::STARTUP);
 }
 
 event::Call call_of(CallKind kind) { return {.kind = kind, .device = current_device()}; }

@@ -10,32 +10,32 @@ namespace xfertrace::cuda {
 namespace {
 
 // Not for good: a later destructor may join such a thread.
-constexpr uint64_t kLongestHold = kSecond;
+constexpr uint64_t kLongestDelay = kSecond;
 
 struct ExitRace {
   std::atomic<bool> is_watched{false};
-  std::atomic<uint64_t> held_until{0};
+  std::atomic<uint64_t> delay_until{0};
 };
 
 thread_local bool runs_exit_handlers = false;
 
-void begin_holding() {
+void begin_delay() {
   runs_exit_handlers = true;
-  ProcessLocal<ExitRace>::get().held_until = now() + kLongestHold;
+  ProcessLocal<ExitRace>::get().delay_until = now() + kLongestDelay;
 }
 
 }  // namespace
 
-void hold_back_if_exiting(bool has_done_work) {
+void delay_if_exiting(bool has_done_work) {
   ExitRace& race = ProcessLocal<ExitRace>::get();
   // By now the driver has registered its own handler, so this one runs just before it.
   if (has_done_work && !race.is_watched.load(std::memory_order_relaxed) &&
       !race.is_watched.exchange(true)) {
-    std::atexit(begin_holding);
+    std::atexit(begin_delay);
   }
-  const uint64_t end = race.held_until.load(std::memory_order_relaxed);
+  const uint64_t end = race.delay_until.load(std::memory_order_relaxed);
   if (end != 0 && !runs_exit_handlers) [[unlikely]] {
-    wait_at_most(kLongestHold, [end] { return now() >= end; });
+    wait_at_most(kLongestDelay, [end] { return now() >= end; });
   }
 }
 

@@ -6,6 +6,6 @@
 namespace xfertrace::cuda {
 
 // After each call. `has_done_work` is false during start-up.
-void hold_back_if_exiting(bool has_done_work);
+void delay_if_exiting(bool has_done_work);
 
 }  // namespace xfertrace::cuda

@@ -10,7 +10,7 @@
 #include <cstdlib>
 
 #include "base/descriptor.h"
-#include "linker/linker_use.h"
+#include "linker/dlerror_guard.h"
 #include "linker/real_symbols.h"
 #include "record/writer.h"
 
@@ -80,7 +80,7 @@ uint32_t node_plus_one_of(const PciInfo& pci) {
 }
 
 bool connect(Link& link, const event::Device& device) {
-  const LinkerUse use;
+  const DlerrorGuard guard;
   void* nvml = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
   // NVML counts its users, so the program's own start and end of it work as before.
   if (nvml == nullptr || !call(nvml, "nvmlInit_v2") ||

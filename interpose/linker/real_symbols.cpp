@@ -7,8 +7,8 @@
 
 #include "base/processor.h"
 #include "base/range_map.h"
+#include "linker/dlerror_guard.h"
 #include "linker/dynamic_section.h"
-#include "linker/linker_use.h"
 
 namespace xfertrace {
 namespace {
@@ -35,8 +35,8 @@ void* find_in_local_libraries(const char* symbol, const void* caller) {
   return nullptr;
 }
 
-void* kept(const auto& find) {
-  const LinkerUse use;
+void* find_and_keep_loaded(const auto& find) {
+  const DlerrorGuard guard;
   void* found = find();
   if (found != nullptr) keep_loaded(found);
   return found;
@@ -70,16 +70,18 @@ int real_dlclose(void* handle) {
 }
 
 void* find_global_symbol(const char* symbol) {
-  return kept([symbol] { return real_dlsym()(RTLD_NEXT, symbol); });
+  return find_and_keep_loaded([symbol] { return real_dlsym()(RTLD_NEXT, symbol); });
 }
 
 void* find_real_symbol(const char* symbol, const void* caller) {
   void* global = find_global_symbol(symbol);
-  return global != nullptr ? global : kept([=] { return find_in_local_libraries(symbol, caller); });
+  return global != nullptr
+             ? global
+             : find_and_keep_loaded([=] { return find_in_local_libraries(symbol, caller); });
 }
 
 void keep_loaded(const void* code) {
-  const LinkerUse use;
+  const DlerrorGuard guard;
   const std::string_view path = library_of(code);
   if (!path.empty()) open_loaded(path.data());
 }

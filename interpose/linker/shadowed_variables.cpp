@@ -12,7 +12,7 @@
 namespace xfertrace {
 namespace {
 
-void repair(const DynamicSection& library) {
+void rebind_variables(const DynamicSection& library) {
   const auto* relocations = library.table<ElfW(Rela)>(DT_RELA);
   const auto* symbols = library.table<ElfW(Sym)>(DT_SYMTAB);
   if (relocations == nullptr || symbols == nullptr) return;
@@ -34,7 +34,7 @@ void unshadow_variables(const void* code) {
   for_each_module([code](const dl_phdr_info& module) {
     const DynamicSection library(module);
     const bool holds_code = library.is_of_module_at(code);
-    if (holds_code) repair(library);
+    if (holds_code) rebind_variables(library);
     return holds_code;
   });
 }

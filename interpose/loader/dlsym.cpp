@@ -6,7 +6,7 @@
 
 #include "base/processor.h"
 #include "base/range_map.h"
-#include "linker/linker_use.h"
+#include "linker/dlerror_guard.h"
 #include "linker/real_symbols.h"
 #include "linker/shadowed_variables.h"
 #include "loader/hook.h"
@@ -22,7 +22,7 @@ XFERTRACE_UNSANITIZED Dlsym next_dlsym() {
 }
 
 // Fails as the lookup would without the recorder's exports, with dlerror set.
-void* miss(void* /*handle*/, const char* symbol) {
+void* fail_lookup(void* /*handle*/, const char* symbol) {
   // Volatile, so that this is no tail call: "next" must count from this library.
   void* volatile found = real_dlsym()(RTLD_NEXT, symbol);
   return found;
@@ -34,7 +34,7 @@ void* look_up_and_wrap(void* handle, const char* symbol) {
   Hook& hook = *find_hook(symbol);
   // The handle of the program itself finds our export, even when no driver stands behind it.
   const bool is_ours = is_recorder_code(address_of(found));
-  if (is_ours && hook.exported_target(nullptr) == nullptr) return miss(handle, symbol);
+  if (is_ours && hook.exported_target(nullptr) == nullptr) return fail_lookup(handle, symbol);
   const int error = errno;
   try {
     found = hook.wrap(found);
@@ -61,7 +61,7 @@ bool exists_for(const void* caller, void* handle, Hook& hook) {
   const char* symbol = hook.symbol().data();
   if (handle == RTLD_DEFAULT) {
     // For this library, which is linked with -Bsymbolic, RTLD_DEFAULT would begin with itself.
-    const LinkerUse use;
+    const DlerrorGuard guard;
     const void* first = real_dlsym()(dlopen(nullptr, RTLD_LAZY), symbol);
     if (first != nullptr && !is_recorder_code(address_of(first))) return true;
   }
@@ -75,7 +75,7 @@ Dlsym route_hooked(void* handle, Hook& hook, const void* caller) {
     if (is_drivers_own(hook, caller)) return next_dlsym();
     unshadow_variables(caller);
     if (handle != RTLD_NEXT && handle != RTLD_DEFAULT) return look_up_and_wrap;
-    return exists_for(caller, handle, hook) ? next_dlsym() : miss;
+    return exists_for(caller, handle, hook) ? next_dlsym() : fail_lookup;
   } catch (const std::bad_alloc&) {
     give_up_for_lack_of_memory();
     return next_dlsym();

@@ -32,19 +32,19 @@ class Invocation {
   intptr_t forward() {
     call_context = {false, this};
     errno = errno_;
-    answer(forward_(closure_));
+    set_result(forward_(closure_));
     errno_ = errno;
     call_context = {true, outer_.forwarding};
     return result_;
   }
 
   // Sets what the program gets back.
-  void answer(intptr_t result) {
+  void set_result(intptr_t result) {
     result_ = result;
-    is_answered_ = true;
+    has_result_ = true;
   }
 
-  [[nodiscard]] bool is_answered() const { return is_answered_; }
+  [[nodiscard]] bool has_result() const { return has_result_; }
   [[nodiscard]] intptr_t result() const { return result_; }
 
   // Whether a call that arrives now is one of the program's, not yet recorded.
@@ -70,7 +70,7 @@ class Invocation {
   CallContext outer_ = std::exchange(call_context, {true, call_context.forwarding});
   int errno_ = errno;
   intptr_t result_ = 0;
-  bool is_answered_ = false;
+  bool has_result_ = false;
 };
 
 }  // namespace xfertrace

@@ -51,7 +51,7 @@ void get_proc_address(Invocation& invocation, const char*& name, void**& functio
                                : CU_GET_PROC_ADDRESS_LEGACY_STREAM;
     return invocation.forward() == CUDA_SUCCESS && known == *answer;
   });
-  invocation.answer(CUDA_SUCCESS);
+  invocation.set_result(CUDA_SUCCESS);
   if (match != hooks.end()) {
     *answer = (*match)->wrap(*answer);
   } else {

@@ -60,7 +60,7 @@ struct Thunk<Result (*)(Arguments...)> {
     } catch (const std::bad_alloc&) {
       give_up_for_lack_of_memory();
     }
-    if (!invocation.is_answered()) {
+    if (!invocation.has_result()) {
       restore(arguments...);
       invocation.forward();
     }

@@ -6,8 +6,8 @@
 
 #include "base/utf8.h"
 #include "record/guarded.h"
-#include "record/kept_text.h"
 #include "record/ranges.h"
+#include "record/string_pool.h"
 
 namespace xfertrace {
 namespace {
@@ -115,8 +115,8 @@ extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtx2(
   install(*callbacks, kDomainModule, 5, pop_in);
   install(
       *callbacks, kDomainModule, 10,
-      +[](const void*, const char* text) { return keep(text, kept_name); });
-  install(*callbacks, kDomainModule, 12, +[](const char* text) { return keep(text, kept_text); });
+      +[](const void*, const char* text) { return keep(text, pooled_name); });
+  install(*callbacks, kDomainModule, 12, +[](const char* text) { return keep(text, pooled_text); });
   return 1;
 }
 

@@ -55,7 +55,8 @@ void Execution::describe(const Origin& origin) {
     arrays = mix(arrays, item.base());
   }
   // Past its first few sets of arrays, a directive has one record, with no search.
-  const bool is_own = origin.stack->claim(arrays) || origin.stack->has_claimed(arrays);
+  const bool is_own =
+      origin.stack->mark_searched(arrays) || origin.stack->is_marked_searched(arrays);
   KnownDirective& known = ThreadLocal<KnownDirectives>::get()[is_own ? mix(form, arrays) : form];
   if (known.id == 0) {
     event::Directive record{static_cast<uint32_t>(next_id<event::Directive>()), construct_, stack_};

@@ -16,14 +16,14 @@ namespace {
 using processor::ObservedCall;
 using IsPresent = int (*)(uintptr_t address, size_t bytes);
 
-struct Questions {
+struct PresenceTests {
   std::unordered_map<const void*, IsPresent> by_function;
   std::vector<bool> answers;
 };
 
 // Null unless it is of the same libgomp as `real`.
 IsPresent presence_test_of(const void* real) {
-  auto& known = ThreadLocal<Questions>::get().by_function;
+  auto& known = ThreadLocal<PresenceTests>::get().by_function;
   if (const auto found = known.find(real); found != known.end()) return found->second;
   void* test = find_real_symbol("acc_is_present", real);
   const bool is_same = test != nullptr && library_of(test) == library_of(real);
@@ -42,7 +42,7 @@ void observe(const ObservedCall& call, Construct construct, const void* real) {
   std::vector<bool>* is_present = nullptr;
   IsPresent test = nullptr;
   guarded([&] {
-    std::vector<bool>& answers = ThreadLocal<Questions>::get().answers;
+    std::vector<bool>& answers = ThreadLocal<PresenceTests>::get().answers;
     answers.assign(list.count, false);
     // Before a process's first GPU call, nothing is present.
     const bool is_asked =

@@ -19,14 +19,14 @@ void run_kernel(const Command& command, cl_kernel kernel, cl_uint dimensions,
   enqueue(command, call);
 }
 
-void mark(const Command& command) { enqueue(command, {.kind = CallKind::ORDER}); }
+void marker(const Command& command) { enqueue(command, {.kind = CallKind::ORDER}); }
 
-void mark_1_0(Invocation& invocation, cl_command_queue queue, cl_event*& event) {
-  if (event != nullptr) mark({invocation, queue, 0, nullptr, event});
+void marker_1_0(Invocation& invocation, cl_command_queue queue, cl_event*& event) {
+  if (event != nullptr) marker({invocation, queue, 0, nullptr, event});
 }
 
-void bar_1_0(Invocation& invocation, cl_command_queue handle, cl_uint count,
-             const cl_event* events) {
+void barrier_1_0(Invocation& invocation, cl_command_queue handle, cl_uint count,
+                 const cl_event* events) {
   const Queue& queue = queue_of(handle);
   const std::vector<uint64_t> awaits = handles_of(count, events);
   const HostCall made(

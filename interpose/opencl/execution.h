@@ -19,11 +19,11 @@ void run_native_kernel(const Command& command, const auto&... /*arguments*/) {
   enqueue(command, {.kind = CallKind::KERNEL});
 }
 
-void mark(const Command& command);
+void marker(const Command& command);
 // The forms of OpenCL 1.0, which cannot be given an event that the program did not ask for.
-void mark_1_0(Invocation& invocation, cl_command_queue queue, cl_event*& event);
-void bar_1_0(Invocation& invocation, cl_command_queue handle, cl_uint count = 0,
-             const cl_event* events = nullptr);
+void marker_1_0(Invocation& invocation, cl_command_queue queue, cl_event*& event);
+void barrier_1_0(Invocation& invocation, cl_command_queue handle, cl_uint count = 0,
+                 const cl_event* events = nullptr);
 
 // Recorded first: once the driver has freed it, another thread may be given its handle.
 template <bool kIsRetained>

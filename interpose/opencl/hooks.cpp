@@ -23,7 +23,7 @@ void get_extension(Invocation& invocation, const char* name) {
       "clEnqueueMemcpyINTEL", "clEnqueueSVMMemcpyARM", "clEnqueueCommandBufferKHR",
       "clCreateBufferNV"};
   if (Hook* hook = find_hook(name)) {
-    invocation.answer(reinterpret_cast<intptr_t>(hook->wrap(function)));
+    invocation.set_result(reinterpret_cast<intptr_t>(hook->wrap(function)));
   } else if (std::count(kUnhookedCopies.begin(), kUnhookedCopies.end(), name) > 0) {
     report_unhooked(name);
   }

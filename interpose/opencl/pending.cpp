@@ -28,7 +28,7 @@ void list_as_busy(PendingCommands* queue) {
   // Registered after the driver's own handlers, so it runs while the driver still works.
   std::atexit([] {
     Flusher::get().stop();
-    if (is_amid_call()) return;
+    if (is_inside_hook()) return;
     const InsideRecorder inside;
     PendingCommands::collect_all();
   });
@@ -99,7 +99,7 @@ void PendingCommands::add(const PendingCommand& command) {
 }
 
 // No lock is held across a driver call, which may run a callback of the program's.
-void PendingCommands::collect(size_t patience) {
+void PendingCommands::collect(size_t most_unfinished) {
   std::vector<PendingCommand> taken;
   std::unique_lock lock(mutex_);
   taken.swap(commands_);
@@ -109,7 +109,7 @@ void PendingCommands::collect(size_t patience) {
   auto next = taken.begin();
   for (; next != taken.end(); ++next) {
     if (record_if_finished(*next)) continue;
-    if (next->is_in_order || patience-- == 0) break;
+    if (next->is_in_order || most_unfinished-- == 0) break;
     *kept++ = *next;
   }
   taken.erase(kept, next);

@@ -32,7 +32,7 @@ class PendingCommands {
 
   // Records and releases the finished ones. It gives up after `patience` that are not, so that a
   // backlog is not polled at every call.
-  void collect(size_t patience = 16);
+  void collect(size_t most_unfinished = 16);
   static void collect_all();
 
   [[nodiscard]] bool holds(cl_event event);

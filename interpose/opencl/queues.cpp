@@ -75,7 +75,7 @@ void answer_with_given_list(Invocation& invocation, const PropertyList& given, s
   if (invocation.forward() != CL_SUCCESS) return;
 
   const size_t bytes = given.size() * sizeof(cl_queue_properties);
-  if (out != nullptr && room < bytes) return invocation.answer(CL_INVALID_VALUE);
+  if (out != nullptr && room < bytes) return invocation.set_result(CL_INVALID_VALUE);
   if (out != nullptr && bytes > 0) std::memcpy(out, given.data(), bytes);
   if (size_out != nullptr) *size_out = bytes;
 }
@@ -151,7 +151,7 @@ void get_event_info(Invocation& invocation, cl_event event, cl_uint name, size_t
 
 void get_profiling_info(Invocation& invocation, cl_event event, cl_uint /*name*/, size_t /*size*/,
                         void* /*value*/, size_t* /*size_needed*/) {
-  if (queue_of_event(event).hides_profiling) invocation.answer(CL_PROFILING_INFO_NOT_AVAILABLE);
+  if (queue_of_event(event).hides_profiling) invocation.set_result(CL_PROFILING_INFO_NOT_AVAILABLE);
 }
 
 }  // namespace xfertrace::opencl

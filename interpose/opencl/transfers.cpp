@@ -10,8 +10,8 @@ void enqueue_copy(const Command& command, const event::Copy& copy, cl_bool block
   enqueue_copies(command, {&copy, 1}, blocking);
 }
 
-event::Copy between(Way way, const Operand& host, const Operand& device, const auto& size) {
-  return way == Way::kWrite ? copy_of(host, device, size) : copy_of(device, host, size);
+event::Copy between(Access access, const Operand& host, const Operand& device, const auto& size) {
+  return access == Access::kWrite ? copy_of(host, device, size) : copy_of(device, host, size);
 }
 
 void enqueue_fill(const Command& command, const void* target, size_t bytes) {
@@ -20,13 +20,14 @@ void enqueue_fill(const Command& command, const void* target, size_t bytes) {
 
 }  // namespace
 
-void transfer_buffer(Way way, const Command& command, cl_mem buffer, cl_bool blocking,
+void transfer_buffer(Access access, const Command& command, cl_mem buffer, cl_bool blocking,
                      size_t offset, size_t bytes, const void* host) {
-  enqueue_copy(command, between(way, pointer_operand(host), buffer_operand(buffer, offset), bytes),
+  enqueue_copy(command,
+               between(access, pointer_operand(host), buffer_operand(buffer, offset), bytes),
                blocking);
 }
 
-void transfer_rectangle(Way way, const Command& command, cl_mem buffer, cl_bool blocking,
+void transfer_rectangle(Access access, const Command& command, cl_mem buffer, cl_bool blocking,
                         const size_t* buffer_origin, const size_t* host_origin,
                         const size_t* region, size_t buffer_pitch, size_t buffer_slice_pitch,
                         size_t host_pitch, size_t host_slice_pitch, const void* host) {
@@ -35,16 +36,16 @@ void transfer_rectangle(Way way, const Command& command, cl_mem buffer, cl_bool 
       pitched(pointer_operand(host), shape, triple(host_origin), host_pitch, host_slice_pitch);
   const Operand on_device = pitched(buffer_operand(buffer), shape, triple(buffer_origin),
                                     buffer_pitch, buffer_slice_pitch);
-  enqueue_copy(command, between(way, on_host, on_device, shape), blocking);
+  enqueue_copy(command, between(access, on_host, on_device, shape), blocking);
 }
 
-void transfer_image(Way way, const Command& command, cl_mem image, cl_bool blocking,
+void transfer_image(Access access, const Command& command, cl_mem image, cl_bool blocking,
                     const size_t* origin, const size_t* region, size_t pitch, size_t slice_pitch,
                     const void* host) {
   const Triple shape = image_shape(image, region);
   const Operand on_host =
       image_host_operand(host, object_of(image).type, shape, pitch, slice_pitch);
-  enqueue_copy(command, between(way, on_host, image_operand(image, origin), shape), blocking);
+  enqueue_copy(command, between(access, on_host, image_operand(image, origin), shape), blocking);
 }
 
 void copy_buffer(const Command& command, cl_mem source, cl_mem target, size_t source_offset,

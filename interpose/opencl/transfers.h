@@ -7,25 +7,25 @@
 
 namespace xfertrace::opencl {
 
-enum class Way { kRead, kWrite };
+enum class Access { kRead, kWrite };
 
-void transfer_buffer(Way way, const Command& command, cl_mem buffer, cl_bool blocking,
+void transfer_buffer(Access access, const Command& command, cl_mem buffer, cl_bool blocking,
                      size_t offset, size_t bytes, const void* host);
-void transfer_rectangle(Way way, const Command& command, cl_mem buffer, cl_bool blocking,
+void transfer_rectangle(Access access, const Command& command, cl_mem buffer, cl_bool blocking,
                         const size_t* buffer_origin, const size_t* host_origin,
                         const size_t* region, size_t buffer_pitch, size_t buffer_slice_pitch,
                         size_t host_pitch, size_t host_slice_pitch, const void* host);
-void transfer_image(Way way, const Command& command, cl_mem image, cl_bool blocking,
+void transfer_image(Access access, const Command& command, cl_mem image, cl_bool blocking,
                     const size_t* origin, const size_t* region, size_t pitch, size_t slice_pitch,
                     const void* host);
 
 template <auto kTransfer>
 void read(const auto&... arguments) {
-  kTransfer(Way::kRead, arguments...);
+  kTransfer(Access::kRead, arguments...);
 }
 template <auto kTransfer>
 void write(const auto&... arguments) {
-  kTransfer(Way::kWrite, arguments...);
+  kTransfer(Access::kWrite, arguments...);
 }
 
 void copy_buffer(const Command& command, cl_mem source, cl_mem target, size_t source_offset,

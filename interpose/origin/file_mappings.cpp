@@ -12,8 +12,8 @@
 #include "base/range_map.h"
 #include "origin/budget.h"
 #include "origin/modules.h"
-#include "record/kept_text.h"
 #include "record/live_names.h"
+#include "record/string_pool.h"
 
 namespace xfertrace {
 namespace {
@@ -92,7 +92,7 @@ uint32_t look_up(uintptr_t address, Mappings& mappings) {
   std::optional<event::FileMapping> found = ask_kernel(address);
   const auto before = mappings.by_address.erase(address);
   if (!found || !is_data_file(*found)) return 0;
-  KnownMapping known{0, found->offset, kept_text(found->path)};
+  KnownMapping known{0, found->offset, pooled_text(found->path)};
   for (const auto& [start, end, old] : before) {
     const bool is_same = start == found->address && end - start == found->bytes;
     if (is_same && old.offset == known.offset && old.path == known.path) known.id = old.id;

@@ -23,7 +23,7 @@ namespace {
 
 using ProgramHeader = ElfW(Phdr);
 
-struct Sighted {
+struct ScannedModule {
   Module module;
   std::string name;
   std::string build_id;
@@ -32,7 +32,7 @@ struct Sighted {
 struct Scan {
   uint64_t changes = 0;
   uint64_t unloads = 0;
-  std::vector<Sighted> modules;
+  std::vector<ScannedModule> modules;
 };
 
 struct Registry {
@@ -63,9 +63,9 @@ std::string build_id_in(uintptr_t bias, const ProgramHeader& notes) {
   return {};
 }
 
-Sighted describe(const dl_phdr_info& info, bool is_first) {
-  Sighted sighted{{}, info.dlpi_name, {}};
-  Module& module = sighted.module;
+ScannedModule describe(const dl_phdr_info& info, bool is_first) {
+  ScannedModule scanned{{}, info.dlpi_name, {}};
+  Module& module = scanned.module;
   module.bias = info.dlpi_addr;
   module.is_program = is_first;
   module.range.start = UINTPTR_MAX;
@@ -73,8 +73,8 @@ Sighted describe(const dl_phdr_info& info, bool is_first) {
   for (const ProgramHeader& header : std::span(info.dlpi_phdr, info.dlpi_phnum)) {
     const uintptr_t start = module.bias + header.p_vaddr;
     const uintptr_t end = start + header.p_memsz;
-    if (header.p_type == PT_NOTE && sighted.build_id.empty()) {
-      sighted.build_id = build_id_in(module.bias, header);
+    if (header.p_type == PT_NOTE && scanned.build_id.empty()) {
+      scanned.build_id = build_id_in(module.bias, header);
     }
     if (header.p_type == PT_GNU_RELRO) constants_end = end;
     if (header.p_type != PT_LOAD) continue;
@@ -84,7 +84,7 @@ Sighted describe(const dl_phdr_info& info, bool is_first) {
     }
   }
   module.variables.start = std::max(module.variables.start, constants_end);
-  return sighted;
+  return scanned;
 }
 
 // It lists no modules if there have been only the known changes.
@@ -100,21 +100,21 @@ Scan scan_modules(uint64_t known_changes) {
   return scan;
 }
 
-std::string path_of(const Sighted& sighted) {
-  const char* name = sighted.name.c_str();
-  if (sighted.module.is_program) {
+std::string path_of(const ScannedModule& scanned) {
+  const char* name = scanned.name.c_str();
+  if (scanned.module.is_program) {
     // Started as `ld.so ./app`, the kernel loaded no interpreter, and /proc/self/exe is ld.so.
     name = getauxval(AT_BASE) != 0 ? "/proc/self/exe" : program_invocation_name;
   }
   std::array<char, PATH_MAX> path{};
-  return realpath(name, path.data()) != nullptr ? path.data() : sighted.name;
+  return realpath(name, path.data()) != nullptr ? path.data() : scanned.name;
 }
 
-uint32_t define(const Sighted& sighted) {
-  const Module& module = sighted.module;
+uint32_t define(const ScannedModule& scanned) {
+  const Module& module = scanned.module;
   event::Module record{.id = static_cast<uint32_t>(next_id<event::Module>()),
-                       .path = path_of(sighted),
-                       .build_id = sighted.build_id,
+                       .path = path_of(scanned),
+                       .build_id = scanned.build_id,
                        .bias = module.bias,
                        .start = module.range.start,
                        .end = module.range.end,
@@ -132,12 +132,12 @@ uint32_t define(const Sighted& sighted) {
 void update(Registry& registry, Scan& scan) {
   std::map<Registry::Key, uint32_t> ids;
   std::vector<Module> modules;
-  for (Sighted& sighted : scan.modules) {
-    Registry::Key key{sighted.module.bias, sighted.name, sighted.build_id};
+  for (ScannedModule& scanned : scan.modules) {
+    Registry::Key key{scanned.module.bias, scanned.name, scanned.build_id};
     const auto known = registry.ids.extract(key);
-    sighted.module.id = known ? known.mapped() : define(sighted);
-    ids.emplace(std::move(key), sighted.module.id);
-    modules.push_back(sighted.module);
+    scanned.module.id = known ? known.mapped() : define(scanned);
+    ids.emplace(std::move(key), scanned.module.id);
+    modules.push_back(scanned.module);
   }
   for (const auto& [key, id] : registry.ids) emit(event::ModuleUnload{id, now()});
   registry.ids = std::move(ids);

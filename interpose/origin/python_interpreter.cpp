@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "linker/linker_use.h"
+#include "linker/dlerror_guard.h"
 #include "linker/real_symbols.h"
 
 namespace xfertrace {
@@ -25,7 +25,7 @@ std::string unsupported_python(std::string interpreter, const char* reason) {
 }
 
 // `version` is as in 3.15.0rc1. The result is null for a version that can be read.
-const char* obstacle_in(const std::string& version, bool has_layout) {
+const char* why_unsupported(const std::string& version, bool has_layout) {
   // Only a free-threaded build has this function, for its shared reference counts.
   if (python_symbol("_Py_DecRefShared") != nullptr) return " is a free-threaded build";
   if (!has_layout) {
@@ -40,7 +40,7 @@ const char* obstacle_in(const std::string& version, bool has_layout) {
 }
 
 PythonInterpreter* find_interpreter() {
-  const LinkerUse use;
+  const DlerrorGuard guard;
   auto* found = new PythonInterpreter();
   if (python_symbol("PyPy_GetVersion") != nullptr) {
     found->problem = unsupported_python("PyPy", " is not CPython");
@@ -59,10 +59,10 @@ PythonInterpreter* find_interpreter() {
   const auto* layout = std::ranges::find_if(kPythonLayouts, [&](const PythonLayout& known) {
     return version.starts_with(version_of(known) += '.');
   });
-  const char* obstacle = obstacle_in(version, layout != kPythonLayouts.end());
-  if (obstacle == nullptr) found->layout = layout;
+  const char* reason = why_unsupported(version, layout != kPythonLayouts.end());
+  if (reason == nullptr) found->layout = layout;
   found->problem = unsupported_python(
-      "Python " + version, obstacle != nullptr ? obstacle : " lays out its frames in another way");
+      "Python " + version, reason != nullptr ? reason : " lays out its frames in another way");
   return found;
 }
 

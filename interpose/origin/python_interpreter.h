@@ -20,8 +20,8 @@ struct PythonInterpreter {
   int (*is_initialized)() = nullptr;
   uintptr_t code_type = 0;
   // Until one whole stack has had the expected layout, every read goes through the kernel.
-  std::atomic<bool> is_proven{false};
-  std::atomic<bool> is_refuted{false};
+  std::atomic<bool> is_layout_verified{false};
+  std::atomic<bool> is_layout_wrong{false};
 
   [[nodiscard]] bool is_present() const { return !problem.empty(); }
 };

@@ -19,11 +19,12 @@ namespace {
 
 // Gives 0 for what cannot be read.
 template <class Value = uintptr_t>
-Value load(uintptr_t address, bool is_proven = true) {
+Value load(uintptr_t address, bool is_layout_verified = true) {
   uintptr_t word = 0;
-  if (!is_proven) safe_read(address, {&word, 1});
+  if (!is_layout_verified) safe_read(address, {&word, 1});
   Value value{};
-  std::memcpy(&value, is_proven ? reinterpret_cast<const void*>(address) : &word, sizeof value);
+  std::memcpy(&value, is_layout_verified ? reinterpret_cast<const void*>(address) : &word,
+              sizeof value);
   return value;
 }
 
@@ -43,17 +44,20 @@ std::string text_of(uintptr_t string, const PythonLayout& layout) {
   return text;
 }
 
-PythonFrame frame_at(uintptr_t frame, uintptr_t code, const PythonLayout& layout, bool is_proven) {
-  const uintptr_t table = load(code + layout.code_line_table, is_proven);
-  const size_t table_size = load(table + layout.bytes_length, is_proven);
-  uint64_t key = mix(mix(code, table), load(code + layout.code_file, is_proven));
-  key = mix(mix(key, table_size), load<uint32_t>(code + layout.code_first_line, is_proven));
+PythonFrame frame_at(uintptr_t frame, uintptr_t code, const PythonLayout& layout,
+                     bool is_layout_verified) {
+  const uintptr_t table = load(code + layout.code_line_table, is_layout_verified);
+  const size_t table_size = load(table + layout.bytes_length, is_layout_verified);
+  uint64_t key = mix(mix(code, table), load(code + layout.code_file, is_layout_verified));
+  key =
+      mix(mix(key, table_size), load<uint32_t>(code + layout.code_first_line, is_layout_verified));
   if (table_size >= sizeof key)
-    key = mix(key, load(table + layout.bytes_text + table_size - sizeof key, is_proven));
+    key = mix(key, load(table + layout.bytes_text + table_size - sizeof key, is_layout_verified));
   const uintptr_t at = frame + layout.frame_instruction;
-  const uintptr_t instruction = layout.code_instructions == PythonLayout::kNone
-                                    ? 2 * uintptr_t{load<uint32_t>(at, is_proven)}
-                                    : load(at, is_proven) - code - layout.code_instructions;
+  const uintptr_t instruction =
+      layout.code_instructions == PythonLayout::kNone
+          ? 2 * uintptr_t{load<uint32_t>(at, is_layout_verified)}
+          : load(at, is_layout_verified) - code - layout.code_instructions;
   return {code, key, static_cast<uint32_t>(instruction)};
 }
 
@@ -77,14 +81,15 @@ std::span<const PythonFrame> PythonStack::capture() {
   if (!python.is_present()) return {};
   // An interpreter that is shutting down frees the frames of its other threads.
   if (python.is_initialized != nullptr && python.is_initialized() == 0) return {};
-  if (python.layout == nullptr || python.is_refuted) [[unlikely]] {
+  if (python.layout == nullptr || python.is_layout_wrong) [[unlikely]] {
     record_why_unread(python);
     return {};
   }
   const PythonLayout& layout = *python.layout;
-  const bool is_proven = python.is_proven;
-  const auto follow = [is_proven](uintptr_t object, uint16_t offset) {
-    return object == 0 || offset == PythonLayout::kNone ? object : load(object + offset, is_proven);
+  const bool is_layout_verified = python.is_layout_verified;
+  const auto follow = [is_layout_verified](uintptr_t object, uint16_t offset) {
+    return object == 0 || offset == PythonLayout::kNone ? object
+                                                        : load(object + offset, is_layout_verified);
   };
 
   size_t count = 0;
@@ -93,19 +98,19 @@ std::span<const PythonFrame> PythonStack::capture() {
        frame = follow(frame, layout.frame_previous), ++steps) {
     const bool has_owner = layout.frame_owner != PythonLayout::kNone;
     if (has_owner &&
-        load<uint8_t>(frame + layout.frame_owner, is_proven) >= layout.first_shim_owner)
+        load<uint8_t>(frame + layout.frame_owner, is_layout_verified) >= layout.first_shim_owner)
       continue;
     const uintptr_t code = follow(frame, layout.frame_code) & ~uintptr_t{layout.frame_code_tags};
     if (code == 0 || follow(code, layout.object_type) != python.code_type) {
-      if (!is_proven) {
-        python.is_refuted = true;
+      if (!is_layout_verified) {
+        python.is_layout_wrong = true;
         record_why_unread(python);
       }
       return {};
     }
-    frames_[count++] = frame_at(frame, code, layout, is_proven);
+    frames_[count++] = frame_at(frame, code, layout, is_layout_verified);
   }
-  if (count > 0 && !is_proven) python.is_proven = true;
+  if (count > 0 && !is_layout_verified) python.is_layout_verified = true;
   return {frames_.data(), count};
 }
 

@@ -83,14 +83,14 @@ KnownStack& stack_of(uint64_t signature, ThreadStacks& mine, const auto& get_bac
 }  // namespace
 
 // A free slot holds 0, so no hash may.
-bool KnownStack::has_claimed(uint64_t buffer) const {
-  return std::ranges::any_of(claimed_, [buffer](const std::atomic<uint64_t>& slot) {
+bool KnownStack::is_marked_searched(uint64_t buffer) const {
+  return std::ranges::any_of(searched_, [buffer](const std::atomic<uint64_t>& slot) {
     return slot.load(std::memory_order_relaxed) == (buffer | 1U);
   });
 }
 
-bool KnownStack::claim(uint64_t buffer) {
-  for (std::atomic<uint64_t>& slot : claimed_) {
+bool KnownStack::mark_searched(uint64_t buffer) {
+  for (std::atomic<uint64_t>& slot : searched_) {
     uint64_t seen = slot.load(std::memory_order_relaxed);
     if (seen == 0 && slot.compare_exchange_strong(seen, buffer | 1U)) return true;
     if (seen == (buffer | 1U)) break;

@@ -17,18 +17,18 @@ class KnownStack {
 
   // The pointer search is made for the first few buffers that are copied from here. Once for each
   // stack would not do: a loop over arrays would lose all but the first. `buffer` is a hash.
-  [[nodiscard]] bool has_room() const {
-    return claimed_.back().load(std::memory_order_relaxed) == 0;
+  [[nodiscard]] bool has_searches_left() const {
+    return searched_.back().load(std::memory_order_relaxed) == 0;
   }
-  [[nodiscard]] bool has_claimed(uint64_t buffer) const;
+  [[nodiscard]] bool is_marked_searched(uint64_t buffer) const;
   // False if the buffer was claimed before, or there is no room.
-  bool claim(uint64_t buffer);
+  bool mark_searched(uint64_t buffer);
 
   // True for the first few calls. Sampling times those, so that each stack has some times.
-  bool take_first_turn() {
-    constexpr uint32_t kFirstTurns = 4;
-    if (turns_.load(std::memory_order_relaxed) >= kFirstTurns) return false;
-    return ++turns_ <= kFirstTurns;
+  bool take_initial_sample() {
+    constexpr uint32_t kInitialSamples = 4;
+    if (initial_samples_.load(std::memory_order_relaxed) >= kInitialSamples) return false;
+    return ++initial_samples_ <= kInitialSamples;
   }
 
   // Whether the last buffer that was looked up from here lay in a mapped file.
@@ -36,8 +36,8 @@ class KnownStack {
 
  private:
   uint32_t id_;
-  std::atomic<uint32_t> turns_{0};
-  std::array<std::atomic<uint64_t>, 16> claimed_{};
+  std::atomic<uint32_t> initial_samples_{0};
+  std::array<std::atomic<uint64_t>, 16> searched_{};
 };
 
 struct Origin {

@@ -41,21 +41,21 @@ const FrameRule& Unwinder::rule_for(uintptr_t return_address) {
     word = *reinterpret_cast<const uintptr_t*>(address);
     return true;
   }
-  trail_.is_repeatable = false;
+  inputs_.is_repeatable = false;
   return !safe_read(address, {&word, 1}).empty();
 }
 
 bool Unwinder::load_and_use(uintptr_t address, uintptr_t& word) {
   if (!load(address, word)) return false;
-  trail_.words.push_back({reinterpret_cast<const uintptr_t*>(address), word});
+  inputs_.words.push_back({reinterpret_cast<const uintptr_t*>(address), word});
   return true;
 }
 
 uintptr_t Unwinder::use_register(const Registers& registers, size_t slot) {
-  if (const uintptr_t source = trail_.sources[slot]) {
-    trail_.words.push_back({reinterpret_cast<const uintptr_t*>(source), registers.saved[slot]});
+  if (const uintptr_t source = inputs_.sources[slot]) {
+    inputs_.words.push_back({reinterpret_cast<const uintptr_t*>(source), registers.saved[slot]});
   } else if (processor::kCalleeSaved[slot] != processor::kFramePointer) {
-    trail_.is_repeatable = false;  // the first frame pointer alone is part of the key
+    inputs_.is_repeatable = false;  // the first frame pointer alone is part of the key
   }
   return registers.saved[slot];
 }
@@ -79,8 +79,8 @@ bool Unwinder::step(const FrameRule& rule, Registers& registers) {
   };
   for (size_t slot = 0; slot < registers.saved.size(); ++slot) {
     if (!is_from_frame_pointer(slot) && rule.saved_at[slot] == 0) continue;
-    trail_.sources[slot] = address_of_slot(slot);
-    if (!load(trail_.sources[slot], registers.saved[slot])) return false;
+    inputs_.sources[slot] = address_of_slot(slot);
+    if (!load(inputs_.sources[slot], registers.saved[slot])) return false;
   }
   registers.sp = cfa;
   return load_and_use(address_of_slot(FrameRule::kReturnAddress), registers.pc);
@@ -107,12 +107,12 @@ Backtrace Unwinder::backtrace() {
   start_at(registers);
   // Asking for the frame's address makes the compiler keep it in the frame pointer.
   const auto frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
-  KnownWalks::Place place{mix(mix(registers.sp, frame << 16U), stack_high_)};
-  if (const uint64_t known = walks_.find(place)) [[likely]] {
+  UnwindCache::Position position{mix(mix(registers.sp, frame << 16U), stack_high_)};
+  if (const uint64_t known = cache_.find(position)) [[likely]] {
     return known;
   }
   const uint64_t signature = walk(registers).signature();
-  if (trail_.is_repeatable) walks_.add(place, trail_.words, signature);
+  if (inputs_.is_repeatable) cache_.add(position, inputs_.words, signature);
   return signature;
 }
 
@@ -123,9 +123,9 @@ uint64_t Backtrace::signature() const {
 }
 
 Backtrace Unwinder::walk(Registers registers) {
-  trail_.words.clear();
-  trail_.sources = {};
-  trail_.is_repeatable = true;
+  inputs_.words.clear();
+  inputs_.sources = {};
+  inputs_.is_repeatable = true;
   size_t count = 0;
   while (count < kMostFrames) {
     const FrameRule& rule = rule_for(registers.pc);

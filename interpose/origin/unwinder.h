@@ -7,7 +7,7 @@
 
 #include "base/processor.h"
 #include "origin/frame_rule.h"
-#include "origin/known_walks.h"
+#include "origin/unwind_cache.h"
 
 namespace xfertrace {
 
@@ -32,7 +32,7 @@ class Unwinder {
   // After a library was unloaded, its addresses may belong to other code.
   void forget_rules() {
     rules_ = {};
-    walks_.clear();
+    cache_.clear();
   }
 
  private:
@@ -45,7 +45,7 @@ class Unwinder {
   };
 
   // What one walk has depended on.
-  struct Trail {
+  struct WalkInputs {
     std::vector<StackWord> words;
     // Where each callee-saved register was last loaded from; 0 while it has its first value.
     std::array<uintptr_t, processor::kCalleeSaved.size()> sources{};
@@ -67,8 +67,8 @@ class Unwinder {
   uintptr_t readable_from_ = 0;
   std::array<CachedRule, size_t{1} << kCacheBits> rules_{};
   std::array<processor::Registers, kMostFrames> frames_{};
-  Trail trail_;
-  KnownWalks walks_;
+  WalkInputs inputs_;
+  UnwindCache cache_;
 };
 
 }  // namespace xfertrace

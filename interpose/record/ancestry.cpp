@@ -80,7 +80,7 @@ std::optional<std::string> ProcStatus::initial_value(const std::string& variable
 
 // An interactive shell gives each command a process group. A script's command can make one for
 // itself, as `timeout` does, but only the interactive shell ignores the signals of job control.
-bool ProcStatus::is_prompt_of(const ProcStatus& child) const {
+bool ProcStatus::is_interactive_shell_of(const ProcStatus& child) const {
   constexpr std::array kShells = {"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "fish"};
   constexpr uint64_t kJobControl = uint64_t{1} << (SIGTSTP - 1U) | uint64_t{1} << (SIGTTOU - 1U);
   return group != child.group && (ignored_signals & kJobControl) != 0 &&
@@ -97,14 +97,15 @@ std::optional<ProcStatus> parent_of(const ProcStatus& process) {
   return process.parent.empty() ? std::nullopt : read_proc_status(process.parent);
 }
 
-Task task_given(const char* variable) {
+Task find_task(const char* variable) {
   const std::string value = environment(variable);
   const ProcStatus self = own_status();
   Task task{.process = self, .launcher = self};
   while (const std::optional<ProcStatus> parent = parent_of(task.process)) {
     task.launcher = *parent;
     if (parent->initial_value(variable) != value) break;
-    task.has_prompt = task.has_prompt || parent->is_prompt_of(task.process);
+    task.is_under_interactive_shell =
+        task.is_under_interactive_shell || parent->is_interactive_shell_of(task.process);
     task.process = *parent;
   }
   return task;

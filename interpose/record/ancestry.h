@@ -30,7 +30,7 @@ struct ProcStatus {
   [[nodiscard]] std::optional<std::string> initial_value(const std::string& variable) const;
 
   // Whether this is an interactive shell, and `child` a command that was typed at its prompt.
-  [[nodiscard]] bool is_prompt_of(const ProcStatus& child) const;
+  [[nodiscard]] bool is_interactive_shell_of(const ProcStatus& child) const;
 };
 
 // Without /proc, this has only a pid and the time of the call.
@@ -44,11 +44,11 @@ struct Task {
   // Its parent, or the task again if the parent cannot be seen.
   ProcStatus launcher;
   // An interactive shell stands between the launcher and this process.
-  bool has_prompt = false;
+  bool is_under_interactive_shell = false;
 };
 
 // The topmost process from which this one has its value of a variable that the launcher sets.
-Task task_given(const char* variable);
+Task find_task(const char* variable);
 
 std::string host_name();
 

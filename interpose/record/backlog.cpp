@@ -8,12 +8,12 @@
 namespace xfertrace {
 
 bool Backlog::add(const Record& record) {
-  constexpr std::array<size_t, 3> kRoomByLoss = {3U << 20U, 4U << 20U, 8U << 20U};
+  constexpr std::array<size_t, 3> kRoomByPriority = {3U << 20U, 4U << 20U, 8U << 20U};
   const size_t start = chunks_.size();
   const size_t size = record.bytes.size() + Chunk::kOverhead;
-  if (start + size > kRoomByLoss.at(static_cast<size_t>(record.loss))) return false;
+  if (start + size > kRoomByPriority.at(static_cast<size_t>(record.priority))) return false;
   try {
-    chunks_.reserve(kRoomByLoss.back());
+    chunks_.reserve(kRoomByPriority.back());
   } catch (const std::bad_alloc&) {
     // A shortage of memory may be the very trouble, and it can pass too.
     return false;

@@ -10,9 +10,9 @@ namespace xfertrace {
 class Backlog {
  public:
   // What is lost with a record. The greater the loss, the more of the room is open to it.
-  enum class Loss {
+  enum class Priority {
     // A call, or what belongs to one.
-    kItself,
+    kEvent,
     // What later calls know of one block of memory or one range. A program can make any number.
     kDetail,
     // A stack, a module or the like. It is recorded only once, and the calls that come after the
@@ -24,7 +24,7 @@ class Backlog {
     // Encoded as the first of a chunk.
     std::string_view bytes;
     uint64_t first_call = 0;
-    Loss loss = Loss::kItself;
+    Priority priority = Priority::kEvent;
     // Whether a call is lost if this never reaches the file.
     bool counts_as_call = false;
   };

@@ -225,7 +225,7 @@ struct String {
   uint32_t id = 0;
   std::string_view text{};
   // Not recorded: it is a label or the name of a range.
-  bool is_users = false;
+  bool is_named_by_program = false;
 };
 
 struct Stall {

@@ -13,11 +13,11 @@
 namespace xfertrace {
 
 void Flusher::add(Source source, Flush flush) {
-  if (flushes_.at(static_cast<size_t>(source)).exchange(flush) == nullptr) has_news_ = false;
+  if (flushes_.at(static_cast<size_t>(source)).exchange(flush) == nullptr) has_new_calls_ = false;
 }
 
 void Flusher::wake() noexcept {
-  has_news_ = true;
+  has_new_calls_ = true;
   if (is_running_.exchange(true)) return;
   const uint64_t start = now();
   sigset_t all;
@@ -49,11 +49,11 @@ void Flusher::run() {
   for (;;) {
     const timespec second{1, 0};
     nanosleep(&second, nullptr);
-    const bool had_news = has_news_.exchange(false);
-    if (flush_all() || had_news) continue;
+    const bool had_new_calls = has_new_calls_.exchange(false);
+    if (flush_all() || had_new_calls) continue;
     is_running_ = false;
     // A call that came just now saw a running thread, and made none.
-    if (!has_news_ || is_running_.exchange(true)) return;
+    if (!has_new_calls_ || is_running_.exchange(true)) return;
   }
 }
 

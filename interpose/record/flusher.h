@@ -23,7 +23,7 @@ class Flusher {
 
   // After each call.
   void notice_call() {
-    if (!has_news_.load(std::memory_order_relaxed)) [[unlikely]] {
+    if (!has_new_calls_.load(std::memory_order_relaxed)) [[unlikely]] {
       wake();
     }
   }
@@ -48,7 +48,7 @@ class Flusher {
 
   std::array<std::atomic<Flush>, 3> flushes_{};
   // Starts out true, so that no call wakes a flusher with nothing to do.
-  std::atomic<bool> has_news_{true};
+  std::atomic<bool> has_new_calls_{true};
   std::atomic<bool> is_running_{false};
   std::atomic<bool> is_flushing_{false};
   std::atomic<int> pauses_{0};

@@ -21,37 +21,37 @@ struct Membership {
   std::string task;
 };
 
-Membership find_membership(const Placement& placed) {
+Membership find_membership(const RankInfo& info) {
   using enum pb::Process::JobSource;
   const Run run = find_run();
-  const std::string task = placed.task.empty() ? run.id : placed.task;
+  const std::string task = info.task.empty() ? run.id : info.task;
   if (!settings().job.empty()) return {run, settings().job, SETTING, task};
-  if (!placed.job.empty()) return {run, placed.job, LAUNCHER, task};
+  if (!info.job.empty()) return {run, info.job, LAUNCHER, task};
   return {run, run.id, run.is_orphan ? ORPHAN : ANCESTOR, task};
 }
 
 // A forked child inherits it, as a daemon has lost the ancestors that it was worked out from.
-const Membership& membership(const Placement& placed) {
+const Membership& membership(const RankInfo& info) {
   static std::atomic<const Membership*> known = nullptr;
-  if (known == nullptr) known = new Membership(find_membership(placed));
+  if (known == nullptr) known = new Membership(find_membership(info));
   return *known;
 }
 
 }  // namespace
 
 event::Process describe_process() {
-  const Placement placed = placement();
-  described_rank = placed.has_peers() ? int64_t{placed.rank.value_or(0)} : -1;
-  const Membership& member = membership(placed);
+  const RankInfo info = rank_info();
+  described_rank = info.has_peers() ? int64_t{info.rank.value_or(0)} : -1;
+  const Membership& member = membership(info);
   return {.pid = static_cast<uint32_t>(getpid()),
           .parent_pid = static_cast<uint32_t>(getppid()),
           .host = host_name(),
           .arguments = own_status().read("cmdline"),
           .directory = settings().start_directory,
           .job = member.job,
-          .rank_plus_one = placed.rank ? *placed.rank + 1 : 0,
-          .rank_count = placed.rank_count,
-          .launch = placed.launch,
+          .rank_plus_one = info.rank ? *info.rank + 1 : 0,
+          .rank_count = info.rank_count,
+          .launch = info.launch,
           .task = member.task,
           .process_group = member.run.process_group,
           .job_source = member.source,

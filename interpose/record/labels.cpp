@@ -5,9 +5,9 @@
 #include "base/range_map.h"
 #include "linker/fork_guard.h"
 #include "record/guarded.h"
-#include "record/kept_text.h"
 #include "record/live_names.h"
 #include "record/recent_names.h"
+#include "record/string_pool.h"
 
 namespace xfertrace {
 namespace {
@@ -54,7 +54,7 @@ extern "C" [[gnu::visibility("default")]] void xfertrace_label_v1(const void* ad
                                                                   const char* name) {
   if (address == nullptr || bytes == 0) return;
   guarded([&] {
-    const char* text = name != nullptr && *name != '\0' ? kept_name(name) : nullptr;
+    const char* text = name != nullptr && *name != '\0' ? pooled_name(name) : nullptr;
     // Where the new name cannot be kept, the old one would be wrong.
     if (text == nullptr) return forget_labels(address_of(address), bytes);
     const ForkGuard guard;

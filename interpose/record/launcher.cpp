@@ -22,15 +22,15 @@ std::optional<uint32_t> number_in(const char* variable) {
   return number;
 }
 
-Placement ranked_by(const char* rank, const char* count) {
+RankInfo rank_from_variables(const char* rank, const char* count) {
   return {.rank = number_in(rank), .rank_count = number_in(count).value_or(0)};
 }
 
 // A launcher may start an interactive shell, and then each command typed there is a job. The
 // `launch` still joins the commands that are typed into the shells of different ranks.
-Placement in_job(Placement found, const Task& task, const std::string& job,
-                 const std::string& launch) {
-  found.job = task.has_prompt ? "" : job;
+RankInfo in_job(RankInfo found, const Task& task, const std::string& job,
+                const std::string& launch) {
+  found.job = task.is_under_interactive_shell ? "" : job;
   found.launch = launch;
   found.task = task.process.id();
   return found;
@@ -44,10 +44,10 @@ std::string value_of_option(const std::string& arguments, const std::string& opt
 }
 
 // The variables of torch.distributed, which other launchers and the program itself can set too.
-Placement placed_for_torch() {
-  Placement found = ranked_by("RANK", "WORLD_SIZE");
+RankInfo rank_from_torch_variables() {
+  RankInfo found = rank_from_variables("RANK", "WORLD_SIZE");
   if (!found.rank) return {};
-  found.task = task_given("RANK").process.id();
+  found.task = find_task("RANK").process.id();
   if (const std::string address = environment("MASTER_ADDR"); !address.empty()) {
     found.launch =
         "torch " + environment(kTorchrunMark) + " " + address + ":" + environment("MASTER_PORT");
@@ -56,11 +56,11 @@ Placement placed_for_torch() {
 }
 
 // Its run id is "none" unless the user gives one, so only each node's agent marks a launch.
-Placement placed_by_torchrun() {
+RankInfo rank_from_torchrun() {
   if (!is_set(kTorchrunMark)) return {};
-  const Placement own = placed_for_torch();
-  const Task task = task_given(kTorchrunMark);
-  Placement found = in_job(own, task, "torchrun-" + task.launcher.id(), own.launch);
+  const RankInfo own = rank_from_torch_variables();
+  const Task task = find_task(kTorchrunMark);
+  RankInfo found = in_job(own, task, "torchrun-" + task.launcher.id(), own.launch);
   // A worker that the agent restarts is the same rank of the same job.
   found.task = task.launcher.id();
   return found;
@@ -68,10 +68,10 @@ Placement placed_by_torchrun() {
 
 // A PMIx namespace is made of little more than the launcher's host and pid, which each run of a
 // container repeats. The port of the node's PMIx server is new each time.
-Placement in_pmix_namespace(const Placement& found, const std::string& scope = "") {
+RankInfo in_pmix_namespace(const RankInfo& found, const std::string& scope = "") {
   const std::string name = environment("PMIX_NAMESPACE");
   if (!found.rank || name.empty()) return found;
-  const Task task = task_given("PMIX_NAMESPACE");
+  const Task task = find_task("PMIX_NAMESPACE");
   std::string server = environment("PMIX_SERVER_URI2") + environment("PMIX_SERVER_URI4");
   if (server.empty()) server = task.launcher.id();
   return in_job(found, task, "mpi-" + name + "-" + short_hash(scope + host_name() + server),
@@ -79,16 +79,16 @@ Placement in_pmix_namespace(const Placement& found, const std::string& scope = "
 }
 
 // Its namespaces need only differ within one LSF job.
-Placement placed_by_jsrun() {
-  return in_pmix_namespace(ranked_by("JSM_NAMESPACE_RANK", "JSM_NAMESPACE_SIZE"),
+RankInfo rank_from_jsrun() {
+  return in_pmix_namespace(rank_from_variables("JSM_NAMESPACE_RANK", "JSM_NAMESPACE_SIZE"),
                            environment("LSB_JOBID"));
 }
 
 // Before version 5, mpirun gives all nodes a random key.
-Placement placed_by_open_mpi() {
-  const Placement found = ranked_by("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE");
+RankInfo rank_from_open_mpi() {
+  const RankInfo found = rank_from_variables("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE");
   if (!found.rank) return {};
-  const Task task = task_given("OMPI_COMM_WORLD_RANK");
+  const Task task = find_task("OMPI_COMM_WORLD_RANK");
   const std::string key = environment("OMPI_MCA_orte_precondition_transports");
   std::string id = environment("PMIX_NAMESPACE");
   if (key.empty() && !id.empty()) return in_pmix_namespace(found);
@@ -98,7 +98,7 @@ Placement placed_by_open_mpi() {
 }
 
 // Slurm's MPI plugins set the variables of PMIx, PALS and PMI, with the step's id, JOB.STEP. Where
-// `placed_by_slurm` has found that a step is no job, these must not make it one.
+// `rank_from_slurm` has found that a step is no job, these must not make it one.
 bool is_slurm_step_id(const char* variable) {
   const std::string id = environment(variable);
   return id.starts_with("slurm.pmix.") ||
@@ -107,59 +107,59 @@ bool is_slurm_step_id(const char* variable) {
 }
 
 // PMIx gives the number of ranks only through its library.
-Placement placed_by_pmix() {
+RankInfo rank_from_pmix() {
   if (!is_set("PMIX_NAMESPACE") || is_slurm_step_id("PMIX_NAMESPACE")) return {};
-  Placement found{.rank = number_in("PMIX_RANK")};
+  RankInfo found{.rank = number_in("PMIX_RANK")};
   // In a program that no launcher started, Open MPI's MPI_Init sets these variables itself.
   if (found.rank == 0 && !own_status().initial_value("PMIX_RANK")) return {};
-  if (found.rank == number_in("PMI_RANK")) found = ranked_by("PMI_RANK", "PMI_SIZE");
+  if (found.rank == number_in("PMI_RANK")) found = rank_from_variables("PMI_RANK", "PMI_SIZE");
   return in_pmix_namespace(found);
 }
 
-Placement placed_by_prrte() { return is_set("PRTE_LAUNCHED") ? placed_by_pmix() : Placement{}; }
+RankInfo rank_from_prrte() { return is_set("PRTE_LAUNCHED") ? rank_from_pmix() : RankInfo{}; }
 
 // The PMI variables hold no id. MPICH's proxies, one on each node, are given mpiexec's address, and
 // Intel MPI's ranks a UUID.
-Placement placed_by_pmi(const char* mark) {
+RankInfo rank_from_pmi(const char* mark) {
   if (!is_set(mark)) return {};
-  Placement found = ranked_by("PMI_RANK", "PMI_SIZE");
+  RankInfo found = rank_from_variables("PMI_RANK", "PMI_SIZE");
   if (!found.rank) found.rank = number_in("PMI_ID");
-  const Task task = task_given(mark);
+  const Task task = find_task(mark);
   const std::string launch = "pmi " + environment("SLURM_JOB_ID") + environment("PBS_JOBID") + " " +
                              environment("I_MPI_HYDRA_UUID") +
                              value_of_option(task.launcher.read("cmdline"), "--control-port");
   return in_job(found, task, "mpi-" + task.launcher.id(), launch);
 }
 
-Placement placed_by_hydra() { return placed_by_pmi("MPI_LOCALNRANKS"); }
+RankInfo rank_from_hydra() { return rank_from_pmi("MPI_LOCALNRANKS"); }
 
-Placement placed_by_other_pmi() {
-  return is_slurm_step_id("PMI_JOBID") ? Placement{} : placed_by_pmi("PMI_RANK");
+RankInfo rank_from_other_pmi() {
+  return is_slurm_step_id("PMI_JOBID") ? RankInfo{} : rank_from_pmi("PMI_RANK");
 }
 
 // For a launcher that gives all nodes one id, which no other launch has.
-Placement placed_with_id(const std::string& job, const char* rank, const char* count) {
-  const Placement found = ranked_by(rank, count);
-  return found.rank ? in_job(found, task_given(rank), job, job) : Placement{};
+RankInfo rank_with_job_id(const std::string& job, const char* rank, const char* count) {
+  const RankInfo found = rank_from_variables(rank, count);
+  return found.rank ? in_job(found, find_task(rank), job, job) : RankInfo{};
 }
 
-Placement placed_by_flux() {
+RankInfo rank_from_flux() {
   if (!is_set("FLUX_JOB_ID")) return {};
-  return placed_with_id("flux-" + environment("FLUX_JOB_ID"), "FLUX_TASK_RANK", "FLUX_JOB_SIZE");
+  return rank_with_job_id("flux-" + environment("FLUX_JOB_ID"), "FLUX_TASK_RANK", "FLUX_JOB_SIZE");
 }
 
 // PALS gives the number of ranks only with Cray's PMI. In its PMIx mode, job scripts commonly set
 // PALS_WORLD_SIZE themselves.
-Placement placed_by_pals() {
+RankInfo rank_from_pals() {
   if (!is_set("PALS_APID") || is_slurm_step_id("PALS_APID")) return {};
-  return placed_with_id("pals-" + environment("PALS_APID"), "PALS_RANKID",
-                        is_set("PMI_SIZE") ? "PMI_SIZE" : "PALS_WORLD_SIZE");
+  return rank_with_job_id("pals-" + environment("PALS_APID"), "PALS_RANKID",
+                          is_set("PMI_SIZE") ? "PMI_SIZE" : "PALS_WORLD_SIZE");
 }
 
 // The aprun of Cray's machines before PALS.
-Placement placed_by_alps() {
+RankInfo rank_from_alps() {
   if (!is_set("ALPS_APP_ID") || is_set("SLURM_STEP_ID")) return {};
-  return placed_with_id("alps-" + environment("ALPS_APP_ID"), "ALPS_APP_PE", "PMI_SIZE");
+  return rank_with_job_id("alps-" + environment("ALPS_APP_ID"), "ALPS_APP_PE", "PMI_SIZE");
 }
 
 // The parts of a heterogeneous step share its ids, and each task of an array has a job id.
@@ -173,28 +173,29 @@ std::string slurm_step() {
 // A step of one task, an interactive shell and a batch script can each hold many runs. No variable
 // shows the last two: a step inherits SLURM_PTY_PORT from the shell that it was started in, and a
 // batch script inherits the SLURM_STEP_ variables of a step that submitted it.
-Placement placed_by_slurm() {
-  Placement found = ranked_by("SLURM_PROCID", "SLURM_STEP_NUM_TASKS");
+RankInfo rank_from_slurm() {
+  RankInfo found = rank_from_variables("SLURM_PROCID", "SLURM_STEP_NUM_TASKS");
   if (!found.rank || found.rank_count < 2) return {};
-  const Task task = task_given("SLURM_PROCID");
+  const Task task = find_task("SLURM_PROCID");
   const std::string title = task.launcher.read("cmdline");
   const bool is_batch_script =
       title.starts_with("slurmstepd: [") && title.find(".batch") != std::string::npos;
-  if (task.has_prompt || is_batch_script) return {};
+  if (task.is_under_interactive_shell || is_batch_script) return {};
   // A task may start several ranks of its own.
-  if (const Placement own = placed_for_torch(); own.rank) found = own;
+  if (const RankInfo own = rank_from_torch_variables(); own.rank) found = own;
   return in_job(found, task, slurm_step(), slurm_step());
 }
 
 }  // namespace
 
-Placement placement() {
+RankInfo rank_info() {
   // The innermost launcher comes first: srun may start Flux or mpirun's daemons, and any of them
   // may start torchrun. One that also sets another's variables comes before that other.
-  for (const auto ask : {placed_by_torchrun, placed_by_jsrun, placed_by_open_mpi, placed_by_prrte,
-                         placed_by_hydra, placed_by_flux, placed_by_slurm, placed_by_pals,
-                         placed_by_alps, placed_by_pmix, placed_by_other_pmi, placed_for_torch}) {
-    if (Placement found = ask(); found.rank) return found;
+  for (const auto ask :
+       {rank_from_torchrun, rank_from_jsrun, rank_from_open_mpi, rank_from_prrte, rank_from_hydra,
+        rank_from_flux, rank_from_slurm, rank_from_pals, rank_from_alps, rank_from_pmix,
+        rank_from_other_pmi, rank_from_torch_variables}) {
+    if (RankInfo found = ask(); found.rank) return found;
   }
   return {.rank = number_in("SLURM_PROCID")};
 }

@@ -9,7 +9,7 @@
 namespace xfertrace {
 
 // What is empty or 0 is not known.
-struct Placement {
+struct RankInfo {
   std::optional<uint32_t> rank{};
   uint32_t rank_count = 0;
   // Differs with each launch, and may differ from node to node.
@@ -25,7 +25,7 @@ struct Placement {
   }
 };
 
-Placement placement();
+RankInfo rank_info();
 
 // A launcher counts the GPUs before it starts its ranks. That is no run, and gets no trace.
 bool is_launcher();

@@ -55,14 +55,14 @@ std::string shell_quoted(const std::string& text) {
 void finish_trace() {
   TraceFile* file = ProcessLocal<TraceFile>::find();
   if (file == nullptr || !file->is_ours()) return;
-  if (is_amid_call()) return file->finish_amid_call();
+  if (is_inside_hook()) return file->finish_from_signal_handler();
   Flusher::get().stop();
   emit(event::ClockAnchor::at_present());
   file->finish();
   const std::optional<uint32_t> rank = rank_among_several();
   if (file->exists() && !settings().quiet && rank.value_or(0) == 0) {
-    say("trace written; before you rebuild, run: xfertrace report " +
-        shell_quoted(rank ? settings().output_directory : file->path()));
+    print_message("trace written; before you rebuild, run: xfertrace report " +
+                  shell_quoted(rank ? settings().output_directory : file->path()));
   }
 }
 

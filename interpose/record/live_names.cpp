@@ -16,13 +16,13 @@ struct Unsent {
   bool is_wanted = true;
 };
 
-struct Answers {
+struct NameCache {
   std::mutex mutex;
   NameHelper helper;
-  std::unordered_map<uint64_t, LiveNames> by_question;
+  std::unordered_map<uint64_t, LiveNames> by_key;
 };
 
-uint64_t question_of(const event::Call& call, bool was_searched) {
+uint64_t cache_key_of(const event::Call& call, bool was_searched) {
   uint64_t hash = mix(1, call.stack);
   const auto add = [&hash](auto... values) {
     ((hash = mix(hash, static_cast<uint64_t>(values))), ...);
@@ -65,18 +65,18 @@ void keep_for_helper(std::string_view record) {
 }
 
 LiveNames live_names(const event::Call& call, uint64_t id, bool was_searched) {
-  Answers& answers = ProcessLocal<Answers>::get();
-  const uint64_t question = question_of(call, was_searched);
+  NameCache& cache = ProcessLocal<NameCache>::get();
+  const uint64_t key = cache_key_of(call, was_searched);
   const uint64_t start = now();
-  const std::lock_guard lock(answers.mutex);
-  if (const auto known = answers.by_question.find(question); known != answers.by_question.end()) {
+  const std::lock_guard lock(cache.mutex);
+  if (const auto known = cache.by_key.find(key); known != cache.by_key.end()) {
     return known->second;
   }
-  if (!answers.helper.may_ask()) return {};
-  const std::optional<std::string> answer = answers.helper.ask(request_for(call, id));
+  if (!cache.helper.may_ask()) return {};
+  const std::optional<std::string> answer = cache.helper.ask(request_for(call, id));
   emit_stall(pb::Stall::Reason::NAMING, start);
-  if (answer) return answers.by_question[question] = parse_answer(*answer);
-  if (!answers.helper.has_failed()) return {};
+  if (answer) return cache.by_key[key] = parse_answer(*answer);
+  if (!cache.helper.has_failed()) return {};
   Unsent& unsent = ProcessLocal<Unsent>::get();
   const std::lock_guard unsent_lock(unsent.mutex);
   unsent.is_wanted = false;

@@ -8,6 +8,8 @@ namespace xfertrace {
 // Writes to standard error, unless that could harm the program.
 void print_text(std::string_view text);
 
-inline void say(const std::string& message) { print_text("xfertrace: " + message + "\n"); }
+inline void print_message(const std::string& message) {
+  print_text("xfertrace: " + message + "\n");
+}
 
 }  // namespace xfertrace

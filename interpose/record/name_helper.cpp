@@ -70,7 +70,7 @@ struct Launch {
 
 // Runs in a process that shares the program's memory, and ends at once. So the helper is nobody's
 // child, and holds none of the program's files.
-int launch_and_leave(void* given) {
+int spawn_and_exit(void* given) {
   const auto& launch = *static_cast<const Launch*>(given);
   const int listener = fcntl(launch.listener, F_DUPFD, STDERR_FILENO + 1);
   dup2(listener, STDIN_FILENO);
@@ -93,14 +93,14 @@ int launch_and_leave(void* given) {
 }
 
 // The process in between sends no signal as it ends, and wait() does not see it.
-void spawn_unseen(Launch launch) {
+void spawn_detached(Launch launch) {
   std::vector<char> stack(size_t{256} << 10U);
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   const pid_t between =
-      libc_clone(launch_and_leave, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK, &launch);
+      libc_clone(spawn_and_exit, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK, &launch);
   if (between > 0) waitpid(between, nullptr, __WCLONE);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
@@ -142,7 +142,7 @@ const char* NameHelper::start() {
   }
   address_size_ = size;
   std::vector<std::string> environment = settings().helpers_environment;
-  spawn_unseen({pointers_to(command), pointers_to(environment), listener.number()});
+  spawn_detached({pointers_to(command), pointers_to(environment), listener.number()});
   return nullptr;
 }
 
@@ -165,7 +165,7 @@ const char* NameHelper::exchange(std::string_view request, std::string& answer) 
     request.remove_prefix(std::max<ssize_t>(sent, 0));
   }
   shutdown(helper.number(), SHUT_WR);
-  const uint64_t deadline = start + patience();
+  const uint64_t deadline = start + wait_limit();
   std::array<char, 4096> block{};
   for (ssize_t got = 0; (got = recv(helper.number(), block.data(), block.size(), 0)) != 0;) {
     if (got < 0 && !wait_for(helper, POLLIN, deadline)) {
@@ -177,14 +177,15 @@ const char* NameHelper::exchange(std::string_view request, std::string& answer) 
   return answer.ends_with('\n') ? nullptr : kNoAnswer;
 }
 
-uint64_t NameHelper::patience() const {
+uint64_t NameHelper::wait_limit() const {
   const uint64_t allowed = kLongestWait + (now() - start_time()) / 10;
   return std::min(kLongestWait, allowed - std::min(allowed, waited_));
 }
 
 void NameHelper::warn_of_lateness() {
   if (std::exchange(has_warned_, true)) return;
-  say("some notify lines will have no names: the program has waited long enough for them");
+  print_message(
+      "some notify lines will have no names: the program has waited long enough for them");
 }
 
 bool NameHelper::may_ask() {
@@ -192,7 +193,7 @@ bool NameHelper::may_ask() {
   // A lack of descriptors passes, and the definitions that the helper needs are kept until then.
   const bool has_descriptor = Descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)).is_open();
   if (!has_descriptor && (errno == EMFILE || errno == ENFILE)) return false;
-  if (patience() >= kShortestWait) return true;
+  if (wait_limit() >= kShortestWait) return true;
   warn_of_lateness();
   return false;
 }
@@ -206,7 +207,7 @@ std::optional<std::string> NameHelper::ask(std::string_view request) {
   waited_ += now() - began;
   if (why_not != nullptr) {
     has_failed_ = true;
-    say(std::string("notify lines will have no names: ") + why_not);
+    print_message(std::string("notify lines will have no names: ") + why_not);
     return std::nullopt;
   }
   if (!answer.empty()) return answer;

@@ -29,7 +29,7 @@ class NameHelper {
   const char* exchange(std::string_view request, std::string& answer) const;
 
   // How long the program may wait for the next answer.
-  [[nodiscard]] uint64_t patience() const;
+  [[nodiscard]] uint64_t wait_limit() const;
   void warn_of_lateness();
 
   // Each request has its own connection, as the recorder keeps no descriptor.

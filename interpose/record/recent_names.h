@@ -11,7 +11,7 @@
 
 #include "base/locals.h"
 #include "record/events.h"
-#include "record/kept_text.h"
+#include "record/string_pool.h"
 
 namespace xfertrace {
 

@@ -29,7 +29,7 @@ Run find_run() {
   Run run;
   ProcStatus first = own_status();
   while (const std::optional<ProcStatus> parent = parent_of(first)) {
-    if (parent->is_prompt_of(first)) break;
+    if (parent->is_interactive_shell_of(first)) break;
     if (!is_traced(*parent)) {
       run.is_orphan = is_adopted(first, *parent) || is_hidden(*parent);
       break;

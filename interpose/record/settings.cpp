@@ -51,9 +51,9 @@ void read_notify(Settings& result) {
   if (*end == '\0' && mask >= 0) {
     result.notify = static_cast<unsigned>(mask);
   } else {
-    result.complaints.push_back("XFERTRACE_NOTIFY=" + text +
-                                " is ignored: give a sum of 1 (launches), 2 (transfers) and 16 "
-                                "(allocations)");
+    result.warnings.push_back("XFERTRACE_NOTIFY=" + text +
+                              " is ignored: give a sum of 1 (launches), 2 (transfers) and 16 "
+                              "(allocations)");
   }
 }
 
@@ -72,8 +72,8 @@ void read_timing(Settings& result) {
   } else if (text == "sampled") {
     result.timing = Timing::SAMPLED;
   } else if (!text.empty() && text != "device") {
-    result.complaints.push_back("XFERTRACE_TIMING=" + text +
-                                " is ignored: give device, sampled or host");
+    result.warnings.push_back("XFERTRACE_TIMING=" + text +
+                              " is ignored: give device, sampled or host");
   }
 }
 
@@ -94,8 +94,8 @@ void read_largest_trace(Settings& result) {
   if (end == last && bytes >= kSmallest && bytes < 0x1p63) {
     result.largest_trace = static_cast<uint64_t>(bytes);
   } else {
-    result.complaints.push_back("XFERTRACE_MAX_SIZE=" + text +
-                                " is ignored: give 64K or more, in bytes or with K, M, G or T");
+    result.warnings.push_back("XFERTRACE_MAX_SIZE=" + text +
+                              " is ignored: give 64K or more, in bytes or with K, M, G or T");
   }
 }
 
@@ -103,7 +103,7 @@ void read_hash(Settings& result) {
   const std::string text = environment("XFERTRACE_HASH");
   result.hashes = text == "1";
   if (!text.empty() && text != "0" && text != "1") {
-    result.complaints.push_back("XFERTRACE_HASH=" + text + " is ignored: give 1 or 0");
+    result.warnings.push_back("XFERTRACE_HASH=" + text + " is ignored: give 1 or 0");
   }
 }
 

@@ -37,7 +37,7 @@ struct Settings {
   bool quiet = false;
   std::pair<dev_t, ino_t> standard_error{};
   // Shown only once the process uses a GPU, so that a preloaded shell stays silent.
-  std::vector<std::string> complaints;
+  std::vector<std::string> warnings;
 };
 
 const Settings& settings();

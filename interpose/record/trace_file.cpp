@@ -48,7 +48,7 @@ std::string first_records(bool is_buffered) {
 
 bool TraceFile::create() {
   if (owner_.exchange(getpid()) == 0) {
-    for (const std::string& complaint : settings().complaints) say(complaint);
+    for (const std::string& warning : settings().warnings) print_message(warning);
   }
   creator_ = geteuid();
   disk::make_directories(settings().output_directory);
@@ -57,11 +57,12 @@ bool TraceFile::create() {
     const Descriptor file(path_, O_RDWR | O_CREAT | O_EXCL);
     struct stat status{};
     if (!file.is_open() || fstat(file.number(), &status) != 0) return succeeded(errno);
-    file_ = KnownFile(path_, status);
+    file_ = ReopenableFile(path_, status);
     const bool is_remote = disk::is_remote(file);
     buffered_ = is_remote || !disk::can_map(file);
     if (buffered_ && !is_remote) {
-      say("cannot map " + path_ + ", so it is buffered, and a crash can lose its last second");
+      print_message("cannot map " + path_ +
+                    ", so it is buffered, and a crash can lose its last second");
     }
   }
   exists_ = write_head();
@@ -103,7 +104,7 @@ Chunk* TraceFile::replace_chunk(Chunk* full, size_t size, size_t least, uint64_t
     disk::release(full->region());
     open_chunks_.remove_if([full](const Chunk& chunk) { return &chunk == full; });
   }
-  if (!outage_.allows_try(now()) || !catch_up()) return nullptr;
+  if (!outage_.allows_try(now()) || !write_pending()) return nullptr;
   return open_chunk(size, least, first_call);
 }
 
@@ -126,14 +127,14 @@ Chunk* TraceFile::open_chunk(size_t size, size_t least, uint64_t first_call) {
   return &chunk;
 }
 
-bool TraceFile::hold(const Backlog::Record& record) {
+bool TraceFile::add_to_backlog(const Backlog::Record& record) {
   const std::lock_guard lock(mutex_);
   if (outage_.is_permanent() || !backlog_.add(record)) return false;
   publish_lost_calls();
   return true;
 }
 
-bool TraceFile::catch_up() {
+bool TraceFile::write_pending() {
   if (!write_changes() || outage_.is_permanent()) return false;
   return (exists_ || create()) && write_backlog();
 }
@@ -202,7 +203,7 @@ void TraceFile::finish() {
     chunk.seal();
     take_changes(chunk);
   }
-  catch_up();
+  write_pending();
   writes_through_ = exists_ && buffered_;
   if (!first_chunk_) return;
   first_chunk_->seal();
@@ -211,7 +212,7 @@ void TraceFile::finish() {
   succeeded(write_back(head_));
 }
 
-void TraceFile::finish_amid_call() {
+void TraceFile::finish_from_signal_handler() {
   if (!exists_) return;
   publish(framing::file::kExitTimeAt, now());
   if (!buffered_) return;
@@ -227,8 +228,8 @@ void TraceFile::finish_amid_call() {
 void TraceFile::flush() {
   const std::lock_guard lock(mutex_);
   for (Chunk& chunk : open_chunks_) take_changes(chunk);
-  const bool has_caught_up = catch_up();
-  if (exists_ && succeeded(write_back(head_)) && has_caught_up) outage_.end();
+  const bool is_up_to_date = write_pending();
+  if (exists_ && succeeded(write_back(head_)) && is_up_to_date) outage_.end();
 }
 
 void TraceFile::take_changes(Chunk& chunk) {
@@ -268,8 +269,8 @@ void TraceFile::fail(const std::string& reason) {
   outage_.note_failure(now());
   if (std::ranges::count(reasons_, reason) > 0) return;
   if (reasons_.empty()) {
-    say("cannot write " + path_ + ": " + reason + "; the program runs on untraced" +
-        (outage_.is_permanent() ? "" : " for as long as that lasts"));
+    print_message("cannot write " + path_ + ": " + reason + "; the program runs on untraced" +
+                  (outage_.is_permanent() ? "" : " for as long as that lasts"));
   }
   reasons_.push_back(reason);
   note(reason);

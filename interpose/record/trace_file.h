@@ -12,8 +12,8 @@
 
 #include "record/backlog.h"
 #include "record/chunk.h"
-#include "record/known_file.h"
 #include "record/outage.h"
+#include "record/reopenable_file.h"
 
 namespace xfertrace {
 
@@ -28,7 +28,7 @@ class TraceFile {
   Chunk* replace_chunk(Chunk* full, size_t size, size_t least, uint64_t first_call);
 
   // For a record that got no chunk. Returns false if it is lost.
-  bool hold(const Backlog::Record& record);
+  bool add_to_backlog(const Backlog::Record& record);
 
   void count_lost_call();
 
@@ -39,7 +39,7 @@ class TraceFile {
   void finish();
 
   // For an exit from a signal handler. It allocates nothing, and waits only briefly for a lock.
-  void finish_amid_call();
+  void finish_from_signal_handler();
 
   // Whether a record must be flushed at once: nothing else would, after finish().
   [[nodiscard]] bool writes_through() const { return writes_through_; }
@@ -56,7 +56,7 @@ class TraceFile {
  private:
   bool create();
   bool write_head();
-  bool catch_up();
+  bool write_pending();
   bool write_backlog();
   size_t room_for(size_t size, size_t least);
   std::optional<Region> extend(size_t size);
@@ -72,7 +72,7 @@ class TraceFile {
 
   std::mutex mutex_;
   std::string path_;
-  KnownFile file_;
+  ReopenableFile file_;
   std::atomic<pid_t> owner_{0};
   uid_t creator_ = 0;
   std::atomic<bool> exists_{false};

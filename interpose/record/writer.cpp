@@ -35,7 +35,7 @@ void flush_file_each_second() {
 }  // namespace
 
 void Writer::start() {
-  is_silent_ = !file_.is_ours() && is_launcher();
+  discards_records_ = !file_.is_ours() && is_launcher();
   next_call_ = next_id<Writer>() << kCallCountBits;
 }
 
@@ -64,10 +64,10 @@ bool Writer::append_to_new_chunk(std::string_view record, size_t spare) {
   return true;
 }
 
-bool Writer::hold(const Backlog::Record& record) {
+bool Writer::add_to_backlog(const Backlog::Record& record) {
   // A program that falls idle makes no further record that would try the file again.
   flush_file_each_second();
-  return file_.hold(record);
+  return file_.add_to_backlog(record);
 }
 
 uint32_t thread_id() {

@@ -23,11 +23,11 @@ class Writer {
       return true;
     }
     if (next_call_ == 0) start();
-    if (is_silent_) return false;
+    if (discards_records_) return false;
     encoder_.start_chunk();
     const std::string_view bytes = encoder_.encode(record);
     return append_to_new_chunk(bytes, spare) ||
-           hold({bytes, next_call_, loss_of(record), counts_as_call(record)});
+           add_to_backlog({bytes, next_call_, priority_of(record), counts_as_call(record)});
   }
 
   // Returns the call's id, or 0 if it is lost.
@@ -43,17 +43,17 @@ class Writer {
   static constexpr bool kIsAnyOf = (std::is_same_v<Record, Kinds> || ...);
 
   template <class Record>
-  static Backlog::Loss loss_of(const Record& /*record*/) {
+  static Backlog::Priority priority_of(const Record& /*record*/) {
     using namespace event;
     if (kIsAnyOf<Record, Call, DeviceWork, EventChange, LinkSample, PendingCopy, PointerSearch,
                  Range, Stall>)
-      return Backlog::Loss::kItself;
+      return Backlog::Priority::kEvent;
     if (kIsAnyOf<Record, FileMapping, HostRelease, Loss, Memory, Release, Return>)
-      return Backlog::Loss::kDetail;
-    return Backlog::Loss::kDefinition;
+      return Backlog::Priority::kDetail;
+    return Backlog::Priority::kDefinition;
   }
-  static Backlog::Loss loss_of(const event::String& text) {
-    return text.is_users ? Backlog::Loss::kDetail : Backlog::Loss::kDefinition;
+  static Backlog::Priority priority_of(const event::String& text) {
+    return text.is_named_by_program ? Backlog::Priority::kDetail : Backlog::Priority::kDefinition;
   }
 
   static bool counts_as_call(const auto& /*record*/) { return false; }
@@ -66,7 +66,7 @@ class Writer {
   void start();
   bool append(std::string_view record, size_t spare = 0);
   bool append_to_new_chunk(std::string_view record, size_t spare);
-  bool hold(const Backlog::Record& record);
+  bool add_to_backlog(const Backlog::Record& record);
 
   TraceFile& file_ = ProcessLocal<TraceFile>::get();
   Encoder encoder_;
@@ -74,7 +74,7 @@ class Writer {
   size_t chunk_size_ = 0;
   uint64_t next_call_ = 0;
   uint64_t first_call_without_chunk_ = 0;
-  bool is_silent_ = false;
+  bool discards_records_ = false;
 };
 
 template <class Record>

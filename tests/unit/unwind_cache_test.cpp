@@ -1,4 +1,4 @@
-#include "origin/known_walks.h"
+#include "origin/unwind_cache.h"
 
 #include <gtest/gtest.h>
 
@@ -20,9 +20,9 @@ std::vector<StackWord> walk(const Stack& stack) {
   return words;
 }
 
-TEST(KnownWalks, NeverTakesOneStackForAnother) {
+TEST(UnwindCache, NeverTakesOneStackForAnother) {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
-  const auto known = std::make_unique<KnownWalks>();
+  const auto known = std::make_unique<UnwindCache>();
   std::map<std::vector<uintptr_t>, uint64_t> signatures;
   Stack stack{};
   int recognised = 0;
@@ -34,12 +34,12 @@ TEST(KnownWalks, NeverTakesOneStackForAnother) {
     for (const StackWord& word : words) values.push_back(word.value);
     const uint64_t signature = signatures.try_emplace(values, signatures.size() + 1).first->second;
 
-    KnownWalks::Place place{7};
-    if (const uint64_t found = known->find(place)) {
+    UnwindCache::Position position{7};
+    if (const uint64_t found = known->find(position)) {
       ASSERT_EQ(found, signature);
       ++recognised;
     } else {
-      known->add(place, words, signature);
+      known->add(position, words, signature);
     }
   }
   EXPECT_GT(signatures.size(), 10'000U);

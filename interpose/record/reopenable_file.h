@@ -12,10 +12,10 @@
 
 namespace xfertrace {
 
-class KnownFile {
+class ReopenableFile {
  public:
-  KnownFile() = default;
-  KnownFile(const std::string& path, const struct stat& status)
+  ReopenableFile() = default;
+  ReopenableFile(const std::string& path, const struct stat& status)
       : path_(&path), identity_(status.st_dev, status.st_ino) {}
 
   // `action` gets a descriptor, and returns 0 or an error number, as does this. It is called again

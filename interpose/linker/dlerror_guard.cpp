@@ -1,7 +1,7 @@
 // glibc has no call that sets dlerror. So an error is put back by looking up a symbol that quotes
 // it, and our dlerror takes the quotation out again. Any later call of the program's replaces or
 // clears it, as it would have the original.
-#include "linker/linker_use.h"
+#include "linker/dlerror_guard.h"
 
 #include <dlfcn.h>
 
@@ -17,7 +17,7 @@
 namespace xfertrace {
 namespace {
 
-constexpr std::string_view kQuotationMark = "(xfertrace quotes an earlier error) ";
+constexpr std::string_view kSavedErrorPrefix = "(xfertrace quotes an earlier error) ";
 
 // The address of a function that the module defines, by its GNU hash table; 0 if it has none.
 uintptr_t defined_function(const DynamicSection& module, std::string_view name) {
@@ -66,23 +66,23 @@ char* real_dlerror() {
   return function != nullptr ? function() : nullptr;
 }
 
-char* programs_error() {
+char* pending_error() {
   char* text = real_dlerror();
-  char* mark = text != nullptr ? std::strstr(text, kQuotationMark.data()) : nullptr;
-  return mark != nullptr ? mark + kQuotationMark.size() : text;
+  char* mark = text != nullptr ? std::strstr(text, kSavedErrorPrefix.data()) : nullptr;
+  return mark != nullptr ? mark + kSavedErrorPrefix.size() : text;
 }
 
 }  // namespace
 
-LinkerUse::LinkerUse() {
-  if (const char* text = programs_error()) marked_error_.append(kQuotationMark).append(text);
+DlerrorGuard::DlerrorGuard() {
+  if (const char* text = pending_error()) saved_error_.append(kSavedErrorPrefix).append(text);
 }
 
-LinkerUse::~LinkerUse() {
-  if (marked_error_.empty()) {
+DlerrorGuard::~DlerrorGuard() {
+  if (saved_error_.empty()) {
     real_dlerror();
   } else {
-    real_dlsym()(RTLD_NEXT, marked_error_.c_str());
+    real_dlsym()(RTLD_NEXT, saved_error_.c_str());
   }
   errno = errno_;
 }
@@ -90,7 +90,7 @@ LinkerUse::~LinkerUse() {
 }  // namespace xfertrace
 
 extern "C" [[gnu::visibility("default")]] char* dlerror() noexcept {
-  char* text = xfertrace::programs_error();
+  char* text = xfertrace::pending_error();
   if (text == nullptr) return nullptr;
   // glibc frees its own copy at the recorder's next look-up, which the program cannot foresee.
   struct Given {

@@ -10,10 +10,10 @@ namespace xfertrace {
 inline size_t memory_for(std::string_view text) { return text.size() + 96; }
 
 // Equal texts give the same pointer.
-const char* kept_text(std::string_view text);
+const char* pooled_text(std::string_view text);
 
 // The same for a name, of which a program can make any number. Null for a new one once they fill
 // their share of memory, which the trace then says.
-const char* kept_name(std::string_view text);
+const char* pooled_name(std::string_view text);
 
 }  // namespace xfertrace

@@ -1,4 +1,4 @@
-#include "record/kept_text.h"
+#include "record/string_pool.h"
 
 #include <limits>
 #include <mutex>
@@ -11,7 +11,7 @@
 namespace xfertrace {
 namespace {
 
-class KeptTexts {
+class StringPool {
  public:
   const char* keep(std::string_view text, size_t most_bytes) {
     const std::lock_guard lock(mutex_);
@@ -27,16 +27,16 @@ class KeptTexts {
   size_t bytes_ = 0;
 };
 
-struct KeptNames : KeptTexts {};
+struct NamePool : StringPool {};
 
 }  // namespace
 
-const char* kept_text(std::string_view text) {
-  return ProcessLocal<KeptTexts>::get().keep(text, std::numeric_limits<size_t>::max());
+const char* pooled_text(std::string_view text) {
+  return ProcessLocal<StringPool>::get().keep(text, std::numeric_limits<size_t>::max());
 }
 
-const char* kept_name(std::string_view text) {
-  const char* kept = ProcessLocal<KeptNames>::get().keep(text, kMostBytesOfNames);
+const char* pooled_name(std::string_view text) {
+  const char* kept = ProcessLocal<NamePool>::get().keep(text, kMostBytesOfNames);
   if (kept == nullptr) reach_limit(pb::Loss::Kind::TOO_MANY_NAMES);
   return kept;
 }

@@ -18,35 +18,35 @@ struct StackWord {
 
 // A trie. An entry holds the rest of one walk, and the word at which a stack departs from it leads
 // to the next entry.
-class KnownWalks {
+class UnwindCache {
  public:
-  struct Place {
+  struct Position {
     uint64_t key;
     size_t shared_words = 0;
   };
 
   // The walk's signature, or 0 with `place` left where the walk belongs. The first key must
   // determine the address of the first word, and that all words lie in this thread's stack.
-  [[gnu::no_sanitize("address", "thread")]] uint64_t find(Place& place) const {
+  [[gnu::no_sanitize("address", "thread")]] uint64_t find(Position& position) const {
     for (;;) {
-      const Entry& entry = entries_[place.key % entries_.size()];
-      if (entry.key != place.key) return 0;
+      const Entry& entry = entries_[position.key % entries_.size()];
+      if (entry.key != position.key) return 0;
       const StackWord* const first = entry.words.data();
       const StackWord* const end = first + entry.words.size();
       const StackWord* word = first;
       while (word != end && *word->address == word->value) ++word;
       if (word == end) return entry.signature;
-      place.shared_words += word - first + 1;
-      place.key = mix(mix(entry.salt, place.shared_words), *word->address);
+      position.shared_words += word - first + 1;
+      position.key = mix(mix(entry.salt, position.shared_words), *word->address);
     }
   }
 
-  void add(const Place& place, std::span<const StackWord> words, uint64_t signature) {
-    if (place.shared_words > words.size()) return;
-    Entry& entry = entries_[place.key % entries_.size()];
-    entry.words.assign(words.begin() + static_cast<ptrdiff_t>(place.shared_words), words.end());
-    entry.key = place.key;
-    entry.salt = mix(place.key, mix(1, ++added_));
+  void add(const Position& position, std::span<const StackWord> words, uint64_t signature) {
+    if (position.shared_words > words.size()) return;
+    Entry& entry = entries_[position.key % entries_.size()];
+    entry.words.assign(words.begin() + static_cast<ptrdiff_t>(position.shared_words), words.end());
+    entry.key = position.key;
+    entry.salt = mix(position.key, mix(1, ++added_));
     entry.signature = signature;
   }
 

@@ -1,8 +1,8 @@
-#include "record/known_file.h"
+#include "record/reopenable_file.h"
 
 namespace xfertrace {
 
-int KnownFile::reopen() const {
+int ReopenableFile::reopen() const {
   constexpr int kHighNumber = 200;
   const Uncancellable uncancellable;
   struct stat status{};

@@ -9,17 +9,17 @@ namespace xfertrace {
 
 // For as long as the recorder calls dlopen or dlsym for itself. Afterwards the program finds errno,
 // and an error that it has yet to fetch with dlerror, as it left them.
-class LinkerUse {
+class DlerrorGuard {
  public:
-  LinkerUse();
-  LinkerUse(const LinkerUse&) = delete;
-  LinkerUse& operator=(const LinkerUse&) = delete;
-  ~LinkerUse();
+  DlerrorGuard();
+  DlerrorGuard(const DlerrorGuard&) = delete;
+  DlerrorGuard& operator=(const DlerrorGuard&) = delete;
+  ~DlerrorGuard();
 
  private:
   int errno_ = errno;
   ForkGuard fork_guard_;
-  std::string marked_error_;
+  std::string saved_error_;
 };
 
 }  // namespace xfertrace
