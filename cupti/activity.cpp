@@ -10,8 +10,9 @@ namespace {
 
 using Kind = pb::DeviceWork::Kind;
 
-// CUPTI keeps its own clock, the wall clock. It takes another only once, and the program's profiler
-// may want to give it one. So the offset is measured anew for each buffer.
+// Returns what to add to CUPTI's timestamps, which are on the wall clock, to get the trace's. CUPTI
+// can be given another clock, but only once, and the program's own profiler may want to do that. So
+// the offset is measured again for each buffer, from the quickest of five readings.
 uint64_t offset_to_trace_clock(const Library& library) {
   uint64_t offset = 0;
   uint64_t tightest = UINT64_MAX;
@@ -63,8 +64,8 @@ void write_copy(const Record& record, uint64_t offset) {
   emit(work);
 }
 
-// These are the layouts of CUDA 12.0. Up to 13, later ones only add fields at the end, and
-// load_library refuses other versions.
+// The casts use the record layouts of CUDA 12.0. Later versions, up to 13, only add fields at the
+// end, and load_library() refuses any other version.
 void write_record(const CUpti_Activity& record, uint64_t offset) {
   switch (record.kind) {
     case CUPTI_ACTIVITY_KIND_MEMCPY:

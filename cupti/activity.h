@@ -1,4 +1,4 @@
-// From CUPTI's activity records to the trace's.
+// Converts CUPTI's activity records to the trace's `DeviceWork` records.
 #pragma once
 
 #include <cstdint>
@@ -8,8 +8,8 @@
 
 namespace xfertrace::cupti {
 
-// CUPTI's ids have 32 bits, which a long job uses up. Ids near in time are near in value, so the
-// upper bits can be restored.
+// Extends a correlation id to 64 bits. CUPTI's have 32, which wrap around in a long job. Ids that
+// are close in time are close in value, so the upper bits can be restored from a recent id.
 uint64_t widen_correlation(uint32_t id);
 
 void write_activity(const Library& library, std::span<uint8_t> buffer);

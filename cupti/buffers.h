@@ -1,6 +1,6 @@
-// The buffers that CUPTI fills. It asks for one, and clears it, in the middle of a call of the
-// program's. Fresh pages would add most of a millisecond to that copy, so touched ones are kept
-// ready.
+// A pool of the buffers that CUPTI fills. CUPTI asks for a buffer, and clears it, in the middle of
+// one of the program's calls. Page faults on fresh memory would add most of a millisecond to that
+// call, so buffers are kept ready with their pages already mapped.
 #pragma once
 
 #include <cstddef>
@@ -10,7 +10,7 @@ namespace xfertrace::cupti {
 
 inline constexpr size_t kBufferSize = size_t{256} << 10U;
 
-// For use between calls.
+// Makes sure that a buffer is ready. Call it outside the timed part of a call.
 void prepare_spare_buffer();
 
 // Null if there is no memory.

@@ -22,7 +22,7 @@
 namespace xfertrace::cupti {
 namespace {
 
-// The plain kernel kind would make kernels run one at a time.
+// CUPTI_ACTIVITY_KIND_KERNEL is avoided, as it would make kernels run one at a time.
 constexpr std::array kKinds = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
                                CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL};
 
@@ -31,13 +31,14 @@ constexpr const char* kProgramHasIt = "the program's own profiler has CUPTI";
 constinit DriverFunction<decltype(&cuDriverGetVersion)> get_driver_version{"cuDriverGetVersion",
                                                                            CUDA_ERROR_NOT_FOUND};
 
-// CUPTI is finalised only to make way for another copy: that races with threads that are copying.
+// The state of the recorder's use of CUPTI. cuptiFinalize races with threads that are copying, so
+// it is called only when another CUPTI library needs the driver.
 struct Session {
   std::atomic<bool> has_started{false};
   std::atomic<bool> is_subscribing{false};
   std::atomic<bool> is_recording{false};
   std::atomic<bool> is_wanted_by_program{false};
-  // Whether `library` has taken the driver, which it keeps after it has stopped recording.
+  // Whether `library` is attached to the driver. It stays attached after it has stopped recording.
   std::atomic<bool> holds_driver{false};
   std::atomic<bool> has_handed_over{false};
   std::atomic<bool> has_met_newer_call{false};
@@ -83,7 +84,8 @@ void on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId /
 }
 
 void on_buffer_requested(uint8_t** buffer, size_t* size, size_t* most_records) {
-  // Our callbacks stay until the program registers its own, which would get the buffer and free it.
+  // After the hand-over, give out no buffer. This callback stays registered until the program
+  // registers its own, which would then receive our buffer and free it.
   *buffer = session().has_handed_over ? nullptr : take_buffer();
   *size = *buffer != nullptr ? kBufferSize : 0;
   *most_records = 0;
@@ -101,7 +103,7 @@ void on_buffer_completed(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* bu
   return_buffer(buffer);
 }
 
-// By name, as the ids of later variants are not in our headers.
+// The callbacks are chosen by name, because our headers lack the ids of newer functions.
 void enable_callbacks(const Session& active) {
   constexpr uint32_t kMostCallbackIds = 2048;
   constexpr std::array kTimed = {"cuMemcpy", "cuFabricCpy", "cuMemset", "cuLaunch",
@@ -140,7 +142,7 @@ CUptiResult subscribe(Session& active) {
   }
   if (result != CUPTI_SUCCESS) {
     stop(active);
-    // Otherwise it would keep the driver from the next copy that is tried.
+    // Detach this library from the driver, or the next one that is tried could not attach.
     library.cuptiFinalize();
   }
   return result;
@@ -155,12 +157,13 @@ struct Attempt {
 Attempt try_library(Session& active, const std::string& path, bool is_programs) {
   std::string why_not;
   std::optional<Library> loaded = load_library(path, why_not);
-  // A copy of the program's that we cannot read may work well for its own profiler, which a second
-  // copy would lock out.
+  // If the program loaded this library, try no other. Though we cannot use it, the program's own
+  // profiler may, and a second CUPTI library would lock that profiler out.
   if (!loaded) return {why_not, !is_programs};
   active.library = std::move(*loaded);
 
-  // Set before the program's wish is read. hand_over() does the reverse, so one sees the other.
+  // This sets is_subscribing and then reads is_wanted_by_program. hand_over() does the reverse, so
+  // if the two race, at least one of them sees the other's flag.
   active.is_subscribing = true;
   if (active.is_wanted_by_program) return {kProgramHasIt};
   const CUptiResult result = subscribe(active);
@@ -173,7 +176,7 @@ Attempt try_library(Session& active, const std::string& path, bool is_programs) 
   return {active.library.path + " failed with " + error, true};
 }
 
-// Returns why it could not, or nothing.
+// Finds a CUPTI library and subscribes. Returns the reason for a failure, or else an empty string.
 std::string begin_recording(Session& active) {
   if (settings().timing == Timing::HOST) return "XFERTRACE_TIMING is host";
   if (active.is_wanted_by_program) return kProgramHasIt;
@@ -216,12 +219,14 @@ bool flush_in_background() {
   return active.is_recording && active.buffers_in_use > 0;
 }
 
-// Records that are under way when copies are switched off still get their times.
+// Switches CUPTI's copy records on or off, as the threads now want. Copies that are in flight when
+// the records are switched off still get their times.
 void switch_copy_records(Session& active) {
   const Uncancellable uncancellable;
   const std::lock_guard lock(active.switching);
   if (!active.is_recording) return;
-  // A thread that wants records, and comes after this store, waits for the lock and switches back.
+  // The flag is cleared before the count is read. A thread that asks for records after this point
+  // sees the cleared flag, waits for the lock, and switches them on again.
   const bool was_on = active.times_copies.exchange(false);
   const bool is_wanted = active.copies_to_time > 0;
   if (is_wanted != was_on) {
@@ -240,7 +245,8 @@ void stop_for_program(Session& active) {
   const std::lock_guard lock(active.switching);
   if (!active.is_recording) return;
   stop(active);
-  // Only now may another thread's claim pass without the lock.
+  // is_recording is cleared only after the stop, because another thread's hand_over() skips the
+  // lock, and lets its profiler go ahead, as soon as it sees that.
   active.has_handed_over = true;
   active.is_recording = false;
   note(Timing::HOST, "the program's own profiler took over CUPTI");
@@ -255,7 +261,8 @@ void flush_at_exit() {
 
 }  // namespace
 
-// Other threads do not wait here: one of them may hold the lock that dlopen needs.
+// Other threads do not wait for the first one to finish here, because one of them may hold the
+// dynamic linker's lock, which the first needs for dlopen.
 void start() {
   Session& active = session();
   if (active.has_started.load(std::memory_order_relaxed) || active.has_started.exchange(true))
@@ -318,8 +325,8 @@ void hand_over(Invocation& claim) {
   const std::string theirs(library_of(claim.target()));
   if (theirs == active.library.path || !active.holds_driver.exchange(false)) return;
 
-  // The call is for another copy of CUPTI, and the driver serves only one. This is the one place
-  // where the recorder waits for the device, as finalising does.
+  // The program is calling a different CUPTI library from ours, and the driver serves only one, so
+  // ours must detach. cuptiFinalize waits for the device. The recorder does that nowhere else.
   const Uncancellable uncancellable;
   active.library.cuptiFinalize();
   if (claim.forward() == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {

@@ -13,24 +13,25 @@ namespace xfertrace::cupti {
 // Begins to record device times, or notes in the trace why it cannot. Only the first call counts.
 void start();
 
-// Before each recorded call.
+// Call this before each recorded call. It clears the thread's correlation id and readies a buffer.
 void prepare_call();
 
-// The id that the device's records have for this thread's call since then; 0 if there is none.
+// Returns the correlation id of the driver call that this thread has made since prepare_call(), or
+// 0 if there is none. The device's records of that call's work have the same id.
 uint64_t correlation();
 
-// For a copy that got no such id. If that is because CUPTI does not know the call, the trace says
-// so.
+// Call this for a copy that got no correlation id. If the cause is that CUPTI is older than the
+// function, it says so in the trace.
 void explain_lack_of_id(const Hook& hook);
 
 // Writes the records of finished work. It does not wait for the device.
 void flush();
 
-// Once the process is exiting, nothing else would.
+// Flushes only if our exit handler has already run, since no later flush would come then.
 void flush_if_exiting();
 
-// With sampled timing, says whether the copies made in its life get records. Another thread's wish
-// for them wins.
+// With sampled timing, this chooses whether CUPTI records the copies that are made while it exists.
+// The switch is global, so it stays on as long as any thread wants it on.
 class CopyTiming {
  public:
   explicit CopyTiming(bool is_wanted);
@@ -42,12 +43,12 @@ class CopyTiming {
   bool is_wanted_;
 };
 
-// CUPTI serves one client, so the program's own profiler gets it for the rest of the run. `claim`
-// is that profiler's call.
+// CUPTI serves only one client, so this gives it to the program's own profiler for the rest of the
+// run. `claim` is the CUPTI call that the profiler is making.
 void hand_over(Invocation& claim);
 
-// Instantiating a graph clones its nodes, and the device's records name the clones. While one of
-// these lives, it learns the clones that its thread makes.
+// Instantiating a graph clones its nodes, and the device's records have the ids of the clones.
+// While this object exists, it collects the clones that its thread makes.
 class NodeClones {
  public:
   NodeClones();
@@ -55,7 +56,7 @@ class NodeClones {
   NodeClones& operator=(const NodeClones&) = delete;
   ~NodeClones();
 
-  // 0 if unknown.
+  // Returns the id of the node's final clone, or 0 if it is unknown.
   [[nodiscard]] uint64_t id_of(CUgraphNode original) const;
 
   static void add(CUgraphNode original, CUgraphNode clone, uint64_t id);

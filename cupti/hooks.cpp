@@ -28,9 +28,9 @@ std::span<Hook* const> cupti_hooks() {
   return kHooks;
 }
 
-// The driver calls this as it starts, if CUDA_INJECTION64_PATH names the recorder. Where no hook is
-// at work, the caller was loaded with RTLD_DEEPBIND and bypasses them all. Its copies then at least
-// show as device records without a call.
+// The driver calls this as it starts, if CUDA_INJECTION64_PATH names the recorder. If that happens
+// outside any hook, the caller was loaded with RTLD_DEEPBIND and bypasses all hooks. Starting CUPTI
+// here lets its copies at least appear as device records without a call.
 extern "C" [[gnu::visibility("default")]] int InitializeInjection() {
   if (!is_inside_hook()) {
     guarded([] {

@@ -1,4 +1,5 @@
-// Loading CUPTI. Linking it would put our copy ahead of the one that the program ships.
+// Loads CUPTI at run time. Linking against it would put our CUPTI library ahead of the one that the
+// program ships.
 #pragma once
 
 #include <cupti_activity.h>
@@ -35,11 +36,12 @@ struct Library {
   std::string path;
   uint32_t version = 0;
 
-  // Whether it is older than the driver calls that came with that version of CUDA, such as 13020.
+  // Whether this library is too old to know the driver calls that came with the given CUDA version,
+  // such as 13020 for CUDA 13.2.
   [[nodiscard]] bool predates(int cuda_version) const;
 };
 
-// If that copy is of no use, `why_not` says what is wrong with it.
+// If the library at `path` cannot be used, this returns nothing and puts the reason in `why_not`.
 std::optional<Library> load_library(const std::string& path, std::string& why_not);
 
 }  // namespace xfertrace::cupti

@@ -38,7 +38,7 @@ void append_to(Paths& paths, const Paths& more) {
   paths.insert(paths.end(), more.begin(), more.end());
 }
 
-// With its last slash.
+// The result includes the trailing slash.
 std::string directory_of(std::string_view path) {
   return std::string(path.substr(0, path.rfind('/') + 1));
 }
@@ -67,8 +67,9 @@ Paths programs_packages() {
       }
     }
   }
-  // /proc/self/exe would lead out of a virtual environment, whose interpreter is a link. The first
-  // of these is that link after a #! line, and the second after a search of PATH.
+  // Find the virtual environment from the path that Python was started by. /proc/self/exe would not
+  // do, as the environment's interpreter is a symbolic link, and that gives the link's target.
+  // argv[0] has the link's path after a #! line, and AT_EXECFN has it after a search of PATH.
   const auto* executed = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
   for (const char* program : {static_cast<const char*>(program_invocation_name), executed}) {
     std::string folder = directory_of(program != nullptr ? program : "");
@@ -80,7 +81,8 @@ Paths programs_packages() {
   return directories;
 }
 
-// Those that `xfertrace run` names, and the one that this library's own package is installed in.
+// Returns the package directories that `xfertrace run` names, and the one in which this library's
+// own package is installed.
 Paths own_packages() {
   Paths directories = split_at(':', settings().package_directories);
   directories.push_back(directory_of(library_of(reinterpret_cast<const void*>(&own_packages))) +
@@ -96,9 +98,9 @@ Paths wheel_directories(const Paths& packages) {
   return directories;
 }
 
-// dlopen cannot be left to search, as glibc would then know our copy by the name that was asked
-// for. These are the directories that it would try: the program's RPATH, LD_LIBRARY_PATH and the
-// system's.
+// Returns the directories that dlopen would search: the program's RPATH, LD_LIBRARY_PATH and the
+// system's. We search them ourselves, because after a dlopen by name, glibc would give our library
+// to anyone who asks for that name.
 Paths linker_directories() {
   void* program = dlopen(nullptr, RTLD_LAZY);
   Dl_serinfo size{};

@@ -28,7 +28,8 @@ inline constexpr size_t kSizeAt = 38;
 inline constexpr size_t kHeaderSize = 46;
 }  // namespace file
 
-// A tag and a four-byte varint. A fixed width lets a length be written before or over its content.
+// The size of a field's tag and its length, which is always written as a four-byte varint. The
+// fixed width lets the length be written before the content is known, and be replaced in place.
 inline constexpr size_t kLengthPrefixSize = 5;
 inline constexpr size_t kLongestLength = (size_t{1} << 28) - 1;
 

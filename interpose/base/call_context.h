@@ -1,4 +1,5 @@
-// Where in a hooked call this thread is.
+// Tracks whether this thread is running the program's code, the recorder's, or a driver function
+// that a hook has called. Hooks use it to tell the program's calls from nested ones.
 #pragma once
 
 #include <utility>
@@ -13,13 +14,15 @@ struct CallContext {
 };
 inline thread_local constinit CallContext call_context{};
 
-// True at exit if a signal handler called exit(). The thread may then hold any lock of the
-// recorder's or the driver's.
+// Whether this thread is somewhere inside a hooked call. Exit handlers ask this, because a signal
+// handler may have called exit() there, and the thread may then hold any lock of the recorder's or
+// the driver's.
 inline bool is_inside_hook() {
   return call_context.inside_recorder || call_context.forwarding != nullptr;
 }
 
-// While one of these lives, hooks pass calls straight on: they are the recorder's own.
+// While this object exists, the thread's calls count as the recorder's own, so hooks forward them
+// without recording them.
 class InsideRecorder {
  public:
   InsideRecorder() = default;

@@ -9,8 +9,8 @@
 
 namespace xfertrace {
 
-// A file that is open for a moment. The recorder keeps no descriptor, because programs close
-// descriptors that they did not open and then reuse the numbers.
+// A file descriptor that is closed at the end of its scope. The recorder never keeps one open for
+// longer, because programs close descriptors that they did not open, and then reuse the numbers.
 class Descriptor {
  public:
   Descriptor(const std::string& path, int flags)

@@ -5,7 +5,7 @@
 
 namespace xfertrace {
 
-// The variable's value, or the empty string.
+// Returns the variable's value, or the empty string if it is not set.
 inline std::string environment(const char* name) {
   const char* value = secure_getenv(name);
   return value != nullptr ? value : "";

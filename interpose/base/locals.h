@@ -1,5 +1,6 @@
-// State that belongs to one process or one thread. None of it is ever destroyed, because calls can
-// come from static destructors. A forked child abandons its parent's, with any lock held in it.
+// State that belongs to one process or one thread. It is never destroyed, because the program can
+// still make GPU calls from its static destructors. A forked child ignores its parent's state and
+// starts afresh, since a thread that does not exist in the child may have held a lock in it.
 #pragma once
 
 #include <pthread.h>
@@ -11,10 +12,12 @@
 
 namespace xfertrace {
 
-// Raised in the child of each fork, while that has one thread.
+// Incremented in the child after each fork. It needs no lock, as the child has only one thread
+// then.
 inline uint32_t fork_generation = 0;
 
-// This process's T. Two threads may both construct one, so its constructor must have no effects.
+// The one T of this process, constructed on first use. Two threads may race to construct it, and
+// the loser's is deleted, so the constructor must have no side effects.
 template <class T>
 class ProcessLocal {
  public:
@@ -46,7 +49,8 @@ class ProcessLocal {
   static inline std::atomic<Holder*> current_{nullptr};
 };
 
-// This thread's T. When the thread ends, a later one takes it over, so thread churn costs nothing.
+// The T of this thread. When a thread ends, its T goes to a pool and is given, as it is, to a later
+// thread. A program that starts many short threads therefore does not make the recorder grow.
 template <class T>
 class ThreadLocal {
  public:

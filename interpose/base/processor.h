@@ -1,4 +1,7 @@
-// All that depends on the processor. A port replaces this file.
+// The recorder's x86-64 assembly, register numbers and ELF constants. A port to another processor
+// replaces this file. It must also review origin/, where the unwinder expects return addresses on
+// the stack and the pointer search expects user addresses of 47 bits. The recorder as a whole
+// assumes a 64-bit, little-endian machine.
 #pragma once
 
 #include <elf.h>
@@ -17,7 +20,7 @@ inline constexpr uint32_t kMachine = EM_X86_64;
 
 inline constexpr uint32_t kGlobalDataRelocation = R_X86_64_GLOB_DAT;
 
-// The version of dlsym that every glibc for this processor has.
+// The symbol version of dlsym that every glibc for this processor provides.
 inline constexpr const char* kOldestGlibcVersion = "GLIBC_2.2.5";
 
 // DWARF register numbers.
@@ -51,8 +54,8 @@ struct ObservedCall {
   [[nodiscard]] uintptr_t callers_sp() const { return reinterpret_cast<uintptr_t>(this + 1); }
 };
 
-// Stores with one instruction, so that a kill leaves the old value or the new, and after all
-// earlier stores. `at` need not be aligned.
+// Stores `value` with a single instruction, after all earlier stores. A process that is killed
+// therefore leaves either the old value or the new one, never a mixture. `at` need not be aligned.
 template <class Word>
 void publish(char* at, Word value) {  // NOLINT(readability-non-const-parameter): the asm writes it
   asm volatile("mov %1, (%0)" : : "r"(at), "r"(value) : "memory");
@@ -69,8 +72,9 @@ void publish(char* at, Word value) {  // NOLINT(readability-non-const-parameter)
 #define XFERTRACE_EXPORT_JUMP(symbol, pointer) \
   XFERTRACE_ASM_FUNCTION(symbol, "jmp *" pointer "(%rip)")
 
-// Exports a two-argument `symbol` that asks `router(first, second, caller)` where to go, and jumps
-// there with the caller's return address still on top of the stack.
+// Exports a two-argument function `symbol` that calls `router(first, second, caller)` and then
+// jumps to the address that the router returns. Since it jumps, the target sees the original
+// caller's return address, which dlopen and dlsym depend on.
 #define XFERTRACE_EXPORT_ROUTED(symbol, router)                                \
   XFERTRACE_ASM_FUNCTION(symbol,                                               \
                          "mov (%rsp), %rdx\n"                                  \
@@ -79,8 +83,9 @@ void publish(char* at, Word value) {  // NOLINT(readability-non-const-parameter)
                          "\n mov (%rsp), %rdi\n mov 8(%rsp), %rsi\n"           \
                          "add $24, %rsp\n.cfi_adjust_cfa_offset -24\n jmp *%rax")
 
-// Exports a `symbol` that takes integers and pointers, any number of them. It shows its call to
-// `observer(const ObservedCall&)`, and jumps to where that says with the arguments untouched.
+// Exports a function `symbol` that takes any number of integers and pointers. It passes its
+// arguments to `observer(const ObservedCall&)`, and then jumps, with the arguments unchanged, to
+// the address that the observer returns.
 #define XFERTRACE_EXPORT_OBSERVED(symbol, observer)                                     \
   XFERTRACE_ASM_FUNCTION(symbol,                                                        \
                          "sub $56, %rsp\n.cfi_adjust_cfa_offset 56\n"                   \

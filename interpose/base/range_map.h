@@ -18,9 +18,11 @@ uintptr_t address_of(Pointer* pointer) {
   return reinterpret_cast<uintptr_t>(pointer);
 }
 
-// Maps address ranges, or handles as ranges of one byte, to small values. Every copy looks
-// something up here, so readers take no lock: they search a sorted list of sorted blocks, and
-// check a sequence number afterwards. No memory is freed, as a reader may still be in it.
+// Maps disjoint address ranges to small values. A handle is stored as a range of one byte.
+//
+// Every copy looks something up here, so this is a seqlock: readers search a sorted list of sorted
+// blocks without a lock, and then check that the sequence number has not changed. If it has, they
+// search again under the writers' mutex. Blocks are never freed, as a reader may still be in one.
 template <class Value>
 class RangeMap {
  public:
@@ -30,7 +32,7 @@ class RangeMap {
     Value value;
   };
 
-  // The last range that overlaps the given one.
+  // Returns the highest range that overlaps the given one, if any does.
   [[nodiscard, gnu::flatten]] std::optional<Range> find_range(uintptr_t address,
                                                               size_t bytes = 1) const {
     const uint64_t before = sequence_.load(std::memory_order_acquire);
@@ -50,7 +52,7 @@ class RangeMap {
     return range ? std::optional(range->value) : std::nullopt;
   }
 
-  // Whatever the new range overlaps is stale, and goes.
+  // Any range that the new one overlaps must have been freed unnoticed, so it is removed.
   void insert(uintptr_t start, size_t bytes, const Value& value) {
     const Range range{start, start + std::max<size_t>(bytes, 1), value};
     const Change change(*this);
@@ -74,9 +76,10 @@ class RangeMap {
     return ranges;
   }
 
-  // In a forked child, while it has one thread. Returns false if the fork came amid a change.
+  // Makes the map usable in a forked child, and must be called while the child has only one thread.
+  // Returns false if another thread was changing the map at the fork, which leaves it inconsistent.
   bool adopt_after_fork() {
-    // The thread that may have held it does not exist here.
+    // The mutex may be locked by a thread that does not exist in the child, so it is made anew.
     new (&mutex_) std::mutex();
     return sequence_ % 2 == 0;
   }
@@ -88,7 +91,8 @@ class RangeMap {
   using Slot = std::array<std::atomic<uint64_t>, kWords>;
 
   static Range load(const Slot& slot) {
-    // Unrolled, the words stay in registers. Reading them back from memory in pairs would stall.
+    // Unrolling keeps the words in registers. Otherwise they are stored singly and loaded back in
+    // pairs, which stalls the processor.
     Words words{};
 #pragma GCC unroll 16
     for (size_t i = 0; i < kWords; ++i) words[i] = slot[i].load(std::memory_order_acquire);
@@ -117,7 +121,8 @@ class RangeMap {
     std::atomic<uint64_t>& sequence_;
   };
 
-  // Where a range that starts at an address belongs: after `before` ranges of a block.
+  // The place at which a range with a given start would be inserted: in the block with this
+  // `index`, after the first `before` ranges.
   struct Position {
     size_t index;
     Block* block;
@@ -203,7 +208,8 @@ class RangeMap {
       for (size_t i = 0; i < count; ++i) longer[i] = &block_at(i);
       list_ = longer.data();
     }
-    // Emptied blocks wait beyond the end of the list.
+    // remove_block() parks an emptied block just past the end of the list, so reuse one if it is
+    // there.
     std::atomic<Block*>* list = list_;
     Block* block = list[count] != nullptr ? list[count].load() : &blocks_.emplace_front();
     for (size_t i = count; i > index; --i) list[i].store(list[i - 1], std::memory_order_release);

@@ -7,8 +7,9 @@
 
 namespace xfertrace {
 
-// For another thread that is about to finish something. That thread may in turn be waiting for a
-// lock of the program's that this one holds, so a wait of the recorder's always has an end.
+// Polls until `is_over()` is true, for at most `longest` nanoseconds. Every wait of the recorder's
+// needs a limit: the thread that it waits for may be blocked on a lock of the program's that this
+// thread holds.
 void wait_at_most(uint64_t longest, const auto& is_over) {
   if (is_over()) return;
   const Uncancellable uncancellable;

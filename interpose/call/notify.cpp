@@ -24,7 +24,7 @@ std::string place(const event::Call& call, const LiveNames& names) {
          " threadid=" + to_string(call.thread);
 }
 
-// Built from integers, as the program's locale may write a decimal comma.
+// The time is formatted from integers, because the program's locale may use a decimal comma.
 void print_timed(const std::string& line, const event::Call& call) {
   const uint64_t elapsed = call.time - start_time();
   std::array<char, 48> time{};

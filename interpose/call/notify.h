@@ -6,7 +6,7 @@
 
 namespace xfertrace {
 
-// For a call that succeeded. The last two are as for live_names().
+// Prints the lines for a call that succeeded. live_names() explains `was_searched`.
 void notify_call(Api api, const event::Call& call, uint64_t id, bool was_searched);
 
 void notify_allocation(Api api, const event::Call& call, const event::Memory& memory);

@@ -10,7 +10,8 @@
 namespace xfertrace {
 namespace {
 
-// 0 unless the host side is memory that the program got for itself.
+// Returns the copy's host address, or 0 if a GPU API allocated that memory or there is no host
+// side. Only memory that the program got for itself can be a mapped file.
 uint64_t own_host_address(const event::Copy& copy) {
   const bool is_upload = copy.direction == Direction::HtoD;
   if (!is_upload && copy.direction != Direction::DtoH) return 0;

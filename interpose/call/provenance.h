@@ -8,14 +8,16 @@
 
 namespace xfertrace {
 
-// Gathers what the viewer will name a call's copies by.
+// Gathers what the viewer needs to name a call's arrays: the stack, the OpenACC directive, the
+// mapped file, and the places where the program keeps the copied pointers.
 class Provenance {
  public:
-  // Fills in the call's stack, and may point the call at an annotated copy, which this object
-  // keeps.
+  // Fills in the call's stack. If the copy belongs to a directive or a mapped file, `call.copies`
+  // is redirected to an annotated duplicate, which lives as long as this object.
   void find(event::Call& call);
 
-  // Once the call has its id.
+  // Writes the results of the pointer search. They refer to the call's id, so this comes after the
+  // call has been written.
   void record(uint64_t call);
 
   // Whether the pointer search was made for the call's buffers, now or at an earlier call.

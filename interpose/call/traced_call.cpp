@@ -48,7 +48,8 @@ event::Usage usage_before() {
 
 event::Usage usage_during(uint64_t duration, const event::Usage& before) {
   event::Usage usage = usage_since(before);
-  // That clock takes a system call, and a thread that was never switched out ran all the time.
+  // Reading the thread's CPU clock takes a system call. It is not needed for a thread that was
+  // never switched out, as that ran for the whole duration.
   const bool was_switched = usage.voluntary_switches + usage.involuntary_switches > 0;
   usage.processor_time =
       was_switched ? read_clock(CLOCK_THREAD_CPUTIME_ID) - before.processor_time : duration;
@@ -65,19 +66,22 @@ TracedCall::TracedCall(Invocation& invocation, const event::Call& call)
   call_.range = current_range();
   record_reached_limits();
   call_.function = invocation.hook().name_id();
-  // Frameworks record events by the thousand, and nothing is ever blamed on one.
+  // Calls that only order work get no stack. Frameworks record events by the thousand, and no
+  // report needs their source location.
   if (call.kind != CallKind::ORDER) provenance_.find(call_);
   call_.time = now();
   id_ = Writer::of_this_thread().write_call(call_);
   if (id_ == 0) count_lost_call();
   provenance_.record(id_);
-  // This call may never return, and a buffered file has yet to get it.
+  // Wake the flusher now, because this call may never return, and a buffered file does not have its
+  // record yet.
   Flusher::get().notice_call();
 }
 
 bool TracedCall::is_left_out_of_sample() {
   if (settings().timing != Timing::SAMPLED || call_.kind != CallKind::COPY) return false;
-  // Whether a map moved anything is told by its time alone.
+  // Maps, migrations and other implicit copies are always timed, since only the device time shows
+  // whether a map moved any data.
   const bool is_inferred =
       !call_.copies.empty() && call_.copies[0].cause != pb::Copy::Cause::REQUEST;
   return !next_copy_is_in_sample() && !is_inferred && copied_bytes(call_) < kAlwaysTimedFrom &&

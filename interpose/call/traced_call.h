@@ -8,7 +8,8 @@
 
 namespace xfertrace {
 
-// Records one call: its entry and origin on construction, then run(), then finish().
+// Records one call in three steps. The constructor writes the `Call`, run() calls the real
+// function, and finish() writes the `Return`.
 class TracedCall {
  public:
   TracedCall(Invocation& invocation, const event::Call& call);
@@ -16,7 +17,8 @@ class TracedCall {
   TracedCall& operator=(const TracedCall&) = delete;
   ~TracedCall();
 
-  // Whether this is a copy that sampled timing does not time. Ask once.
+  // Whether sampled timing skips this copy. It advances the sampling counters, so call it only
+  // once.
   bool is_left_out_of_sample();
 
   // Calls the real function, timing it.
@@ -29,7 +31,7 @@ class TracedCall {
   void release(uint64_t memory, uint64_t address, uint64_t bytes, bool is_handle = false);
 
   [[nodiscard]] uint64_t id() const { return id_; }
-  // Just before and after the real function ran.
+  // The times just before and just after the real function ran.
   [[nodiscard]] uint64_t start() const { return start_; }
   [[nodiscard]] uint64_t end() const { return end_; }
 

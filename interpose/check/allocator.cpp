@@ -13,7 +13,7 @@
 
 namespace {
 
-// The function that a hook stands in front of: glibc's, or that of another allocator.
+// The real function behind a hook: glibc's, or that of another preloaded allocator.
 template <class Function>
 class Next {
  public:
@@ -51,7 +51,8 @@ const void* library_of(auto* function) {
 [[gnu::constructor]] void at_load() {
   next_realloc.get();
   next_munmap.get();
-  // One allocator's function would misread another's block.
+  // Use malloc_usable_size only if it comes from the same library as free, since one allocator
+  // would misread another's blocks.
   if (library_of(next_free.get()) == library_of(next_size_of.get())) size_of = next_size_of.get();
   if (xfertrace_check_start_v1 == nullptr) return;
   xfertrace_check_start_v1();

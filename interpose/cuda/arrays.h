@@ -10,7 +10,7 @@ namespace xfertrace::cuda {
 
 event::Side array_side(CUarray array, const Triple& origin);
 
-// 0 for a format that has no whole number of bytes an element.
+// Returns the bytes in one element, or 0 for a format whose elements have no fixed whole size.
 uint64_t element_size(CUarray array);
 
 void create_array(Invocation& invocation, CUarray* array, const void* descriptor);

@@ -52,7 +52,7 @@ void copy_batch(Invocation& invocation, const CUdeviceptr* targets, const CUdevi
   if (targets == nullptr || sources == nullptr || sizes == nullptr) count = 0;
   if (attributes == nullptr || attribute_indices == nullptr) attribute_count = 0;
   std::vector<event::Copy> copies;
-  // Each set of attributes holds from its index up to the next one's.
+  // attributes[k] applies to the copies from attribute_indices[k] up to the next such index.
   for (size_t i = 0, begun = 0; i < count; ++i) {
     while (begun < attribute_count && attribute_indices[begun] <= i) ++begun;
     event::Copy& copy = copies.emplace_back(unified_copy(targets[i], sources[i], sizes[i]));

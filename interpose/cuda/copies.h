@@ -66,7 +66,7 @@ void copy_3d_with_attributes(Invocation& invocation, const CUDA_MEMCPY3D_BATCH_O
 void copy_fabric_batch(Invocation& invocation, size_t count, const void* operations,
                        unsigned long long flags, CUstream stream);
 
-// CUDA 12.8 had an output for the index of the copy that failed.
+// In CUDA 12.8 the batch calls had one more argument, for the index of the copy that failed.
 void copy_batch_12080(Invocation& invocation, const CUdeviceptr* targets,
                       const CUdeviceptr* sources, const size_t* sizes, size_t count,
                       CUmemcpyAttributes* attributes, size_t* attribute_indices,

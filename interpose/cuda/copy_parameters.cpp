@@ -23,7 +23,8 @@ Operand operand_of(const PitchedOperand& given, const Triple& shape) {
   const CUdeviceptr base = given.type == CU_MEMORYTYPE_HOST ? address_of(given.host) : given.device;
   const uint64_t pitch = given.pitch != 0 ? given.pitch : shape[0];
   const uint64_t slice_pitch = pitch * (given.rows != 0 ? given.rows : shape[1]);
-  // Only the copy's own bytes need be pinned or mapped, so its first byte decides the kind.
+  // Look up the first copied byte, not the base address. Only the copied part of an array has to be
+  // pinned or mapped.
   const uint64_t first = with_layout({.address = base}, given.origin, pitch, slice_pitch).address;
   Operand operand = linear_operand(first, given.type);
   operand.side = with_layout(operand.side, {}, pitch, slice_pitch);
@@ -55,7 +56,7 @@ event::Copy copy_3d(const Parameters& p) {
                      {p.WidthInBytes, p.Height, p.Depth});
 }
 
-// A batch counts in elements: those of its array if it has one, or else bytes.
+// A 3D batch gives its sizes in elements. If neither side is a CUDA array, an element is a byte.
 uint64_t element_size_of(const CUDA_MEMCPY3D_BATCH_OP& operation) {
   for (const CUmemcpy3DOperand& operand : {operation.src, operation.dst}) {
     if (operand.type == CU_MEMCPY_OPERAND_TYPE_ARRAY) return element_size(operand.op.array.array);
@@ -77,7 +78,9 @@ PitchedOperand in_bytes(const CUmemcpy3DOperand& operand, uint64_t element) {
 
 Operand linear_operand(CUdeviceptr address, CUmemorytype claimed) {
   std::optional<KnownMemory> known = known_memory().find(address);
-  // Every way to pin memory is hooked, but device memory can also be imported or be a global.
+  // Decide whether to ask the driver. All ways to pin memory are hooked, so an unknown host address
+  // is pageable. But device memory can be imported, or be a global variable, without a hook seeing
+  // it. A host address that we have down as device memory means that our entry is in doubt.
   const bool needs_asking =
       claimed == CU_MEMORYTYPE_HOST ? known && known->kind == MemoryKind::DEVICE : !known;
   if (needs_asking) known = ask_driver_about(address);

@@ -1,4 +1,4 @@
-// From the arguments of each form of CUDA copy to an event.
+// Builds an event::Copy from the arguments of each form of CUDA copy.
 #pragma once
 
 #include <cuda.h>
@@ -10,7 +10,8 @@ namespace xfertrace::cuda {
 
 using xfertrace::copy_of;
 
-// `claimed` is what the call says of the address. What is known of it counts for more.
+// `claimed` is the kind of memory that the call says the address is in. What the recorder or the
+// driver knows about the address takes precedence.
 Operand linear_operand(CUdeviceptr address, CUmemorytype claimed);
 Operand array_operand(CUarray array, const Triple& origin);
 

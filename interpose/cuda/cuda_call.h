@@ -6,7 +6,7 @@
 
 namespace xfertrace::cuda {
 
-// A CUDA call that has been made and recorded.
+// Constructing one of these makes the CUDA call and records it.
 class CudaCall : public TracedCall {
  public:
   // `signals` is the event that the call records or makes, if any.
@@ -23,7 +23,7 @@ inline void record(Invocation& invocation, const event::Call& call,
   const CudaCall made(invocation, call, signals);
 }
 
-// A call that belongs to no stream.
+// Returns a call of the given kind on the current device, with no stream.
 event::Call call_of(CallKind kind);
 
 }  // namespace xfertrace::cuda

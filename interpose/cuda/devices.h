@@ -9,7 +9,7 @@ namespace xfertrace::cuda {
 // Defines the device in the trace on first use.
 DeviceId device_id(CUdevice ordinal);
 
-// The device of this thread's context; id 0 without one.
+// Returns the device of this thread's current context. Its id is 0 if there is no context.
 DeviceId current_device();
 
 // For the calls of CUDA 13 that take a context, where null means the current one.

@@ -9,7 +9,7 @@
 namespace xfertrace::cuda {
 namespace {
 
-// Not for good: a later destructor may join such a thread.
+// The delay has a limit, because a later destructor may join the delayed thread.
 constexpr uint64_t kLongestDelay = kSecond;
 
 struct ExitRace {
@@ -28,7 +28,8 @@ void begin_delay() {
 
 void delay_if_exiting(bool has_done_work) {
   ExitRace& race = ProcessLocal<ExitRace>::get();
-  // By now the driver has registered its own handler, so this one runs just before it.
+  // The driver has registered its exit handler by now. Handlers run in reverse order, so ours will
+  // run before it.
   if (has_done_work && !race.is_watched.load(std::memory_order_relaxed) &&
       !race.is_watched.exchange(true)) {
     std::atexit(begin_delay);

@@ -1,11 +1,11 @@
-// At exit the CUDA runtime destroys its state, and a thread that calls it after that crashes.
-// Untraced, such a program is usually gone before it happens. The recorder makes an exit take
-// longer, so it holds those threads back instead.
+// At exit the CUDA runtime destroys its state, and another thread that calls it after that crashes.
+// Without the recorder, such a process usually ends before that can happen. The recorder makes the
+// exit slower, so it compensates by delaying the other threads once the exit has begun.
 #pragma once
 
 namespace xfertrace::cuda {
 
-// After each call. `has_done_work` is false during start-up.
+// Call this after each CUDA call. `has_done_work` is false for start-up calls and failed ones.
 void delay_if_exiting(bool has_done_work);
 
 }  // namespace xfertrace::cuda

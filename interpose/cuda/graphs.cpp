@@ -19,8 +19,8 @@ namespace xfertrace::cuda {
 namespace {
 
 struct CopyNode {
-  // The node's handle in the graph that was instantiated, after those of the child graphs around
-  // it.
+  // The handles of the child-graph nodes that enclose this node, outermost first, and then its own.
+  // They are those of the graph that was instantiated.
   std::vector<CUgraphNode> path;
   event::Copy copy;
   bool enabled = true;
@@ -40,10 +40,12 @@ void with_nodes(CUgraphExec executable, const Action& action) {
   action(executables.nodes[executable]);
 }
 
-// A graph keeps every copy as a 3D one.
+// A graph stores every copy as a 3D one, so a copy of a single row is turned back into a plain
+// range.
 event::Copy node_copy(const CUDA_MEMCPY3D& parameters) {
   event::Copy copy = copy_of(parameters);
-  // A node reaches its host memory when it runs, even if that is pageable.
+  // A node uses its host memory when it runs, after the launch has returned, even if that memory is
+  // pageable.
   copy.host_use = HostUse::kAfterReturn;
   if (copy.shape[1] == 1 && copy.shape[2] == 1) {
     copy.shape = {};
@@ -60,7 +62,8 @@ std::vector<CUgraphNode> nodes_of(CUgraph graph) {
   return nodes;
 }
 
-// The driver does not give out a conditional node's body, so its copies stay unmatched.
+// Collects the copy nodes of a graph and its child graphs. The driver does not give out the body of
+// a conditional node, so the copies in one appear only as device records without a call.
 void collect_copies(CUgraph graph, std::vector<CUgraphNode>& path, CopyNodes& into) {
   for (CUgraphNode node : nodes_of(graph)) {
     CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;

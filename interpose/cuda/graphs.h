@@ -10,7 +10,7 @@ namespace xfertrace::cuda {
 void instantiate_graph(Invocation& invocation, CUgraphExec* executable, CUgraph graph);
 void update_graph(Invocation& invocation, CUgraphExec executable, CUgraph graph);
 
-// Their versions differ only in flags and in how they report errors.
+// These two serve every version of their calls, which differ only in flags and error reporting.
 void instantiate(Invocation& invocation, CUgraphExec* executable, CUgraph graph,
                  const auto&... /*rest*/) {
   instantiate_graph(invocation, executable, graph);

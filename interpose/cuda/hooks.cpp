@@ -14,7 +14,8 @@
 #include "loader/proc_address.h"
 #include "loader/thunk.h"
 
-// Only pasted and quoted forms of `name` are passed on, as cuda.h defines many names as macros.
+// cuda.h defines many function names as macros. `name` is only ever pasted or quoted here, which
+// keeps those macros from expanding.
 #define HOOK(name, suffix, since, handler) \
   ROW(Row_##name##suffix, #name #suffix, #name, since, PFN_##name##_v##since, handler)
 #define STREAM_HOOK(name, suffix, since, twin, twin_since, handler)                    \

@@ -6,7 +6,7 @@
 
 namespace xfertrace::cuda {
 
-// These learn a kernel's name as the program looks it up.
+// These three remember a kernel's name when the program looks the kernel up.
 void get_module_function(Invocation& invocation, CUfunction* function, CUmodule module,
                          const char* name);
 void get_library_kernel(Invocation& invocation, CUkernel* kernel, CUlibrary library,

@@ -26,7 +26,8 @@ void remember(CudaCall& made, MemoryKind kind, uintptr_t address, size_t bytes, 
   known_memory().insert(address, bytes, {id, device, kind, Api::CUDA});
 }
 
-// The ranges go first: once the driver has freed one, another thread may be given its address.
+// Makes a call that frees memory. The ranges are erased before the call, and put back if it fails,
+// because as soon as the driver has freed an address it may give it to another thread.
 void forget(Invocation& invocation, const event::Call& call) {
   const auto erased = known_memory().erase(call.address, std::max<uint64_t>(call.bytes, 1));
   CudaCall made(invocation, call);
@@ -87,7 +88,8 @@ void allocate_async(Invocation& invocation, const CUdeviceptr* address, size_t b
   const event::Call call = request(call_on(invocation, CallKind::ALLOCATE, stream), bytes);
   CudaCall made(invocation, call);
   if (!made.succeeded()) return;
-  // A pool can lie on the host or on another device. A graph's memory does not exist yet.
+  // A memory pool can be on the host or on another device, so the driver is asked. It does not know
+  // memory that a graph will allocate later, which is assumed to be on the stream's device.
   const KnownMemory placed = ask_driver_about(*address).value_or(
       KnownMemory{0, call.device, MemoryKind::DEVICE, Api::CUDA});
   remember(made, placed.kind, *address, bytes, placed.device);
@@ -121,7 +123,8 @@ void map_range(Invocation& invocation, CUdeviceptr address, size_t bytes, size_t
       return remember(made, MemoryKind::DEVICE, address, bytes, device_id(place.id));
     case kLocalityDomainLocation:
       return remember(made, MemoryKind::DEVICE, address, bytes, device_id(place.id & 0xFF));
-    // Such as a device that this process cannot see.
+    // Any other location is device memory on an unknown device, such as one that this process
+    // cannot see.
     default: return remember(made, MemoryKind::DEVICE, address, bytes, {});
   }
 }
@@ -151,17 +154,20 @@ void expose_pinned(Invocation& invocation, CUdeviceptr* /*pointer*/, void* addre
   record(invocation, request(call_of(CallKind::EXPOSE), 0, 0, address_of(address)));
 }
 
-// Globals stay out of known_memory(), as nothing would take them out when their module goes.
+// Globals are not added to known_memory(), as nothing would remove them when their module is
+// unloaded.
 void get_global(Invocation& invocation, const CUdeviceptr* address, size_t*& bytes,
                 const void* /*module*/, const char* name) {
-  // The runtime asks for no size, and a copy at an offset is known only by it.
+  // The CUDA runtime does not ask for the variable's size, so we do. Without it, a copy at an
+  // offset into the variable could not be attributed to it.
   size_t own = 0;
   size_t* const given = bytes;
   if (given == nullptr && address != nullptr) bytes = &own;
   const CudaCall made(invocation, call_of(CallKind::STARTUP));
   bytes = given;
   if (!made.succeeded() || address == nullptr) return;
-  // The runtime finds each __managed__ variable with cuLibraryGetManaged. Other callers may not.
+  // The CUDA runtime finds each __managed__ variable with cuLibraryGetManaged. Other callers may
+  // use another function, so the driver is asked too.
   const std::optional<KnownMemory> known = ask_driver_about(*address);
   const bool is_managed = invocation.hook().name() == "cuLibraryGetManaged" ||
                           (known && known->kind == MemoryKind::MANAGED);
@@ -182,7 +188,8 @@ void destroy_context(Invocation& invocation, CUcontext /*context*/) {
 }
 
 void release_primary_context(Invocation& invocation, CUdevice device) {
-  // The runtime does this at the exit of a forked child too, which may never have used the GPU.
+  // The CUDA runtime makes this call at the exit of a forked child too. If the child has never used
+  // the GPU, it should not get a trace file for it.
   if (ProcessLocal<TraceFile>::find() == nullptr) return;
   cupti::flush();
   CudaCall made(invocation, call_of(CallKind::TEARDOWN));

@@ -10,7 +10,8 @@
 
 namespace xfertrace::cuda {
 
-// Nothing for memory that the driver does not know, which is pageable. The id is 0.
+// Asks the driver what kind of memory an address is in. It returns nothing for memory that the
+// driver does not know, which is pageable. The result's id is always 0.
 std::optional<KnownMemory> ask_driver_about(CUdeviceptr address);
 
 void allocate_device(Invocation& invocation, const CUdeviceptr* address, size_t bytes);
@@ -37,7 +38,7 @@ void expose_pinned(Invocation& invocation, CUdeviceptr* pointer, void* address, 
 void get_global(Invocation& invocation, const CUdeviceptr* address, size_t*& bytes,
                 const void* module, const char* name);
 
-// Destroying a context frees its memory with no call for each block.
+// Destroying a context frees all its memory, without a separate call for each allocation.
 void destroy_context(Invocation& invocation, CUcontext context);
 void release_primary_context(Invocation& invocation, CUdevice device);
 

@@ -12,7 +12,8 @@ namespace {
 
 using Key = std::array<uint64_t, 5>;
 
-// Bounds the memory of a program that captures for ever. A forgotten node is placed at its launch.
+// Limits the memory for a program that keeps capturing graphs. The copy of a forgotten node is
+// attributed to the place where its graph is launched.
 constexpr size_t kMostOrigins = size_t{1} << 16U;
 
 struct Origins {

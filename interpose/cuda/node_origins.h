@@ -1,5 +1,5 @@
-// Where each copy in a graph was captured or added. Cloning and nesting a graph give its nodes new
-// handles, so a node is known by what it copies.
+// Remembers the call stack at which each copy in a graph was captured or added. Cloning or nesting
+// a graph gives its nodes new handles, so a node is identified by its addresses and size instead.
 #pragma once
 
 #include <cuda.h>
@@ -15,7 +15,8 @@ namespace xfertrace::cuda {
 // Notes that the present call puts `copy` into a graph.
 void remember_node_origin(const event::Copy& copy);
 
-// The stack of that call; 0 if there was none, or if several places made the same copy.
+// Returns the id of the stack that put `copy` into a graph. It is 0 if that is unknown, or if
+// several stacks added the same copy.
 uint32_t node_origin(const event::Copy& copy);
 
 void set_copy_node(Invocation& invocation, CUgraphNode node, const CUDA_MEMCPY3D* parameters);

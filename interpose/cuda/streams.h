@@ -9,16 +9,17 @@
 
 namespace xfertrace::cuda {
 
-// Absent in the synchronous form of a call, which works on the default stream.
+// The stream of a call. It is empty for the synchronous form, which uses the default stream.
 using StreamArgument = std::optional<CUstream>;
 
 // A call of the given kind, with its stream and device filled in.
 event::Call call_on(const Invocation& invocation, CallKind kind, StreamArgument stream);
 
-// Whether work on this stream goes into a graph, and so does not happen now.
+// Whether the stream is being captured into a graph, in which case its work does not run now.
 bool is_capturing(const Invocation& invocation, StreamArgument stream);
 
-// Streams are described as they are made, since asking about one can invalidate its capture.
+// A stream's properties are noted when it is created, since querying them later can invalidate a
+// capture that is in progress.
 void create_stream(Invocation& invocation, CUstream* stream, unsigned flags, int priority = 0);
 // A green context is a share of one device, which need not be the current one.
 void create_green_context(Invocation& invocation, CUgreenCtx* context, CUdevResourceDesc resources,

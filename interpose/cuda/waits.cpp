@@ -32,7 +32,8 @@ void create_event(Invocation& invocation, const CUevent* event, unsigned /*flags
   record(invocation, call_of(CallKind::EVENT), event);
 }
 
-// Recorded first: once the driver has freed it, another thread may be given its handle.
+// This is recorded before the call, because as soon as the driver has freed the event, it may give
+// the handle to another thread.
 void destroy_event(Invocation& /*invocation*/, CUevent event) {
   emit(event::EventChange{address_of(event)});
 }

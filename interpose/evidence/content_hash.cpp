@@ -11,7 +11,8 @@
 namespace xfertrace {
 namespace {
 
-// Gathers many narrow rows with one system call.
+// Hashes a sequence of memory ranges. It reads many at a time, so that the narrow rows of a 2D copy
+// do not each cost a system call.
 class Hasher {
  public:
   void reset() {

@@ -6,8 +6,8 @@
 
 namespace xfertrace {
 
-// 0 if the memory cannot be read. It is read through the kernel, as the program's pointer may be
-// bad.
+// Returns the XXH64 hash of a copy's host data, or 0 if the memory cannot be read. It is read
+// through the kernel, so that a bad pointer of the program's does not fault in the recorder.
 uint64_t content_hash(const HostSide& host);
 
 }  // namespace xfertrace

@@ -31,7 +31,8 @@ bool is_drivers(const void* caller) {
 
 void check(const char* function, uintptr_t address, size_t bytes, size_t (*size_of)(void*),
            const void* caller) {
-  // A block that the driver allocated is not the heap's, so its size cannot be asked for.
+  // Look for pinned memory first. A block that the driver allocated is not part of the heap, so the
+  // allocator must not be asked for its size.
   std::optional<KnownMemory> pinned = pinned_in(address, std::max<size_t>(bytes, 1));
   if (!pinned && bytes == 0) {
     bytes = size_of != nullptr ? std::max<size_t>(size_of(reinterpret_cast<void*>(address)), 1) : 1;
@@ -61,7 +62,7 @@ void watch_pending_copies(const event::Call& call, uint64_t id, Api api) {
     const std::optional<HostSide> host = host_side_of(copy);
     if (!host || !host->is_used_after_return(call, api)) continue;
     emit(event::PendingCopy{id, host->side.address});
-    // Pinned memory is watched for as long as it is pinned.
+    // Pinned memory needs no entry here, since check() finds it in known_memory().
     if (copy.host_memory == HostMemory::PAGEABLE) watch_host_memory(*host);
   }
 }
@@ -73,7 +74,7 @@ void xfertrace_check_start_v1() { xfertrace::is_checking = true; }
 void xfertrace_check_release_v1(const char* function, void* address, size_t bytes,
                                 size_t (*size_of)(void*), const void* caller) {
   using namespace xfertrace;
-  // Inside a GPU call it is the driver that frees, and it knows what it is doing.
+  // Releases during a GPU call are the driver's own, so they are not the program's mistakes.
   if (ProcessLocal<TraceFile>::find() == nullptr || call_context.forwarding != nullptr) return;
   guarded([&] { check(function, address_of(address), bytes, size_of, caller); });
 }

@@ -6,7 +6,7 @@
 
 namespace xfertrace {
 
-// The host memory of a copy over the link.
+// The host side of a copy between host and device.
 struct HostSide {
   const event::Copy& copy;
   const event::Side& side;
@@ -18,7 +18,7 @@ struct HostSide {
     return !call.blocking && (api != Api::CUDA || copy.host_memory != HostMemory::PAGEABLE);
   }
 
-  // From its first byte to its last.
+  // The distance from the first copied byte to just past the last, including the gaps between rows.
   [[nodiscard]] uint64_t extent() const {
     const auto [width, height, depth] = copy.shape;
     if (copy.bytes == 0 || width == 0) return copy.bytes;
@@ -26,7 +26,8 @@ struct HostSide {
   }
 };
 
-// Nothing for managed memory, which a look would move, and for maps, which name no host memory.
+// Returns nothing for managed memory, because reading it would migrate its pages. It also returns
+// nothing for maps and migrations, for which the program gives no host buffer.
 inline std::optional<HostSide> host_side_of(const event::Copy& copy) {
   using enum pb::Copy::Cause;
   if (copy.host_memory == HostMemory::MANAGED || (copy.cause != REQUEST && copy.cause != CREATE)) {
@@ -37,7 +38,7 @@ inline std::optional<HostSide> host_side_of(const event::Copy& copy) {
   return std::nullopt;
 }
 
-// For a call that makes exactly one copy.
+// Returns nothing unless the call makes exactly one copy.
 inline std::optional<HostSide> host_side_of(const event::Call& call) {
   if (call.kind != CallKind::COPY || call.copies.size() != 1) return std::nullopt;
   return host_side_of(call.copies.front());

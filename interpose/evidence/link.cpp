@@ -20,7 +20,7 @@ namespace {
 constexpr uint64_t kFirstInterval = 5 * kMillisecond;
 constexpr uint64_t kLongestInterval = 2 * kSecond;
 
-// As in nvml.h, which a toolkit need not have. Each function returns 0 for success.
+// These declarations match nvml.h, which a toolkit may lack. Each function returns 0 for success.
 using Query = int (*)(void* device, unsigned* value);
 
 struct PciInfo {
@@ -37,7 +37,7 @@ struct Link {
   Query width = nullptr;
   event::LinkSample fixed;
   std::atomic<uint64_t> interval{kFirstInterval};
-  // 0 while the device is not watched.
+  // When the next sample is due, or 0 if the device is not watched.
   std::atomic<uint64_t> due{0};
 };
 
@@ -82,7 +82,8 @@ uint32_t node_plus_one_of(const PciInfo& pci) {
 bool connect(Link& link, const event::Device& device) {
   const DlerrorGuard guard;
   void* nvml = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
-  // NVML counts its users, so the program's own start and end of it work as before.
+  // NVML counts its initialisations, so ours does not disturb the program's own nvmlInit and
+  // nvmlShutdown.
   if (nvml == nullptr || !call(nvml, "nvmlInit_v2") ||
       !call(nvml, "nvmlDeviceGetHandleByUUID", nvml_name(device.uuid).c_str(), &link.handle)) {
     return false;
@@ -128,7 +129,7 @@ void sample_link(uint32_t device, uint64_t time) {
 uint32_t host_node_plus_one(uint32_t device, uintptr_t address) {
   const Link* link = watched_link(device);
   if (link == nullptr || link->fixed.node_plus_one == 0) return 0;
-  // With no target nodes, this only asks.
+  // Without target nodes, move_pages moves nothing, and only reports where the page is.
   int node = -1;
   return syscall(SYS_move_pages, 0, 1, &address, nullptr, &node, 0) == 0 && node >= 0 ? node + 1
                                                                                       : 0;

@@ -7,14 +7,15 @@
 
 namespace xfertrace {
 
-// As a device is defined. Without NVML, nothing is known of its link.
+// Looks up a newly defined device in NVML. Without NVML, nothing is recorded about its link.
 void watch_link(const event::Device& device);
 
-// Just after a large copy was called: an idle link slows down by itself, so only that reading
-// counts. It is taken at growing intervals.
+// Records the link's generation and width, at growing intervals. Call it just after a large copy:
+// an idle link slows down to save power, so a reading at any other time would mislead.
 void sample_link(uint32_t device, uint64_t time);
 
-// The node of a page, plus one. 0 unless the device has a node too.
+// Returns the NUMA node of a host page, plus one. It returns 0 if that or the device's node is
+// unknown.
 uint32_t host_node_plus_one(uint32_t device, uintptr_t address);
 
 }  // namespace xfertrace

@@ -1,6 +1,8 @@
-// glibc has no call that sets dlerror. So an error is put back by looking up a symbol that quotes
-// it, and our dlerror takes the quotation out again. Any later call of the program's replaces or
-// clears it, as it would have the original.
+// glibc has no function that sets the error that dlerror() returns. To restore an error, the
+// recorder therefore looks up a symbol whose name is a fixed prefix followed by the error's text.
+// That look-up fails, and glibc's message about it ends with the name. Our exported dlerror() finds
+// the prefix in the message and returns only what follows it. The program's next call of dlopen or
+// dlsym replaces or clears this error, just as it would have the original.
 #include "linker/dlerror_guard.h"
 
 #include <dlfcn.h>
@@ -46,7 +48,8 @@ uintptr_t defined_function(const DynamicSection& module, std::string_view name) 
   return 0;
 }
 
-// dlsym cannot find it: that would clear the very error that is being asked for.
+// Calls the next dlerror after ours. It is found in the modules' symbol tables, because finding it
+// with dlsym would clear the very error that the caller wants.
 char* real_dlerror() {
   static constinit std::atomic<uintptr_t> real{0};
   if (real.load(std::memory_order_relaxed) == 0) {
@@ -92,7 +95,8 @@ DlerrorGuard::~DlerrorGuard() {
 extern "C" [[gnu::visibility("default")]] char* dlerror() noexcept {
   char* text = xfertrace::pending_error();
   if (text == nullptr) return nullptr;
-  // glibc frees its own copy at the recorder's next look-up, which the program cannot foresee.
+  // Return a copy. glibc frees its text at the recorder's next look-up, which can happen during any
+  // GPU call, while the program may still be using the pointer.
   struct Given {
     std::string text;
   };

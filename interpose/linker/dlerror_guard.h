@@ -7,8 +7,9 @@
 
 namespace xfertrace {
 
-// For as long as the recorder calls dlopen or dlsym for itself. Afterwards the program finds errno,
-// and an error that it has yet to fetch with dlerror, as it left them.
+// Hold one of these whenever the recorder calls dlopen or dlsym for itself. When it is destroyed,
+// it restores errno and any error that the program has not yet fetched with dlerror(), which the
+// recorder's calls would otherwise clear or replace.
 class DlerrorGuard {
  public:
   DlerrorGuard();

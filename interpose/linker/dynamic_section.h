@@ -10,7 +10,7 @@
 
 namespace xfertrace {
 
-// What a loaded module tells the dynamic linker.
+// Reads and patches the ELF dynamic section of a loaded module.
 class DynamicSection {
  public:
   explicit DynamicSection(const dl_phdr_info& module)
@@ -31,7 +31,7 @@ class DynamicSection {
     });
   }
 
-  // Null if there is no such entry.
+  // Returns the address of the entry's value, or null if the module has no such entry.
   [[nodiscard]] uintptr_t* find(ElfW(Sxword) tag) const {
     for (ElfW(Dyn)* item = entries_; item != nullptr && item->d_tag != DT_NULL; ++item) {
       if (item->d_tag == tag) return &item->d_un.d_val;
@@ -44,7 +44,8 @@ class DynamicSection {
     return value != nullptr ? *value : 0;
   }
 
-  // glibc has usually relocated these entries already.
+  // Returns the table that an entry points to. glibc has usually added the load bias to the entry
+  // already, but an address below the bias still needs it.
   template <class Item>
   [[nodiscard]] const Item* table(ElfW(Sxword) tag) const {
     const uintptr_t address = entry(tag);

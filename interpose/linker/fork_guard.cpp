@@ -12,7 +12,9 @@ constexpr uint64_t kLongestForkWait = 500 * kMillisecond;
 
 constinit std::atomic<int> guarded_threads{0};
 constinit std::atomic<int> forking_threads{0};
-// One for all guards: the fork may be waiting, in a handler, for a lock that their thread holds.
+// The time until which new guards wait for a fork in progress. All guards share one deadline, so
+// that their waits do not add up when the fork is itself blocked, in an atfork handler, on a lock
+// that the guard's thread holds.
 constinit std::atomic<uint64_t> fork_deadline{0};
 thread_local int own_guards = 0;
 thread_local bool is_forking = false;

@@ -1,5 +1,8 @@
-// glibc's fork() does not reset the lock of its list of modules. A child that was forked while
-// another thread walked that list would hang in its first dlopen or exception.
+// Makes fork() in other threads wait, for a limited time, while this object exists.
+//
+// glibc's fork() does not reset the lock on the dynamic linker's list of modules. If the recorder
+// held that lock on one thread while another forked, the child would hang in its first dlopen or
+// C++ exception.
 #pragma once
 
 #include <link.h>
@@ -22,10 +25,10 @@ class ForkGuard {
   static void in_child();
 };
 
-// Until `visit` returns true.
+// Calls `visit` for each loaded module, and stops early when it returns true.
 template <class Visit>
 void for_each_module(Visit visit) {
-  // No exception can pass through glibc's frames.
+  // An exception must not pass through glibc's frames, so it is caught here and thrown again below.
   bool lacks_memory = false;
   auto guarded = [&](dl_phdr_info& module) {
     try {

@@ -23,7 +23,8 @@
 namespace xfertrace {
 namespace {
 
-// These belong to the loaded libraries, so a forked child keeps them.
+// A SONAME that has been hidden, with what is needed to restore it. A forked child keeps its
+// parent's libraries, so this list is not ProcessLocal.
 struct HiddenSoname {
   DynamicSection section;
   uintptr_t* entry;
@@ -31,7 +32,8 @@ struct HiddenSoname {
   std::pair<dev_t, ino_t> file;
   HiddenSoname* next;
 };
-// Not a std::atomic, whose members are instrumented: a sanitizer calls dlopen while it starts.
+// This is not a std::atomic, because a sanitizer instruments that class's functions, and also calls
+// dlopen before its instrumentation can run.
 constinit HiddenSoname* hidden_sonames = nullptr;
 
 void hide_soname(void* handle) {
@@ -46,14 +48,15 @@ void hide_soname(void* handle) {
       const std::pair file(status.st_dev, status.st_ino);
       auto* hidden = new HiddenSoname{section, entry, *entry, file, hidden_sonames};
       __atomic_store_n(&hidden_sonames, hidden, __ATOMIC_RELEASE);
-      // The entry is an offset in the string table. One more leaves out the name's first letter.
+      // The entry is an offset into the string table. Adding one drops the name's first letter, so
+      // that it no longer matches any request.
       section.overwrite(*entry, *entry + 1);
     }
     return true;
   });
 }
 
-// With $ORIGIN replaced as dlopen does, by the directory of the caller's module.
+// Replaces a leading $ORIGIN with the directory of the caller's module, as dlopen does.
 std::string expanded(std::string path, const void* caller) {
   for (const std::string_view token : {"$ORIGIN", "${ORIGIN}"}) {
     if (!path.starts_with(token)) continue;
@@ -66,7 +69,8 @@ std::string expanded(std::string path, const void* caller) {
   return path;
 }
 
-// Frameworks load a library by its full path so that a later request by name finds it.
+// If the program opens a library whose SONAME is hidden, the name must work again: frameworks load
+// a library by its full path precisely so that a later request by name finds it.
 void restore_soname_of(const char* path, const void* caller) {
   if (path == nullptr || std::strchr(path, '/') == nullptr) return;
   if (is_recorder_code(address_of(caller))) return;
@@ -84,8 +88,8 @@ void restore_soname_of(const char* path, const void* caller) {
   errno = error;
 }
 
-// dlopen searches the RUNPATH of whoever calls it, so glibc must see the caller's return address.
-// That is why this only says where to jump.
+// Returns the dlopen that our export should jump to. It does not call it, because dlopen searches
+// its caller's RUNPATH, and so must see the program's return address.
 [[gnu::used]] void* route_dlopen(const char* path, int flags,
                                  const void* caller) asm("xfertrace_route_dlopen");
 

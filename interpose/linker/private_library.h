@@ -9,9 +9,10 @@
 
 namespace xfertrace {
 
-// As dlopen, for a path with a slash. If this call loads the library, it does not answer to its
-// SONAME until the program opens the same file itself. A search of the program's that ends at that
-// file also gets this copy, as glibc never loads one file twice.
+// Like dlopen, for a path that contains a slash. If this call loads the library, its SONAME is
+// hidden from later requests by name until the program opens the same file by its path. If a search
+// by the program ends at that file, it also gets the loaded library, as glibc never loads one file
+// twice.
 void* open_without_soname(const std::string& path);
 
 }  // namespace xfertrace

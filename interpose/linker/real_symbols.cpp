@@ -18,8 +18,8 @@ void* open_loaded(const char* path) { return dlopen(path, RTLD_LAZY | RTLD_NOLOA
 // RTLD_NEXT misses a library that a plugin brought in with RTLD_LOCAL.
 void* find_in_local_libraries(const char* symbol, const void* caller) {
   std::vector<std::string> paths = loaded_libraries();
-  // A vendor's OpenCL library exports the same names as the loader, but is not for programs to
-  // call.
+  // Put the OpenCL loader and the CUDA driver ahead of other libraries. A vendor's OpenCL library
+  // exports the same names as the loader, but programs must not call it directly.
   std::stable_partition(paths.begin(), paths.end(), [](const std::string& path) {
     return path.find("libOpenCL") != std::string::npos ||
            path.find("libcuda.") != std::string::npos;
@@ -45,7 +45,8 @@ void* find_and_keep_loaded(const auto& find) {
 }  // namespace
 
 XFERTRACE_UNSANITIZED Dlsym real_dlsym() {
-  // No guarded static: its lock would deadlock against a constructor that runs under dlopen's.
+  // This avoids a static with a run-time initialiser. Its guard is a lock, which could deadlock
+  // with a library constructor that calls dlsym while dlopen's lock is held.
   static constinit void* known = nullptr;
   void* real = __atomic_load_n(&known, __ATOMIC_RELAXED);
   if (real == nullptr) {

@@ -1,4 +1,4 @@
-// Finding the functions that the recorder's own exports stand in front of.
+// Finds the real functions that the recorder's own exports hide.
 #pragma once
 
 #include <atomic>
@@ -14,34 +14,36 @@ namespace xfertrace {
 
 using Dlsym = void* (*)(void*, const char*);
 
-// glibc's own.
+// Returns glibc's own dlsym, bypassing the recorder's.
 Dlsym real_dlsym();
 int real_dlclose(void* handle);
 
-// The function of the dynamic linker's that the program would call if not for the recorder: another
-// preloaded tool's, or else glibc's. It is looked up once, and then remembered in `known`.
+// Returns the dlopen, dlsym or dlclose that the program would call without the recorder: that of
+// another preloaded tool, or else glibc's. It is looked up once, and then cached in `known`.
 void* next_function(const char* symbol, void*& known);
 
-// `symbol` from the next library in the global scope; null if none has it.
+// Looks up `symbol` in the libraries after this one in the global scope. Null if none has it.
 void* find_global_symbol(const char* symbol);
 
-// The same, or else from the libraries that `caller` was loaded with, or else from any but this
-// one.
+// Like find_global_symbol(), but falls back on the library of `caller` and its dependencies, and
+// then on every other loaded library except the recorder.
 void* find_real_symbol(const char* symbol, const void* caller = nullptr);
 
-// Keeps the library that holds `code` from being unloaded, as the recorder keeps the pointer.
+// Prevents the library that contains `code` from being unloaded, so that the recorder can keep
+// using the pointer.
 void keep_loaded(const void* code);
 
 // The paths of the loaded libraries, in the order of loading.
 std::vector<std::string> loaded_libraries();
 
-// The path of the module that holds `address`, or the empty string.
+// Returns the path of the library that contains `address`. It is empty for the main program, and
+// for an address in no module.
 std::string_view library_of(const void* address);
 
-// Raised by each dlclose: a cheap hint that loaded_modules() may have changed.
+// Incremented by each dlclose. It is a cheap way to tell that a library may have been unloaded.
 inline std::atomic<uint64_t> dlclose_count{0};
 
-// The linker defines these two.
+// The linker places these two symbols at the start of this library and at the end of its code.
 extern "C" [[gnu::visibility("hidden")]] const char kRecorderStart asm("__ehdr_start");
 extern "C" [[gnu::visibility("hidden")]] const char kRecorderEnd asm("__etext");
 

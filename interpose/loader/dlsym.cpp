@@ -1,5 +1,5 @@
-// The CUDA runtime, OpenCV and most language bindings find the driver with dlopen and dlsym, which
-// bypasses a preloaded symbol.
+// The hook on dlsym. The CUDA runtime, OpenCV and most language bindings find the driver with
+// dlopen and dlsym, which would bypass the recorder's preloaded symbols.
 #include <dlfcn.h>
 
 #include <algorithm>
@@ -21,9 +21,9 @@ XFERTRACE_UNSANITIZED Dlsym next_dlsym() {
   return reinterpret_cast<Dlsym>(next_function("dlsym", known));
 }
 
-// Fails as the lookup would without the recorder's exports, with dlerror set.
+// Fails as the look-up would without the recorder's exports, which includes setting dlerror.
 void* fail_lookup(void* /*handle*/, const char* symbol) {
-  // Volatile, so that this is no tail call: "next" must count from this library.
+  // The volatile prevents a tail call, as RTLD_NEXT must search on from this library.
   void* volatile found = real_dlsym()(RTLD_NEXT, symbol);
   return found;
 }
@@ -32,7 +32,8 @@ void* look_up_and_wrap(void* handle, const char* symbol) {
   void* found = next_dlsym()(handle, symbol);
   if (found == nullptr) return nullptr;
   Hook& hook = *find_hook(symbol);
-  // The handle of the program itself finds our export, even when no driver stands behind it.
+  // A look-up through the program's own handle finds our export even when no driver is loaded. The
+  // program must not take that for a driver.
   const bool is_ours = is_recorder_code(address_of(found));
   if (is_ours && hook.exported_target(nullptr) == nullptr) return fail_lookup(handle, symbol);
   const int error = errno;
@@ -45,7 +46,8 @@ void* look_up_and_wrap(void* handle, const char* symbol) {
   return found;
 }
 
-// NVIDIA's libraries look up their own functions, and must get the real ones.
+// Whether the look-up comes from the recorder or from NVIDIA's libraries, which look up their own
+// functions and must get the real ones.
 bool is_drivers_own(const Hook& hook, const void* caller) {
   if (call_context.inside_recorder) return true;
   if (hook.api() == Api::OpenCL) return false;
@@ -60,7 +62,8 @@ bool is_drivers_own(const Hook& hook, const void* caller) {
 bool exists_for(const void* caller, void* handle, Hook& hook) {
   const char* symbol = hook.symbol().data();
   if (handle == RTLD_DEFAULT) {
-    // For this library, which is linked with -Bsymbolic, RTLD_DEFAULT would begin with itself.
+    // The program's handle stands in for RTLD_DEFAULT here. This library is linked with -Bsymbolic,
+    // so its own search of RTLD_DEFAULT would begin with itself.
     const DlerrorGuard guard;
     const void* first = real_dlsym()(dlopen(nullptr, RTLD_LAZY), symbol);
     if (first != nullptr && !is_recorder_code(address_of(first))) return true;
@@ -82,14 +85,15 @@ Dlsym route_hooked(void* handle, Hook& hook, const void* caller) {
   }
 }
 
-// "cu" or "cl" and then a capital, or "cup". None of the C library's names is such.
+// A quick filter: every hooked name starts with "cu" or "cl", followed by a capital or, for CUPTI,
+// by "p". No name in the C library does, so those look-ups skip the hook tables.
 XFERTRACE_UNSANITIZED bool may_be_hooked(const char* symbol) {
   if (symbol == nullptr || symbol[0] != 'c' || (symbol[1] != 'u' && symbol[1] != 'l')) return false;
   return (symbol[2] >= 'A' && symbol[2] <= 'Z') || symbol[2] == 'p';
 }
 
-// RTLD_NEXT and RTLD_DEFAULT depend on who calls, so glibc must see the caller's return address.
-// That is why this only says where to jump.
+// Returns the function that our exported dlsym should jump to. It does not call it, because
+// RTLD_NEXT and RTLD_DEFAULT depend on the caller, so glibc must see the program's return address.
 [[gnu::used]] Dlsym route(void* handle, const char* symbol,
                           const void* caller) asm("xfertrace_route_dlsym");
 
@@ -103,7 +107,8 @@ XFERTRACE_UNSANITIZED Dlsym route(void* handle, const char* symbol, const void* 
 
 XFERTRACE_EXPORT_ROUTED("dlsym", "xfertrace_route_dlsym");
 
-// Once a library is gone, its addresses may come to mean other code.
+// After a library is unloaded, other code can be loaded at its addresses. The count tells the
+// caches that are keyed by address to check their entries.
 extern "C" [[gnu::visibility("default")]] int dlclose(void* handle) noexcept {
   const int result = xfertrace::real_dlclose(handle);
   ++xfertrace::dlclose_count;

@@ -13,10 +13,11 @@ namespace xfertrace {
 
 namespace {
 
-// By call site and hook. Plugins that were loaded with RTLD_LOCAL can each have their own loader.
+// A cache of the real functions that are not in the global scope, keyed by call site and hook.
+// Plugins that were loaded with RTLD_LOCAL can each be linked to a different OpenCL loader.
 struct LocalTarget {
   void* real;
-  uint64_t dlcloses;  // after another, the address may be some other plugin's
+  uint64_t dlcloses;  // after another dlclose, the call site may be in another plugin
 };
 using LocalTargets = RangeMap<LocalTarget>;
 
@@ -24,7 +25,8 @@ using LocalTargets = RangeMap<LocalTarget>;
 
 void* Hook::exported_target(const void* caller) {
   if (void* global = targets_[0].load(std::memory_order_acquire)) return global;
-  // The call must reach the driver in any case, and what the first try freed may do for a second.
+  // The call must reach the driver even when memory runs out. The failed attempt frees what it had
+  // allocated, which may be enough for a second one.
   for (int attempt = 0; attempt < 2; ++attempt) {
     try {
       return find_target(caller);

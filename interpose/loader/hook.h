@@ -11,9 +11,10 @@
 
 namespace xfertrace {
 
-// A process can hold several implementations of one function: two OpenCL loaders, or what dlsym and
-// cuGetProcAddress each return. Each gets a route of its own: an entry point that forwards to it.
-// Route 0 is the exported symbol.
+// A process can hold several implementations of one function: those of two OpenCL loaders, or the
+// different pointers that dlsym and cuGetProcAddress return. Each implementation gets a route,
+// which is an entry point of the hook that forwards to that implementation. Route 0 is the exported
+// symbol.
 inline constexpr size_t kRoutes = 6;
 
 class Hook {
@@ -29,7 +30,8 @@ class Hook {
         entry_(entry) {}
 
   [[nodiscard]] Api api() const { return api_; }
-  // As exported, and without version and stream suffixes. Both end in a zero byte.
+  // The symbol is the exported name, such as cuMemcpyHtoD_v2_ptds. The name lacks the version and
+  // stream suffixes. Both are followed by a zero byte, so data() is a C string.
   [[nodiscard]] std::string_view symbol() const { return symbol_; }
   [[nodiscard]] std::string_view name() const { return name_; }
   // The string id of name() in this process's trace.
@@ -39,16 +41,17 @@ class Hook {
   // Whether stream 0 means the calling thread's default stream.
   [[nodiscard]] bool per_thread() const { return per_thread_; }
 
-  // The real function behind a route; null if no library has it.
+  // Returns the real function that a route forwards to, or null if no library has it.
   void* target(size_t route, const void* caller) {
     void* known = targets_[route].load(std::memory_order_acquire);
     return known != nullptr ? known : exported_target(caller);
   }
 
-  // What the dynamic linker would have given `caller`, if not for the recorder's export.
+  // Returns the function that the dynamic linker would have given `caller` without the recorder.
   void* exported_target(const void* caller);
 
-  // The entry point that forwards to `real`.
+  // Returns an entry point that records a call and forwards it to `real`. If every route is taken,
+  // it notes that in the trace and returns `real` itself.
   void* wrap(void* real);
 
  private:
@@ -64,12 +67,12 @@ class Hook {
   mutable std::atomic<uint64_t> name_id_{0};  // with the fork generation in its upper half
 };
 
-// Defined by the hook tables.
+// These are defined in the hooks.cpp of cuda/, opencl/ and cupti/.
 std::span<Hook* const> cuda_hooks();
 std::span<Hook* const> opencl_hooks();
 std::span<Hook* const> cupti_hooks();
 
-// By exact symbol; null for any other.
+// Returns the hook with exactly this exported symbol, or null.
 Hook* find_hook(std::string_view symbol);
 
 // Notes in the trace that the program got a function whose calls go unrecorded.

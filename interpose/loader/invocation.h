@@ -12,7 +12,7 @@ namespace xfertrace {
 
 class Invocation {
  public:
-  // Calls the real function, and returns its status or its pointer as a number.
+  // A function that calls the real one, and returns its status or pointer as an integer.
   using Forward = intptr_t (*)(void* closure);
 
   Invocation(Hook& hook, size_t route, const void* target, Forward forward, void* closure)
@@ -47,14 +47,16 @@ class Invocation {
   [[nodiscard]] bool has_result() const { return has_result_; }
   [[nodiscard]] intptr_t result() const { return result_; }
 
-  // Whether a call that arrives now is one of the program's, not yet recorded.
+  // Whether a call that arrives at a hook now should be recorded. It should not if the recorder or
+  // the driver made it, or if it is a recorded call that is passing through a second route.
   static bool is_new(const Hook& hook, size_t route) {
     if (call_context.inside_recorder) return false;
     Invocation* outer = call_context.forwarding;
     if (outer == nullptr) return true;
-    // Callbacks may not call CUDA, so this is the driver at work.
+    // CUDA forbids the program's callbacks to call it, so a nested call comes from the driver.
     if (hook.api() != Api::OpenCL) return false;
-    // One call passes each route at most once on its way down, so a second pass is a callback's.
+    // An OpenCL call can reach the same hook by several routes, such as the export and then the
+    // layer, but by each only once. Any other nested call comes from a callback of the program's.
     const unsigned bit = 1U << route;
     if (&outer->hook_ != &hook || (outer->routes_ & bit) != 0) return true;
     outer->routes_ |= bit;

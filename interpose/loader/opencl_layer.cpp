@@ -37,7 +37,8 @@ extern "C" {
                 param_value_size_ret);
 }
 
-// Each loader in the process gets a table of its own, which it keeps for good.
+// Each OpenCL loader in the process gets its own dispatch table. It is never freed, because the
+// loader keeps using it.
 [[gnu::visibility("default")]] cl_int clInitLayer(cl_uint num_entries,
                                                   const cl_icd_dispatch* target_dispatch,
                                                   cl_uint* num_entries_ret,
@@ -55,7 +56,7 @@ extern "C" {
   return CL_SUCCESS;
 }
 
-// What newer Khronos loaders call instead.
+// Newer Khronos loaders call this in place of clInitLayer.
 [[gnu::visibility("default")]] cl_int clInitLayerWithProperties(
     cl_uint num_entries, const cl_icd_dispatch* target_dispatch, cl_uint* num_entries_ret,
     const cl_icd_dispatch** layer_dispatch_ret, const cl_properties* /*properties*/) {

@@ -8,7 +8,7 @@
 namespace xfertrace {
 namespace {
 
-// The variants that the request can mean, likeliest first.
+// Returns the hooks for all variants of the named function, with the likeliest match first.
 std::vector<Hook*> candidates(std::string_view name, int version, cuuint64_t flags) {
   const bool per_thread = (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0;
   std::vector<Hook*> hooks;
@@ -32,8 +32,10 @@ void get_proc_address_11030(Invocation& invocation, const char*& name, void**& f
   get_proc_address(invocation, name, function, version, flags, no_status);
 }
 
-// One name stands for functions with different arguments, and a newer driver may have more of them.
-// So the driver is asked for each variant that we know, and only the same pointer is wrapped.
+// One name can stand for several functions with different arguments, and a newer driver may have
+// variants that we do not know. Wrapping one with the wrong signature would corrupt the call. So
+// the driver is asked again for each variant that we know, and the result is wrapped only if one of
+// those requests returns the same pointer.
 void get_proc_address(Invocation& invocation, const char*& name, void**& function, int& version,
                       cuuint64_t& flags, CUdriverProcAddressQueryResult*& status) {
   if (invocation.forward() != CUDA_SUCCESS || name == nullptr || *function == nullptr) return;

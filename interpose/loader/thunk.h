@@ -1,4 +1,5 @@
-// Makes a hook's entry points from its signature and its handler.
+// Generates a hook's entry points from its signature and its handler. Each entry point finds the
+// real function, decides whether to record the call, and then runs the handler.
 #pragma once
 
 #include <new>
@@ -10,7 +11,8 @@
 
 namespace xfertrace {
 
-// What a hook returns when no library has its function, as after a probe of a weak symbol.
+// What a hook returns when no loaded library has the real function. A program gets there if it
+// tests a weak symbol and finds the recorder's export.
 intptr_t result_without_driver(Api api, bool returns_pointer);
 
 template <class Signature>
@@ -19,7 +21,8 @@ struct Thunk;
 template <class Result, class... Arguments>
 struct Thunk<Result (*)(Arguments...)> {
   using Function = Result (*)(Arguments...);
-  // It may change the arguments before it forwards. If it does not forward, the thunk does.
+  // A handler may change the arguments before it forwards the call. If it neither forwards the call
+  // nor sets a result, the thunk forwards it with the original arguments.
   using Handler = void (*)(Invocation&, Arguments&...);
 
   template <class Call>
@@ -50,7 +53,8 @@ struct Thunk<Result (*)(Arguments...)> {
     if (has_given_up.load(std::memory_order_relaxed) || !Invocation::is_new(hook, route)) {
       return real(arguments...);
     }
-    // Lambdas, as a std::tuple for each signature would double the time to compile the tables.
+    // The arguments are captured in lambdas, because a std::tuple for each signature would double
+    // the compile time of the hook tables.
     auto call = [real, &arguments...] { return real(arguments...); };
     const auto restore = [arguments...](Arguments&... changed) { ((changed = arguments), ...); };
     Invocation invocation(hook, route, reinterpret_cast<const void*>(real), forward<decltype(call)>,

@@ -32,7 +32,8 @@ struct Callbacks {
   int (*function_table)(int module, void**** table, unsigned* size);
 };
 
-// The handle of a domain or a registered string is its text.
+// Returns the handle for a domain or a registered string, which is a pointer to our copy of its
+// text.
 const char* keep(const char* text, const char* (*keeper)(std::string_view)) {
   const char* handle = nullptr;
   guarded([&] { handle = keeper(text != nullptr ? text : "?"); });

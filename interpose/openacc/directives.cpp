@@ -22,7 +22,7 @@ struct Announcement {
 };
 
 struct Directives {
-  // Data regions, outermost first, and then a slot for any other directive.
+  // The open data regions, outermost first, followed by one slot that other directives reuse.
   std::deque<Execution> executions;
   size_t open_regions = 0;
   Execution* current = nullptr;
@@ -31,14 +31,16 @@ struct Directives {
   std::map<Announcement, uint32_t> announced_ids;
 };
 
-// Spares every other program a look at the state.
+// This is a plain thread-local variable, so that a program without OpenACC never has to look up
+// `Directives`.
 enum class State : uint8_t { kOutside, kCalled, kAnnounced };
 thread_local State state = State::kOutside;
 
 Directives& directives() { return ThreadLocal<Directives>::get(); }
 
-// A region that ends its function is left by a jump. The frame is then that of the function's
-// caller, which may come again with other work inside it.
+// When a data region ends together with its function, the compiler reaches libgomp by a tail call.
+// The saved frame is then that of the function's caller, which may later make the same call again
+// for other work. So this also checks that the next frame inward is in libgomp.
 bool is_still_called(const Caller& caller, uintptr_t inside) {
   return caller.jumped_to == nullptr ||
          library_of(reinterpret_cast<void*>(inside)) == library_of(caller.jumped_to);

@@ -7,32 +7,35 @@
 
 namespace xfertrace::openacc {
 
-// The frame that called libgomp. The directive lasts while that frame is at that call.
+// The stack frame that called libgomp. No hook runs when that call returns, so a directive counts
+// as active for as long as this pc and sp are still found on the stack.
 struct Caller {
   uintptr_t pc = 0;
   uintptr_t sp = 0;
-  // The real function, if it may have been reached by a tail call.
+  // The real libgomp function, if the program may have reached it by a tail call. Otherwise null.
   const void* jumped_to = nullptr;
 };
 
-// For GCC, as the program calls libgomp.
+// These two are called when a program that GCC compiled calls libgomp.
 void begin_directive(Construct construct, const MapList& list, std::vector<bool>& is_present,
                      Caller caller);
 void end_data_region(Caller caller);
 
-// For runtimes that tell of each transfer before and after it.
+// Called by runtimes, such as NVHPC's, that announce each transfer through the profiling interface.
 void begin_announced(std::string_view variable, std::string_view file, std::string_view function,
                      uint32_t line);
 
-// Of either kind. GCC's also end by themselves.
+// Ends a directive of either kind. GCC's also end when is_in_directive() no longer finds their
+// caller.
 void end_directive();
 
-// For each recorded call, before it runs.
+// Whether the present call serves a directive. Call it before the real function runs.
 bool is_in_directive(KnownStack& stack);
 
 void note_allocation(uintptr_t address, size_t bytes);
 
-// For a call that is in a directive.
+// Notes in a copy which directive and variables it serves. is_in_directive() must have returned
+// true.
 void attribute(event::Copy& copy);
 
 }  // namespace xfertrace::openacc

@@ -54,7 +54,8 @@ void Execution::describe(const Origin& origin) {
     form = mix(form, item.traits);
     arrays = mix(arrays, item.base());
   }
-  // Past its first few sets of arrays, a directive has one record, with no search.
+  // A directive gets a separate record and a pointer search for each of the first few sets of
+  // arrays that it runs with. All later sets share one record, without a search.
   const bool is_own =
       origin.stack->mark_searched(arrays) || origin.stack->is_marked_searched(arrays);
   KnownDirective& known = ThreadLocal<KnownDirectives>::get()[is_own ? mix(form, arrays) : form];
@@ -77,13 +78,14 @@ Block Execution::next_block(size_t bytes) {
     const size_t first = next_entry_;
     next_entry_ = construct_ == Construct::ENTER_OR_EXIT ? end_of_group(list_, first) : list_.count;
     Block block = lay_out(list_, contents_, is_present_, first, next_entry_, 0);
-    // From GCC 13, a kernel's table is at the start of this block. Before, it has one of its own.
+    // From GCC 13 on, the table of a kernel's arguments is at the start of this block. Earlier
+    // versions allocate it separately. Both layouts are tried.
     if (construct_ == Construct::COMPUTE && (block.parts.empty() || block.bytes != bytes)) {
       block = lay_out(list_, contents_, is_present_, first, next_entry_, table_bytes);
     }
     if (block.parts.empty()) continue;
     if (block.bytes == bytes) return block;
-    // libgomp did something else than expected, so no later block can be told for certain.
+    // libgomp's allocation is not the predicted one, so later predictions cannot be trusted either.
     next_entry_ = list_.count;
   }
   if (construct_ != Construct::COMPUTE || bytes != table_bytes) return {};
@@ -97,7 +99,8 @@ void Execution::note_allocation(uintptr_t address, size_t bytes) {
   }
 }
 
-// A struct holds the descriptors of its members, so the smallest part that holds the copy wins.
+// Parts can nest, as a struct contains its members' descriptors, so the smallest part that contains
+// the copy is chosen.
 Role Execution::find_on_host(uintptr_t address, size_t bytes) {
   const Part* best = nullptr;
   for (const Part& part : contents_.parts) {
@@ -117,9 +120,10 @@ Role Execution::find_on_device(uintptr_t address, size_t bytes) {
       const bool overlaps = part.start < address + bytes && address < part.start + part.bytes;
       if (!overlaps || part.role != role) continue;
       if (role == Role::ARGUMENTS) return role;
-      // An optional argument that is absent.
+      // Skip a Fortran optional argument that is absent.
       if (contents_.items[part.item].address == 0) continue;
-      // A staging buffer also spans the small arrays between its own that are not uploaded.
+      // One upload from the staging buffer also covers the small arrays that lie between those that
+      // are really uploaded. Skip those.
       if (role == Role::CONTENT && (contents_.items[part.item].traits & kUploads) == 0) continue;
       if (std::ranges::count(found_, part.item) == 0) found_.push_back(part.item);
     }
@@ -128,7 +132,8 @@ Role Execution::find_on_device(uintptr_t address, size_t bytes) {
   return Role::NO_ROLE;
 }
 
-// Attaching writes an array's device address into its parent, and detaching its host address.
+// Finds the array that a pointer-sized upload points to. Attaching an array writes its device
+// address into its parent, and detaching it writes the host address back.
 Role Execution::find_pointer(uintptr_t staged) {
   uintptr_t pointer = 0;
   if (safe_read(staged, {&pointer, 1}).empty() || pointer == 0) return Role::NO_ROLE;
@@ -145,7 +150,9 @@ Role Execution::find_pointer(uintptr_t staged) {
   return Role::NO_ROLE;
 }
 
-// A launch uploads a pointer for each Fortran dummy array, also one that stays on the device.
+// Whether this execution allocated device memory for any of the items. A launch uploads a pointer
+// for each Fortran dummy array, even one that was on the device already, and such a pointer counts
+// only as a kernel argument.
 bool Execution::maps_any(const std::vector<uint64_t>& items) const {
   return std::ranges::any_of(on_device_, [&items](const Part& part) {
     return part.role == Role::CONTENT && std::ranges::count(items, part.item) != 0;

@@ -9,23 +9,24 @@ namespace xfertrace::openacc {
 
 using Construct = pb::Directive::Construct;
 
-// One run of one of GCC's directives. It follows libgomp's allocations, to tell whose data a copy
-// from a staging buffer holds.
+// One execution of a directive that GCC compiled. libgomp packs small variables into a staging
+// buffer and uploads that, so the host address of a copy may not identify a variable. This class
+// therefore predicts the layout of libgomp's device allocations, and uses the device address.
 class Execution {
  public:
-  // The list must last until describe() has run, and while allocations are noted.
+  // The arrays that `list` points to must stay valid for describe() and note_allocation().
   void begin(Construct construct, const MapList& list, std::vector<bool>& is_present);
 
   // Defines the directive in the trace. `origin` starts at the directive's own frame.
   void describe(const Origin& origin);
   [[nodiscard]] bool is_described() const { return directive_ != 0; }
 
-  // For the end of a data region, whose list is gone.
+  // Call this at the end of a data region, when the arrays of its list no longer exist.
   void forget_list() { list_ = {}; }
 
   void note_allocation(uintptr_t address, size_t bytes);
 
-  // The copy's `items` last until the next call.
+  // Sets the copy's directive, role and items. The items stay valid until the next call.
   void attribute(event::Copy& copy);
 
  private:

@@ -1,5 +1,6 @@
-// GCC's profiling interface gives no names, so the calls that it makes for directives are watched.
-// Most are variadic, so they are never wrapped: each goes on to libgomp as it came.
+// Hooks the libgomp functions that GCC calls for directives, because libgomp's profiling interface
+// gives no variable names. Most of them are variadic and so cannot be wrapped. Each hook only looks
+// at the arguments, and then jumps to libgomp with them unchanged.
 #include <unordered_map>
 
 #include "base/locals.h"
@@ -21,7 +22,7 @@ struct PresenceTests {
   std::vector<bool> answers;
 };
 
-// Null unless it is of the same libgomp as `real`.
+// Returns the acc_is_present of the libgomp that contains `real`, or null if that is not found.
 IsPresent presence_test_of(const void* real) {
   auto& known = ThreadLocal<PresenceTests>::get().by_function;
   if (const auto found = known.find(real); found != known.end()) return found->second;
@@ -31,7 +32,7 @@ IsPresent presence_test_of(const void* real) {
 }
 
 MapList list_in(const ObservedCall& call, Construct construct) {
-  // After the flags, and a compute construct's host function.
+  // The map list follows the flags argument and, in a compute construct, the host function.
   const uintptr_t* given = &call.arguments[construct == Construct::COMPUTE ? 2 : 1];
   return {given[0], reinterpret_cast<const uintptr_t*>(given[1]),
           reinterpret_cast<const size_t*>(given[2]), reinterpret_cast<const uint16_t*>(given[3])};
@@ -51,8 +52,9 @@ void observe(const ObservedCall& call, Construct construct, const void* real) {
     is_present = &answers;
   });
   if (is_present == nullptr) return;
-  // libgomp cannot be asked later, as it copies under its lock. This may start its device, as the
-  // directive would next, and those calls are the program's. So it is outside the recorder.
+  // Ask now which entries are present, because libgomp holds its lock while it copies. Asking may
+  // initialise the device, as the directive would have done next. Those driver calls should be
+  // recorded as the program's, so this part is not inside guarded().
   end_directive();
   for (size_t entry = 0; test != nullptr && entry < list.count; ++entry) {
     if (const size_t bytes = list.bytes_to_map(entry)) {
@@ -74,8 +76,9 @@ void* route(Hook& hook, uintptr_t caller, const auto& observer) {
   return real;
 }
 
-// A region must end in the libgomp that began it. A process can have several, and the end of a
-// region can be a tail call, whose return address lies in some other library.
+// Remembers the caller that began each open data region, so that its end goes to the same libgomp.
+// A process can have several, and the end's own return address cannot tell them apart: after a tail
+// call, it may lie in another library.
 class RegionStarts {
  public:
   uintptr_t note(Construct construct, uintptr_t caller) {

@@ -29,13 +29,13 @@ constexpr uint64_t kScalarTrait = 4;
 
 uint8_t kind_of(const MapList& list, size_t entry) { return list.kinds[entry] & 0xFFU; }
 
-// `create`, `copyin`, `copyout`, `copy` and those of `update`.
+// Whether the kind is that of `create`, `copyin`, `copyout`, `copy` or a clause of `update`.
 bool is_plain(uint8_t kind) { return (kind & ~kForced) <= (kTo | kFrom); }
 bool is_struct(uint8_t kind) { return kind == kStruct || kind == kUnorderedStruct; }
 bool is_attachment(uint8_t kind) {
   return kind == kAttach || kind == kDetach || kind == kForcedDetach;
 }
-// The size of these is the bias.
+// For these kinds, the entry's size field holds the bias: the offset of the section in its array.
 bool is_pointer(uint8_t kind) {
   return kind == kPointer || kind == kAlwaysPointer || is_attachment(kind);
 }
@@ -45,7 +45,8 @@ uint64_t traits_of(uint8_t kind, size_t bytes) {
   return motion | (bytes <= kLargestScalar ? kScalarTrait : 0);
 }
 
-// A struct's member that is listed only to make room for a later entry's pointer gives that entry.
+// GCC may list a struct's member only to reserve room for a pointer that another entry attaches.
+// This returns that other entry, or `member` itself if there is none.
 size_t pointer_entry_for(const MapList& list, size_t member) {
   if ((traits_of(kind_of(list, member), 0) & (kTo | kFrom)) != 0) return member;
   for (size_t entry = 0; entry < list.count; ++entry) {
@@ -55,7 +56,8 @@ size_t pointer_entry_for(const MapList& list, size_t member) {
   return member;
 }
 
-// An attachment can stand apart from its array, or be a clause of its own.
+// An attachment need not follow its array's entry, and may be a clause of its own. So the array is
+// found by reading the pointer, and is added as a new item if it is not in the list.
 void add_attachment(const MapList& list, size_t entry, Contents& contents) {
   uintptr_t pointer = 0;
   safe_read(list.addresses[entry], {&pointer, 1});

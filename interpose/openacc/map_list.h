@@ -11,15 +11,15 @@ namespace xfertrace::openacc {
 
 using Role = pb::Copy::Role;
 
-// Three arrays of `count` entries. An array of the source is one entry, or several: its content,
-// its descriptor and the pointer in that.
+// Three parallel arrays of `count` entries. One array in the source code can take several entries:
+// its content, its Fortran descriptor, and the data pointer inside that descriptor.
 struct MapList {
   size_t count = 0;
   const uintptr_t* addresses = nullptr;
   const size_t* sizes = nullptr;
   const uint16_t* kinds = nullptr;
 
-  // The memory that an entry takes on the device, unless it is there already.
+  // Returns the bytes that libgomp allocates on the device for an entry that is not yet present.
   [[nodiscard]] size_t bytes_to_map(size_t entry) const;
 };
 
@@ -57,12 +57,13 @@ struct Block {
   std::vector<Part> parts;
 };
 
-// Where libgomp puts the entries from `first` to before `end` that are not present, after a table
-// of `table_bytes`. A caller must check the size against the real allocation's.
+// Predicts the block that libgomp allocates for those entries in [first, end) that are not present,
+// after a table of `table_bytes`. The caller must check the size against the real allocation's.
 Block lay_out(const MapList& list, const Contents& contents, const std::vector<bool>& is_present,
               size_t first, size_t end, size_t table_bytes);
 
-// `enter data` allocates for a few entries at a time. This is the end of those from `first`.
+// `enter data` makes one allocation for each group of entries, such as an array and its pointers.
+// This returns the end of the group that starts at `first`.
 size_t end_of_group(const MapList& list, size_t first);
 
 }  // namespace xfertrace::openacc

@@ -67,7 +67,8 @@ extern "C" [[gnu::visibility("default")]] void acc_register_library(Register add
     for (const Event event : {kUploadStart, kDownloadStart}) add(event, on_start, 0);
     for (const Event event : {kUploadEnd, kDownloadEnd}) add(event, on_end, 0);
   }
-  // This export hides that of another tool. libgomp's own only aborts.
+  // Our export hides that of any other preloaded tool, so the call is passed on. libgomp's own
+  // definition is skipped, as it only aborts.
   void* next = find_global_symbol("acc_register_library");
   if (next != nullptr && !is_libgomps(next)) {
     reinterpret_cast<decltype(&acc_register_library)>(next)(add, remove, look_up);

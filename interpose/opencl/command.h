@@ -18,7 +18,7 @@ struct Command {
   cl_uint wait_count;
   const cl_event* waits;
   cl_event*& event;
-  // For the map calls, which return a pointer.
+  // The status argument of a map call, which returns a pointer. It is null for other calls.
   cl_int** status = nullptr;
 };
 
@@ -28,7 +28,7 @@ bool enqueue(const Command& command, event::Call call);
 bool enqueue_copies(const Command& command, std::span<const event::Copy> copies, cl_bool blocking,
                     uint64_t flags = 0);
 
-// A call outside any queue that has been made and recorded.
+// Constructing one of these makes and records an OpenCL call that has no event of its own to time.
 class HostCall : public TracedCall {
  public:
   // For a function that returns its status.

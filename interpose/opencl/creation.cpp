@@ -29,7 +29,8 @@ uint64_t channel_count(cl_channel_order order) {
   }
 }
 
-// The entry is recorded before the image exists, so the driver cannot be asked. 0 if unknown.
+// Returns the bytes in one pixel, or 0 for an unknown format. The driver cannot be asked, because
+// the call is recorded before the image exists.
 uint64_t element_size(const cl_image_format& format) {
   const uint64_t channels = channel_count(format.image_channel_order);
   switch (format.image_channel_data_type) {

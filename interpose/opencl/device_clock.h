@@ -6,13 +6,15 @@
 
 namespace xfertrace::opencl {
 
-// Relates a device's event clock to the trace's. Drivers use different clocks, and PoCL has no
-// working timer call, so the offset comes from the commands themselves: each was queued during its
-// call and ended before it was seen to. Keeping the offset within every command's bounds follows
-// both drift and steps.
+// Estimates the offset from a device's event clock to the trace's clock. Drivers use different
+// clocks, and PoCL has no working call that reads its own, so the commands themselves are used.
+// Each command was queued during its API call, and ended before the recorder saw it complete, which
+// gives a lower and an upper bound on the offset. Moving the estimate only as far as each command's
+// bounds demand follows both drift and sudden steps.
 class DeviceClock {
  public:
-  // The bounds are host times less device times, modulo 2^64.
+  // Clamps the offset to the bounds and returns it. Each is a host time minus a device time, modulo
+  // 2^64.
   uint64_t offset_within(uint64_t lowest, uint64_t highest) {
     const uint64_t known = offset_.load(std::memory_order_relaxed);
     const int64_t width = std::max<int64_t>(static_cast<int64_t>(highest - lowest), 0);

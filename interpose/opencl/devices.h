@@ -16,7 +16,7 @@ struct Device {
 // Defines the device in the trace on first use. Null gives a device with id 0.
 Device& device_of(cl_device_id handle);
 
-// Id 0 for a context with several devices.
+// Returns the context's device. Its id is 0 if the context has several.
 DeviceId only_device_of(cl_context context);
 
 }  // namespace xfertrace::opencl

@@ -20,12 +20,14 @@ void run_native_kernel(const Command& command, const auto&... /*arguments*/) {
 }
 
 void marker(const Command& command);
-// The forms of OpenCL 1.0, which cannot be given an event that the program did not ask for.
+// The marker and barriers of OpenCL 1.0. The recorder cannot add an event of its own to these
+// calls.
 void marker_1_0(Invocation& invocation, cl_command_queue queue, cl_event*& event);
 void barrier_1_0(Invocation& invocation, cl_command_queue handle, cl_uint count = 0,
                  const cl_event* events = nullptr);
 
-// Recorded first: once the driver has freed it, another thread may be given its handle.
+// This is recorded before the call, because as soon as the driver has freed the event, it may give
+// the handle to another thread.
 template <bool kIsRetained>
 void count_event(Invocation& /*invocation*/, cl_event event) {
   emit(event::EventChange{address_of(event), kIsRetained});
@@ -40,7 +42,7 @@ void start_up(Invocation& invocation, const auto&... /*arguments*/) {
   const HostCall made(invocation, {.kind = CallKind::STARTUP});
 }
 
-// For those that return an object, and their status through the last argument.
+// Serves the start-up calls that return an object, and give their status through the last argument.
 void start_up_object(Invocation& invocation, auto&... arguments) {
   const HostCall made(invocation, {.kind = CallKind::STARTUP},
                       std::get<sizeof...(arguments) - 1>(std::tie(arguments...)));

@@ -33,8 +33,9 @@ void get_platform_extension(Invocation& invocation, cl_platform_id /*platform*/,
   get_extension(invocation, name);
 }
 
-// A command's arguments are the queue, its own, the wait list and the event, and for a map the
-// status.
+// Splits the arguments of a clEnqueue call, and calls the handler with a Command and the rest. They
+// always come in this order: the queue, those specific to the call, the wait list's length and
+// address, the event and, for a map, the status.
 void as_command(const auto& handler, Invocation& invocation, cl_command_queue queue,
                 auto&... rest) {
   const auto arguments = std::tie(rest...);

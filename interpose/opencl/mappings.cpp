@@ -18,7 +18,7 @@ struct Mapping {
 
 struct Mappings {
   std::mutex mutex;
-  // By object, which is null for shared virtual memory, and host address.
+  // Keyed by the memory object and the host address. The object is null for shared virtual memory.
   std::multimap<std::pair<uintptr_t, uintptr_t>, Mapping> live;
 };
 
@@ -52,7 +52,8 @@ event::Copy reversed(event::Copy download) {
   return download;
 }
 
-// A mapped CL_MEM_ALLOC_HOST_PTR buffer is OpenCL's pinned memory, for copies to other buffers.
+// OpenCL programs get pinned memory by mapping a CL_MEM_ALLOC_HOST_PTR buffer. The mapped range is
+// registered, so that copies between it and other buffers count as pinned.
 void note_if_pinned(const Mapping& mapping) {
   const event::Copy& copy = mapping.write_back;
   if (copy.host_memory != HostMemory::PINNED) return;
@@ -89,7 +90,8 @@ std::optional<Mapping> take(cl_mem object, uintptr_t address) {
   if (!taken) return std::nullopt;
   if (taken.mapped().write_back.host_memory == HostMemory::PINNED) {
     known_memory().erase(address, taken.mapped().span);
-    // The object's other mappings may overlap this one.
+    // The erase also removed any other mapping of the object that overlaps this one, so add those
+    // back.
     for (auto other = live.lower_bound({address_of(object), 0});
          other != live.end() && other->first.first == address_of(object); ++other) {
       note_if_pinned(other->second);

@@ -17,7 +17,7 @@ void map_shared(const Command& command, cl_bool blocking, cl_map_flags flags, vo
 void unmap_object(const Command& command, cl_mem object, void* pointer);
 void unmap_shared(const Command& command, void* pointer);
 
-// For an object that is released while mapped.
+// Drops the mappings of an object that is released while it is still mapped.
 void forget_mappings(cl_mem object);
 
 void migrate_objects(const Command& command, cl_uint count, const cl_mem* objects,

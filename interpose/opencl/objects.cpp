@@ -15,7 +15,8 @@ namespace {
 struct Objects {
   RangeMap<Object> by_handle;
   std::mutex mutex;
-  // The program's references beyond the first. The driver's own count includes its own.
+  // How many references the program holds beyond the first. The driver's count is of no use here,
+  // as it includes the driver's internal references.
   std::unordered_map<cl_mem, uint64_t> retains;
 };
 

@@ -18,13 +18,14 @@ struct Object {
   uint64_t element_size = 0;  // of an image
 };
 
-// From the hooks alone; id 0 for any other handle.
+// Returns what the hooks saw when the object was created. The id is 0 if they did not see that.
 Object known_object(cl_mem handle);
 
-// From the driver alone, so with id 0.
+// Asks the driver about the object. The result's id is always 0.
 Object describe_object(cl_mem handle);
 
-// Also serves an object that no hook saw made, such as one shared with OpenGL.
+// Like known_object(), but asks the driver about an object whose creation no hook saw, such as one
+// shared with OpenGL.
 Object object_of(cl_mem handle);
 
 void add_object(cl_mem handle, const Object& object);

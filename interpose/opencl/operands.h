@@ -8,12 +8,12 @@
 
 namespace xfertrace::opencl {
 
-// Host or shared virtual memory.
+// Describes a pointer to host memory or to shared virtual memory.
 Operand pointer_operand(const void* pointer);
 Operand buffer_operand(cl_mem buffer, size_t offset = 0);
 Operand image_operand(cl_mem image, const size_t* origin);
 
-// Null, which the driver will refuse, gives zeros.
+// Reads an origin or a region. A null pointer, which the driver will refuse, gives zeros.
 Triple triple(const size_t* values);
 
 // A region of an image, with its width in bytes.
@@ -23,7 +23,7 @@ Triple image_shape(cl_mem image, const size_t* region);
 Operand pitched(Operand operand, const Triple& shape, const Triple& origin, size_t pitch,
                 size_t slice_pitch);
 
-// The same for the host side of an image.
+// Like pitched(), for the host side of an image transfer.
 Operand image_host_operand(const void* pointer, cl_mem_object_type type, const Triple& shape,
                            size_t pitch, size_t slice_pitch);
 

@@ -44,8 +44,9 @@ cl_ulong time_of(const PendingCommand& command, cl_uint name) {
   return query<cl_ulong>(driver::profiling_info, command.event, name);
 }
 
-// Each query of NVIDIA's driver costs more than all the rest of recording. So the time of queueing
-// is asked for only now and then, and whenever the clocks' known offset does not fit.
+// Converts a command's times to the trace's clock. With NVIDIA's driver, each query costs more than
+// all the rest of recording. So the queueing time, which calibrates the clock, is read for only one
+// command in eight, and whenever the known offset would give an impossible start.
 void add_times(const PendingCommand& command, cl_ulong end, event::DeviceWork& work) {
   constexpr uint64_t kCalibrateEvery = 8;
   const cl_ulong start = time_of(command, CL_PROFILING_COMMAND_START);
@@ -67,7 +68,8 @@ void add_times(const PendingCommand& command, cl_ulong end, event::DeviceWork& w
 }
 
 bool record_if_finished(const PendingCommand& command) {
-  // Only a complete command has an end, which saves a query. A kernel's status is too important.
+  // A copy that has an end time is taken to be complete, which saves the query for its status.
+  // Other commands are always asked for theirs, because a kernel's failure must not be missed.
   const bool is_copy = command.kind == pb::DeviceWork::Kind::COPY;
   cl_ulong end = is_copy ? time_of(command, CL_PROFILING_COMMAND_END) : 0;
   const cl_int status = end != 0 ? CL_COMPLETE

@@ -1,5 +1,6 @@
-// Commands whose device times are not yet known. They are read at later calls of the program's own:
-// event callbacks would cost several times as much, and waiting would change its timing.
+// Commands whose device times are not yet known. Their events are polled during the program's later
+// calls and by the flusher. Event callbacks would cost several times as much, and waiting would
+// change the program's timing.
 #pragma once
 
 #include <CL/cl.h>
@@ -30,15 +31,17 @@ class PendingCommands {
  public:
   void add(const PendingCommand& command);
 
-  // Records and releases the finished ones. It gives up after `patience` that are not, so that a
-  // backlog is not polled at every call.
+  // Records and releases the finished commands. It stops at the first unfinished command of an
+  // in-order queue, and otherwise after `most_unfinished` of them, so that a long queue is not
+  // polled in full at every call.
   void collect(size_t most_unfinished = 16);
   static void collect_all();
 
   [[nodiscard]] bool holds(cl_event event);
 
  private:
-  // Asking NVIDIA's driver about a command that is still under way is slow.
+  // add() polls only once this many commands are pending, because asking NVIDIA's driver about a
+  // command that is still running is slow.
   static constexpr size_t kCollectEvery = 256;
 
   std::mutex mutex_;

@@ -13,7 +13,8 @@ namespace {
 
 using PropertyList = std::vector<cl_queue_properties>;
 
-// A queue's entry outlives its release, as its events do. It is used again with the handle.
+// A queue's entry is kept after the queue is released, since its events can outlive it. The entry
+// is reused when a new queue gets the same handle.
 struct Queues {
   RangeMap<Queue*> by_handle;
   Queue unknown{.device = &device_of(nullptr)};
@@ -37,7 +38,8 @@ bool should_add_profiling(cl_command_queue_properties flags) {
   return wants_times() && (flags & (CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_ON_DEVICE)) == 0;
 }
 
-// Makes the queue with `profiled` as the argument, or else just as the program asked.
+// Creates the queue with `profiled` in place of the program's properties. If profiling is not to be
+// added, or the driver refuses it, the queue is created just as the program asked.
 template <class Properties>
 void create(Invocation& invocation, cl_device_id device, Properties& argument, Properties profiled,
             cl_command_queue_properties flags, const PropertyList& given) {
@@ -67,7 +69,8 @@ void create(Invocation& invocation, cl_device_id device, Properties& argument, P
 
 void answer_with_given_list(Invocation& invocation, const PropertyList& given, size_t& size,
                             void*& value, size_t*& size_needed) {
-  // A driver from before OpenCL 3.0 must still refuse the query.
+  // Forward a harmless form of the query first, so that a driver from before OpenCL 3.0 still gets
+  // to refuse it.
   size_t ignored = 0;
   const size_t room = std::exchange(size, 0);
   void* const out = std::exchange(value, nullptr);

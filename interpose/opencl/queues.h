@@ -1,4 +1,5 @@
-// Queues get profiling switched on, and the calls that could show it hide that.
+// The recorder switches profiling on in each queue, to get device times. The hooks on the queries
+// hide that, so that the program sees the queue that it asked for.
 #pragma once
 
 #include <CL/cl.h>
@@ -22,7 +23,7 @@ struct Queue {
   PendingCommands pending;
 };
 
-// For a handle that was not seen to be made, a queue with id 0 and no device times.
+// If no hook saw the queue's creation, this returns a placeholder with id 0 and no device times.
 Queue& queue_of(cl_command_queue handle);
 
 void create_queue(Invocation& invocation, cl_context context, cl_device_id device,
@@ -36,7 +37,8 @@ void get_event_info(Invocation& invocation, cl_event event, cl_uint name, size_t
 void get_profiling_info(Invocation& invocation, cl_event event, cl_uint name, size_t size,
                         void* value, size_t* size_needed);
 
-// Our events must not keep alive what the program lets go of.
+// Releases the recorder's finished events before the program releases a queue or a context, so that
+// our references do not keep that object alive.
 void collect_before(Invocation& /*invocation*/, const auto&... /*arguments*/) {
   PendingCommands::collect_all();
 }

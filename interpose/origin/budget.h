@@ -8,11 +8,11 @@
 
 namespace xfertrace {
 
-// Bounds the time that a process gives to one kind of search: 100 ms, and a hundredth of its run.
+// Limits the time that a process spends on one kind of search to 100 ms plus 1% of its run time.
 class Budget {
  public:
-  // Ask only for a search that is due. The trace tells of the first refusal, because from then on
-  // it is a matter of timing which copies get a name.
+  // Call this only when a search is really wanted, because the first refusal is recorded in the
+  // trace. From that point on, it depends on timing which copies get a name.
   [[nodiscard]] bool has_time() {
     if (spent_ <= 100 * kMillisecond + (now() - start_time()) / 100) return true;
     if (!has_refused_ && !has_refused_.exchange(true)) {
@@ -21,7 +21,7 @@ class Budget {
     return false;
   }
 
-  // For a search that has taken from `start` until now.
+  // Charges a search that ran from `start` until now to the budget, and records it as a stall.
   void spend(uint64_t start) {
     spent_ += now() - start;
     emit_stall(pb::Stall::Reason::POINTER_SEARCH, start);

@@ -46,7 +46,7 @@ std::string to_hex(uint64_t value) {
   return {digits.begin(), std::to_chars(digits.begin(), digits.end(), value, 16).ptr};
 }
 
-// START-END PERMISSIONS OFFSET DEVICE INODE PATH
+// A line of /proc/self/maps has the form START-END PERMISSIONS OFFSET DEVICE INODE PATH.
 event::FileMapping parse_maps_line(std::string_view line) {
   event::FileMapping mapping{.address = from_hex(take_field(line, '-'))};
   mapping.bytes = from_hex(take_field(line)) - mapping.address;
@@ -73,14 +73,16 @@ std::optional<event::FileMapping> ask_kernel(uintptr_t address) {
   return std::nullopt;
 }
 
-// Shared memory and deleted files are buffers, and a module's data is named by its symbols.
+// Whether a mapping is of an ordinary file that is worth naming. Shared memory and deleted files
+// are only buffers, and data in a loaded module is named by its symbols.
 bool is_data_file(const event::FileMapping& mapping) {
   struct stat status{};
   return !mapping.path.starts_with("/dev/") && stat(mapping.path.c_str(), &status) == 0 &&
          S_ISREG(status.st_mode) && loaded_modules()->find(mapping.address) == nullptr;
 }
 
-// The next file is usually mapped where the last one was.
+// A known mapping must be checked before each use, because when a program unmaps one file and maps
+// another, the kernel usually reuses the address.
 bool is_still_mapped(const RangeMap<KnownMapping>::Range& known) {
   const std::string link = "/proc/self/map_files/" + to_hex(known.start) + "-" + to_hex(known.end);
   std::array<char, PATH_MAX> path{};

@@ -7,8 +7,9 @@
 
 namespace xfertrace {
 
-// The id of the `FileMapping` that holds a host address, or 0. New mappings are looked for only at
-// a buffer that is new to its stack, and from stacks that were last seen copying a file.
+// Returns the id of the `FileMapping` that contains a host address, or 0. Reading /proc/self/maps
+// is slow, so a new mapping is looked for only if the buffer is new to this stack, or if the
+// stack's last look-up found a file.
 uint32_t file_mapping_at(uintptr_t address, KnownStack& stack, bool is_new_buffer);
 
 }  // namespace xfertrace

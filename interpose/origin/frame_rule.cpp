@@ -120,7 +120,8 @@ std::optional<size_t> slot_of(uint64_t dwarf_register) {
   return found - processor::kCalleeSaved.begin();
 }
 
-// Runs call frame instructions up to one address. Anything it does not know makes the rule unknown.
+// Runs DWARF call frame instructions up to one address. An instruction that it does not support
+// makes the resulting rule unknown.
 class Interpreter {
  public:
   Interpreter(uint64_t code_factor, int64_t data_factor, uint64_t distance)

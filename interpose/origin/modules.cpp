@@ -87,7 +87,8 @@ ScannedModule describe(const dl_phdr_info& info, bool is_first) {
   return scanned;
 }
 
-// It lists no modules if there have been only the known changes.
+// Lists the loaded modules. The list stays empty if glibc's count of loads and unloads still equals
+// `known_changes`.
 Scan scan_modules(uint64_t known_changes) {
   Scan scan;
   for_each_module([&](const dl_phdr_info& module) {
@@ -103,7 +104,8 @@ Scan scan_modules(uint64_t known_changes) {
 std::string path_of(const ScannedModule& scanned) {
   const char* name = scanned.name.c_str();
   if (scanned.module.is_program) {
-    // Started as `ld.so ./app`, the kernel loaded no interpreter, and /proc/self/exe is ld.so.
+    // If the program was started as `ld.so ./app`, /proc/self/exe is ld.so. AT_BASE is 0 in that
+    // case, because the kernel loaded no interpreter.
     name = getauxval(AT_BASE) != 0 ? "/proc/self/exe" : program_invocation_name;
   }
   std::array<char, PATH_MAX> path{};

@@ -29,7 +29,7 @@ class ModuleList {
 
   [[nodiscard]] const Module* find(uintptr_t address) const;
   [[nodiscard]] const std::vector<Module>& all() const { return modules_; }
-  // While this stays the same, an address means what it meant before.
+  // How many modules the process has unloaded. While it stays the same, no address has been reused.
   [[nodiscard]] uint64_t unloads() const { return unloads_; }
 
  private:
@@ -37,7 +37,7 @@ class ModuleList {
   uint64_t unloads_;
 };
 
-// Records the loads and unloads since the last call.
+// Returns the present modules, after recording the loads and unloads since the last call.
 std::shared_ptr<const ModuleList> loaded_modules();
 
 }  // namespace xfertrace

@@ -50,7 +50,7 @@ class Search {
   }
 
  private:
-  // Hops from one object to each searched value.
+  // The searched values that were found inside one object, each with its offset there.
   using Members = std::vector<std::pair<event::PointerSearch*, uint64_t>>;
 
   static event::Sighting static_place(const Module& module, uintptr_t address) {
@@ -155,7 +155,8 @@ class Search {
     return &members;
   }
 
-  // Reading managed memory would migrate it, and reading the copy's own pages would warm them.
+  // Some memory must not be read. Reading managed memory would migrate it, and reading the buffer
+  // that is about to be copied would fault its pages in, and so change the copy's time.
   [[nodiscard]] bool is_worth_reading(uintptr_t object) const {
     const Module* module = modules_->find(object);
     if (module != nullptr && !module->variables.contains(object)) return false;
@@ -165,7 +166,8 @@ class Search {
     return !known_memory().find(object) && std::none_of(found_.begin(), found_.end(), is_copied);
   }
 
-  // The innermost modules of the stack, and the program.
+  // Returns the modules whose globals are searched: the program, and the innermost ones on the
+  // stack.
   [[nodiscard]] std::vector<const Module*> likely_modules() const {
     std::vector<const Module*> likely;
     const auto add = [&likely](const Module* module) {

@@ -7,11 +7,13 @@
 
 namespace xfertrace {
 
-// False while the process is out of budget.
+// Returns false while the time budget for pointer searches is used up.
 bool has_time_to_search();
 
-// Finds where the program keeps each wanted `value`: in its frames' registers and slots, in its
-// globals, and in the objects that those point to. Only places are kept, never what else was there.
+// Finds where the program keeps each wanted `value`: in the registers and stack slots of its
+// frames, in its globals, and in the objects that those point to. The viewer turns these locations
+// into variable names with the program's DWARF. Only locations are recorded, never other data that
+// was read.
 std::vector<event::PointerSearch> search_pointers(const Origin& origin,
                                                   std::vector<event::PointerSearch> wanted);
 

@@ -24,7 +24,8 @@ std::string unsupported_python(std::string interpreter, const char* reason) {
       .append(version_of(kPythonLayouts.back()));
 }
 
-// `version` is as in 3.15.0rc1. The result is null for a version that can be read.
+// Returns why this interpreter's frames cannot be read, or null if they can. `version` has a form
+// such as 3.15.0rc1.
 const char* why_unsupported(const std::string& version, bool has_layout) {
   // Only a free-threaded build has this function, for its shared reference counts.
   if (python_symbol("_Py_DecRefShared") != nullptr) return " is a free-threaded build";
@@ -68,7 +69,8 @@ PythonInterpreter* find_interpreter() {
 
 }  // namespace
 
-// Not a guarded static, whose lock could deadlock against the dynamic linker's.
+// This avoids a static with a run-time initialiser, whose guard could deadlock against the dynamic
+// linker's lock.
 PythonInterpreter& python_interpreter() {
   static constinit std::atomic<PythonInterpreter*> known{nullptr};
   if (known.load(std::memory_order_acquire) == nullptr) [[unlikely]] {

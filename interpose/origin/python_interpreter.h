@@ -12,8 +12,8 @@ namespace xfertrace {
 struct PythonInterpreter {
   // Null if there is no Python, or one that is not supported.
   const PythonLayout* layout = nullptr;
-  // A sentence for the report, about why there are no frames if `layout` is null or is refuted.
-  // Empty if there is no Python.
+  // The report's explanation for missing Python frames. It is used if `layout` is null or turns out
+  // to be wrong. It is empty if the process has no Python.
   std::string problem;
   uintptr_t (*this_thread)() = nullptr;
   // Null for PyPy, where a call to it would take the GIL.
@@ -26,7 +26,7 @@ struct PythonInterpreter {
   [[nodiscard]] bool is_present() const { return !problem.empty(); }
 };
 
-// The one that was loaded at the time of the first call.
+// Returns the interpreter that was loaded when this was first called.
 PythonInterpreter& python_interpreter();
 
 }  // namespace xfertrace

@@ -17,7 +17,8 @@
 namespace xfertrace {
 namespace {
 
-// Gives 0 for what cannot be read.
+// Reads a value from the interpreter's memory. Until the layout is verified, it reads through the
+// kernel, and gives 0 for a bad address.
 template <class Value = uintptr_t>
 Value load(uintptr_t address, bool is_layout_verified = true) {
   uintptr_t word = 0;

@@ -11,7 +11,8 @@ namespace xfertrace {
 
 struct PythonFrame {
   uintptr_t code;
-  // Differs when a freed code object's address is used again, as in a notebook.
+  // Identifies the code object. Its address is not enough, as Python reuses the addresses of freed
+  // code objects, for example when a notebook's cell runs again.
   uint64_t code_key;
   uint32_t instruction;  // in bytes
 };

@@ -33,8 +33,8 @@ struct ThreadStacks {
   uint64_t unloads = 0;
 };
 
-// Looked up by module and address, so that a stack keeps its id however often libraries come and
-// go.
+// Stacks are identified by module ids and offsets within the modules. A stack therefore keeps its
+// id when the threads' caches are cleared because some other library was unloaded.
 KnownStack& define(const Backtrace& backtrace, std::span<const PythonFrame> python) {
   const auto modules = loaded_modules();
   event::Stack record{.truncated = backtrace.truncated};
@@ -82,7 +82,7 @@ KnownStack& stack_of(uint64_t signature, ThreadStacks& mine, const auto& get_bac
 
 }  // namespace
 
-// A free slot holds 0, so no hash may.
+// A free slot holds 0, so the lowest bit of each stored hash is set.
 bool KnownStack::is_marked_searched(uint64_t buffer) const {
   return std::ranges::any_of(searched_, [buffer](const std::atomic<uint64_t>& slot) {
     return slot.load(std::memory_order_relaxed) == (buffer | 1U);

@@ -15,16 +15,18 @@ class KnownStack {
 
   [[nodiscard]] uint32_t id() const { return id_; }
 
-  // The pointer search is made for the first few buffers that are copied from here. Once for each
-  // stack would not do: a loop over arrays would lose all but the first. `buffer` is a hash.
+  // The pointer search is made for the first few distinct buffers that are copied from this stack.
+  // One search for each stack would not do, as a loop over arrays would get a name only for the
+  // first. A `buffer` is a hash of the pointers.
   [[nodiscard]] bool has_searches_left() const {
     return searched_.back().load(std::memory_order_relaxed) == 0;
   }
   [[nodiscard]] bool is_marked_searched(uint64_t buffer) const;
-  // False if the buffer was claimed before, or there is no room.
+  // Returns false if the buffer was marked before, or if the stack has no searches left.
   bool mark_searched(uint64_t buffer);
 
-  // True for the first few calls. Sampling times those, so that each stack has some times.
+  // Returns true the first few times. Sampling times those copies, so that each stack has some
+  // times.
   bool take_initial_sample() {
     constexpr uint32_t kInitialSamples = 4;
     if (initial_samples_.load(std::memory_order_relaxed) >= kInitialSamples) return false;
@@ -45,13 +47,15 @@ struct Origin {
   Backtrace backtrace;  // valid until this thread captures again
 };
 
-// Where the program called the recorder from.
+// Returns the stack from which the program called the recorder, defining it in the trace if it is
+// new.
 KnownStack& capture_stack();
 
-// With each frame's registers, which takes much longer. It must be for the same call as `stack`.
+// Unwinds again, to get each frame's registers, which is much slower than capture_stack(). It must
+// be called during the same hooked call that captured `stack`.
 Origin with_registers(KnownStack& stack);
 
-// The same without its first `frames` frames.
+// Returns `origin` without its innermost `frames` frames.
 Origin outer_origin(const Origin& origin, size_t frames);
 
 }  // namespace xfertrace

@@ -1,5 +1,9 @@
-// Walking a stack is a chain of dependent loads and look-ups. But from a given start, a walk is
-// decided by the words that it reads, so finding the same words again proves the same stack.
+// Recognises a call stack without unwinding it.
+//
+// Unwinding is slow, because each step needs a rule look-up and the loads of the step before. But
+// from a given start, its result depends only on the stack words that it reads. So the cache keeps
+// the addresses and values of those words. If the same values are there again, the stack is the
+// same.
 #pragma once
 
 #include <array>
@@ -16,8 +20,9 @@ struct StackWord {
   uintptr_t value;
 };
 
-// A trie. An entry holds the rest of one walk, and the word at which a stack departs from it leads
-// to the next entry.
+// Stacks that share their inner frames share entries, as in a radix tree. An entry holds the
+// remaining words of one walk. At the first word that differs, its position and its actual value
+// give the key of the next entry. The entries are kept in a direct-mapped table.
 class UnwindCache {
  public:
   struct Position {
@@ -25,8 +30,9 @@ class UnwindCache {
     size_t shared_words = 0;
   };
 
-  // The walk's signature, or 0 with `place` left where the walk belongs. The first key must
-  // determine the address of the first word, and that all words lie in this thread's stack.
+  // Returns the signature of the present stack. On a miss it returns 0, and leaves `position` where
+  // add() should store the walk. The caller's initial key must determine the address of the first
+  // word, and must ensure that all the words lie in this thread's stack.
   [[gnu::no_sanitize("address", "thread")]] uint64_t find(Position& position) const {
     for (;;) {
       const Entry& entry = entries_[position.key % entries_.size()];
@@ -55,7 +61,8 @@ class UnwindCache {
  private:
   struct Entry {
     uint64_t key = 0;
-    // An evicted entry can come back with other words. What branched from the old must not follow.
+    // This goes into the keys of the entry's children, and is new each time the entry is stored. An
+    // evicted key can return with other words, and the old entry's children must not match then.
     uint64_t salt = 0;
     uint64_t signature = 0;
     std::vector<StackWord> words;

@@ -30,7 +30,8 @@ void Unwinder::find_stack() {
 const FrameRule& Unwinder::rule_for(uintptr_t return_address) {
   CachedRule& cached = rules_[return_address * 0x9E3779B97F4A7C15U >> (64 - kCacheBits)];
   if (cached.pc != return_address) [[unlikely]] {
-    // The call is the instruction before, and may be the last of its function.
+    // Look up the byte before the return address, which is in the call instruction. If the call is
+    // the last instruction of its function, the return address itself belongs to the next function.
     cached = {return_address, find_frame_rule(return_address - 1)};
   }
   return cached.rule;
@@ -55,7 +56,7 @@ uintptr_t Unwinder::use_register(const Registers& registers, size_t slot) {
   if (const uintptr_t source = inputs_.sources[slot]) {
     inputs_.words.push_back({reinterpret_cast<const uintptr_t*>(source), registers.saved[slot]});
   } else if (processor::kCalleeSaved[slot] != processor::kFramePointer) {
-    inputs_.is_repeatable = false;  // the first frame pointer alone is part of the key
+    inputs_.is_repeatable = false;  // the cache's key covers no other initial register
   }
   return registers.saved[slot];
 }
@@ -105,7 +106,8 @@ Backtrace Unwinder::backtrace() {
   Registers registers{};
   processor::capture(registers);
   start_at(registers);
-  // Asking for the frame's address makes the compiler keep it in the frame pointer.
+  // The cache's key must cover the frame pointer. Asking for the frame's address forces the
+  // compiler to keep that address in the frame pointer register.
   const auto frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
   UnwindCache::Position position{mix(mix(registers.sp, frame << 16U), stack_high_)};
   if (const uint64_t known = cache_.find(position)) [[likely]] {

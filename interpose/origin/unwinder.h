@@ -23,10 +23,10 @@ struct Backtrace {
 // Walks one thread's stack with cached rules. It never faults and holds no descriptor.
 class Unwinder {
  public:
-  // From the recorder's caller outward. Valid until the next call.
+  // Returns the frames from the recorder's caller outward. They are valid until the next call.
   Backtrace backtrace();
 
-  // That of backtrace(), and much faster for a stack that was seen before.
+  // Equal to backtrace().signature(), but much faster for a stack that was seen before.
   uint64_t signature();
 
   // After a library was unloaded, its addresses may belong to other code.
@@ -44,7 +44,9 @@ class Unwinder {
     FrameRule rule;
   };
 
-  // What one walk has depended on.
+  // The stack words on which one walk's result depended. The walk is cached only if it is
+  // repeatable, which means that it depended on nothing else but the initial stack and frame
+  // pointers.
   struct WalkInputs {
     std::vector<StackWord> words;
     // Where each callee-saved register was last loaded from; 0 while it has its first value.

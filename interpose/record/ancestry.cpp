@@ -78,8 +78,9 @@ std::optional<std::string> ProcStatus::initial_value(const std::string& variable
   return entries.substr(start, entries.find('\0', start) - start);
 }
 
-// An interactive shell gives each command a process group. A script's command can make one for
-// itself, as `timeout` does, but only the interactive shell ignores the signals of job control.
+// An interactive shell puts each command in a new process group. That alone is no proof, since a
+// command in a script can make its own group, as `timeout` does. But only an interactive shell also
+// ignores the job control signals.
 bool ProcStatus::is_interactive_shell_of(const ProcStatus& child) const {
   constexpr std::array kShells = {"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "fish"};
   constexpr uint64_t kJobControl = uint64_t{1} << (SIGTSTP - 1U) | uint64_t{1} << (SIGTTOU - 1U);

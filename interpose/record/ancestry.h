@@ -1,4 +1,5 @@
-// What /proc says of this process and those above it. Asking it leaves the environment as it was.
+// Reads what /proc says about this process and its ancestors. Related processes find each other
+// this way, so the recorder need not add a variable to the program's environment.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +20,8 @@ struct ProcStatus {
   std::string start_ticks{};
   uint64_t ignored_signals = 0;
 
-  // These ids hold across hosts, boots and containers, all of which repeat pids.
+  // These ids of the process and its process group stay unique across hosts, boots and containers,
+  // all of which reuse pids.
   [[nodiscard]] std::string id() const;
   [[nodiscard]] std::string group_id() const;
 
@@ -33,7 +35,7 @@ struct ProcStatus {
   [[nodiscard]] bool is_interactive_shell_of(const ProcStatus& child) const;
 };
 
-// Without /proc, this has only a pid and the time of the call.
+// Without /proc, the result has only the pid, and the present time in place of the start time.
 ProcStatus own_status();
 
 std::optional<ProcStatus> parent_of(const ProcStatus& process);
@@ -41,18 +43,19 @@ std::optional<ProcStatus> parent_of(const ProcStatus& process);
 // The process that a launcher started for one rank: this one, or an ancestor.
 struct Task {
   ProcStatus process;
-  // Its parent, or the task again if the parent cannot be seen.
+  // The task's parent, or the task itself if its parent cannot be seen.
   ProcStatus launcher;
   // An interactive shell stands between the launcher and this process.
   bool is_under_interactive_shell = false;
 };
 
-// The topmost process from which this one has its value of a variable that the launcher sets.
+// Finds the task by walking up from this process for as long as the parent was started with the
+// same value of `variable`, which must be one that the launcher sets.
 Task find_task(const char* variable);
 
 std::string host_name();
 
-// Six hexadecimal digits that tell `text` from its like, for use in an id.
+// Returns a hash of `text` as six hexadecimal digits, for use in an id.
 std::string short_hash(std::string_view text);
 
 }  // namespace xfertrace

@@ -15,7 +15,8 @@ bool Backlog::add(const Record& record) {
   try {
     chunks_.reserve(kRoomByPriority.back());
   } catch (const std::bad_alloc&) {
-    // A shortage of memory may be the very trouble, and it can pass too.
+    // A lack of memory may be why the file cannot grow. That can pass, so only this record is
+    // dropped, and recording does not stop.
     return false;
   }
   chunks_.resize(start + size);

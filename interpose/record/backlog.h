@@ -1,4 +1,4 @@
-// The records that wait in memory while the trace file cannot grow.
+// Holds records in memory while the trace file cannot grow.
 #pragma once
 
 #include <cstdint>
@@ -9,19 +9,21 @@ namespace xfertrace {
 
 class Backlog {
  public:
-  // What is lost with a record. The greater the loss, the more of the room is open to it.
+  // How much the trace suffers if a record is dropped. Records of a higher priority may fill more
+  // of the backlog, so that a flood of calls cannot crowd them out.
   enum class Priority {
-    // A call, or what belongs to one.
+    // A call or a similar event. Dropping it loses nothing else.
     kEvent,
-    // What later calls know of one block of memory or one range. A program can make any number.
+    // A record that others rely on, such as that of an allocation or the name of a range. A program
+    // can make any number of these.
     kDetail,
-    // A stack, a module or the like. It is recorded only once, and the calls that come after the
-    // trouble has passed would have no name or place without it.
+    // A stack, a module or the like. It is recorded only once, so without it the calls that are
+    // recorded after the file recovers would have no name or source location.
     kDefinition,
   };
 
   struct Record {
-    // Encoded as the first of a chunk.
+    // The record, encoded as if it were the first in a chunk, so with deltas from zero.
     std::string_view bytes;
     uint64_t first_call = 0;
     Priority priority = Priority::kEvent;

@@ -35,7 +35,8 @@ uint64_t as_number(std::string_view eight_bytes) {
 
 using Word = std::array<char, sizeof(uint64_t)>;
 
-// The start of a length-delimited field that is `size` bytes long in all.
+// Returns the tag and four-byte length of a length-delimited field whose total size, this prefix
+// included, is `size`.
 template <class Field>
 Word length_prefix(Field field, size_t size) {
   const size_t length = size - framing::kLengthPrefixSize;
@@ -81,8 +82,10 @@ bool Chunk::append(std::string_view record, size_t spare) {
   const size_t end = start + record.size();
   if (end + spare + sizeof(Word) > capacity_) return false;
 
-  // The record and the new padding prefix are written under cover of the old padding. One store
-  // then replaces the old prefix with their first bytes.
+  // The free end of the chunk is a padding field, whose content readers ignore. All but the first
+  // eight bytes of the record, and the prefix of the new padding, are first written inside that
+  // content. A single store of those eight bytes then overwrites the old padding's prefix, which
+  // makes the whole record appear at once.
   const Word padding = length_prefix(pb::Chunk::Field::padding, capacity_ - end);
   char* at = records() + start;
   Word head{};

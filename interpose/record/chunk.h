@@ -20,10 +20,11 @@ struct Region {
 // Lays out the file's header in zeroed memory.
 void write_file_header(char* header);
 
-// A `Chunk` message that one thread appends to. Whenever the process dies, it is a valid message.
+// A `Chunk` message that one thread appends to. It is a valid protobuf message after every store,
+// so the file stays readable if the process is killed at any moment.
 class Chunk {
  public:
-  // What a chunk needs beside its records.
+  // The bytes that a chunk needs for its header and padding, in addition to its records.
   static constexpr size_t kOverhead = 64;
 
   Chunk(Region region, uint64_t first_call);
@@ -31,15 +32,16 @@ class Chunk {
   // Returns false if there is no room for the record and `spare` more bytes.
   bool append(std::string_view record, size_t spare = 0);
 
-  // Covers what is committed with a checksum. Any thread may call this.
+  // Stores a checksum of the committed records in the header. Any thread may call this.
   void seal();
 
-  // For a chunk that is held in memory. Any one thread at a time may call this.
+  // Some bytes of a chunk that is buffered in memory, and the file offset at which they belong.
   struct Part {
     std::string bytes;
     off_t offset;
   };
-  // What the file's copy lacks, in an order that keeps it readable.
+  // Returns the parts of a buffered chunk that changed since the last call. Writing them in this
+  // order keeps the file readable. Any thread may call this, but only one at a time.
   std::vector<Part> take_changes();
 
   [[nodiscard]] const Region& region() const { return region_; }

@@ -21,7 +21,7 @@ int reserve(int file, off_t offset, size_t size) {
   return error;
 }
 
-// With a `file` of -1, the memory is the process's own.
+// With a `file` of -1, this maps anonymous memory.
 int map_pages(int file, off_t offset, size_t size, Region& region) {
   const size_t skip = offset_in_page(offset);
   const int flags = file >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS;
@@ -86,7 +86,7 @@ int append(int file, off_t end, std::string_view bytes, size_t room) {
   int error = reserve(file, end, room);
   if (error == 0) error = write_at(file, bytes, end);
   if (error == 0) end += static_cast<off_t>(bytes.size());
-  // The room was reserved only to see that it is there.
+  // The space was reserved only to check that it exists, so give back what was not written.
   std::ignore = ftruncate(file, end);
   return error;
 }
@@ -95,7 +95,7 @@ int map(int file, off_t offset, size_t size, Region& region) {
   // With its blocks reserved, a store to the mapping cannot raise SIGBUS on a full disk.
   int error = reserve(file, offset, size);
   if (error == 0) error = map_pages(file, offset, size, region);
-  // Half an extension would leave zeros at the end, which are no protobuf.
+  // A partly extended file would end in zeros, which are not valid protobuf.
   if (error != 0) std::ignore = ftruncate(file, offset);
   return error;
 }

@@ -8,7 +8,7 @@
 
 namespace xfertrace {
 
-// Turns records into fields of a `Chunk`. Each result is valid until the next.
+// Encodes records as fields of a `Chunk` message. Each result is valid only until the next call.
 class Encoder {
  public:
   std::string_view encode(const event::Call& call);
@@ -38,7 +38,7 @@ class Encoder {
   std::string_view encode(const event::TimingSpan& span);
   std::string_view encode(const event::Loss& loss);
 
-  // Deltas restart in each chunk, so that a lost chunk costs no other.
+  // Deltas restart from zero in each chunk, so that a damaged chunk does not spoil the later ones.
   void start_chunk() { previous_ = {}; }
 
   struct Previous {

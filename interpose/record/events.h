@@ -26,8 +26,9 @@ struct Name {
   const char* text = "?";
 };
 
-// How long a copy that does not block needs its host memory. Usually that is until the device is
-// done with it, except that CUDA is done with pageable memory when the call returns.
+// How long a non-blocking copy uses its host memory. With kUsual the API's rule applies: until the
+// device has finished the copy, except that CUDA is done with pageable memory when the call
+// returns. The other two values override that rule.
 enum class HostUse : uint8_t { kUsual, kDuringCall, kAfterReturn };
 
 struct DeviceId {
@@ -224,7 +225,8 @@ struct PythonCode {
 struct String {
   uint32_t id = 0;
   std::string_view text{};
-  // Not recorded: it is a label or the name of a range.
+  // Whether this is a label or the name of a range. It is not written to the trace, and only sets
+  // the record's priority in the backlog.
   bool is_named_by_program = false;
 };
 

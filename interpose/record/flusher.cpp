@@ -28,13 +28,14 @@ void Flusher::wake() noexcept {
     static_cast<Flusher*>(flusher)->run();
     return nullptr;
   };
-  // Where no thread can be made, the program's own calls and its exit still collect.
+  // If the thread cannot be created, records are still collected during the program's calls and at
+  // its exit.
   pthread_t thread{};
   if (pthread_create(&thread, nullptr, body, this) == 0) pthread_detach(thread);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   try {
     emit_stall(pb::Stall::Reason::DEVICE_TIMING, start);
-  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): a stall is only a note
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): losing this record is harmless
   }
 }
 
@@ -52,7 +53,8 @@ void Flusher::run() {
     const bool had_new_calls = has_new_calls_.exchange(false);
     if (flush_all() || had_new_calls) continue;
     is_running_ = false;
-    // A call that came just now saw a running thread, and made none.
+    // A call that came just before the line above saw a running thread and did not start one, so
+    // this thread must carry on in that case.
     if (!has_new_calls_ || is_running_.exchange(true)) return;
   }
 }

@@ -1,6 +1,6 @@
-// A thread that moves what would be lost in a crash into the file, once a second. It has every
-// signal blocked, and lives only while there is something to move, so that it never keeps a process
-// alive.
+// A background thread that, once a second, collects device times and writes buffered records to the
+// file, so that a crash or a hang loses little. It blocks every signal. It ends when it has nothing
+// left to do and is started again on demand, so that it never keeps a process alive.
 #pragma once
 
 #include <array>
@@ -12,26 +12,27 @@ namespace xfertrace {
 
 class Flusher {
  public:
-  // In the order in which they run. The first two make records.
+  // The flush functions run in this order. The file comes last, as the others produce records.
   enum class Source { kActivityBuffers, kPendingCommands, kFile };
-  // It must not wait for the device. Returns whether something remains for a later round.
+  // A flush function must not wait for the device. It returns true if work remains for a later
+  // round.
   using Flush = bool (*)();
 
   static Flusher& get() { return ProcessLocal<Flusher>::get(); }
 
   void add(Source source, Flush flush);
 
-  // After each call.
+  // Tells the flusher that a call was recorded, and starts its thread if that is not running.
   void notice_call() {
     if (!has_new_calls_.load(std::memory_order_relaxed)) [[unlikely]] {
       wake();
     }
   }
 
-  // Before the drivers shut down.
+  // Pauses the flusher permanently. Call this before the drivers shut down.
   void stop() { pause(); }
 
-  // While one of these lives, the thread calls no driver.
+  // While this object exists, the flusher's thread runs no flush function, and so calls no driver.
   class Pause {
    public:
     Pause() { get().pause(); }
@@ -47,7 +48,7 @@ class Flusher {
   bool flush_all();
 
   std::array<std::atomic<Flush>, 3> flushes_{};
-  // Starts out true, so that no call wakes a flusher with nothing to do.
+  // This starts out true, so that no call starts the thread until add() has given it work.
   std::atomic<bool> has_new_calls_{true};
   std::atomic<bool> is_running_{false};
   std::atomic<bool> is_flushing_{false};

@@ -9,11 +9,14 @@
 
 namespace xfertrace {
 
-// Ends recording for this process. The program may well survive a shortage that we cannot.
+// Stops recording in this process, and says so. The program keeps running, as it may well survive a
+// shortage of memory that the recorder cannot.
 void give_up_for_lack_of_memory() noexcept;
 inline std::atomic<bool> has_given_up{false};
 
-// For the entry points that are not thunks: the program sees no exception and no change of errno.
+// Runs recorder code from an entry point that is not a hook's thunk, so that the program sees no
+// exception and no change of errno. It does nothing if recording has stopped, or if the recorder
+// itself is the caller.
 void guarded(const auto& action) {
   if (has_given_up || call_context.inside_recorder) return;
   const int error = errno;

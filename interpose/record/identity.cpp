@@ -30,7 +30,8 @@ Membership find_membership(const RankInfo& info) {
   return {run, run.id, run.is_orphan ? ORPHAN : ANCESTOR, task};
 }
 
-// A forked child inherits it, as a daemon has lost the ancestors that it was worked out from.
+// This is worked out once, and a forked child inherits it. A daemon could not work it out again,
+// because the ancestors that it depends on have exited.
 const Membership& membership(const RankInfo& info) {
   static std::atomic<const Membership*> known = nullptr;
   if (known == nullptr) known = new Membership(find_membership(info));

@@ -10,7 +10,7 @@ namespace xfertrace {
 
 event::Process describe_process();
 
-// As `describe_process` last found it. None unless a launcher started several.
+// The rank that describe_process() last found. It is empty unless a launcher started several ranks.
 std::optional<uint32_t> rank_among_several();
 
 }  // namespace xfertrace

@@ -19,7 +19,7 @@ struct KnownMemory {
 // much as a small copy.
 inline RangeMap<KnownMemory>& known_memory() { return ProcessLocal<RangeMap<KnownMemory>>::get(); }
 
-// NO_HOST_MEMORY for memory on a device.
+// Returns NO_HOST_MEMORY for memory on a device.
 inline HostMemory host_memory_of(MemoryKind kind) {
   if (kind == MemoryKind::PINNED || kind == MemoryKind::REGISTERED) return HostMemory::PINNED;
   return kind == MemoryKind::MANAGED ? HostMemory::MANAGED : HostMemory::NO_HOST_MEMORY;

@@ -12,7 +12,8 @@
 namespace xfertrace {
 namespace {
 
-// A text enters the trace only with a copy, so that a label alone makes no file.
+// A label's text is written to the trace only when a copy uses it, so that a process that sets
+// labels but never uses a GPU gets no trace file.
 using Labels = RangeMap<const char*>;
 constinit std::atomic<Labels*> all_labels{nullptr};
 
@@ -55,7 +56,8 @@ extern "C" [[gnu::visibility("default")]] void xfertrace_label_v1(const void* ad
   if (address == nullptr || bytes == 0) return;
   guarded([&] {
     const char* text = name != nullptr && *name != '\0' ? pooled_name(name) : nullptr;
-    // Where the new name cannot be kept, the old one would be wrong.
+    // A null name removes the label. So does a name that cannot be stored, since the old label
+    // would now be wrong.
     if (text == nullptr) return forget_labels(address_of(address), bytes);
     const ForkGuard guard;
     labels_to_add_to().insert(address_of(address), bytes, text);

@@ -7,12 +7,13 @@
 
 namespace xfertrace {
 
-// A string id, or 0.
+// Returns the string id of the label on one side of a copy, or 0 if it has none.
 uint32_t label_of(const event::Side& side);
 
 void forget_labels(uint64_t address, uint64_t bytes);
 
-// For the child's handler of a fork. The child has its parent's memory, so it keeps the labels.
+// Called in the child after a fork. The child has a copy of its parent's memory, so unlike other
+// state, the labels remain valid there.
 void inherit_labels();
 
 }  // namespace xfertrace

@@ -55,7 +55,8 @@ RankInfo rank_from_torch_variables() {
   return found;
 }
 
-// Its run id is "none" unless the user gives one, so only each node's agent marks a launch.
+// torchrun's run id is "none" unless the user gives one, so a launch is identified by the agent
+// process that torchrun runs on each node.
 RankInfo rank_from_torchrun() {
   if (!is_set(kTorchrunMark)) return {};
   const RankInfo own = rank_from_torch_variables();
@@ -66,8 +67,9 @@ RankInfo rank_from_torchrun() {
   return found;
 }
 
-// A PMIx namespace is made of little more than the launcher's host and pid, which each run of a
-// container repeats. The port of the node's PMIx server is new each time.
+// A PMIx namespace is little more than the launcher's host name and pid, which are the same in each
+// run of a container. The address of the node's PMIx server is added to the job's id, because its
+// port is new each time.
 RankInfo in_pmix_namespace(const RankInfo& found, const std::string& scope = "") {
   const std::string name = environment("PMIX_NAMESPACE");
   if (!found.rank || name.empty()) return found;
@@ -78,13 +80,13 @@ RankInfo in_pmix_namespace(const RankInfo& found, const std::string& scope = "")
                 "pmix " + name + " " + scope);
 }
 
-// Its namespaces need only differ within one LSF job.
+// jsrun's namespaces are unique only within one LSF job, so the job's id is added.
 RankInfo rank_from_jsrun() {
   return in_pmix_namespace(rank_from_variables("JSM_NAMESPACE_RANK", "JSM_NAMESPACE_SIZE"),
                            environment("LSB_JOBID"));
 }
 
-// Before version 5, mpirun gives all nodes a random key.
+// Before Open MPI 5, mpirun gives all nodes of a launch one random key, which identifies it.
 RankInfo rank_from_open_mpi() {
   const RankInfo found = rank_from_variables("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE");
   if (!found.rank) return {};
@@ -97,8 +99,9 @@ RankInfo rank_from_open_mpi() {
   return in_job(found, task, job, key.empty() ? "open mpi " + id : job);
 }
 
-// Slurm's MPI plugins set the variables of PMIx, PALS and PMI, with the step's id, JOB.STEP. Where
-// `rank_from_slurm` has found that a step is no job, these must not make it one.
+// Slurm's MPI plugins also set the variables of PMIx, PALS and PMI, with the step's id in the form
+// JOB.STEP. Such values are ignored, so that they cannot turn a step into a job after
+// rank_from_slurm() has decided that it is not one.
 bool is_slurm_step_id(const char* variable) {
   const std::string id = environment(variable);
   return id.starts_with("slurm.pmix.") ||
@@ -118,8 +121,8 @@ RankInfo rank_from_pmix() {
 
 RankInfo rank_from_prrte() { return is_set("PRTE_LAUNCHED") ? rank_from_pmix() : RankInfo{}; }
 
-// The PMI variables hold no id. MPICH's proxies, one on each node, are given mpiexec's address, and
-// Intel MPI's ranks a UUID.
+// The PMI variables contain no id for the launch, so one is built from other sources. MPICH's proxy
+// on each node has mpiexec's address on its command line, and Intel MPI gives its ranks a UUID.
 RankInfo rank_from_pmi(const char* mark) {
   if (!is_set(mark)) return {};
   RankInfo found = rank_from_variables("PMI_RANK", "PMI_SIZE");
@@ -137,7 +140,7 @@ RankInfo rank_from_other_pmi() {
   return is_slurm_step_id("PMI_JOBID") ? RankInfo{} : rank_from_pmi("PMI_RANK");
 }
 
-// For a launcher that gives all nodes one id, which no other launch has.
+// Serves the launchers that give all nodes one id, which no other launch has.
 RankInfo rank_with_job_id(const std::string& job, const char* rank, const char* count) {
   const RankInfo found = rank_from_variables(rank, count);
   return found.rank ? in_job(found, find_task(rank), job, job) : RankInfo{};
@@ -156,13 +159,14 @@ RankInfo rank_from_pals() {
                           is_set("PMI_SIZE") ? "PMI_SIZE" : "PALS_WORLD_SIZE");
 }
 
-// The aprun of Cray's machines before PALS.
+// ALPS is the launcher (aprun) of Cray's machines from before PALS.
 RankInfo rank_from_alps() {
   if (!is_set("ALPS_APP_ID") || is_set("SLURM_STEP_ID")) return {};
   return rank_with_job_id("alps-" + environment("ALPS_APP_ID"), "ALPS_APP_PE", "PMI_SIZE");
 }
 
-// The parts of a heterogeneous step share its ids, and each task of an array has a job id.
+// Returns an id for the job step. The job and step ids are enough: the parts of a heterogeneous
+// step share them, and each task of a job array has its own job id.
 std::string slurm_step() {
   // A job that is queued again keeps its id, and counts its steps from 0 again.
   const uint32_t restarts = number_in("SLURM_RESTART_COUNT").value_or(0);
@@ -170,9 +174,10 @@ std::string slurm_step() {
          (restarts > 0 ? "-" + std::to_string(restarts) : "");
 }
 
-// A step of one task, an interactive shell and a batch script can each hold many runs. No variable
-// shows the last two: a step inherits SLURM_PTY_PORT from the shell that it was started in, and a
-// batch script inherits the SLURM_STEP_ variables of a step that submitted it.
+// A step with one task, an interactive shell and a batch script can each run many unrelated
+// programs, so none of them counts as a job. The last two are recognised from the process tree,
+// because the variables mislead: a step inherits SLURM_PTY_PORT from the shell that started it, and
+// a batch script inherits the SLURM_STEP_ variables of a step that submitted it.
 RankInfo rank_from_slurm() {
   RankInfo found = rank_from_variables("SLURM_PROCID", "SLURM_STEP_NUM_TASKS");
   if (!found.rank || found.rank_count < 2) return {};
@@ -189,8 +194,9 @@ RankInfo rank_from_slurm() {
 }  // namespace
 
 RankInfo rank_info() {
-  // The innermost launcher comes first: srun may start Flux or mpirun's daemons, and any of them
-  // may start torchrun. One that also sets another's variables comes before that other.
+  // Launchers nest, and the innermost one gives the rank, so they are tried from the inside out:
+  // srun may start Flux or mpirun's daemons, and any of those may start torchrun. A launcher that
+  // also sets another's variables is tried before that other.
   for (const auto ask :
        {rank_from_torchrun, rank_from_jsrun, rank_from_open_mpi, rank_from_prrte, rank_from_hydra,
         rank_from_flux, rank_from_slurm, rank_from_pals, rank_from_alps, rank_from_pmix,
@@ -205,7 +211,7 @@ bool is_launcher() {
       "mpirun",        "mpirun.openmpi", "mpirun.mpich",    "mpiexec",  "mpiexec.openmpi",
       "mpiexec.mpich", "mpiexec.hydra",  "hydra_pmi_proxy", "orterun",  "orted",
       "prterun",       "prte",           "prted",           "torchrun", "pt_elastic"};
-  // A worker that torchrun forks keeps its name.
+  // A worker that torchrun forks has torchrun's process name, but it is a rank and must be traced.
   return std::ranges::count(kNames, own_status().command) > 0 && !is_set(kTorchrunMark);
 }
 

@@ -1,5 +1,6 @@
-// What a launcher of ranks has told this process. `xfertrace run` asks the same code, through
-// viewer/native/launcher, so it may depend on nothing else of the recorder but ancestry.h.
+// Works out this process's rank and job from the variables that a launcher such as mpirun, srun or
+// torchrun has set. viewer/native/launcher builds this code for `xfertrace run` too, so it may use
+// only ancestry.h and the headers in base/.
 #pragma once
 
 #include <cstdint>
@@ -8,15 +9,15 @@
 
 namespace xfertrace {
 
-// What is empty or 0 is not known.
+// An empty string or a count of 0 means unknown.
 struct RankInfo {
   std::optional<uint32_t> rank{};
   uint32_t rank_count = 0;
-  // Differs with each launch, and may differ from node to node.
+  // Identifies the job. It is new for each launch, but one launch may have another on each node.
   std::string job{};
-  // The same on every node, and may be the same for a later launch.
+  // Joins the nodes of one launch. It is the same on each of them, but a later launch may reuse it.
   std::string launch{};
-  // The same for the processes of one rank of one launch.
+  // Shared by all processes that belong to one rank of one launch.
   std::string task{};
 
   // A launcher that does not say how many ranks it started is taken to have started several.
@@ -27,7 +28,8 @@ struct RankInfo {
 
 RankInfo rank_info();
 
-// A launcher counts the GPUs before it starts its ranks. That is no run, and gets no trace.
+// Whether this process is itself a launcher. Some query the GPUs before they start their ranks, and
+// those calls should not produce a trace.
 bool is_launcher();
 
 }  // namespace xfertrace

@@ -46,8 +46,9 @@ std::string shell_quoted(const std::string& text) {
     inherit_labels();
     start() = now();
   });
-  // An exception from a callback, or a cancellation, unwinds our frames with the system's libgcc.
-  // Our own static one aborts if it is called into that way before it has ever run.
+  // Run our statically linked unwinder once, to initialise it. An exception from a callback, or a
+  // thread's cancellation, unwinds our frames with the system's libgcc. That calls into our copy,
+  // which aborts if it has never run before.
   _Unwind_Backtrace([](_Unwind_Context*, void*) { return _URC_END_OF_STACK; }, nullptr);
   errno = error;
 }

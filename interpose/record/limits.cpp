@@ -8,7 +8,8 @@
 namespace xfertrace {
 namespace {
 
-// Each has a bit for each kind of loss. A forked child lacks the same names as its parent.
+// Both masks have one bit for each kind of loss. A forked child inherits the first, as it lacks the
+// same names as its parent, but not the second, as it has a trace of its own.
 constinit std::atomic<uint32_t> reached_limits{0};
 struct RecordedLimits {
   std::atomic<uint32_t> kinds{0};

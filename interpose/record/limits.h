@@ -7,15 +7,17 @@
 
 namespace xfertrace {
 
-// For the texts of labels and of registered NVTX strings, which must stay valid.
+// Limits the texts of labels and registered NVTX strings, which can never be freed.
 inline constexpr size_t kMostBytesOfNames = size_t{16} << 20U;
-// For one thread's nested ranges, and for the started ranges of the process.
+// Limits the pushed ranges of each thread, and separately the started ranges of the process.
 inline constexpr size_t kMostOpenRanges = 10'000;
 
-// Names and ranges alone make no trace file, so this only remembers the loss.
+// Notes that a limit was reached. It writes no record, because a process that uses only labels and
+// ranges must not get a trace file.
 void reach_limit(pb::Loss::Kind kind);
 
-// With each call: writes those losses that the trace does not have yet.
+// Writes a `Loss` for each limit that was reached and is not yet in the trace. It runs at each
+// call.
 void record_reached_limits();
 
 }  // namespace xfertrace

@@ -38,7 +38,8 @@ uint64_t cache_key_of(const event::Call& call, bool was_searched) {
   return hash;
 }
 
-// The call's id in decimal, a line's end, and then records as in a chunk.
+// A request is the call's id in decimal, a newline, and then records encoded as in a chunk: the
+// definitions that the helper does not have yet, followed by the call.
 std::string request_for(const event::Call& call, uint64_t id) {
   Unsent& unsent = ProcessLocal<Unsent>::get();
   const std::lock_guard lock(unsent.mutex);
@@ -46,7 +47,7 @@ std::string request_for(const event::Call& call, uint64_t id) {
   return request.append(Encoder().encode(call));
 }
 
-// A line for the place, and one for each variable.
+// An answer has one line with the source location, and then one line for each variable.
 LiveNames parse_answer(std::string_view answer) {
   std::vector<std::string> lines;
   for (size_t end = 0; (end = answer.find('\n')) != std::string_view::npos;

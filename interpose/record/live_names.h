@@ -1,4 +1,5 @@
-// Places and names while the program runs, for notify lines.
+// Gets source locations and variable names for notify lines from the helper process, while the
+// program runs.
 #pragma once
 
 #include <string>
@@ -11,8 +12,9 @@ namespace xfertrace {
 
 void keep_for_helper(std::string_view record);
 
-// For the records that names are made from. The helper gets them directly, as the trace file may be
-// buffered, or not be written at all.
+// Like emit(), for the records that names are worked out from. With notify lines on, it also queues
+// the record for the helper, which cannot rely on the trace file: that may be buffered, or not be
+// written at all.
 template <class Record>
 void emit_definition(const Record& record) {
   emit(record);
@@ -25,7 +27,8 @@ struct LiveNames {
   std::vector<std::string> variables;
 };
 
-// `was_searched` says that the names may depend on the call's addresses.
+// Returns the names for a call, from a cache or else from the helper. `was_searched` says that the
+// call's pointers were searched for, so that its names may depend on its addresses.
 LiveNames live_names(const event::Call& call, uint64_t id, bool was_searched);
 
 }  // namespace xfertrace

@@ -33,7 +33,8 @@ void print_text(std::string_view text) {
   if (!standard_error_is_unchanged()) return;
   const Uncancellable uncancellable;
 
-  // A closed pipe or a size limit must not kill the program over a line of ours.
+  // Writing to a closed pipe, or past the file size limit, raises a signal that would kill the
+  // program. So those signals are blocked during the write, and discarded if it raised them.
   sigset_t fatal;
   sigset_t before;
   sigemptyset(&fatal);

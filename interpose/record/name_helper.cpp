@@ -22,23 +22,25 @@
 #include "record/messages.h"
 #include "record/settings.h"
 
-// ThreadSanitizer takes `clone` for a fork, even with shared memory, and would then end the program
-// at its next new thread. It does not intercept this name of the same function.
+// This is clone() under glibc's other name for it, which ThreadSanitizer does not intercept. That
+// tool treats `clone` as a fork, even with shared memory, and would then abort the program when it
+// next creates a thread.
 extern "C" int libc_clone(int (*body)(void*), void* stack, int flags, void* argument,
                           ...) asm("__clone");
 
 namespace xfertrace {
 namespace {
 
-// Starting Python and reading a large program's DWARF can take seconds. The program waits this long
-// for one answer at most, and for all of them together this long and a tenth of its run.
+// Starting Python and reading a large program's DWARF can take seconds. This is the longest wait
+// for one answer. The total of all waits is limited to this plus a tenth of the run time so far.
 constexpr uint64_t kLongestWait = 10 * kSecond;
 // With less time left than this, an answer would likely be late, so none is asked for.
 constexpr uint64_t kShortestWait = 100 * kMillisecond;
 
 bool is_executable(const std::string& path) { return access(path.c_str(), X_OK) == 0; }
 
-// The Python that `run` names, else the command of this library's installation, else the path's.
+// Returns the command that starts xfertrace. It tries the Python that `xfertrace run` named, then a
+// bin/xfertrace in a directory above this library, and then PATH.
 std::vector<std::string> find_command() {
   if (!settings().python.empty()) return {settings().python, "-m", "xfertrace"};
   std::string directory(library_of(reinterpret_cast<void*>(find_command)));
@@ -68,8 +70,9 @@ struct Launch {
   int listener;
 };
 
-// Runs in a process that shares the program's memory, and ends at once. So the helper is nobody's
-// child, and holds none of the program's files.
+// Runs in a short-lived process that shares the program's memory. It closes the program's
+// descriptors, starts the helper and exits. The helper is then not a child of the program, and
+// keeps none of its files open.
 int spawn_and_exit(void* given) {
   const auto& launch = *static_cast<const Launch*>(given);
   const int listener = fcntl(launch.listener, F_DUPFD, STDERR_FILENO + 1);
@@ -92,7 +95,8 @@ int spawn_and_exit(void* given) {
                                         launch.arguments.data(), launch.environment.data()) != 0;
 }
 
-// The process in between sends no signal as it ends, and wait() does not see it.
+// Starts the helper through an intermediate process. That process has no exit signal, so the
+// program gets no SIGCHLD for it, and the program's wait() does not see it.
 void spawn_detached(Launch launch) {
   std::vector<char> stack(size_t{256} << 10U);
   sigset_t all;
@@ -111,7 +115,8 @@ bool adopts_orphans() {
   return getpid() == 1 || is_subreaper != 0;
 }
 
-// After a call that could not go on without blocking.
+// Call this after a send or receive has failed. If it failed only because it would block, this
+// waits for the socket, until `deadline` at most, and returns true so that the caller tries again.
 bool wait_for(const Descriptor& socket, short event, uint64_t deadline) {
   if (errno != EAGAIN && errno != EINTR) return false;
   pollfd wanted{socket.number(), event, 0};
@@ -130,7 +135,7 @@ const char* NameHelper::start() {
   const uint64_t began = read_clock(CLOCK_REALTIME) - (now() - start_time());
   command.insert(command.end(), {"serve-names", std::to_string(getpid()), std::to_string(began)});
 
-  // Bound with no name, it gets an unused one that is in no file system.
+  // Binding with an empty name makes Linux pick an unused abstract address, which leaves no file.
   const Descriptor listener(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   address_.sun_family = AF_UNIX;
   auto* address = reinterpret_cast<sockaddr*>(&address_);
@@ -149,7 +154,8 @@ const char* NameHelper::start() {
 const char* NameHelper::exchange(std::string_view request, std::string& answer) const {
   constexpr const char* kNoAnswer = "the helper, `xfertrace serve-names`, did not answer";
   const Descriptor helper(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  // If the helper has died, any process may have taken its address.
+  // If the helper has died, any process may have taken its address. So check that the listening
+  // socket is the one that this process created.
   ucred maker{};
   socklen_t size = sizeof maker;
   if (connect(helper.number(), reinterpret_cast<const sockaddr*>(&address_), address_size_) != 0 ||
@@ -190,7 +196,7 @@ void NameHelper::warn_of_lateness() {
 
 bool NameHelper::may_ask() {
   if (has_failed_) return false;
-  // A lack of descriptors passes, and the definitions that the helper needs are kept until then.
+  // A lack of descriptors is temporary. Not asking now keeps the definitions queued for later.
   const bool has_descriptor = Descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)).is_open();
   if (!has_descriptor && (errno == EMFILE || errno == ENFILE)) return false;
   if (wait_limit() >= kShortestWait) return true;

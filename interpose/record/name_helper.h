@@ -1,5 +1,5 @@
-// The process that names arrays for notify lines, so that no DWARF is read in the traced one.
-// viewer/xfertrace/naming/live.py is the other end.
+// The client of the helper process that names arrays for notify lines. A separate process does that
+// work so that the traced one never reads DWARF. The server is viewer/xfertrace/naming/live.py.
 #pragma once
 
 #include <sys/socket.h>
@@ -14,17 +14,20 @@ namespace xfertrace {
 
 class NameHelper {
  public:
-  // False from the first failure on, and while the program has no time left to wait for an answer.
-  // Each of the two gives one warning. It is also false while the process has no free descriptor.
+  // Returns false once the helper has failed, and while the time allowed for waiting is used up.
+  // Each of those prints one warning. It also returns false while the process has no free
+  // descriptor.
   [[nodiscard]] bool may_ask();
 
-  // Starts the helper at the first request. Nothing if it fails, or if its answer is late.
+  // Sends a request, after starting the helper if this is the first. It returns nothing if the
+  // helper fails or answers too late.
   std::optional<std::string> ask(std::string_view request);
 
   [[nodiscard]] bool has_failed() const { return has_failed_; }
 
  private:
-  // These return why they could not, or null. A late answer is left empty.
+  // These two return a description of the failure, or null. An answer that comes too late is not a
+  // failure, and leaves `answer` empty.
   const char* start();
   const char* exchange(std::string_view request, std::string& answer) const;
 

@@ -15,7 +15,7 @@ struct AllNames {
   std::unordered_map<std::string, uint32_t> ids;
 };
 
-// Spares each thread the lock. The keys point into AllNames.
+// A per-thread cache, so that looking up a known name takes no lock. Its keys point into AllNames.
 struct KnownNames {
   std::unordered_map<std::string_view, Name> names;
 };

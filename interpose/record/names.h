@@ -6,7 +6,8 @@
 
 namespace xfertrace {
 
-// Defines `text` in the trace, once, and keeps it for good.
+// Returns the id of `text`, writing its definition to the trace on first use. The returned pointer
+// stays valid for the life of the process.
 Name intern(std::string_view text);
 
 }  // namespace xfertrace

@@ -1,4 +1,4 @@
-// A time during which the trace file cannot be written, and when to try again.
+// Tracks a period during which the trace file cannot be written, and decides when to try again.
 #pragma once
 
 #include <algorithm>
@@ -10,8 +10,9 @@ namespace xfertrace {
 
 class Outage {
  public:
-  // Tries get rarer as it lasts. They then cost the program little, and still recording resumes
-  // late by only a small part of the time that was lost anyway.
+  // The next try comes after a sixteenth of the time that the outage has lasted, within limits.
+  // Tries then cost the program little, and the delay in resuming is small beside the outage
+  // itself.
   void note_failure(uint64_t time) {
     if (start_ == 0) start_ = time;
     next_try_ = time + std::clamp((time - start_) / 16, 50 * kMicrosecond, kSecond);

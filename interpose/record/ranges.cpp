@@ -17,7 +17,7 @@ namespace {
 
 struct RangeNames : RecentNames {};
 
-// It enters the trace only when a record needs it.
+// A range's name, which is written to the trace only when a record first refers to it.
 class RangeName {
  public:
   explicit RangeName(std::string_view text) : text_(text) {}
@@ -42,7 +42,8 @@ struct OpenRanges {
   std::deque<OpenRange> ranges;
 };
 
-// ThreadLocal may hand over what an ended thread left open, so each thread starts by clearing it.
+// ThreadLocal may give this thread the ranges that an ended thread left open, so a thread's first
+// push clears them.
 thread_local bool has_pushed = false;
 
 std::deque<OpenRange>& open_ranges() { return ThreadLocal<OpenRanges>::get().ranges; }
@@ -50,18 +51,19 @@ std::deque<OpenRange>& open_ranges() { return ThreadLocal<OpenRanges>::get().ran
 struct StartedRange {
   RangeName name;
   uint64_t start;
-  // 0 if there was no trace yet.
+  // The thread that started the range, or 0 if the process had no trace yet.
   uint32_t thread;
 };
 
 struct StartedRanges {
   std::mutex mutex;
   std::map<uint64_t, StartedRange> by_id;
-  // Raised by each change, so that a call takes the lock only after one.
+  // Incremented by each change, so that a call takes the lock only when something has changed.
   std::atomic<uint64_t> changes{0};
 };
 
-// Ranges alone make no file.
+// Ranges are recorded only once there is a trace, so that a process that uses NVTX but no GPU gets
+// no trace file.
 bool has_trace() { return ProcessLocal<TraceFile>::find() != nullptr; }
 
 uint32_t newest_started_range(StartedRanges& started) {
@@ -78,8 +80,8 @@ uint32_t newest_started_range(StartedRanges& started) {
   return newest.name;
 }
 
-// A program that never ends its ranges has the oldest ones forgotten. Later copies are in the
-// newest.
+// Drops the oldest range when too many are open, as in a program that never ends its ranges. The
+// newest are kept, because later copies are attributed to them.
 void make_room_in(auto& ranges) {
   if (ranges.size() < kMostOpenRanges) return;
   ranges.erase(ranges.begin());

@@ -6,15 +6,16 @@
 
 namespace xfertrace {
 
-// Ranges nest within their domain.
+// Pushed ranges belong to a thread, and nest within their NVTX domain.
 void push_range(const void* domain, std::string_view name);
 void pop_range(const void* domain);
 
-// These belong to the process: any thread may end one, and they need not nest.
+// Started ranges belong to the process: any thread may end one, and they need not nest.
 uint64_t start_range(std::string_view name);
 void end_range(uint64_t id);
 
-// The string id of this thread's innermost range, else of the newest started one, or 0.
+// Returns the string id of the name of this thread's innermost pushed range. Without one, it
+// returns that of the newest started range, or else 0.
 uint32_t current_range();
 
 }  // namespace xfertrace

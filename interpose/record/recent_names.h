@@ -17,7 +17,7 @@ namespace xfertrace {
 
 class RecentNames {
  public:
-  // `define` writes the record of a new one.
+  // Returns the name's string id. For a new name, it calls `define` to write the record.
   uint32_t id_of(std::string_view text, void (*define)(const event::String&)) {
     constexpr size_t kMostBytes = size_t{2} << 20U;
     const std::lock_guard lock(mutex_);

@@ -20,7 +20,8 @@ int ReopenableFile::reopen() const {
     if (chosen != low) close(low);
     return chosen;
   }
-  // The low number is no longer ours to close.
+  // The program has closed our descriptor, and may have reused its number, so `low` must not be
+  // closed here.
   if (high >= 0) close(high);
   errno = EBADF;
   return -1;

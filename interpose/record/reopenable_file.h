@@ -1,5 +1,5 @@
-// A file that is opened anew for each use. A program may close every descriptor at any moment, and
-// then gets the same numbers for files of its own.
+// A file that is opened again for each use. The recorder cannot keep a descriptor: a program may
+// close all descriptors at any moment, and its own files then get the same numbers.
 #pragma once
 
 #include <sys/stat.h>
@@ -18,8 +18,9 @@ class ReopenableFile {
   ReopenableFile(const std::string& path, const struct stat& status)
       : path_(&path), identity_(status.st_dev, status.st_ino) {}
 
-  // `action` gets a descriptor, and returns 0 or an error number, as does this. It is called again
-  // if its descriptor was closed under it. Nothing is allocated.
+  // Opens the file and calls `action` with the descriptor. Both `action` and this function return 0
+  // or an error number. If the program closed the descriptor meanwhile, it tries again. It
+  // allocates no memory.
   int use(const auto& action) const {
     int error = EBADF;
     for (int attempt = 0; attempt < 8 && error == EBADF; ++attempt) {
@@ -34,7 +35,8 @@ class ReopenableFile {
     return std::pair(status.st_dev, status.st_ino) == identity_;
   }
 
-  // Under a number so high that the program's next files will not get it. -1 with errno if not.
+  // Opens the file under a high descriptor number, which the program's next files will not get if
+  // it closes ours. On failure, it returns -1 and sets errno.
   [[nodiscard]] int reopen() const;
 
   const std::string* path_ = nullptr;

@@ -7,7 +7,8 @@
 namespace xfertrace {
 namespace {
 
-// A static program ignores LD_PRELOAD, but passes it on to its children.
+// A statically linked program ignores LD_PRELOAD but passes it on to its children, so it counts as
+// traced if it has the variable.
 bool is_traced(const ProcStatus& process) {
   constexpr const char* kRecorderFile = "libxfertrace.so";
   const std::string preload = process.initial_value("LD_PRELOAD").value_or("");
@@ -15,12 +16,13 @@ bool is_traced(const ProcStatus& process) {
          process.read("maps").find(kRecorderFile) != std::string::npos;
 }
 
-// A process is in the session of the parent that made it, unless it leads one of its own.
+// Whether the process's original parent has exited. A process stays in the session of the parent
+// that created it, unless it leads a session of its own.
 bool is_adopted(const ProcStatus& process, const ProcStatus& parent) {
   return process.session != parent.session && process.session != process.pid;
 }
 
-// /proc does not show a process the memory of a parent that has more privileges.
+// /proc does not show the memory map of a parent that has more privileges than this process.
 bool is_hidden(const ProcStatus& parent) { return parent.read("maps").empty(); }
 
 }  // namespace

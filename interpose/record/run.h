@@ -7,12 +7,13 @@
 namespace xfertrace {
 
 struct Run {
-  // These two describe its first process.
+  // The ids of the run's first process, and of that process's group.
   std::string id;
   std::string process_group;
-  // That process's parent has exited or cannot be read, and may have been traced too.
+  // Whether the first process's parent has exited or cannot be read. If so, the parent may have
+  // been traced too, and this run may be part of a larger one.
   bool is_orphan = false;
-  // The first process is an ancestor of this one.
+  // Whether the first process is an ancestor of this one, and not this process itself.
   bool has_ancestor = false;
 };
 

@@ -8,12 +8,15 @@
 
 namespace xfertrace {
 
-// Timing adds little to a copy of this size, and a few such copies can dominate a run.
+// Copies of at least this size are always timed. Timing adds little to them, and a few of them can
+// dominate a run.
 inline constexpr uint64_t kAlwaysTimedFrom = uint64_t{1} << 20U;
 
-// Copies are timed in runs, as switching costs more than timing one. Each run has a place of its
-// own in its period, so that it falls in step with no loop. Runs are counted and not timed:
-// choosing by the clock would favour the slow copies that follow a pause.
+// Whether the copy with this serial number is timed. Of every 2,560 copies, 128 consecutive ones
+// are, because switching timing on and off costs more than timing one copy. Those 128 start at a
+// pseudo-random point in each period, so that they cannot fall in step with a loop of the
+// program's. The choice goes by count, since choosing by the clock would favour the slow copies
+// that follow a pause.
 inline bool is_in_sample(uint64_t copy) {
   constexpr uint64_t kRun = 128;
   constexpr uint64_t kPeriod = 20 * kRun;

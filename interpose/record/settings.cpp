@@ -24,7 +24,8 @@ std::string absolute_path_in(const char* variable, const std::string& base) {
   std::string path = environment(variable);
   if (path.starts_with('/')) return path;
   path.insert(0, base + "/");
-  // A shell has a `putenv` and a `setenv` of its own, which do not work before its `main`.
+  // `environ` is edited directly, because a shell defines its own putenv and setenv, and those do
+  // not work before its `main` has run.
   const std::string prefix = std::string(variable) + "=";
   for (char** entry = environ; *entry != nullptr; ++entry) {
     if (!base.starts_with('/') || !std::string_view(*entry).starts_with(prefix)) continue;

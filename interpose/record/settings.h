@@ -36,7 +36,8 @@ struct Settings {
   bool hashes = false;
   bool quiet = false;
   std::pair<dev_t, ino_t> standard_error{};
-  // Shown only once the process uses a GPU, so that a preloaded shell stays silent.
+  // Warnings about invalid settings. They are printed only once the process uses a GPU, so that a
+  // shell that merely has the recorder preloaded stays silent.
   std::vector<std::string> warnings;
 };
 

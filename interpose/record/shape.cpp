@@ -9,7 +9,8 @@ namespace {
 
 constexpr HostMemory kDevice = HostMemory::NO_HOST_MEMORY;
 
-// Managed memory is on neither side by nature, so it plays the part that the other side leaves.
+// Managed memory can be on either side of the link. It counts as device memory unless the copy's
+// other side is on a device.
 HostMemory role_of(const Operand& operand, const Operand& other) {
   return operand.kind == HostMemory::MANAGED && other.kind != kDevice ? kDevice : operand.kind;
 }

@@ -1,4 +1,5 @@
-// Copies of the program's texts that last for good. Unlike intern(), they make no trace file.
+// Keeps copies of the program's strings for the life of the process. Unlike intern(), these
+// functions write no record, so they do not cause a trace file to be created.
 #pragma once
 
 #include <cstddef>
@@ -6,14 +7,14 @@
 
 namespace xfertrace {
 
-// About what a text takes as a key of a std::set or a std::map.
+// Estimates the memory that a string takes as a key of a std::set or a std::map.
 inline size_t memory_for(std::string_view text) { return text.size() + 96; }
 
-// Equal texts give the same pointer.
+// Returns the pool's copy of `text`. Equal texts give the same pointer.
 const char* pooled_text(std::string_view text);
 
-// The same for a name, of which a program can make any number. Null for a new one once they fill
-// their share of memory, which the trace then says.
+// Like pooled_text(), for names of which a program can make any number. Once they fill
+// kMostBytesOfNames, a new name gives null, and the trace records that the limit was reached.
 const char* pooled_name(std::string_view text);
 
 }  // namespace xfertrace

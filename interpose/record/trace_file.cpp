@@ -22,7 +22,7 @@
 namespace xfertrace {
 namespace {
 
-// In the first chunk, for the causes of losses.
+// Space that is kept free in the first chunk, for the `Loss` records that say why writing failed.
 constexpr size_t kRoomForCauses = 512;
 
 std::string file_name() {
@@ -114,7 +114,8 @@ Chunk* TraceFile::open_chunk(size_t size, size_t least, uint64_t first_call) {
   if (!region) return nullptr;
   Chunk& chunk = open_chunks_.emplace_back(*region, first_call);
   if (!succeeded(write_back(*region))) {
-    // A buffered chunk that the disk had no room for could not be written later either.
+    // If the disk has no room for this buffered chunk now, its records could not be written later
+    // either. So give it up before anything is put in it.
     open_chunks_.pop_back();
     disk::release(*region);
     file_.use([this](int file) { return ftruncate(file, size_) == 0 ? 0 : errno; });
@@ -142,8 +143,8 @@ bool TraceFile::write_pending() {
 bool TraceFile::write_backlog() {
   const std::string_view chunks = backlog_.chunks();
   if (chunks.empty()) return true;
-  // Recording resumes only if it can go on. It would otherwise creep into the last bytes of a full
-  // disk, and could end between a call and its return.
+  // Resume only if there is room for more than the backlog. Otherwise recording would creep into
+  // the last bytes of a full disk, and could end between a call and its return.
   const size_t room = room_for(chunks.size() + kLargestChunkSize, chunks.size() + 4096);
   const auto append = [&](int file) { return disk::append(file, size_, chunks, room); };
   if (room == 0 || !succeeded(file_.use(append))) return false;
@@ -154,7 +155,8 @@ bool TraceFile::write_backlog() {
   return true;
 }
 
-// As much of `size` as the limits allow, but 0 if that is less than `least`.
+// Returns as much of `size` as the limits on the file's size allow, or 0 if that is less than
+// `least`.
 size_t TraceFile::room_for(size_t size, size_t least) {
   const auto used = static_cast<uint64_t>(size_);
   if (used + least > settings().largest_trace) {
@@ -180,7 +182,7 @@ void TraceFile::count_lost_call() {
   publish_lost_calls();
 }
 
-// Those in the backlog count until they are written, as the process may die at any moment.
+// Calls in the backlog count as lost until they are written, as the process may die at any moment.
 void TraceFile::publish_lost_calls() const {
   publish(framing::file::kLostCallsAt, lost_calls_ + backlog_.calls());
 }
@@ -207,7 +209,8 @@ void TraceFile::finish() {
   writes_through_ = exists_ && buffered_;
   if (!first_chunk_) return;
   first_chunk_->seal();
-  // Calls in changes that were never written are not counted, so the trace must not look whole.
+  // Calls in buffered changes that could not be written are not counted as lost. If there are any,
+  // the exit time stays unset, so that the trace does not look complete.
   if (changes_.empty()) publish(framing::file::kExitTimeAt, now());
   succeeded(write_back(head_));
 }

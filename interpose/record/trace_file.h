@@ -17,17 +17,22 @@
 
 namespace xfertrace {
 
-// This process's trace file, which hands out chunks. Trouble gives one warning. While it lasts,
-// records wait in a backlog, and the file is tried again from time to time.
+// This process's trace file, which hands out chunks to the threads' writers.
+//
+// Chunks are normally shared mappings of the file, so their records survive a crash. Where the file
+// cannot be mapped safely, they are buffered in memory and written out by flush(). If the file
+// cannot be written, one warning is printed, records wait in a backlog, and the file is tried again
+// from time to time.
 class TraceFile {
  public:
   static constexpr size_t kLargestChunkSize = size_t{512} << 10U;
 
-  // Closes `full`, if there is one, and returns a new chunk, or null during trouble. It has `size`
-  // bytes, or as few as `least` just before a limit. The first call makes the file.
+  // Closes the chunk `full`, if there is one, and returns a new chunk, or null while the file
+  // cannot grow. The chunk has `size` bytes, or as few as `least` if the file is near a size limit.
+  // The first call creates the file.
   Chunk* replace_chunk(Chunk* full, size_t size, size_t least, uint64_t first_call);
 
-  // For a record that got no chunk. Returns false if it is lost.
+  // Keeps a record for which there was no chunk. Returns false if it had to be dropped.
   bool add_to_backlog(const Backlog::Record& record);
 
   void count_lost_call();
@@ -38,18 +43,21 @@ class TraceFile {
   // Seals every chunk and marks the exit. Recording can go on.
   void finish();
 
-  // For an exit from a signal handler. It allocates nothing, and waits only briefly for a lock.
+  // Replaces finish() when a signal handler calls exit() in the middle of a hook. The thread may
+  // hold any lock then, so this allocates nothing, and waits only briefly for the file's lock.
   void finish_from_signal_handler();
 
-  // Whether a record must be flushed at once: nothing else would, after finish().
+  // Whether each record must be flushed at once. That is so for a buffered file after finish(), as
+  // no later flush will come.
   [[nodiscard]] bool writes_through() const { return writes_through_; }
-  // Gives the file what it lacks: what is buffered, and the backlog.
+  // Writes the buffered records and the backlog to the file.
   void flush();
 
-  // False before the first record, and in a child made without fork's handlers.
+  // Whether this process created the file. It is false before the first record, and in a child that
+  // was created without running the atfork handlers.
   [[nodiscard]] bool is_ours() const;
   [[nodiscard]] bool exists() const { return exists_; }
-  // These two hold once it exists.
+  // These two are valid only once the file exists.
   [[nodiscard]] bool is_buffered() const { return buffered_; }
   [[nodiscard]] const std::string& path() const { return path_; }
 
@@ -89,10 +97,10 @@ class TraceFile {
   uint64_t lost_calls_ = 0;
 
   Outage outage_;
-  // Each cause of trouble so far.
+  // The distinct reasons for which writing has failed so far.
   std::vector<std::string> reasons_;
   Backlog backlog_;
-  // The changes to buffered chunks that the file has yet to get.
+  // The changes to buffered chunks that have not been written to the file yet.
   std::vector<Chunk::Part> changes_;
 };
 

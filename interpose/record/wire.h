@@ -27,7 +27,8 @@ class WireBuffer {
     end_ = varint(varint(end_, tag(field, protozero::pbf_wire_type::varint)), value);
   }
 
-  // `fill` writes the content.
+  // Writes a length-delimited field, whose content `fill` writes. One byte is set aside for the
+  // length, and the content is moved only in the rare case that the length needs more.
   [[gnu::always_inline]] void put_nested(uint32_t field, const auto& fill) {
     make_room(kLongestTag + 1);
     end_ = varint(end_, tag(field, protozero::pbf_wire_type::length_delimited)) + 1;
@@ -94,7 +95,7 @@ class WireBuffer {
   char* limit_ = nullptr;
 };
 
-// One message's fields, without those that have their default value.
+// Writes the fields of one message, leaving out those that have their default value.
 template <class Message>
 class Fields {
  public:

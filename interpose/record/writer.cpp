@@ -16,7 +16,8 @@ namespace {
 // stops for a new chunk.
 constexpr size_t kFirstChunkSize = size_t{16} << 10U;
 
-// A call's id is its writer's number, then a count. So ids need no shared counter.
+// A call's id has its writer's number in the high bits and a count in these low bits, so threads
+// need no shared counter.
 constexpr unsigned kCallCountBits = 40;
 
 struct ThisThread {
@@ -56,7 +57,8 @@ bool Writer::append_to_new_chunk(std::string_view record, size_t spare) {
                                next_call_);
   if (chunk_ == nullptr || !append(record)) return false;
   if (file_.is_buffered()) flush_file_each_second();
-  // A thread that only delivers device times has no id, and keeps nobody waiting.
+  // A thread without an id only delivers device times. It is not one of the program's calling
+  // threads, so the delay is not recorded as a stall.
   if (this_thread.id != 0) {
     append(encoder_.encode(
         event::Stall{this_thread.id, start, now() - start, pb::Stall::Reason::NEW_CHUNK}));
@@ -65,7 +67,7 @@ bool Writer::append_to_new_chunk(std::string_view record, size_t spare) {
 }
 
 bool Writer::add_to_backlog(const Backlog::Record& record) {
-  // A program that falls idle makes no further record that would try the file again.
+  // If the program goes idle, no further record would retry the file, so the flusher has to.
   flush_file_each_second();
   return file_.add_to_backlog(record);
 }

@@ -36,7 +36,8 @@ class Writer {
   }
 
  private:
-  // So that the last call before a limit does not seem to have never come back.
+  // Space that is left free after a call for its `Return`. Without it, the last call before the
+  // file reaches a limit would look as if it had never returned.
   static constexpr size_t kRoomForReturn = 256;
 
   template <class Record, class... Kinds>
@@ -58,7 +59,8 @@ class Writer {
 
   static bool counts_as_call(const auto& /*record*/) { return false; }
   static bool counts_as_call(const event::Call& /*call*/) { return true; }
-  // A call that is itself in the backlog has been counted.
+  // A `Return` in the backlog counts as a lost call, unless its call is there too and so has been
+  // counted already.
   [[nodiscard]] bool counts_as_call(const event::Return& result) const {
     return result.call < first_call_without_chunk_;
   }
@@ -85,7 +87,7 @@ void emit(const Record& record) {
 // This thread's id in the trace.
 uint32_t thread_id();
 
-// Records that the recorder kept this thread from `start` until now.
+// Records that the recorder delayed this thread from `start` until now.
 void emit_stall(pb::Stall::Reason reason, uint64_t start);
 
 }  // namespace xfertrace
