@@ -22,7 +22,8 @@ if(XFERTRACE_USE_TOOLKIT)
   endforeach()
 endif()
 
-# Under pip, pyproject.toml has put NVIDIA's packages on this path.
+# When pip runs the build, it has installed the NVIDIA packages that pyproject.toml requires, and
+# CMAKE_PREFIX_PATH leads to them.
 foreach(packages IN LISTS CMAKE_PREFIX_PATH)
   use_cuda_headers_under("${packages}/nvidia/cu13")
 endforeach()

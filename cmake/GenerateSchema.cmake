@@ -1,7 +1,7 @@
 # Turns proto/trace.proto into two C++ headers, so that building needs neither protoc nor Python:
 #   trace_fields.h      field numbers and enums, for the recorder
 #   trace_descriptor.h  every field's name and type, for the viewer's decoder
-# tests/format/test_format.py holds the result against the official protobuf library.
+# tests/format/test_format.py checks the result against the official protobuf library.
 function(generate_schema proto directory)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${proto}")
   file(READ "${proto}" text)

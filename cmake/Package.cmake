@@ -14,7 +14,7 @@ install(TARGETS xfertrace_header EXPORT xfertrace)
 install(EXPORT xfertrace NAMESPACE xfertrace:: FILE xfertraceConfig.cmake DESTINATION "${destination}")
 install(FILES "${version_file}" DESTINATION "${destination}")
 
-# A wheel has these in its metadata.
+# A wheel carries the licences in its metadata, so only a plain CMake install needs them here.
 if(NOT SKBUILD)
   install(FILES LICENSE NOTICE.md TYPE DOC)
   install(DIRECTORY licenses TYPE DOC)

@@ -13,8 +13,8 @@ function(configure_opencl_program name)
   target_link_libraries(${name} PRIVATE OpenCL::OpenCL)
 endfunction()
 
-# Runs nvcc itself, with only the given flags, because its defaults are what must be traced.
-# Without nvcc there is no such program.
+# Calls nvcc directly, with only the given flags, so that the program gets nvcc's own defaults, as a
+# user's does. Without nvcc, the program is skipped.
 function(add_cuda_program name source)
   if(NOT NVCC)
     return()
@@ -27,7 +27,8 @@ function(add_cuda_program name source)
   add_custom_target(build_${name} ALL DEPENDS "${program}")
 endfunction()
 
-# Built by GCC for NVIDIA GPUs. Without its offload compiler there is no such program.
+# OpenACC programs are built by GCC for NVIDIA GPUs. Without GCC's offload compiler, they are
+# skipped.
 file(GLOB NVPTX_OFFLOAD /usr/lib*/gcc/*/*/accel/nvptx-none/mkoffload)
 find_program(GFORTRAN gfortran)
 function(add_openacc_program name source)
@@ -37,7 +38,8 @@ function(add_openacc_program name source)
   set(program "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name}")
   set(source "${CMAKE_CURRENT_SOURCE_DIR}/${source}")
   file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${name}.modules")
-  # CUDA 13's assembler knows none of the GPUs that GCC aims at by default.
+  # -misa is needed because CUDA 13's assembler supports none of the GPUs that GCC targets by
+  # default.
   add_custom_command(OUTPUT "${program}"
     COMMAND "${GFORTRAN}" -g -O2 -fopenacc -foffload=nvptx-none -foffload-options=nvptx-none=-misa=sm_80
       -J "${CMAKE_CURRENT_BINARY_DIR}/${name}.modules" -fcf-protection=none -no-pie -static-libgfortran "${source}" -o "${program}" ${ARGN}

@@ -2,7 +2,7 @@ include(CudaHeaders)
 find_header(OPENCL_INCLUDE_DIR CL/cl_layer.h opencl-c-headers)
 find_package(Threads REQUIRED)
 
-# The tests build it again, with sanitizers.
+# This is a function because the tests build the recorder again, with sanitizers.
 function(add_recorder name)
   set(interpose "${PROJECT_SOURCE_DIR}/interpose")
   set(cupti "${PROJECT_SOURCE_DIR}/cupti")
@@ -10,8 +10,8 @@ function(add_recorder name)
   list(FILTER sources EXCLUDE REGEX "/interpose/check/[^/]*$")
   add_library(${name} SHARED ${sources})
 
-  # As one unit, the hot path is inlined across files, and the build takes a fraction of the time.
-  # The tables of hooks define macros that the other files must not see.
+  # A unity build lets the hot path be inlined across files, and takes a fraction of the time. The
+  # two hook tables are compiled apart, as they define macros that other files must not see.
   set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   set_source_files_properties("${interpose}/cuda/hooks.cpp" "${interpose}/opencl/hooks.cpp"
     PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -28,7 +28,8 @@ function(add_recorder name)
   target_compile_options(${name} PRIVATE -ftls-model=initial-exec -fasynchronous-unwind-tables)
   target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O2>)
 
-  # A host such as MATLAB brings its own, older libstdc++, so the library needs glibc alone.
+  # libstdc++ is linked statically, so that the recorder needs only glibc. A traced program such as
+  # MATLAB may bring its own, older libstdc++.
   set(exports "${interpose}/loader/exports.map")
   target_link_options(${name} PRIVATE
     -static-libstdc++ -static-libgcc "LINKER:--version-script=${exports}"

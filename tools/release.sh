@@ -5,21 +5,25 @@ set -euo pipefail
 
 readonly GLIBC=2.28
 readonly PLATFORM=manylinux_${GLIBC/./_}_x86_64
-# On the old glibc. They need only the stand-in driver and these programs.
+# The tests that also run on the old glibc. They need only the stand-in driver and
+# OLD_GLIBC_TARGETS.
 readonly OLD_GLIBC_TESTS=(
   tests/recorder/test_{cuda,death,lifetime,write_failures}.py tests/format/test_stored_traces.py
 )
-# Of recorder/test_loading.py: dlsym and dlerror are in libdl there, and work differently.
+# These tests of recorder/test_loading.py run there too, because the old glibc has dlsym and dlerror
+# in libdl, where they work differently.
 readonly OLD_LINKER_TESTS='rtld_ or look_ups or runpath or of_its_name or linked_to or a_probe'
 readonly OLD_GLIBC_TARGETS=(
   cuda cupti nvidia-ml disk children cuda_scenarios deaths driver_forms driver_forms_linked lifetimes
   plugin_host
 )
-# An isolated build would have NVIDIA's headers at a new path each time. CMake fetches the same ones.
+# An isolated build would put NVIDIA's headers at a new path each time, which defeats ccache.
+# Without isolation, CMake fetches the same headers itself.
 readonly UNISOLATED=(--no-isolation --skip-dependency-check)
 
-# Outside the checkout, so that nothing is found there by chance. The paths are the same in each run,
-# so that ccache can serve the next one. Only the two conda environments are used again.
+# The release is built outside the checkout, so that it cannot find a file there by accident. The
+# paths are the same in each run, so that ccache can serve the next one. Only the two conda
+# environments are kept between runs.
 readonly home=${XDG_CACHE_HOME:-$HOME/.cache}/xfertrace-release
 readonly tools=$home/tools oldest_python=$home/python work=$home/work
 readonly bin=$PWD/.venv/bin sources=$work/sources
@@ -44,7 +48,8 @@ start_afresh() {
   fi
 }
 
-# Arguments are its folder and its packages.
+# Creates a conda environment, unless it exists with the same packages. The arguments are its folder
+# and then the packages.
 conda_environment() {
   [[ -f $1/asked && $(<"$1/asked") == "$*" ]] && return
   rm -rf "$1"
@@ -59,14 +64,14 @@ make_sdist() {
 }
 
 install_tools() {
-  # The notices name the versions that are shipped, so that the two cannot part.
+  # The versions to ship are read from NOTICE.md, so that the wheel and the notices cannot disagree.
   local shipped
   mapfile -t shipped < <(grep -oP '`\K\w+=[0-9.]+(?=`)' NOTICE.md)
   conda_environment "$tools" "${shipped[@]}" "sysroot_linux-64=$GLIBC" gxx_linux-64=14 \
     bubblewrap gtest ocl-icd patchelf
   # This compiler would write its own folder into each library's search path.
   sed -i 's/%{!static:-rpath [^}]*}//' "$tools"/lib/gcc/*/*/specs
-  # These have no library, so the system's serve.
+  # These packages are only headers and do not depend on glibc, so the system's copies can be used.
   cp -r /usr/include/{CL,protozero,xxhash.h} "$tools/include"
 }
 
@@ -137,7 +142,8 @@ try_on_old_glibc() {
   printf '#!/bin/sh\nexec "%s" "$@" -ldl\n' "$tools/bin/x86_64-conda-linux-gnu-gcc" >"$work/old/bin/gcc"
   chmod +x "$work/old/bin/gcc"
   local pytest=(on_old_glibc --ro-bind "$tools" "$tools" pytest --quiet --tb=short)
-  # There is no OpenCL driver. One test plants its signal in fstat, which glibc has only from 2.33.
+  # That environment has no OpenCL driver. The other excluded test raises its signal from a hook on
+  # fstat, which glibc exports only from version 2.33.
   "${pytest[@]}" "${OLD_GLIBC_TESTS[@]}" -k 'not (opencl or a_signal_handler_may_exit)'
   "${pytest[@]}" tests/recorder/test_loading.py -k "$OLD_LINKER_TESTS"
   "${pytest[@]}" tests/cli/test_run_is_invisible.py -k a_signal_to

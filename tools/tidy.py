@@ -22,8 +22,9 @@ from pathlib import Path
 
 _CONFIGURATION = Path(__file__).resolve().parents[1] / ".clang-tidy"
 _UNITY_MEMBER = re.compile(r'^#include "(.*)"$', re.MULTILINE)
-# A program's names are its own. A macro changes how later files read. A later file's use of a
-# name would hide that an earlier one's using-declaration is idle.
+# A file that matches this is never joined with others. Two programs would clash over their names,
+# and a macro would change how later files are read. An unused using-declaration or namespace alias
+# would go unreported if a later file used the name.
 _STANDS_ALONE = re.compile(
     r"^(int main\(|#define |\s*using (?!enum )[\w:]+;|\s*namespace \w+ =)", re.MULTILINE
 )
@@ -44,14 +45,14 @@ def read_flags(build: Path) -> dict[Path, list[Flags]]:
 
 
 def _nearest(source: Path, built: Iterable[Path]) -> Path:
-    """A file that no target builds borrows the flags of a neighbour."""
+    """Returns the built file whose flags to use: `source` itself, or else the nearest one."""
     return max(built, key=lambda other: (other == source, len(os.path.commonpath([source, other]))))
 
 
 def batches(
     sources: Iterable[Path], flags: dict[Path, list[Flags]]
 ) -> list[tuple[list[Path], Flags]]:
-    """The largest come first, so that the cores finish together."""
+    """Groups the files to check together, largest first so that the cores finish together."""
     grouped = defaultdict(list)
     for source in sources:
         place = source if _STANDS_ALONE.search(source.read_text()) else source.parent

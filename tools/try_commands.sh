@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Tries each command of the xfertrace and the python on PATH, in the current folder.
+# Runs each xfertrace command once, in the current folder, with the xfertrace and python on PATH.
 # The argument is a build of examples/heat_opencl.cpp or examples/heat.cu.
 set -euo pipefail
 readonly program=$1

@@ -58,7 +58,7 @@ void spawning() {
   upload(7);
 }
 
-// It keeps its standard output, by which the test waits for it.
+// The daemon keeps its standard output open, because the test waits for that to close.
 void daemonising() {
   upload(3);
   for (int i = 0; i < 2; ++i) {

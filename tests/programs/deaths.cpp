@@ -41,12 +41,12 @@ void quitting() {
   die_in_a_copy([] { _exit(9); });
 }
 
-// As a handler of Ctrl-C might.
+// Calls exit() in the middle of a copy, as a handler for Ctrl-C might.
 void exiting() {
   die_in_a_copy([] { std::exit(0); });
 }
 
-// The recorder's thread has ended by the time of the call.
+// Idles until the recorder's thread has ended, and then makes a call that never returns.
 void stuck_after_idling() {
   upload(1);
   CUdeviceptr device = 0;
@@ -57,7 +57,7 @@ void stuck_after_idling() {
   CU(cuMemcpyHtoD)(device, &device, sizeof device);
 }
 
-// Makes no further call, by which the recorder could collect.
+// Makes no call after the copies, so only the recorder's own thread can collect their times.
 void hanging() {
   upload(1000);
   pause();

@@ -11,7 +11,7 @@ namespace {
 [[gnu::noinline]] void descend(long frames, const std::function<void()>& work) {
   if (frames == 0) return work();
   descend(frames - 1, work);
-  asm volatile("");  // or that call would be a jump
+  asm volatile("");  // prevents a tail call, which would add no frame
 }
 
 }  // namespace

@@ -36,7 +36,7 @@ void threads() {
   }
 }
 
-// All 64 are alive at once.
+// Copies on 64 threads that are all alive at once.
 void crowd() {
   start_driver();
   std::latch all_there(64);
@@ -66,7 +66,7 @@ void churn() {
 
 void exit_amid_threads() {
   static std::atomic<int> rounds = 0;
-  // It stands for the CUDA runtime, which a thread must not call while it is being destroyed.
+  // This object plays the CUDA runtime, which no thread may call while it is being destroyed.
   static const struct Runtime {
     ~Runtime() {
       const int before = rounds;
@@ -112,7 +112,7 @@ void awaits_signal() {
   CHECK(sigwait(&wanted, &signal));
 }
 
-// Goes on when its input ends.
+// Pauses after the first copy, until its standard input is closed.
 void pausing() {
   once();
   std::puts("paused");
@@ -146,7 +146,8 @@ void at_exit() {
   once();
 }
 
-// As a daemon does. The descriptors that come next must get nothing of the recorder's.
+// Closes all descriptors, as a daemon does. The recorder must write nothing to the files that then
+// reuse their numbers.
 void closing() {
   once();
   for (int descriptor = 2; descriptor < 1024; ++descriptor) close(descriptor);

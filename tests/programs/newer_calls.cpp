@@ -114,8 +114,8 @@ void managed_variable() {
   for (int i = 0; i < 2; ++i) CHECK(CU(cuLibraryGetManaged)(&address, nullptr, nullptr, "table"));
 }
 
-// Each source is freed while the batch still waits behind a kernel. Only the one that the driver
-// must read during the call may be.
+// Frees each source while the batch still waits behind a kernel. That is allowed only for the
+// source that the driver must read during the call.
 void freeing_a_batchs_sources() {
   const Memory m = start();
   std::array attributes = {reading(CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL),

@@ -32,7 +32,7 @@ void print_queue(const Device& device, cl_command_queue queue) {
               list[0], list[1], list[2], cramped, status);
 }
 
-// Prints all by which a program could notice the recorder's profiling.
+// Prints every value from which a program could notice that the recorder switched profiling on.
 void observing() {
   const Device device;
   for (const cl_command_queue_properties flags :
@@ -65,7 +65,7 @@ void observing() {
   CHECK(clFinish(device.queue));
 }
 
-// Prints what each call makes of bad arguments.
+// Prints what each call returns for invalid arguments.
 void mistaken() {
   const Device device;
   cl_command_queue queue = device.queue;
@@ -188,7 +188,7 @@ void gated() {
   CHECK(clFinish(device.queue));
 }
 
-// Makes no further call, by which the recorder could collect.
+// Makes no call after the copies, so only the recorder's own thread can collect their times.
 void hanging() {
   const Device device;
   cl_mem buffer = device.buffer(64);

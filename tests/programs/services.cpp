@@ -35,7 +35,7 @@ class NoDescriptorsLeft {
   std::vector<int> files_;
 };
 
-// On a thread of its own, so that each use has the same stack.
+// Copies on a new thread, so that the stack is the same wherever this is called from.
 void first_used_in_the_burst(int copies) {
   std::thread([copies] { upload(copies, 2000); }).join();
 }
@@ -135,7 +135,7 @@ std::string numbered(int number) {
   return "step " + std::to_string(number) + std::string(200, '.');
 }
 
-// More names than the recorder remembers, and then the first again.
+// Uses more range names than the recorder remembers, and then the first name again.
 void many_range_names() {
   for (const int count : {10'000, 1}) {
     for (int step = 0; step < count; ++step) {
@@ -160,8 +160,9 @@ void ranges_left_open() {
   upload_request(1000);
 }
 
-// For tests/bench/overhead/footprint.py: a million steps, each with a name of its own. The peak
-// memory is printed, as what getrusage gives is at least that of the Python that started this.
+// For tests/bench/overhead/footprint.py: a million steps, each with its own name. The program
+// prints its peak memory itself, because getrusage would give at least the peak of the Python that
+// started it.
 void name_each_step(void (*step)(const char*)) {
   for (int i = 0; i < 1'000'000; ++i) step(("step " + std::to_string(i)).c_str());
   std::cout << std::ifstream("/proc/self/status").rdbuf();

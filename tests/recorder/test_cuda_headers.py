@@ -11,7 +11,7 @@ SUGGESTIVE = re.compile(
     "cpy|copy|memset|launch|alloc|create|(?<!se)map|register|import|prefetch|batch|managed",
     re.IGNORECASE,
 )
-# Older variants have pointers and sizes of 32 bits, where a later one replaced them.
+# Variants from before this version have 32-bit pointers and sizes, and need no hook.
 FIRST_OF_64_BITS = 3020
 
 

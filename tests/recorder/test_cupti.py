@@ -1,4 +1,4 @@
-"""Which copy of CUPTI is used, and sharing the driver with a profiler in the program."""
+"""Which CUPTI library the recorder picks, and how it makes way for the program's own profiler."""
 
 import shutil
 import sys
@@ -68,7 +68,7 @@ def test_a_library_that_is_loaded_later_finds_the_newer_function_in_its_own_copy
 def test_a_copy_that_the_program_opens_by_its_path_then_answers_to_its_name(
     tmp_path, driver, folder
 ):
-    """PyTorch preloads its wheels' libraries so, as no search would find them."""
+    """PyTorch loads its wheels' libraries by path, as a search by name would not find them."""
     shared = copy_in(tmp_path / "wheel")
     env = searching(driver) | {"XFERTRACE_CUPTI": shared}
     path = f"{folder.format(tmp_path)}/wheel/libcupti.so.13"
@@ -117,7 +117,7 @@ def test_a_python_programs_own_wheel_comes_before_the_library_path(tmp_path, dri
     assert used_copy(record(tmp_path, sys.executable, *START_CUDA, env=env)) == str(wheel)
 
 
-# Debian's has the interpreter in the program, and others have it in a shared library.
+# Debian's Python has the interpreter in the executable, and others have it in a shared library.
 @pytest.mark.parametrize("python", [sys.executable, "/usr/bin/python3"])
 def test_so_does_the_wheel_of_its_virtual_environment(tmp_path, driver, python):
     execute(python, "-m", "venv", "--without-pip", tmp_path / "venv")

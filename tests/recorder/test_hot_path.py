@@ -11,7 +11,7 @@ FEW, MANY = 1000, 5000
 
 
 def instructions(directory, kind, count, depth, timing):
-    """Those of the whole process, with the stand-ins and the C library."""
+    """Counts the instructions of the whole process, including the stand-ins and the C library."""
     tool = ("valgrind", "--tool=callgrind", "--callgrind-out-file=/dev/null")
     command = (*tool, BIN / "hot_path", kind, count, depth)
     if timing is None:
@@ -21,7 +21,7 @@ def instructions(directory, kind, count, depth, timing):
     return int(re.search(r"Collected : (\d+)", done.stderr)[1])
 
 
-# About a fifth above what GCC 12 gives.
+# Each limit is about a fifth above what a build by GCC 12 takes.
 @pytest.mark.parametrize(
     ("kind", "depth", "timing", "most"),
     [

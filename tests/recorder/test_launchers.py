@@ -100,7 +100,7 @@ def test_a_requeued_slurm_job_is_another_job(tmp_path):
 
 
 def test_steps_from_an_interactive_slurm_shell_are_jobs_and_the_shell_is_none(tmp_path):
-    """They inherit SLURM_PTY_PORT. The shell is rank 0 of two, as after `srun -n 2 --pty bash`."""
+    """The shell is rank 0 of `srun -n 2 --pty bash`, and the steps inherit its SLURM_PTY_PORT."""
     # slurmstepd does not have the variables of the shell that `srun` was typed into.
     sruns = [
         shlex.join(["env", "-u", "SLURM_PROCID", "sh", "-c", ranks_script(variables, (0, 1))])
@@ -140,7 +140,7 @@ def test_launches_with_ids_stay_apart_though_they_run_together(tmp_path, variabl
 
 
 def test_open_mpi_5_may_repeat_its_namespace_and_its_launchers_pid(tmp_path):
-    """As in each run of a container. Only the port of the PMIx server differs."""
+    """Both repeat in each run of a container. Only the port of the PMIx server differs."""
     runs = (
         ranks_script(f"PMIX_SERVER_URI4=tcp4://127.0.0.1:{port} {OPEN_MPI_5}", range(4))
         for port in (40001, 40002)
@@ -182,7 +182,7 @@ def test_an_mpi_program_that_no_launcher_started_has_no_rank(tmp_path):
         # Slurm's MPI plugins, in a step of one task.
         (LONE_TASK | {"PMIX_NAMESPACE": "slurm.pmix.7.0", "PMIX_RANK": 0}, 0, False),
         (LONE_TASK | {"PALS_APID": "7.0", "PALS_RANKID": 0}, 0, False),
-        # As in each shell of a Kubernetes pod.
+        # A Kubernetes pod sets these for every shell in it, with no launcher.
         ({"RANK": 1, "WORLD_SIZE": 2}, 1, False),
         ({"RANK": "first", "OMPI_COMM_WORLD_RANK": -1, "PMI_RANK": "1x"}, None, False),
     ],

@@ -95,7 +95,7 @@ def test_jemalloc_with_many_threads(tmp_path, is_first):
 
 
 def test_a_host_with_its_own_libstdcxx_and_libprotobuf(tmp_path):
-    """Each function of these two is a trap, so the recorder may use nothing of the host's."""
+    """Every function in these two libraries traps, so the recorder must call none of them."""
     system = execute("g++", "-print-file-name=libstdc++.so").stdout.strip()
     listing = execute("nm", "-D", "--defined-only", "--without-symbol-versions", system).stdout
     names = {line.split()[2] for line in listing.splitlines() if line.split()[1] in "TW"}

@@ -1,4 +1,4 @@
-"""Programs that nobody here wrote, from Debian's packages, on PoCL."""
+"""Third-party programs and libraries from Debian's packages, on PoCL."""
 
 from support.expectations import assert_whole
 from support.tracing import PROGRAMS, record, total
@@ -36,6 +36,6 @@ def test_clpeak(tmp_path):
     recording = record(tmp_path, "clpeak", "--transfer-bandwidth", env=env)
     report = recording.report()
     [size] = {row["bytes"] for row in recording.rows("FROM raw.memory")}
-    # Each way it makes one copy to warm up and 20 to time, blocking and then not.
+    # In each direction, clpeak makes one warm-up copy and 20 timed ones, blocking and then not.
     assert total(report, "HtoD") == total(report, "DtoH") == (42, 42 * size)
     assert_whole(report)

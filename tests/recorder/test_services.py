@@ -1,4 +1,4 @@
-"""Long-lived services: trouble that passes, changes of user, forks, and names without end."""
+"""Long-lived services: temporary write failures, changes of user, forks, and unbounded names."""
 
 import json
 import os

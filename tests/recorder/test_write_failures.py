@@ -13,7 +13,7 @@ from support.tracing import BIN, STAND_IN, total, warns
 from xfertrace.installation import recorder_library
 
 STORM = 50_000
-# Fails the allocation of the recorder's that FAILING counts to.
+# Makes the recorder's Nth allocation fail, where the variable FAILING gives N.
 FAILING_MALLOC = """
     #include <dlfcn.h>
     #include <stdlib.h>
@@ -83,7 +83,7 @@ def test_descriptors_that_are_closed_and_reused_amid_a_write(tmp_path, traits):
 
 
 def test_any_one_of_the_recorders_allocations_may_fail(tmp_path):
-    # First in the list, its constructor runs after the recorder's.
+    # This library is preloaded first, so its constructor runs after the recorder's.
     preload = f"{build_library(tmp_path / 'short.so', FAILING_MALLOC)} {recorder_library()}"
     for number in itertools.count(1):
         env = {"LD_PRELOAD": preload, "FAILING": number}

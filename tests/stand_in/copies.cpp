@@ -5,7 +5,7 @@ using namespace stand_in;
 
 namespace {
 
-// Stands for any CUDA array.
+// This one address represents every CUDA array.
 constexpr CUdeviceptr kArray = 1;
 
 int device_of(CUdeviceptr address) {
@@ -139,7 +139,7 @@ CUresult cuMemcpyBatchAsync(CUdeviceptr* to, CUdeviceptr* from, size_t* sizes, s
                                stream);
 }
 
-// Only from an array of float pairs, which is all that the tests ask for.
+// This supports only a copy from an array of float pairs, which is all that the tests use.
 CUresult cuMemcpy3DBatchAsync_v2(size_t, CUDA_MEMCPY3D_BATCH_OP* operation, unsigned long long,
                                  CUstream stream) {
   return cuMemcpyAsync(operation->dst.op.ptr.ptr, kArray, operation->extent.width * 8, stream);

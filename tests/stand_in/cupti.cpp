@@ -1,7 +1,6 @@
-// The stand-in CUPTI. It serves one subscriber, and delivers its records when flushed. A copy of it
-// in a folder called "outdated" refuses the GPU, and one in "clinging" never lets go of the driver,
-// as CUPTI 13.0 does not.
-// clang-format off: machine.h must configure cuda.h first
+// The stand-in CUPTI. It serves one subscriber, and delivers its records when flushed. The name of
+// the folder that it is loaded from can change its behaviour: in "outdated" it refuses the GPU, and
+// in "clinging" it never detaches from the driver, like CUPTI 13.0.
 #include "machine.h"
 // clang-format on
 

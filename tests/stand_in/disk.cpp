@@ -1,8 +1,13 @@
-// Preloaded, this gives the file system the traits that STAND_IN_DISK lists: "network",
-// "unmappable" (no shared mappings), "small" (no file grows beyond 100,000 bytes) and "read-only"
-// (even for root). With "meddling", the third write finds that the program has just closed all
-// descriptors and opened a file. With STAND_IN_LINK, a link to that path takes each new file's name
-// just in time.
+// When preloaded, this makes the file system misbehave in the ways that STAND_IN_DISK lists:
+//
+//   network     it reports itself as a network file system
+//   unmappable  shared mappings fail
+//   small       no file grows beyond 100,000 bytes
+//   read-only   no file can be created, even by root
+//   meddling    just before the third write, all descriptors are closed and a file is opened
+//
+// With STAND_IN_LINK, a link to that path takes the name of each new file just before it is
+// created.
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
@@ -73,7 +78,7 @@ void* mmap(void* at, size_t size, int access, int flags, int descriptor, off_t o
   return reinterpret_cast<void*>(syscall(SYS_mmap, at, size, access, flags, descriptor, offset));
 }
 
-// As a real disk does, these two take what room there is before they fail.
+// Like a real disk, the next two functions use up what space there is before they fail.
 int posix_fallocate(int descriptor, off_t offset, off_t size) {
   meddle();
   const off_t granted = is("small") ? std::min(size, kRoom - offset) : size;

@@ -64,8 +64,8 @@ Machine& machine() {
   static Machine* const kMachine = [] {
     auto* made = new Machine();
     const char* first = std::getenv("STAND_IN_CORRELATION");
-    // A real driver is of no use in a forked child. This one is, for the sake of the recorder's
-    // tests.
+    // A real driver cannot be used in a forked child. This one can, so that the tests can check
+    // what the recorder does there.
     pthread_atfork([] { machine().mutex.lock(); }, [] { machine().mutex.unlock(); },
                    [] { new (&machine().mutex) std::recursive_mutex(); });
     made->correlation = first != nullptr ? std::strtoul(first, nullptr, 0) : 0;

@@ -63,7 +63,7 @@ CUresult cuGraphAddChildGraphNode(CUgraphNode* node, CUgraph graph, const CUgrap
   return CUDA_SUCCESS;
 }
 
-// Only for nodes that do nothing here.
+// This supports only the kinds of node that do no work on the stand-in.
 CUresult cuGraphAddNode_v2(CUgraphNode* node, CUgraph graph, const CUgraphNode*,
                            const CUgraphEdgeData*, size_t, CUgraphNodeParams* parameters) {
   if (graph == nullptr || parameters == nullptr) return CUDA_ERROR_INVALID_VALUE;

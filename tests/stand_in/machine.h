@@ -26,7 +26,7 @@ struct Work {
   uint64_t start = 0;
 };
 
-// What the stand-in CUPTI hears.
+// The callbacks through which the stand-in driver tells the stand-in CUPTI of calls and work.
 struct Listener {
   void (*on_call)(uint32_t correlation);
   void (*on_work)(const Work& work);
@@ -44,7 +44,7 @@ struct Machine {
   std::map<CUdeviceptr, Block> blocks;
   CUdeviceptr next_address = 0x7000'0000'0000;
   Listener listener{};
-  // The copy of CUPTI that has the driver. A real driver also serves only one.
+  // The CUPTI library that is attached to the driver. A real driver also serves only one.
   const void* profiler = nullptr;
   uint32_t correlation = 0;
 };

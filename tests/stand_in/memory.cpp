@@ -60,7 +60,7 @@ CUresult cuMemHostRegister_v2(void* host, size_t bytes, unsigned) {
   return add(reinterpret_cast<CUdeviceptr>(host), {bytes, CU_MEMORYTYPE_HOST, current_device});
 }
 CUresult cuMemHostUnregister(void* host) { return remove(reinterpret_cast<CUdeviceptr>(host)); }
-// As with a real driver, the block is not the heap's.
+// As with a real driver, pinned memory does not come from the heap.
 CUresult cuMemAllocHost_v2(void** host, size_t bytes) {
   *host = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   return cuMemHostRegister_v2(*host, bytes, 0);
@@ -134,7 +134,8 @@ CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) {
   return CUDA_SUCCESS;
 }
 
-// Only ever asked after a reset.
+// The recorder asks this only after a release or a reset, so the context is always given as
+// inactive.
 CUresult cuDevicePrimaryCtxGetState(CUdevice, unsigned* flags, int* is_active) {
   *flags = 0;
   *is_active = 0;

@@ -58,7 +58,7 @@ CUresult cuMemGetAddressRange_v2(CUdeviceptr* start, size_t* bytes, CUdeviceptr 
   return CUDA_SUCCESS;
 }
 
-// Any variable exists, and has a kilobyte.
+// Every name is accepted as a variable of 1,024 bytes.
 CUresult cuModuleGetGlobal_v2(CUdeviceptr* address, size_t* bytes, CUmodule, const char* name) {
   constexpr size_t kBytes = 1024;
   static std::map<std::string, CUdeviceptr> globals;

@@ -1,5 +1,5 @@
-// The functions by which the recorder knows a Python. STAND_IN_PYTHON is its version. Every word of
-// its thread state points to zeroed memory, which is no frame of any CPython.
+// The functions by which the recorder detects a Python. STAND_IN_PYTHON gives the version. Every
+// word of the thread state points to zeroed memory, which matches no CPython's frame layout.
 #include <array>
 #include <cstdlib>
 

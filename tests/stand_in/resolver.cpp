@@ -1,4 +1,4 @@
-// cuGetProcAddress. As a real driver's, it gives other pointers than dlsym does.
+// The stand-in's cuGetProcAddress. Like a real driver's, it returns other pointers than dlsym does.
 #include <dlfcn.h>
 
 #include <string>
@@ -38,7 +38,7 @@ CUresult future_upload(size_t bytes, CUdeviceptr to, const void* from) {
   return cuMemcpyHtoD_v2(to, from, bytes);
 }
 
-// Those with a per-thread twin, or several versions. The latest version comes first.
+// The functions that have a per-thread variant or several versions. The latest version comes first.
 const std::vector<Entry>& entries() {
 #define PLAIN(name, since) entry<name>(#name, since)
 #define SECOND(name, since) entry<name##_v2>(#name, since)
