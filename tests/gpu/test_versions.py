@@ -28,7 +28,7 @@ def keeps_the_driver(cupti):
 
 @each_cupti
 @in_any_order
-def test_a_profiler_with_the_same_copy_sees_all_its_copies(tmp_path, cupti, order):
+def test_a_profiler_that_uses_the_same_cupti_sees_all_its_copies(tmp_path, cupti, order):
     recording = profile(tmp_path, order, cupti, env={"XFERTRACE_CUPTI": cupti})
     assert recording.stdout.split() == [cupti, "5"]
     assert_handed_over(recording)

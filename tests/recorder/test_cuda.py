@@ -38,11 +38,11 @@ def test_peer_copies_name_both_devices(tmp_path):
     }
 
 
-def test_managed_traffic_is_said_to_be_unseen(tmp_path):
+def test_the_report_warns_that_managed_traffic_is_not_recorded(tmp_path):
     assert warns(scenario(tmp_path, "managed").report(), "1 managed allocation")
 
 
-def test_device_times_are_the_devices_and_on_the_hosts_clock(tmp_path):
+def test_device_times_come_from_cupti_and_are_on_the_hosts_clock(tmp_path):
     recording = record_on_stand_in(tmp_path, "driver_forms")
     copies = recording.rows("FROM copies WHERE time_basis = 'measured'")
     assert len(copies) > 30
@@ -51,7 +51,7 @@ def test_device_times_are_the_devices_and_on_the_hosts_clock(tmp_path):
         assert -MILLISECOND / 10 < copy["device_start"] - copy["start"] < 1000 * MILLISECOND
 
 
-def test_a_batch_shares_its_one_record_by_bytes(tmp_path):
+def test_a_batchs_device_time_is_split_among_its_copies_by_size(tmp_path):
     rows = record_on_stand_in(tmp_path, "driver_forms").rows(
         "SELECT bytes, device_ns FROM copies WHERE time_basis = 'estimated' ORDER BY bytes"
     )

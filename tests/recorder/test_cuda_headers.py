@@ -56,7 +56,7 @@ def test_every_variant_of_a_hooked_call_is_hooked():
     assert hooked <= declared_variants()
 
 
-def test_our_declarations_of_newer_calls_are_nvidias():
+def test_our_declarations_of_newer_calls_match_nvidias_headers():
     source = """
         #define __CUDA_API_VERSION_INTERNAL
         #include <cudaTypedefs.h>

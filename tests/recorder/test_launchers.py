@@ -85,7 +85,7 @@ def test_a_forked_child_keeps_the_job_and_the_rank(tmp_path):
     assert jobs_in(tmp_path) == [[1, 1]]
 
 
-def test_a_launcher_that_looks_at_the_gpus_leaves_no_trace_but_its_fork_does(tmp_path):
+def test_a_launcher_that_queries_the_gpus_leaves_no_trace_but_its_workers_do(tmp_path):
     (launcher := tmp_path / "torchrun").symlink_to(ONCE[0])
     recording = record(tmp_path, launcher, "threads", env=STAND_IN)
     assert (recording.files, recording.stderr) == ([], "")
@@ -99,7 +99,7 @@ def test_a_requeued_slurm_job_is_another_job(tmp_path):
     assert jobs_in(tmp_path) == [[1], [1]]
 
 
-def test_steps_from_an_interactive_slurm_shell_are_jobs_and_the_shell_is_none(tmp_path):
+def test_steps_from_an_interactive_slurm_shell_are_jobs_but_the_shell_is_not(tmp_path):
     """The shell is rank 0 of `srun -n 2 --pty bash`, and the steps inherit its SLURM_PTY_PORT."""
     # slurmstepd does not have the variables of the shell that `srun` was typed into.
     sruns = [

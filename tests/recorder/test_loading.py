@@ -16,13 +16,13 @@ def plugins(*names):
     return [part for name in names for part in (BIN / f"lib{name}_plugin.so", f"{name}_upload")]
 
 
-def test_it_needs_only_glibc():
+def test_the_recorder_needs_only_glibc():
     needed = re.findall(r"NEEDED.*\[(.*?)\.so", execute("readelf", "-d", recorder_library()).stdout)
     assert "libc" in needed
     assert set(needed) <= {"libc", "libdl", "libm", "libpthread", "ld-linux-x86-64"}
 
 
-def test_it_exports_only_its_hooks():
+def test_the_recorder_exports_only_its_hooks():
     expected = {"dlsym", "dlclose", "clGetLayerInfo", "clInitLayer", "clInitLayerWithProperties"}
     expected |= {"xfertrace_label_v1", "InitializeInjectionNvtx2", "acc_register_library"}
     expected |= {"dlerror", "dlopen", "InitializeInjection"}

@@ -45,7 +45,7 @@ def test_a_managed_variable_is_in_the_note_on_managed_memory(tmp_path):
     assert warns(report, "The driver moves 1 __managed__ variable by page faults")
 
 
-def test_a_batch_node_is_said_to_be_unseen(tmp_path):
+def test_the_report_warns_that_a_batch_nodes_copies_are_not_recorded(tmp_path):
     assert warns(scenario(tmp_path, "batch_node").report(), "1 batch copy node")
 
 

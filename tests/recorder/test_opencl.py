@@ -78,7 +78,7 @@ def test_null_arguments_get_the_answers_that_they_would_untraced(tmp_path):
     assert_nulls_get_the_drivers_answers(tmp_path, "opencl", {})
 
 
-def test_a_queue_made_by_the_extension_is_timed_and_hides_it(tmp_path):
+def test_a_queue_made_by_the_extension_is_timed_and_hides_its_profiling(tmp_path):
     """PoCL lacks the extension, so a library offers the core function under its name."""
     source = """
         #include <dlfcn.h>

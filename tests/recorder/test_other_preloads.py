@@ -77,7 +77,7 @@ def test_a_tool_that_also_wraps_dlsym_keeps_working(tmp_path, is_first):
     assert "saw 3." in recording.stderr
 
 
-def test_run_goes_before_a_tool_that_would_hide_the_look_ups(tmp_path):
+def test_run_preloads_the_recorder_ahead_of_a_tool_that_wraps_dlsym(tmp_path):
     tool = build_library(tmp_path / "tool.so", COUNTING + WRAPS_DLSYM)
     command = ("run", "-o", tmp_path, BIN / "lifetimes", "at_exit")
     assert "saw 3." in xfertrace(*command, env=STAND_IN | {"LD_PRELOAD": tool}).stderr
@@ -121,7 +121,7 @@ def test_a_host_with_its_own_libstdcxx_and_libprotobuf(tmp_path):
 
 
 @pytest.mark.parametrize("version", [26, 130_000, 130_100])
-def test_the_programs_own_copy_of_cupti_is_the_one_used(tmp_path, version):
+def test_the_cupti_that_the_program_loaded_is_the_one_used(tmp_path, version):
     own = shutil.copy(BUILD / "stand_in/libcupti.so.13", tmp_path)
     env = beside(own, is_first=False) | {"XFERTRACE_CUPTI": "", "STAND_IN_CUPTI_VERSION": version}
     [file] = record_on_stand_in(tmp_path, "lifetimes", "once", env=env).files

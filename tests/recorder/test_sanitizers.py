@@ -31,7 +31,7 @@ def preload(sanitizer):
 
 @pytest.mark.parametrize("sanitizer", ["asan", "tsan"])
 @pytest.mark.parametrize(("command", "env"), SCENARIOS, ids=[name for name, _ in SCENARIOS])
-def test_no_finding(tmp_path, command, env, sanitizer):
+def test_the_sanitizers_report_no_error(tmp_path, command, env, sanitizer):
     program, *arguments = command.split()
     (tmp_path / "first.so").symlink_to(BIN / "libfirst_plugin.so")
     options = {

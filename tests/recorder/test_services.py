@@ -63,7 +63,7 @@ def test_recording_resumes_after_a_gap_that_is_counted_and_explained(tmp_path, t
     """) == [{"copies": 5000}]
 
 
-def test_allocations_in_a_gap_cost_no_later_name_and_are_not_called_live(tmp_path):
+def test_after_lost_allocations_copies_keep_their_names_and_no_memory_is_listed_as_live(tmp_path):
     scenario = "killed_after_a_burst_of_allocations"
     report = serve(tmp_path, scenario, status=-signal.SIGKILL).report()
     assert report["lost_events"] > 0
@@ -79,7 +79,7 @@ def test_notify_lines_have_names_again_once_there_are_descriptors(tmp_path):
 
 
 @on_each_disk
-def test_the_file_is_made_late_if_it_must_be(tmp_path, traits):
+def test_the_file_is_created_later_if_the_first_attempt_fails(tmp_path, traits):
     recording = serve(tmp_path, "burst_at_the_start", disk(*traits))
     assert copies_by_size(recording) == {1500: 10, 2000: 10}
     assert recording.report()["complete"]

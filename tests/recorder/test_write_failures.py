@@ -44,7 +44,7 @@ def assert_stopped_at(size, recording, reason):
 
 
 @on_each_disk
-def test_a_file_size_limit(tmp_path, traits):
+def test_recording_stops_at_the_file_size_limit_and_counts_the_lost_calls(tmp_path, traits):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
@@ -53,13 +53,13 @@ def test_a_file_size_limit(tmp_path, traits):
 
 
 @on_each_disk
-def test_a_full_disk(tmp_path, traits):
+def test_recording_stops_on_a_full_disk_and_counts_the_lost_calls(tmp_path, traits):
     recording = live(tmp_path, "storm", env=disk("small", *traits))
     assert_stopped_at(100_000, recording, "No space left on device")
 
 
 @on_each_disk
-def test_the_largest_size_that_was_asked_for(tmp_path, traits):
+def test_recording_stops_at_xfertrace_max_size_and_counts_the_lost_calls(tmp_path, traits):
     recording = live(tmp_path, "storm", env=disk(*traits) | {"XFERTRACE_MAX_SIZE": "200K"})
     assert_stopped_at(200 * 1024, recording, "XFERTRACE_MAX_SIZE")
 
@@ -75,7 +75,7 @@ def test_without_shared_mappings_the_trace_is_buffered_and_one_line_says_so(tmp_
 
 
 @on_each_disk
-def test_descriptors_that_are_closed_and_reused_amid_a_write(tmp_path, traits):
+def test_reusing_descriptors_during_a_write_harms_neither_file(tmp_path, traits):
     recording = live(tmp_path, "storm", env=disk("meddling", *traits), cwd=tmp_path)
     assert (tmp_path / "program.dat").read_bytes() == b"intact"
     report = recording.report()
