@@ -9,7 +9,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   set_source_files_properties(${table_sources} PROPERTIES UNITY_GROUP tables)
   set_target_properties(decoder_fuzzer PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   target_sources(decoder_fuzzer PRIVATE ${table_sources}
-    "${native}/chunk_reader.cpp" "${native}/decoder.cpp")
+    "${native}/decode/chunk_reader.cpp" "${native}/decode/decoder.cpp")
   # Sums wrap, as they do in the viewer.
   target_compile_options(decoder_fuzzer PRIVATE
     ${sanitize} -fwrapv -fno-sanitize=signed-integer-overflow -O1 -g -UNDEBUG -D_GLIBCXX_ASSERTIONS)

@@ -9,10 +9,10 @@
 #include <filesystem>
 #include <string>
 
-#include "chunk_reader.h"
-#include "decoder.h"
+#include "decode/chunk_reader.h"
+#include "decode/decoder.h"
+#include "decode/quick_decoder.h"
 #include "framing.h"
-#include "quick_decoder.h"
 #include "tables/tabulate_api.h"
 
 using namespace xfertrace;

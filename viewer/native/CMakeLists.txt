@@ -6,7 +6,7 @@ find_package(Threads REQUIRED)
 # As one unit, the steps that each row goes through are inlined into each other, and compile sooner.
 file(GLOB table_sources CONFIGURE_DEPENDS storage/*.cpp tables/*.cpp)
 set_source_files_properties(${table_sources} PROPERTIES UNITY_GROUP tables)
-file(GLOB sources CONFIGURE_DEPENDS *.cpp dwarf/*.cpp perfetto/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp decode/*.cpp dwarf/*.cpp perfetto/*.cpp)
 add_library(xfertrace_viewer MODULE ${sources} ${table_sources})
 set_target_properties(xfertrace_viewer PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 # A trace's addresses and shapes can be anything, so sums of them must be allowed to wrap.

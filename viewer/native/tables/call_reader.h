@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "quick_decoder.h"
+#include "decode/quick_decoder.h"
 #include "tables/commands.h"
 #include "tables/item_lists.h"
 

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "decoder.h"
+#include "decode/decoder.h"
 #include "storage/lookup.h"
 #include "tables/records.h"
 

@@ -5,7 +5,7 @@
 #include <deque>
 #include <string>
 
-#include "decoder.h"
+#include "decode/decoder.h"
 #include "storage/row_writer.h"
 #include "tables/records.h"
 #include "tables/total_rows.h"

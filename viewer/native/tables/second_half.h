@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-#include "chunk_reader.h"
+#include "decode/chunk_reader.h"
 #include "tables/call_reader.h"
 
 namespace xfertrace::tables {

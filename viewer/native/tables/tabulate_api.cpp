@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <system_error>
 
-#include "chunk_reader.h"
+#include "decode/chunk_reader.h"
 #include "tables/second_half.h"
 #include "tables/sweep.h"
 

@@ -1,7 +1,7 @@
 """A job's records as DuckDB tables.
 
 viewer/native/tables/rows.h and total_rows.h describe those that are worked out. The schema `raw`
-has the other records of proto/trace.proto, as viewer/native/decoder.h says.
+has the other records of proto/trace.proto, as viewer/native/decode/decoder.h says.
 """
 
 from __future__ import annotations

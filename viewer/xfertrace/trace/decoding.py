@@ -1,4 +1,4 @@
-"""One trace file as a stream of tables. viewer/native/decoder.h says what they hold."""
+"""One trace file as a stream of tables. viewer/native/decode/decoder.h says what they hold."""
 
 import ctypes
 import itertools

@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "decoder.h"
+#include "decode/decoder.h"
 
 namespace xfertrace {
 

@@ -1,4 +1,4 @@
-#include "chunk_reader.h"
+#include "decode/chunk_reader.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,8 +13,8 @@
 #include <thread>
 #include <utility>
 
+#include "decode/plausible.h"
 #include "framing.h"
-#include "plausible.h"
 #include "trace_fields.h"
 
 namespace xfertrace {

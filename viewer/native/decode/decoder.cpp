@@ -1,4 +1,4 @@
-#include "decoder.h"
+#include "decode/decoder.h"
 
 #include <algorithm>
 #include <bit>

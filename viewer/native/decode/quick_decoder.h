@@ -2,8 +2,8 @@
 // quick_row.h does not take is left, untouched, to the decoder's general way.
 #pragma once
 
-#include "decoder.h"
-#include "quick_row.h"
+#include "decode/decoder.h"
+#include "decode/quick_row.h"
 #include "trace_fields.h"
 
 namespace xfertrace {

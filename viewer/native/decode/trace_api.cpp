@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <memory>
 
-#include "chunk_reader.h"
-#include "decoder.h"
+#include "decode/chunk_reader.h"
+#include "decode/decoder.h"
 
 using namespace xfertrace;
 

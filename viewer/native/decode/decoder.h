@@ -16,8 +16,8 @@
 #include <unordered_set>
 #include <vector>
 
-#include "chunk_reader.h"
-#include "plausible.h"
+#include "decode/chunk_reader.h"
+#include "decode/plausible.h"
 
 namespace xfertrace {
 
