@@ -5,24 +5,15 @@ import re
 import pytest
 
 from support.constructed import LATENCY, MEGABYTE, MICROSECOND, MILLISECOND, Machine
-from support.every_row import report_from_every_row
 from support.tracing import ROOT, warns, xfertrace
 from xfertrace.analysis.findings.dialects import Dialect, choose, dialect_of
 from xfertrace.naming.binary import Module
 from xfertrace.naming.frame import Frame
 
 
-class CheckedMachine(Machine):
-    def report(self, directory, has_exited=True):
-        """It fails if a finding reads a row that is not notable."""
-        report = super().report(directory, has_exited)
-        assert report_from_every_row(directory) == report
-        return report
-
-
 @pytest.fixture
 def machine():
-    return CheckedMachine()
+    return Machine()
 
 
 def kinds(report):

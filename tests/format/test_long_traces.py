@@ -8,7 +8,6 @@ import pytest
 import xxhash
 
 from support.constructed import MICROSECOND, MILLISECOND, Machine
-from support.every_row import report_from_every_row
 from support.protobuf import chunk_message, framed_chunk, framed_file, parse
 from support.tracing import TRACES, Recording, xfertrace
 from xfertrace import native
@@ -37,9 +36,8 @@ def as_if_long():
 
 
 @pytest.mark.parametrize("directory", STORED, ids=lambda path: path.name)
-def test_a_stored_trace_reports_the_same_with_every_row_and_as_if_long(directory):
+def test_a_stored_trace_reports_the_same_as_if_long(directory):
     report = Recording(directory).report()
-    assert report_from_every_row(directory) == report
     with as_if_long():
         assert Recording(directory).report() == report
 
@@ -91,18 +89,24 @@ def test_a_report_keeps_no_row_for_a_routine_copy(tmp_path):
     assert len(tables["crossing_times"]) <= 3
 
 
-def test_a_query_of_arrays_needs_no_more_than_the_report(tmp_path):
+def test_commands_that_follow_a_report_use_its_tables(tmp_path):
     machine = Machine()
     machine.copy("cells", 256)
     # Only a long trace's tables are kept.
     machine.add("strings", id=1000, text=bytes(tabulation.CACHED_FROM_BYTES))
     machine.write(tmp_path / "made-up.xft")
     cache = {"XFERTRACE_CACHE": tmp_path / "cache"}
-    query = "SELECT name FROM arrays WHERE NOT EXISTS (FROM findings)"
-    assert xfertrace("query", tmp_path, query, "--csv", env=cache).stdout == "name\ncells\n"
-    assert not list(tmp_path.glob("cache/*/copies.parquet"))
-    xfertrace("query", tmp_path, "FROM copies", env=cache)
-    assert list(tmp_path.glob("cache/*/copies.parquet"))
+
+    def cached_tables():
+        return {path: path.stat().st_mtime_ns for path in tmp_path.glob("cache/*/copies.parquet")}
+
+    xfertrace("report", tmp_path, env=cache)
+    after_report = cached_tables()
+    assert len(after_report) == 1
+    query = xfertrace("query", tmp_path, "SELECT name FROM copies", "--csv", env=cache)
+    assert query.stdout == "name\ncells\n"
+    xfertrace("view", tmp_path, "-o", tmp_path / "page.html", env=cache)
+    assert cached_tables() == after_report
 
 
 def _with_unknown_field(table, record):

@@ -37,16 +37,16 @@ _UNSEEN = """
         (SELECT count(*) FROM raw.memory WHERE kind = 'MANAGED') AS managed,
         (SELECT count(DISTINCT (process, address)) FROM raw.memory WHERE is_managed)
             AS managed_variables,
-        (SELECT count(DISTINCT (process, address)) FROM notable_calls
+        (SELECT count(DISTINCT (process, address)) FROM all_calls
             WHERE is_kept AND kind = 'EXPOSE' AND result = 0) AS exposed,
         (
             SELECT count(DISTINCT (k.process, k.id))
             FROM (
                 SELECT process, id, unnest([source_memory, target_memory]) AS memory
-                FROM notable_copies WHERE direction = 'DtoD'
+                FROM copies WHERE direction = 'DtoD'
             ) k
             JOIN raw.memory m ON m.process = k.process AND m.id = k.memory
-            JOIN notable_calls c ON c.process = m.process AND c.id = m.call
+            JOIN all_calls c ON c.process = m.process AND c.id = m.call
             WHERE m.host_address <> 0 OR c.kind = 'PIN'
         ) AS host_backed,
         count(*) FILTER (m.host_address <> 0) AS borrowed,
@@ -54,7 +54,7 @@ _UNSEEN = """
     FROM raw.memory m
     LEFT JOIN raw.devices d ON d.process = m.process AND d.id = m.device
     LEFT JOIN (
-        SELECT process, id, call FROM notable_copies SEMI JOIN raw.memory USING (process, call)
+        SELECT process, id, call FROM copies SEMI JOIN raw.memory USING (process, call)
     ) k ON k.process = m.process AND k.call = m.call
     WHERE d.shares_host_memory IS NOT TRUE
 """

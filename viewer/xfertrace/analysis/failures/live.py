@@ -11,7 +11,7 @@ from xfertrace.trace.database import Database, Row
 
 _BLOCKS = """
     SELECT m.kind, m.bytes, m.device, m.parent, c.id AS call
-    FROM raw.memory m JOIN notable_calls c ON c.process = m.process AND c.id = m.call
+    FROM raw.memory m JOIN all_calls c ON c.process = m.process AND c.id = m.call
     WHERE m.process = $process AND c.finish <= $time AND m.kind <> 'GLOBAL' AND m.id NOT IN (
         SELECT memory FROM raw.releases WHERE process = $process AND time <= $time)
 """
@@ -20,7 +20,7 @@ _BLOCKS = """
 # `tenths` is where in the run of calls the things were made. Of many calls, a sample tells that.
 _LIVE = f"""
     WITH earlier AS NOT MATERIALIZED (
-        FROM notable_calls WHERE process = $process AND start <= $time
+        FROM all_calls WHERE process = $process AND start <= $time
     ),
     deciles AS (
         SELECT quantile_disc(start, [.1, .2, .3, .4, .5, .6, .7, .8, .9]) AS starts FROM earlier

@@ -11,7 +11,7 @@ _PINNED = """
         max(m.bytes) AS bytes, count(*) AS count, min(h.time) AS start
     FROM raw.host_releases h
     JOIN raw.memory m ON m.process = h.process AND m.id = h.memory
-    LEFT JOIN notable_calls made ON made.process = m.process AND made.id = m.call
+    LEFT JOIN all_calls made ON made.process = m.process AND made.id = m.call
     LEFT JOIN raw.strings name ON name.process = h.process AND name.id = h.function
     GROUP BY ALL
 """
@@ -24,16 +24,16 @@ _IN_FLIGHT = """
         WHERE memory = 0
         UNION ALL
         SELECT c.process, c.start, c.stack, c.function, m.address, m.bytes
-        FROM blocks m JOIN notable_calls c ON c.process = m.process AND c.id = m.freed_by
+        FROM blocks m JOIN all_calls c ON c.process = m.process AND c.id = m.freed_by
         WHERE c.kind = 'UNPIN' AND c.process IN (SELECT process FROM raw.processes WHERE checks)
     ),
-    waits AS (SELECT process, start, finish FROM notable_calls
+    waits AS (SELECT process, start, finish FROM all_calls
         WHERE (kind = 'WAIT' OR blocking) AND result = 0),
     flights AS (
         SELECT k.process, k.stack, k.start, k.bytes,
             CASE k.direction WHEN 'HtoD' THEN k.source ELSE k.target END AS address,
             coalesce(k.device_finish, w.finish) AS done, k.device_finish IS NOT NULL AS is_proved
-        FROM notable_copies k
+        FROM copies k
         ASOF LEFT JOIN waits w ON w.process = k.process AND k.start < w.start
         WHERE k.direction IN ('HtoD', 'DtoH') AND NOT k.blocking
             AND k.process IN (SELECT process FROM given_up)

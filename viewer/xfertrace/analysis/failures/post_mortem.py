@@ -15,7 +15,7 @@ from xfertrace.trace.database import Database, Process, Row
 
 _UNFINISHED = """
     SELECT c.stack, name.text AS call, count(*) AS count
-    FROM notable_calls c
+    FROM all_calls c
     LEFT JOIN raw.strings name ON name.process = c.process AND name.id = c.function
     WHERE c.process = $process AND c.finish IS NULL GROUP BY ALL ORDER BY ALL
 """

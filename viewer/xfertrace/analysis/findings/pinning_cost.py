@@ -23,7 +23,7 @@ _SITES = """
     -- Also by copies within the host, graphs' and others that `alike` leaves out.
     touched AS (SELECT DISTINCT process, id FROM touched_memory),
     exposures AS (
-        SELECT DISTINCT process, address::HUGEINT AS exposed FROM notable_calls
+        SELECT DISTINCT process, address::HUGEINT AS exposed FROM all_calls
         WHERE kind = 'EXPOSE'
     ),
     pinned AS (

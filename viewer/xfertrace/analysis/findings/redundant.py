@@ -27,7 +27,7 @@ _REPEATS = """
     ),
     -- With a user event or a host function.
     gating AS (
-        SELECT DISTINCT c.process FROM notable_calls c
+        SELECT DISTINCT c.process FROM all_calls c
         JOIN raw.strings name ON name.process = c.process AND name.id = c.function
         WHERE {has_hashes}
             AND (c.kind = 'SIGNAL' OR name.text IN ('cuLaunchHostFunc', 'cuStreamAddCallback'))
@@ -41,7 +41,7 @@ _REPEATS = """
     -- OpenCL forbids a kernel to write a CL_MEM_READ_ONLY buffer.
     read_only AS (
         SELECT m.process, m.id AS device_memory, true AS is_read_only
-        FROM raw.memory m JOIN notable_calls c ON c.process = m.process AND c.id = m.call
+        FROM raw.memory m JOIN all_calls c ON c.process = m.process AND c.id = m.call
         WHERE m.kind = 'OBJECT' AND m.parent = 0 AND c.flags & 4 <> 0
     ),
     compared AS (

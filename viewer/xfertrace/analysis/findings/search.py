@@ -43,7 +43,7 @@ _OF_LARGE_COPIES = (pageable, cold_pages, no_overlap, slow_link)
 _TIMES = """
     WITH spans AS (SELECT process, work_start AS start, work_finish AS finish FROM tallies),
     pauses AS (
-        SELECT process, thread, start, finish FROM notable_calls
+        SELECT process, thread, start, finish FROM all_calls
         WHERE is_kept AND kind IN ('STARTUP', 'TEARDOWN')
         UNION ALL SELECT process, thread, time, time + duration FROM raw.stalls
     ),
@@ -58,7 +58,7 @@ _TIMES = """
     )
     SELECT coalesce(sum(greatest(finish - start - coalesce(time, 0), 0)), 0)::BIGINT AS working,
         (SELECT sum(copying_ns) FROM tallies) + (
-            SELECT coalesce(sum(finish - start), 0) FROM notable_calls
+            SELECT coalesce(sum(finish - start), 0) FROM all_calls
             WHERE is_kept AND kind IN ('PIN', 'UNPIN', 'ALLOCATE', 'FREE')
         ) AS at_stake
     FROM spans LEFT JOIN paused USING (process)
@@ -77,7 +77,7 @@ def find_all(
     findings: list[Finding] = []
     with progress.step("Looking for savings", len(_KINDS) + 1) as step:
         database.rows(resources.files(__package__).joinpath("moves.sql").read_text())
-        has_large = database.has("FROM notable_copies WHERE bytes >= large_copy()")
+        has_large = database.has("FROM copies WHERE bytes >= large_copy()")
         for kind in _KINDS:
             step.advance()
             if has_large or kind not in _OF_LARGE_COPIES:

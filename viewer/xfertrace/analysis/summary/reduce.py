@@ -107,9 +107,8 @@ def _opened(
     entry: Entry,
     threads: int | None,
     opener: Opener,
-    is_brief: bool,
 ) -> Iterator[tuple[Database, Stacks, Summary]]:
-    with open_database([file], threads, entry, is_brief) as database:
+    with open_database([file], threads, entry) as database:
         stacks = Stacks.of(database, request.source_map, opener)
         arrays = by_time(find_arrays(database, stacks))
         number_groups(database, ((g, n) for n, a in enumerate(arrays, 1) for g in a.groups))
@@ -123,7 +122,7 @@ def opened(
     file: TraceFile, request: Request
 ) -> contextlib.AbstractContextManager[tuple[Database, Stacks, Summary]]:
     """The summary, with the file's tables still open."""
-    return _opened(file, request, _entry(file, request), None, Binary, is_brief=False)
+    return _opened(file, request, _entry(file, request), None, Binary)
 
 
 def summarise(
@@ -133,5 +132,5 @@ def summarise(
     summary = _cached(entry)
     if summary and not (summary.has_unsaved_names and os.access(file.path.parent, os.W_OK)):
         return summary
-    with _opened(file, request, entry, threads, opener, is_brief=True) as (_, _, summary):
+    with _opened(file, request, entry, threads, opener) as (_, _, summary):
         return summary
