@@ -18,15 +18,15 @@ STORED = sorted((TRACES / "format-1.2").iterdir())
 LONG_TABLES = ("calls", "returns", "device_work")
 
 
-def tables_of(path, is_brief=False):
-    with tabulation.tabulated(select([path]).files, is_brief=is_brief) as directory:
+def tables_of(path):
+    with tabulation.tabulated(select([path]).files) as directory:
         files = directory.glob("*.parquet")
         return {file.stem: pyarrow.parquet.read_table(file).to_pylist() for file in files}
 
 
 @contextlib.contextmanager
 def as_if_long():
-    """With two threads, and with sorts and sums that spill."""
+    """With two threads, and with sorts that spill."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XFERTRACE_CACHE", "off")
         patch.setattr(tabulation, "BUFFER_BYTES", 512)
@@ -40,53 +40,6 @@ def test_a_stored_trace_reports_the_same_as_if_long(directory):
     report = Recording(directory).report()
     with as_if_long():
         assert Recording(directory).report() == report
-
-
-@pytest.mark.parametrize("directory", STORED, ids=lambda path: path.name)
-def test_the_sums_are_those_of_the_rows(directory):
-    pairs = {
-        """SELECT "group", bytes, time_ns, coalesce(wait_ns, 0), faults, count(*), min(start)
-            FROM copies WHERE is_crossing""": """
-            SELECT "group", bytes, time_ns, wait_ns, faults, sum(copies), min(start)
-            FROM crossing_times JOIN crossing_kinds USING (kind)""",
-        """SELECT "group", time_ns - device_ns, count(*) FROM copies WHERE is_crossing
-            AND device_ns IS NOT NULL AND (blocking OR host_memory = 'pageable')""": """
-            SELECT "group", time_ns, sum(count) FROM latency_counts""",
-        """SELECT "group", blocker_kind, count(*), sum(wait_ns), sum(time_ns),
-            sum(least(wait_ns, coalesce(own_after, 0)))
-            FROM copies WHERE is_crossing AND wait_ns > time_ns""": """
-            SELECT "group", blocker_kind, sum(copies), sum(wait_ns), sum(time_ns), sum(usable_ns)
-            FROM held_totals""",
-        "SELECT finish - start, count(*) FROM calls WHERE kind = 'KERNEL'": """
-            SELECT time_ns, sum(count) FROM launch_counts""",
-        "SELECT device, kind, count(*), count(*) FILTER (result = 0) FROM calls": """
-            SELECT device, kind, sum(calls), sum(succeeded) FROM call_totals""",
-    }
-    with as_if_long(), Recording(directory).database() as database:
-        for queries in pairs.items():
-            of_rows, of_sums = (
-                [list(row.values()) for row in database.rows(f"{query} GROUP BY ALL ORDER BY ALL")]
-                for query in queries
-            )
-            assert of_sums == of_rows, queries[1]
-    assert of_rows
-
-
-def test_a_report_keeps_no_row_for_a_routine_copy(tmp_path):
-    machine = Machine()
-    for _ in range(300):
-        machine.copy("cells", 256)
-        machine.wait()
-        machine.kernel()
-    machine.copy("volume", 1 << 16)
-    machine.call("EXPOSE", 1, "cuMemHostGetDevicePointer", returned={"result": 1})
-    machine.write(tmp_path / "made-up.xft")
-    tables = tables_of(tmp_path, is_brief=True)
-    assert not tables.keys() & {"copies", "all_calls"}
-    assert [row["bytes"] for row in tables["notable_copies"]] == [1 << 16]
-    assert {row["kind"] for row in tables["notable_calls"]} == {"ALLOCATE", "EXPOSE"}
-    assert sum(row["copies"] for row in tables["crossing_times"]) == 301
-    assert len(tables["crossing_times"]) <= 3
 
 
 def test_commands_that_follow_a_report_use_its_tables(tmp_path):

@@ -106,9 +106,6 @@ def test_sorts_that_spill_give_the_same_tables(disordered, monkeypatch):
         in_memory["repeats"],
     )
     assert spilled["copies"] == in_memory["copies"]
-    # Sums that have no more room are written out, and begun again.
-    for table, column in (("crossing_times", "copies"), ("latency_counts", "count")):
-        assert sum(spilled[table][column].to_pylist()) == 1500
     copies = in_memory["copies"].to_pydict()
     assert copies["start"] == sorted(copies["start"])
     assert copies["device_ns"] == copies["call"]

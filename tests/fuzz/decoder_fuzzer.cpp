@@ -137,7 +137,7 @@ std::string file_of(const std::string& chunks) {
 }
 
 // Whatever the decoder lets through must give tables.
-void check_tabulation(const std::string& path, bool is_narrowed, bool is_brief, bool has_threads) {
+void check_tabulation(const std::string& path, bool is_narrowed, bool has_threads) {
   const fs::path directory =
       fs::temp_directory_path() / ("xfertrace-fuzz-" + std::to_string(getpid()));
   require(fs::create_directory(directory));
@@ -145,8 +145,7 @@ void check_tabulation(const std::string& path, bool is_narrowed, bool is_brief, 
   const FileRequest file{path.c_str(), 0, int64_t{1} << 62U, is_narrowed ? &device : nullptr, 1};
   // So that even a short input is sorted in several runs.
   constexpr int64_t kBufferBytes = 1024;
-  Tabulation job{&file,        1,           directory.c_str(), directory.c_str(),
-                 kBufferBytes, has_threads, is_brief};
+  Tabulation job{&file, 1, directory.c_str(), directory.c_str(), kBufferBytes, has_threads};
   xft_tabulate(&job);
   fs::remove_all(directory);
   require(job.error_number == 0 && job.error[0] == '\0');
@@ -173,6 +172,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   // After a longer chunk of padding, the records are the file's second half.
   const std::string padding = chunk_of("\x7A\xFF\x7F" + std::string(0x3FFF, '\0'), 0);
   check_tabulation(is_in_halves ? as_file(file_of(padding + chunk_of(bytes, 1))) : path,
-                   size % 4 == 0, size % 3 == 0, is_in_halves);
+                   size % 4 == 0, is_in_halves);
   return 0;
 }

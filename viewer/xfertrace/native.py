@@ -76,7 +76,6 @@ class Tabulation(ctypes.Structure):
         ("scratch_directory", c_char_p),
         ("buffer_bytes", c_int64),
         ("has_threads", c_bool),
-        ("is_brief", c_bool),
         ("is_cancelled", c_bool),
         ("file", c_int64),
         ("share_of_file", c_double),

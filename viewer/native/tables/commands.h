@@ -28,9 +28,6 @@ class Commands {
     while (const int64_t* const words = calls.next()) visitor(command_at(words, work_));
   }
 
-  // The same calls, as `add_call` took them, for another thread.
-  Runs& bare_calls() { return calls_; }
-
   // After `visit`: the device's records that belong to no call.
   void visit_strays(const std::function<void(const Work&)>& visitor);
 

@@ -17,29 +17,23 @@ void set_exposure(CopyRow& row) {
 }  // namespace
 
 CopyTables::CopyTables(const Workspace& workspace, int64_t process, const Definitions& definitions,
-                       const Notable& notable, Output& output)
-    : notable_(notable),
-      output_(output),
-      process_(process),
+                       Output& output)
+    : output_(output),
       sequence_([this](CopyRow& row) { write(row); }),
       repeats_(workspace),
-      competition_(process, definitions, output),
-      totals_(workspace, process, output) {}
+      competition_(process, definitions, output) {}
 
 [[gnu::flatten, gnu::noinline]] void CopyTables::write(CopyRow& row) {
   if (row.group == kNull) return;
-  if (row.is_crossing != 0) totals_.add(row);
   if (row.device_start == kNull && row.copy.bytes > 0 &&
       !row.copy.cause.is_any(Cause::CREATE, Cause::MIGRATE)) {
     ++(row.is_sampled != 0 ? unsampled_ : untimed_);
   }
-  row.is_notable = row.is_notable != 0 || notable_.includes(row);
-  if (row.is_notable != 0 || !output_.is_brief) output_.copies.add(row);
+  output_.copies.add(row);
 }
 
 void CopyTables::add() {
   CopyRow& row = next_row();
-  row.process = process_;
   competition_.add(row);
   if (row.is_crossing == 0) return write(row);
   set_exposure(row);
@@ -53,7 +47,6 @@ void CopyTables::finish(const Threads& threads, TallyRow& tally, double synchron
                         const std::function<void(double share)>& on_progress) {
   sequence_.finish(threads);
   competition_.finish();
-  totals_.finish();
   tally.untimed = untimed_;
   tally.unsampled = unsampled_;
   tally.awaited_share = outlasting_ > 0 ? std::min(synchronising / outlasting_, 1.0) : 1;

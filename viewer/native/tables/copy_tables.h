@@ -2,8 +2,6 @@
 #pragma once
 
 #include "tables/competition.h"
-#include "tables/crossing_totals.h"
-#include "tables/notable.h"
 #include "tables/repeats.h"
 #include "tables/sequence.h"
 
@@ -12,7 +10,7 @@ namespace xfertrace::tables {
 class CopyTables {
  public:
   CopyTables(const Workspace& workspace, int64_t process, const Definitions& definitions,
-             const Notable& notable, Output& output);
+             Output& output);
 
   // Rows are large, so each is made where it is used. `add` takes it, in the order of their starts.
   CopyRow& next_row() { return sequence_.next_row(); }
@@ -24,13 +22,10 @@ class CopyTables {
  private:
   void write(CopyRow& row);
 
-  const Notable& notable_;
   Output& output_;
-  int64_t process_;
   Sequence sequence_;
   Repeats repeats_;
   Competition competition_;
-  CrossingTotals totals_;
   int64_t untimed_ = 0, unsampled_ = 0;
   // For the awaited share: the transfers' time after their calls.
   double outlasting_ = 0;

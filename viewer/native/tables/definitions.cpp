@@ -11,8 +11,7 @@ constexpr int64_t kCudaErrorDeinitialized = 4;
 
 }  // namespace
 
-Definitions::Definitions(const Workspace& workspace, Decoder& decoder)
-    : releases(workspace), made_memory_(workspace) {
+Definitions::Definitions(const Workspace& workspace, Decoder& decoder) : made_memory_(workspace) {
   const auto observe = [&decoder](std::string_view table, auto add) {
     decoder.observe(table, [add](const Table& row, int64_t) { add(row); });
   };
@@ -31,14 +30,7 @@ Definitions::Definitions(const Workspace& workspace, Decoder& decoder)
     using enum pb::String::Field;
     const std::string_view name = row.text(text);
     if (name == "clEnqueueBarrierWithWaitList") barrier_names.insert(row[id]);
-    if (name == "cuLaunchHostFunc" || name == "cuStreamAddCallback") gate_names.insert(row[id]);
     if (std::ranges::count(kProbes, name) > 0) probe_names_.insert(row[id]);
-  });
-  observe("processes", [this](const Table& row) {
-    has_checks = has_checks || row[pb::Process::Field::checks] != 0;
-  });
-  observe("releases", [this](const Table& row) {
-    releases.add({row[pb::Release::Field::memory], -row[pb::Release::Field::time]});
   });
   observe("pointer_searches", [this](const Table& row) {
     using enum pb::PointerSearch::Field;
@@ -55,7 +47,7 @@ Definitions::Definitions(const Workspace& workspace, Decoder& decoder)
     using Field = pb::TimingSpan::Field;
     const bool samples = row[Field::mode] == static_cast<int64_t>(pb::TimingSpan::Mode::SAMPLED);
     spans_[{row[Field::api], row[Field::time]}] = samples;
-    span_starts.insert(row[Field::time]);
+    span_starts_.insert(row[Field::time]);
     has_sampling = has_sampling || samples;
   });
 }
@@ -65,7 +57,7 @@ void Definitions::add_memory(const Table& row) {
   if (row[call] == 0) return;
   ++made_count_;
   makers_.add(row[call]);
-  made_memory_.add({row[call], row[id], {row[bytes], row[host_address]}});
+  made_memory_.add({row[call], row[id]});
   if (row[kind] == static_cast<int64_t>(pb::Memory::Kind::GLOBAL)) {
     globals[row[id]] = {row[name], row[address], row[address] + std::max<int64_t>(row[bytes], 1)};
   }
@@ -78,7 +70,7 @@ bool Definitions::is_failure(const Call& call) const {
 
 int64_t Definitions::references_to(const Call& call) {
   int64_t count = searches_of(call);
-  visit_made_memory(call, [&count](const Point&) { ++count; });
+  visit_made_memory(call, [&count](int64_t) { ++count; });
   return count;
 }
 

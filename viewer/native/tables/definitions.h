@@ -50,6 +50,12 @@ class Definitions {
   // Whether copies were timed by sampling when the call began.
   [[nodiscard]] bool is_sampling(const Call& call) const;
 
+  // The start of the last timing span of any API at or before that time, or -1.
+  [[nodiscard]] int64_t timing_span_at(int64_t time) const {
+    const auto next = span_starts_.upper_bound(time);
+    return next == span_starts_.begin() ? -1 : *std::prev(next);
+  }
+
   // Whether the call failed in a way that is worth telling.
   [[nodiscard]] bool is_failure(const Call& call) const;
 
@@ -58,17 +64,13 @@ class Definitions {
     return makers_.may_have(call.id) || searchers_.may_have(call.id);
   }
 
-  bool makes_memory(const Call& call) {
-    return makers_.may_have(call.id) && made_memory_.latest(call.id, INT64_MAX) != nullptr;
-  }
-
-  // Each point has the memory's id as its place, and its bytes and host address.
+  // The visitor gets the id of each block of memory that the call made.
   void visit_made_memory(const Call& call, const auto& visitor) {
     if (!makers_.may_have(call.id)) return;
     for (int64_t below = INT64_MAX;
          const Point* const made = made_memory_.latest(call.id, below);) {
       below = made->place - 1;
-      visitor(*made);
+      visitor(made->place);
     }
   }
 
@@ -90,18 +92,13 @@ class Definitions {
 
   std::unordered_map<int64_t, Stream> streams;
   std::unordered_map<int64_t, FileMapping> file_mappings;
-  // String ids of functions. By a gate, the host can hold back work that it has queued.
-  std::unordered_set<int64_t> barrier_names, gate_names;
-  std::set<int64_t> span_starts;
+  // The string ids that name OpenCL's barrier.
+  std::unordered_set<int64_t> barrier_names;
   // The call and the item of each pointer search.
   std::set<std::pair<int64_t, int64_t>> searches;
   // By memory id.
   std::unordered_map<int64_t, Global> globals;
-  // A series for each memory id, at minus the time of its release.
-  Lookup releases;
   bool has_sampling = false;
-  // Whether the run was made with --check.
-  bool has_checks = false;
 
  private:
   void add_memory(const Table& row);
@@ -115,6 +112,7 @@ class Definitions {
   IdFilter makers_, searchers_;
   // By API and time: whether a span samples.
   std::map<std::pair<int64_t, int64_t>, bool> spans_;
+  std::set<int64_t> span_starts_;
   std::map<std::string, int64_t> mapped_paths_;
 };
 

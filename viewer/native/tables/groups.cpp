@@ -29,7 +29,7 @@ void Groups::survey_memory(const Call& call, int64_t memory) {
 
 void Groups::survey(const Command& command) {
   const Call& call = command.call;
-  definitions_.visit_made_memory(call, [&](const Point& made) { survey_memory(call, made.place); });
+  definitions_.visit_made_memory(call, [&](int64_t memory) { survey_memory(call, memory); });
   if (definitions_.searches_of(call) == 0) return;
   match_copies(command, matches_);
   for (int64_t index = 0; index < std::ssize(matches_); ++index) {

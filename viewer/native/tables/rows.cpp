@@ -82,7 +82,7 @@ std::vector<RowField> CallRow::fields() {
       FIELD(finish, kOrNull), FIELD(result, kOrNull), FIELD(error, kOrNull),
       FIELD(call.failed_later, kFlag), FIELD(correlation, kOrNull), FIELD(event, kOrNull),
       FIELD(has_awaits, kFlag), FIELD(downloads, kFlag), FIELD(is_failure, kFlag),
-      FIELD(is_kept, kFlag), FIELD(is_notable, kFlag)};
+      FIELD(is_kept, kFlag), FIELD(timing_span), FIELD(outermost_ns)};
 }
 
 std::vector<RowField> AwaitRow::fields() {
@@ -137,8 +137,7 @@ std::vector<RowField> CopyRow::fields() {
       FIELD(crossing.hidden, Type::kReal, kOrNull), FIELD(crossing.unexposed, Type::kReal, kOrNull),
       FIELD(crossing.exposed_if_awaited, Type::kReal, kOrNull),
       FIELD(crossing.blocker_kind, enum_names("DeviceWork", "kind"), kOrNull),
-      FIELD(crossing.blocker_kernel, kOrNull), FIELD(crossing.blocker_group, kOrNull),
-      FIELD(is_notable, kFlag)};
+      FIELD(crossing.blocker_kernel, kOrNull), FIELD(crossing.blocker_group, kOrNull)};
 }
 
 std::vector<RowField> GroupRow::fields() {
@@ -190,71 +189,21 @@ std::vector<RowField> TallyRow::fields() {
       FIELD(awaited_share, Type::kReal), FIELD(work_start, kOrNull), FIELD(work_finish, kOrNull),
       FIELD(copying_ns), FIELD(last_time, kOrNull), FIELD(untimed), FIELD(unsampled)};
 }
-
-std::vector<RowField> KindRow::fields() {
-  using Row = KindRow;
-  return {
-      FIELD(kind), FIELD(key.group), FIELD(key.bytes), FIELD(key.faults), FIELD(key.host_block),
-      FIELD(key.width), FIELD(key.rows), FIELD(key.pitch), FIELD(key.segments),
-      FIELD(key.stride_group, kOrNull), FIELD(key.host_step), FIELD(key.device_step),
-      FIELD(key.can_join, kFlag), FIELD(key.is_adjacent, kFlag), FIELD(key.is_single, kFlag),
-      FIELD(key.is_sound, kFlag)};
-}
-
-std::vector<RowField> TimeRow::fields() {
-  using Row = TimeRow;
-  return {
-      FIELD(key.kind), FIELD(key.time_ns), FIELD(key.wait_ns), FIELD(copies), FIELD(start),
-      FIELD(unexposed, Type::kReal), FIELD(exposed_if_awaited, Type::kReal)};
-}
-
-std::vector<RowField> LatencyRow::fields() {
-  using Row = LatencyRow;
-  return {FIELD(key.group), FIELD(key.time_ns), FIELD(count)};
-}
-
-std::vector<RowField> LaunchRow::fields() {
-  using Row = LaunchRow;
-  return {FIELD(process), FIELD(key.time_ns), FIELD(count)};
-}
-
-std::vector<RowField> HeldRow::fields() {
-  using Row = HeldRow;
-  return {
-      FIELD(process), FIELD(key.group),
-      FIELD(key.blocker_kind, enum_names("DeviceWork", "kind"), kOrNull),
-      FIELD(key.blocker_kernel, kOrNull), FIELD(key.blocker_group, kOrNull), FIELD(copies),
-      FIELD(wait_ns), FIELD(time_ns), FIELD(usable_ns)};
-}
-
-std::vector<RowField> CallTotalRow::fields() {
-  using Row = CallTotalRow;
-  return {
-      FIELD(process), FIELD(key.device), FIELD(key.kind, enum_names("Call", "kind")),
-      FIELD(key.since), FIELD(calls), FIELD(succeeded), FIELD(time_ns)};
-}
 // clang-format on
 
-Output::Output(const Workspace& workspace, const std::string& directory, bool is_brief)
+Output::Output(const Workspace& workspace, const std::string& directory)
     : directory(directory),
-      is_brief(is_brief),
-      calls(workspace, directory + (is_brief ? "/notable_calls.parquet" : "/all_calls.parquet")),
+      calls(workspace, directory + "/all_calls.parquet"),
       awaits(workspace, directory + "/awaits.parquet"),
       work(workspace, directory + "/device_work.parquet"),
       kernel_spans(workspace, directory + "/kernel_spans.parquet"),
-      copies(workspace, directory + (is_brief ? "/notable_copies.parquet" : "/copies.parquet")),
+      copies(workspace, directory + "/copies.parquet"),
       groups(workspace, directory + "/group_totals.parquet"),
       items(workspace, directory + "/item_lists.parquet"),
       repeats(workspace, directory + "/repeats.parquet"),
       competition(workspace, directory + "/competition.parquet"),
       touches(workspace, directory + "/touched_memory.parquet"),
-      tallies(workspace, directory + "/tallies.parquet"),
-      kinds(workspace, directory + "/crossing_kinds.parquet"),
-      times(workspace, directory + "/crossing_times.parquet"),
-      latencies(workspace, directory + "/latency_counts.parquet"),
-      launches(workspace, directory + "/launch_counts.parquet"),
-      held(workspace, directory + "/held_totals.parquet"),
-      call_totals(workspace, directory + "/call_totals.parquet") {}
+      tallies(workspace, directory + "/tallies.parquet") {}
 
 void Output::add_raw(int64_t process, const Decoder& decoder) {
   size_t index = 0;
@@ -272,7 +221,7 @@ void Output::finish() {
   for (ParquetFile& file : raw) file.finish();
   const auto finish_each = [](auto&... writers) { (writers.finish(), ...); };
   finish_each(calls, awaits, work, kernel_spans, copies, groups, items, repeats, competition,
-              touches, tallies, kinds, times, latencies, launches, held, call_totals);
+              touches, tallies);
 }
 
 }  // namespace xfertrace::tables

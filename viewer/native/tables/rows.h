@@ -8,7 +8,6 @@
 #include "decode/decoder.h"
 #include "storage/row_writer.h"
 #include "tables/records.h"
-#include "tables/total_rows.h"
 
 namespace xfertrace::tables {
 
@@ -22,8 +21,10 @@ struct CallRow {
   int64_t has_awaits, downloads, is_failure;
   // Whether the command is about it. The view `calls` has only those.
   int64_t is_kept;
-  // See notable.h.
-  int64_t is_notable;
+  // When the last timing span before it began, or -1.
+  int64_t timing_span;
+  // Its duration, if it queues no work and was not made inside another such call.
+  int64_t outermost_ns;
 
   static std::vector<RowField> fields();
 };
@@ -104,7 +105,6 @@ struct CopyRow {
   int64_t is_skipped, is_sampled;
   Crossing crossing;
   Pace pace;
-  int64_t is_notable;
 
   // Whether its call lasts as long as the copy, or at least its staging.
   [[nodiscard]] bool holds_thread() const {
@@ -195,15 +195,13 @@ struct TallyRow {
 };
 
 // A directory with a Parquet file for each table. The decoder's own are named `raw.TABLE`.
-// If it is brief, `notable_calls` and `notable_copies` stand in place of `all_calls` and `copies`.
 struct Output {
-  Output(const Workspace& workspace, const std::string& directory, bool is_brief);
+  Output(const Workspace& workspace, const std::string& directory);
 
   void add_raw(int64_t process, const Decoder& decoder);
   void finish();
 
   std::string directory;
-  bool is_brief;
   std::deque<ParquetFile> raw;
   RowWriter<CallRow> calls;
   RowWriter<AwaitRow> awaits;
@@ -216,14 +214,8 @@ struct Output {
   RowWriter<CompetitionRow> competition;
   RowWriter<TouchRow> touches;
   RowWriter<TallyRow> tallies;
-  RowWriter<KindRow> kinds;
-  RowWriter<TimeRow> times;
-  RowWriter<LatencyRow> latencies;
-  RowWriter<LaunchRow> launches;
-  RowWriter<HeldRow> held;
-  RowWriter<CallTotalRow> call_totals;
-  // Both are numbered through all processes.
-  int64_t group_count = 0, kind_count = 0;
+  // Groups are numbered through all processes.
+  int64_t group_count = 0;
 };
 
 }  // namespace xfertrace::tables

@@ -7,18 +7,14 @@
 namespace xfertrace::tables {
 
 Sweep::Sweep(const Workspace& workspace, int64_t process, Narrowing narrowing,
-             Definitions& definitions, Commands& commands, Output& output)
+             Definitions& definitions, Output& output)
     : narrowing_(std::move(narrowing)),
       definitions_(definitions),
       output_(output),
       kernel_spans_(workspace),
       events_(workspace),
       groups_(workspace, definitions, output),
-      notable_(definitions),
-      call_totals_(workspace, process, definitions, output),
-      copies_(workspace, commands, [this, &workspace, process] {
-        return std::make_unique<CopyTables>(workspace, process, definitions_, notable_, output_);
-      }) {
+      copies_(workspace, process, definitions, output) {
   tally_.process = process;
 }
 
@@ -34,7 +30,19 @@ void Sweep::touch(int64_t memory) {
   output_.touches.add({tally_.process, memory});
 }
 
-[[gnu::noinline]] void Sweep::write_call(const Command& command, bool is_kept, bool is_notable) {
+// The OpenCL loader or a callback can make one call inside another, whose time then includes it.
+int64_t Sweep::outermost_time_of(const Call& call) {
+  using enum pb::Call::Kind;
+  if (call.has_returned == 0 || call.kind.is_any(COPY, KERNEL, FILL, GRAPH, ORDER, EVENT, EXPOSE)) {
+    return 0;
+  }
+  int64_t& outer_end = outer_call_ends_[call.thread];
+  const bool is_nested = call.start < outer_end;
+  outer_end = std::max(outer_end, call.finish());
+  return is_nested ? 0 : call.duration;
+}
+
+void Sweep::add_call(const Command& command, bool is_kept) {
   const Call& call = command.call;
   const bool has_returned = call.has_returned != 0;
   output_.calls.add({.process = tally_.process,
@@ -48,7 +56,8 @@ void Sweep::touch(int64_t memory) {
                      .downloads = std::ranges::any_of(command.copies, &Copy::is_download),
                      .is_failure = definitions_.is_failure(call),
                      .is_kept = is_kept,
-                     .is_notable = is_notable});
+                     .timing_span = definitions_.timing_span_at(call.start),
+                     .outermost_ns = is_kept ? outermost_time_of(call) : 0});
   for (const int64_t event : command.awaits) output_.awaits.add({tally_.process, call.id, event});
   for (const Work& work : command.work) {
     if (work.kind == WorkKind::COPY) continue;
@@ -56,16 +65,8 @@ void Sweep::touch(int64_t memory) {
     output_.work.add({tally_.process, call.id, work.kind.value, work.kernel, work.bytes,
                       is_timed ? work.start : kNull, is_timed ? work.finish() : kNull});
   }
-}
-
-void Sweep::add_call(const Command& command, bool is_kept) {
-  const Call& call = command.call;
-  const bool is_notable = notable_.includes(call);
-  if (is_notable || !output_.is_brief) write_call(command, is_kept, is_notable);
   tally_.last_time = std::max(tally_.last_time, call.finish());
-  if (!is_kept) return;
-  call_totals_.add(call);
-  if (call.kind.is_any(CallKind::STARTUP, CallKind::TEARDOWN)) return;
+  if (!is_kept || call.kind.is_any(CallKind::STARTUP, CallKind::TEARDOWN)) return;
   keep_least(tally_.work_start, call.start);
   tally_.work_finish = std::max(tally_.work_finish, call.finish());
 }
@@ -76,7 +77,6 @@ void Sweep::survey(const Command& command) {
   groups_.survey(command);
   events_.survey(command);
   kernel_spans_.survey(command);
-  notable_.survey(call);
   if (std::ranges::none_of(command.copies, Rates::is_large)) return;
   match_copies(command, matches_);
   for (size_t index = 0; index < matches_.size(); ++index) {
@@ -91,8 +91,7 @@ void Sweep::add_stray(const Work& work) {
   tally_.unmatched += work.kind == WorkKind::COPY && !is_outside ? 1 : 0;
 }
 
-void Sweep::end_survey(bool has_exited) {
-  if (!has_exited) notable_.expect_post_mortem();
+void Sweep::end_survey() {
   kernel_spans_.merge(tally_.process, output_);
   waits_ = std::make_unique<Waits>(definitions_, events_);
 }
@@ -114,8 +113,7 @@ bool Sweep::describe(CopyRow& row, const Command& command, size_t index) {
   row.is_skipped = command.work.empty() && copy.cause == Cause::REQUEST && copy.bytes > 0 &&
                    definitions_.is_sampling(call);
   row.is_sampled = 0;
-  row.crossing.hidden = -0.0;
-  row.crossing.blocker_kind = row.crossing.blocker_kernel = row.crossing.blocker_group = kNull;
+  row.crossing = {};
   set_times(row, match, call_wait, rates_);
   if (match.has_start() && row.device_finish > row.device_start) {
     const int64_t beside_kernels = kernel_spans_.time_before(call.device, row.device_finish) -
@@ -130,7 +128,7 @@ void Sweep::sample(const Command& command) {
   match_copies(command, matches_);
   waits_->begin(command);
   bool is_skipped = false;
-  CopyRow& row = row_;
+  CopyRow& row = copies_.next_row();
   for (size_t index = 0; index < matches_.size(); ++index) {
     if (!describe(row, command, index)) continue;
     if (row.device_ns != kNull && row.copy.cause == Cause::REQUEST) samples_.add(row);
@@ -154,20 +152,18 @@ void Sweep::add_crossing(CopyRow& row) {
 }
 
 // For one that moved something.
-void Sweep::add_copy(CopyRow& row, const Command& command, bool is_kept) {
+void Sweep::add_copy(CopyRow& row, bool is_kept) {
   if (row.is_skipped != 0) {
     samples_.estimate(row, rates_);
     wait_ = static_cast<double>(or_zero(row.wait_ns));
   }
   if (is_kept) add_to(tally_.copying_ns, std::max(row.host_ns, row.time_ns));
   row.group = is_kept ? groups_.add(row) : kNull;
-  row.is_notable = definitions_.makes_memory(command.call);
   if (row.is_crossing != 0) add_crossing(row);
 }
 
 [[gnu::flatten]] void Sweep::tabulate(const Command& command) {
   const Call& call = command.call;
-  ++position_;
   threads_.begin(command);
   if (call.is_stall != 0) return;
   const bool is_call_kept = narrowing_.keeps(call.start, call.device);
@@ -179,7 +175,6 @@ void Sweep::add_copy(CopyRow& row, const Command& command, bool is_kept) {
   const int64_t unmatched = match_copies(command, matches_);
   tally_.unmatched += is_kept ? unmatched : 0;
   waits_->begin(command);
-  CopyRow& row = row_;
   OrNull group = kNull;
   bool is_skipped = false;
   for (size_t index = 0; index < matches_.size(); ++index) {
@@ -187,11 +182,12 @@ void Sweep::add_copy(CopyRow& row, const Command& command, bool is_kept) {
     touch(copy.source_memory);
     touch(copy.target_memory);
     const bool keeps_copy = is_call_kept || keeps(call, copy);
+    CopyRow& row = copies_.next_row();
     if (describe(row, command, index)) {
-      add_copy(row, command, keeps_copy);
-      copies_.add(row, position_, index);
+      add_copy(row, keeps_copy);
       if (group == kNull) group = row.group;
       is_skipped = is_skipped || row.is_skipped != 0;
+      copies_.add();
     } else {
       tally_.idle_commands += keeps_copy ? 1 : 0;
     }
@@ -202,9 +198,8 @@ void Sweep::add_copy(CopyRow& row, const Command& command, bool is_kept) {
 
 TallyRow Sweep::finish(const std::function<void(double share)>& on_progress) {
   groups_.finish();
-  call_totals_.finish();
   tally_.waited_ns = rounded(waited_);
-  copies_.finish().finish(threads_, tally_, synchronising_, on_progress);
+  copies_.finish(threads_, tally_, synchronising_, on_progress);
   return tally_;
 }
 

@@ -3,11 +3,9 @@
 #include <memory>
 #include <optional>
 
-#include "tables/call_totals.h"
+#include "tables/copy_tables.h"
 #include "tables/groups.h"
 #include "tables/kernel_spans.h"
-#include "tables/notable.h"
-#include "tables/relay.h"
 #include "tables/threads.h"
 #include "tables/times.h"
 #include "tables/waits.h"
@@ -30,10 +28,10 @@ struct Narrowing {
 class Sweep {
  public:
   Sweep(const Workspace& workspace, int64_t process, Narrowing narrowing, Definitions& definitions,
-        Commands& commands, Output& output);
+        Output& output);
 
   void survey(const Command& command);
-  void end_survey(bool has_exited);
+  void end_survey();
 
   void sample(const Command& command);
   void end_sampling();
@@ -46,10 +44,10 @@ class Sweep {
  private:
   bool describe(CopyRow& row, const Command& command, size_t index);
   [[nodiscard]] bool keeps(const Call& call, const Copy& copy) const;
-  void add_copy(CopyRow& row, const Command& command, bool is_kept);
+  void add_copy(CopyRow& row, bool is_kept);
   void add_crossing(CopyRow& row);
   void add_call(const Command& command, bool is_kept);
-  void write_call(const Command& command, bool is_kept, bool is_notable);
+  int64_t outermost_time_of(const Call& call);
   void touch(int64_t memory);
 
   Narrowing narrowing_;
@@ -62,22 +60,19 @@ class Sweep {
   std::unique_ptr<Waits> waits_;
   Groups groups_;
   Threads threads_;
-  Notable notable_;
-  CallTotals call_totals_;
+  CopyTables copies_;
 
   TallyRow tally_{};
   double waited_ = 0;
   // All waiting, whether or not the command is about it.
   double synchronising_ = 0;
+  // For each thread, when the last of its calls that queue no work ended.
+  std::unordered_map<int64_t, int64_t> outer_call_ends_;
   std::array<int64_t, 256> recently_touched_{};
 
   // Of the current command, and its current copy.
   std::vector<Match> matches_;
-  uint64_t position_ = 0;
-  CopyRow row_{};
   double wait_ = 0;
-
-  Relay copies_;
 };
 
 }  // namespace xfertrace::tables

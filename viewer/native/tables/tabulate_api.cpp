@@ -32,7 +32,7 @@ class FileTabulation {
         chunks_(request_.path, snapshot()),
         definitions_(workspace, decoder_),
         commands_(workspace, definitions_),
-        sweep_(workspace, job.file, narrowing(), definitions_, commands_, output) {}
+        sweep_(workspace, job.file, narrowing(), definitions_, output) {}
 
   void run() {
     read();
@@ -126,7 +126,7 @@ class FileTabulation {
         if (command.call.is_unusual == 0) sweep_.survey(command);
       });
     }
-    sweep_.end_survey(chunks_.header().exit_time != 0);
+    sweep_.end_survey();
   }
 
   void pass(double until, const auto& step) {
@@ -154,7 +154,7 @@ class FileTabulation {
 void tabulate(Tabulation& job) {
   const Workspace workspace{job.scratch_directory, static_cast<size_t>(job.buffer_bytes),
                             job.has_threads};
-  Output output(workspace, job.directory, job.is_brief);
+  Output output(workspace, job.directory);
   for (int64_t file = 0; file < job.file_count; ++file) {
     std::atomic_ref(job.share_of_file) = 0;
     std::atomic_ref(job.file) = file;

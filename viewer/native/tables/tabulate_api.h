@@ -20,8 +20,6 @@ struct Tabulation {
   const char* scratch_directory;
   int64_t buffer_bytes;
   bool has_threads;
-  // Only the tables that a report needs.
-  bool is_brief;
   // Another thread may set this, and read the next two, while the work goes on.
   bool is_cancelled;
   int64_t file;

@@ -1,12 +1,14 @@
 """A job's records as DuckDB tables.
 
-viewer/native/tables/rows.h and total_rows.h describe those that are worked out. The schema `raw`
-has the other records of proto/trace.proto, as viewer/native/decode/decoder.h says.
+viewer/native/tables/rows.h describes the tables that are worked out from a trace, and tables.sql
+adds views of them. The schema `raw` has the other records of proto/trace.proto, in the form that
+viewer/native/decode/decoder.h describes.
 """
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 import resource
@@ -36,15 +38,8 @@ _LONG_TRACE_BYTES = 64 << 20
 # Below this, more threads only cost time.
 _SHORT_TRACE_BYTES = 2 << 20
 _UNITS = {"MiB": 1 << 20, "GiB": 1 << 30, "TiB": 1 << 40}
-# The records that a time window narrows, with their first and last moments.
+# The raw tables that a time window filters, with the expressions for a row's start and end.
 _SPANS = {"raw.stalls": ("time", "time"), "raw.ranges": ("start", "start + duration")}
-
-# Brief tables have only the notable rows, under these names.
-_VIEWS_OF_ALL_ROWS = """
-    CREATE VIEW calls AS FROM all_calls WHERE is_kept;
-    CREATE VIEW notable_calls AS FROM all_calls WHERE is_notable;
-    CREATE VIEW notable_copies AS FROM copies WHERE is_notable
-"""
 
 Row = dict[str, Any]
 
@@ -58,6 +53,26 @@ class Process:
     condition: Condition
 
 
+@dataclass(frozen=True)
+class _Definition:
+    """A statement that creates a table, a view or a macro."""
+
+    name: str
+    statement: str
+    # Every word in the statement, among them the names of the definitions that it needs.
+    words: frozenset[str]
+
+
+def _words_in(sql: str) -> frozenset[str]:
+    return frozenset(re.findall(r"(?:raw\.)?\w+", sql))
+
+
+@functools.cache
+def _definitions_in(script: str) -> list[_Definition]:
+    statements = map(str.strip, re.sub(r"--.*", "", script).split(";"))
+    return [_Definition(re.split(r"[\s(]+", s)[2], s, _words_in(s)) for s in statements if s]
+
+
 def _condition(tally: Row) -> Condition:
     exit_time, lost_calls = (tally[key] % 2**64 for key in ("exit_time", "lost_calls"))
     return Condition(exit_time or None, lost_calls, tally["damaged_parts"], tally["is_cut"])
@@ -69,23 +84,33 @@ class Database:
     ) -> None:
         self._connection = connection
         self._files = files
-        self._directory = directory
-        # Each gets its view when a query first names it, as most are never needed.
-        names = os.listdir(directory)  # noqa: PTH208
-        self._unopened = {n.removesuffix(".parquet") for n in names if n.endswith(".parquet")}
-        connection.execute("CREATE SCHEMA raw")
+        # Not created yet, in the order in which they were defined.
+        self._pending: list[_Definition] = []
+        # DuckDB tries every pair for an ASOF join if it expects one side to have few rows. After a
+        # few filters, it can expect that of a side with millions.
+        connection.execute("CREATE SCHEMA raw; SET asof_loop_join_threshold = 0")
         self.limit_memory()
-        if "copies" in self._unopened:
-            self.rows(_VIEWS_OF_ALL_ROWS)
-        self.rows(resources.files(__package__).joinpath("tables.sql").read_text())
+        for file_name in os.listdir(directory):  # noqa: PTH208
+            if (name := file_name.removesuffix(".parquet")) != file_name:
+                view = f"CREATE VIEW {name} AS FROM '{directory}/{file_name}' {self._window(name)}"
+                self._pending.append(_Definition(name, view, frozenset()))
+        self.define(resources.files(__package__).joinpath("tables.sql").read_text())
         self.processes = [
             Process(tally["process"], files[tally["process"]], _condition(tally))
             for tally in self.rows("FROM tallies")
         ]
 
+    def define(self, script: str) -> None:
+        """Takes a script of CREATE statements, and runs each only when a query first names it.
+
+        Planning statements is most of a small trace's time, and most are never needed. A statement
+        may use those before it, and must have no `;` or `--` inside a string.
+        """
+        self._pending += _definitions_in(script)
+
     def rows(self, query: str, **parameters: object) -> list[Row]:
-        """Of the last statement, which alone can have parameters, as `$name`."""
-        self._open_tables(query)
+        """The result of the last statement, which alone can have parameters, as `$name`."""
+        self._create_what_is_named(query)
         *earlier, last = self._connection.extract_statements(query)
         for statement in earlier:
             self._run(statement.query, None)
@@ -97,15 +122,15 @@ class Database:
         return self.rows(query, **parameters)[0]
 
     def has(self, rows: str) -> bool:
-        """Whether that FROM clause gives any."""
+        """Whether a query that starts with this FROM clause gives any row."""
         return bool(self.rows(f"SELECT 1 {rows} LIMIT 1"))
 
     def table(self, query: str, **parameters: object) -> pa.Table:
         return self.batches(query, **parameters).read_all()
 
     def batches(self, query: str, **parameters: object) -> pa.RecordBatchReader:
-        """For a result too large to hold. Any other query ends it."""
-        self._open_tables(query)
+        """For a result that is too large to hold. Running another query invalidates the reader."""
+        self._create_what_is_named(query)
         result = self._connection.sql(query, params=parameters or None)
         # Older releases of DuckDB have only the second name.
         read = getattr(result, "to_arrow_reader", None) or result.fetch_arrow_reader
@@ -117,11 +142,11 @@ class Database:
         self._connection.unregister("incoming")
 
     def lift_memory_limit(self) -> None:
-        """Back to DuckDB's own, for queries that were not written to spill."""
+        """Restores DuckDB's own limit, for queries that were not written to spill to disk."""
         self._connection.execute("RESET memory_limit")
 
     def limit_memory(self) -> None:
-        """What does not fit goes to disk."""
+        """Lowers DuckDB's memory limit, so that large sorts and joins spill to disk."""
         settings = "SELECT current_setting('threads') AS threads, current_setting('memory_limit') m"
         threads, usual = self.row(settings).values()
         # DuckDB's own limit knows the machine's memory and the control group's, but not ulimit's.
@@ -131,17 +156,22 @@ class Database:
         if limit < float(number) * _UNITS.get(unit, 0):
             self._connection.execute(f"SET memory_limit = '{limit}B'")
 
-    def _open_tables(self, query: str) -> None:
-        for name in self._unopened.intersection(re.findall(r"(?:raw\.)?\w+", query)):
-            self._unopened.remove(name)
-            self._connection.execute(
-                f"CREATE VIEW {name} AS FROM '{self._directory}/{name}.parquet'"
-                f" {self._in_windows(*_SPANS[name]) if name in _SPANS else ''}"
-            )
+    def _create_what_is_named(self, query: str) -> None:
+        words = set(_words_in(query))
+        needed = []
+        for definition in reversed(self._pending):
+            if definition.name in words:
+                needed.append(definition)
+                words |= definition.words
+        for definition in reversed(needed):
+            self._run(definition.statement, None)
+            self._pending.remove(definition)
 
-    def _in_windows(self, first: str, last: str) -> str:
-        if not any(file.narrowing for file in self._files):
+    def _window(self, table: str) -> str:
+        """The WHERE clause, if any, that keeps a table to each file's time window."""
+        if table not in _SPANS or not any(file.narrowing for file in self._files):
             return ""
+        first, last = _SPANS[table]
         starts, ends = zip(*(file.narrowing.window for file in self._files), strict=True)
         return f"WHERE {last} >= {[*starts]}[process + 1] AND {first} < {[*ends]}[process + 1]"
 
@@ -174,15 +204,12 @@ def connect(
 
 @contextlib.contextmanager
 def open_database(
-    files: Sequence[TraceFile],
-    threads: int | None = None,
-    beside: Entry | None = None,
-    is_brief: bool = False,
+    files: Sequence[TraceFile], threads: int | None = None, beside: Entry | None = None
 ) -> Iterator[Database]:
     size = size_of(files)
     threads = 1 if size < _SHORT_TRACE_BYTES else threads
     with contextlib.ExitStack() as held:
-        directory = held.enter_context(tabulated(files, threads != 1, beside, is_brief))
+        directory = held.enter_context(tabulated(files, threads != 1, beside))
         # DuckDB would take a path's brackets for a pattern, and refuse one that is not UTF-8.
         descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
         held.callback(os.close, descriptor)
@@ -190,7 +217,7 @@ def open_database(
             connection = held.enter_context(connect(size >= _LONG_TRACE_BYTES, threads))
         except (OSError, duckdb.IOException) as error:
             raise no_room(str(error).splitlines()[0]) from None
-        # The kernel has the files' pages already.
+        # The operating system caches the files already, so DuckDB need not.
         connection.execute(
             "SET enable_external_file_cache = false; SET parquet_metadata_cache = true"
         )

@@ -1,19 +1,25 @@
--- Views over the tables of viewer/native/tables/rows.h.
+-- Views over the tables of viewer/native/tables/rows.h. Each is made when a query first names it.
 
--- DuckDB tries every pair for an ASOF join if it expects one side to have few rows. After a few
--- filters, it can expect that of a side with millions.
-SET asof_loop_join_threshold = 0;
+-- The calls that pass the command's filter.
+CREATE VIEW calls AS FROM all_calls WHERE is_kept;
 
--- Each block of memory, with the calls that made and freed it. A context's end frees without one.
+-- `since` is the start of the calls' timing span, and `time_ns` their time as `outermost_ns` has it.
+CREATE TABLE call_totals AS
+SELECT process, device, kind, timing_span AS since, count(*) AS calls,
+    count(*) FILTER (result = 0) AS succeeded, sum(outermost_ns) AS time_ns
+FROM calls GROUP BY ALL;
+
+-- Each block of memory, with the calls that made and freed it. Memory that goes with its
+-- context has no freeing call. `making` and `freeing` are the calls' durations in nanoseconds.
 CREATE VIEW blocks AS
 SELECT m.*, made.kind AS made_kind, made.stack, made.start, made.finish - made.start AS making,
     made.is_kept, r.time AS released,
     CASE WHEN r.time <= freed.finish + 1000 THEN freed.id END AS freed_by,
     CASE WHEN r.time <= freed.finish + 1000 THEN freed.finish - freed.start ELSE 0 END AS freeing
 FROM raw.memory m
-JOIN notable_calls made ON made.process = m.process AND made.id = m.call
+JOIN all_calls made ON made.process = m.process AND made.id = m.call
 LEFT JOIN raw.releases r ON r.process = m.process AND r.memory = m.id
-ASOF LEFT JOIN (FROM notable_calls WHERE kind IN ('FREE', 'UNPIN')) freed
+ASOF LEFT JOIN (FROM all_calls WHERE kind IN ('FREE', 'UNPIN')) freed
     ON freed.process = m.process AND freed.address = m.address
         AND coalesce(r.time, 0) >= freed.start;
 
@@ -39,8 +45,8 @@ addresses AS (
 SELECT "group", min("group") OVER (PARTITION BY origin, shared_address) AS merged_group
 FROM addresses;
 
--- A sum in 64 bits, which stops at the limit as a group's own sums do. DuckDB's sums have 128, and
--- take several times as long to reach Python.
+-- Clamps a sum to 64 bits, as the sums in `group_totals` are. DuckDB's sums have 128 bits, and take
+-- several times as long to reach Python.
 CREATE MACRO saturated(total) AS coalesce(TRY_CAST(total AS BIGINT), 9223372036854775807);
 
 -- The columns of `group_totals`, for the merged groups. Each has one row, or one for each of its

@@ -13,9 +13,9 @@ from xfertrace.errors import ResourceError, XfertraceError, shortage_in
 from xfertrace.trace.decoding import unreadable
 from xfertrace.trace.jobs import TraceFile
 
-# What each sort holds before it goes to disk.
+# How much each sort keeps in memory before it spills to disk.
 BUFFER_BYTES = 8 << 20
-# Shorter traces are tabulated again sooner than their tables are checked.
+# For a shorter trace, making the tables again is quicker than verifying cached ones.
 CACHED_FROM_BYTES = 8 << 20
 _POLL_SECONDS = 0.1
 
@@ -34,7 +34,7 @@ def _request(file: TraceFile) -> native.FileRequest:
 
 
 def _run(job: native.Tabulation, sizes: Sequence[int]) -> None:
-    """On another thread, so that this one can show the progress, and take a Ctrl-C."""
+    """Runs the job on another thread, so that this one can show progress and take a Ctrl-C."""
     with progress.step("Reading calls", sum(sizes)) as step, ThreadPoolExecutor(1) as pool:
         running = pool.submit(native.library().xft_tabulate, job)
         try:
@@ -45,9 +45,7 @@ def _run(job: native.Tabulation, sizes: Sequence[int]) -> None:
     running.result()
 
 
-def _tabulate(
-    files: Sequence[TraceFile], directory: Path, has_threads: bool, is_brief: bool = False
-) -> None:
+def _tabulate(files: Sequence[TraceFile], directory: Path, has_threads: bool) -> None:
     job = native.Tabulation(
         (native.FileRequest * len(files))(*map(_request, files)),
         len(files),
@@ -55,7 +53,6 @@ def _tabulate(
         os.fsencode(scratch.default_parent()),
         BUFFER_BYTES,
         has_threads,
-        is_brief,
     )
     _run(job, [size_of([file]) for file in files])
     if job.error_number:
@@ -72,24 +69,20 @@ def no_room(reason: str) -> XfertraceError:
 
 @contextlib.contextmanager
 def tabulated(
-    files: Sequence[TraceFile],
-    has_threads: bool = True,
-    beside: Entry | None = None,
-    is_brief: bool = False,
+    files: Sequence[TraceFile], has_threads: bool = True, beside: Entry | None = None
 ) -> Iterator[Path]:
-    """`beside` is an entry for the same files. Brief tables are enough for a report, and lack most
-    calls and copies."""
+    """`beside` is a cache entry for the same files, which spares computing their checksums again."""
     is_long = size_of(files) >= CACHED_FROM_BYTES
     with contextlib.ExitStack() as held:
         try:
             if is_long:
-                options = (is_brief, [(file.narrowing, file.snapshot) for file in files])
+                options = [(file.narrowing, file.snapshot) for file in files]
                 entry = Entry("tables", beside or [file.path for file in files], options)
-                filled = entry.files(lambda draft: _tabulate(files, draft, has_threads, is_brief))
+                filled = entry.files(lambda draft: _tabulate(files, draft, has_threads))
                 directory = held.enter_context(filled)
             else:
                 directory = held.enter_context(scratch.directory())
-                _tabulate(files, directory, has_threads=False, is_brief=is_brief)
+                _tabulate(files, directory, has_threads=False)
         except OSError as error:
             raise no_room(error.strerror or str(error)) from None
         yield directory

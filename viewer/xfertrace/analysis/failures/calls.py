@@ -8,7 +8,7 @@ from xfertrace.trace.database import Database, Row
 _FAILED = """
     SELECT c.process, c.stack, c.result, name.text AS call, error.text AS error, count(*) AS count,
         min(c.start) AS start, arg_min(c.finish, c.start) AS finish
-    FROM notable_calls c
+    FROM all_calls c
     LEFT JOIN raw.strings name ON name.process = c.process AND name.id = c.function
     LEFT JOIN raw.strings error ON error.process = c.process AND error.id = c.error
     WHERE is_kept AND is_failure AND name.text IS NOT NULL
@@ -20,7 +20,7 @@ _FAILED = """
 # for an event behind it. So is an OpenCL kernel that has its times.
 _SUSPECTS = """
     WITH earlier AS NOT MATERIALIZED (
-        FROM notable_calls WHERE process = $process AND start <= $time
+        FROM all_calls WHERE process = $process AND start <= $time
     ),
     waits AS (
         FROM earlier

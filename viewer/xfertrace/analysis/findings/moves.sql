@@ -1,7 +1,5 @@
 -- The tables that findings are drawn from. `group_arrays` gives each group of copies its row's id.
---
--- Small, quick copies are too many to keep, and are counted in `alike`. The views of single copies
--- have only those that viewer/native/tables/notable.h names.
+-- Each is made when a query first names it.
 
 -- From here, a copy's time depends more on its bytes than on its call.
 CREATE MACRO large_copy() AS 65536;
@@ -23,7 +21,7 @@ JOIN tallies t ON t.process = g.process
 LEFT JOIN raw.devices d ON d.process = g.process AND d.id = g.device
 WHERE direction IN ('HtoD', 'DtoH');
 
--- The notable copies that the program asked for between a host and a device.
+-- The copies that the program asked for between a host and a device.
 CREATE VIEW crossings AS
 SELECT * EXCLUDE (process, device, direction, host_memory, role, time_basis)
         REPLACE (coalesce(wait_ns, 0) AS wait_ns, coalesce(hidden, 0) AS hidden),
@@ -31,19 +29,22 @@ SELECT * EXCLUDE (process, device, direction, host_memory, role, time_basis)
     CASE direction WHEN 'HtoD' THEN target ELSE source END AS device_address,
     CASE direction WHEN 'HtoD' THEN source_memory ELSE target_memory END AS host_block,
     CASE direction WHEN 'HtoD' THEN target_memory ELSE source_memory END AS device_memory,
-    height * depth AS rows,
+    TRY(height * depth) AS rows,
     CASE WHEN width = 0 THEN bytes
         WHEN direction = 'HtoD'
             THEN (depth - 1) * source_slice_pitch + (height - 1) * source_pitch + width
         ELSE (depth - 1) * target_slice_pitch + (height - 1) * target_pitch + width
     END AS extent
-FROM notable_copies WHERE is_crossing;
+FROM copies WHERE is_crossing;
 
--- `exposure` is the share of its time that the run would gain if the copy took none. A time is
--- `is_sound` unless it is a batch's share, or a guess from its bytes.
+-- A time can be relied on unless it is a batch's share, or a guess from the copy's bytes.
+CREATE MACRO is_sound_time(time_basis, is_sampled, is_in_batch) AS
+    time_basis <> 'estimated' OR (is_sampled AND NOT is_in_batch);
+
+-- `exposure` is the share of its time that the run would gain if the copy took none.
 CREATE MACRO crossings_in(chosen) AS TABLE
 SELECT *, 1 - coalesce(unexposed, 0) + coalesce(exposed_if_awaited, 0) * awaited_share AS exposure,
-    time_basis <> 'estimated' OR (is_sampled AND batch_item IS NULL) AS is_sound
+    is_sound_time(time_basis, is_sampled, batch_item IS NOT NULL) AS is_sound
 FROM crossings JOIN query_table(chosen) USING ("group");
 
 CREATE VIEW moves AS FROM crossings_in('move_groups');
@@ -65,6 +66,14 @@ FROM query_table(chosen) b
 LEFT JOIN raw.strings name ON name.process = b.process AND name.id = b.blocker_kernel
 LEFT JOIN group_arrays copied ON copied."group" = b.blocker_group;
 
+-- The transfers that waited for longer than they took, summed by what they waited for. `usable_ns`
+-- is as much of each wait as the thread then spent in its own code, before its next transfer.
+CREATE VIEW held_totals AS
+SELECT process, "group", blocker_kind, blocker_kernel, blocker_group, count(*) AS copies,
+    sum(wait_ns) AS wait_ns, sum(time_ns) AS time_ns,
+    sum(least(wait_ns, coalesce(own_after, 0))) AS usable_ns
+FROM copies k WHERE is_crossing AND k.wait_ns > 0 AND k.wait_ns > k.time_ns GROUP BY ALL;
+
 -- Bytes a nanosecond. Packet headers and acknowledgements take about 13% of any link.
 CREATE MACRO pcie_rate(generation, lanes) AS
     0.87 * [0.25, 0.5, 0.985, 1.969, 3.938, 7.563, 15.125][generation] * lanes;
@@ -75,7 +84,7 @@ WITH busy AS (
     SELECT process, device, start,
         max(greatest(finish, device_finish)) OVER (PARTITION BY process, device
             ORDER BY start) AS done
-    FROM notable_copies WHERE bytes >= large_copy() AND is_crossing
+    FROM copies WHERE bytes >= large_copy() AND is_crossing
         AND process IN (SELECT process FROM raw.link_samples)
 )
 SELECT s.*, pcie_rate(s.generation, s.width) AS rate,
@@ -88,13 +97,16 @@ WHERE s.time <= b.done + 1000000 AND s.generation > 0 AND s.width > 0;
 -- staging makes a large pageable copy no guide.
 CREATE TABLE latencies AS
 WITH counted AS (
-    SELECT process, device, direction, time_ns AS value, sum(count)::BIGINT AS count
-    FROM latency_counts JOIN move_groups USING ("group") GROUP BY ALL
-    UNION ALL SELECT process, NULL, NULL, time_ns, count FROM launch_counts
+    SELECT process, device, direction, time_ns - device_ns AS value, count(*) AS count FROM copies
+    WHERE is_crossing AND device_ns IS NOT NULL AND (blocking OR host_memory = 'pageable')
+    GROUP BY ALL
+    UNION ALL
+    SELECT process, NULL, NULL, finish - start, count(*) FROM calls
+    WHERE kind = 'KERNEL' AND finish IS NOT NULL GROUP BY ALL
 ),
 summed AS (
-    SELECT *, sum(count) OVER (alike ORDER BY value) AS upto, sum(count) OVER alike AS total
-    FROM counted WINDOW alike AS (PARTITION BY process, device, direction)
+    SELECT *, sum(count) OVER (same ORDER BY value) AS upto, sum(count) OVER same AS total
+    FROM counted WINDOW same AS (PARTITION BY process, device, direction)
 )
 SELECT process, device,
     CASE WHEN device IS NULL THEN 2 * counted_quantile(value, upto, total, 0.5)
@@ -114,7 +126,7 @@ WITH measured AS (
             host_memory = 'pageable' AND faults = 0) AS pageable_rate,
         max(bytes / nullif(coalesce(device_ns, time_ns), 0)) FILTER (
             bytes >= 8 * large_copy()) AS fastest
-    FROM notable_copies
+    FROM copies
     WHERE bytes >= 4 * large_copy() AND is_crossing AND height * depth <= 1
         AND time_basis <> 'estimated'
     GROUP BY ALL
@@ -147,10 +159,38 @@ FROM move_groups JOIN speeds USING (process, device, direction);
 
 CREATE VIEW rated AS FROM crossings_in('rated_groups');
 
--- All crossings. A row stands for so many `copies`, and its `exposure` is their sum.
+-- The transfers, with one row for all `copies` that agree in every other column but `start` and the
+-- two sums. A loop's millions of small copies thus become few enough rows for a window function.
+--   pitch        of the side whose rows are further apart, or 0 if either side is opaque
+--   host_step    and `device_step` are 0 unless the copy is a step of a loop with a fixed stride
+--   can_join     it is small, and could be merged with the small copy before it. With a millisecond
+--                of the program's own code between them, they are not one piece of work.
+--   is_adjacent  it can join that copy, and begins where that ended, on both sides
+--   is_single    it has a call of its own, and is no part of a batch or a graph
+CREATE TABLE crossing_kinds AS
+WITH described AS (
+    SELECT "group", bytes, faults, host_block, width, rows, segments, stride_group, time_ns, wait_ns,
+        CASE WHEN source_pitch > 0 AND target_pitch > 0 THEN greatest(source_pitch, target_pitch)
+            ELSE 0 END AS pitch,
+        CASE WHEN stride_group IS NULL THEN 0 ELSE k.host_step END AS host_step,
+        CASE WHEN stride_group IS NULL THEN 0 ELSE k.device_step END AS device_step,
+        continues AND bytes < large_copy() AND bytes_before < large_copy() AND own_before < 1000000
+            AND (k.host_step <> 0 OR k.device_step IS DISTINCT FROM 0) AS can_join,
+        coalesce(k.host_step = bytes_before AND k.device_step = bytes_before, false) AS is_next,
+        batch_item IS NOT NULL AS is_in_batch, in_graph, is_sampled,
+        start, unexposed, exposed_if_awaited
+    FROM crossings k
+)
+SELECT * EXCLUDE (is_next, in_graph, start, unexposed, exposed_if_awaited),
+    can_join AND is_next AS is_adjacent, NOT (is_in_batch OR in_graph) AS is_single,
+    count(*) AS copies, min(start) AS start, coalesce(sum(unexposed), 0) AS unexposed,
+    coalesce(sum(exposed_if_awaited), 0) AS exposed_if_awaited
+FROM described GROUP BY ALL;
+
+-- The same rows, with their groups' columns. `exposure` is summed over a row's copies.
 CREATE VIEW alike AS
 SELECT * EXCLUDE (unexposed, exposed_if_awaited),
     copies - unexposed + exposed_if_awaited * awaited_share AS exposure,
+    is_sound_time(time_basis, is_sampled, is_in_batch) AS is_sound,
     bytes::HUGEINT * copies AS all_bytes, time_ns::HUGEINT * copies AS all_time
-FROM crossing_times
-JOIN (FROM crossing_kinds JOIN rated_groups USING ("group")) USING (kind);
+FROM crossing_kinds JOIN rated_groups USING ("group");

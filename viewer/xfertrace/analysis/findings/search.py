@@ -76,7 +76,7 @@ def find_all(
     run = Run(database, stacks, arrays, times["working"])
     findings: list[Finding] = []
     with progress.step("Looking for savings", len(_KINDS) + 1) as step:
-        database.rows(resources.files(__package__).joinpath("moves.sql").read_text())
+        database.define(resources.files(__package__).joinpath("moves.sql").read_text())
         has_large = database.has("FROM copies WHERE bytes >= large_copy()")
         for kind in _KINDS:
             step.advance()
