@@ -81,13 +81,14 @@ std::vector<RowField> CallRow::fields() {
       FIELD(call.address), FIELD(call.flags), FIELD(call.range), FIELD(call.start),
       FIELD(finish, kOrNull), FIELD(result, kOrNull), FIELD(error, kOrNull),
       FIELD(call.failed_later, kFlag), FIELD(correlation, kOrNull), FIELD(event, kOrNull),
-      FIELD(has_awaits, kFlag), FIELD(downloads, kFlag), FIELD(is_failure, kFlag),
-      FIELD(is_kept, kFlag), FIELD(timing_span), FIELD(outermost_ns)};
+      FIELD(downloads, kFlag), FIELD(is_failure, kFlag),
+      FIELD(is_kept, kFlag), FIELD(timing_span), FIELD(outermost_ns), FIELD(chain)};
 }
 
-std::vector<RowField> AwaitRow::fields() {
-  using Row = AwaitRow;
-  return {FIELD(process), FIELD(call), FIELD(event)};
+std::vector<RowField> DependencyRow::fields() {
+  using Row = DependencyRow;
+  return {FIELD(process), FIELD(call), FIELD(earlier_call),
+      FIELD(kind, {"thread", "stream", "barrier", "legacy", "event", "queue", "device"})};
 }
 
 std::vector<RowField> WorkRow::fields() {
@@ -194,7 +195,7 @@ std::vector<RowField> TallyRow::fields() {
 Output::Output(const Workspace& workspace, const std::string& directory)
     : directory(directory),
       calls(workspace, directory + "/all_calls.parquet"),
-      awaits(workspace, directory + "/awaits.parquet"),
+      dependencies(workspace, directory + "/dependencies.parquet"),
       work(workspace, directory + "/device_work.parquet"),
       kernel_spans(workspace, directory + "/kernel_spans.parquet"),
       copies(workspace, directory + "/copies.parquet"),
@@ -220,7 +221,7 @@ void Output::add_raw(int64_t process, const Decoder& decoder) {
 void Output::finish() {
   for (ParquetFile& file : raw) file.finish();
   const auto finish_each = [](auto&... writers) { (writers.finish(), ...); };
-  finish_each(calls, awaits, work, kernel_spans, copies, groups, items, repeats, competition,
+  finish_each(calls, dependencies, work, kernel_spans, copies, groups, items, repeats, competition,
               touches, tallies);
 }
 

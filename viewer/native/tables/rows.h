@@ -18,20 +18,35 @@ struct CallRow {
   int64_t process;
   Call call;
   OrNull finish, result, error, correlation, event;
-  int64_t has_awaits, downloads, is_failure;
+  int64_t downloads, is_failure;
   // Whether the command is about it. The view `calls` has only those.
   int64_t is_kept;
   // When the last timing span before it began, or -1.
   int64_t timing_span;
   // Its duration, if it queues no work and was not made inside another such call.
   int64_t outermost_ns;
+  // Calls of one chain are done in the order of their starts. It is the id of an in-order stream,
+  // or else a negative number that no other call has.
+  int64_t chain;
 
   static std::vector<RowField> fields();
 };
 
-// awaits: each event that a call waits for. This and the next lack the calls that have no row.
-struct AwaitRow {
-  int64_t process, call, event;
+enum class DependencyKind : int64_t {
+  kThread,
+  kStream,
+  kBarrier,
+  kLegacy,
+  kEvent,
+  kQueue,
+  kDevice
+};
+
+// dependencies: see stream_order.h.
+struct DependencyRow {
+  int64_t process, call;
+  DependencyKind kind;
+  int64_t earlier_call;
 
   static std::vector<RowField> fields();
 };
@@ -204,7 +219,7 @@ struct Output {
   std::string directory;
   std::deque<ParquetFile> raw;
   RowWriter<CallRow> calls;
-  RowWriter<AwaitRow> awaits;
+  RowWriter<DependencyRow> dependencies;
   RowWriter<WorkRow> work;
   RowWriter<SpanRow> kernel_spans;
   RowWriter<CopyRow> copies;

@@ -52,13 +52,13 @@ void Sweep::add_call(const Command& command, bool is_kept) {
                      .error = has_returned ? call.error : kNull,
                      .correlation = unless_zero(call.correlation),
                      .event = unless_zero(call.event),
-                     .has_awaits = !command.awaits.empty(),
                      .downloads = std::ranges::any_of(command.copies, &Copy::is_download),
                      .is_failure = definitions_.is_failure(call),
                      .is_kept = is_kept,
                      .timing_span = definitions_.timing_span_at(call.start),
-                     .outermost_ns = is_kept ? outermost_time_of(call) : 0});
-  for (const int64_t event : command.awaits) output_.awaits.add({tally_.process, call.id, event});
+                     .outermost_ns = is_kept ? outermost_time_of(call) : 0,
+                     .chain = order_->chain_of(command)});
+  order_->write(command, tally_.process, output_);
   for (const Work& work : command.work) {
     if (work.kind == WorkKind::COPY) continue;
     const bool is_timed = work.untimed == 0;
@@ -91,9 +91,11 @@ void Sweep::add_stray(const Work& work) {
   tally_.unmatched += work.kind == WorkKind::COPY && !is_outside ? 1 : 0;
 }
 
-void Sweep::end_survey() {
-  kernel_spans_.merge(tally_.process, output_);
-  waits_ = std::make_unique<Waits>(definitions_, events_);
+void Sweep::end_survey() { kernel_spans_.merge(tally_.process, output_); }
+
+void Sweep::begin_pass() {
+  order_ = std::make_unique<StreamOrder>(definitions_, events_.awaited);
+  waits_ = std::make_unique<Waits>(definitions_, events_, *order_);
 }
 
 // Makes the row and `wait_`. Returns whether anything moved.
@@ -126,6 +128,7 @@ bool Sweep::describe(CopyRow& row, const Command& command, size_t index) {
 void Sweep::sample(const Command& command) {
   if (command.call.is_stall != 0) return;
   match_copies(command, matches_);
+  order_->begin(command);
   waits_->begin(command);
   bool is_skipped = false;
   CopyRow& row = copies_.next_row();
@@ -136,8 +139,6 @@ void Sweep::sample(const Command& command) {
   }
   waits_->end(command, kNull, is_skipped);
 }
-
-void Sweep::end_sampling() { waits_ = std::make_unique<Waits>(definitions_, events_); }
 
 void Sweep::add_crossing(CopyRow& row) {
   threads_.describe(row.pace);
@@ -170,6 +171,7 @@ void Sweep::add_copy(CopyRow& row, bool is_kept) {
   const bool is_kept = is_call_kept || std::ranges::any_of(command.copies, [&](const Copy& copy) {
                          return keeps(call, copy);
                        });
+  order_->begin(command);
   add_call(command, is_kept);
   if (call.kind == CallKind::WAIT) synchronising_ += call.duration;
   const int64_t unmatched = match_copies(command, matches_);

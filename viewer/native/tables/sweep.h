@@ -33,8 +33,9 @@ class Sweep {
   void survey(const Command& command);
   void end_survey();
 
+  // Before each pass over all commands.
+  void begin_pass();
   void sample(const Command& command);
-  void end_sampling();
 
   void tabulate(const Command& command);
   void add_stray(const Work& work);
@@ -57,6 +58,7 @@ class Sweep {
   Samples samples_;
   KernelSpans kernel_spans_;
   Waits::Events events_;
+  std::unique_ptr<StreamOrder> order_;
   std::unique_ptr<Waits> waits_;
   Groups groups_;
   Threads threads_;

@@ -38,9 +38,10 @@ class FileTabulation {
     read();
     survey();
     if (definitions_.has_sampling) {
+      sweep_.begin_pass();
       pass(kSampled, [this](const Command& command) { sweep_.sample(command); });
-      sweep_.end_sampling();
     }
+    sweep_.begin_pass();
     pass(kSwept, [this](const Command& command) { sweep_.tabulate(command); });
     commands_.visit_strays([this](const Work& work) { sweep_.add_stray(work); });
     TallyRow tally = sweep_.finish([this](double share) { show(kSwept, 1, share); });

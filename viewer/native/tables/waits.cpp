@@ -5,8 +5,6 @@
 namespace xfertrace::tables {
 namespace {
 
-using Order = pb::Stream::Order;
-
 // A call that could have returned early has waited only if it was held at least this long.
 constexpr int64_t kUnmistakableWaitNs = 500'000;
 
@@ -23,7 +21,7 @@ int64_t longest_lead(const Copy& copy) {
   return kLaunchNs + (is_staged ? std::min(copy.bytes, kMostStaged) / kSlowStagingRate : 0);
 }
 
-// Any other copy call cannot have been held by its stream.
+// A short call that returned before any of its work began cannot have been held by its stream.
 bool may_have_waited(const Command& command) {
   const auto began_in_call = [&](const Work& work) {
     return work.untimed == 0 && work.start <= command.call.finish();
@@ -44,43 +42,22 @@ void add_work(Progress& progress, const Command& command, OrNull group) {
 
 }  // namespace
 
-void Progress::merge(const Progress& other) {
-  done = std::max(done, other.done);
-  if (other.last.finish > last.finish) last = other.last;
-  skipped_at = std::max(skipped_at, other.skipped_at);
-  skipped_until = std::max(skipped_until, other.skipped_until);
-}
-
 void Waits::Events::survey(const Command& command) {
   for (const int64_t event : command.awaits) awaited.insert(event);
   const Call& call = command.call;
   if (call.kind == CallKind::SIGNAL && call.event != 0) completions.add({call.event, -call.start});
 }
 
-Waits::Waits(const Definitions& definitions, Events& events)
-    : definitions_(definitions), events_(events) {
-  for (const auto& [id, defined] : definitions.streams) {
-    Stream& stream = streams_[id];
-    stream.is_out_of_order = defined.order == Order::OUT_OF_ORDER;
-    if (!defined.order.is_any(Order::LEGACY, Order::BLOCKING)) continue;
-    const size_t own = defined.order == Order::LEGACY ? 1 : 0;
-    stream.feeds = &shared_lanes_[defined.device][own];
-    stream.follows = &shared_lanes_[defined.device][1 - own];
-  }
-}
-
 void Waits::add_lanes(Progress& progress, Progress Lane::* which) const {
-  if (stream_ == nullptr) return;
-  progress.merge(stream_->lane.*which);
-  if (stream_->follows != nullptr) progress.merge(stream_->follows->*which);
+  for (const auto& [kind, lane] : order_.lanes()) {
+    if (kind != DependencyKind::kQueue) progress.merge(lane->*which);
+  }
 }
 
 [[gnu::noinline]] Progress Waits::events_before(const Command& command) {
   Progress progress;
+  for (const StreamOrder::Event* event : order_.events()) progress.merge(event->progress);
   for (const int64_t event : command.awaits) {
-    if (const auto signal = signals_.find(event); signal != signals_.end()) {
-      progress.merge(signal->second);
-    }
     // A user event is completed after the call that waits for it has begun.
     const Point* const completion = events_.completions.latest(event, -command.call.start);
     if (completion != nullptr && -completion->place <= command.call.finish()) {
@@ -95,39 +72,37 @@ void Waits::feed(Stream& stream, const Progress& progress, Progress Lane::* whic
   if (stream.feeds != nullptr) (stream.feeds->*which).merge(progress);
 }
 
-void Waits::apply(const Ended& ended) {
-  if (ended.signal != nullptr) *ended.signal = ended.recorded.value_or(ended.own);
-  if (ended.stream == nullptr) return;
-  Stream& stream = *ended.stream;
-  if (stream.is_out_of_order) stream.unordered.merge(ended.own);
-  if (ended.awaited) feed(stream, *ended.awaited, &Lane::with_events);
-  if (!ended.joins_lane) return;
+void Waits::apply(const Effect& effect) {
+  if (effect.signal != nullptr) *effect.signal = effect.recorded.value_or(effect.own);
+  if (effect.stream == nullptr) return;
+  Stream& stream = *effect.stream;
+  if (stream.is_out_of_order()) stream.unordered.own.merge(effect.own);
+  if (effect.awaited) feed(stream, *effect.awaited, &Lane::with_events);
+  if (!effect.joins_lane) return;
   for (const auto which : {&Lane::own, &Lane::with_events}) {
     (stream.lane.*which).skipped_at = (stream.lane.*which).skipped_until = INT64_MIN;
-    feed(stream, ended.own, which);
+    feed(stream, effect.own, which);
   }
 }
 
 void Waits::begin(const Command& command) {
   const Call& call = command.call;
   if (std::exchange(now_, call.start) != call.start) {
-    for (const Ended& ended : ended_) apply(ended);
-    ended_.clear();
+    for (const Effect& effect : effects_) apply(effect);
+    effects_.clear();
   }
-  if (std::exchange(stream_id_, call.stream) != call.stream) {
-    const auto found = streams_.find(call.stream);
-    stream_ = found == streams_.end() ? nullptr : &found->second;
-  }
+  // Without a stream's definition, it is not known whether its work runs in order.
+  stream_ = order_.stream() != nullptr && order_.stream()->is_defined ? order_.stream() : nullptr;
   ready_ = {};
   if (call.kind.is_any(CallKind::COPY, CallKind::ORDER) && !command.awaits.empty()) {
     ready_ = events_before(command);
   }
-  // A copy that sampling skipped has no times to tell by.
+  // A copy that sampling skipped has no device times, so `may_have_waited` cannot rule it out.
   if (call.kind == CallKind::COPY && (command.work.empty() || may_have_waited(command))) {
     add_lanes(ready_, &Lane::with_events);
   }
   // A blocking call on an out-of-order queue may return only once that has drained, as on PoCL.
-  drained_ = stream_ != nullptr && call.blocking != 0 ? &stream_->unordered : &kNoProgress;
+  drained_ = stream_ != nullptr && call.blocking != 0 ? &stream_->unordered.own : &kNoProgress;
 
   may_follow_skipped_ = ready_.skipped_until > call.start;
   if (!may_follow_skipped_) return;
@@ -169,8 +144,8 @@ void Waits::note_wait(const Command& command) {
 
 void Waits::end(const Command& command, OrNull group, bool is_skipped) {
   const Call& call = command.call;
-  Ended& ended = ended_.emplace_back(stream_);
-  Progress& own = ended.own;
+  Effect& effect = effects_.emplace_back(stream_);
+  Progress& own = effect.own;
   add_work(own, command, group);
   const bool is_timed = own.done != INT64_MIN;
   if (is_skipped) {
@@ -180,15 +155,13 @@ void Waits::end(const Command& command, OrNull group, bool is_skipped) {
   note_wait(command);
 
   // An OpenCL event completes with its command, and a CUDA event with what came before it.
-  if (call.event != 0 && call.kind != CallKind::EVENT && events_.awaited.contains(call.event)) {
-    ended.signal = &signals_[call.event];
-    if (call.kind == CallKind::ORDER && !is_timed) add_lanes(ended.recorded.emplace(), &Lane::own);
+  if (StreamOrder::Event* const event = order_.event_of(call)) {
+    effect.signal = &event->progress;
+    if (call.kind == CallKind::ORDER && !is_timed) add_lanes(effect.recorded.emplace(), &Lane::own);
   }
   if (stream_ == nullptr) return;
-  if (call.kind == CallKind::ORDER && !stream_->is_out_of_order) ended.awaited = ready_;
-  ended.joins_lane =
-      (is_timed || is_skipped) &&
-      (!stream_->is_out_of_order || definitions_.barrier_names.contains(call.function));
+  if (call.kind == CallKind::ORDER && !stream_->is_out_of_order()) effect.awaited = ready_;
+  effect.joins_lane = (is_timed || is_skipped) && order_.joins_lane(call);
 }
 
 }  // namespace xfertrace::tables

@@ -1,5 +1,7 @@
 """The calls that failed, and the kernels that may be to blame."""
 
+from collections import defaultdict
+
 from xfertrace.naming.frame import kernel_name
 from xfertrace.text import printable
 from xfertrace.trace.database import Database, Row
@@ -16,56 +18,50 @@ _FAILED = """
     ORDER BY bool_and(c.failed_later), min(c.start)
 """
 
-# A launch is cleared by a successful wait that covers it: for its stream, for the whole device, or
-# for an event behind it. So is an OpenCL kernel that has its times.
-_SUSPECTS = """
+# A launch is cleared by a successful wait that depends on it, directly or through other calls, as
+# the table `dependencies` has them. An OpenCL kernel that has its device times is cleared too.
+#
+# A call that is done shows that all earlier ones of its chain are, so one time for each chain says
+# what is done, and only the links from one chain to another need following. The query follows
+# the waits' own links, which clears most launches. It gives the remaining launches and the links
+# that could clear more, the latest first.
+_OPEN_LAUNCHES_AND_LINKS = """
     WITH earlier AS NOT MATERIALIZED (
+        SELECT *, coalesce(result = 0 AND finish <= $time
+            AND (kind = 'WAIT' OR (blocking AND downloads)), false) AS has_waited
         FROM all_calls WHERE process = $process AND start <= $time
     ),
-    waits AS (
-        FROM earlier
-        WHERE result = 0 AND finish <= $time AND (kind = 'WAIT' OR (blocking AND downloads))
+    links AS MATERIALIZED (
+        SELECT c.chain, c.start, c.has_waited, e.chain AS earlier_chain, e.start AS earlier_start
+        FROM dependencies d JOIN earlier c ON c.id = d.call JOIN earlier e ON e.id = d.earlier_call
+        WHERE d.process = $process AND d.kind <> 'thread' AND d.kind <> 'stream'
     ),
-    cleared AS (
-        SELECT stream, device, max(start) AS until FROM (
-            SELECT stream, device, start FROM waits WHERE NOT has_awaits OR kind = 'COPY'
-            UNION ALL
-            SELECT e.stream, e.device, e.start
-            FROM (
-                SELECT start, a.event FROM waits JOIN awaits a ON a.call = waits.id
-                WHERE kind = 'WAIT' AND a.process = $process
-            ) w
-            ASOF JOIN (FROM earlier WHERE stream <> 0) e ON e.event = w.event AND w.start >= e.start
+    done AS MATERIALIZED (
+        SELECT chain, max(start) AS until FROM (
+            SELECT chain, start FROM earlier WHERE has_waited
+            UNION ALL SELECT earlier_chain, earlier_start FROM links WHERE has_waited
         ) GROUP BY ALL
-    ),
-    streams AS (FROM raw.streams WHERE process = $process),
-    -- Joins on equality alone, as a process can have a stream for each launch.
-    device_cleared AS (
-        SELECT c.device, max(until) FILTER (stream = 0) AS all_until,
-            max(until) FILTER (s."order" = 'LEGACY') AS blocking_until
-        FROM cleared c LEFT JOIN streams s ON s.id = c.stream GROUP BY ALL
-    ),
-    covered AS (
-        SELECT k.id FROM earlier k
-        JOIN device_cleared d ON d.device = k.device
-        LEFT JOIN cleared c ON c.device = k.device AND c.stream = k.stream
-        LEFT JOIN streams s ON s.id = k.stream
-        WHERE k.kind IN ('KERNEL', 'GRAPH') AND k.start <= greatest(
-            c.until, all_until, CASE WHEN s."order" = 'BLOCKING' THEN blocking_until END)
-    ),
-    launches AS (
-        FROM earlier WHERE kind IN ('KERNEL', 'GRAPH')
-            AND (failed_later OR (result = 0 AND id NOT IN (FROM covered)))
     )
-    SELECT l.kind, name.text AS kernel, bool_or(l.failed_later) AS has_failed
-    FROM launches l
+    -- A link whose call is known to be done has no `start`, and comes first.
+    SELECT l.chain, CASE WHEN l.start <= own.until THEN NULL ELSE l.start END AS start,
+        earlier_chain, max(earlier_start) AS earlier_start
+    FROM links l
+    LEFT JOIN done own ON own.chain = l.chain
+    LEFT JOIN done other ON other.chain = l.earlier_chain
+    WHERE earlier_start > coalesce(other.until, -1) AND l.start <= (SELECT max(until) FROM done)
+    GROUP BY ALL
+    UNION ALL BY NAME
+    SELECT l.chain, max(l.start) AS start, l.kind, name.text AS kernel, l.failed_later
+    FROM earlier l
+    LEFT JOIN done ON done.chain = l.chain
     LEFT JOIN device_work w ON w.process = l.process AND w.call = l.id AND w.kind = 'KERNEL'
     LEFT JOIN raw.devices d ON d.process = l.process AND d.id = l.device
     LEFT JOIN raw.strings name ON name.process = l.process
         AND name.id = coalesce(nullif(l.kernel, 0), w.kernel)
-    WHERE d.api IS DISTINCT FROM 'OpenCL' OR w.finish IS NULL
+    WHERE l.kind IN ('KERNEL', 'GRAPH') AND (d.api IS DISTINCT FROM 'OpenCL' OR w.finish IS NULL)
+        AND (l.failed_later OR (l.result = 0 AND l.start > coalesce(done.until, -1)))
     GROUP BY ALL
-    ORDER BY has_failed DESC, max(l.start) DESC
+    ORDER BY start DESC NULLS FIRST, earlier_start DESC NULLS LAST, kernel
 """
 
 # CUDA's errors from 700 to 719 and its unknown one, and the codes by which OpenCL drivers tell of a
@@ -76,7 +72,7 @@ _FROM_KERNELS = {*range(700, 720), 999, -5, -14, -36, -9999} - _NOT_FAULTS
 
 
 def failed_calls(database: Database) -> list[Row]:
-    """By place and error, in the order in which they first happened."""
+    """One row for each place and error, in the order in which they first happened."""
     return [
         row
         | {
@@ -92,8 +88,19 @@ def may_come_from_kernel(failed: Row) -> bool:
 
 
 def suspects_at(database: Database, process: int, time: int) -> list[str]:
-    """The kernels that no successful wait had cleared, the latest first."""
-    rows = database.rows(_SUSPECTS, process=process, time=time)
+    """The kernels that no successful wait had cleared: those that failed, then the latest."""
+    # For each chain, the start of its last call that is known to be done. Links lead back in time,
+    # so one pass from the latest row follows every path.
+    done: defaultdict[int, int] = defaultdict(lambda: -1)
+    rows = []
+    for row in database.rows(_OPEN_LAUNCHES_AND_LINKS, process=process, time=time):
+        is_done = row["start"] is None or row["start"] <= done[row["chain"]]
+        if (chain := row["earlier_chain"]) is None:
+            if row["failed_later"] or not is_done:
+                rows.append(row)
+        elif is_done:
+            done[chain] = max(done[chain], row["earlier_start"])
+    rows.sort(key=lambda row: not row["failed_later"])
     names = (
         "(a graph)" if row["kind"] == "GRAPH" and not row["kernel"] else kernel_name(row["kernel"])
         for row in rows

@@ -1,0 +1,108 @@
+#include "tables/stream_order.h"
+
+#include <utility>
+
+namespace xfertrace::tables {
+namespace {
+
+using Order = pb::Stream::Order;
+
+bool waits_for_events_only(const Command& command) {
+  return command.call.kind == CallKind::WAIT && !command.awaits.empty();
+}
+
+// Such a call has queued nothing, and is not known to have waited for anything.
+bool was_refused(const Call& call) { return call.result != 0 && call.failed_later == 0; }
+
+}  // namespace
+
+void Progress::merge(const Progress& other) {
+  done = std::max(done, other.done);
+  if (other.last.finish > last.finish) last = other.last;
+  skipped_at = std::max(skipped_at, other.skipped_at);
+  skipped_until = std::max(skipped_until, other.skipped_until);
+}
+
+StreamOrder::StreamOrder(const Definitions& definitions, const std::unordered_set<int64_t>& awaited)
+    : definitions_(definitions), awaited_(awaited) {
+  for (const auto& [id, defined] : definitions.streams) {
+    Stream& stream = streams_[id] = {.is_defined = true, .order = defined.order};
+    if (!defined.order.is_any(Order::LEGACY, Order::BLOCKING)) continue;
+    stream.feeds = &devices_[defined.device].blocking;
+    stream.follows = &devices_[defined.device].legacy;
+    if (defined.order == Order::LEGACY) std::swap(stream.feeds, stream.follows);
+  }
+}
+
+void StreamOrder::begin(const Command& command) {
+  using enum DependencyKind;
+  const Call& call = command.call;
+  stream_ = call.stream == 0 ? nullptr : &streams_[call.stream];
+  lanes_.clear();
+  awaited_events_.clear();
+  for (const int64_t event : command.awaits) {
+    if (const auto found = events_.find(event); found != events_.end()) {
+      awaited_events_.push_back(&found->second);
+    }
+  }
+  if (waits_for_events_only(command)) return;
+  const bool is_wait = call.kind == CallKind::WAIT;
+  if (stream_ == nullptr) {
+    if (is_wait) lanes_.push_back({kDevice, &devices_[call.device].all});
+    return;
+  }
+  lanes_.push_back({stream_->is_out_of_order() ? kBarrier : kStream, &stream_->lane});
+  // A wait for a blocking stream queues nothing there, and so does not follow the legacy stream.
+  if (stream_->follows != nullptr && (!is_wait || stream_->order == Order::LEGACY)) {
+    lanes_.push_back({kLegacy, stream_->follows});
+  }
+  const bool covers_queue = is_wait || (call.kind == CallKind::ORDER && command.awaits.empty());
+  if (stream_->is_out_of_order() && covers_queue) lanes_.push_back({kQueue, &stream_->unordered});
+}
+
+StreamOrder::Event* StreamOrder::event_of(const Call& call) {
+  const bool is_signalled = call.event != 0 && call.kind != CallKind::EVENT;
+  return is_signalled && awaited_.contains(call.event) ? &events_[call.event] : nullptr;
+}
+
+int64_t StreamOrder::chain_of(const Command& command) const {
+  const bool is_in_order = stream_ != nullptr && !stream_->is_out_of_order();
+  return is_in_order && !waits_for_events_only(command) ? command.call.stream : ~command.call.id;
+}
+
+void StreamOrder::write(const Command& command, int64_t process, Output& output) {
+  const Call& call = command.call;
+  const auto add = [&](DependencyKind kind, OrNull earlier) {
+    if (earlier != kNull) output.dependencies.add({process, call.id, kind, earlier});
+  };
+  int64_t& previous = previous_calls_.try_emplace(call.thread, kNull).first->second;
+  add(DependencyKind::kThread, std::exchange(previous, call.id));
+  if (was_refused(call)) return;
+  for (const Event* event : awaited_events_) add(DependencyKind::kEvent, event->call);
+  for (const LaneDependency& dependency : lanes_) {
+    Frontier& calls = dependency.lane->calls;
+    if (dependency.kind == DependencyKind::kLegacy && stream_->followed == calls.latest()) continue;
+    calls.visit_for(call.id, [&](int64_t earlier) { add(dependency.kind, earlier); });
+  }
+  if (Event* const event = event_of(call)) event->call = call.id;
+  if (call.kind != CallKind::WAIT) enqueue(call);
+}
+
+void StreamOrder::enqueue(const Call& call) {
+  using enum pb::Call::Kind;
+  if (stream_ == nullptr) {
+    if (!call.kind.is_any(COPY, KERNEL, FILL, GRAPH)) return;
+    devices_[call.device].all.calls.add_unordered(call.id);
+    return;
+  }
+  if (joins_lane(call)) stream_->lane.calls.add(call.stream, call.id);
+  // Only OpenCL has such queues, and it cannot wait for a whole device.
+  if (stream_->is_out_of_order()) return stream_->unordered.calls.add_unordered(call.id);
+  devices_[call.device].all.calls.add(call.stream, call.id);
+  if (stream_->feeds == nullptr) return;
+  // A device has a legacy stream for each context, and they count as one chain.
+  stream_->feeds->calls.add(stream_->order == Order::LEGACY ? 0 : call.stream, call.id);
+  stream_->followed = stream_->follows->calls.latest();
+}
+
+}  // namespace xfertrace::tables
