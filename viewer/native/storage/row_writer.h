@@ -29,12 +29,13 @@ class PageWriter {
   size_t row_words_;
 };
 
-// `Row::fields()` lists the columns.
+// Collects rows, and has another thread encode and write them.
 template <Plain Row>
 class RowWriter {
  public:
-  RowWriter(const Workspace& workspace, const std::string& path)
-      : pages_(path, Row::fields(), kWordsIn<Row>),
+  RowWriter(const Workspace& workspace, const std::string& path,
+            const std::vector<RowField>& fields)
+      : pages_(path, fields, kWordsIn<Row>),
         rows_(workspace, kPageRows, [this](std::span<const Row> rows) {
           pages_.write({words_of(rows[0]).data(), rows.size() * kWordsIn<Row>});
         }) {}

@@ -119,13 +119,13 @@ void CallReader::set_latest_aside() {
                       .correlation = row[Field::correlation_delta],
                       .event = row[Field::event],
                       .mapped_address = row[Field::address],
-                      .usage_counted = row[Field::usage_counted],
-                      .faults = row[Field::minor_faults] + row[Field::major_faults],
-                      .major_faults = row[Field::major_faults],
-                      .involuntary_switches = row[Field::involuntary_switches],
-                      .off_processor = row[Field::off_processor],
-                      .hash = row[Field::hash],
-                      .host_node_plus_one = row[Field::host_node_plus_one]};
+                      .evidence = {.usage_counted = row[Field::usage_counted],
+                                   .faults = row[Field::minor_faults] + row[Field::major_faults],
+                                   .major_faults = row[Field::major_faults],
+                                   .involuntary_switches = row[Field::involuntary_switches],
+                                   .off_processor = row[Field::off_processor],
+                                   .host_node_plus_one = row[Field::host_node_plus_one],
+                                   .hash = row[Field::hash]}};
   if (is_latest_open_ && call_in(latest_).id == id) {
     close_latest(result);
   } else {
@@ -156,13 +156,7 @@ void CallReader::set_latest_aside() {
   call.error = result.error;
   call.correlation = result.correlation;
   call.event = result.event;
-  call.usage_counted = result.usage_counted;
-  call.faults = result.faults;
-  call.major_faults = result.major_faults;
-  call.involuntary_switches = result.involuntary_switches;
-  call.off_processor = result.off_processor;
-  call.hash = result.hash;
-  call.host_node_plus_one = result.host_node_plus_one;
+  call.evidence = result.evidence;
   if (result.mapped_address != 0) {
     const std::span copies(reinterpret_cast<Copy*>(&call + 1), call.copy_count);
     for (Copy& copy : copies) copy.target = result.mapped_address;

@@ -27,8 +27,7 @@ class CallReader {
   using CallWords = std::vector<int64_t>;
   struct Result {
     int64_t has_returned, delay, duration, result, error, correlation, event, mapped_address;
-    int64_t usage_counted, faults, major_faults, involuntary_switches, off_processor, hash;
-    int64_t host_node_plus_one;
+    Evidence evidence;
   };
 
   void add_copy(const auto& row, int64_t id);

@@ -1,5 +1,7 @@
 #include "tables/commands.h"
 
+#include "tables/times.h"
+
 namespace xfertrace::tables {
 namespace {
 
@@ -19,10 +21,9 @@ Commands::Commands(const Workspace& workspace, const Definitions& definitions)
 [[gnu::flatten]] void Commands::add_call(std::span<int64_t> words) {
   Call& call = *reinterpret_cast<Call*>(words.data());
   bool is_usual = call.kind.is_any(CallKind::COPY, CallKind::WAIT) &&
-                  (call.result | call.hash | call.await_count) == 0 &&
-                  !definitions_.may_refer_to(call);
+                  (call.result | call.await_count) == 0 && !definitions_.may_refer_to(call);
   for (const Copy& copy : copies_after(call)) {
-    is_usual = is_usual && copy.bytes < kLargeCopyBytes && copy.cause == Cause::REQUEST;
+    is_usual = is_usual && !Rates::is_large(copy) && copy.cause == Cause::REQUEST;
   }
   call.is_unusual = !is_usual;
   calls_.add(words);

@@ -3,6 +3,12 @@
 #include <utility>
 
 namespace xfertrace::tables {
+namespace {
+
+// The finding `outliers` calls no shorter copy slow, and nothing else reads the table.
+constexpr int64_t kLongCopyNs = 100'000;
+
+}  // namespace
 
 [[gnu::noinline]] void Competition::Link::add_other(Edge edge) { others.push(edge); }
 
@@ -67,7 +73,7 @@ void Competition::meet(const Link& link, int64_t copy) {
     span = {span.base + link.busy, true};
     return;
   }
-  if (link.busy - span.base > 0) output_.competition.add({process_, copy, link.busy - span.base});
+  if (link.busy - span.base > 0) output_.add(CompetitionRow{process_, copy, link.busy - span.base});
   spans_.erase(copy);
 }
 

@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "tables/definitions.h"
-#include "tables/rows.h"
+#include "tables/output.h"
 
 namespace xfertrace::tables {
 

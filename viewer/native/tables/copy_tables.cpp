@@ -29,7 +29,7 @@ CopyTables::CopyTables(const Workspace& workspace, int64_t process, const Defini
       !row.copy.cause.is_any(Cause::CREATE, Cause::MIGRATE)) {
     ++(row.is_sampled != 0 ? unsampled_ : untimed_);
   }
-  output_.copies.add(row);
+  output_.add(row);
 }
 
 void CopyTables::add() {

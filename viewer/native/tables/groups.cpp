@@ -63,48 +63,35 @@ void Groups::survey(const Command& command) {
   return name;
 }
 
-[[gnu::noinline]] GroupRow::Traits Groups::traits_of(const CopyRow& row, const Origin& origin) {
-  const Copy& copy = row.copy;
-  const Point* const allocation = allocation_stacks_.exactly(0, copy.device_memory());
-  const auto mapping = definitions_.file_mappings.find(copy.file_mapping);
-  return {.direction = copy.direction.value,
-          .stack = row.stack,
-          .allocation_stack = allocation != nullptr ? allocation->values[0] : 0,
-          .searched_call = origin.search.call,
-          .searched_item = origin.search.item,
-          .source_label = copy.source_label,
-          .target_label = copy.target_label,
-          .directive = copy.directive,
-          .role = copy.role.value,
-          .item_list = copy.item_list,
-          .file_mapping = mapping == definitions_.file_mappings.end() ? 0 : mapping->second.first,
-          .device_global = origin.device_global,
-          .host_memory = row.host_memory,
-          .time_basis = row.time_basis,
-          .stream = row.call.stream,
-          .range = row.call.range,
-          .device = row.call.device};
+const Groups::RecentBuffers& Groups::look_up(const CopyRow& row) {
+  const Buffers buffers = buffers_of(row.stack, row.copy);
+  const int64_t memory = row.copy.device_memory();
+  RecentBuffers& recent = recent_buffers_[hash_of(buffers) % recent_buffers_.size()];
+  if (recent.is_known && are_same(recent.buffers, buffers) && recent.device_memory == memory) {
+    return recent;
+  }
+  const Point* const allocation = allocation_stacks_.exactly(0, memory);
+  const auto search = searched_.find(buffers);
+  return recent = {true, buffers, memory, allocation != nullptr ? allocation->values[0] : 0,
+                   search == searched_.end() ? Search{0, kNull} : search->second};
 }
 
-Groups::Origin Groups::origin_of(const CopyRow& row) {
+GroupRow::Traits Groups::traits_of(const CopyRow& row) {
   const Copy& copy = row.copy;
-  const Buffers buffers = buffers_of(row.stack, copy);
-  RecentSearch& recent = recent_searches_[hash_of(buffers) % recent_searches_.size()];
-  if (!recent.is_known || !are_same(recent.buffers, buffers)) {
-    const auto found = searched_.find(buffers);
-    recent = {true, buffers, found == searched_.end() ? Search{0, kNull} : found->second};
-  }
+  const RecentBuffers& known = look_up(row);
+  const auto mapping = definitions_.file_mappings.find(copy.file_mapping);
   const bool may_be_global = copy.device_memory() == 0 && !variables_.empty();
-  return {.stack = row.stack,
-          .direction = copy.direction.value,
-          .device_memory = copy.device_memory(),
-          .search = recent.search,
+  return {.direction = copy.direction,
+          .stack = row.stack,
+          .allocation_stack = known.allocation_stack,
+          .searched_call = known.search.call,
+          .searched_item = known.search.item,
           .source_label = copy.source_label,
           .target_label = copy.target_label,
           .directive = copy.directive,
-          .role = copy.role.value,
+          .role = copy.role,
           .item_list = copy.item_list,
-          .file_mapping = copy.file_mapping,
+          .file_mapping = mapping == definitions_.file_mappings.end() ? 0 : mapping->second.first,
           .device_global = may_be_global ? global_of(row) : kNull,
           .host_memory = row.host_memory,
           .time_basis = row.time_basis,
@@ -114,25 +101,24 @@ Groups::Origin Groups::origin_of(const CopyRow& row) {
 }
 
 GroupRow& Groups::group_of(const CopyRow& row) {
-  const Origin origin = origin_of(row);
-  const std::array most_telling{origin.stack, origin.device_memory, origin.search.call};
-  RecentGroup& recent = recent_groups_[hash_of(most_telling) % recent_groups_.size()];
-  if (recent.group != nullptr && are_same(recent.origin, origin)) return *recent.group;
+  const GroupRow::Traits traits = traits_of(row);
+  const std::array most_telling{traits.stack, traits.allocation_stack, traits.searched_call};
+  GroupRow*& recent = recent_groups_[hash_of(most_telling) % recent_groups_.size()];
+  if (recent != nullptr && are_same(recent->traits, traits)) return *recent;
 
-  const GroupRow::Traits traits = traits_of(row, origin);
   const auto [found, is_new] = groups_.try_emplace(std::bit_cast<TraitWords>(traits));
-  recent = {&found->second, origin};
+  recent = &found->second;
   if (is_new) {
-    *recent.group = {.process = row.process,
-                     .group = output_.group_count++,
-                     .traits = traits,
-                     .other_address = INT64_MAX,
-                     .start = row.call.start,
-                     .first_id = row.copy.id,
-                     .other_memory = kNull,
-                     .file_offset = kNull};
+    *recent = {.process = row.process,
+               .group = output_.next_group(),
+               .traits = traits,
+               .other_address = INT64_MAX,
+               .start = row.call.start,
+               .first_id = row.copy.id,
+               .other_memory = kNull,
+               .file_offset = kNull};
   }
-  return *recent.group;
+  return *recent;
 }
 
 int64_t Groups::add(const CopyRow& row) {
@@ -158,7 +144,7 @@ int64_t Groups::add(const CopyRow& row) {
 }
 
 void Groups::finish() {
-  for (const auto& [traits, group] : groups_) output_.groups.add(group);
+  for (const auto& [traits, group] : groups_) output_.add(group);
 }
 
 }  // namespace xfertrace::tables

@@ -8,7 +8,7 @@
 
 #include "tables/definitions.h"
 #include "tables/matching.h"
-#include "tables/rows.h"
+#include "tables/output.h"
 
 namespace xfertrace::tables {
 
@@ -37,28 +37,17 @@ class Groups {
     int64_t reach = 0;
   };
 
-  // All that a copy's traits follow from.
-  struct Origin {
-    int64_t stack, direction, device_memory;
-    Search search;
-    int64_t source_label, target_label, directive, role, item_list, file_mapping;
-    OrNull device_global, host_memory;
-    TimeBasis time_basis;
-    int64_t stream, range, device;
-  };
-  struct RecentSearch {
+  // What was last looked up for a copy of these buffers.
+  struct RecentBuffers {
     bool is_known;
     Buffers buffers;
+    int64_t device_memory, allocation_stack;
     Search search;
-  };
-  struct RecentGroup {
-    GroupRow* group;
-    Origin origin;
   };
 
   void survey_memory(const Call& call, int64_t memory);
-  Origin origin_of(const CopyRow& row);
-  GroupRow::Traits traits_of(const CopyRow& row, const Origin& origin);
+  const RecentBuffers& look_up(const CopyRow& row);
+  GroupRow::Traits traits_of(const CopyRow& row);
   GroupRow& group_of(const CopyRow& row);
   OrNull global_of(const CopyRow& row);
 
@@ -71,9 +60,9 @@ class Groups {
   std::map<std::array<int64_t, 3>, Variable> variables_;
   bool has_reaches_ = false;
   std::unordered_map<TraitWords, GroupRow, HashOfWords> groups_;
-  // Both by a hash, as a loop makes the same few copies again and again.
-  std::array<RecentSearch, 512> recent_searches_{};
-  std::array<RecentGroup, 512> recent_groups_{};
+  // Direct-mapped caches, as a loop makes the same few copies again and again.
+  std::array<RecentBuffers, 512> recent_buffers_{};
+  std::array<GroupRow*, 512> recent_groups_{};
   std::vector<Match> matches_;
 };
 

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include "tables/rows.h"
+#include "tables/output.h"
 
 namespace xfertrace::tables {
 
@@ -29,7 +29,7 @@ class ItemLists {
   void write(int64_t process, Output& output) const {
     for (const auto& [items, list] : numbers_) {
       for (int64_t at = 0; at < std::ssize(items); ++at) {
-        output.items.add({process, list, at, items[at]});
+        output.add(ItemRow{process, list, at, items[at]});
       }
     }
   }

@@ -17,7 +17,7 @@ void KernelSpans::merge(int64_t process, Output& output) {
       if (kernel->device != span.device || kernel->start > span.finish) break;
       span.finish = std::max(span.finish, kernel->finish);
     }
-    output.kernel_spans.add(span);
+    output.add(span);
     spans_.add({span.device, span.start, {span.finish - span.start, before}});
     const bool goes_on = kernel != nullptr && kernel->device == span.device;
     before = goes_on ? before + span.finish - span.start : 0;

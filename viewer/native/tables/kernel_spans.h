@@ -2,7 +2,7 @@
 
 #include "storage/lookup.h"
 #include "storage/sorter.h"
-#include "tables/rows.h"
+#include "tables/output.h"
 
 namespace xfertrace::tables {
 

@@ -1,5 +1,5 @@
-// The records of which a trace has millions, as they go through the sorts. proto/trace.proto says
-// what the fields mean. All are int64_t, which storage/packing.h makes small again.
+// The records of which a trace has millions, in the form in which they are sorted.
+// proto/trace.proto describes their fields in full.
 #pragma once
 
 #include <algorithm>
@@ -9,14 +9,9 @@
 #include <span>
 #include <vector>
 
-#include "storage/parquet_file.h"
-#include "storage/words.h"
-#include "trace_fields.h"
+#include "tables/columns.h"
 
 namespace xfertrace::tables {
-
-// It holds kNull for what is unknown.
-using OrNull = int64_t;
 
 inline int64_t or_zero(OrNull value) { return value != kNull ? value : 0; }
 
@@ -27,54 +22,102 @@ inline void keep_least(OrNull& least, int64_t value) {
   least = least == kNull ? value : std::min(least, value);
 }
 
-// A later format may add values, so this holds any.
-template <class Enum>
-struct Wide {
-  int64_t value;
-
-  bool operator==(Enum other) const { return value == static_cast<int64_t>(other); }
-  [[nodiscard]] bool is_any(auto... others) const { return ((*this == others) || ...); }
+// What the recorder measured around a copy call, for the findings.
+struct Evidence {
+  PART(Evidence);
+  // The next four were measured.
+  COLUMN(Flag, usage_counted);
+  // The thread's page faults during the call, and those of them that read the disk.
+  COLUMN(Count, faults);
+  COLUMN(Count, major_faults);
+  // How often the thread lost its processor to another, and how long it had none.
+  COLUMN(Count, involuntary_switches);
+  COLUMN(Nanoseconds, off_processor);
+  // The NUMA node of the host's pages, plus one. 0 is unknown.
+  COLUMN(Integer, host_node_plus_one);
+  // Of the host's data, or 0.
+  int64_t hash;
 };
 
-using CallKind = pb::Call::Kind;
-using WorkKind = pb::DeviceWork::Kind;
-using Direction = pb::Copy::Direction;
-using HostMemory = pb::Copy::HostMemory;
-using Cause = pb::Copy::Cause;
-using Role = pb::Copy::Role;
-
-// With its result. A stall of the recorder takes its place among the calls as one of these.
+// A call with its result. The first two members are the key that calls are sorted by.
 struct Call {
-  int64_t start, id, has_returned, duration;
-  Wide<CallKind> kind;
-  int64_t function, stack, thread, stream, device, blocking, kernel, bytes, address, flags, range;
-  // An OpenCL command can fail after its call has succeeded.
-  int64_t result, error, failed_later;
+  PART(Call);
+  COLUMN(Time, start);
+  COLUMN(Id, id);
+  int64_t has_returned, duration;
+  COLUMN(Named<CallKind>, kind);
+  // The name of the API's function.
+  COLUMN(StringId, function);
+  COLUMN(Id, stack);
+  COLUMN(Id, thread);
+  COLUMN(Id, stream);
+  COLUMN(Id, device);
+  // The caller asked to wait for the copy.
+  COLUMN(Flag, blocking);
+  // The name of the kernel that it launches.
+  COLUMN(StringId, kernel);
+  // Of the memory that it allocates, fills, pins or frees.
+  COLUMN(Bytes, bytes);
+  COLUMN(Address, address);
+  // The call's own flags argument.
+  COLUMN(Integer, flags);
+  // The name of the NVTX range that it was made in.
+  COLUMN(StringId, range);
+  int64_t result, error;
+  // The call succeeded, and `result` is that of its OpenCL command, which then failed.
+  COLUMN(Flag, failed_later);
   int64_t correlation, event;
-  int64_t usage_counted, faults, major_faults, involuntary_switches, off_processor, hash;
-  int64_t host_node_plus_one, is_stall;
-  // How many of each follow it in a sort.
+  COLUMNS_OF(Evidence, evidence);
+  // It is no call but a pause of the recorder, which is sorted among the calls.
+  int64_t is_stall;
+  // How many copies and awaited events follow it in its sorted record.
   int64_t copy_count, await_count;
-  // See commands.h.
+  // The survey visits it. See `Commands::visit_unusual`.
   int64_t is_unusual;
 
   [[nodiscard]] int64_t finish() const { return start + duration; }
   [[nodiscard]] bool has_succeeded() const { return has_returned != 0 && result == 0; }
 };
 
+// A copy as its call asked for it.
 struct Copy {
-  int64_t id;
-  Wide<Direction> direction;
-  int64_t bytes, source, target, source_memory, target_memory;
+  PART(Copy);
+  COLUMN(Id, id);
+  COLUMN(Named<Direction>, direction);
+  COLUMN(Bytes, bytes);
+  // In an OpenCL buffer, an address is an offset.
+  COLUMN(Address, source);
+  COLUMN(Address, target);
+  // The blocks of `raw.memory` that those lie in.
+  COLUMN(Id, source_memory);
+  COLUMN(Id, target_memory);
   Wide<HostMemory> host_memory;
-  Wide<Cause> cause;
-  Wide<Role> role;
+  // Whether the program asked for the copy, or what else brought it about.
+  COLUMN(Named<Cause>, cause);
+  // What an OpenACC runtime made it for.
+  COLUMN(Named<Role>, role);
   int64_t needless, graph_node, node_stack;
-  int64_t width, height, depth, source_pitch, source_slice_pitch, target_pitch, target_slice_pitch;
-  // A hash of the shape and origin on the device. A plain range has 0.
+  // The shape of a 2D or 3D copy, in bytes, rows and slices. A plain copy has zeros.
+  COLUMN(Bytes, width);
+  COLUMN(Count, height);
+  COLUMN(Count, depth);
+  // On each side, the distance from one row to the next, and from one slice to the next.
+  COLUMN(Bytes, source_pitch);
+  COLUMN(Bytes, source_slice_pitch);
+  COLUMN(Bytes, target_pitch);
+  COLUMN(Bytes, target_slice_pitch);
+  // A hash of the shape and origin on the device. A plain copy has 0.
   int64_t device_layout;
-  int64_t source_device, target_device, source_label, target_label, directive, file_mapping;
-  // Which of the distinct lists of items. The empty one is 0.
+  // Of a copy between two devices.
+  COLUMN(Id, source_device);
+  COLUMN(Id, target_device);
+  // The names that the program gave to the memory.
+  COLUMN(StringId, source_label);
+  COLUMN(StringId, target_label);
+  // The OpenACC directive that it serves.
+  COLUMN(Id, directive);
+  int64_t file_mapping;
+  // The number that `ItemLists` gave to its list of items, or 0 if that is empty.
   int64_t item_list;
 
   [[nodiscard]] bool is_download() const { return direction == Direction::DtoH; }
@@ -88,9 +131,10 @@ struct Copy {
   }
 };
 
-// Work cannot start well before its call, so such a time counts as missing.
+// Work cannot start this long before its call, so such a device time counts as missing.
 inline constexpr int64_t kEarliestLeadNs = 1'000'000;
 
+// A record from the device: a copy, kernel, fill or marker, or the failure of an OpenCL command.
 struct Work {
   int64_t correlation, start, duration, untimed;
   Wide<WorkKind> kind;
@@ -99,7 +143,7 @@ struct Work {
   [[nodiscard]] int64_t finish() const { return start + duration; }
 };
 
-// A call, with all that belongs to it. It owns none of that.
+// A view of a call with its copies, the events that it awaits and the device's records of its work.
 struct Command {
   const Call& call;
   std::span<const Copy> copies;
@@ -113,18 +157,12 @@ struct Command {
   }
 };
 
-// Of a call that is stored as commands.h says.
+// The call must lie in a record as `Commands::add_call` takes it, where its copies follow it.
 inline std::span<const Copy> copies_after(const Call& call) {
   return std::span(reinterpret_cast<const Copy*>(&call + 1), call.copy_count);
 }
 
-// From here, a copy's time depends more on its bytes than on its call. findings/moves.sql has it
-// too.
-inline constexpr int64_t kLargeCopyBytes = 65536;
-// findings/outliers.py calls no copy slow that took no longer, with its wait.
-inline constexpr int64_t kLongCopyNs = 100'000;
-
-// Halves go to the even neighbour. The limit leaves room to add two.
+// Rounds halves to even. The result is clamped so that the sum of two cannot overflow.
 inline int64_t rounded(double value) {
   constexpr double kLimit = 0x1p61;
   return std::isnan(value) ? 0 : std::llrint(std::clamp(value, -kLimit, kLimit));
@@ -134,7 +172,7 @@ inline double ratio(int64_t part, int64_t whole) {
   return static_cast<double>(part) / static_cast<double>(whole);
 }
 
-// For amounts that are not negative. It stops at the largest number.
+// A saturating addition, for amounts that are not negative.
 inline void add_to(int64_t& sum, int64_t amount) {
   if (__builtin_add_overflow(sum, amount, &sum)) sum = INT64_MAX;
 }

@@ -56,7 +56,7 @@ Repeats::Use Repeats::use_of(const CopyRow& row) {
   return {.is_compared = !copy.role.is_any(Role::DESCRIPTOR, Role::ARGUMENTS) && row.in_graph == 0,
           .is_download = copy.is_download(),
           .group_plus_one = row.group == kNull ? 0 : row.group + 1,
-          .hash = row.call.hash,
+          .hash = row.call.evidence.hash,
           .host_address = copy.other_address(),
           .launches = row.pace.launches,
           .other_writes = row.pace.other_writes,
@@ -121,21 +121,21 @@ void Repeats::write(const Range& range, bool is_tangled, const TallyRow& tally, 
     const auto has = [bits = facts.bits](FactBit bit) { return (bits & bit) != 0; };
     int64_t bytes = 0;
     if (__builtin_mul_overflow(range.bytes, sums.copies, &bytes)) bytes = INT64_MAX;
-    output.repeats.add({.process = tally.process,
-                        .group = facts.group,
-                        .device_memory = range.memory,
-                        .follows_download = has(kFollowsDownload),
-                        .is_same_source = has(kIsSameSource),
-                        .has_hash = has(kHasHash),
-                        .is_same_hash = has(kBothHaveHashes) ? has(kIsSameHash) : kNull,
-                        .is_overwritten = is_tangled || has(kIsOverwritten),
-                        .has_launched = has(kHasLaunched),
-                        .time_ns = facts.time_ns,
-                        .copies = sums.copies,
-                        .bytes = bytes,
-                        .exposure = sums.exposure.of(tally),
-                        .exposed_ns = sums.exposed_ns.of(tally),
-                        .last_exposed_ns = sums.last_exposed_ns.of(tally)});
+    output.add(RepeatRow{.process = tally.process,
+                         .group = facts.group,
+                         .device_memory = range.memory,
+                         .follows_download = has(kFollowsDownload),
+                         .is_same_source = has(kIsSameSource),
+                         .has_hash = has(kHasHash),
+                         .is_same_hash = has(kBothHaveHashes) ? has(kIsSameHash) : kNull,
+                         .is_overwritten = is_tangled || has(kIsOverwritten),
+                         .has_launched = has(kHasLaunched),
+                         .time_ns = facts.time_ns,
+                         .copies = sums.copies,
+                         .bytes = bytes,
+                         .exposure = sums.exposure.of(tally),
+                         .exposed_ns = sums.exposed_ns.of(tally),
+                         .last_exposed_ns = sums.last_exposed_ns.of(tally)});
   }
   sums_.clear();
 }

@@ -8,7 +8,7 @@
 #include <unordered_set>
 
 #include "storage/sorter.h"
-#include "tables/rows.h"
+#include "tables/output.h"
 
 namespace xfertrace::tables {
 

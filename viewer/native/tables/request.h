@@ -15,6 +15,7 @@ inline int64_t side_segments(const Copy& copy, int64_t pitch, int64_t slice_pitc
 inline void describe_request(CopyRow& row, const Command& command, size_t index) {
   const Call& call = command.call;
   const Copy& copy = command.copies[index];
+  row.call_id = call.id;
   row.call = call;
   row.copy = copy;
   row.stack = command.stack_of(copy);
@@ -27,7 +28,7 @@ inline void describe_request(CopyRow& row, const Command& command, size_t index)
                     copy.cause == Cause::REQUEST && copy.bytes > 0;
   row.host_memory = unless_zero(copy.host_memory.value);
   row.batch_item = command.is_batch() ? static_cast<int64_t>(index) : kNull;
-  row.hash = unless_zero(call.hash);
+  row.hash = unless_zero(call.evidence.hash);
 }
 
 }  // namespace xfertrace::tables

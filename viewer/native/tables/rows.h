@@ -1,37 +1,43 @@
-// The tables that are worked out from a trace. Each struct is a row of the table named above it,
-// and `process` says which file it came from.
+// The tables that are worked out from a trace. Each struct is a row of one, declared as columns.h
+// explains. Every `process` column is the number of the file that the row came from.
+//
+// A "transfer" is a copy between a host and a device, of at least one byte, that the program asked
+// for. Findings are about those. A "launch" is a call that starts a kernel or a graph.
 #pragma once
 
-#include <deque>
-#include <string>
-
-#include "decode/decoder.h"
-#include "storage/row_writer.h"
 #include "tables/records.h"
 
 namespace xfertrace::tables {
 
-enum class TimeBasis : int64_t { kMeasured, kEstimated, kHostOnly };
-
-// all_calls. `finish` and `result` are null if it never returned.
+// Every call, also those that the command's filter leaves out.
 struct CallRow {
-  int64_t process;
-  Call call;
-  OrNull finish, result, error, correlation, event;
-  int64_t downloads, is_failure;
-  // Whether the command is about it. The view `calls` has only those.
-  int64_t is_kept;
-  // When the last timing span before it began, or -1.
-  int64_t timing_span;
-  // Its duration, if it queues no work and was not made inside another such call.
-  int64_t outermost_ns;
+  TABLE(CallRow, "all_calls");
+  COLUMN(Integer, process);
+  COLUMNS_OF(Call, call);
+  // These three are null if the call never returned. `error` is the name of a failed call's result.
+  COLUMN(Nullable<Time>, finish);
+  COLUMN(Nullable<Integer>, result);
+  COLUMN(Nullable<StringId>, error);
+  // What the device's records of the call's work are known by.
+  COLUMN(Nullable<Integer>, correlation);
+  // The handle of the event that the call made, recorded or completed.
+  COLUMN(Nullable<Address>, event);
+  // Any of its copies is from the device to the host.
+  COLUMN(Flag, downloads);
+  // It failed in a way that is worth reporting.
+  COLUMN(Flag, is_failure);
+  // It passes the command's filter. The view `calls` has only those that do.
+  COLUMN(Flag, is_kept);
+  // When the last timing span at or before its start began, or -1 if there is none.
+  COLUMN(Time, timing_span);
+  // Its duration, if it is kept, queues no work, and is not nested in another such call. Else 0.
+  COLUMN(Nanoseconds, outermost_ns);
   // Calls of one chain are done in the order of their starts. It is the id of an in-order stream,
   // or else a negative number that no other call has.
-  int64_t chain;
-
-  static std::vector<RowField> fields();
+  COLUMN(Integer, chain);
 };
 
+// `kThread` orders the calls on the host, and the others order their work on the device.
 enum class DependencyKind : int64_t {
   kThread,
   kStream,
@@ -41,196 +47,305 @@ enum class DependencyKind : int64_t {
   kQueue,
   kDevice
 };
+inline Names names_of(DependencyKind /*any*/) {
+  return {"thread", "stream", "barrier", "legacy", "event", "queue", "device"};
+}
 
-// dependencies: see stream_order.h.
+// A call, with all of its device work, comes after an earlier call. stream_order.h has the rules.
 struct DependencyRow {
-  int64_t process, call;
-  DependencyKind kind;
-  int64_t earlier_call;
-
-  static std::vector<RowField> fields();
+  TABLE(DependencyRow, "dependencies");
+  COLUMN(Integer, process);
+  COLUMN(Id, call);
+  COLUMN(Named<DependencyKind>, kind);
+  COLUMN(Id, earlier_call);
 };
 
-// device_work: a call's kernels, fills and markers. The times of copies are in `copies`.
+// A kernel, fill or marker that a call ran on the device. Copies have their times in `copies`.
 struct WorkRow {
-  int64_t process, call, kind, kernel, bytes;
-  OrNull start, finish;
-
-  static std::vector<RowField> fields();
+  TABLE(WorkRow, "device_work");
+  COLUMN(Integer, process);
+  COLUMN(Id, call);
+  COLUMN(Named<WorkKind>, kind);
+  // The kernel's name, if the call does not have it.
+  COLUMN(StringId, kernel);
+  COLUMN(Bytes, bytes);
+  // Both are null if the work was not timed.
+  COLUMN(Nullable<Time>, start);
+  COLUMN(Nullable<Time>, finish);
 };
 
-// kernel_spans: the spans in which a device ran any kernel.
+// A stretch of time in which a device ran at least one kernel. A device's spans do not overlap.
 struct SpanRow {
-  int64_t process, device, start, finish;
-
-  static std::vector<RowField> fields();
+  TABLE(SpanRow, "kernel_spans");
+  COLUMN(Integer, process);
+  COLUMN(Id, device);
+  COLUMN(Time, start);
+  COLUMN(Time, finish);
 };
 
-// What the findings know of a crossing: a copy that the program asked for, between a host and a
-// device. "Before" and "after" are the crossings next to it in its thread.
+// What the findings know of a transfer. The "previous" and the "next" transfer are those of the
+// same thread, and a column about one that does not exist is null.
 struct Crossing {
+  PART(Crossing);
   // The thread's next call was a wait.
-  int64_t is_awaited = 0;
-  // Of kernels and graphs, in the process so far.
-  int64_t launches = 0;
-  // A burst is a thread's copies in one direction with no launch between them. It is known by its
-  // first copy's id, and the others continue it.
-  int64_t burst = 0, continues = 0;
-  // Time in the program's own code: between calls, and outside the recorder's stalls.
-  OrNull own_before = kNull, own_after = kNull;
-  OrNull allocating_before = kNull, synchronising_before = kNull;
-  OrNull host_step = kNull, device_step = kNull;
-  // How long the link was idle. Null if a copy that sampling skipped hides that.
-  OrNull idle_before = kNull;
-  OrNull bytes_before = kNull, host_ns_before = kNull, time_before = kNull;
-  // If it is a step of a loop with a fixed stride: the group of the copy before.
-  OrNull stride_group = kNull;
-  // The share of its transfer in which a kernel ran.
-  double hidden = -0.0;
-  // The share of its time that the run would gain if it took none is 1 - `unexposed`, and
-  // `exposed_if_awaited` times the process's `awaited_share`. A null, which takes no room, is 0.
-  double unexposed = -0.0, exposed_if_awaited = -0.0;
-  // If it waited: the work that it waited for.
-  OrNull blocker_kind = kNull, blocker_kernel = kNull, blocker_group = kNull;
+  COLUMN(Flag, is_awaited) = 0;
+  // The process's launches before this transfer.
+  COLUMN(Count, launches) = 0;
+  // A burst is a thread's transfers in one direction with no launch between them. This is the id of
+  // its first copy.
+  COLUMN(Id, burst) = 0;
+  // It is not the first of its burst.
+  COLUMN(Flag, continues) = 0;
+  // The thread's time in the program's own code, outside calls and the recorder's stalls: since the
+  // previous transfer, and until the next.
+  COLUMN(Nullable<Nanoseconds>, own_before) = kNull;
+  COLUMN(Nullable<Nanoseconds>, own_after) = kNull;
+  // The thread's time in calls that allocate or free, and in waits, since the previous transfer.
+  COLUMN(Nullable<Nanoseconds>, allocating_before) = kNull;
+  COLUMN(Nullable<Nanoseconds>, synchronising_before) = kNull;
+  // Its address less the previous transfer's, on each side. `device_step` is null if the two are in
+  // different blocks of device memory.
+  COLUMN(Nullable<Bytes>, host_step) = kNull;
+  COLUMN(Nullable<Bytes>, device_step) = kNull;
+  // How long the link was idle since the previous transfer. It is null if that is unknown because
+  // sampling left one of the two untimed.
+  COLUMN(Nullable<Nanoseconds>, idle_before) = kNull;
+  // The previous transfer's `bytes`, `host_ns` and `time_ns`.
+  COLUMN(Nullable<Bytes>, bytes_before) = kNull;
+  COLUMN(Nullable<Nanoseconds>, host_ns_before) = kNull;
+  COLUMN(Nullable<Nanoseconds>, time_before) = kNull;
+  // The previous transfer's group, if this is a step of a loop with a fixed stride.
+  COLUMN(Nullable<Integer>, stride_group) = kNull;
+  // How much of its time on the device a kernel also ran. In this column and the next two, a null
+  // stands for 0, as it takes less room.
+  COLUMN(Nullable<Share>, hidden) = -0.0;
+  // If the transfer took no time, the run would gain this share of `time_ns`:
+  //   1 - unexposed + exposed_if_awaited * the process's awaited_share
+  // It has two parts because `awaited_share` is known only after the rows have been written.
+  COLUMN(Nullable<Share>, unexposed) = -0.0;
+  COLUMN(Nullable<Share>, exposed_if_awaited) = -0.0;
+  // The work that it waited for: its kind, and the kernel's name or the copy's group.
+  COLUMN(Nullable<Named<WorkKind>>, blocker_kind) = kNull;
+  COLUMN(Nullable<StringId>, blocker_kernel) = kNull;
+  COLUMN(Nullable<Integer>, blocker_group) = kNull;
 };
 
-// Where a crossing's thread and process stand at its call. It is not stored.
+// The running totals of a transfer's thread and process when its call began. They are not stored.
+// The differences between two transfers' totals say what happened between them.
 struct Pace {
-  // The thread's time so far in its own code, in allocating and freeing, and in waits.
+  // The thread's nanoseconds in the program's own code, in allocating and freeing, and in waits.
   int64_t own, allocating, synchronising;
-  // The process's launches so far, and what else may write device memory, other than crossings.
+  // The process's launches, and its other calls that may write device memory, except transfers.
   int64_t launches, other_writes;
-  // It is its call's first crossing.
+  // This is the first transfer of its call.
   int64_t begins_call;
-  // The thread's call after its last crossing was a wait.
+  // The call that followed the thread's previous transfer was a wait.
   int64_t was_last_awaited;
 };
 
-// copies: each transfer. docs/report.md defines the times.
+enum class TimeBasis : int64_t { kMeasured, kEstimated, kHostOnly };
+inline Names names_of(TimeBasis /*any*/) { return {"measured", "estimated", "host_only"}; }
+
+// Each copy that moved data and passes the command's filter. docs/report.md defines the times.
 struct CopyRow {
-  int64_t process;
-  Call call;
-  Copy copy;
-  int64_t stack, finish, group, segments, is_inferred, in_graph, is_crossing;
-  OrNull host_memory, batch_item, device_bytes, device_start, device_finish, hash;
-  int64_t host_ns, time_ns;
-  OrNull wait_ns, device_ns;
-  TimeBasis time_basis;
-  // Sampling left it untimed, and its times come from timed copies like it.
-  int64_t is_skipped, is_sampled;
-  Crossing crossing;
+  TABLE(CopyRow, "copies");
+  COLUMN(Integer, process);
+  COLUMN_AS("call", Id, call_id);
+  COLUMNS_OF(Call, call, "id", "kind", "stack", "kernel", "bytes", "address", "flags",
+             "failed_later");
+  COLUMNS_OF(Copy, copy);
+  // The call's stack, or for a node of a graph the stack that added the node.
+  COLUMN(Id, stack);
+  // When the call returned.
+  COLUMN(Time, finish);
+  // Its row of `group_totals`.
+  COLUMN(Integer, group);
+  // The contiguous pieces on its more fragmented side.
+  COLUMN(Count, segments);
+  // The program mapped, unmapped or migrated memory, and did not ask for the copy as such.
+  COLUMN(Flag, is_inferred);
+  COLUMN(Flag, in_graph);
+  // It is a transfer, as defined at the head of this file.
+  COLUMN(Flag, is_crossing);
+  COLUMN(Nullable<Named<HostMemory>>, host_memory);
+  // Its position in a call that makes a batch of copies.
+  COLUMN(Nullable<Integer>, batch_item);
+  // What the device reported. Copies that share a record have the same start and finish.
+  COLUMN(Nullable<Bytes>, device_bytes);
+  COLUMN(Nullable<Time>, device_start);
+  COLUMN(Nullable<Time>, device_finish);
+  // Of the host's data, under --hash.
+  COLUMN(Nullable<Integer>, hash);
+  // Its share of the call's duration.
+  COLUMN(Nanoseconds, host_ns);
+  // What the copy itself cost: the union of its host time less its wait, and its device time.
+  COLUMN(Nanoseconds, time_ns);
+  // The part of `host_ns` in which it waited for earlier work.
+  COLUMN(Nullable<Nanoseconds>, wait_ns);
+  // Its share of the time that the device reported.
+  COLUMN(Nullable<Nanoseconds>, device_ns);
+  COLUMN(Named<TimeBasis>, time_basis);
+  // Sampling left it untimed.
+  int64_t is_skipped;
+  // It was skipped, and its times are estimated from timed copies like it.
+  COLUMN(Flag, is_sampled);
+  COLUMNS_OF(Crossing, crossing);
   Pace pace;
 
-  // Whether its call lasts as long as the copy, or at least its staging.
+  // Whether its call lasts as long as the copy, or at least as its staging.
   [[nodiscard]] bool holds_thread() const {
     return call.blocking != 0 || copy.host_memory == HostMemory::PAGEABLE;
   }
-
-  static std::vector<RowField> fields();
 };
 
-// group_totals: see groups.h.
+// The sums of a group of copies. groups.h says what a group is for.
 struct GroupRow {
+  // What all copies of a group have in common.
   struct Traits {
-    int64_t direction, stack, allocation_stack, searched_call;
-    OrNull searched_item;
-    int64_t source_label, target_label, directive, role, item_list, file_mapping;
-    OrNull device_global, host_memory;
-    TimeBasis time_basis;
-    int64_t stream, range, device;
+    PART(Traits);
+    COLUMN(Named<Direction>, direction);
+    COLUMN(Id, stack);
+    // The stack that allocated the device memory.
+    COLUMN(Id, allocation_stack);
+    // The first call at which the recorder searched for these buffers' pointers, and the position
+    // in that call's batch.
+    COLUMN(Id, searched_call);
+    COLUMN(Nullable<Integer>, searched_item);
+    COLUMN(StringId, source_label);
+    COLUMN(StringId, target_label);
+    COLUMN(Id, directive);
+    COLUMN(Named<Role>, role);
+    // Which list of `item_lists` has the directive's items.
+    COLUMN(Id, item_list);
+    // The first mapping of the file that the host memory is mapped from.
+    COLUMN(Id, file_mapping);
+    // The name of the device variable that the device address lies in.
+    COLUMN(Nullable<StringId>, device_global);
+    COLUMN(Nullable<Named<HostMemory>>, host_memory);
+    COLUMN(Named<TimeBasis>, time_basis);
+    COLUMN(Id, stream);
+    // The name of the NVTX range.
+    COLUMN(StringId, range);
+    COLUMN(Id, device);
   };
 
-  int64_t process, group;
-  Traits traits;
-  int64_t other_address, start, first_id;
-  OrNull other_memory, file_offset;
-  int64_t copies, inferred_copies, descriptor_copies, bytes, segments, time_ns, host_ns;
-  OrNull wait_ns, device_ns;
-
-  static std::vector<RowField> fields();
-};
-
-// item_lists
-struct ItemRow {
-  int64_t process, item_list, position, item;
-
-  static std::vector<RowField> fields();
-};
-
-// repeats: see repeats.h.
-struct RepeatRow {
-  int64_t process, group, device_memory;
-  int64_t follows_download, is_same_source, has_hash;
-  OrNull is_same_hash;
-  int64_t is_overwritten, has_launched;
-  // Of each, where the hash is the same.
-  int64_t time_ns;
-  // Sums. The last two are of time times exposure, for these and for the copies before them.
-  int64_t copies, bytes;
-  double exposure, exposed_ns, last_exposed_ns;
-
-  static std::vector<RowField> fields();
-};
-
-// competition: see competition.h. It lacks the copies that met none.
-struct CompetitionRow {
-  int64_t process, id, time;
-
-  static std::vector<RowField> fields();
-};
-
-// touched_memory: the blocks that any copy was asked for, even if nothing moved. Some come twice.
-struct TouchRow {
-  int64_t process, id;
-
-  static std::vector<RowField> fields();
-};
-
-// tallies: one row for each process.
-struct TallyRow {
-  int64_t process, exit_time, lost_calls, damaged_parts, is_cut;
-  // The device's copies that no call explains.
-  int64_t unmatched;
-  // Map, unmap and migrate commands that moved nothing.
-  int64_t idle_commands;
-  // From the first call's start to the last one's end, without start-up and teardown.
-  OrNull work_start = kNull, work_finish = kNull;
-  // Of each copy, its call's time or its own, whichever is longer.
-  int64_t copying_ns;
-  // In copy calls.
-  int64_t waited_ns;
-  // How much of the transfers that outlasted their calls the host spent waiting.
-  double awaited_share;
-  // The latest moment of any call, whether or not the command is about it.
-  OrNull last_time = kNull;
-  // The copies that the device should have timed and did not, and those that sampling estimated.
-  int64_t untimed, unsampled;
-
-  static std::vector<RowField> fields();
-};
-
-// A directory with a Parquet file for each table. The decoder's own are named `raw.TABLE`.
-struct Output {
-  Output(const Workspace& workspace, const std::string& directory);
-
-  void add_raw(int64_t process, const Decoder& decoder);
-  void finish();
-
-  std::string directory;
-  std::deque<ParquetFile> raw;
-  RowWriter<CallRow> calls;
-  RowWriter<DependencyRow> dependencies;
-  RowWriter<WorkRow> work;
-  RowWriter<SpanRow> kernel_spans;
-  RowWriter<CopyRow> copies;
-  RowWriter<GroupRow> groups;
-  RowWriter<ItemRow> items;
-  RowWriter<RepeatRow> repeats;
-  RowWriter<CompetitionRow> competition;
-  RowWriter<TouchRow> touches;
-  RowWriter<TallyRow> tallies;
+  TABLE(GroupRow, "group_totals");
+  COLUMN(Integer, process);
   // Groups are numbered through all processes.
-  int64_t group_count = 0;
+  COLUMN(Integer, group);
+  COLUMNS_OF(Traits, traits);
+  // The lowest address on the host, or for a copy between devices the lowest source.
+  COLUMN(Address, other_address);
+  // Of the first copy.
+  COLUMN(Time, start);
+  COLUMN(Id, first_id);
+  // The lowest id of the source's memory, for copies within a device.
+  COLUMN(Nullable<Id>, other_memory);
+  // The lowest offset in the mapped file.
+  COLUMN(Nullable<Bytes>, file_offset);
+  COLUMN(Count, copies);
+  COLUMN(Count, inferred_copies);
+  // The copies by which an OpenACC runtime describes an array to the device.
+  COLUMN(Count, descriptor_copies);
+  // The rest are sums of the columns of `copies`. One is null if any copy's value is.
+  COLUMN(Bytes, bytes);
+  COLUMN(Count, segments);
+  COLUMN(Nanoseconds, time_ns);
+  COLUMN(Nanoseconds, host_ns);
+  COLUMN(Nullable<Nanoseconds>, wait_ns);
+  COLUMN(Nullable<Nanoseconds>, device_ns);
 };
+
+// An entry of one of the distinct lists that `Copy.items` has in proto/trace.proto.
+struct ItemRow {
+  TABLE(ItemRow, "item_lists");
+  COLUMN(Integer, process);
+  COLUMN(Id, item_list);
+  COLUMN(Integer, position);
+  COLUMN(Integer, item);
+};
+
+// The uploads to one range of device memory that compare in the same way with the previous transfer
+// of exactly that range. See repeats.h.
+struct RepeatRow {
+  TABLE(RepeatRow, "repeats");
+  COLUMN(Integer, process);
+  COLUMN(Integer, group);
+  COLUMN(Id, device_memory);
+  // The previous transfer was a download.
+  COLUMN(Flag, follows_download);
+  // It had the same host address.
+  COLUMN(Flag, is_same_source);
+  // The uploads have hashes. `is_same_hash` is null unless the previous transfer has one too.
+  COLUMN(Flag, has_hash);
+  COLUMN(Nullable<Flag>, is_same_hash);
+  // A fill or another copy may have written the range in between.
+  COLUMN(Flag, is_overwritten);
+  // There was a launch in between.
+  COLUMN(Flag, has_launched);
+  // The time of each upload if the hashes are the same, and otherwise 0.
+  COLUMN(Nanoseconds, time_ns);
+  COLUMN(Count, copies);
+  COLUMN(Bytes, bytes);
+  // The sum of the shares of their times that the run would gain without them.
+  COLUMN(Real, exposure);
+  // The nanoseconds that the run would gain without them, and without their previous transfers.
+  COLUMN(Real, exposed_ns);
+  COLUMN(Real, last_exposed_ns);
+};
+
+// A long copy that shared its link with others.
+struct CompetitionRow {
+  TABLE(CompetitionRow, "competition");
+  COLUMN(Integer, process);
+  // The copy's.
+  COLUMN(Id, id);
+  // The other copies' time on the link while it went on.
+  COLUMN(Nanoseconds, time);
+};
+
+// A block of memory that any copy was asked for, even if nothing moved. It can have several rows.
+struct TouchRow {
+  TABLE(TouchRow, "touched_memory");
+  COLUMN(Integer, process);
+  COLUMN(Id, id);
+};
+
+// One row for each process.
+struct TallyRow {
+  TABLE(TallyRow, "tallies");
+  COLUMN(Integer, process);
+  // 0 if it did not end through `exit`.
+  COLUMN(Time, exit_time);
+  // Calls that the recorder could not write.
+  COLUMN(Count, lost_calls);
+  COLUMN(Count, damaged_parts);
+  // The file is shorter than its header says.
+  COLUMN(Flag, is_cut);
+  // Copies that the device reported and that no call explains.
+  COLUMN(Count, unmatched);
+  // Map, unmap and migrate commands that moved nothing.
+  COLUMN(Count, idle_commands);
+  // The first call's start and the last one's end, without start-up and teardown.
+  COLUMN(Nullable<Time>, work_start) = kNull;
+  COLUMN(Nullable<Time>, work_finish) = kNull;
+  // The sum over all copies of `host_ns` or `time_ns`, whichever is longer.
+  COLUMN(Nanoseconds, copying_ns);
+  // The waits of copy calls.
+  COLUMN(Nanoseconds, waited_ns);
+  // Of the time that transfers went on after their calls, how much the host spent waiting.
+  COLUMN(Share, awaited_share);
+  // The latest moment of any call, whether or not it passes the filter.
+  COLUMN(Nullable<Time>, last_time) = kNull;
+  // Copies that the device should have timed and did not.
+  COLUMN(Count, untimed);
+  // Copies that sampling skipped, and whose times are estimated from the timed ones.
+  COLUMN(Count, unsampled);
+};
+
+// The tables to write.
+template <template <class...> class List>
+using AllRows = List<CallRow, DependencyRow, WorkRow, SpanRow, CopyRow, GroupRow, ItemRow,
+                     RepeatRow, CompetitionRow, TouchRow, TallyRow>;
 
 }  // namespace xfertrace::tables

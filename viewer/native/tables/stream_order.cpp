@@ -73,7 +73,7 @@ int64_t StreamOrder::chain_of(const Command& command) const {
 void StreamOrder::write(const Command& command, int64_t process, Output& output) {
   const Call& call = command.call;
   const auto add = [&](DependencyKind kind, OrNull earlier) {
-    if (earlier != kNull) output.dependencies.add({process, call.id, kind, earlier});
+    if (earlier != kNull) output.add(DependencyRow{process, call.id, kind, earlier});
   };
   int64_t& previous = previous_calls_.try_emplace(call.thread, kNull).first->second;
   add(DependencyKind::kThread, std::exchange(previous, call.id));

@@ -27,7 +27,7 @@
 #include <vector>
 
 #include "tables/definitions.h"
-#include "tables/rows.h"
+#include "tables/output.h"
 
 namespace xfertrace::tables {
 

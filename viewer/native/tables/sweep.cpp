@@ -27,7 +27,7 @@ bool Sweep::keeps(const Call& call, const Copy& copy) const {
 void Sweep::touch(int64_t memory) {
   int64_t& recent = recently_touched_[static_cast<uint64_t>(memory) % recently_touched_.size()];
   if (memory == 0 || std::exchange(recent, memory) == memory) return;
-  output_.touches.add({tally_.process, memory});
+  output_.add(TouchRow{tally_.process, memory});
 }
 
 // The OpenCL loader or a callback can make one call inside another, whose time then includes it.
@@ -45,25 +45,25 @@ int64_t Sweep::outermost_time_of(const Call& call) {
 void Sweep::add_call(const Command& command, bool is_kept) {
   const Call& call = command.call;
   const bool has_returned = call.has_returned != 0;
-  output_.calls.add({.process = tally_.process,
-                     .call = call,
-                     .finish = has_returned ? call.finish() : kNull,
-                     .result = has_returned ? call.result : kNull,
-                     .error = has_returned ? call.error : kNull,
-                     .correlation = unless_zero(call.correlation),
-                     .event = unless_zero(call.event),
-                     .downloads = std::ranges::any_of(command.copies, &Copy::is_download),
-                     .is_failure = definitions_.is_failure(call),
-                     .is_kept = is_kept,
-                     .timing_span = definitions_.timing_span_at(call.start),
-                     .outermost_ns = is_kept ? outermost_time_of(call) : 0,
-                     .chain = order_->chain_of(command)});
+  output_.add(CallRow{.process = tally_.process,
+                      .call = call,
+                      .finish = has_returned ? call.finish() : kNull,
+                      .result = has_returned ? call.result : kNull,
+                      .error = has_returned ? call.error : kNull,
+                      .correlation = unless_zero(call.correlation),
+                      .event = unless_zero(call.event),
+                      .downloads = std::ranges::any_of(command.copies, &Copy::is_download),
+                      .is_failure = definitions_.is_failure(call),
+                      .is_kept = is_kept,
+                      .timing_span = definitions_.timing_span_at(call.start),
+                      .outermost_ns = is_kept ? outermost_time_of(call) : 0,
+                      .chain = order_->chain_of(command)});
   order_->write(command, tally_.process, output_);
   for (const Work& work : command.work) {
     if (work.kind == WorkKind::COPY) continue;
     const bool is_timed = work.untimed == 0;
-    output_.work.add({tally_.process, call.id, work.kind.value, work.kernel, work.bytes,
-                      is_timed ? work.start : kNull, is_timed ? work.finish() : kNull});
+    output_.add(WorkRow{tally_.process, call.id, work.kind, work.kernel, work.bytes,
+                        is_timed ? work.start : kNull, is_timed ? work.finish() : kNull});
   }
   tally_.last_time = std::max(tally_.last_time, call.finish());
   if (!is_kept || call.kind.is_any(CallKind::STARTUP, CallKind::TEARDOWN)) return;

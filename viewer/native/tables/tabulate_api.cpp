@@ -49,7 +49,7 @@ class FileTabulation {
     tally.lost_calls = static_cast<int64_t>(chunks_.header().lost_calls);
     tally.damaged_parts = static_cast<int64_t>(chunks_.damaged_parts()) + malformed_chunks_;
     tally.is_cut = chunks_.is_cut();
-    output_.tallies.add(tally);
+    output_.add(tally);
   }
 
  private:

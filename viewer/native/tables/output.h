@@ -1,0 +1,39 @@
+#pragma once
+
+#include <deque>
+#include <string>
+
+#include "tables/rows.h"
+
+namespace xfertrace::tables {
+
+// `add` takes a row of any of these tables.
+template <class... Rows>
+struct RowWriters : RowWriter<Rows>... {
+  RowWriters(const Workspace& workspace, const std::string& directory)
+      : RowWriter<Rows>(workspace, directory + "/" + Rows::kTable + ".parquet",
+                        Columns<Rows>::at(0))... {}
+
+  using RowWriter<Rows>::add...;
+  void finish_rows() { (RowWriter<Rows>::finish(), ...); }
+};
+
+// A directory with a Parquet file for each table of rows.h, and one named `raw.TABLE` for each
+// table that the decoder stores.
+class Output : public AllRows<RowWriters> {
+ public:
+  Output(const Workspace& workspace, const std::string& directory)
+      : RowWriters(workspace, directory), directory_(directory) {}
+
+  void add_raw(int64_t process, const Decoder& decoder);
+  void finish();
+
+  int64_t next_group() { return group_count_++; }
+
+ private:
+  std::string directory_;
+  std::deque<ParquetFile> raw_;
+  int64_t group_count_ = 0;
+};
+
+}  // namespace xfertrace::tables
