@@ -13,7 +13,7 @@
 #include <thread>
 #include <utility>
 
-#include "decode/plausible.h"
+#include "decode/validation.h"
 #include "framing.h"
 #include "trace_fields.h"
 
@@ -139,7 +139,7 @@ void ChunkReader::read_header() {
   header_ = {number_at<uint64_t>(head, kLostCallsAt), number_at<uint64_t>(head, kExitTimeAt),
              number_at<uint64_t>(head, kSizeAt),
              number_at<uint32_t>(head, kMinorAt) > framing::kFormatMinor};
-  if (header_.exit_time > plausible::kLatestTime || header_.lost_calls > plausible::kMostCount) {
+  if (header_.exit_time > validation::kLatestTime || header_.lost_calls > validation::kMostCount) {
     header_.exit_time = header_.lost_calls = 0;
     ++damaged_parts_;
   }

@@ -165,14 +165,14 @@ Table& Decoder::add_table(std::string_view name, std::string_view message, bool 
              .is_delta = is_delta(described),
              .enum_names = names_of(described),
              .column = table.columns.size(),
-             .limits = plausible::limits_of(described)};
+             .limits = validation::limits_of(described)};
     std::string_view column = described.name;
     if (field.is_delta) column.remove_suffix(kDeltaSuffix.size());
     field.type = type_of(described, !field.enum_names.empty());
     if (field.is_delta || field.limits.lowest > 0 || field.limits.is_unique) {
       table.always_checked |= uint64_t{1} << described.number;
     }
-    if (field.limits != plausible::Limits{}) table.limited |= uint64_t{1} << described.number;
+    if (field.limits != validation::Limits{}) table.limited |= uint64_t{1} << described.number;
     table.columns.push_back({std::string(column), field.type});
     table.has_own_id = table.has_own_id || column == "id";
   }
@@ -181,22 +181,22 @@ Table& Decoder::add_table(std::string_view name, std::string_view message, bool 
   return table;
 }
 
-bool Decoder::is_plausible(Table& table, int64_t id, int64_t parent) {
+bool Decoder::is_valid(Table& table, int64_t id, int64_t parent) {
   for (uint64_t left = (table.present | table.always_checked) & table.limited; left != 0;
        left &= left - 1) {
     const Table::Field& field = table.fields[std::countr_zero(left)];
-    const plausible::Limits& limits = field.limits;
+    const validation::Limits& limits = field.limits;
     const auto value = static_cast<int64_t>(field.number);
     if (!field.list.empty() && field.list.size() > limits.longest) return false;
     if (value < limits.lowest || value > limits.highest) {
       if (!limits.is_request) return false;
-      hopeless_calls_.insert(table.is_nested ? parent : id);
+      oversized_calls_.insert(table.is_nested ? parent : id);
     }
     if (limits.is_unique && !table.seen.insert(field.number)) throw RepeatedId();
   }
   if (&table == calls_ && !table.seen.insert(id)) throw RepeatedId();
   return &table != returns_ || table[pb::Return::Field::result] != 0 ||
-         !is_hopeless(table[pb::Return::Field::call_delta]);
+         !is_oversized(table[pb::Return::Field::call_delta]);
 }
 
 // Returns whether the row was kept. A row and its nested ones are kept or dropped together.
@@ -223,7 +223,7 @@ bool Decoder::read_row(Table& table, pbf_reader message, int64_t parent, int64_t
         message.skip();
       }
     }
-    is_kept = is_kept && is_plausible(table, id, parent);
+    is_kept = is_kept && is_valid(table, id, parent);
   } catch (const protozero::exception&) {
     drop_nested_rows(table);
     throw;
@@ -268,7 +268,7 @@ bool Decoder::decode(const ChunkRecords& records) {
 
 bool Decoder::is_independent_of(const Decoder& other) const {
   const auto share_no_id = [](const Table& a, const Table& b) { return !a.seen.meets(b.seen); };
-  return hopeless_calls_.empty() && other.hopeless_calls_.empty() &&
+  return oversized_calls_.empty() && other.oversized_calls_.empty() &&
          std::ranges::equal(tables_, other.tables_, share_no_id);
 }
 

@@ -17,7 +17,7 @@
 #include <vector>
 
 #include "decode/chunk_reader.h"
-#include "decode/plausible.h"
+#include "decode/validation.h"
 
 namespace xfertrace {
 
@@ -57,7 +57,7 @@ struct Table {
     std::vector<std::string_view> enum_names{};
     Table* child = nullptr;
     size_t column = 0;
-    plausible::Limits limits{};
+    validation::Limits limits{};
     // The last row's value, which a delta is added to.
     uint64_t base = 0;
     // The row being read.
@@ -84,7 +84,7 @@ struct Table {
   int64_t next_id = 0;
   int64_t rows = 0;
   // The values so far of its unique field; for calls, their ids.
-  plausible::IdSet seen{};
+  validation::IdSet seen{};
   // A bit for each field, as a record has few of them: those that this row has, and those that can
   // be wrong even if it does not.
   uint64_t present = 0;
@@ -113,15 +113,15 @@ class Decoder {
   using Shortcut = std::function<std::string_view(std::string_view)>;
   void set_shortcut(Shortcut shortcut) { shortcut_ = std::move(shortcut); }
   [[nodiscard]] bool has_room_for_rows(int64_t count) const {
-    return rows_in_chunk_ + count <= plausible::kMostRowsInChunk;
+    return rows_in_chunk_ + count <= validation::kMostRowsInChunk;
   }
   // Returns its id.
   int64_t begin_row(Table& table) {
     ++rows_in_chunk_;
     return table.next_id++;
   }
-  [[nodiscard]] bool is_hopeless(int64_t call) const {
-    return !hopeless_calls_.empty() && hopeless_calls_.contains(call);
+  [[nodiscard]] bool is_oversized(int64_t call) const {
+    return !oversized_calls_.empty() && oversized_calls_.contains(call);
   }
 
   // From now on, appends the bytes of each record that is not diverted. Null ends that.
@@ -142,7 +142,7 @@ class Decoder {
  private:
   Table& add_table(std::string_view name, std::string_view message, bool is_nested);
   bool read_row(Table& table, protozero::pbf_reader message, int64_t parent, int64_t position);
-  bool is_plausible(Table& table, int64_t id, int64_t parent);
+  bool is_valid(Table& table, int64_t id, int64_t parent);
 
   std::deque<Table> tables_;
   std::string* kept_bytes_ = nullptr;
@@ -152,7 +152,7 @@ class Decoder {
   Table* returns_ = nullptr;
   int64_t rows_in_chunk_ = 0;
   // Calls that asked for so much that they cannot have succeeded.
-  std::unordered_set<int64_t> hopeless_calls_;
+  std::unordered_set<int64_t> oversized_calls_;
 };
 
 }  // namespace xfertrace

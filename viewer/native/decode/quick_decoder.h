@@ -68,7 +68,7 @@ class QuickDecoder {
     QuickRow<kReturn> row(call_lists_);
     if (!row.read(returns_, record)) return false;
     const int64_t call = row[pb::Return::Field::call_delta];
-    if (decoder_.is_hopeless(call) || !returns_.seen.insert(call)) return false;
+    if (decoder_.is_oversized(call) || !returns_.seen.insert(call)) return false;
     row.commit(returns_);
     decoder_.begin_row(returns_);
     sink_.add_return(row);

@@ -71,7 +71,7 @@ class QuickRow {
   [[gnu::always_inline]] bool read(const Table& table, const char* at, const char* end,
                                    std::index_sequence<kIndex...> /*indexes*/) {
     const bool is_whole = at == end || (take<kIndex>(at, end) || ...);
-    return is_whole && at == end && is_sound_ && (settle<kIndex>(table) && ...);
+    return is_whole && at == end && is_intact_ && (settle<kIndex>(table) && ...);
   }
 
   template <size_t... kIndex>
@@ -93,19 +93,19 @@ class QuickRow {
     if (key != kKey) return false;
     at += sizeof key;
     uint64_t& number = numbers_[kField.number];
-    if (!take_varint(at, number)) return !(is_sound_ = false);
+    if (!take_varint(at, number)) return !(is_intact_ = false);
     if constexpr (kField.type.starts_with("sint")) number = protozero::decode_zigzag64(number);
     if constexpr (!kField.repeated && !is_delta(kField)) {
-      if (!is_within_limits<kIndex>()) return !(is_sound_ = false);
+      if (!is_within_limits<kIndex>()) return !(is_intact_ = false);
     }
     if constexpr (kField.repeated) {
-      if (at > end || number > static_cast<size_t>(end - at)) return !(is_sound_ = false);
+      if (at > end || number > static_cast<size_t>(end - at)) return !(is_intact_ = false);
       const std::string_view bytes(at, std::exchange(number, 1));
       at += bytes.size();
       if constexpr (is_message(kField.type)) {
         nested_ = bytes;
-      } else if (!unpack(bytes, lists_[kField.number], plausible::limits_of(kField).longest)) {
-        return !(is_sound_ = false);
+      } else if (!unpack(bytes, lists_[kField.number], validation::limits_of(kField).longest)) {
+        return !(is_intact_ = false);
       }
     }
     return at >= end;
@@ -123,7 +123,7 @@ class QuickRow {
 
   template <size_t kIndex>
   [[nodiscard, gnu::always_inline]] bool is_within_limits() const {
-    constexpr plausible::Limits kLimits = plausible::limits_of(kFields[kIndex]);
+    constexpr validation::Limits kLimits = validation::limits_of(kFields[kIndex]);
     static_assert(kLimits.lowest <= 0, "a field that is not there goes unchecked");
     const int64_t value = (*this)[kFields[kIndex].number];
     return value >= kLimits.lowest && value <= kLimits.highest;
@@ -153,7 +153,7 @@ class QuickRow {
   std::array<uint64_t, std::tuple_size_v<QuickLists>> numbers_{};
   QuickLists& lists_;
   std::string_view nested_;
-  bool is_sound_ = true;
+  bool is_intact_ = true;
 };
 
 }  // namespace xfertrace

@@ -16,8 +16,8 @@ class Pages {
 
   explicit Pages(const Workspace& workspace)
       : runs_(workspace, kKeyWords, std::min(kPageBytes, workspace.buffer_bytes / 16)),
-        most_at_hand_(
-            std::clamp<size_t>(workspace.buffer_bytes / (4 * kPageBytes), 2, kMostAtHand)) {}
+        most_cached_(
+            std::clamp<size_t>(workspace.buffer_bytes / (4 * kPageBytes), 2, kMostCached)) {}
 
   // In any order, but before the first read.
   void add(const Record& record) { runs_.add(words_of(record)); }
@@ -42,7 +42,7 @@ class Pages {
  private:
   static constexpr size_t kPageBytes = 2048;
   // Each of a program's threads may be on a page of its own.
-  static constexpr size_t kMostAtHand = 1024;
+  static constexpr size_t kMostCached = 1024;
   static constexpr uint32_t kNowhere = UINT32_MAX;
 
   struct Slot {
@@ -77,7 +77,7 @@ class Pages {
   uint32_t free_slot(size_t page) {
     const bool goes_on =
         !page_.empty() && page == slots_[slot_].page + 1 && last_read_ + 1 == first_ + page_.size();
-    if (!goes_on && slots_.size() < most_at_hand_) {
+    if (!goes_on && slots_.size() < most_cached_) {
       slots_.emplace_back();
       return slots_.size() - 1;
     }
@@ -117,7 +117,7 @@ class Pages {
   }
 
   Runs runs_;
-  size_t most_at_hand_;
+  size_t most_cached_;
   std::vector<Block> blocks_;
   std::vector<uint32_t> slot_of_;
   std::vector<Slot> slots_;

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "storage/handover.h"
+#include "storage/batch_queue.h"
 #include "storage/parquet_file.h"
 #include "storage/words.h"
 
@@ -52,7 +52,7 @@ class RowWriter {
   static constexpr size_t kPageRows = 2048;
 
   PageWriter pages_;
-  Handover<Row> rows_;
+  BatchQueue<Row> rows_;
 };
 
 }  // namespace xfertrace

@@ -50,26 +50,28 @@ void Runs::end_block(Run& run) {
   run.at = run.end = 0;
 }
 
-[[gnu::noinline]] void Runs::add_loose(Words record) {
-  loose_.push_back({key_of(record), record.size(), loose_used_});
-  make_room(loose_bytes_, loose_used_ + Packer::most_bytes(record.size()));
+[[gnu::noinline]] void Runs::add_unsorted(Words record) {
+  unsorted_.push_back({key_of(record), record.size(), unsorted_used_});
+  make_room(unsorted_bytes_, unsorted_used_ + Packer::most_bytes(record.size()));
   from_zero_.reset(record.size());
-  loose_used_ = from_zero_.pack(record, &loose_bytes_[loose_used_]) - loose_bytes_.data();
-  if (loose_used_ + (loose_.size() * sizeof(Loose)) >= workspace_.buffer_bytes) sort_loose();
+  unsorted_used_ =
+      from_zero_.pack(record, &unsorted_bytes_[unsorted_used_]) - unsorted_bytes_.data();
+  if (unsorted_used_ + (unsorted_.size() * sizeof(Unsorted)) >= workspace_.buffer_bytes)
+    sort_unsorted();
 }
 
-void Runs::sort_loose() {
-  std::ranges::stable_sort(loose_, {}, &Loose::key);
+void Runs::sort_unsorted() {
+  std::ranges::stable_sort(unsorted_, {}, &Unsorted::key);
   Run& run = runs_.emplace_back();
-  for (const Loose& record : loose_) {
+  for (const Unsorted& record : unsorted_) {
     from_zero_.reset(record.words);
-    from_zero_.unpack(&loose_bytes_[record.offset]);
+    from_zero_.unpack(&unsorted_bytes_[record.offset]);
     append(run, {from_zero_.words(), record.words});
   }
   end_block(run);
   run.bytes = std::vector<char>();
-  loose_.clear();
-  loose_used_ = 0;
+  unsorted_.clear();
+  unsorted_used_ = 0;
 }
 
 void Block::read(std::vector<char>& bytes) const {
@@ -79,9 +81,9 @@ void Block::read(std::vector<char>& bytes) const {
 
 void Runs::end_adding() {
   if (std::exchange(is_reading_, true)) return;
-  if (!loose_.empty()) sort_loose();
-  loose_ = std::vector<Loose>();
-  loose_bytes_ = std::vector<char>();
+  if (!unsorted_.empty()) sort_unsorted();
+  unsorted_ = std::vector<Unsorted>();
+  unsorted_bytes_ = std::vector<char>();
   for (Run& run : runs_) {
     end_block(run);
     run.bytes = std::vector<char>();

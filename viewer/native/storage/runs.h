@@ -41,7 +41,7 @@ class Runs {
     ++size_;
     if (open_ == nullptr || !is_first_fit(*open_, record)) [[unlikely]] {
       open_ = first_fit(record);
-      if (open_ == nullptr) return add_loose(record);
+      if (open_ == nullptr) return add_unsorted(record);
     }
     append(*open_, record);
   }
@@ -62,7 +62,7 @@ class Runs {
     std::vector<char> bytes;
     size_t at = 0, end = 0;
   };
-  struct Loose {
+  struct Unsorted {
     SortKey key;
     size_t words, offset;
   };
@@ -88,8 +88,8 @@ class Runs {
   Run* first_fit(Words record);
   void begin_block(Run& run, Words record);
   void end_block(Run& run);
-  void add_loose(Words record);
-  void sort_loose();
+  void add_unsorted(Words record);
+  void sort_unsorted();
   void end_adding();
 
   const Workspace& workspace_;
@@ -101,9 +101,9 @@ class Runs {
   std::vector<Run> runs_;
   // The one that took the last record.
   Run* open_ = nullptr;
-  std::vector<Loose> loose_;
-  std::vector<char> loose_bytes_;
-  size_t loose_used_ = 0;
+  std::vector<Unsorted> unsorted_;
+  std::vector<char> unsorted_bytes_;
+  size_t unsorted_used_ = 0;
   Packer from_zero_;
   bool is_reading_ = false;
 };

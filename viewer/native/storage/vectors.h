@@ -36,7 +36,7 @@ inline uint64_t differences_in_eight(const int64_t* a, const int64_t* b) {
 
 // For words that another core reads next. If the two share no cache, an ordinary store has to fetch
 // each line back from it, which takes ten times as long.
-[[gnu::always_inline]] inline void copy_past_caches(const void* from, size_t words, void* to) {
+[[gnu::always_inline]] inline void copy_non_temporal(const void* from, size_t words, void* to) {
 #ifdef __x86_64__
 #pragma GCC unroll 16
   for (size_t at = 0; at < words; ++at) {
@@ -50,7 +50,7 @@ inline uint64_t differences_in_eight(const int64_t* a, const int64_t* b) {
 }
 
 // Before another thread is told of them.
-inline void end_copies_past_caches() {
+inline void end_copies_non_temporal() {
 #ifdef __x86_64__
   _mm_sfence();
 #endif

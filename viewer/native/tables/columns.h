@@ -27,7 +27,7 @@ using OrNull = int64_t;
 
 // Holds any value of one of the trace's enums, also one that a later format adds.
 template <class Enum>
-struct Wide {
+struct OpenEnum {
   int64_t value;
 
   bool operator==(Enum other) const { return value == static_cast<int64_t>(other); }
@@ -76,7 +76,7 @@ using Share = Real;
 
 template <class Enum>
 struct Named {
-  using Value = std::conditional_t<sizeof(Enum) == sizeof(int64_t), Enum, Wide<Enum>>;
+  using Value = std::conditional_t<sizeof(Enum) == sizeof(int64_t), Enum, OpenEnum<Enum>>;
   static ParquetColumn column() {
     return {.type = ParquetColumn::Type::kEnum, .names = names_of(Enum{})};
   }

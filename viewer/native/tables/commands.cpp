@@ -87,7 +87,7 @@ bool Commands::visit_unusual(const std::function<void(const Command&)>& visitor)
   return met == unusual_work_count_;
 }
 
-void Commands::visit_strays(const std::function<void(const Work&)>& visitor) {
+void Commands::visit_unclaimed(const std::function<void(const Work&)>& visitor) {
   work_.visit_untaken([&visitor](const Work& work) {
     if (work.result == 0) visitor(work);
   });

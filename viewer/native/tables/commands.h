@@ -29,7 +29,7 @@ class Commands {
   }
 
   // After `visit`: the device's records that belong to no call.
-  void visit_strays(const std::function<void(const Work&)>& visitor);
+  void visit_unclaimed(const std::function<void(const Work&)>& visitor);
 
   // Only those that were set aside as they came. All others are waits, and small copies that
   // succeeded, with no hash and no event to await, and no search or memory as yet. Returns whether

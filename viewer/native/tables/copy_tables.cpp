@@ -9,9 +9,9 @@ void set_exposure(CopyRow& row) {
   const bool holds_thread = row.holds_thread() || row.time_ns == 0;
   const double in_call =
       holds_thread ? 1 : std::min(ratio(row.host_ns - or_zero(row.wait_ns), row.time_ns), 1.0);
-  const double shown = 1 - row.crossing.hidden;
-  row.crossing.unexposed = unless_zero(1 - (shown * in_call));
-  row.crossing.exposed_if_awaited = unless_zero(shown * (1 - in_call));
+  const double shown = 1 - row.transfer.hidden;
+  row.transfer.unexposed = unless_zero(1 - (shown * in_call));
+  row.transfer.exposed_if_awaited = unless_zero(shown * (1 - in_call));
 }
 
 }  // namespace
@@ -19,9 +19,9 @@ void set_exposure(CopyRow& row) {
 CopyTables::CopyTables(const Workspace& workspace, int64_t process, const Definitions& definitions,
                        Output& output)
     : output_(output),
-      sequence_([this](CopyRow& row) { write(row); }),
+      neighbours_([this](CopyRow& row) { write(row); }),
       repeats_(workspace),
-      competition_(process, definitions, output) {}
+      contention_(process, definitions, output) {}
 
 [[gnu::flatten, gnu::noinline]] void CopyTables::write(CopyRow& row) {
   if (row.group == kNull) return;
@@ -34,23 +34,23 @@ CopyTables::CopyTables(const Workspace& workspace, int64_t process, const Defini
 
 void CopyTables::add() {
   CopyRow& row = next_row();
-  competition_.add(row);
+  contention_.add(row);
   if (row.is_crossing == 0) return write(row);
   set_exposure(row);
   outlasting_ += std::max<int64_t>(row.time_ns - row.host_ns + or_zero(row.wait_ns), 0) *
-                 (1 - row.crossing.hidden);
+                 (1 - row.transfer.hidden);
   repeats_.add(row);
-  sequence_.add();
+  neighbours_.add();
 }
 
-void CopyTables::finish(const Threads& threads, TallyRow& tally, double synchronising,
+void CopyTables::finish(const Threads& threads, ProcessRow& stats, double synchronising,
                         const std::function<void(double share)>& on_progress) {
-  sequence_.finish(threads);
-  competition_.finish();
-  tally.untimed = untimed_;
-  tally.unsampled = unsampled_;
-  tally.awaited_share = outlasting_ > 0 ? std::min(synchronising / outlasting_, 1.0) : 1;
-  repeats_.finish(tally, output_, on_progress);
+  neighbours_.finish(threads);
+  contention_.finish();
+  stats.untimed = untimed_;
+  stats.unsampled = unsampled_;
+  stats.awaited_share = outlasting_ > 0 ? std::min(synchronising / outlasting_, 1.0) : 1;
+  repeats_.finish(stats, output_, on_progress);
 }
 
 }  // namespace xfertrace::tables

@@ -33,7 +33,7 @@ class Definitions {
  public:
   struct Stream {
     int64_t device;
-    Wide<pb::Stream::Order> order;
+    OpenEnum<pb::Stream::Order> order;
   };
   struct FileMapping {
     // The id of the first mapping of the same path.

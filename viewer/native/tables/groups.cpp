@@ -76,7 +76,7 @@ const Groups::RecentBuffers& Groups::look_up(const CopyRow& row) {
                    search == searched_.end() ? Search{0, kNull} : search->second};
 }
 
-GroupRow::Traits Groups::traits_of(const CopyRow& row) {
+GroupRow::Key Groups::key_of(const CopyRow& row) {
   const Copy& copy = row.copy;
   const RecentBuffers& known = look_up(row);
   const auto mapping = definitions_.file_mappings.find(copy.file_mapping);
@@ -101,17 +101,17 @@ GroupRow::Traits Groups::traits_of(const CopyRow& row) {
 }
 
 GroupRow& Groups::group_of(const CopyRow& row) {
-  const GroupRow::Traits traits = traits_of(row);
-  const std::array most_telling{traits.stack, traits.allocation_stack, traits.searched_call};
+  const GroupRow::Key key = key_of(row);
+  const std::array most_telling{key.stack, key.allocation_stack, key.searched_call};
   GroupRow*& recent = recent_groups_[hash_of(most_telling) % recent_groups_.size()];
-  if (recent != nullptr && are_same(recent->traits, traits)) return *recent;
+  if (recent != nullptr && are_same(recent->key, key)) return *recent;
 
-  const auto [found, is_new] = groups_.try_emplace(std::bit_cast<TraitWords>(traits));
+  const auto [found, is_new] = groups_.try_emplace(std::bit_cast<KeyWords>(key));
   recent = &found->second;
   if (is_new) {
     *recent = {.process = row.process,
                .group = output_.next_group(),
-               .traits = traits,
+               .key = key,
                .other_address = INT64_MAX,
                .start = row.call.start,
                .first_id = row.copy.id,
@@ -127,7 +127,7 @@ int64_t Groups::add(const CopyRow& row) {
   group.first_id = std::min(group.first_id, copy.id);
   group.other_address = std::min(group.other_address, copy.other_address());
   if (copy.direction == Direction::DtoD) keep_least(group.other_memory, copy.source_memory);
-  if (group.traits.file_mapping != 0) {
+  if (group.key.file_mapping != 0) {
     const int64_t shift = definitions_.file_mappings.at(copy.file_mapping).shift;
     keep_least(group.file_offset, std::max(copy.other_address() + shift, kNull + 1));
   }
@@ -144,7 +144,7 @@ int64_t Groups::add(const CopyRow& row) {
 }
 
 void Groups::finish() {
-  for (const auto& [traits, group] : groups_) output_.add(group);
+  for (const auto& [key, group] : groups_) output_.add(group);
 }
 
 }  // namespace xfertrace::tables

@@ -26,7 +26,7 @@ class Groups {
  private:
   // A stack, both addresses and both blocks of memory.
   using Buffers = std::array<int64_t, 5>;
-  using TraitWords = std::array<int64_t, sizeof(GroupRow::Traits) / sizeof(int64_t)>;
+  using KeyWords = std::array<int64_t, sizeof(GroupRow::Key) / sizeof(int64_t)>;
   struct Search {
     int64_t call;
     OrNull item;
@@ -47,7 +47,7 @@ class Groups {
 
   void survey_memory(const Call& call, int64_t memory);
   const RecentBuffers& look_up(const CopyRow& row);
-  GroupRow::Traits traits_of(const CopyRow& row);
+  GroupRow::Key key_of(const CopyRow& row);
   GroupRow& group_of(const CopyRow& row);
   OrNull global_of(const CopyRow& row);
 
@@ -59,7 +59,7 @@ class Groups {
   // By address, end and name.
   std::map<std::array<int64_t, 3>, Variable> variables_;
   bool has_reaches_ = false;
-  std::unordered_map<TraitWords, GroupRow, HashOfWords> groups_;
+  std::unordered_map<KeyWords, GroupRow, HashOfWords> groups_;
   // Direct-mapped caches, as a loop makes the same few copies again and again.
   std::array<RecentBuffers, 512> recent_buffers_{};
   std::array<GroupRow*, 512> recent_groups_{};

@@ -91,7 +91,7 @@ struct Copy {
   // The blocks of `raw.memory` that those lie in.
   COLUMN(Id, source_memory);
   COLUMN(Id, target_memory);
-  Wide<HostMemory> host_memory;
+  OpenEnum<HostMemory> host_memory;
   // Whether the program asked for the copy, or what else brought it about.
   COLUMN(Named<Cause>, cause);
   // What an OpenACC runtime made it for.
@@ -137,7 +137,7 @@ inline constexpr int64_t kEarliestLeadNs = 1'000'000;
 // A record from the device: a copy, kernel, fill or marker, or the failure of an OpenCL command.
 struct Work {
   int64_t correlation, start, duration, untimed;
-  Wide<WorkKind> kind;
+  OpenEnum<WorkKind> kind;
   int64_t direction, bytes, graph_node, kernel, result, error;
 
   [[nodiscard]] int64_t finish() const { return start + duration; }

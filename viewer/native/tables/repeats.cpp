@@ -3,7 +3,7 @@
 namespace xfertrace::tables {
 namespace {
 
-enum FactBit : int64_t {
+enum ComparisonBit : int64_t {
   kFollowsDownload = 1,
   kIsSameSource = 2,
   kHasHash = 4,
@@ -24,8 +24,8 @@ void Repeats::Exposure::add(const Exposure& other) {
   if_awaited += other.if_awaited;
 }
 
-double Repeats::Exposure::of(const TallyRow& tally) const {
-  return sure + (if_awaited * tally.awaited_share);
+double Repeats::Exposure::of(const ProcessRow& stats) const {
+  return sure + (if_awaited * stats.awaited_share);
 }
 
 void Repeats::Sums::add(const Use& last, const Use& use) {
@@ -43,9 +43,10 @@ void Repeats::Sums::add(const Sums& other) {
 }
 
 Repeats::Repeats(const Workspace& workspace)
-    : at_hand_(std::bit_floor(std::max<size_t>(workspace.buffer_bytes / 4 / sizeof(Chain), 1))),
-      mask_(at_hand_.size() - 1),
-      chains_(workspace) {}
+    : open_streaks_(
+          std::bit_floor(std::max<size_t>(workspace.buffer_bytes / 4 / sizeof(Streak), 1))),
+      mask_(open_streaks_.size() - 1),
+      streaks_(workspace) {}
 
 Repeats::Range Repeats::range_of(const Copy& copy) {
   return {copy.device_memory(), copy.device_address(), copy.bytes, copy.device_layout};
@@ -58,26 +59,26 @@ Repeats::Use Repeats::use_of(const CopyRow& row) {
           .group_plus_one = row.group == kNull ? 0 : row.group + 1,
           .hash = row.call.evidence.hash,
           .host_address = copy.other_address(),
-          .launches = row.pace.launches,
-          .other_writes = row.pace.other_writes,
+          .launches = row.clock.launches,
+          .other_writes = row.clock.other_writes,
           .time_ns = row.time_ns,
           // Zero, unlike a null, takes no room.
-          .unexposed = std::abs(row.crossing.unexposed),
-          .exposed_if_awaited = std::abs(row.crossing.exposed_if_awaited)};
+          .unexposed = std::abs(row.transfer.unexposed),
+          .exposed_if_awaited = std::abs(row.transfer.exposed_if_awaited)};
 }
 
 void Repeats::add(const CopyRow& row) {
   const Copy& copy = row.copy;
   if (copy.height * copy.depth > 1) memory_with_rows_.insert(copy.device_memory());
   const Range range = range_of(copy);
-  Chain& chain = at_hand_[hash_of(range) & mask_];
-  if (!are_same(chain.range, range) || !lengthen(chain, use_of(row))) begin_chain(chain, row);
+  Streak& streak = open_streaks_[hash_of(range) & mask_];
+  if (!are_same(streak.range, range) || !lengthen(streak, use_of(row))) begin_streak(streak, row);
 }
 
-Repeats::Facts Repeats::facts_of(const Use& last, const Use& use) {
+Repeats::Comparison Repeats::compare(const Use& last, const Use& use) {
   const bool has_hashes = use.hash != 0 && last.hash != 0;
   const bool is_same_hash = has_hashes && use.hash == last.hash;
-  const auto bit = [](FactBit which, bool is_set) { return is_set ? int64_t{which} : 0; };
+  const auto bit = [](ComparisonBit which, bool is_set) { return is_set ? int64_t{which} : 0; };
   const int64_t bits = bit(kFollowsDownload, last.is_download != 0) |
                        bit(kIsSameSource, use.host_address == last.host_address) |
                        bit(kHasHash, use.hash != 0) | bit(kBothHaveHashes, has_hashes) |
@@ -87,83 +88,83 @@ Repeats::Facts Repeats::facts_of(const Use& last, const Use& use) {
   return {use.group_plus_one - 1, bits, is_same_hash ? use.time_ns : 0};
 }
 
-// Returns false if the use needs a chain of its own.
-bool Repeats::lengthen(Chain& chain, const Use& use) {
+// Returns false if the use needs a streak of its own.
+bool Repeats::lengthen(Streak& streak, const Use& use) {
   if (use.is_compared == 0) return true;
-  if (chain.first.is_compared == 0) return false;
-  if (is_judged(use)) {
-    const Use& last = chain.last.is_compared != 0 ? chain.last : chain.first;
-    const Facts facts = facts_of(last, use);
-    if (chain.sums.copies > 0 && facts != chain.facts) return false;
-    chain.facts = facts;
-    chain.sums.add(last, use);
+  if (streak.first.is_compared == 0) return false;
+  if (is_counted(use)) {
+    const Use& last = streak.last.is_compared != 0 ? streak.last : streak.first;
+    const Comparison comparison = compare(last, use);
+    if (streak.sums.copies > 0 && comparison != streak.comparison) return false;
+    streak.comparison = comparison;
+    streak.sums.add(last, use);
   }
-  chain.last = use;
+  streak.last = use;
   return true;
 }
 
-[[gnu::noinline]] void Repeats::begin_chain(Chain& chain, const CopyRow& row) {
-  if (chain.range.bytes != 0) chains_.add(chain);
-  chain = {range_of(row.copy), use_of(row)};
+[[gnu::noinline]] void Repeats::begin_streak(Streak& streak, const CopyRow& row) {
+  if (streak.range.bytes != 0) streaks_.add(streak);
+  streak = {range_of(row.copy), use_of(row)};
 }
 
-// `last` is the use before the chain, and becomes its last.
-void Repeats::add_to_sums(const Chain& chain, std::optional<Use>& last) {
-  const Use& first = chain.first;
+// `last` is the use before the streak, and becomes its last.
+void Repeats::add_to_sums(const Streak& streak, std::optional<Use>& last) {
+  const Use& first = streak.first;
   if (first.is_compared == 0) return;
-  if (last && is_judged(first)) sums_[facts_of(*last, first)].add(*last, first);
-  if (chain.sums.copies > 0) sums_[chain.facts].add(chain.sums);
-  last = chain.last.is_compared != 0 ? chain.last : first;
+  if (last && is_counted(first)) sums_[compare(*last, first)].add(*last, first);
+  if (streak.sums.copies > 0) sums_[streak.comparison].add(streak.sums);
+  last = streak.last.is_compared != 0 ? streak.last : first;
 }
 
-void Repeats::write(const Range& range, bool is_tangled, const TallyRow& tally, Output& output) {
-  for (const auto& [facts, sums] : sums_) {
-    const auto has = [bits = facts.bits](FactBit bit) { return (bits & bit) != 0; };
+void Repeats::write(const Range& range, bool has_overlap, const ProcessRow& stats, Output& output) {
+  for (const auto& [comparison, sums] : sums_) {
+    const auto has = [bits = comparison.bits](ComparisonBit bit) { return (bits & bit) != 0; };
     int64_t bytes = 0;
     if (__builtin_mul_overflow(range.bytes, sums.copies, &bytes)) bytes = INT64_MAX;
-    output.add(RepeatRow{.process = tally.process,
-                         .group = facts.group,
+    output.add(RepeatRow{.process = stats.process,
+                         .group = comparison.group,
                          .device_memory = range.memory,
                          .follows_download = has(kFollowsDownload),
                          .is_same_source = has(kIsSameSource),
                          .has_hash = has(kHasHash),
                          .is_same_hash = has(kBothHaveHashes) ? has(kIsSameHash) : kNull,
-                         .is_overwritten = is_tangled || has(kIsOverwritten),
+                         .is_overwritten = has_overlap || has(kIsOverwritten),
                          .has_launched = has(kHasLaunched),
-                         .time_ns = facts.time_ns,
+                         .time_ns = comparison.time_ns,
                          .copies = sums.copies,
                          .bytes = bytes,
-                         .exposure = sums.exposure.of(tally),
-                         .exposed_ns = sums.exposed_ns.of(tally),
-                         .last_exposed_ns = sums.last_exposed_ns.of(tally)});
+                         .exposure = sums.exposure.of(stats),
+                         .exposed_ns = sums.exposed_ns.of(stats),
+                         .last_exposed_ns = sums.last_exposed_ns.of(stats)});
   }
   sums_.clear();
 }
 
-void Repeats::finish(const TallyRow& tally, Output& output,
+void Repeats::finish(const ProcessRow& stats, Output& output,
                      const std::function<void(double share)>& on_progress) {
-  for (const Chain& chain : at_hand_) {
-    if (chain.range.bytes != 0) chains_.add(chain);
+  for (const Streak& streak : open_streaks_) {
+    if (streak.range.bytes != 0) streaks_.add(streak);
   }
   int64_t count = 0;
   // Where the ranges so far of the current memory end.
   std::optional<int64_t> reach;
-  for (const Chain* chain = chains_.next(); chain != nullptr;) {
-    const Range range = chain->range;
+  for (const Streak* streak = streaks_.next(); streak != nullptr;) {
+    const Range range = streak->range;
     std::optional<Use> last;
-    for (; chain != nullptr && are_same(chain->range, range); chain = chains_.next()) {
-      if (++count % 1024 == 0) on_progress(ratio(count, chains_.size()));
-      add_to_sums(*chain, last);
+    for (; streak != nullptr && are_same(streak->range, range); streak = streaks_.next()) {
+      if (++count % 1024 == 0) on_progress(ratio(count, streaks_.size()));
+      add_to_sums(*streak, last);
     }
 
     // A range that overlaps another one of its memory cannot be followed on its own.
     const int64_t end = range.address + range.bytes;
-    const bool has_next = chain != nullptr && chain->range.memory == range.memory;
-    const bool is_tangled = (has_next && end > chain->range.address) || range.address < reach ||
-                            ((has_next || reach) && memory_with_rows_.contains(range.memory));
+    const bool has_next = streak != nullptr && streak->range.memory == range.memory;
+    const bool has_overlap = (has_next && end > streak->range.address) || range.address < reach ||
+                             ((has_next || reach) && memory_with_rows_.contains(range.memory));
     reach = std::max(reach.value_or(INT64_MIN), end);
     if (!has_next) reach.reset();
-    write(range, is_tangled, tally, output);
+    write(range, has_overlap, stats, output);
   }
 }
 

@@ -18,7 +18,7 @@ class Repeats {
 
   // In the order of their starts.
   void add(const CopyRow& row);
-  void finish(const TallyRow& tally, Output& output,
+  void finish(const ProcessRow& stats, Output& output,
               const std::function<void(double share)>& on_progress);
 
  private:
@@ -32,10 +32,10 @@ class Repeats {
     double unexposed, exposed_if_awaited;
   };
   // How an upload compares. `bits` has a row's flags.
-  struct Facts {
+  struct Comparison {
     int64_t group, bits, time_ns;
 
-    auto operator<=>(const Facts&) const = default;
+    auto operator<=>(const Comparison&) const = default;
   };
   // Sums of uses. The process's awaited share is not known until the end.
   struct Exposure {
@@ -43,7 +43,7 @@ class Repeats {
 
     void add(const Use& use, double weight);
     void add(const Exposure& other);
-    [[nodiscard]] double of(const TallyRow& tally) const;
+    [[nodiscard]] double of(const ProcessRow& stats) const;
   };
   struct Sums {
     int64_t copies = 0;
@@ -53,31 +53,31 @@ class Repeats {
     void add(const Sums& other);
   };
   // Uses of one range with no other between, of which all but the first compare alike. Most uses
-  // lengthen a chain that is at hand, and so need no sorting.
-  struct Chain {
+  // lengthen a streak that is at hand, and so need no sorting.
+  struct Streak {
     Range range;
     Use first, last;
-    Facts facts;
+    Comparison comparison;
     Sums sums;
   };
 
   static Range range_of(const Copy& copy);
   static Use use_of(const CopyRow& row);
-  static bool is_judged(const Use& use) { return use.is_download == 0 && use.group_plus_one != 0; }
-  static Facts facts_of(const Use& last, const Use& use);
-  static bool lengthen(Chain& chain, const Use& use);
-  void begin_chain(Chain& chain, const CopyRow& row);
-  void add_to_sums(const Chain& chain, std::optional<Use>& last);
-  void write(const Range& range, bool is_tangled, const TallyRow& tally, Output& output);
+  static bool is_counted(const Use& use) { return use.is_download == 0 && use.group_plus_one != 0; }
+  static Comparison compare(const Use& last, const Use& use);
+  static bool lengthen(Streak& streak, const Use& use);
+  void begin_streak(Streak& streak, const CopyRow& row);
+  void add_to_sums(const Streak& streak, std::optional<Use>& last);
+  void write(const Range& range, bool has_overlap, const ProcessRow& stats, Output& output);
 
   std::unordered_set<int64_t> memory_with_rows_;
   // Of the range that is being finished.
-  std::map<Facts, Sums> sums_;
+  std::map<Comparison, Sums> sums_;
 
   // By a hash of the range. A range of no bytes marks a free place.
-  std::vector<Chain> at_hand_;
+  std::vector<Streak> open_streaks_;
   size_t mask_;
-  Sorter<Chain, kWordsIn<Range>> chains_;
+  Sorter<Streak, kWordsIn<Range>> streaks_;
 };
 
 }  // namespace xfertrace::tables

@@ -85,8 +85,8 @@ struct SpanRow {
 
 // What the findings know of a transfer. The "previous" and the "next" transfer are those of the
 // same thread, and a column about one that does not exist is null.
-struct Crossing {
-  PART(Crossing);
+struct Transfer {
+  PART(Transfer);
   // The thread's next call was a wait.
   COLUMN(Flag, is_awaited) = 0;
   // The process's launches before this transfer.
@@ -132,9 +132,9 @@ struct Crossing {
 
 // The running totals of a transfer's thread and process when its call began. They are not stored.
 // The differences between two transfers' totals say what happened between them.
-struct Pace {
+struct ThreadClock {
   // The thread's nanoseconds in the program's own code, in allocating and freeing, and in waits.
-  int64_t own, allocating, synchronising;
+  int64_t app_time, allocating, synchronising;
   // The process's launches, and its other calls that may write device memory, except transfers.
   int64_t launches, other_writes;
   // This is the first transfer of its call.
@@ -189,8 +189,8 @@ struct CopyRow {
   int64_t is_skipped;
   // It was skipped, and its times are estimated from timed copies like it.
   COLUMN(Flag, is_sampled);
-  COLUMNS_OF(Crossing, crossing);
-  Pace pace;
+  COLUMNS_OF(Transfer, transfer);
+  ThreadClock clock;
 
   // Whether its call lasts as long as the copy, or at least as its staging.
   [[nodiscard]] bool holds_thread() const {
@@ -201,8 +201,8 @@ struct CopyRow {
 // The sums of a group of copies. groups.h says what a group is for.
 struct GroupRow {
   // What all copies of a group have in common.
-  struct Traits {
-    PART(Traits);
+  struct Key {
+    PART(Key);
     COLUMN(Named<Direction>, direction);
     COLUMN(Id, stack);
     // The stack that allocated the device memory.
@@ -233,7 +233,7 @@ struct GroupRow {
   COLUMN(Integer, process);
   // Groups are numbered through all processes.
   COLUMN(Integer, group);
-  COLUMNS_OF(Traits, traits);
+  COLUMNS_OF(Key, key);
   // The lowest address on the host, or for a copy between devices the lowest source.
   COLUMN(Address, other_address);
   // Of the first copy.
@@ -295,8 +295,8 @@ struct RepeatRow {
 };
 
 // A long copy that shared its link with others.
-struct CompetitionRow {
-  TABLE(CompetitionRow, "competition");
+struct ContentionRow {
+  TABLE(ContentionRow, "competition");
   COLUMN(Integer, process);
   // The copy's.
   COLUMN(Id, id);
@@ -312,8 +312,8 @@ struct TouchRow {
 };
 
 // One row for each process.
-struct TallyRow {
-  TABLE(TallyRow, "tallies");
+struct ProcessRow {
+  TABLE(ProcessRow, "tallies");
   COLUMN(Integer, process);
   // 0 if it did not end through `exit`.
   COLUMN(Time, exit_time);
@@ -346,6 +346,6 @@ struct TallyRow {
 // The tables to write.
 template <template <class...> class List>
 using AllRows = List<CallRow, DependencyRow, WorkRow, SpanRow, CopyRow, GroupRow, ItemRow,
-                     RepeatRow, CompetitionRow, TouchRow, TallyRow>;
+                     RepeatRow, ContentionRow, TouchRow, ProcessRow>;
 
 }  // namespace xfertrace::tables

@@ -89,7 +89,7 @@ class StreamOrder {
   struct Stream {
     // False if the trace has lost the stream's definition.
     bool is_defined = false;
-    Wide<pb::Stream::Order> order{};
+    OpenEnum<pb::Stream::Order> order{};
     Lane lane;
     // All commands of an out-of-order queue.
     Lane unordered;

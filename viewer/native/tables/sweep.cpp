@@ -6,20 +6,20 @@
 
 namespace xfertrace::tables {
 
-Sweep::Sweep(const Workspace& workspace, int64_t process, Narrowing narrowing,
-             Definitions& definitions, Output& output)
-    : narrowing_(std::move(narrowing)),
+Sweep::Sweep(const Workspace& workspace, int64_t process, Filter filter, Definitions& definitions,
+             Output& output)
+    : filter_(std::move(filter)),
       definitions_(definitions),
       output_(output),
       kernel_spans_(workspace),
       events_(workspace),
       groups_(workspace, definitions, output),
       copies_(workspace, process, definitions, output) {
-  tally_.process = process;
+  stats_.process = process;
 }
 
 bool Sweep::keeps(const Call& call, const Copy& copy) const {
-  const auto keeps_on = [&](int64_t device) { return narrowing_.keeps(call.start, device); };
+  const auto keeps_on = [&](int64_t device) { return filter_.keeps(call.start, device); };
   return keeps_on(call.device) || (copy.direction == Direction::PtoP &&
                                    (keeps_on(copy.source_device) || keeps_on(copy.target_device)));
 }
@@ -27,7 +27,7 @@ bool Sweep::keeps(const Call& call, const Copy& copy) const {
 void Sweep::touch(int64_t memory) {
   int64_t& recent = recently_touched_[static_cast<uint64_t>(memory) % recently_touched_.size()];
   if (memory == 0 || std::exchange(recent, memory) == memory) return;
-  output_.add(TouchRow{tally_.process, memory});
+  output_.add(TouchRow{stats_.process, memory});
 }
 
 // The OpenCL loader or a callback can make one call inside another, whose time then includes it.
@@ -45,7 +45,7 @@ int64_t Sweep::outermost_time_of(const Call& call) {
 void Sweep::add_call(const Command& command, bool is_kept) {
   const Call& call = command.call;
   const bool has_returned = call.has_returned != 0;
-  output_.add(CallRow{.process = tally_.process,
+  output_.add(CallRow{.process = stats_.process,
                       .call = call,
                       .finish = has_returned ? call.finish() : kNull,
                       .result = has_returned ? call.result : kNull,
@@ -58,17 +58,17 @@ void Sweep::add_call(const Command& command, bool is_kept) {
                       .timing_span = definitions_.timing_span_at(call.start),
                       .outermost_ns = is_kept ? outermost_time_of(call) : 0,
                       .chain = order_->chain_of(command)});
-  order_->write(command, tally_.process, output_);
+  order_->write(command, stats_.process, output_);
   for (const Work& work : command.work) {
     if (work.kind == WorkKind::COPY) continue;
     const bool is_timed = work.untimed == 0;
-    output_.add(WorkRow{tally_.process, call.id, work.kind, work.kernel, work.bytes,
+    output_.add(WorkRow{stats_.process, call.id, work.kind, work.kernel, work.bytes,
                         is_timed ? work.start : kNull, is_timed ? work.finish() : kNull});
   }
-  tally_.last_time = std::max(tally_.last_time, call.finish());
+  stats_.last_time = std::max(stats_.last_time, call.finish());
   if (!is_kept || call.kind.is_any(CallKind::STARTUP, CallKind::TEARDOWN)) return;
-  keep_least(tally_.work_start, call.start);
-  tally_.work_finish = std::max(tally_.work_finish, call.finish());
+  keep_least(stats_.work_start, call.start);
+  stats_.work_finish = std::max(stats_.work_finish, call.finish());
 }
 
 void Sweep::survey(const Command& command) {
@@ -85,13 +85,13 @@ void Sweep::survey(const Command& command) {
 }
 
 // Its device is not known, so it counts on any.
-void Sweep::add_stray(const Work& work) {
+void Sweep::add_unclaimed(const Work& work) {
   const bool is_outside =
-      work.untimed == 0 && (work.start < narrowing_.start || work.start >= narrowing_.end);
-  tally_.unmatched += work.kind == WorkKind::COPY && !is_outside ? 1 : 0;
+      work.untimed == 0 && (work.start < filter_.start || work.start >= filter_.end);
+  stats_.unmatched += work.kind == WorkKind::COPY && !is_outside ? 1 : 0;
 }
 
-void Sweep::end_survey() { kernel_spans_.merge(tally_.process, output_); }
+void Sweep::end_survey() { kernel_spans_.merge(stats_.process, output_); }
 
 void Sweep::begin_pass() {
   order_ = std::make_unique<StreamOrder>(definitions_, events_.awaited);
@@ -107,7 +107,7 @@ bool Sweep::describe(CopyRow& row, const Command& command, size_t index) {
   wait_ = call_wait * match.host_share;
   if (match.moved_nothing) return false;
 
-  row.process = tally_.process;
+  row.process = stats_.process;
   describe_request(row, command, index);
   row.device_bytes = unless_zero(match.device_bytes);
   row.device_start = match.start;
@@ -115,12 +115,12 @@ bool Sweep::describe(CopyRow& row, const Command& command, size_t index) {
   row.is_skipped = command.work.empty() && copy.cause == Cause::REQUEST && copy.bytes > 0 &&
                    definitions_.is_sampling(call);
   row.is_sampled = 0;
-  row.crossing = {};
+  row.transfer = {};
   set_times(row, match, call_wait, rates_);
   if (match.has_start() && row.device_finish > row.device_start) {
     const int64_t beside_kernels = kernel_spans_.time_before(call.device, row.device_finish) -
                                    kernel_spans_.time_before(call.device, row.device_start);
-    row.crossing.hidden = unless_zero(ratio(beside_kernels, row.device_finish - row.device_start));
+    row.transfer.hidden = unless_zero(ratio(beside_kernels, row.device_finish - row.device_start));
   }
   return true;
 }
@@ -140,16 +140,16 @@ void Sweep::sample(const Command& command) {
   waits_->end(command, kNull, is_skipped);
 }
 
-void Sweep::add_crossing(CopyRow& row) {
-  threads_.describe(row.pace);
+void Sweep::add_transfer(CopyRow& row) {
+  threads_.describe(row.clock);
   const int64_t wait = or_zero(row.wait_ns);
   if (wait <= 0) return;
   synchronising_ += wait;
   const Blocker blocker = waits_->blocker();
   if (blocker.finish <= row.call.start + (wait / 2)) return;
-  row.crossing.blocker_kind = blocker.kind;
-  row.crossing.blocker_kernel = blocker.kernel;
-  row.crossing.blocker_group = blocker.group;
+  row.transfer.blocker_kind = blocker.kind;
+  row.transfer.blocker_kernel = blocker.kernel;
+  row.transfer.blocker_group = blocker.group;
 }
 
 // For one that moved something.
@@ -158,16 +158,16 @@ void Sweep::add_copy(CopyRow& row, bool is_kept) {
     samples_.estimate(row, rates_);
     wait_ = static_cast<double>(or_zero(row.wait_ns));
   }
-  if (is_kept) add_to(tally_.copying_ns, std::max(row.host_ns, row.time_ns));
+  if (is_kept) add_to(stats_.copying_ns, std::max(row.host_ns, row.time_ns));
   row.group = is_kept ? groups_.add(row) : kNull;
-  if (row.is_crossing != 0) add_crossing(row);
+  if (row.is_crossing != 0) add_transfer(row);
 }
 
 [[gnu::flatten]] void Sweep::tabulate(const Command& command) {
   const Call& call = command.call;
   threads_.begin(command);
   if (call.is_stall != 0) return;
-  const bool is_call_kept = narrowing_.keeps(call.start, call.device);
+  const bool is_call_kept = filter_.keeps(call.start, call.device);
   const bool is_kept = is_call_kept || std::ranges::any_of(command.copies, [&](const Copy& copy) {
                          return keeps(call, copy);
                        });
@@ -175,7 +175,7 @@ void Sweep::add_copy(CopyRow& row, bool is_kept) {
   add_call(command, is_kept);
   if (call.kind == CallKind::WAIT) synchronising_ += call.duration;
   const int64_t unmatched = match_copies(command, matches_);
-  tally_.unmatched += is_kept ? unmatched : 0;
+  stats_.unmatched += is_kept ? unmatched : 0;
   waits_->begin(command);
   OrNull group = kNull;
   bool is_skipped = false;
@@ -191,18 +191,18 @@ void Sweep::add_copy(CopyRow& row, bool is_kept) {
       is_skipped = is_skipped || row.is_skipped != 0;
       copies_.add();
     } else {
-      tally_.idle_commands += keeps_copy ? 1 : 0;
+      stats_.idle_commands += keeps_copy ? 1 : 0;
     }
     waited_ += keeps_copy ? wait_ : 0;
   }
   waits_->end(command, group, is_skipped);
 }
 
-TallyRow Sweep::finish(const std::function<void(double share)>& on_progress) {
+ProcessRow Sweep::finish(const std::function<void(double share)>& on_progress) {
   groups_.finish();
-  tally_.waited_ns = rounded(waited_);
-  copies_.finish(threads_, tally_, synchronising_, on_progress);
-  return tally_;
+  stats_.waited_ns = rounded(waited_);
+  copies_.finish(threads_, stats_, synchronising_, on_progress);
+  return stats_;
 }
 
 }  // namespace xfertrace::tables

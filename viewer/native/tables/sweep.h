@@ -14,7 +14,7 @@ namespace xfertrace::tables {
 
 // The part of a file that a command is about, as in viewer/xfertrace/trace/filter.py. Waits,
 // names and neighbours are worked out from the whole file all the same.
-struct Narrowing {
+struct Filter {
   int64_t start, end;
   std::optional<std::vector<int64_t>> devices;
 
@@ -27,7 +27,7 @@ struct Narrowing {
 // sees all in the order of their starts: once, or twice if the run was sampled.
 class Sweep {
  public:
-  Sweep(const Workspace& workspace, int64_t process, Narrowing narrowing, Definitions& definitions,
+  Sweep(const Workspace& workspace, int64_t process, Filter filter, Definitions& definitions,
         Output& output);
 
   void survey(const Command& command);
@@ -38,20 +38,20 @@ class Sweep {
   void sample(const Command& command);
 
   void tabulate(const Command& command);
-  void add_stray(const Work& work);
+  void add_unclaimed(const Work& work);
   // Leaves the file's condition to the caller.
-  TallyRow finish(const std::function<void(double share)>& on_progress);
+  ProcessRow finish(const std::function<void(double share)>& on_progress);
 
  private:
   bool describe(CopyRow& row, const Command& command, size_t index);
   [[nodiscard]] bool keeps(const Call& call, const Copy& copy) const;
   void add_copy(CopyRow& row, bool is_kept);
-  void add_crossing(CopyRow& row);
+  void add_transfer(CopyRow& row);
   void add_call(const Command& command, bool is_kept);
   int64_t outermost_time_of(const Call& call);
   void touch(int64_t memory);
 
-  Narrowing narrowing_;
+  Filter filter_;
   Definitions& definitions_;
   Output& output_;
   Rates rates_;
@@ -64,7 +64,7 @@ class Sweep {
   Threads threads_;
   CopyTables copies_;
 
-  TallyRow tally_{};
+  ProcessRow stats_{};
   double waited_ = 0;
   // All waiting, whether or not the command is about it.
   double synchronising_ = 0;

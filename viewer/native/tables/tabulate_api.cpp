@@ -8,7 +8,7 @@
 #include <system_error>
 
 #include "decode/chunk_reader.h"
-#include "tables/second_half.h"
+#include "tables/parallel_decoder.h"
 #include "tables/sweep.h"
 
 namespace xfertrace::tables {
@@ -32,7 +32,7 @@ class FileTabulation {
         chunks_(request_.path, snapshot()),
         definitions_(workspace, decoder_),
         commands_(workspace, definitions_),
-        sweep_(workspace, job.file, narrowing(), definitions_, output) {}
+        sweep_(workspace, job.file, filter(), definitions_, output) {}
 
   void run() {
     read();
@@ -43,13 +43,13 @@ class FileTabulation {
     }
     sweep_.begin_pass();
     pass(kSwept, [this](const Command& command) { sweep_.tabulate(command); });
-    commands_.visit_strays([this](const Work& work) { sweep_.add_stray(work); });
-    TallyRow tally = sweep_.finish([this](double share) { show(kSwept, 1, share); });
-    tally.exit_time = static_cast<int64_t>(chunks_.header().exit_time);
-    tally.lost_calls = static_cast<int64_t>(chunks_.header().lost_calls);
-    tally.damaged_parts = static_cast<int64_t>(chunks_.damaged_parts()) + malformed_chunks_;
-    tally.is_cut = chunks_.is_cut();
-    output_.add(tally);
+    commands_.visit_unclaimed([this](const Work& work) { sweep_.add_unclaimed(work); });
+    ProcessRow stats = sweep_.finish([this](double share) { show(kSwept, 1, share); });
+    stats.exit_time = static_cast<int64_t>(chunks_.header().exit_time);
+    stats.lost_calls = static_cast<int64_t>(chunks_.header().lost_calls);
+    stats.damaged_parts = static_cast<int64_t>(chunks_.damaged_parts()) + malformed_chunks_;
+    stats.is_cut = chunks_.is_cut();
+    output_.add(stats);
   }
 
  private:
@@ -57,12 +57,12 @@ class FileTabulation {
     return {request_.snapshot, request_.snapshot_size};
   }
 
-  [[nodiscard]] Narrowing narrowing() const {
-    Narrowing narrowing{request_.start, request_.end};
+  [[nodiscard]] Filter filter() const {
+    Filter filter{request_.start, request_.end};
     if (request_.devices != nullptr) {
-      narrowing.devices.emplace(request_.devices, request_.devices + request_.device_count);
+      filter.devices.emplace(request_.devices, request_.devices + request_.device_count);
     }
-    return narrowing;
+    return filter;
   }
 
   void show(double from, double to, double share) {
@@ -92,7 +92,7 @@ class FileTabulation {
   // Returns false if it has left the second half unread.
   bool read_halves(CallReader& calls, ItemLists& item_lists) {
     const auto second =
-        std::make_unique<SecondHalf>(workspace_, request_.path, snapshot(), item_lists);
+        std::make_unique<ParallelDecoder>(workspace_, request_.path, snapshot(), item_lists);
     read_until(second->start());
     if (chunks_.position() != second->start() || !second->can_follow(decoder_)) return false;
     second->visit_other_records([this](const ChunkRecords& records) { decode(records); });

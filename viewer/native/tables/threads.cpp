@@ -24,7 +24,7 @@ void Threads::begin(const Command& command) {
   Thread& thread = *thread_;
   if (!std::exchange(thread.has_called, true)) thread.has_awaited = call.kind == CallKind::WAIT;
   const bool is_first = thread.busy_until == INT64_MAX;
-  thread.own += std::max<int64_t>(call.start - thread.busy_until, 0);
+  thread.app_time += std::max<int64_t>(call.start - thread.busy_until, 0);
   thread.busy_until = is_first ? call.finish() : std::max(thread.busy_until, call.finish());
   if (call.kind.is_any(CallKind::ALLOCATE, CallKind::FREE)) thread.allocating += call.duration;
   if (call.kind == CallKind::WAIT) thread.synchronising += call.duration;
@@ -32,15 +32,15 @@ void Threads::begin(const Command& command) {
   if (writes_otherwise(command)) ++other_writes_;
 }
 
-void Threads::describe(Pace& pace) {
+void Threads::describe(ThreadClock& clock) {
   Thread& thread = *thread_;
-  pace = {.own = thread.own,
-          .allocating = thread.allocating,
-          .synchronising = thread.synchronising,
-          .launches = launches_,
-          .other_writes = other_writes_,
-          .begins_call = std::exchange(thread.has_called, false),
-          .was_last_awaited = std::exchange(thread.has_awaited, false)};
+  clock = {.app_time = thread.app_time,
+           .allocating = thread.allocating,
+           .synchronising = thread.synchronising,
+           .launches = launches_,
+           .other_writes = other_writes_,
+           .begins_call = std::exchange(thread.has_called, false),
+           .was_last_awaited = std::exchange(thread.has_awaited, false)};
 }
 
 }  // namespace xfertrace::tables

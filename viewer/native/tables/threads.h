@@ -12,7 +12,7 @@ class Threads {
   // Calls and stalls come in the order of their starts.
   void begin(const Command& command);
   // For each crossing of that call, in turn.
-  void describe(Pace& pace);
+  void describe(ThreadClock& clock);
 
   // Whether the thread's call after its last crossing was a wait.
   [[nodiscard]] bool has_awaited(int64_t thread) const { return threads_.at(thread).has_awaited; }
@@ -20,7 +20,7 @@ class Threads {
  private:
   struct Thread {
     int64_t busy_until = INT64_MAX;
-    int64_t own = 0, allocating = 0, synchronising = 0;
+    int64_t app_time = 0, allocating = 0, synchronising = 0;
     // Since its last crossing.
     bool has_called = false, has_awaited = false;
   };

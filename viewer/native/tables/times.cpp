@@ -74,7 +74,7 @@ void Samples::Sums::add(const CopyRow& row, Tier own) {
   time += row.time_ns;
   host += row.host_ns;
   wait += row.wait_ns;
-  hidden_time += row.time_ns * row.crossing.hidden;
+  hidden_time += row.time_ns * row.transfer.hidden;
   bytes += size;
   bytes_squared += size * size;
   bytes_by_time += size * row.time_ns;
@@ -96,22 +96,22 @@ void Samples::add(const CopyRow& timed) {
   const Tier later = site.timed < kEarlyCopies ? Tier::kEarly : Tier::kSteady;
   const Tier tier = site.timed++ == 0 ? Tier::kFirst : later;
   site.sums.add(timed, tier);
-  if (alike_.size() < kMostKinds || alike_.contains(kind_of(timed))) {
-    alike_[kind_of(timed)].add(timed, tier);
+  if (by_size_.size() < kMostKinds || by_size_.contains(kind_of(timed))) {
+    by_size_[kind_of(timed)].add(timed, tier);
   }
 }
 
 [[gnu::noinline]] void Samples::estimate(CopyRow& skipped, const Rates& rates) const {
   const auto site = sites_.find({skipped.stack, skipped.copy.direction.value});
   if (site == sites_.end()) return;
-  const auto alike = alike_.find(kind_of(skipped));
-  const bool has_alike = alike != alike_.end() && alike->second.tier != Tier::kFirst;
-  const Sums& sums = has_alike ? alike->second : site->second.sums;
+  const auto same_size = by_size_.find(kind_of(skipped));
+  const bool has_same_size = same_size != by_size_.end() && same_size->second.tier != Tier::kFirst;
+  const Sums& sums = has_same_size ? same_size->second : site->second.sums;
   skipped.time_ns =
-      rounded(has_alike ? sums.time / sums.count : sums.time_for(skipped.copy, rates));
+      rounded(has_same_size ? sums.time / sums.count : sums.time_for(skipped.copy, rates));
   // Its call's length is known, and the mean wait could be longer than that.
   skipped.wait_ns = sums.wait > 0 ? rounded(skipped.host_ns * sums.wait / sums.host) : 0;
-  if (sums.hidden_time > 0) skipped.crossing.hidden = sums.hidden_time / sums.time;
+  if (sums.hidden_time > 0) skipped.transfer.hidden = sums.hidden_time / sums.time;
   skipped.is_sampled = 1;
 }
 

@@ -52,7 +52,7 @@ class Samples {
   };
 
   std::unordered_map<std::array<int64_t, 2>, Site, HashOfWords> sites_;
-  std::unordered_map<std::array<int64_t, 4>, Sums, HashOfWords> alike_;
+  std::unordered_map<std::array<int64_t, 4>, Sums, HashOfWords> by_size_;
 };
 
 }  // namespace xfertrace::tables

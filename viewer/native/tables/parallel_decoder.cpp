@@ -1,4 +1,4 @@
-#include "tables/second_half.h"
+#include "tables/parallel_decoder.h"
 
 namespace xfertrace::tables {
 namespace {
@@ -8,8 +8,8 @@ constexpr int64_t kFirstCopyId = int64_t{1} << 40U;
 
 }  // namespace
 
-SecondHalf::SecondHalf(const Workspace& workspace, const std::string& path,
-                       std::string_view snapshot, ItemLists& item_lists)
+ParallelDecoder::ParallelDecoder(const Workspace& workspace, const std::string& path,
+                                 std::string_view snapshot, ItemLists& item_lists)
     : chunks_(path, snapshot),
       start_(chunks_.skip_to_second_half()),
       definitions_(workspace, decoder_),
@@ -20,14 +20,14 @@ SecondHalf::SecondHalf(const Workspace& workspace, const std::string& path,
   background_.start([this] { read(); });
 }
 
-void SecondHalf::read() {
+void ParallelDecoder::read() {
   std::string others;
   decoder_.keep_stored_records_in(&others);
-  while (is_sound_ && !is_unwanted_) {
+  while (is_intact_ && !is_unwanted_) {
     const std::optional<ChunkRecords> records = chunks_.next();
     if (!records) break;
     others.clear();
-    is_sound_ = decoder_.decode(*records) && chunks_.damaged_parts() == 0;
+    is_intact_ = decoder_.decode(*records) && chunks_.damaged_parts() == 0;
     decoder_.clear_rows();
     other_records_.append(others);
     other_sizes_.push_back(others.size());
@@ -35,13 +35,13 @@ void SecondHalf::read() {
   decoder_.keep_stored_records_in(nullptr);
 }
 
-bool SecondHalf::can_follow(const Decoder& first) {
+bool ParallelDecoder::can_follow(const Decoder& first) {
   background_.wait();
-  return is_sound_ && chunks_.damaged_parts() == 0 && !chunks_.is_cut() &&
+  return is_intact_ && chunks_.damaged_parts() == 0 && !chunks_.is_cut() &&
          decoder_.is_independent_of(first);
 }
 
-void SecondHalf::visit_other_records(const std::function<void(const ChunkRecords&)>& visitor) {
+void ParallelDecoder::visit_other_records(const std::function<void(const ChunkRecords&)>& visitor) {
   std::string bytes;
   uint64_t offset = 0;
   for (const size_t size : other_sizes_) {

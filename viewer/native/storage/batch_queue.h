@@ -16,18 +16,18 @@ namespace xfertrace {
 // Passes items to a function on another thread, a batch at a time and in order. Declare it after
 // all that the function uses.
 template <Plain Item>
-class Handover {
+class BatchQueue {
  public:
   using Taker = std::function<void(std::span<const Item>)>;
 
-  Handover(const Workspace& workspace, size_t batch_size, Taker take)
+  BatchQueue(const Workspace& workspace, size_t batch_size, Taker take)
       : batch_size_(batch_size), take_(std::move(take)), background_(workspace.has_threads) {}
 
   [[gnu::always_inline]] void add(const Item& item) {
     if (next_ == end_) [[unlikely]]
       make_room();
     if (is_shared_) {
-      copy_past_caches(&item, kWordsIn<Item>, next_++);
+      copy_non_temporal(&item, kWordsIn<Item>, next_++);
     } else {
       *next_++ = item;
     }
@@ -46,7 +46,7 @@ class Handover {
     size_t filled = next_ - filling_.data();
     size_t wanted = std::min((2 * filled) + 1, batch_size_);
     if (filled == batch_size_) {
-      end_copies_past_caches();
+      end_copies_non_temporal();
       background_.wait();
       filling_.swap(handed_);
       background_.start([this] { take_(handed_); });

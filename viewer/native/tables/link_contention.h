@@ -9,9 +9,9 @@
 
 namespace xfertrace::tables {
 
-class Competition {
+class LinkContention {
  public:
-  Competition(int64_t process, const Definitions& definitions, Output& output)
+  LinkContention(int64_t process, const Definitions& definitions, Output& output)
       : definitions_(definitions), output_(output), process_(process) {}
 
   // In the order of the calls' starts.

@@ -10,9 +10,9 @@
 
 namespace xfertrace::tables {
 
-class Sequence {
+class Neighbours {
  public:
-  explicit Sequence(std::function<void(CopyRow&)> on_done) : on_done_(std::move(on_done)) {}
+  explicit Neighbours(std::function<void(CopyRow&)> on_done) : on_done_(std::move(on_done)) {}
 
   CopyRow& next_row() { return *next_row_; }
   // Takes that row, in the order of their starts. It is done once the thread's next crossing is

@@ -9,14 +9,14 @@
 
 namespace xfertrace::tables {
 
-class SecondHalf {
+class ParallelDecoder {
  public:
   // It starts at once.
-  SecondHalf(const Workspace& workspace, const std::string& path, std::string_view snapshot,
-             ItemLists& item_lists);
-  SecondHalf(const SecondHalf&) = delete;
-  SecondHalf& operator=(const SecondHalf&) = delete;
-  ~SecondHalf() { is_unwanted_ = true; }
+  ParallelDecoder(const Workspace& workspace, const std::string& path, std::string_view snapshot,
+                  ItemLists& item_lists);
+  ParallelDecoder(const ParallelDecoder&) = delete;
+  ParallelDecoder& operator=(const ParallelDecoder&) = delete;
+  ~ParallelDecoder() { is_unwanted_ = true; }
 
   // Where in the file.
   [[nodiscard]] uint64_t start() const { return start_; }
@@ -42,7 +42,7 @@ class SecondHalf {
   CallReader calls_;
   Scratch other_records_;
   std::vector<size_t> other_sizes_;
-  bool is_sound_ = true;
+  bool is_intact_ = true;
   std::atomic<bool> is_unwanted_ = false;
   Background background_{true};
 };

@@ -1,4 +1,4 @@
-#include "tables/competition.h"
+#include "tables/link_contention.h"
 
 #include <utility>
 
@@ -10,16 +10,16 @@ constexpr int64_t kLongCopyNs = 100'000;
 
 }  // namespace
 
-[[gnu::noinline]] void Competition::Link::add_other(Edge edge) { others.push(edge); }
+[[gnu::noinline]] void LinkContention::Link::add_other(Edge edge) { others.push(edge); }
 
-void Competition::Link::add(int64_t time, int64_t change) {
+void LinkContention::Link::add(int64_t time, int64_t change) {
   if (!in_order.empty() && time < in_order.back().time) return add_other({time, change});
   Edge& edge = in_order.emplace_back();
   edge.time = time;
   edge.change = change;
 }
 
-void Competition::add(const CopyRow& row) {
+void LinkContention::add(const CopyRow& row) {
   constexpr int64_t kPassedEvery = 256;
   if (++added_ % kPassedEvery == 0) pass(row.call.start - kEarliestLeadNs);
   if (std::exchange(device_, row.call.device) != row.call.device) {
@@ -35,7 +35,7 @@ void Competition::add(const CopyRow& row) {
   }
 }
 
-[[gnu::noinline]] void Competition::add_long(const CopyRow& row, bool uses_link) {
+[[gnu::noinline]] void LinkContention::add_long(const CopyRow& row, bool uses_link) {
   // A graph's launch belongs to none of its nodes.
   const int64_t start = uses_link && row.in_graph != 0 ? row.device_start : row.call.start;
   const int64_t own = uses_link ? row.device_finish - std::max(row.device_start, start) : 0;
@@ -44,7 +44,7 @@ void Competition::add(const CopyRow& row) {
   link_->add_other({std::max({start, row.finish, row.device_finish}), 0, row.copy.id});
 }
 
-void Competition::pass(Link& link, int64_t until) {
+void LinkContention::pass(Link& link, int64_t until) {
   const auto cross = [&link](const Edge& edge) {
     link.busy += link.transfers * (edge.time - link.time);
     link.time = edge.time;
@@ -67,17 +67,17 @@ void Competition::pass(Link& link, int64_t until) {
   link.passed = 0;
 }
 
-void Competition::meet(const Link& link, int64_t copy) {
+void LinkContention::meet(const Link& link, int64_t copy) {
   Span& span = spans_[copy];
   if (!span.has_begun) {
     span = {span.base + link.busy, true};
     return;
   }
-  if (link.busy - span.base > 0) output_.add(CompetitionRow{process_, copy, link.busy - span.base});
+  if (link.busy - span.base > 0) output_.add(ContentionRow{process_, copy, link.busy - span.base});
   spans_.erase(copy);
 }
 
-[[gnu::noinline]] void Competition::pass(int64_t until) {
+[[gnu::noinline]] void LinkContention::pass(int64_t until) {
   for (auto& [id, link] : links_) pass(link, until);
 }
 

@@ -12,7 +12,7 @@
 
 #include "trace_descriptor.h"
 
-namespace xfertrace::plausible {
+namespace xfertrace::validation {
 
 // Since boot: 73 years.
 inline constexpr int64_t kLatestTime = int64_t{1} << 61U;
@@ -116,4 +116,4 @@ class IdSet {
   uint64_t page_number_ = UINT64_MAX;
 };
 
-}  // namespace xfertrace::plausible
+}  // namespace xfertrace::validation

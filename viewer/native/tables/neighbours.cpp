@@ -1,4 +1,4 @@
-#include "tables/sequence.h"
+#include "tables/neighbours.h"
 
 #include <utility>
 
@@ -15,7 +15,7 @@ OrNull idle_between(const CopyRow& before, const CopyRow& row) {
 
 // A loop with a fixed stride takes the same step twice, and that step is not its own size.
 bool could_stride(const CopyRow& before, const CopyRow& row) {
-  const Crossing& own = row.crossing;
+  const Transfer& own = row.transfer;
   const int64_t bytes = row.copy.bytes;
   const bool is_one_piece = row.copy.height * row.copy.depth <= 1 && row.batch_item == kNull;
   return own.continues != 0 && row.stack == before.stack && bytes == before.copy.bytes &&
@@ -26,15 +26,15 @@ bool could_stride(const CopyRow& before, const CopyRow& row) {
 
 }  // namespace
 
-void Sequence::relate(Thread& thread, CopyRow& before, CopyRow& row) {
-  Crossing& own = row.crossing;
-  Crossing& earlier = before.crossing;
+void Neighbours::relate(Thread& thread, CopyRow& before, CopyRow& row) {
+  Transfer& own = row.transfer;
+  Transfer& earlier = before.transfer;
   own.continues =
       row.copy.is_download() == before.copy.is_download() && own.launches == earlier.launches;
   if (own.continues != 0) own.burst = earlier.burst;
-  own.own_before = earlier.own_after = row.pace.own - before.pace.own;
-  own.allocating_before = row.pace.allocating - before.pace.allocating;
-  own.synchronising_before = row.pace.synchronising - before.pace.synchronising;
+  own.own_before = earlier.own_after = row.clock.app_time - before.clock.app_time;
+  own.allocating_before = row.clock.allocating - before.clock.allocating;
+  own.synchronising_before = row.clock.synchronising - before.clock.synchronising;
   own.host_step = row.copy.other_address() - before.copy.other_address();
   if (row.copy.device_memory() == before.copy.device_memory()) {
     own.device_step = row.copy.device_address() - before.copy.device_address();
@@ -54,32 +54,32 @@ void Sequence::relate(Thread& thread, CopyRow& before, CopyRow& row) {
   thread.stride_group = group;
 }
 
-void Sequence::release(Thread& thread, bool is_awaited) {
+void Neighbours::release(Thread& thread, bool is_awaited) {
   for (CopyRow* row : thread.held) {
-    row->crossing.is_awaited = is_awaited;
+    row->transfer.is_awaited = is_awaited;
     on_done_(*row);
     spare_.push_back(row);
   }
   thread.held.clear();
 }
 
-void Sequence::add() {
+void Neighbours::add() {
   CopyRow& row = *next_row_;
   if (std::exchange(thread_id_, row.call.thread) != row.call.thread)
     thread_ = &threads_[thread_id_];
   Thread& thread = *thread_;
-  row.crossing.launches = row.pace.launches;
-  row.crossing.burst = row.copy.id;
-  row.crossing.idle_before = 0;
+  row.transfer.launches = row.clock.launches;
+  row.transfer.burst = row.copy.id;
+  row.transfer.idle_before = 0;
   if (!thread.held.empty()) relate(thread, *thread.held.back(), row);
-  if (row.pace.begins_call != 0) release(thread, row.pace.was_last_awaited != 0);
+  if (row.clock.begins_call != 0) release(thread, row.clock.was_last_awaited != 0);
   thread.held.push_back(&row);
   if (spare_.empty()) spare_.push_back(&rows_.emplace_back());
   next_row_ = spare_.back();
   spare_.pop_back();
 }
 
-void Sequence::finish(const Threads& threads) {
+void Neighbours::finish(const Threads& threads) {
   for (auto& [id, thread] : threads_) release(thread, threads.has_awaited(id));
 }
 
