@@ -3,7 +3,8 @@ find_library(LIBDW dw REQUIRED)
 find_library(LIBELF elf REQUIRED)
 find_package(Threads REQUIRED)
 
-# As one unit, the steps that each row goes through are inlined into each other, and compile sooner.
+# These are compiled as one unit, so that the steps that each row goes through can be inlined into
+# each other. Names in their anonymous namespaces must therefore differ.
 file(GLOB table_sources CONFIGURE_DEPENDS storage/*.cpp tables/*.cpp)
 set_source_files_properties(${table_sources} PROPERTIES UNITY_GROUP tables)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp decode/*.cpp dwarf/*.cpp perfetto/*.cpp)

@@ -199,13 +199,13 @@ uint64_t ChunkReader::records_in_snapshot(const Head& head) const {
   return (is_marked ? mark->records_end : head.records_end) - head.records_start;
 }
 
-// Of the bytes from `start` to the current position, which are no chunk. The header's size takes in
-// a new chunk only once that is laid out.
+// Whether the bytes from `start` to the current position, which are no chunk, are one that a
+// recorder is still adding. The size in the header includes a new chunk only once that is laid out.
 bool ChunkReader::is_being_added(uint64_t start) const {
   return position_ >= size_ && start >= header_.size && header_.exit_time == 0;
 }
 
-// Moves on only if the chunk is sound.
+// Advances the position only if the chunk is intact.
 std::optional<ChunkRecords> ChunkReader::read_chunk() {
   const std::optional<Head> head = head_at(position_);
   if (!head) return {};

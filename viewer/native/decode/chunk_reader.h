@@ -62,10 +62,10 @@ class ChunkReader {
   // Valid until the next call.
   std::optional<ChunkRecords> next();
 
-  // To the first chunk after the middle, if there is one. Returns its position.
+  // Moves to the first chunk after the middle of the file, if there is one, and returns its offset.
   uint64_t skip_to_second_half() { return position_ = find_chunk(std::max(size_ / 2, position_)); }
 
-  // Of what `next` reads next.
+  // The offset of what `next` reads next.
   [[nodiscard]] uint64_t position() const { return position_; }
   [[nodiscard]] uint64_t size() const { return size_; }
   [[nodiscard]] const FileHeader& header() const { return header_; }
@@ -98,7 +98,7 @@ class ChunkReader {
   FileHeader header_;
   std::vector<Snapshot::CommitMark> marks_;
   uint64_t damaged_parts_ = 0;
-  // Read for chunks whose checksum then failed.
+  // The bytes that were read for chunks whose checksum then failed.
   uint64_t wasted_bytes_ = 0;
   int waits_ = 0;
   bool is_cut_ = false;

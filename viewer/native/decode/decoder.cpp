@@ -109,7 +109,7 @@ void truncate(Table& table, int64_t rows) {
   }
 }
 
-// Of the row that is being read.
+// Drops the nested rows of the row that is being read.
 void drop_nested_rows(Table& table) {
   for (const Table::Field& field : table.fields) {
     if (field.child == nullptr || !field.child->is_stored) continue;

@@ -85,11 +85,11 @@ struct Table {
   int64_t rows = 0;
   // The values so far of its unique field; for calls, their ids.
   validation::IdSet seen{};
-  // A bit for each field, as a record has few of them: those that this row has, and those that can
-  // be wrong even if it does not.
+  // A record has few of its fields, so loops go over these masks, with a bit for each field. They
+  // have the fields that the current row has, and those that must be checked even if it lacks them.
   uint64_t present = 0;
   uint64_t always_checked = 0;
-  // Those that can be wrong at all.
+  // The fields that have any limits.
   uint64_t limited = 0;
   Observer observer{};
   bool is_stored = true;
@@ -103,9 +103,10 @@ class Decoder {
   // a malformed or repeated one costs all that follow it.
   bool decode(const ChunkRecords& records);
 
-  // Of each row that is kept. A nested row comes before its parent, which may yet be left out.
+  // The observer is called for each row that is kept. A nested row comes before its parent, which
+  // may yet be left out.
   void observe(std::string_view table, Table::Observer observer);
-  // The same, in place of storing the rows.
+  // Like `observe`, but the table's rows are then not stored.
   Table& divert(std::string_view table, Table::Observer observer);
 
   // For quick_decoder.h. Before each record, the shortcut is given the rest of the chunk, and
@@ -115,7 +116,7 @@ class Decoder {
   [[nodiscard]] bool has_room_for_rows(int64_t count) const {
     return rows_in_chunk_ + count <= validation::kMostRowsInChunk;
   }
-  // Returns its id.
+  // Returns the new row's id.
   int64_t begin_row(Table& table) {
     ++rows_in_chunk_;
     return table.next_id++;
@@ -126,13 +127,13 @@ class Decoder {
 
   // From now on, appends the bytes of each record that is not diverted. Null ends that.
   void keep_stored_records_in(std::string* bytes) { kept_bytes_ = bytes; }
-  // Whether each would have kept the same rows, had it also been given the other's chunks.
+  // Whether each decoder would have kept the same rows, had it also been given the other's chunks.
   [[nodiscard]] bool is_independent_of(const Decoder& other) const;
 
   Table& table_named(std::string_view name);
   void clear_rows();
 
-  // Lets ids come again.
+  // Forgets the ids seen so far, so that they do not count as repeated.
   void forget_ids();
 
   [[nodiscard]] int64_t rows() const;

@@ -20,7 +20,7 @@ namespace xfertrace {
 // So many bytes beyond a record's end may be looked at.
 inline constexpr size_t kQuickSlackBytes = 16;
 
-// Returns false if it is too long.
+// Returns false if the varint is too long.
 [[gnu::always_inline]] inline bool take_varint(const char*& at, uint64_t& value) {
   value = static_cast<uint8_t>(*at++);
   if (value < 0x80) return true;
@@ -37,8 +37,8 @@ inline constexpr size_t kQuickSlackBytes = 16;
 // By field number.
 using QuickLists = std::array<std::vector<int64_t>, 32>;
 
-// It gives its fields as `Table` does. Of a nested message it takes at most one, as bytes. With all
-// of it inlined, its values never leave the registers.
+// Its fields are read as those of a `Table` are. It takes at most one nested message, which it
+// leaves as bytes. Everything is inlined, so that the values stay in registers.
 template <const std::string_view& kMessage>
 class QuickRow {
  public:

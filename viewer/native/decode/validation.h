@@ -1,5 +1,5 @@
-// What a recorder can have written. A record that is well formed but beyond these limits is damage,
-// so that later stages can add times and join on ids without checking them.
+// The limits of what a recorder can have written. A record that is well formed but beyond them
+// counts as damage, so that later stages can add times and join on ids without checking them.
 #pragma once
 
 #include <algorithm>
@@ -14,17 +14,17 @@
 
 namespace xfertrace::validation {
 
-// Since boot: 73 years.
+// In nanoseconds since boot, this is 73 years.
 inline constexpr int64_t kLatestTime = int64_t{1} << 61U;
-// Of nanoseconds (two years), bytes or anything else that is summed.
+// The largest duration (two years), size or other amount that is summed.
 inline constexpr int64_t kMostCount = int64_t{1} << 56U;
-// A row takes up to 120 times the bytes of its record.
+// This bounds memory, as a decoded row takes up to 120 times the bytes of its record.
 inline constexpr int64_t kMostRowsInChunk = int64_t{1} << 21U;
 
 struct Limits {
   int64_t lowest = INT64_MIN;
   int64_t highest = INT64_MAX;
-  // Of a list or of bytes.
+  // The most items of a list, or bytes of a string.
   size_t longest = SIZE_MAX;
   // No value comes twice in a file.
   bool is_unique = false;
@@ -82,7 +82,7 @@ constexpr Limits limits_of(const pb::FieldDescriptor& field) {
   return limits;
 }
 
-// Small for ids that lie close together, and fast for those that come in order.
+// A paged bitmap. It is small for ids that lie close together, and fast for ids that come in order.
 class IdSet {
  public:
   // Returns whether it is new.

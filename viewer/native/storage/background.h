@@ -8,7 +8,8 @@
 
 namespace xfertrace {
 
-// One task at a time, beside its owner's thread. Declare it after all that the task uses.
+// Runs one task at a time on a second thread. Declare it after all members that the task uses, so
+// that it is destroyed before them.
 class Background {
  public:
   explicit Background(bool has_threads) : has_threads_(has_threads) {}
@@ -28,7 +29,7 @@ class Background {
   bool has_threads_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  // Until it is done.
+  // Empty once the task is done.
   std::function<void()> task_;
   std::exception_ptr error_;
   bool is_ending_ = false;

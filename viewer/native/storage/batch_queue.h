@@ -14,7 +14,7 @@
 namespace xfertrace {
 
 // Passes items to a function on another thread, a batch at a time and in order. Declare it after
-// all that the function uses.
+// all members that the function uses, so that it is destroyed before them.
 template <Plain Item>
 class BatchQueue {
  public:
@@ -33,7 +33,7 @@ class BatchQueue {
     }
   }
 
-  // Returns once all have been taken.
+  // Returns once the function has been given every item.
   void finish() {
     background_.wait();
     if (next_ != filling_.data()) take_({filling_.data(), next_});
@@ -41,7 +41,8 @@ class BatchQueue {
   }
 
  private:
-  // Most traces are short, so the room for a batch comes bit by bit.
+  // Hands over a full batch, or else enlarges the buffer. That starts small because most traces are
+  // short.
   [[gnu::noinline]] void make_room() {
     size_t filled = next_ - filling_.data();
     size_t wanted = std::min((2 * filled) + 1, batch_size_);
@@ -59,7 +60,8 @@ class BatchQueue {
     end_ = filling_.data() + filling_.size();
   }
 
-  // The two threads should not have to share a cache line.
+  // The alignment keeps what the adding thread writes off the cache lines that the other thread
+  // reads.
   alignas(64) Item* next_ = nullptr;
   Item* end_ = nullptr;
   bool is_shared_ = false;

@@ -1,5 +1,4 @@
-// The cache's checksum. A long trace is summed before every command, and SHA-256 would take a tenth
-// of the time that its first report may.
+// The cache's checksum. A long trace is hashed before every command, and SHA-256 would be too slow.
 #define XXH_INLINE_ALL
 #include <unistd.h>
 #include <xxhash.h>

@@ -7,19 +7,19 @@
 
 namespace xfertrace {
 
-// A record of a series, such as a device's, at a place in it, such as a time.
+// A value at some place in a series. For example, the series can be a device and the place a time.
 struct Point {
   int64_t series, place;
   std::array<int64_t, 2> values;
 };
 
-// Points that are searched by place, more than memory holds. What is found is valid until the next
+// A sorted index of more points than memory holds. A point that is found is valid until the next
 // search.
 class Lookup {
  public:
   explicit Lookup(const Workspace& workspace) : points_(workspace) {}
 
-  // In any order, but before the first search.
+  // Points may be added in any order, but only before the first search.
   void add(const Point& point) { points_.add(point); }
 
   // The series' last point at or before the place, or null.

@@ -41,8 +41,8 @@ Merge::Merge(Runs& runs) : runs_(runs), is_later_{runs.key_words_} {
   return current_->last.words();
 }
 
-// Blocks with no other run's record in their range need not be unpacked. Returns whether the
-// cursor's is one.
+// Moves whole blocks to the merged run without unpacking them, as long as no other run has a record
+// in their range. Returns whether it moved any.
 bool Merge::adopt_blocks(Runs::Run& merged, Cursor& cursor) {
   if (!std::exchange(cursor.has_begun_block, false)) return false;
   const std::vector<Block>& blocks = *cursor.blocks;

@@ -4,10 +4,11 @@
 
 namespace xfertrace {
 
-// Reads sorted runs as one. Several can read the same runs, each on its own thread.
+// The second half of the sort that runs.h explains: it reads the runs as one sorted sequence, with
+// a heap of their next records.
 class Merge {
  public:
-  // It ends the adding.
+  // Nothing can be added to the runs afterwards.
   explicit Merge(Runs& runs);
   Merge(const Merge&) = delete;
   Merge& operator=(const Merge&) = delete;
@@ -20,7 +21,8 @@ class Merge {
     return next_of_all();
   }
 
-  // In place of `next`: the blocks of one run with all records, which have so many words.
+  // Instead of calling `next`: merges all records into one run, and returns its blocks. Each record
+  // must have that many words.
   std::vector<Block> as_one_run(size_t words);
 
  private:

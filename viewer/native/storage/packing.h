@@ -1,4 +1,4 @@
-// Records in few bytes. Most of a record's words are as in the record before.
+// Delta encoding for records, most of whose words are the same as in the record before.
 #pragma once
 
 #include <algorithm>
@@ -16,14 +16,14 @@ namespace xfertrace {
 
 static_assert(std::endian::native == std::endian::little);
 
-// The record that was last packed or unpacked. A fresh one has zeros.
-//
-// For each 64 words there is a byte that says how long their mask is and whether more follow, then
-// the mask of those that changed, and their changes. A change takes two bytes, or else two of zero
-// and eight more. A record's length is not kept: its words must tell it.
+// It holds the record that was last packed or unpacked, and zeros at first. Each 64 words are
+// encoded as a byte with the length of their mask and whether more words follow, then the mask of
+// the words that changed, then their changes. A change takes two bytes if it fits, and otherwise
+// two zero bytes and eight more. A record's length is not stored, so its own words must tell it.
 class Packer {
  public:
-  // With room for the bytes beyond its end that packing and unpacking may touch.
+  // The room that a packed record needs, with the bytes beyond its end that packing and unpacking
+  // may touch.
   static size_t most_bytes(size_t words) { return (11 * words) + 16; }
 
   // Both return the end of the bytes.

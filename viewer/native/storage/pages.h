@@ -1,4 +1,4 @@
-// More records than memory holds, sorted and then read in any order. A few pages are kept at hand.
+// A sorted array of more records than memory holds. It lies on disk, with a cache of a few pages.
 #pragma once
 
 #include <algorithm>
@@ -19,9 +19,9 @@ class Pages {
         most_cached_(
             std::clamp<size_t>(workspace.buffer_bytes / (4 * kPageBytes), 2, kMostCached)) {}
 
-  // In any order, but before the first read.
+  // Records may be added in any order, but only before the first read.
   void add(const Record& record) { runs_.add(words_of(record)); }
-  // That ends the adding.
+  // Takes over the other's records. Nothing can be added afterwards.
   void absorb(Pages& other) { runs_.absorb(other.runs_); }
 
   [[nodiscard]] uint64_t size() const { return runs_.size(); }
@@ -36,12 +36,12 @@ class Pages {
 
   // How many records have a lower key.
   uint64_t count_below(const Key& key) { return count_while(key, 0); }
-  // The same, or an equal one.
+  // How many records have a lower or an equal key.
   uint64_t count_up_to(const Key& key) { return count_while(key, 1); }
 
  private:
   static constexpr size_t kPageBytes = 2048;
-  // Each of a program's threads may be on a page of its own.
+  // The reads for each of the traced program's threads may be on a page of their own.
   static constexpr size_t kMostCached = 1024;
   static constexpr uint32_t kNowhere = UINT32_MAX;
 
@@ -50,7 +50,8 @@ class Pages {
     std::vector<Record> records;
   };
 
-  // Of those that pass the test, which come first; else the first of all.
+  // The last page that passes the test, or the first page if none does. Those that pass must come
+  // first.
   size_t last_page(auto passes) {
     if (blocks_.empty()) {
       blocks_ = Merge(runs_).as_one_run(kWordsIn<Record>);
@@ -73,7 +74,8 @@ class Pages {
     return first_ + (std::ranges::partition_point(page_, record_passes) - page_.begin());
   }
 
-  // A reader that goes straight through keeps to one slot, which stays in the processor's cache.
+  // Chooses the slot for a page. A sequential reader reuses one slot, which then stays in the
+  // processor's cache.
   uint32_t free_slot(size_t page) {
     const bool goes_on =
         !page_.empty() && page == slots_[slot_].page + 1 && last_read_ + 1 == first_ + page_.size();
@@ -81,7 +83,8 @@ class Pages {
       slots_.emplace_back();
       return slots_.size() - 1;
     }
-    // Any other goes by chance, as readers that take turns would each evict the next one's page.
+    // Otherwise eviction is random. With least-recently-used eviction, readers that take turns
+    // would each evict the next one's page.
     const uint32_t slot = goes_on ? slot_ : hash_of(std::array{++evictions_}) % slots_.size();
     slot_of_[slots_[slot].page] = kNowhere;
     return slot;

@@ -10,7 +10,7 @@
 
 namespace xfertrace {
 
-// In a nullable column. As the bits of a double, it is -0.
+// Stands for null in a nullable column. As the bits of a double, it is -0.
 inline constexpr int64_t kNull = INT64_MIN;
 
 struct ParquetColumn {
@@ -19,7 +19,7 @@ struct ParquetColumn {
   std::string name;
   Type type = Type::kInteger;
   bool is_nullable = false;
-  // An enum's, by value. Any other value is "UNKNOWN".
+  // The names of an enum's values. Any other value is written as "UNKNOWN".
   std::vector<std::string_view> names{};
 };
 
@@ -33,7 +33,8 @@ class ParquetFile {
 
   // For integers, booleans, enums and the bits of reals. It changes the values.
   void add_page(size_t column, std::span<int64_t> values);
-  // The same, for a page of one value, as most are. It repeats the last such page if it can.
+  // For a page whose rows all have one value, as most do. It repeats the bytes of the last such
+  // page if it can.
   void add_constant_page(size_t column, int64_t value, size_t rows);
   // For the other types, in Arrow's layout.
   void add_page(size_t column, std::span<const int64_t> offsets, std::string_view bytes);

@@ -7,7 +7,7 @@
 namespace xfertrace {
 namespace {
 
-// Each of a program's threads needs one.
+// The most runs that are open at once. Each of the traced program's threads needs one.
 constexpr size_t kOpenRuns = 64;
 
 void make_room(std::vector<char>& bytes, size_t size) {

@@ -1,7 +1,12 @@
-// Sorted runs of records in a scratch file, for merge.h.
+// The first half of a stable external merge sort: it puts records into sorted runs in a scratch
+// file. merge.h reads the runs back as one sequence. A record is an array of words that begins with
+// its key.
 //
-// A trace's records are mostly a few sorted sequences, interleaved. So a record is appended to the
-// first of a few open runs that it can follow. Only those that fit none are sorted in memory, into
+// A trace's records are mostly a few sorted sequences that are interleaved, one for each thread.
+// So, as in patience sorting, a record is appended to the first open run whose last key is not
+// above its own, or else begins a new run. For example, the keys 10 20 5 30 7 give the runs 10 20
+// 30 and 5 7, and none of them is held in memory. Only when there are too many open runs are the
+// records that fit none of them collected, sorted in memory a buffer at a time, and written as
 // further runs.
 #pragma once
 
@@ -17,21 +22,21 @@ namespace xfertrace {
 
 using SortKey = std::array<int64_t, 4>;
 
-// Records that can be unpacked without any before them.
+// A part of a run, which can be unpacked without the records before it.
 struct Block {
   Scratch* scratch;
   uint64_t offset, size;
-  // Of its first record: the key, and how many come before it in the run.
+  // The key of its first record, and how many records come before that in the run.
   SortKey key;
   uint64_t position;
 
-  // With room for the bytes that unpacking may touch.
+  // Makes the vector a little longer than the block, as unpacking may read past its end.
   void read(std::vector<char>& bytes) const;
 };
 
 class Runs {
  public:
-  // A record starts with its key. A merge holds a block of each run.
+  // A merge holds one block of each run in memory.
   Runs(const Workspace& workspace, size_t key_words, size_t block_bytes)
       : workspace_(workspace), key_words_(key_words), block_bytes_(block_bytes) {
     scratches_.push_back(std::make_unique<Scratch>(workspace));
@@ -46,7 +51,7 @@ class Runs {
     append(*open_, record);
   }
 
-  // Ends the adding, with all of the other's records.
+  // Takes over the other's runs. Nothing can be added to either afterwards.
   void absorb(Runs& other);
 
   [[nodiscard]] uint64_t size() const { return size_; }
@@ -58,7 +63,7 @@ class Runs {
     Packer last;
     std::vector<Block> blocks;
     uint64_t size = 0;
-    // The block that is being written, and how far.
+    // The block that is being written, how much of it is used, and its size.
     std::vector<char> bytes;
     size_t at = 0, end = 0;
   };
@@ -71,7 +76,8 @@ class Runs {
     return compare_words(a, b, key_words_);
   }
 
-  // A run's last key only grows. So of equal records, a later one never goes to an earlier run.
+  // Choosing the first run that fits keeps the sort stable. A run's last key only grows, so of two
+  // equal records the later one never goes to an earlier run.
   [[nodiscard]] bool is_first_fit(const Run& run, Words record) const {
     return compare(run.last.words(), record.data()) <= 0 &&
            (&run == runs_.data() || compare((&run - 1)->last.words(), record.data()) > 0);
@@ -94,12 +100,12 @@ class Runs {
 
   const Workspace& workspace_;
   size_t key_words_, block_bytes_;
-  // The first is written to.
+  // Blocks are written to the first. The others were taken over by `absorb`.
   std::vector<std::unique_ptr<Scratch>> scratches_;
   uint64_t size_ = 0;
-  // The open ones come first, and their last keys fall.
+  // The open runs come first, in descending order of their last keys.
   std::vector<Run> runs_;
-  // The one that took the last record.
+  // The run that took the last record.
   Run* open_ = nullptr;
   std::vector<Unsorted> unsorted_;
   std::vector<char> unsorted_bytes_;

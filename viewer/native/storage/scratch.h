@@ -9,10 +9,10 @@
 
 namespace xfertrace {
 
-// What the steps that work out of core may use.
+// The resources that the sorts and indexes on disk may use.
 struct Workspace {
   std::string scratch_directory;
-  // How much each of them holds before it goes to disk.
+  // How much each of them keeps in memory before it spills to disk.
   size_t buffer_bytes = 0;
   bool has_threads = false;
 };
@@ -20,7 +20,8 @@ struct Workspace {
 // Throws std::system_error, as all of this folder does when the disk fails it.
 void write_all(int descriptor, std::string_view bytes);
 
-// Bytes that are appended, and later read. They go to a nameless file once they are many.
+// Bytes that are appended, and later read. Once they are many, they go to a temporary file that has
+// no name.
 class Scratch {
  public:
   explicit Scratch(const Workspace& workspace)
@@ -41,7 +42,7 @@ class Scratch {
 
   const Workspace& workspace_;
   File file_;
-  // It counts `writing_`.
+  // The bytes in the file, with those of `writing_`, which another thread may still be writing.
   uint64_t written_ = 0;
   std::string held_, writing_;
   Background background_;

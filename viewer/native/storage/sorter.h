@@ -20,7 +20,8 @@ class Sorter {
   void add(const Record& record) { runs_.add(words_of(record)); }
   [[nodiscard]] uint64_t size() const { return runs_.size(); }
 
-  // The first call ends the adding. Null after the last, and valid until the next call.
+  // Returns null after the last record. A record is valid until the next call, and none can be
+  // added after the first.
   const Record* next() {
     if (!merge_) merge_.emplace(runs_);
     return reinterpret_cast<const Record*>(merge_->next());

@@ -1,4 +1,4 @@
-// What the loops over many words need of the processor.
+// The processor-specific instructions that speed up loops over many words, with portable fallbacks.
 #pragma once
 
 #include <cstdint>
@@ -34,8 +34,9 @@ inline uint64_t differences_in_eight(const int64_t* a, const int64_t* b) {
 #endif
 }
 
-// For words that another core reads next. If the two share no cache, an ordinary store has to fetch
-// each line back from it, which takes ten times as long.
+// Copies with non-temporal stores, for words that another core reads next. If the two cores share
+// no cache, an ordinary store has to fetch each line back from the other, which takes ten times as
+// long.
 [[gnu::always_inline]] inline void copy_non_temporal(const void* from, size_t words, void* to) {
 #ifdef __x86_64__
 #pragma GCC unroll 16
@@ -49,7 +50,7 @@ inline uint64_t differences_in_eight(const int64_t* a, const int64_t* b) {
 #endif
 }
 
-// Before another thread is told of them.
+// Call this before telling another thread about the copied words.
 inline void end_copies_non_temporal() {
 #ifdef __x86_64__
   _mm_sfence();

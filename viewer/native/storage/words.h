@@ -28,7 +28,7 @@ const Record& record_at(const int64_t* words) {
   return *reinterpret_cast<const Record*>(words);
 }
 
-// By their first `count` words.
+// Compares two records by their first `count` words.
 inline int compare_words(const int64_t* a, const int64_t* b, size_t count) {
   for (size_t index = 0; index < count; ++index) {
     if (a[index] != b[index]) return a[index] < b[index] ? -1 : 1;
@@ -36,7 +36,8 @@ inline int compare_words(const int64_t* a, const int64_t* b, size_t count) {
   return 0;
 }
 
-// memcmp would be a call, and would load in wide pieces what was just stored in narrow ones.
+// memcmp would be slower: it is a call, and its wide loads stall on words that were just stored one
+// by one.
 template <Plain Record>
 bool are_same(const Record& a, const Record& b) {
   int64_t differences = 0;

@@ -5,7 +5,7 @@
 namespace xfertrace::tables {
 namespace {
 
-// On the device: the width, the height and both pitches.
+// A copy's width and height, and its two pitches on the device.
 using Shape = std::array<int64_t, 4>;
 
 int64_t layout_of(Shape shape, Words origin) {
@@ -75,7 +75,7 @@ void CallReader::set_latest_aside() {
   using Field = pb::Call::Field;
   if (is_latest_open_) set_latest_aside();
   const Words awaits = row.list(Field::awaits);
-  // The rest comes with its result.
+  // `close` fills in the other members from the call's result.
   Call& call = call_in(latest_);
   call.start = row[Field::time_delta];
   call.id = id;

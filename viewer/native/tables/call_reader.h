@@ -14,9 +14,10 @@ class CallReader {
  public:
   CallReader(Decoder& decoder, Commands& commands, ItemLists& item_lists);
 
-  // A stall is stored as well, so it is taken only from the decoder whose rows are.
+  // Stalls are also stored in a raw table, so only the decoder that stores its rows passes them on.
   void add_stall(const Table& row);
-  // The calls and results that a later part of the file has found no partner for.
+  // Takes over the calls without a result, and the results without a call, from the reader of a
+  // later part of the file.
   void absorb(CallReader& later);
   void end_of_file();
 

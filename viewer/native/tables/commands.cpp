@@ -83,7 +83,7 @@ bool Commands::visit_unusual(const std::function<void(const Command&)>& visitor)
     visitor(command_at(words, call.copy_count > 0 ? work_ : unusual_work_));
     met += std::ranges::count_if(own_work_, is_unusual);
   }
-  // A failure is not among a command's work, so one is enough to say no.
+  // A failure is never counted in `met`, so a trace with one always gives false.
   return met == unusual_work_count_;
 }
 

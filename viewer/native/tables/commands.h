@@ -1,3 +1,5 @@
+// A process's calls in the order of their starts, each joined with the device's records of its
+// work. The calls are sorted on disk by time, and the records by correlation id.
 #pragma once
 
 #include <functional>
@@ -9,15 +11,15 @@
 
 namespace xfertrace::tables {
 
-// A process's calls in the order of their starts, each with the device's records of its work.
 class Commands {
  public:
   Commands(const Workspace& workspace, const Definitions& definitions);
 
-  // In any order. The words are a `Call`, its copies, and the events that it awaits.
+  // Calls may be added in any order. The words are a `Call`, its copies, and the events that it
+  // awaits.
   void add_call(std::span<int64_t> words);
   void add_work(const Work& work);
-  // Ends the adding, with all of the other's.
+  // Takes over all that was added to the other. Nothing can be added afterwards.
   void absorb(Commands& other);
 
   [[nodiscard]] uint64_t size() const { return calls_.size(); }
@@ -28,12 +30,13 @@ class Commands {
     while (const int64_t* const words = calls.next()) visitor(command_at(words, work_));
   }
 
-  // After `visit`: the device's records that belong to no call.
+  // Visits the device's records that no call claimed in the last `visit`.
   void visit_unclaimed(const std::function<void(const Work&)>& visitor);
 
-  // Only those that were set aside as they came. All others are waits, and small copies that
-  // succeeded, with no hash and no event to await, and no search or memory as yet. Returns whether
-  // the commands had all of the device's kernels and failures. They may lack its other records.
+  // Visits only the calls that were set aside when they were added. That leaves out the bulk of a
+  // long trace: successful waits and small copies that await no event, and that no block of memory
+  // or pointer search was known to refer to. Returns whether the visited calls claimed all of the
+  // device's kernels and failures. A call without copies is given only those two kinds of record.
   bool visit_unusual(const std::function<void(const Command&)>& visitor);
 
  private:

@@ -3,8 +3,8 @@
 namespace xfertrace::tables {
 namespace {
 
-// Time in which a kernel ran is hidden. So is time after the call has returned, beyond what the
-// host spent waiting.
+// Works out how much of a transfer's time delays the run. Time in which a kernel also ran does not.
+// Time after the call has returned does so only as far as the host then waited.
 void set_exposure(CopyRow& row) {
   const bool holds_thread = row.holds_thread() || row.time_ns == 0;
   const double in_call =

@@ -1,4 +1,4 @@
-// From each copy's row to all that is worked out from it.
+// Passes each copy's row through the steps that depend on earlier copies, and then writes it.
 #pragma once
 
 #include "tables/link_contention.h"
@@ -12,7 +12,8 @@ class CopyTables {
   CopyTables(const Workspace& workspace, int64_t process, const Definitions& definitions,
              Output& output);
 
-  // Rows are large, so each is made where it is used. `add` takes it, in the order of their starts.
+  // Rows are too large to copy cheaply, so the caller fills in `next_row` and then calls `add`.
+  // Rows come in the order of their starts.
   CopyRow& next_row() { return neighbours_.next_row(); }
   void add();
   // `synchronising` is all the time in which the host waited.
@@ -27,7 +28,8 @@ class CopyTables {
   Repeats repeats_;
   LinkContention contention_;
   int64_t untimed_ = 0, unsampled_ = 0;
-  // For the awaited share: the transfers' time after their calls.
+  // The transfers' time after their calls had returned, without that beside kernels. The host's
+  // waits as a share of this are the process's `awaited_share`.
   double outlasting_ = 0;
 };
 

@@ -3,10 +3,11 @@
 namespace xfertrace::tables {
 namespace {
 
-// Programs probe for devices and symbols as a matter of course.
+// Programs probe for devices and symbols as a matter of course, so these functions' errors are not
+// failures.
 constexpr std::array<std::string_view, 4> kProbes{
     "clGetDeviceIDs", "cuModuleGetGlobal", "cuLibraryGetGlobal", "cuMemHostGetDevicePointer"};
-// They also release things after the driver has shut down, when it no longer names its errors.
+// Programs also release things after the driver has shut down, when it no longer names its errors.
 constexpr int64_t kCudaErrorDeinitialized = 4;
 
 }  // namespace

@@ -13,7 +13,8 @@
 
 namespace xfertrace::tables {
 
-// A set that may claim to have more than it was given. It spares most ids a search.
+// A Bloom filter with one hash function: it may claim an id that it was not given. It spares most
+// ids a search.
 class IdFilter {
  public:
   void add(int64_t id) { bits_[place_of(id)] = true; }
@@ -22,13 +23,15 @@ class IdFilter {
  private:
   static constexpr size_t kBits = size_t{1} << 18U;
 
-  // Neighbours stay together, and each thread's ids start elsewhere.
+  // Consecutive ids get consecutive bits. The high bits of an id tell the threads apart, and give
+  // each its own start.
   static size_t place_of(uint64_t id) { return (id + ((id >> 40U) * 40503)) % kBits; }
 
   std::bitset<kBits> bits_;
 };
 
-// What the calls refer to. Any of it may stand anywhere in the file, or be lost.
+// The records that calls refer to, such as streams and blocks of memory. Any of them may stand
+// anywhere in the file, or be lost.
 class Definitions {
  public:
   struct Stream {
@@ -59,7 +62,7 @@ class Definitions {
   // Whether the call failed in a way that is worth telling.
   [[nodiscard]] bool is_failure(const Call& call) const;
 
-  // By what has been read so far.
+  // Whether a block of memory or a pointer search that has been read so far may refer to the call.
   [[nodiscard]] bool may_refer_to(const Call& call) const {
     return makers_.may_have(call.id) || searchers_.may_have(call.id);
   }
@@ -80,11 +83,13 @@ class Definitions {
                          searches.upper_bound({call.id, INT64_MAX}));
   }
 
-  // Of blocks of memory and searches: how many name this call, and how many name any.
+  // How many blocks of memory and pointer searches refer to this call, and how many refer to any
+  // call.
   int64_t references_to(const Call& call);
   [[nodiscard]] int64_t references() const { return made_count_ + std::ssize(searches); }
 
-  // Two APIs can each have an id for one device. This is the first of them.
+  // CUDA and OpenCL can each have an id for one device, which has one link. This is the first of
+  // those ids.
   [[nodiscard]] int64_t link_of(int64_t device) const {
     const auto found = same_devices_.find(device);
     return found == same_devices_.end() ? device : found->second;
@@ -106,7 +111,7 @@ class Definitions {
   std::unordered_set<int64_t> probe_names_;
   std::unordered_map<int64_t, int64_t> device_apis_, same_devices_;
   std::map<std::string, int64_t> uuids_;
-  // A series for each call.
+  // A series for each call, with a point for each block of memory that it made.
   Lookup made_memory_;
   int64_t made_count_ = 0;
   IdFilter makers_, searchers_;

@@ -44,7 +44,8 @@ void Groups::survey(const Command& command) {
   }
 }
 
-// A module that is loaded later can have its variables at the same addresses.
+// The name of the global variable that the copy's device address lies in. A module that is loaded
+// later can reuse the addresses of an earlier one, so the latest variable before the copy wins.
 [[gnu::noinline]] OrNull Groups::global_of(const CopyRow& row) {
   if (!std::exchange(has_reaches_, true)) {
     int64_t reach = INT64_MIN;

@@ -1,6 +1,6 @@
-// A group is the copies of one stack to or from the memory that one stack allocated. Those of a
-// buffer that the recorder searched for are apart, with the call at which it did. Naming works on
-// groups, and never sees a copy.
+// Sums the copies by group, so that naming can work on a few groups and never has to see a copy. A
+// group is the copies that agree in all that can bear on their name, such as the stack that copied
+// and the stack that allocated. `GroupRow::Key` in rows.h is the full list.
 #pragma once
 
 #include <map>
@@ -17,7 +17,8 @@ class Groups {
   Groups(const Workspace& workspace, Definitions& definitions, Output& output)
       : definitions_(definitions), output_(output), allocation_stacks_(workspace) {}
 
-  // First for the calls that make memory or have a search, in any order.
+  // Before any `add`, this must see each call that makes memory or has a pointer search, in any
+  // order.
   void survey(const Command& command);
   // Returns the copy's group.
   int64_t add(const CopyRow& row);
@@ -32,8 +33,10 @@ class Groups {
     OrNull item;
   };
   struct Variable {
+    // When it was first seen.
     int64_t start;
-    // The last address that it or any before it reaches.
+    // The highest address of this variable or any before it in the map. A backward search can stop
+    // once that is too low.
     int64_t reach = 0;
   };
 
@@ -54,9 +57,9 @@ class Groups {
   Definitions& definitions_;
   Output& output_;
   std::unordered_map<Buffers, Search, HashOfWords> searched_;
-  // One series, by memory id.
+  // The stack that allocated each block, by the block's id.
   Lookup allocation_stacks_;
-  // By address, end and name.
+  // The device's global variables, by address, end and name.
   std::map<std::array<int64_t, 3>, Variable> variables_;
   bool has_reaches_ = false;
   std::unordered_map<KeyWords, GroupRow, HashOfWords> groups_;

@@ -9,7 +9,8 @@
 
 namespace xfertrace::tables {
 
-// Numbers the distinct lists of a directive's items, from 1, for any thread.
+// Interns the lists of an OpenACC directive's items: each distinct list gets a number, from 1. Any
+// thread may use it.
 class ItemLists {
  public:
   struct IsBefore {
@@ -18,7 +19,7 @@ class ItemLists {
   };
   using Numbers = std::map<std::vector<int64_t>, int64_t, IsBefore>;
 
-  // `known` is the thread's own, and spares it the lock.
+  // `known` is the calling thread's own cache, which spares it the lock.
   int64_t number_of(Words items, Numbers& known) {
     if (const auto found = known.find(items); found != known.end()) return found->second;
     const std::scoped_lock lock(mutex_);

@@ -14,7 +14,7 @@ class KernelSpans {
   void survey(const Command& command);
   void merge(int64_t process, Output& output);
 
-  // How much of that time lies before this one.
+  // For how long the device had run kernels by that time.
   int64_t time_before(int64_t device, int64_t time);
 
  private:
@@ -23,7 +23,8 @@ class KernelSpans {
   };
 
   Sorter<Kernel, 2> kernels_;
-  // A series for each device. At each span's start: its length, and that of all before it.
+  // A series for each device, with a point at each span's start. Its values are the span's length,
+  // and the total length of the spans before it.
   Lookup spans_;
 };
 

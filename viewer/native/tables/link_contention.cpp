@@ -36,7 +36,7 @@ void LinkContention::add(const CopyRow& row) {
 }
 
 [[gnu::noinline]] void LinkContention::add_long(const CopyRow& row, bool uses_link) {
-  // A graph's launch belongs to none of its nodes.
+  // The time of a graph's launch is charged to none of its nodes.
   const int64_t start = uses_link && row.in_graph != 0 ? row.device_start : row.call.start;
   const int64_t own = uses_link ? row.device_finish - std::max(row.device_start, start) : 0;
   spans_[row.copy.id] = {std::max<int64_t>(own, 0)};

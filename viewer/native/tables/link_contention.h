@@ -1,4 +1,7 @@
-// For how long other transfers used the link while a long copy went on.
+// For each long copy, how long other copies used the same link while it went on. This is a sweep
+// line over the copies' starts and ends on the device. It keeps the total time of all copies on a
+// link so far, and a long copy's result is the growth of that total over its span, less its own
+// time.
 #pragma once
 
 #include <queue>
@@ -19,7 +22,8 @@ class LinkContention {
   void finish() { pass(INT64_MAX); }
 
  private:
-  // Where a transfer begins or ends, or else a long copy's span.
+  // The start (`change` is 1) or end (-1) of a copy on the link, or else (0) the start or end of a
+  // long copy's span.
   struct Edge {
     int64_t time;
     int64_t change;
@@ -28,24 +32,27 @@ class LinkContention {
     bool operator>(const Edge& other) const { return time > other.time; }
   };
   struct Link {
-    // Those to come. Most arrive in order, and so need no heap.
+    // The edges that the sweep line has not passed yet. Most arrive in order, and only the others
+    // go to the heap.
     std::vector<Edge> in_order;
     size_t passed = 0;
     std::priority_queue<Edge, std::vector<Edge>, std::greater<>> others;
-    // Of those that have passed: the last one's time, and the transfers' count and sum there.
+    // The time of the last edge passed, the number of copies under way then, and the total time of
+    // all copies until then.
     int64_t time = 0, transfers = 0, busy = 0;
 
     void add(int64_t time, int64_t change);
     void add_other(Edge edge);
   };
   struct Span {
-    // What the link's sum must pass for any of it to be another copy's.
+    // The long copy's own time on the link, plus the link's total at the span's start once that has
+    // been passed.
     int64_t base;
     bool has_begun = false;
   };
 
   void add_long(const CopyRow& row, bool uses_link);
-  // Nothing that is added later begins before then.
+  // Moves the sweep line to a time before which no copy that is added later can begin.
   void pass(int64_t until);
   void pass(Link& link, int64_t until);
   void meet(const Link& link, int64_t copy);
@@ -56,7 +63,7 @@ class LinkContention {
   std::unordered_map<int64_t, Span> spans_;
   int64_t process_;
   int64_t added_ = 0;
-  // Of the last copy.
+  // The previous copy's device and link.
   int64_t device_ = -1;
   Link* link_ = nullptr;
 };

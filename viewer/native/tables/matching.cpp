@@ -9,9 +9,9 @@ namespace {
 // Faster than any link between a host and a device, in bytes a nanosecond (GB/s).
 constexpr double kImpossibleRate = 500;
 
-// Records and copies meet in bundles. A call with one copy is one bundle. In a graph, a node is
-// one. What remains of a call is bundled by direction: a batch gets one record for several copies,
-// and the nodes of a child graph are renumbered.
+// The sums of some copies and of the records that belong to them. Bundles by direction exist
+// because a batch gets one record for several copies, and because the driver renumbers the nodes of
+// a child graph.
 struct Bundle {
   int64_t copies = 0, asked_bytes = 0, records = 0, timed_records = 0, device_bytes = 0;
   int64_t start = INT64_MAX, finish = INT64_MIN, duration = 0;
@@ -81,7 +81,9 @@ int64_t match_several(const Command& command, std::vector<Match>& matches) {
   return unmatched;
 }
 
-// NVIDIA's driver migrates inside the call, and gives no times for a command with no work.
+// A map, unmap or migration that was too quick for its bytes cannot have moved them. The call's
+// duration counts too, because NVIDIA's driver migrates inside the call, and gives no times for a
+// command with no work.
 bool moved_nothing(const Call& call, const Copy& copy, const Match& match, int64_t bytes) {
   if (copy.needless != 0 || !copy.is_inferred()) return copy.needless != 0;
   const int64_t time = copy.cause != Cause::MIGRATE && match.has_start()
@@ -113,7 +115,7 @@ void match_one(const Command& command, Match& match) {
     const Copy& copy = command.copies[index];
     Match& match = matches[index];
     match.is_share = match.is_share || command.is_batch();
-    // A graph's launch belongs to none of its nodes.
+    // The time of a graph's launch is charged to none of its nodes.
     if (command.is_graph()) match.host_share = 0;
     if (command.is_batch()) {
       match.host_share =

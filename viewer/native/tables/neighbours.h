@@ -1,4 +1,6 @@
-// Each crossing, against its neighbours in its thread. rows.h says what that gives.
+// Compares each transfer with the previous and the next one of its thread, to fill in the columns
+// of `Transfer` in rows.h. A row is held back until the thread's next call with a transfer has been
+// seen.
 #pragma once
 
 #include <deque>
@@ -15,16 +17,15 @@ class Neighbours {
   explicit Neighbours(std::function<void(CopyRow&)> on_done) : on_done_(std::move(on_done)) {}
 
   CopyRow& next_row() { return *next_row_; }
-  // Takes that row, in the order of their starts. It is done once the thread's next crossing is
-  // known.
+  // Takes the row that `next_row` gave. Rows come in the order of their starts.
   void add();
   void finish(const Threads& threads);
 
  private:
   struct Thread {
-    // The crossings of its last call. Only the last of them can still lack a neighbour.
+    // The transfers of the thread's last call that had any.
     std::vector<CopyRow*> held;
-    // For the last of them: the group of the one before, if only its next step is in doubt.
+    // The `stride_group` that the last of them will get if the next transfer repeats its step.
     OrNull stride_group = kNull;
   };
 

@@ -3,7 +3,8 @@
 namespace xfertrace::tables {
 namespace {
 
-// Above any of the first half's. Only the order of copies' ids matters.
+// This is above any id of the first half. The gap does no harm, as only the order of copies' ids
+// matters.
 constexpr int64_t kFirstCopyId = int64_t{1} << 40U;
 
 }  // namespace

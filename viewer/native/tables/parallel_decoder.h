@@ -1,5 +1,6 @@
-// Reads the calls of a long file's second half on a thread of its own, into sorts of its own. Two
-// cores may share no cache, and then passing them rows costs more than it saves.
+// Decodes the second half of a long file on a thread of its own, while the caller decodes the
+// first. It sorts its calls apart, and the caller takes over the sorted runs at the end. Passing
+// single rows between the threads would cost more than it saves, as two cores may share no cache.
 #pragma once
 
 #include <atomic>
@@ -11,21 +12,23 @@ namespace xfertrace::tables {
 
 class ParallelDecoder {
  public:
-  // It starts at once.
+  // Starts the thread.
   ParallelDecoder(const Workspace& workspace, const std::string& path, std::string_view snapshot,
                   ItemLists& item_lists);
   ParallelDecoder(const ParallelDecoder&) = delete;
   ParallelDecoder& operator=(const ParallelDecoder&) = delete;
   ~ParallelDecoder() { is_unwanted_ = true; }
 
-  // Where in the file.
+  // The offset in the file at which the second half begins.
   [[nodiscard]] uint64_t start() const { return start_; }
 
-  // Waits for it. What damage costs depends on all that came before, so it is of use only if it met
-  // none, and has no id that the first half's decoder has seen.
+  // Waits for the thread, and returns whether its results can be used. They cannot if it met
+  // damage, or an id that the first half has too, because what is then left out depends on all
+  // earlier records.
   bool can_follow(const Decoder& first);
 
-  // Chunk by chunk: the records that are not of calls, for the first half's decoder.
+  // Visits the records other than calls, results and device work, a chunk at a time. The first
+  // half's decoder must read those.
   void visit_other_records(const std::function<void(const ChunkRecords&)>& visitor);
 
   CallReader& calls() { return calls_; }

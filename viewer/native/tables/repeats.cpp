@@ -62,7 +62,7 @@ Repeats::Use Repeats::use_of(const CopyRow& row) {
           .launches = row.clock.launches,
           .other_writes = row.clock.other_writes,
           .time_ns = row.time_ns,
-          // Zero, unlike a null, takes no room.
+          // This turns a null into 0, which packs into fewer bytes.
           .unexposed = std::abs(row.transfer.unexposed),
           .exposed_if_awaited = std::abs(row.transfer.exposed_if_awaited)};
 }
@@ -108,7 +108,7 @@ bool Repeats::lengthen(Streak& streak, const Use& use) {
   streak = {range_of(row.copy), use_of(row)};
 }
 
-// `last` is the use before the streak, and becomes its last.
+// On entry, `last` is the use before the streak. On return, it is the streak's last use.
 void Repeats::add_to_sums(const Streak& streak, std::optional<Use>& last) {
   const Use& first = streak.first;
   if (first.is_compared == 0) return;
@@ -157,7 +157,7 @@ void Repeats::finish(const ProcessRow& stats, Output& output,
       add_to_sums(*streak, last);
     }
 
-    // A range that overlaps another one of its memory cannot be followed on its own.
+    // If a range overlaps another one of its block, copies to that one may have overwritten it.
     const int64_t end = range.address + range.bytes;
     const bool has_next = streak != nullptr && streak->range.memory == range.memory;
     const bool has_overlap = (has_next && end > streak->range.address) || range.address < reach ||

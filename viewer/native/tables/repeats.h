@@ -1,5 +1,10 @@
-// Each upload, against the last crossing of exactly its range of device memory. A row of the table
-// sums those of one range that compare alike.
+// Compares each upload with the previous transfer of exactly the same range of device memory, to
+// find data that is sent again. A row of the table sums the uploads of one range that compare the
+// same way.
+//
+// That takes a sort of all transfers by range. To keep it small, consecutive uses of a range are
+// first run-length encoded as streaks, so that a loop that sends one array a million times is one
+// record.
 #pragma once
 
 #include <functional>
@@ -26,18 +31,18 @@ class Repeats {
     int64_t memory, address, bytes, layout;
   };
   struct Use {
-    // Not what a runtime sends for itself, nor a graph's.
+    // False for what an OpenACC runtime sends for itself, and for the copies of a graph.
     int64_t is_compared;
     int64_t is_download, group_plus_one, hash, host_address, launches, other_writes, time_ns;
     double unexposed, exposed_if_awaited;
   };
-  // How an upload compares. `bits` has a row's flags.
+  // How an upload compares with the previous use. `bits` has the flags of `RepeatRow`.
   struct Comparison {
     int64_t group, bits, time_ns;
 
     auto operator<=>(const Comparison&) const = default;
   };
-  // Sums of uses. The process's awaited share is not known until the end.
+  // A sum of exposures in two parts, as the process's `awaited_share` is not known until the end.
   struct Exposure {
     double sure = 0, if_awaited = 0;
 
@@ -52,8 +57,8 @@ class Repeats {
     void add(const Use& last, const Use& use);
     void add(const Sums& other);
   };
-  // Uses of one range with no other between, of which all but the first compare alike. Most uses
-  // lengthen a streak that is at hand, and so need no sorting.
+  // Consecutive uses of one range. All but the first compare in the same way with the use before
+  // them, and `sums` is of those.
   struct Streak {
     Range range;
     Use first, last;
@@ -74,7 +79,8 @@ class Repeats {
   // Of the range that is being finished.
   std::map<Comparison, Sums> sums_;
 
-  // By a hash of the range. A range of no bytes marks a free place.
+  // A direct-mapped cache of the streaks that can still grow. A range of no bytes marks a free
+  // place.
   std::vector<Streak> open_streaks_;
   size_t mask_;
   Sorter<Streak, kWordsIn<Range>> streaks_;

@@ -4,7 +4,8 @@
 
 namespace xfertrace::tables {
 
-// The contiguous runs on one side. interpose/record/shape.cpp has the same rule.
+// The number of contiguous pieces on one side of a copy. interpose/record/shape.cpp has the same
+// rule.
 inline int64_t side_segments(const Copy& copy, int64_t pitch, int64_t slice_pitch) {
   if (pitch == 0 || std::min({copy.width, copy.height, copy.depth}) <= 0) return 1;
   if (copy.height > 1 && pitch != copy.width) return std::max<int64_t>(copy.height * copy.depth, 1);

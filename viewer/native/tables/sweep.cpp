@@ -84,7 +84,7 @@ void Sweep::survey(const Command& command) {
   }
 }
 
-// Its device is not known, so it counts on any.
+// A record that belongs to no call has no known device, so a filter by device keeps it.
 void Sweep::add_unclaimed(const Work& work) {
   const bool is_outside =
       work.untimed == 0 && (work.start < filter_.start || work.start >= filter_.end);
@@ -98,7 +98,8 @@ void Sweep::begin_pass() {
   waits_ = std::make_unique<Waits>(definitions_, events_, *order_);
 }
 
-// Makes the row and `wait_`. Returns whether anything moved.
+// Fills in the row of one of the command's copies, and sets `wait_`. Returns false, and leaves the
+// row alone, if the copy moved nothing.
 bool Sweep::describe(CopyRow& row, const Command& command, size_t index) {
   const Call& call = command.call;
   const Copy& copy = command.copies[index];
@@ -152,7 +153,7 @@ void Sweep::add_transfer(CopyRow& row) {
   row.transfer.blocker_group = blocker.group;
 }
 
-// For one that moved something.
+// Completes the row of a copy that moved data.
 void Sweep::add_copy(CopyRow& row, bool is_kept) {
   if (row.is_skipped != 0) {
     samples_.estimate(row, rates_);

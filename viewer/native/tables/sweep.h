@@ -1,3 +1,9 @@
+// Turns one process's commands into rows. There are up to three passes:
+//   1. The survey visits the few commands that the later passes need to know of in advance:
+//   kernels,
+//      allocations, calls that await events, pointer searches and large copies.
+//   2. If the run was sampled, a pass over all commands collects the times of the timed copies.
+//   3. The last pass visits all commands in the order of their starts, and writes their rows.
 #pragma once
 
 #include <memory>
@@ -12,8 +18,8 @@
 
 namespace xfertrace::tables {
 
-// The part of a file that a command is about, as in viewer/xfertrace/trace/filter.py. Waits,
-// names and neighbours are worked out from the whole file all the same.
+// The part of a file that the user asked about, as in viewer/xfertrace/trace/filter.py. Waits,
+// names and neighbours are still worked out from the whole file.
 struct Filter {
   int64_t start, end;
   std::optional<std::vector<int64_t>> devices;
@@ -23,8 +29,6 @@ struct Filter {
   }
 };
 
-// Turns one process's commands into rows. It first surveys those that later steps look up. Then it
-// sees all in the order of their starts: once, or twice if the run was sampled.
 class Sweep {
  public:
   Sweep(const Workspace& workspace, int64_t process, Filter filter, Definitions& definitions,
@@ -39,7 +43,7 @@ class Sweep {
 
   void tabulate(const Command& command);
   void add_unclaimed(const Work& work);
-  // Leaves the file's condition to the caller.
+  // The caller fills in what the file's header says, and any damage.
   ProcessRow finish(const std::function<void(double share)>& on_progress);
 
  private:
@@ -66,13 +70,13 @@ class Sweep {
 
   ProcessRow stats_{};
   double waited_ = 0;
-  // All waiting, whether or not the command is about it.
+  // The nanoseconds of all waits, also of those that the filter leaves out.
   double synchronising_ = 0;
   // For each thread, when the last of its calls that queue no work ended.
   std::unordered_map<int64_t, int64_t> outer_call_ends_;
   std::array<int64_t, 256> recently_touched_{};
 
-  // Of the current command, and its current copy.
+  // The current command's matches, and the wait of its current copy.
   std::vector<Match> matches_;
   double wait_ = 0;
 };

@@ -14,7 +14,7 @@
 namespace xfertrace::tables {
 namespace {
 
-// How far through a file each step ends, by the time that they usually take.
+// For the progress bar: the share of a file's usual time that has passed when each step ends.
 constexpr double kRead = 0.25;
 constexpr double kSurveyed = 0.3;
 constexpr double kSampled = 0.5;
@@ -89,7 +89,8 @@ class FileTabulation {
     }
   }
 
-  // Returns false if it has left the second half unread.
+  // Decodes the file's two halves side by side. Returns false if the second half's results cannot
+  // be used, and the caller must then read it.
   bool read_halves(CallReader& calls, ItemLists& item_lists) {
     const auto second =
         std::make_unique<ParallelDecoder>(workspace_, request_.path, snapshot(), item_lists);
@@ -115,7 +116,9 @@ class FileTabulation {
     item_lists.write(job_.file, output_);
   }
 
-  // The usual commands have nothing for it, unless a record that came after one says otherwise.
+  // The commands that were set aside while decoding are usually all that the survey needs. But a
+  // record can come after the call that it refers to. The counts then fall short, and the other
+  // commands are surveyed too.
   void survey() {
     int64_t references = 0;
     const bool has_all_work = commands_.visit_unusual([&](const Command& command) {

@@ -20,11 +20,13 @@ struct Tabulation {
   const char* scratch_directory;
   int64_t buffer_bytes;
   bool has_threads;
-  // Another thread may set this, and read the next two, while the work goes on.
+  // While the work goes on, another thread may set `is_cancelled` and read the two members after
+  // it.
   bool is_cancelled;
   int64_t file;
   double share_of_file;
-  // If it failed: an errno of the disk that the tables go to, or else what is wrong with `file`.
+  // After a failure, one of these is set: the errno of writing the tables, or what is wrong with
+  // the trace `file`.
   int32_t error_number;
   char error[256];
 };

@@ -1,4 +1,4 @@
-// What each thread, and the process, has done by the time of a call.
+// Keeps the running totals of each thread and of the process. See `ThreadClock` in rows.h.
 #pragma once
 
 #include <unordered_map>
@@ -11,17 +11,18 @@ class Threads {
  public:
   // Calls and stalls come in the order of their starts.
   void begin(const Command& command);
-  // For each crossing of that call, in turn.
+  // Call this once for each transfer of the current call.
   void describe(ThreadClock& clock);
 
-  // Whether the thread's call after its last crossing was a wait.
+  // Whether the call that followed the thread's last transfer was a wait.
   [[nodiscard]] bool has_awaited(int64_t thread) const { return threads_.at(thread).has_awaited; }
 
  private:
   struct Thread {
     int64_t busy_until = INT64_MAX;
     int64_t app_time = 0, allocating = 0, synchronising = 0;
-    // Since its last crossing.
+    // Whether the thread has made a call since its last transfer, and whether the first such call
+    // was a wait.
     bool has_called = false, has_awaited = false;
   };
 

@@ -4,7 +4,8 @@ namespace xfertrace::tables {
 namespace {
 
 constexpr int64_t kEarlyCopies = 4;
-// Beyond this many kinds, their sizes hardly repeat, and a line through them does as well.
+// A limit on the sums that are kept by size. With more, sizes hardly repeat, and a fitted line does
+// as well.
 constexpr size_t kMostKinds = size_t{1} << 18U;
 
 std::array<int64_t, 4> kind_of(const CopyRow& row) {
@@ -80,13 +81,14 @@ void Samples::Sums::add(const CopyRow& row, Tier own) {
   bytes_by_time += size * row.time_ns;
 }
 
-// A line through the mean: the best fit if the sizes differ, and else as steep as the run's rate.
+// Estimates a copy's time from its bytes, by a line through the samples' mean. The slope is the
+// least-squares fit if their sizes differ, and otherwise follows from the run's best rate.
 double Samples::Sums::time_for(const Copy& copy, const Rates& rates) const {
   const double spread = bytes_squared - (bytes * bytes / count);
   const bool sizes_differ = spread > 1e-4 * bytes_squared;
   const double slope =
       sizes_differ ? (bytes_by_time - (bytes * time / count)) / spread : 1 / rates.of(copy);
-  // A copy of no bytes takes no less than no time.
+  // With a steeper line, a small copy would take a negative time.
   const double steepest = bytes > 0 ? time / bytes : slope;
   return (time / count) + (std::max(std::min(slope, steepest), 0.0) * (copy.bytes - bytes / count));
 }
@@ -109,7 +111,7 @@ void Samples::add(const CopyRow& timed) {
   const Sums& sums = has_same_size ? same_size->second : site->second.sums;
   skipped.time_ns =
       rounded(has_same_size ? sums.time / sums.count : sums.time_for(skipped.copy, rates));
-  // Its call's length is known, and the mean wait could be longer than that.
+  // The mean wait could be longer than this call, so the samples' share of waiting is used.
   skipped.wait_ns = sums.wait > 0 ? rounded(skipped.host_ns * sums.wait / sums.host) : 0;
   if (sums.hidden_time > 0) skipped.transfer.hidden = sums.hidden_time / sums.time;
   skipped.is_sampled = 1;

@@ -9,10 +9,11 @@
 
 namespace xfertrace::tables {
 
-// The best rates of this run's large copies, for those whose end nothing saw.
+// The best rates of this run's large copies. They give an estimate for a copy whose end was not
+// seen.
 class Rates {
  public:
-  // Only these count.
+  // Smaller copies say little about the link's rate.
   static bool is_large(const Copy& copy) { return copy.bytes >= 1 << 20; }
 
   void add(const Call& call, const Copy& copy, const Match& match);
@@ -35,8 +36,8 @@ class Samples {
   void estimate(CopyRow& skipped, const Rates& rates) const;
 
  private:
-  // A stack's first copies are always timed, and are slow while things warm up. They stand for
-  // the rest only as long as there is nothing better.
+  // A stack's first copies are always timed, and are slow while things warm up. So sums hold only
+  // the copies of the best tier seen so far.
   enum class Tier : uint8_t { kFirst, kEarly, kSteady };
   struct Sums {
     Tier tier = Tier::kFirst;
@@ -51,7 +52,9 @@ class Samples {
     Sums sums;
   };
 
+  // By stack and direction.
   std::unordered_map<std::array<int64_t, 2>, Site, HashOfWords> sites_;
+  // By stack, direction, kind of host memory and size.
   std::unordered_map<std::array<int64_t, 4>, Sums, HashOfWords> by_size_;
 };
 

@@ -116,7 +116,8 @@ int64_t Waits::wait_of(const Command& command, const Copy& copy, const Match& ma
   const Call& call = command.call;
   const int64_t began = match.start;
   int64_t ready = std::max(ready_.done, call.start);
-  // Nothing says when a skipped copy ended, except that this one began late.
+  // A copy that sampling skipped has no known end. If this copy began later than an idle device
+  // would have begun it, it is taken to have waited for that one.
   if (may_follow_skipped_ && began - ready > longest_lead(copy)) ready = ready_.skipped_until;
   int64_t until = std::min({ready, began, call.finish()});
   const bool drained_in_transfer = drained_->done >= began && drained_->done <= match.finish;

@@ -13,11 +13,11 @@ class WorkIndex {
  public:
   explicit WorkIndex(const Workspace& workspace) : work_(workspace) {}
 
-  // In any order, but before the rest.
+  // Records may be added in any order, but only before the first `rewind`.
   void add(const Work& work) { work_.add(work); }
   void absorb(WorkIndex& other) { work_.absorb(other.work_); }
 
-  // Makes them all untaken.
+  // Starts a new pass, in which no record has been taken.
   void rewind() {
     is_taken_.assign(work_.size(), false);
     left_ = work_.size();
@@ -27,7 +27,8 @@ class WorkIndex {
   void take(int64_t correlation, const auto& taker) {
     const uint64_t size = work_.size();
     uint64_t position = next_;
-    // One thread's correlations come in order.
+    // A thread's correlation ids rise, so a search is needed only if the next record is not the
+    // one.
     if (correlation <= asked_ || (position < size && work_[position].correlation < correlation)) {
       position = work_.count_below({correlation});
     }
