@@ -73,9 +73,9 @@ def _definitions_in(script: str) -> list[_Definition]:
     return [_Definition(re.split(r"[\s(]+", s)[2], s, _words_in(s)) for s in statements if s]
 
 
-def _condition(tally: Row) -> Condition:
-    exit_time, lost_calls = (tally[key] % 2**64 for key in ("exit_time", "lost_calls"))
-    return Condition(exit_time or None, lost_calls, tally["damaged_parts"], tally["is_cut"])
+def _condition(stats: Row) -> Condition:
+    exit_time, lost_calls = (stats[key] % 2**64 for key in ("exit_time", "lost_calls"))
+    return Condition(exit_time or None, lost_calls, stats["damaged_parts"], stats["is_cut"])
 
 
 class Database:
@@ -96,8 +96,8 @@ class Database:
                 self._pending.append(_Definition(name, view, frozenset()))
         self.define(resources.files(__package__).joinpath("tables.sql").read_text())
         self.processes = [
-            Process(tally["process"], files[tally["process"]], _condition(tally))
-            for tally in self.rows("FROM tallies")
+            Process(stats["process"], files[stats["process"]], _condition(stats))
+            for stats in self.rows("FROM tallies")
         ]
 
     def define(self, script: str) -> None:

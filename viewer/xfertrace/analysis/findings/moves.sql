@@ -21,7 +21,8 @@ JOIN tallies t ON t.process = g.process
 LEFT JOIN raw.devices d ON d.process = g.process AND d.id = g.device
 WHERE direction IN ('HtoD', 'DtoH');
 
--- The copies that the program asked for between a host and a device.
+-- The transfers: copies that the program asked for between a host and a device. `extent` is the
+-- distance in bytes from a copy's first byte on the host to its end, with any gaps between rows.
 CREATE VIEW crossings AS
 SELECT * EXCLUDE (process, device, direction, host_memory, role, time_basis)
         REPLACE (coalesce(wait_ns, 0) AS wait_ns, coalesce(hidden, 0) AS hidden),
@@ -41,6 +42,7 @@ FROM copies WHERE is_crossing;
 CREATE MACRO is_sound_time(time_basis, is_sampled, is_in_batch) AS
     time_basis <> 'estimated' OR (is_sampled AND NOT is_in_batch);
 
+-- The transfers with the columns of their groups, which `chosen` has.
 -- `exposure` is the share of its time that the run would gain if the copy took none.
 CREATE MACRO crossings_in(chosen) AS TABLE
 SELECT *, 1 - coalesce(unexposed, 0) + coalesce(exposed_if_awaited, 0) * awaited_share AS exposure,
@@ -59,7 +61,7 @@ ASOF JOIN (
 ) o ON o.process = c.process AND c.high > o.low
 WHERE o.reach > c.low;
 
--- For rows with the columns `blocker_kernel` and `blocker_group`.
+-- Replaces the id in `blocker_kernel` with the kernel's name, and adds the array of `blocker_group`.
 CREATE MACRO with_blockers(chosen) AS TABLE
 SELECT b.* REPLACE (name.text AS blocker_kernel), copied.array_id AS blocker_array
 FROM query_table(chosen) b
@@ -74,7 +76,7 @@ SELECT process, "group", blocker_kind, blocker_kernel, blocker_group, count(*) A
     sum(least(wait_ns, coalesce(own_after, 0))) AS usable_ns
 FROM copies k WHERE is_crossing AND k.wait_ns > 0 AND k.wait_ns > k.time_ns GROUP BY ALL;
 
--- Bytes a nanosecond. Packet headers and acknowledgements take about 13% of any link.
+-- In bytes a nanosecond. Packet headers and acknowledgements take about 13% of any link.
 CREATE MACRO pcie_rate(generation, lanes) AS
     0.87 * [0.25, 0.5, 0.985, 1.969, 3.938, 7.563, 15.125][generation] * lanes;
 
@@ -113,9 +115,10 @@ SELECT process, device,
         ELSE counted_quantile(value, upto, total, 0.1) END AS latency
 FROM summed GROUP BY process, device, direction;
 
--- With what this run shows of each device and direction, in bytes a nanosecond. Null is unknown.
+-- Each group with the rates that this run shows for its device and direction, in bytes a nanosecond.
+-- A rate that is not known is null.
 --   link_rate      of pinned copies, else as the link reports it
---   pageable_rate  of copies whose pages were in place
+--   pageable_rate  of pageable copies that met no page fault
 --   plain_rate     of a contiguous copy of the same kind of memory
 CREATE TABLE rated_groups AS
 WITH measured AS (
