@@ -53,7 +53,7 @@ void Output::add_raw(int64_t process, const Decoder& decoder) {
   }
 }
 
-void Output::finish() {
+void Output::close() {
   for (ParquetFile& file : raw_) file.finish();
   finish_rows();
 }

@@ -26,7 +26,7 @@ class Output : public AllRows<RowWriters> {
       : RowWriters(workspace, directory), directory_(directory) {}
 
   void add_raw(int64_t process, const Decoder& decoder);
-  void finish();
+  void close();
 
   int64_t next_group() { return group_count_++; }
 

@@ -164,7 +164,7 @@ void tabulate(Tabulation& job) {
     std::atomic_ref(job.file) = file;
     std::make_unique<FileTabulation>(job, workspace, output)->run();
   }
-  output.finish();
+  output.close();
 }
 
 }  // namespace
