@@ -71,7 +71,7 @@ def no_room(reason: str) -> XfertraceError:
 def tabulated(
     files: Sequence[TraceFile], has_threads: bool = True, beside: Entry | None = None
 ) -> Iterator[Path]:
-    """`beside` is a cache entry for the same files, which spares computing their checksums again."""
+    """`beside` is a cache entry for the same files, whose checksums are then used again."""
     is_long = size_of(files) >= CACHED_FROM_BYTES
     with contextlib.ExitStack() as held:
         try:
