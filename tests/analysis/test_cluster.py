@@ -18,7 +18,7 @@ import pytest
 from support.ranks import write_job
 from support.tracing import Recording, execute, warns, xfertrace
 from xfertrace import XfertraceError
-from xfertrace.analysis.report import build_report
+from xfertrace.output.report.build import build_report
 from xfertrace.trace.jobs import select
 
 # Each also serves HTTP, and by default on every interface.

@@ -12,8 +12,8 @@ import xfertrace as package
 from support.constructed import MEGABYTE, MILLISECOND, Machine
 from support.ranks import GRID_COPY_NS, UUIDS, start_rank, write_job
 from support.tracing import xfertrace
-from xfertrace.analysis.report import build_report
 from xfertrace.commands.options import choose
+from xfertrace.output.report.build import build_report
 from xfertrace.trace.decoding import decode
 
 

@@ -7,9 +7,11 @@ import pytest
 from support.constructed import LATENCY, MEGABYTE, MICROSECOND, MILLISECOND, Machine
 from support.every_row import report_from_every_row
 from support.tracing import ROOT, warns, xfertrace
-from xfertrace.analysis.findings.dialects import Dialect, choose, dialect_of
+from xfertrace.analysis.findings.dialects import dialect_of
+from xfertrace.model.findings import Dialect
 from xfertrace.naming.binary import Module
 from xfertrace.naming.frame import Frame
+from xfertrace.output.findings.wording import choose
 
 
 class CheckedMachine(Machine):

@@ -11,8 +11,8 @@ import pytest
 
 from support.constructed import CALL, MEGABYTE, MICROSECOND, MILLISECOND, Machine
 from support.tracing import xfertrace
-from xfertrace.analysis.report import analyse
 from xfertrace.output.export.lanes import open_lanes
+from xfertrace.output.report.build import analyse
 from xfertrace.output.timeline.events import Events
 from xfertrace.trace.jobs import select
 

@@ -12,8 +12,8 @@ from support.constructed import MEGABYTE
 from support.ranks import GRID_COPIES, GRID_COPY_NS, UUIDS, start_rank, write_job
 from support.tracing import Recording, record_on_stand_in, total, warns, xfertrace
 from xfertrace.analysis.grouping import By
-from xfertrace.analysis.report import build_report
 from xfertrace.analysis.summary import reduce, workers
+from xfertrace.output.report.build import build_report
 from xfertrace.trace.jobs import select
 
 

@@ -9,7 +9,7 @@ from support.constructed import MEGABYTE, MILLISECOND, Machine
 from support.ranks import start_rank
 from support.tracing import Recording, warns
 from xfertrace.analysis.overhead import CALL_NS, OTHER_CALL_NS
-from xfertrace.analysis.report import build_report
+from xfertrace.output.report.build import build_report
 from xfertrace.output.report.terminal import print_report
 from xfertrace.trace.jobs import select
 

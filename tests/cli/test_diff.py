@@ -10,13 +10,13 @@ import xfertrace
 from support.constructed import MEGABYTE, MILLISECOND, Machine
 from support.ranks import start_rank
 from support.tracing import xfertrace as command
-from xfertrace.analysis.report import build_report
 from xfertrace.analysis.rows import totals_of
 from xfertrace.model.report import Site
 from xfertrace.output.diff.build import build_diff
 from xfertrace.output.diff.gate import limit_from
 from xfertrace.output.diff.sides import choose_sides
 from xfertrace.output.diff.terminal import print_diff
+from xfertrace.output.report.build import build_report
 from xfertrace.trace.jobs import select
 
 

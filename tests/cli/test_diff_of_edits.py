@@ -8,8 +8,8 @@ import pytest
 import xfertrace
 from support.tracing import BUILD, PROGRAMS, STAND_IN, execute, record
 from support.tracing import xfertrace as command
-from xfertrace.analysis.report import build_report
 from xfertrace.output.diff.build import build_diff
+from xfertrace.output.report.build import build_report
 from xfertrace.trace.jobs import select
 
 SOURCE = (PROGRAMS / "edited.c").read_text()

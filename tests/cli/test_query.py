@@ -8,11 +8,11 @@ import pytest
 
 from support.constructed import Machine
 from support.tracing import xfertrace
-from xfertrace.analysis.report import analyse
 from xfertrace.errors import XfertraceError
 from xfertrace.output.export.results import print_csv, print_json, print_table
 from xfertrace.output.export.sql import answer
 from xfertrace.output.export.tables import Tables
+from xfertrace.output.report.build import analyse
 from xfertrace.trace.jobs import select
 
 NAMES = ["'); DROP TABLE copies; --", "[red]x[/]\x1b[2J", "=1+1", "密度"]

@@ -11,9 +11,9 @@ import pytest
 from support.processes import running
 from support.tracing import BUILD, PROGRAMS, STAND_IN, Recording, total, warns
 from xfertrace import api
-from xfertrace.analysis.report import build_report
 from xfertrace.installation import recorder_library
 from xfertrace.output.diff.sides import choose_sides
+from xfertrace.output.report.build import build_report
 from xfertrace.trace import jobs
 from xfertrace.trace.decoding import decode
 

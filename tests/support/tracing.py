@@ -6,8 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from xfertrace.analysis.report import build_report
 from xfertrace.installation import recorder_library
+from xfertrace.output.report.build import build_report
 from xfertrace.trace.database import open_database
 from xfertrace.trace.jobs import select
 

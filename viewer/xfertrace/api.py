@@ -9,7 +9,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from xfertrace.analysis.report import analyse, build_report
 from xfertrace.errors import XfertraceError
 from xfertrace.model.report import Report
 from xfertrace.output.diff import model
@@ -19,6 +18,7 @@ from xfertrace.output.diff.sides import choose_sides
 from xfertrace.output.diff.terminal import print_diff
 from xfertrace.output.export.summary import as_html, headline
 from xfertrace.output.export.tables import Table, Tables
+from xfertrace.output.report.build import analyse, build_report
 from xfertrace.trace.filter_options import Focus, narrowed
 from xfertrace.trace.jobs import select
 

@@ -20,7 +20,6 @@ _MODULES = {
     "changes.doubts": "output.diff.notes",
     "launch": "run_environment",
     "launchers": "rank",
-    "report.build": "analysis.report",
     "report.caveats": "analysis.warnings",
     "report.grouping": "analysis.grouping",
     "report.model": "model.report",

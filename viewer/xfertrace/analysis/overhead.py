@@ -1,11 +1,10 @@
 """How much of the run the tracer itself took, by estimate, and what would take less."""
 
+import enum
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from xfertrace.model.report import Overhead
-from xfertrace.output.units import duration, percent
 from xfertrace.trace.database import Database, Row
 from xfertrace.trace.devices import Device
 
@@ -26,15 +25,35 @@ _KINDS = {"COPY": "copy", "FILL": "copy", "KERNEL": "kernel", "GRAPH": "kernel"}
 _LARGE_SHARE = 0.05
 # A short run is mostly start-up, which nobody is trying to measure.
 _LARGE_NS = 10_000_000
-# Of the tracer's time. A change that takes off less is not worth a second run.
+# A remedy that saves less than this share of the tracer's time is not worth a second run.
 _WORTH_ADVISING = 0.25
-_SAMPLED, _HOST = "--timing sampled", "--timing host"
-_STALL_CURES = {"HASHING": "dropping --hash", "NAMING": "dropping --notify", "DEVICE_TIMING": _HOST}
+
+
+class Remedy(enum.Enum):
+    """A setting that would make the tracer cost less."""
+
+    SAMPLED_TIMING = enum.auto()
+    HOST_TIMING = enum.auto()
+    NO_HASHES = enum.auto()
+    NO_NOTIFY = enum.auto()
+
+
+@dataclass(frozen=True)
+class Estimate:
+    time_ns: int
+    run_ns: int | None
+    calls: int
+    # The share of `time_ns` that each would save, for those that are worth trying.
+    remedies: dict[Remedy, float]
+
+    @property
+    def is_large(self) -> bool:
+        return bool(self.run_ns and self.time_ns >= max(_LARGE_SHARE * self.run_ns, _LARGE_NS))
 
 
 @dataclass(frozen=True)
 class Costs:
-    """Of one process."""
+    """What the tracer did in one process."""
 
     # By driver, kind of call and timing mode.
     calls: Counter[tuple[str, str, str]]
@@ -49,7 +68,8 @@ def _driver(device: Device | None) -> str:
 
 
 def _mode(spans: list[Row], begun: int, api: str) -> str:
-    """An API's first span is written during its first call, and holds for that call too."""
+    """The API's timing mode once `begun` of the spans have begun. Its first span is written during
+    its first call, so that span also holds for the time before it."""
     modes = [s["mode"] for s in spans[:begun] if s["api"] == api]
     modes = modes or [s["mode"] for s in spans if s["api"] == api][:1]
     return modes[-1] if modes and modes[-1] in _MODES else "HOST"
@@ -78,49 +98,29 @@ def _calls_ns(costs: Costs, heaviest: str = "DEVICE") -> int:
     return sum(count * _call_ns(*call, heaviest) for call, count in costs.calls.items())
 
 
-def _savings(costs: Costs) -> Counter[str]:
+def _savings(costs: Costs) -> dict[Remedy, int]:
     now = _calls_ns(costs)
-    savings = Counter(
-        {_SAMPLED: now - _calls_ns(costs, "SAMPLED"), _HOST: now - _calls_ns(costs, "HOST")}
-    )
-    for reason, cure in _STALL_CURES.items():
-        savings[cure] += costs.stalls[reason]
-    return savings
+    return {
+        Remedy.SAMPLED_TIMING: now - _calls_ns(costs, "SAMPLED"),
+        Remedy.HOST_TIMING: now - _calls_ns(costs, "HOST") + costs.stalls["DEVICE_TIMING"],
+        Remedy.NO_HASHES: costs.stalls["HASHING"],
+        Remedy.NO_NOTIFY: costs.stalls["NAMING"],
+    }
 
 
-def _advice(time: int, run_ns: int | None, cures: Mapping[str, float]) -> str | None:
-    """`cures` has the share of the tracer's time that each would take off."""
-    if not run_ns or time < max(_LARGE_SHARE * run_ns, _LARGE_NS):
-        return None
-    told = [
-        f"{cure} would take off about {share:.0%}"
-        for cure, share in cures.items()
-        if share >= _WORTH_ADVISING
-    ]
-    cost = (
-        f"The tracer itself took about {duration(time)}, {percent(time, run_ns)} of the run, which"
-        " inflates the times of small copies."
-    )
-    return f"{cost} Of that, {'; '.join(told)}." if told else cost
-
-
-def estimate(processes: Iterable[tuple[Costs, int | None]]) -> Overhead:
+def estimate(processes: Iterable[tuple[Costs, int | None]]) -> Estimate:
     """Each process comes with its run time."""
     time = uncapped = calls = 0
     run_ns: int | None = 0
-    savings: Counter[str] = Counter()
+    savings: Counter[Remedy] = Counter()
     for costs, own_run_ns in processes:
         own = _calls_ns(costs) + costs.stalls.total()
         uncapped += own
-        # Threads pay side by side, so their sum can pass the run's time.
+        # Threads run at the same time, so the sum of their costs can exceed the run's time.
         time += own if own_run_ns is None else min(own, own_run_ns)
         calls += costs.calls.total()
         run_ns = None if run_ns is None or own_run_ns is None else run_ns + own_run_ns
         savings.update(_savings(costs))
-    return Overhead(
-        time_ns=time,
-        time_basis="estimated",
-        share=time / run_ns if run_ns else None,
-        calls=calls,
-        advice=_advice(time, run_ns, {c: ns / (uncapped or 1) for c, ns in savings.items()}),
-    )
+    shares = {remedy: saving / (uncapped or 1) for remedy, saving in savings.items()}
+    remedies = {remedy: share for remedy, share in shares.items() if share >= _WORTH_ADVISING}
+    return Estimate(time, run_ns, calls, remedies)

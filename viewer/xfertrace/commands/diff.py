@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from xfertrace.analysis.report import build_report
 from xfertrace.commands.options import (
     Device,
     From,
@@ -21,6 +20,7 @@ from xfertrace.output.diff.gate import limit_from
 from xfertrace.output.diff.model import Per
 from xfertrace.output.diff.sides import choose_sides
 from xfertrace.output.diff.terminal import DEFAULT_TOP, gate_lines, print_diff
+from xfertrace.output.report.build import build_report
 from xfertrace.output.report.formats import write_json
 
 _STATUSES = {"passed": 0, "failed": 1, "undecided": 2}

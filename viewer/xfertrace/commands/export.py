@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from xfertrace import progress
-from xfertrace.analysis.report import analyse
 from xfertrace.commands.options import (
     Device,
     From,
@@ -23,6 +22,7 @@ from xfertrace.output.export.columnar import write_csv, write_parquet
 from xfertrace.output.export.destination import replacing
 from xfertrace.output.export.perfetto import write_perfetto
 from xfertrace.output.export.tables import Table, Tables
+from xfertrace.output.report.build import analyse
 from xfertrace.text import printable
 
 

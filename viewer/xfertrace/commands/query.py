@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from xfertrace import progress
-from xfertrace.analysis.report import analyse, build_report
 from xfertrace.commands.options import (
     Device,
     From,
@@ -22,6 +21,7 @@ from xfertrace.errors import XfertraceError
 from xfertrace.output.export.results import print_csv, print_json, print_table
 from xfertrace.output.export.sql import answer, named_in
 from xfertrace.output.export.tables import ReportTables, Tables
+from xfertrace.output.report.build import analyse, build_report
 
 
 def query(

@@ -4,7 +4,6 @@ from typing import Annotated
 import typer
 
 from xfertrace.analysis.grouping import By
-from xfertrace.analysis.report import build_report
 from xfertrace.commands.options import (
     Device,
     From,
@@ -18,6 +17,7 @@ from xfertrace.commands.options import (
     parse_source_map,
 )
 from xfertrace.errors import XfertraceError
+from xfertrace.output.report.build import build_report
 from xfertrace.output.report.formats import write_csv, write_json
 from xfertrace.output.report.terminal import DEFAULT_TOP, print_report
 

@@ -3,7 +3,7 @@ import signal
 import sys
 from pathlib import Path
 
-from xfertrace.analysis.report import build_report
+from xfertrace.output.report.build import build_report
 from xfertrace.output.report.terminal import NO_GPU_CALLS, print_report
 from xfertrace.text import printable
 from xfertrace.trace.jobs import NoTracesError, select

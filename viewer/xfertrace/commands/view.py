@@ -9,7 +9,6 @@ from typing import Annotated
 import typer
 
 from xfertrace import interruption, progress
-from xfertrace.analysis.report import Analysis, analyse
 from xfertrace.commands.options import (
     Device,
     From,
@@ -22,6 +21,7 @@ from xfertrace.commands.options import (
     parse_source_map,
 )
 from xfertrace.output.export.destination import replacing
+from xfertrace.output.report.build import Analysis, analyse
 from xfertrace.output.timeline.events import Events
 from xfertrace.output.timeline.page import MOST_IN_FILE, render
 from xfertrace.output.timeline.server import MOST_IN_ANSWER, Server

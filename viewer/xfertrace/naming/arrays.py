@@ -59,6 +59,11 @@ class Array:
             self.sites[same] += group["time_ns"]
 
     @property
+    def main_site(self) -> Frame | None:
+        """The call site at which it took the most time."""
+        return max(self.sites, key=self.sites.__getitem__, default=None)
+
+    @property
     def mapped_files(self) -> dict[str, int]:
         """The files that its host side lay in, each with the lowest offset copied."""
         offsets: dict[str, int] = {}

@@ -1,8 +1,8 @@
-"""What `run --check` caught: host memory that was given up while a GPU API needed it."""
+"""What `run --check` caught: host memory that was released while a GPU API still needed it."""
 
+from xfertrace.model.failures import Misuse, Need
 from xfertrace.naming.places import user_path
 from xfertrace.naming.stacks import Stacks
-from xfertrace.output.units import size
 from xfertrace.text import printable
 from xfertrace.trace.database import Database, Row
 
@@ -17,7 +17,8 @@ _PINNED = """
 """
 
 # Polling is not recorded, so only a device time proves that a copy had not ended. A process that
-# died has none for its last copies, and there it is enough that no wait had succeeded since.
+# died has no device times for its last copies. For those, it is enough that no wait had succeeded
+# between the copy and the release.
 _IN_FLIGHT = """
     WITH given_up AS (
         SELECT process, time, stack, function, address, bytes FROM raw.host_releases
@@ -66,30 +67,26 @@ _IN_FLIGHT = """
 """
 
 
+def place_of(stacks: Stacks, process: int, stack: int) -> str | None:
+    path = user_path(stacks.frames((process, stack)))
+    return str(path[0]) if path else None
+
+
 def misuses(database: Database, stacks: Stacks) -> list[Row]:
-    """With the keys of a failed call, and the `what` that was given up."""
+    """Rows with the columns of a failed call, and a `misuse`."""
     if not database.rows("FROM raw.processes WHERE checks"):
         return []
 
-    def origin(row: Row) -> str:
-        path = user_path(stacks.frames((row["process"], row["made_stack"])))
-        return str(path[0]) if path else "an unknown place"
+    def described(row: Row, error: str, need: Need) -> Row:
+        misuse = Misuse(need, row["bytes"], place_of(stacks, row["process"], row["made_stack"]))
+        return row | {"call": printable(row["call"] or "?"), "error": error, "misuse": misuse}
 
     found = []
     for row in database.rows(_PINNED):
-        how, undo = (
-            ("registered", "unregistered first")
-            if row["kind"] == "REGISTERED"
-            else ("pinned", "freed by the GPU API alone")
-        )
-        what = (
-            f"a block of {size(row['bytes'])} that was {how} in {origin(row)}, and must be {undo}"
-        )
-        found.append(row | {"error": f"{how.upper()}_MEMORY_RELEASED", "what": what})
+        need = Need.REGISTERED if row["kind"] == "REGISTERED" else Need.PINNED
+        found.append(described(row, f"{need.name}_MEMORY_RELEASED", need))
     for row in database.rows(_IN_FLIGHT):
-        if not row["is_proved"] and database.processes[row["process"]].condition.exit_time:
-            continue
-        verb = "was still" if row["is_proved"] else "may still have been"
-        what = f"memory that the copy of {size(row['bytes'])} in {origin(row)} {verb} using"
-        found.append(row | {"error": "RELEASED_IN_FLIGHT", "what": what})
-    return [row | {"call": printable(row["call"] or "?")} for row in found]
+        if row["is_proved"] or not database.processes[row["process"]].condition.exit_time:
+            need = Need.IN_FLIGHT if row["is_proved"] else Need.MAYBE_IN_FLIGHT
+            found.append(described(row, "RELEASED_IN_FLIGHT", need))
+    return found

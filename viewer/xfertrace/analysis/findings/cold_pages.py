@@ -1,16 +1,17 @@
 """Page faults during copies."""
 
+import enum
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from xfertrace.analysis.findings.dialects import Dialect, Fixes
-from xfertrace.analysis.findings.run import Run, total
-from xfertrace.model.report import Finding
-from xfertrace.output.units import duration
-from xfertrace.text import copies_counted, counted
+from xfertrace.analysis.findings.run import Run
+from xfertrace.model.findings import Figures, Finding, total
 
-# With huge pages there is one fault for 2 MiB. Every buffer must be touched once, so for fresh
-# memory only the repeats count. The cold copies are chosen before the window that finds the
-# repeats, because DuckDB takes quadratic time for a running count that has a FILTER.
+TIE_ORDER = 8
+
+# With huge pages there is one fault for 2 MiB. Every buffer must be touched once, so in memory that
+# is not a file only repeated faults count. The cold copies are chosen before the window that finds
+# the repeats, because DuckDB takes quadratic time for a running count that has a FILTER.
 _ARRAYS = """
     WITH counted AS NOT MATERIALIZED (
         FROM rated WHERE usage_counted AND host_memory = 'pageable' AND time_basis <> 'estimated'
@@ -37,47 +38,26 @@ _ARRAYS = """
     GROUP BY ALL
 """
 
-_REUSE: Fixes = {
-    Dialect.TORCH: (
-        "Make the host tensor once, and fill it with copy_(): .cpu() allocates a new one each time."
-    ),
-    Dialect.CUPY: "Make the host array once, and pass it as `out` to .get().",
-    Dialect.NUMBA: "Make the host array once, and pass it to copy_to_host.",
-    None: "Allocate the host buffer once, and reuse it.",
-}
-_PREFETCH: Fixes = {
-    None: (
-        "Read ahead of the copy, with madvise(MADV_POPULATE_READ) on another thread, or read the"
-        " file into a pinned buffer."
-    )
-}
+
+class Fix(enum.Enum):
+    REUSE_BUFFER = enum.auto()
+    READ_AHEAD = enum.auto()
 
 
-def find(run: Run) -> Iterator[Finding]:
-    arrays = run.rows(_ARRAYS)
-    for is_file in (False, True):
-        if not (rows := run.worthwhile(row for row in arrays if row["is_file"] == is_file)):
-            continue
-        faults, from_disk = total(rows, "faults"), total(rows, "major_faults")
-        is_bound = any(row["is_bound"] for row in rows)
-        memory = "a mapped file or swap" if is_file else "fresh memory"
-        warm = (
-            ""
-            if is_bound
-            else f", against about {duration(total(rows, 'warm'))} with the pages in place"
-        )
-        problem = (
-            f"{copies_counted(total(rows, 'copies'))} of {run.names(rows)} met"
-            f" {counted(faults, 'page fault')} in"
-            f" {memory}{f', {from_disk:,} of them from disk' if from_disk else ''}. They took"
-            f" {duration(total(rows, 'time'))}{warm}."
-        )
-        yield run.finding(
-            "cold_pages",
-            rows,
-            problem,
-            _PREFETCH if is_file else _REUSE,
-            is_bound=is_bound or is_file,
-            faults=faults,
-            major_faults=from_disk,
-        )
+@dataclass(frozen=True)
+class PageFaults(Figures):
+    copies: int
+    faults: int
+    major_faults: int
+    time_ns: int
+    # What the copies would take with their pages in place, if the run shows it.
+    warm_ns: int | None
+
+
+def find(run: Run) -> Iterator[Finding[PageFaults]]:
+    arrays = run.rows(_ARRAYS) if run.has_large_copies else []
+    for is_file, fix in ((False, Fix.REUSE_BUFFER), (True, Fix.READ_AHEAD)):
+        if rows := run.worthwhile(row for row in arrays if row["is_file"] == is_file):
+            is_bound = any(row["is_bound"] for row in rows)
+            faults = PageFaults.summed(rows, warm_ns=None if is_bound else total(rows, "warm"))
+            yield run.finding(rows, faults, fix, is_bound=is_bound or is_file)

@@ -1,17 +1,19 @@
 """Bursts of copies with the link idle between them."""
 
+import enum
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from xfertrace.analysis.findings.dialects import Dialect, Fixes
-from xfertrace.analysis.findings.run import Run, total
-from xfertrace.model.report import Finding
-from xfertrace.output.units import duration, percent
-from xfertrace.text import counted
+from xfertrace.analysis.findings.run import Run
+from xfertrace.model.findings import Figures, Finding
 
-# Staging is the same host buffer again, for another place on the device. Other host code between
-# copies counts only while it is short beside them, as a loop may be paced by a clock.
-# Less than two calls' worth is a runtime's own work. A second buffer would hide the shorter of that
-# code and the time that the last copy held the thread.
+TIE_ORDER = 6
+
+# Gaps in which the host runs its own code. A copy is staged if it sends the same host buffer as the
+# last one to another place on the device. Any other gap counts only if it is short beside the
+# copies, because a loop may be paced by a clock. A gap shorter than two calls is the runtime's own
+# work. A second buffer would hide the gap or the time that the last copy held the thread, whichever
+# is shorter.
 _HOST_CODE = """
     WITH idle AS (
         SELECT *, host_step = 0 AS is_staged, least(own_before, idle_before) AS gap FROM rated
@@ -27,9 +29,9 @@ _HOST_CODE = """
     FROM spaced GROUP BY ALL
 """
 
-# Memory that one place allocates again and again, each time for a copy. All but the first could go,
-# and with them the descriptors that OpenACC sends for each new mapping. A free can wait for the
-# device, so it counts for no more than twice its allocation.
+# Device memory that one place allocates again and again, each time for a copy. All allocations but
+# the first could go, and with them the descriptors that OpenACC sends for each new mapping. A free
+# can wait for the device, so its time is capped at twice that of the allocation.
 _ALLOCATIONS = """
     WITH made AS (
         SELECT process, id, making + least(freeing, 2 * making) AS cost,
@@ -58,68 +60,40 @@ _ALLOCATIONS = """
     GROUP BY ALL
 """
 
-_OVERLAP: Fixes = {
-    Dialect.CUDA: (
-        "Take turns between two pinned buffers: fill one while cudaMemcpyAsync moves the other."
-    ),
-    Dialect.OPENCL: (
-        "Take turns between two mapped buffers: fill one while a non-blocking copy moves the other."
-    ),
-    Dialect.OPENACC: (
-        "Add `async` to the updates, on pinned arrays, and `wait` once after the last."
-    ),
-    Dialect.TORCH: "Take turns between two pinned tensors, and copy with non_blocking=True.",
-    None: (
-        "Take turns between two pinned buffers: fill one while the other is copied asynchronously."
-    ),
-}
-_KEEP: Fixes = {
-    Dialect.CUDA: "Call cudaMalloc once, outside the loop, or use cudaMallocAsync.",
-    Dialect.OPENCL: "Create the buffers once, outside the loop.",
-    Dialect.OPENACC: (
-        "Map the arrays once, in a data region around the loop, and move them with `update`."
-    ),
-    None: "Allocate the device arrays once, and copy into them.",
-}
+
+class Fix(enum.Enum):
+    DOUBLE_BUFFER = enum.auto()
+    ALLOCATE_ONCE = enum.auto()
 
 
-def find(run: Run) -> Iterator[Finding]:
+@dataclass(frozen=True)
+class HostCode(Figures):
+    gaps: int
+    # How many of the gaps were spent refilling a staging buffer.
+    staged: int
+    idle_ns: int
+    busy_ns: int
+
+    @property
+    def is_mostly_staging(self) -> bool:
+        return 2 * self.staged > self.gaps
+
+
+@dataclass(frozen=True)
+class Allocations(Figures):
+    allocations: int
+    allocating_ns: int
+    descriptors: int
+    describing_ns: int
+    # The link is busy for this much of the bursts, whose whole length is `span_ns`.
+    busy_ns: int
+    span_ns: int
+
+
+def find(run: Run) -> Iterator[Finding[HostCode] | Finding[Allocations]]:
     if rows := run.worthwhile(run.rows(_HOST_CODE)):
-        idle, busy, staged = (total(rows, key) for key in ("idle", "busy", "staged"))
-        why = (
-            "refills one staging buffer"
-            if 2 * staged > total(rows, "gaps")
-            else "runs its own code"
-        )
-        problem = (
-            f"Between copies of {run.names(rows)}, the link is idle"
-            f" {counted(total(rows, 'gaps'), 'time')} while the host {why}: {duration(idle)} idle,"
-            f" against {duration(busy)} busy."
-        )
-        yield run.finding(
-            "gaps", rows, problem, _OVERLAP, idle_ns=idle, busy_ns=busy, staged=staged
-        )
+        yield run.finding(rows, HostCode.summed(rows), Fix.DOUBLE_BUFFER)
     if not run.database.has("FROM raw.releases"):
         return
     if rows := run.worthwhile(run.rows(_ALLOCATIONS)):
-        allocating, busy, span = (total(rows, key) for key in ("allocating", "busy", "span"))
-        problem = (
-            f"The link is busy for only {percent(busy, span)} of the bursts that copy"
-            f" {run.names(rows)}. Between the copies, device memory is allocated anew"
-            f" {counted(total(rows, 'allocations'), 'time')}, which takes {duration(allocating)}"
-            " with its release"
-        )
-        if descriptors := total(rows, "descriptors"):
-            problem += (
-                f", and {descriptors:,} descriptors and pointers take"
-                f" {duration(total(rows, 'describing'))}"
-            )
-        yield run.finding(
-            "gaps",
-            rows,
-            problem + ".",
-            _KEEP,
-            idle_ns=span - busy,
-            busy_ns=busy,
-            allocating_ns=allocating,
-        )
+        yield run.finding(rows, Allocations.summed(rows), Fix.ALLOCATE_ONCE)

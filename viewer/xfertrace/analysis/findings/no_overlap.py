@@ -1,16 +1,17 @@
-"""Copies and kernels that take turns."""
+"""Copies and kernels that take turns, where they could run at the same time."""
 
+import enum
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from xfertrace.analysis.findings.dialects import Dialect, Fixes
-from xfertrace.analysis.findings.run import Run, total
-from xfertrace.model.report import Finding
-from xfertrace.output.units import duration
-from xfertrace.text import counted
+from xfertrace.analysis.findings.run import Run
+from xfertrace.model.findings import Figures, Finding
 from xfertrace.trace.database import Row
 
-# A turn is the copies between two launches. An upload of host memory that is also downloaded may
-# need the last kernel's result, so such a device is left out.
+TIE_ORDER = 9
+
+# A turn is the copies between two launches. If host memory is both downloaded and uploaded, each
+# upload may need the last kernel's result, so that device is left out.
 _DEVICES = """
     WITH large AS MATERIALIZED (
         SELECT process, device, direction, array_id, host_block, launches,
@@ -57,32 +58,21 @@ _DEVICES = """
     GROUP BY ALL
 """
 
-_FIXES: Fixes = {
-    Dialect.CUDA: (
-        "If the steps are independent, give them turns on two streams, with cudaMemcpyAsync, pinned"
-        " memory and two sets of buffers."
-    ),
-    Dialect.OPENCL: (
-        "If the steps are independent, give them turns on two queues, with non-blocking copies,"
-        " mapped host buffers and two sets of buffers."
-    ),
-    Dialect.OPENACC: (
-        "If the steps are independent, give them turns on async(1) and async(2), with pinned"
-        " arrays."
-    ),
-    Dialect.TORCH: (
-        "Send the next batch on a second torch.cuda.Stream, from pinned memory with"
-        " non_blocking=True, while this one is computed."
-    ),
-    None: (
-        "If the steps are independent, copy the next one's data from pinned memory on a second"
-        " stream while this one is computed."
-    ),
-}
+
+class Fix(enum.Enum):
+    USE_TWO_STREAMS = enum.auto()
+
+
+@dataclass(frozen=True)
+class Turns(Figures):
+    turns: int
+    copying_ns: int
+    computing_ns: int
+    overlapped_ns: int
 
 
 def _saving(device: Row) -> float:
-    """A full pipeline takes as long as its slowest stage. It is one turn short of full."""
+    """A pipeline takes as long as its slowest stage, but one turn is spent filling it."""
     copying, computing = device["copying"], device["computing"]
     in_turn = copying + computing - device["overlapped"]
     is_serial = device["overlapped"] < min(copying, computing) / 4
@@ -93,32 +83,14 @@ def _saving(device: Row) -> float:
     return float((in_turn - max(computing, device["one_way"])) * (1 - 1 / device["turns"]))
 
 
-def find(run: Run) -> Iterator[Finding]:
-    devices = run.worthwhile(row | {"saving": _saving(row)} for row in run.rows(_DEVICES))
-    if not devices:
-        return
-    rows = [
-        {"array_id": array_id, "saving": device["saving"] / len(device["array_ids"])}
-        for device in devices
-        for array_id in device["array_ids"]
-    ]
-    copying, computing, overlapped = (
-        total(devices, key) for key in ("copying", "computing", "overlapped")
-    )
-    problem = (
-        f"Copies of {run.names(rows)} take turns with kernels"
-        f" {counted(total(devices, 'turns'), 'time')}: {duration(copying)} of copying and"
-        f" {duration(computing)} of kernels, with {duration(overlapped)} in common."
-    )
-    # Overlap needs pinned memory, which by itself shortens the copies.
-    is_bound = any(device["is_pageable"] for device in devices)
-    yield run.finding(
-        "no_overlap",
-        rows,
-        problem,
-        _FIXES,
-        is_bound=is_bound,
-        copying_ns=copying,
-        kernel_ns=computing,
-        overlap_ns=overlapped,
-    )
+def find(run: Run) -> Iterator[Finding[Turns]]:
+    devices = run.rows(_DEVICES) if run.has_large_copies else []
+    if devices := run.worthwhile(row | {"saving": _saving(row)} for row in devices):
+        rows = [
+            {"array_id": array_id, "saving": device["saving"] / len(device["array_ids"])}
+            for device in devices
+            for array_id in device["array_ids"]
+        ]
+        # Overlap needs pinned memory, and pinning alone would already shorten the copies.
+        is_bound = any(device["is_pageable"] for device in devices)
+        yield run.finding(rows, Turns.summed(devices), Fix.USE_TWO_STREAMS, is_bound=is_bound)

@@ -1,11 +1,14 @@
 """Equal copies whose times vary, and the cause of each slow one."""
 
+import enum
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from xfertrace.analysis.findings.run import Run, listed, total
-from xfertrace.model.report import Finding
-from xfertrace.output.units import duration
+from xfertrace.analysis.findings.run import Run
+from xfertrace.model.findings import Blocker, Figures, Finding, total
 from xfertrace.trace.database import Row
+
+TIE_ORDER = 11
 
 # What the program sees of a copy is its time and its wait. A first copy sets up the driver, and is
 # left out.
@@ -109,74 +112,72 @@ _SLOWEST = """
 
 _MOST_FINDINGS = 3
 
-# How each cause is told, and its fix.
-_CAUSES = {
-    "waiting": ("waited behind {blockers}", "move that work to another stream or queue"),
-    "descheduled": (
-        "lost the processor to another thread",
-        "give the thread a core of its own, or a higher priority",
-    ),
-    "faults": ("met page faults", "reuse a host buffer whose pages are in place, or pin it"),
-    "competing": ("shared the link with another copy", "move the other copies to a quiet moment"),
-    "link": ("met a slowed link", "turn off the link's power saving"),
-    "unknown": ("had an unknown cause", ""),
-}
+
+class Fix(enum.Enum):
+    # Which causes a rank meets is a matter of chance, so they are figures and no part of the fix.
+    REMOVE_CAUSES = enum.auto()
 
 
-def _finding(run: Run, worst: Row) -> Finding:
+class Cause(enum.Enum):
+    WAITING = "waiting"
+    DESCHEDULED = "descheduled"
+    FAULTS = "faults"
+    COMPETING = "competing"
+    LINK = "link"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Outliers(Figures):
+    """Each time here includes the copy's wait."""
+
+    copies: int
+    slow: int
+    median_ns: float
+    p99_ns: int
+    worst_ns: int
+    # The number of slow copies and the worst time for each cause, with the costliest cause first.
+    causes: dict[Cause, tuple[int, int]]
+    blockers: list[Blocker]
+    # The start, the time and the cause of each of the slowest copies.
+    slowest: list[tuple[int, int, Cause]]
+
+
+def _finding(run: Run, worst: Row) -> Finding[Outliers]:
     slow = run.rows(_BY_CAUSE.format(kind=worst["kind"]))
-    by_cause = {
-        cause: own for cause in _CAUSES if (own := [row for row in slow if row["cause"] == cause])
-    }
-    by_cause = dict(sorted(by_cause.items(), key=lambda item: -total(item[1], "excess")))
-    blockers = list(dict.fromkeys(map(run.blocker, by_cause.get("waiting", ()))))
-    told = [
-        f"{total(own, 'count'):,}"
-        f" {_CAUSES[cause][0].replace('{blockers}', listed(blockers) if blockers else '')} (up to"
-        f" {duration(own[0]['span'])})"
-        for cause, own in by_cause.items()
-    ]
-    problem = (
-        f"Equal copies of {run.name(worst['array_id'])} vary: median {duration(worst['median'])}, "
-        f"p99 {duration(worst['p99'])}, worst {duration(worst['span'])}. "
-        f"{worst['slow']:,} of {worst['copies']:,} are slow: {'; '.join(told)}."
-    )
-    advice = "; ".join(filter(None, (_CAUSES[cause][1] for cause in by_cause)))
-    fix = (
-        f"{advice[0].upper()}{advice[1:]}."
-        if advice
-        else "Look for other users of the device or the machine."
-    )
+    by_cause = {cause: [row for row in slow if row["cause"] == cause.value] for cause in Cause}
+    ranked = sorted(by_cause.items(), key=lambda item: -total(item[1], "excess"))
     began = run.database.processes[worst["process"]].file.start_time or 0
-    return run.finding(
-        "outliers",
-        [worst | {"saving": worst["excess"]}],
-        problem,
-        {None: fix},
-        is_bound=2 * total(by_cause.get("unknown", ()), "excess") > total(slow, "excess"),
-        median_ns=round(worst["median"]),
+    figures = Outliers(
+        copies=worst["copies"],
+        slow=worst["slow"],
+        median_ns=worst["median"],
         p99_ns=worst["p99"],
         worst_ns=worst["span"],
-        causes={cause: total(own, "count") for cause, own in by_cause.items()},
-        slow_copies=[
-            {"start_ns": row["start"] - began, "time_ns": row["span"], "cause": row["cause"]}
+        causes={cause: (total(own, "count"), own[0]["span"]) for cause, own in ranked if own},
+        blockers=run.blockers(by_cause[Cause.WAITING]),
+        slowest=[
+            (row["start"] - began, row["span"], Cause(row["cause"]))
             for row in run.rows(_SLOWEST.format(kind=worst["kind"]))
         ],
     )
+    is_bound = 2 * total(by_cause[Cause.UNKNOWN], "excess") > total(slow, "excess")
+    rows = [worst | {"saving": worst["excess"]}]
+    return run.finding(rows, figures, Fix.REMOVE_CAUSES, is_bound=is_bound)
 
 
-def _is_worth_telling(run: Run, kind: Row) -> bool:
+def _is_worth_reporting(run: Run, kind: Row) -> bool:
     # Rare stalls break a deadline even where they add little to the run.
     has_stalls = kind["span"] - kind["median"] >= max(10_000_000, 20 * kind["median"])
     is_much = run.matters(kind["excess"]) and kind["excess"] >= kind["all_spans"] / 10
     return bool(has_stalls or is_much)
 
 
-def find(run: Run) -> Iterator[Finding]:
+def find(run: Run) -> Iterator[Finding[Outliers]]:
     run.rows(_SPANS)
     if not run.database.has("FROM span_counts"):
         return
     ranked = run.rows(_SLOW.format(most=_MOST_FINDINGS))
-    if kinds := [kind for kind in ranked if _is_worth_telling(run, kind)]:
+    if kinds := [kind for kind in ranked if _is_worth_reporting(run, kind)]:
         run.rows(_EXPLAIN.format(kinds=[kind["kind"] for kind in kinds]))
         yield from (_finding(run, kind) for kind in kinds)

@@ -1,17 +1,21 @@
-"""Pageable memory that would pay for being pinned, and asynchronous calls that were not."""
+"""Pageable memory that is worth pinning, and asynchronous calls that it made block."""
 
+import enum
 import math
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
-from xfertrace.analysis.findings.dialects import Dialect, Fixes
-from xfertrace.analysis.findings.run import Run, total
-from xfertrace.model.report import Finding
-from xfertrace.output.units import duration, rate, size, three_figures
-from xfertrace.text import copies_counted, counted
+from xfertrace.analysis.findings.run import Run
+from xfertrace.model.findings import Figures, Finding, Note, total
 from xfertrace.trace.database import Row
 
-# A copy that does not fill the link gains nothing. Narrow rows are slow for another reason.
+TIE_ORDER = 2
+
+# Pinning does not help a copy that is too small to fill the link, or one of narrow rows, which is
+# slow for another reason. An array's `footprint` is the host memory that would have to be pinned,
+# and `gain` is what its copies would save, before the cost of pinning.
 _ARRAYS = """
     WITH own AS NOT MATERIALIZED (
         FROM rated WHERE host_memory = 'pageable' AND NOT is_local AND bytes >= large_copy()
@@ -44,6 +48,7 @@ _ARRAYS = """
     GROUP BY ALL
 """
 
+# What pinning costs in this run: for each byte, and for each separate range of addresses.
 _COSTS = """
     SELECT sum(making + freeing) / sum(bytes) AS per_byte, coalesce(sum(bytes), 0) AS registered,
         (SELECT 2 * coalesce(median(making), 0) FROM blocks
@@ -51,33 +56,54 @@ _COSTS = """
     FROM blocks WHERE kind = 'REGISTERED'
 """
 
-# Registering memory and undoing that walk its pages twice, as two pageable copies do.
+# Registering memory and unregistering it each walk its pages once, as a pageable copy does.
 COPIES_PER_PINNING = 2
-_ENOUGH_TO_GO_BY = 1 << 20
-
-_FIXES: Fixes = {
-    Dialect.CUDA: "Pin it once, with cudaHostRegister, or allocate it with cudaMallocHost.",
-    Dialect.OPENCL: (
-        "Keep it in a buffer made with CL_MEM_ALLOC_HOST_PTR and mapped once, and copy from that"
-        " pointer."
-    ),
-    Dialect.OPENACC: (
-        "Pin it once with cudaHostRegister, or build with NVHPC's -gpu=mem:separate:pinnedalloc."
-    ),
-    Dialect.TORCH: "Make it once with pin_memory=True, or give the DataLoader pin_memory=True.",
-    Dialect.CUPY: "Make it once with cupyx.empty_pinned, and reuse it.",
-    Dialect.NUMBA: "Make it once with cuda.pinned_array, and reuse it.",
-    None: "Keep it in pinned memory that is allocated once.",
-}
+# The run's own cost of pinning is trusted only if it registered this many bytes.
+_LEAST_REGISTERED = 1 << 20
 
 
-def _weigh(rows: list[Row], costs: Row) -> None:
+class Fix(enum.Enum):
+    PIN_ONCE = enum.auto()
+    STAGE_THROUGH_PINNED = enum.auto()
+
+
+@dataclass(frozen=True)
+class BlockedCalls(Figures):
+    """Asynchronous calls that held their thread all the same."""
+
+    held_calls: int
+    held_ns: int
+
+
+@dataclass(frozen=True)
+class PinningPays(BlockedCalls):
+    copies: int
+    bytes: int
+    time_ns: int
+    footprint: int
+    cost_ns: int
+    # In GB/s. It is measured on this run's pinned copies, or else read from the link.
+    link_rate: float | None
+    is_rate_measured: bool
+    # For memory that is allocated anew for each copy: the cost of registering it each time.
+    repeated_cost_ns: float | None
+    pays_if_repeated: bool
+
+
+@dataclass(frozen=True)
+class PinningDoesNotPay(Figures):
+    copies: int
+    cost_ns: int
+    gain_ns: int
+
+
+def _add_savings(rows: list[Row], costs: Row) -> None:
     """Gives each row its `cost` and `saving`. An array's two directions share one pinning."""
     gains: Counter[object] = Counter()
     for row in rows:
         gains[row["place"]] += row["gain"]
     for row in rows:
-        if costs["registered"] >= _ENOUGH_TO_GO_BY:
+        if costs["registered"] >= _LEAST_REGISTERED:
             cost = costs["per_byte"] * row["footprint"]
         else:
             passes = COPIES_PER_PINNING * row["footprint"] / (row["best_rate"] or math.inf)
@@ -86,86 +112,37 @@ def _weigh(rows: list[Row], costs: Row) -> None:
         row["saving"] = row["gain"] - row["cost"]
 
 
-def _held(rows: list[Row]) -> str:
-    calls = counted(total(rows, "held_calls"), "asynchronous call")
-    return (
-        f"{calls} held the thread for {duration(total(rows, 'held'))}, as pageable memory makes"
-        " them block."
-    )
-
-
-def _paying(run: Run, rows: list[Row]) -> Finding:
-    link_rate, cost = rows[0]["link_rate"], total(rows, "cost")
-    pinned = "The pinned rate is not known"
-    if link_rate:
-        source = (
-            "this run's pinned copies reach" if rows[0]["is_measured"] else "the link allows about"
-        )
-        pinned = f"{source.capitalize()} {three_figures(link_rate)} GB/s"
-    problem = (
-        f"{copies_counted(total(rows, 'copies'))} of {run.names(rows)} went through pageable memory"
-        f" at {rate(total(rows, 'bytes'), total(rows, 'time'))} GB/s. {pinned}, and pinning"
-        f" {size(total({row['place']: row for row in rows}.values(), 'footprint'))} would cost"
-        f" about {duration(cost)}."
-    )
-    # Memory that is allocated anew for each copy cannot be pinned once.
-    if (first := rows[0])["fresh"] > max(
+def _pinning_pays(rows: list[Row]) -> PinningPays:
+    first = rows[0]
+    # If pages fault more often than once in the run, the memory is new and cannot be pinned once.
+    is_new_each_time = first["fresh"] > max(
         first["copies"] / 2, first["footprint"] * first["copies"] / first["bytes"]
-    ):
-        each_time = first["cost"] * first["fresh"]
-        problem += (
-            " Its pages are new each time. Registering it for each copy would cost about"
-            f" {duration(each_time)}, and would {'also' if each_time < first['gain'] else 'not'}"
-            " pay."
-        )
-    problem += f" {_held(rows)}" if total(rows, "held") else ""
-    return run.finding(
-        "pageable",
+    )
+    repeated_cost = first["cost"] * first["fresh"]
+    return PinningPays.summed(
         rows,
-        problem,
-        _FIXES,
-        is_bound=not link_rate,
-        pinning_ns=cost,
-        link_gb_per_s=link_rate,
-        blocking_async_calls=total(rows, "held_calls"),
+        footprint=total({row["place"]: row for row in rows}.values(), "footprint"),
+        link_rate=first["link_rate"],
+        is_rate_measured=first["is_measured"],
+        repeated_cost_ns=repeated_cost if is_new_each_time else None,
+        pays_if_repeated=repeated_cost < first["gain"],
     )
 
 
-def find(run: Run) -> Iterator[Finding]:
-    rows = run.rows(_ARRAYS)
-    if not rows:
+def find(run: Run) -> Iterator[Finding[Any] | Note[PinningDoesNotPay]]:
+    if not run.has_large_copies or not (rows := run.rows(_ARRAYS)):
         return
     for row in rows:
-        # A framework makes a blocking copy of an asynchronous call and a wait.
+        # A framework's blocking copy is an asynchronous call and a wait, so it is meant to block.
         host = run.arrays[row["array_id"]].host
         if row["is_awaited"] and host and host.named_by == "python":
             row["held_calls"] = row["held"] = 0
-    _weigh(rows, run.database.row(_COSTS))
+    _add_savings(rows, run.database.row(_COSTS))
     if paying := run.worthwhile(rows):
-        yield _paying(run, paying)
+        figures = _pinning_pays(paying)
+        yield run.finding(paying, figures, Fix.PIN_ONCE, is_bound=not figures.link_rate)
     others = [row for row in rows if row["saving"] <= 0]
-    if held := run.worthwhile(others, "held"):
-        problem = (
-            f"For {run.names(held)}, {_held(held)} Pinning would cost more than it gives the copy"
-            " itself."
-        )
-        fixes: Fixes = {
-            None: (
-                "If the thread has other work, stage the data through a pinned buffer that is"
-                " reused."
-            )
-        }
-        yield run.finding(
-            "pageable",
-            [row | {"saving": row["held"]} for row in held],
-            problem,
-            fixes,
-            is_bound=True,
-            blocking_async_calls=total(held, "held_calls"),
-        )
+    if held := run.worthwhile(row | {"saving": row["held"]} for row in others):
+        yield run.finding(held, BlockedCalls.summed(held), Fix.STAGE_THROUGH_PINNED, is_bound=True)
     elif losing := run.worthwhile(others, "time"):
-        run.remarks.append(
-            f"Pinning {run.names(losing)} would not pay: it would cost about"
-            f" {duration(total(losing, 'cost'))}, and take at most"
-            f" {duration(total(losing, 'gain'))} off {copies_counted(total(losing, 'copies'))}."
-        )
+        yield Note(PinningDoesNotPay.summed(losing), run.names(losing))

@@ -1,18 +1,19 @@
-"""Pinning that cost more than it gave."""
+"""Pinning that cost more time than it saved."""
 
+import enum
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from xfertrace.analysis.findings.dialects import Dialect, Fixes
 from xfertrace.analysis.findings.pageable import COPIES_PER_PINNING
-from xfertrace.analysis.findings.run import Run, listed, total
-from xfertrace.model.report import Finding
+from xfertrace.analysis.findings.run import Run
+from xfertrace.model.findings import Figures, Finding
 from xfertrace.naming.places import is_called_by_library, user_path
-from xfertrace.output.units import duration, size
-from xfertrace.text import copies_counted, counted
 from xfertrace.trace.database import Row
 
-# By the stack that pinned. Unpinning can wait for the device, so it counts for no more than
-# pinning.
+TIE_ORDER = 3
+
+# One row for each stack that pinned memory. Unpinning can wait for the device, so its time is
+# capped at that of the pinning.
 _SITES = """
     WITH used AS (
         SELECT process, host_block AS id, sum(copies) AS copies,
@@ -60,21 +61,30 @@ _SITES = """
     GROUP BY ALL
 """
 
-_REUSE: Fixes = {
-    Dialect.CUDA: "Allocate one buffer with cudaMallocHost, and reuse it.",
-    Dialect.TORCH: "Make one tensor with pin_memory=True, and fill it with copy_().",
-    None: "Pin one buffer at the start, and reuse it.",
-}
-_DO_NOT_PIN: Fixes = {
-    None: "Leave it pageable, or stage it through a small pinned buffer that is reused."
-}
-_UNUSED: Fixes = {
-    None: "Unless kernels read or write it directly, which is not measured, use ordinary memory."
-}
+
+class Fix(enum.Enum):
+    REUSE_ONE_BUFFER = enum.auto()
+    LEAVE_PAGEABLE = enum.auto()
+    DO_NOT_PIN_UNUSED = enum.auto()
+
+
+@dataclass(frozen=True)
+class Pinning(Figures):
+    # Where the memory was pinned.
+    places: list[str]
+    blocks: int
+    cost_ns: int
+    # The most bytes that were pinned at one time.
+    peak: int
+    copies: int
+    # The blocks that no copy used.
+    unused: int
+    unused_bytes: int
+    saving_ns: int
 
 
 def _if_left_pageable(site: Row) -> float:
-    """What the run would gain, which is negative if pinning paid."""
+    """The time that the run would save without this pinning. It is negative if pinning paid."""
     if site["if_pageable"] is not None:
         pageable = site["if_pageable"]
     elif site["is_registered"] and site["moved"]:
@@ -84,37 +94,18 @@ def _if_left_pageable(site: Row) -> float:
     return float(site["cost"] - (site["unused_cost"] or 0) - max(pageable - site["time"], 0))
 
 
-def _finding(
-    run: Run, sites: list[Row], problem: str, fixes: Fixes, is_bound: bool = False
-) -> Finding:
+def _finding(run: Run, sites: list[Row], fix: Fix, is_bound: bool = False) -> Finding[Pinning]:
     places = [
         frame
         for site in sites
         for frame in user_path(run.stacks.frames((site["process"], site["stack"])))[:1]
     ]
-    where = listed(list(dict.fromkeys(map(str, places)))) if places else "an unknown place"
-    return run.finding(
-        "pinning_cost",
-        sites,
-        problem.replace("{where}", where, 1),
-        fixes,
-        is_bound=is_bound,
-        origin=sites[0],
-        places=places,
-        blocks=total(sites, "blocks"),
-        pinning_ns=total(sites, "cost"),
-    )
+    figures = Pinning.summed(sites, places=list(dict.fromkeys(map(str, places))))
+    dialect = run.dialect(sites[0]["process"], sites[0]["stack"], sites[0]["device"])
+    return run.finding(sites, figures, fix, is_bound=is_bound, dialect=dialect, places=places)
 
 
-def _pinned(run: Run, sites: list[Row]) -> str:
-    named = [site for site in sites if site["array_id"]]
-    return (
-        f"Pinning and unpinning {counted(total(sites, 'blocks'), 'block')} in {{where}}"
-        f"{f', for {run.names(named)},' if named else ''} took {duration(total(sites, 'cost'))}"
-    )
-
-
-def find(run: Run) -> Iterator[Finding]:
+def find(run: Run) -> Iterator[Finding[Pinning]]:
     if not run.database.has("FROM raw.memory WHERE kind IN ('PINNED', 'REGISTERED')"):
         return
     again, needless, unused = [], [], []
@@ -131,24 +122,12 @@ def find(run: Run) -> Iterator[Finding]:
             unused.append(site | {"saving": site["unused_cost"], "array_id": None})
 
     if sites := run.worthwhile(again):
-        problem = (
-            f"{_pinned(run, sites)}, though at most {size(total(sites, 'peak'))} was pinned at a"
-            " time."
-        )
-        yield _finding(run, sites, problem, _REUSE)
-    # Copies outside the part that is looked at may have paid for the pinning.
+        yield _finding(run, sites, Fix.REUSE_ONE_BUFFER)
+    # In a filtered report, the copies that were left out may have paid for the pinning.
     is_whole = not any(process.file.narrowing for process in run.database.processes)
     if is_whole and (sites := run.worthwhile(needless)):
-        problem = (
-            f"{_pinned(run, sites)}, more than it took off their"
-            f" {copies_counted(total(sites, 'copies'))}."
-        )
-        # Ordinary memory has a cost too, as its pages are first touched.
-        yield _finding(run, sites, problem, _DO_NOT_PIN, not all(s["is_registered"] for s in sites))
+        # Ordinary memory would fault its pages in, at a cost that the trace does not show.
+        is_bound = not all(site["is_registered"] for site in sites)
+        yield _finding(run, sites, Fix.LEAVE_PAGEABLE, is_bound)
     if sites := run.worthwhile(unused):
-        problem = (
-            f"No copy used {counted(total(sites, 'unused'), 'pinned block')} of"
-            f" {size(total(sites, 'unused_bytes'))} from {{where}}. Pinning and unpinning that took"
-            f" {duration(total(sites, 'saving'))}."
-        )
-        yield _finding(run, sites, problem, _UNUSED, True)
+        yield _finding(run, sites, Fix.DO_NOT_PIN_UNUSED, is_bound=True)

@@ -1,17 +1,20 @@
-"""Data that is sent again, and data that goes down and comes straight back."""
+"""Data that is sent again, and data that is downloaded and sent straight back."""
 
+import enum
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from xfertrace.analysis.findings.dialects import Dialect, Fixes
-from xfertrace.analysis.findings.run import Run, total
-from xfertrace.model.report import Finding
-from xfertrace.output.units import size
-from xfertrace.text import counted
+from xfertrace.analysis.findings.run import Run
+from xfertrace.model.findings import Figures, Finding, Note, total
 
-# Each upload, against the last copy of exactly its range of device memory.
-#   is_touched  a kernel, a fill or another copy may have written the range in between
-# An upload's hash is taken at its call. So it says nothing if an unfinished download may change the
-# data, or if the program can hold a copy back while it fills the buffer.
+TIE_ORDER = 7
+
+# Compares each upload with the last copy of exactly the same range of device memory. `is_touched`
+# says that a kernel, a fill or another copy may have written that range in between.
+#
+# An upload's hash is taken when it is called. The hash therefore proves nothing (`is_unsure`) if an
+# unfinished download may still change the data, or if the program can hold the copy back while it
+# fills the buffer.
 _REPEATS = """
     -- These can be written under another id.
     WITH aliased AS (
@@ -73,79 +76,31 @@ _REPEATS = """
     HAVING pattern IS NOT NULL AND sum(copies) >= 2
 """
 
-_ASK_FOR_HASHES: Fixes = {
-    None: "Run with --hash (XFERTRACE_HASH=1) to learn whether its content changes."
-}
-_SEND_ONCE: Fixes = {
-    Dialect.OPENACC: "Update it only when it has changed.",
-    None: "Upload it once, or only when it has changed.",
-}
-_RESTORE: Fixes = {
-    Dialect.CUDA: (
-        "Keep an original on the device, and restore from it with a device-to-device cudaMemcpy."
-    ),
-    Dialect.OPENCL: (
-        "Keep an original on the device, and restore from it with clEnqueueCopyBuffer. "
-        "A buffer made with CL_MEM_READ_ONLY would show that no kernel writes it."
-    ),
-    Dialect.TORCH: "Keep an original on the device, and take a .clone() of it.",
-    None: "Keep an original on the device, and restore from it there.",
-}
 
-# What was seen, the fix, and whether the saving is only a bound.
-_PATTERNS: dict[str, tuple[str, Fixes, bool]] = {
-    "unchanged": (
-        "sent again unchanged, and nothing on the device can have written it in between.",
-        _SEND_ONCE,
-        False,
-    ),
-    "restored": (
-        (
-            "sent again unchanged. A kernel or another copy may have written the device's copy in"
-            " between."
-        ),
-        _RESTORE,
-        False,
-    ),
-    "round_trip": (
-        "sent back just as it was downloaded, while the device still had it.",
-        {None: "Drop the upload, and the download too if the host does not read it."},
-        False,
-    ),
-    "unread": (
-        "sent to the same range again before anything on the device could have used the last.",
-        {None: "Send it once, just before the kernel that needs it."},
-        False,
-    ),
-    "repeated": ("sent again from and to the same range.", _ASK_FOR_HASHES, True),
-}
+class Fix(enum.Enum):
+    """Each value is the `pattern` of the query that the fix is for."""
+
+    SEND_ONCE = "unchanged"
+    RESTORE_ON_DEVICE = "restored"
+    DROP_UPLOAD = "round_trip"
+    SEND_WHEN_NEEDED = "unread"
+    RUN_WITH_HASHES = "repeated"
 
 
-def find(run: Run) -> Iterator[Finding]:
+@dataclass(frozen=True)
+class Repeats(Figures):
+    copies: int
+    bytes: int
+
+
+def find(run: Run) -> Iterator[Finding[Repeats] | Note[Repeats]]:
     if not run.database.has("FROM repeats"):
         return
     repeats = run.rows(_REPEATS.format(has_hashes=run.database.has("FROM repeats WHERE has_hash")))
-    for pattern in (*_PATTERNS, "refilled"):
-        rows = run.worthwhile(row for row in repeats if row["pattern"] == pattern)
-        if not rows:
-            continue
-        copies, size_in_all = total(rows, "copies"), size(total(rows, "bytes"))
-        is_plural = len({run.arrays[row["array_id"]].name for row in rows}) > 1
-        subject = (
-            f"{counted(copies, 'time')} ({size_in_all}), {run.names(rows)}"
-            f" {'were' if is_plural else 'was'}"
-        )
-        if pattern in _PATTERNS:
-            seen, fixes, is_bound = _PATTERNS[pattern]
-            yield run.finding(
-                "redundant",
-                rows,
-                f"{subject} {seen}",
-                fixes,
-                is_bound=is_bound,
-                pattern=pattern,
-                copies=copies,
-            )
-        elif run.matters(total(rows, "saving") / 10):
-            # A pinned buffer is usually refilled, so this alone is no fault.
-            run.remarks.append(f"{subject} {_PATTERNS['repeated'][0]} {_ASK_FOR_HASHES[None]}")
+    for fix in Fix:
+        if rows := run.worthwhile(row for row in repeats if row["pattern"] == fix.value):
+            yield run.finding(rows, Repeats.summed(rows), fix, is_bound=fix is Fix.RUN_WITH_HASHES)
+    # A pinned buffer is usually refilled between its uploads, so sending it again is only a note.
+    rows = run.worthwhile(row for row in repeats if row["pattern"] == "refilled")
+    if run.matters(total(rows, "saving") / 10):
+        yield Note(Repeats.summed(rows), run.names(rows))

@@ -1,11 +1,11 @@
-"""What each kind of finding is given, and how it words its result."""
+"""What each kind of finding is given to work with, and how it makes its result."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
-from xfertrace.analysis.findings.dialects import Dialect, Fixes, choose, dialect_of
+from xfertrace.analysis.findings.dialects import dialect_of
 from xfertrace.analysis.rows import sites_of
-from xfertrace.model.report import Finding
+from xfertrace.model.findings import ArrayNames, Blocker, Dialect, FiguresT, Finding, total
 from xfertrace.naming.arrays import Array
 from xfertrace.naming.frame import Frame, kernel_name
 from xfertrace.naming.stacks import Stacks
@@ -13,101 +13,97 @@ from xfertrace.trace.database import Database, Row
 
 _LEAST_SAVING_NS = 1_000_000
 _LEAST_SHARE = 0.02
-_MOST_NAMED = 3
 
 
 def least_saving(working_ns: float) -> float:
     return max(_LEAST_SAVING_NS, _LEAST_SHARE * working_ns)
 
 
-def total(rows: Iterable[Row], column: str) -> int:
-    return round(sum(row[column] or 0 for row in rows))
-
-
-def listed(names: Sequence[str]) -> str:
-    if len(names) > _MOST_NAMED + 1:
-        names = [*names[:_MOST_NAMED], f"{len(names) - _MOST_NAMED} more"]
-    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+def _array_ids(rows: Iterable[Row]) -> list[int]:
+    return list(dict.fromkeys(row["array_id"] for row in rows if row["array_id"]))
 
 
 @dataclass
 class Run:
+    """One traced process."""
+
     database: Database
     stacks: Stacks
-    # By the id of their rows.
+    # By the `array_id` that the tables have for them.
     arrays: Mapping[int, Array]
     # From the first call to the last, without start-up and the recorder's stalls.
     working_ns: int
-    # Answers that are no advice, such as that pinning would not pay.
-    remarks: list[str] = field(default_factory=list)
+    # A finding about large copies checks this first, because planning its queries would be much of
+    # a small trace's time.
+    has_large_copies: bool
 
     def rows(self, query: str) -> list[Row]:
         return self.database.rows(query)
 
     def matters(self, time: float) -> bool:
+        """Whether this much time is worth reporting, in a run of this length."""
         return time >= least_saving(self.working_ns)
 
     def worthwhile(self, rows: Iterable[Row], column: str = "saving") -> list[Row]:
-        """The rows that add to it, largest first, or none if together they do not matter."""
+        """The rows by falling `column`, without those under a fiftieth of the largest. The result
+        is empty if their total is not worth reporting."""
         kept = [row for row in rows if (row[column] or 0) > 0]
         kept.sort(key=lambda row: (-round(row[column]), row.get("array_id") or 0))
         kept = [row for row in kept if row[column] >= kept[0][column] / 50]
         return kept if self.matters(total(kept, column)) else []
 
-    def name(self, array_id: int) -> str:
-        array = self.arrays[array_id]
-        site = next((site for site, _ in array.sites.most_common(1)), None)
-        return f"{array.name} ({site.where})" if array.host and site else array.name
+    def names(self, rows: Iterable[Row]) -> ArrayNames:
+        """The names of the arrays in the rows' column `array_id`."""
+        arrays = [self.arrays[array_id] for array_id in _array_ids(rows)]
+        site = arrays[0].main_site if arrays and arrays[0].host else None
+        return ArrayNames(
+            tuple(dict.fromkeys(a.name for a in arrays)), site.where if site else None
+        )
 
-    def names(self, rows: Iterable[Row]) -> str:
-        """The first has its place."""
-        ids = [row["array_id"] for row in rows]
-        by_name = {self.arrays[array_id].name: array_id for array_id in reversed(ids)}
-        first, *others = dict.fromkeys(self.arrays[array_id].name for array_id in ids)
-        return listed([self.name(by_name[first]), *others])
+    def blockers(self, rows: Iterable[Row]) -> list[Blocker]:
+        """Each blocker once, for rows of the SQL macro `with_blockers`."""
+        return list(dict.fromkeys(map(self._blocker, rows)))
 
-    def blocker(self, row: Row) -> str:
-        """For a row of `with_blockers`."""
+    def _blocker(self, row: Row) -> Blocker:
         if row["blocker_kind"] == "KERNEL":
-            return f"the kernel {kernel_name(row['blocker_kernel'])}"
+            return Blocker(kernel=kernel_name(row["blocker_kernel"]))
         if row["blocker_array"]:
-            return f"the copy of {self.name(row['blocker_array'])}"
-        return "a fill" if row["blocker_kind"] == "FILL" else "earlier work"
+            return Blocker(copy=self.names([{"array_id": row["blocker_array"]}]))
+        return Blocker(is_fill=row["blocker_kind"] == "FILL")
 
-    def dialect(self, origin: Row) -> Dialect:
-        # The stack of a directive's copy starts at the directive, and shows no runtime.
-        if origin.get("directive"):
-            return Dialect.OPENACC
+    def dialect(self, process: int, stack: int, device: int) -> Dialect:
         query = "FROM raw.devices WHERE process = $process AND id = $device AND api = 'OpenCL'"
-        is_opencl = self.database.rows(query, process=origin["process"], device=origin["device"])
-        return dialect_of(self.stacks.frames((origin["process"], origin["stack"])), bool(is_opencl))
+        is_opencl = self.database.rows(query, process=process, device=device)
+        return dialect_of(self.stacks.frames((process, stack)), bool(is_opencl))
+
+    def _dialect_of_copies(self, array: Array) -> Dialect:
+        group = max(array.groups, key=lambda group: group["time_ns"])
+        # The stack of a directive's copy starts at the directive, so it shows no OpenACC runtime.
+        if group["directive"]:
+            return Dialect.OPENACC
+        return self.dialect(group["process"], group["stack"], group["device"])
 
     def finding(
         self,
-        kind: str,
         rows: Sequence[Row],
-        problem: str,
-        fixes: Fixes,
+        figures: FiguresT,
+        fix: Hashable,
         *,
         is_bound: bool = False,
-        origin: Row | None = None,
+        dialect: Dialect | None = None,
         places: Sequence[Frame] = (),
-        **evidence: object,
-    ) -> Finding:
-        """Each row has an `array_id` and a `saving`. `origin` has the `process`, `stack` and
-        `device` of the call that the fix is for, if that is not the first array's."""
-        ids = list(dict.fromkeys(row["array_id"] for row in rows if row["array_id"]))
-        origin = origin or max(self.arrays[ids[0]].groups, key=lambda group: group["time_ns"])
-        fix = choose(fixes, self.dialect(origin))
-        sites = places or [site for i in ids for site, _ in self.arrays[i].sites.most_common(1)]
+    ) -> Finding[FiguresT]:
+        """Each row has an `array_id` and a `saving`. Give `dialect` and `places` if the fix is for
+        other calls than the copies of those arrays."""
+        ids = _array_ids(rows)
+        sites = places or [site for i in ids if (site := self.arrays[i].main_site)]
         return Finding(
-            kind=kind,
-            array_ids=ids,
-            saving_ns=min(total(rows, "saving"), self.working_ns),
-            saving_basis="at_most" if is_bound else "estimated",
-            message=f"{problem} {fix}",
-            problem=problem,
+            figures=figures,
             fix=fix,
+            dialect=dialect or self._dialect_of_copies(self.arrays[ids[0]]),
+            arrays=self.names(rows),
+            array_ids=ids,
             sites=sites_of(list(dict.fromkeys(sites))),
-            evidence=evidence,
+            saving_ns=min(total(rows, "saving"), self.working_ns),
+            is_bound=is_bound,
         )

@@ -1,45 +1,24 @@
-"""Runs each kind of finding over a job."""
+"""Runs each kind of finding over one process."""
 
+import functools
+import importlib
+import math
+import pkgutil
 from collections.abc import Sequence
 from importlib import resources
+from types import ModuleType
+from typing import Any
 
 from xfertrace import progress
-from xfertrace.analysis.findings import (
-    cold_pages,
-    gaps,
-    no_overlap,
-    outliers,
-    pageable,
-    pinning_cost,
-    redundant,
-    slow_link,
-    small_copies,
-    strided,
-    waiting,
-)
+from xfertrace.analysis import findings
 from xfertrace.analysis.findings.run import Run, least_saving
-from xfertrace.model.report import Finding
+from xfertrace.model.findings import Finding, Note
 from xfertrace.naming.arrays import Array
 from xfertrace.naming.stacks import Stacks
 from xfertrace.trace.database import Database
 
-_KINDS = (
-    waiting,
-    pageable,
-    pinning_cost,
-    small_copies,
-    strided,
-    gaps,
-    redundant,
-    cold_pages,
-    no_overlap,
-    slow_link,
-    outliers,
-)
-
-# These look only at large copies. Planning their queries is much of a small trace's time.
-_OF_LARGE_COPIES = (pageable, cold_pages, no_overlap, slow_link)
-
+# `working` is the time from the first call to the last, less pauses. No fix can save more than
+# `at_stake`, the time spent on copies and on managing memory.
 _TIMES = """
     WITH spans AS (SELECT process, work_start AS start, work_finish AS finish FROM tallies),
     pauses AS (
@@ -65,21 +44,28 @@ _TIMES = """
 """
 
 
+@functools.cache
+def _kinds() -> list[ModuleType]:
+    found = pkgutil.iter_modules(findings.__path__, f"{findings.__name__}.")
+    modules = (importlib.import_module(module.name) for module in found)
+    kinds = (module for module in modules if hasattr(module, "find"))
+    return sorted(kinds, key=lambda kind: getattr(kind, "TIE_ORDER", math.inf))
+
+
 def find_all(
     database: Database, stacks: Stacks, ranked: Sequence[Array]
-) -> tuple[list[Finding], list[str]]:
-    """The findings, by saving, and the remarks."""
+) -> tuple[list[Finding[Any]], list[Note[Any]]]:
+    """The findings, with the largest saving first, and the notes."""
     times = database.row(_TIMES)
     if times["at_stake"] < least_saving(times["working"]):
         return [], []
-    arrays = dict(enumerate(ranked, 1))
-    run = Run(database, stacks, arrays, times["working"])
-    findings: list[Finding] = []
-    with progress.step("Looking for savings", len(_KINDS) + 1) as step:
+    results = []
+    with progress.step("Looking for savings", len(_kinds()) + 1) as step:
         database.rows(resources.files(__package__).joinpath("moves.sql").read_text())
         has_large = database.has("FROM notable_copies WHERE bytes >= large_copy()")
-        for kind in _KINDS:
+        run = Run(database, stacks, dict(enumerate(ranked, 1)), times["working"], has_large)
+        for kind in _kinds():
             step.advance()
-            if has_large or kind not in _OF_LARGE_COPIES:
-                findings += kind.find(run)
-    return sorted(findings, key=lambda finding: -finding.saving_ns), run.remarks
+            results += kind.find(run)
+    found = sorted((r for r in results if isinstance(r, Finding)), key=lambda f: -f.saving_ns)
+    return found, [result for result in results if isinstance(result, Note)]

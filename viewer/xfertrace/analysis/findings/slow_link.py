@@ -1,14 +1,16 @@
 """A PCIe link that is slower than it could be, and pages on a far NUMA node."""
 
+import enum
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from xfertrace.analysis.findings.dialects import Fixes
-from xfertrace.analysis.findings.run import Run, total
-from xfertrace.model.report import Finding
-from xfertrace.output.units import rate, three_figures
-from xfertrace.trace.database import Row
+from xfertrace.analysis.findings.run import Run
+from xfertrace.model.findings import Figures, Finding
 
-# The link's best reading under load stands for it, and one reading may have caught it waking up.
+TIE_ORDER = 10
+
+# The link is judged by its best reading under load. It needs two readings, because a single one may
+# have caught it waking up from power saving.
 _LINKS = """
     SELECT array_id, state, reported_rate, best_rate,
         sum(exposure * least(bytes / reported_rate - bytes / best_rate, time_ns)) AS saving
@@ -34,47 +36,48 @@ _NODES = """
 """
 
 
-def _slow_link(run: Run, rows: list[Row]) -> Finding:
-    first = rows[0]
-    generation, width, best_generation, best_width = first["state"]
-    problem = (
-        f"While {run.names(rows)} moved, the link ran at PCIe {generation} x{width}, about"
-        f" {three_figures(first['reported_rate'])} GB/s. It can do PCIe {best_generation}"
-        f" x{best_width}, about {three_figures(first['best_rate'])} GB/s."
-    )
-    fix = (
-        "Check that the card is fully seated in a slot with all its lanes, and not behind a narrow"
-        " riser."
-        if width < best_width
-        else "Check the slot's speed and power saving in the firmware, and any riser."
-    )
-    return run.finding(
-        "slow_link",
-        rows,
-        problem,
-        {None: fix},
-        generation=generation,
-        width=width,
-        best_generation=best_generation,
-        best_width=best_width,
-    )
+class Fix(enum.Enum):
+    CHECK_LANES = enum.auto()
+    CHECK_SPEED = enum.auto()
 
 
-def _far_node(run: Run, rows: list[Row]) -> Finding:
-    host, device, near = (rows[0][key] for key in ("host_node", "device_node", "near_rate"))
-    problem = (
-        f"The pages of {run.names(rows)} are on NUMA node {host}, and the device is on node"
-        f" {device}. Their copies reach {rate(total(rows, 'bytes'), total(rows, 'time'))}"
-        f" GB/s{f', and those from its own node {three_figures(near)}' if near else ''}."
-    )
-    fixes: Fixes = {None: f"Run under `numactl --cpunodebind={device} --membind={device}`."}
-    return run.finding(
-        "slow_link", rows, problem, fixes, is_bound=not near, host_node=host, device_node=device
-    )
+@dataclass(frozen=True)
+class BindToNode:
+    """The fix for pages on a far node. Ranks whose devices are on other nodes need other fixes."""
+
+    node: int
 
 
-def find(run: Run) -> Iterator[Finding]:
+@dataclass(frozen=True)
+class SlowLink(Figures):
+    """The link as it ran, and at its best. Rates are in GB/s."""
+
+    generation: int
+    width: int
+    best_generation: int
+    best_width: int
+    rate: float
+    best_rate: float
+
+
+@dataclass(frozen=True)
+class FarNode(Figures):
+    host_node: int
+    device_node: int
+    # The GB/s of copies from the device's own node, if there were any.
+    near_rate: float | None
+    bytes: int
+    time_ns: int
+
+
+def find(run: Run) -> Iterator[Finding[SlowLink] | Finding[FarNode]]:
+    if not run.has_large_copies:
+        return
     if rows := run.worthwhile(run.rows(_LINKS)):
-        yield _slow_link(run, rows)
+        link = SlowLink(*(*rows[0]["state"], rows[0]["reported_rate"], rows[0]["best_rate"]))
+        fix = Fix.CHECK_LANES if link.width < link.best_width else Fix.CHECK_SPEED
+        yield run.finding(rows, link, fix)
     if rows := run.worthwhile(run.rows(_NODES)):
-        yield _far_node(run, rows)
+        nodes = {key: rows[0][key] for key in ("host_node", "device_node", "near_rate")}
+        far = FarNode.summed(rows, **nodes)
+        yield run.finding(rows, far, BindToNode(far.device_node), is_bound=not far.near_rate)

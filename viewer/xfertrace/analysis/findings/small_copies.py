@@ -1,16 +1,16 @@
-"""Many small copies, whose time is that of their calls."""
+"""Many small copies, whose time goes on the calls and not on the bytes."""
 
+import enum
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from xfertrace.analysis.findings.dialects import Dialect, Fixes
-from xfertrace.analysis.findings.run import Run, total
-from xfertrace.model.report import Finding
-from xfertrace.output.units import duration, size
-from xfertrace.text import copies_counted
-from xfertrace.trace.database import Row
+from xfertrace.analysis.findings.run import Run
+from xfertrace.model.findings import Figures, Finding, total
 
-# A copy that joins the one before it adds only its bytes.
-# Loops with a stride, and what an OpenACC runtime sends for itself, belong to other kinds.
+TIE_ORDER = 4
+
+# A copy that is joined to the one before it would cost only the time of its bytes. Strided loops
+# are left to strided.py, and the descriptors that an OpenACC runtime sends to gaps.py.
 _ARRAYS = """
     WITH small AS (
         SELECT alike.*,
@@ -29,55 +29,34 @@ _ARRAYS = """
 
 _MANY = 50
 
-_MERGE: Fixes = {None: "Copy each adjacent run with one call."}
-_BATCH: Fixes = {
-    Dialect.CUDA: "Pack them into one buffer, or send them with one cudaMemcpyBatchAsync.",
-    Dialect.OPENCL: "Pack them into one buffer, with sub-buffers or offsets for the kernels.",
-    Dialect.OPENACC: "Keep them in one array or derived type, and update that at once.",
-    Dialect.TORCH: "Join them with torch.stack or torch.cat, and copy once.",
-    None: "Pack them into one array, and copy once.",
-}
-_DEFER: Fixes = {
-    Dialect.CUDA: (
-        "Pass small inputs as kernel arguments, and collect small results on the device to read"
-        " once."
-    ),
-    Dialect.TORCH: (
-        "Keep the values in a tensor on the device, and read or send them once for many steps."
-    ),
-    None: "Keep the values on the device, and read or send them once for many steps.",
-}
+
+class Fix(enum.Enum):
+    MERGE_ADJACENT = enum.auto()
+    BATCH = enum.auto()
+    KEEP_ON_DEVICE = enum.auto()
 
 
-def _summary(run: Run, rows: list[Row]) -> str:
-    copies = total(rows, "copies")
-    return (
-        f"{copies_counted(copies)} of {run.names(rows)} average"
-        f" {size(total(rows, 'bytes') // copies)}, and {duration(total(rows, 'time') / copies)}"
-        " each."
-    )
+@dataclass(frozen=True)
+class SmallCopies(Figures):
+    copies: int
+    bytes: int
+    time_ns: int
+    # Of the copies that could join the one before, those that begin where it ended, and the others.
+    adjacent: int
+    scattered: int
 
 
-def find(run: Run) -> Iterator[Finding]:
+def find(run: Run) -> Iterator[Finding[SmallCopies]]:
     arrays = run.rows(_ARRAYS)
     rows = run.worthwhile(arrays)
-    adjacent, scattered = total(rows, "adjacent"), total(rows, "scattered")
-    if adjacent + scattered >= _MANY:
-        parts = (
-            f"{adjacent:,} begin where the one before ended, on both sides" * bool(adjacent),
-            f"{scattered:,} follow another with no kernel between, and could be batched"
-            * bool(scattered),
-        )
-        problem = f"{_summary(run, rows)} {'; '.join(filter(None, parts))}."
-        fixes = _MERGE if adjacent >= scattered else _BATCH
-        yield run.finding(
-            "small_copies", rows, problem, fixes, adjacent=adjacent, batchable=scattered
-        )
+    small = SmallCopies.summed(rows)
+    if small.adjacent + small.scattered >= _MANY:
+        fix = Fix.MERGE_ADJACENT if small.adjacent >= small.scattered else Fix.BATCH
+        yield run.finding(rows, small, fix)
         return
-    # A solver needs some values at each step, so these count only when they are much of the run.
+    # A solver needs some values at each step, so copies with other work between them are reported
+    # only if they take much of the run.
     alone = [row | {"saving": row["alone"]} for row in arrays if row["copies"] >= 2 * _MANY]
     if (rows := run.worthwhile(alone)) and run.matters(total(rows, "saving") / 10):
-        problem = f"{_summary(run, rows)} Other work lies between them."
-        yield run.finding(
-            "small_copies", rows, problem, _DEFER, is_bound=True, adjacent=0, batchable=0
-        )
+        small = SmallCopies.summed(rows, adjacent=0, scattered=0)
+        yield run.finding(rows, small, Fix.KEEP_ON_DEVICE, is_bound=True)

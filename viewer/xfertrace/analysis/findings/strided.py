@@ -1,14 +1,16 @@
 """Copies of many rows: 2D and 3D calls, and loops with a fixed stride."""
 
+import enum
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from xfertrace.analysis.findings.dialects import Dialect, Fixes
-from xfertrace.analysis.findings.run import Run, total
-from xfertrace.model.report import Finding
-from xfertrace.output.units import rate, size, three_figures
-from xfertrace.text import counted
+from xfertrace.analysis.findings.run import Run
+from xfertrace.model.findings import Figures, Finding
 
-# A driver copies row by row even where the rows touch. An array is told by its commonest shape.
+TIE_ORDER = 5
+
+# A driver copies row by row, even where the rows touch. An array that is copied in several shapes
+# is reported with the commonest.
 _CALLS = """
     WITH narrow AS (
         SELECT *, (sum(copies) OVER shape, -min(start) OVER shape) AS commonness FROM alike
@@ -40,59 +42,40 @@ _LOOPS = """
     FROM steps GROUP BY array_id
 """
 
-_FLATTEN: Fixes = {None: "The rows touch, so use a plain 1D copy."}
-_PACK: Fixes = {
-    None: (
-        "Keep that data in a contiguous buffer of its own on the host, copy it whole, and let a"
-        " kernel scatter or gather it."
-    )
-}
-_ONE_CALL: Fixes = {
-    Dialect.CUDA: "Replace the loop by one cudaMemcpy2D with those pitches.",
-    Dialect.OPENCL: (
-        "Replace the loop by one clEnqueueWriteBufferRect or clEnqueueReadBufferRect with those"
-        " pitches."
-    ),
-    Dialect.OPENACC: (
-        "Pack the section into a contiguous array, update that once, and unpack it in a parallel"
-        " loop."
-    ),
-    Dialect.TORCH: "Copy the whole slice at once, after .contiguous().",
-    None: "Gather the pieces into one contiguous array, and copy that.",
-}
+
+class Fix(enum.Enum):
+    COPY_AS_1D = enum.auto()
+    PACK_ON_HOST = enum.auto()
+    USE_ONE_CALL = enum.auto()
 
 
-def find(run: Run) -> Iterator[Finding]:
+@dataclass(frozen=True)
+class NarrowRows(Figures):
+    rows: int
+    width: int
+    pitch: int
+    # The GB/s of contiguous copies from the same kind of memory, if the run shows it.
+    plain_rate: float | None
+    bytes: int
+    time_ns: int
+
+
+@dataclass(frozen=True)
+class StridedLoop(Figures):
+    width: int
+    host_step: int
+    device_step: int
+    copies: int
+
+
+def find(run: Run) -> Iterator[Finding[NarrowRows] | Finding[StridedLoop]]:
     if not run.database.has("FROM crossing_kinds WHERE rows > 1 OR stride_group IS NOT NULL"):
         return
     if rows := run.worthwhile(run.rows(_CALLS)):
-        first = rows[0]
-        plain = (
-            first["plain_rate"]
-            and f", against {three_figures(first['plain_rate'])} GB/s for contiguous data"
-        )
-        problem = (
-            f"Copies of {run.names(rows)} have narrow rows: {first['rows']:,} of"
-            f" {size(first['width'])}, {size(first['pitch'])} apart. They reach"
-            f" {rate(total(rows, 'bytes'), total(rows, 'time'))} GB/s{plain or ''}."
-        )
-        fixes = _FLATTEN if first["is_dense"] else _PACK
-        yield run.finding(
-            "strided",
-            rows,
-            problem,
-            fixes,
-            is_bound=not plain,
-            row_bytes=first["width"],
-            pitch=first["pitch"],
-        )
+        shape = {key: rows[0][key] for key in ("rows", "width", "pitch", "plain_rate")}
+        fix = Fix.COPY_AS_1D if rows[0]["is_dense"] else Fix.PACK_ON_HOST
+        narrow = NarrowRows.summed(rows, **shape)
+        yield run.finding(rows, narrow, fix, is_bound=not narrow.plain_rate)
     if rows := run.worthwhile(run.rows(_LOOPS)):
-        first = rows[0]
-        problem = (
-            f"A loop copies {run.names(rows)} in pieces of {first['width']:,} B,"
-            f" {first['host_step']:,} B apart on the host and {first['device_step']:,} B on the"
-            f" device. That adds {counted(total(rows, 'copies'), 'call')}."
-        )
-        yield run.finding(
-            "strided", rows, problem, _ONE_CALL, row_bytes=first["width"], pitch=first["host_step"]
-        )
+        shape = {key: rows[0][key] for key in ("width", "host_step", "device_step")}
+        yield run.finding(rows, StridedLoop.summed(rows, **shape), Fix.USE_ONE_CALL)

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from xfertrace.analysis.overhead import Costs
-from xfertrace.analysis.warnings import Gaps
-from xfertrace.model.report import Failure, Finding, OtherTime, PostMortem
+from xfertrace.analysis.warnings import Gaps, StaleBinary
+from xfertrace.model.failures import Failure, PostMortem
+from xfertrace.model.findings import Finding, Note
+from xfertrace.model.report import OtherTime
 from xfertrace.naming.arrays import Array
 from xfertrace.naming.binary import Module
 from xfertrace.trace.decoding import Condition
@@ -37,14 +40,14 @@ class Summary:
     array_of: dict[str, int]
     other_time: OtherTime
     kernel_launches: int
-    findings: list[Finding]
-    remarks: list[str]
+    findings: list[Finding[Any]]
+    notes: list[Note[Any]]
     failures: list[Failure]
     first_failure: int | None
     post_mortems: list[PostMortem]
     gaps: Gaps
     costs: Costs
-    naming_warnings: list[str]
+    naming_problems: list[str | StaleBinary]
     stale_modules: list[Module]
     # The side file could not be written.
     has_unsaved_names: bool

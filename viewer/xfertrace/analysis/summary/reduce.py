@@ -45,7 +45,7 @@ def _reduce(
     database: Database, stacks: Stacks, arrays: Sequence[Array], request: Request
 ) -> Summary:
     [process] = database.processes
-    findings, remarks = find_all(database, stacks, arrays)
+    findings, notes = find_all(database, stacks, arrays)
     failures, first_failure, post_mortems = examine(database, stacks)
     counts = database.row(_COUNTS)
     devices = {r["id"]: Device.of(r) for r in database.rows("FROM raw.devices ORDER BY id")}
@@ -63,13 +63,16 @@ def _reduce(
         other_time=OtherTime(**database.row(_OTHER_TIME)),
         kernel_launches=counts["kernel_launches"],
         findings=findings,
-        remarks=remarks,
+        notes=notes,
         failures=failures,
         first_failure=first_failure,
         post_mortems=post_mortems,
         gaps=warnings.gaps_of(database),
         costs=overhead.costs_of(database, devices),
-        naming_warnings=[*stacks.warnings(), *warnings.about_stale(arrays, stacks.binaries.stale)],
+        naming_problems=[
+            *stacks.warnings(),
+            *warnings.naming_problems(arrays, stacks.binaries.stale),
+        ],
         stale_modules=list(stacks.binaries.stale),
         has_unsaved_names=any(side_file.is_unsaved for side_file in stacks.side_files),
     )

@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from xfertrace import native
 from xfertrace.analysis.failures.calls import failed_calls
-from xfertrace.analysis.report import Analysis
 from xfertrace.analysis.rows import sites_of
 from xfertrace.naming.frame import kernel_name
 from xfertrace.naming.namer import Namer
+from xfertrace.output.report.build import Analysis
 from xfertrace.text import printable
 from xfertrace.trace.database import Database, Row
 from xfertrace.trace.devices import uuid_text

@@ -6,9 +6,9 @@ from importlib import resources
 
 import pyarrow as pa
 
-from xfertrace.analysis.report import Analysis
 from xfertrace.model.report import Report
 from xfertrace.output.export.lookups import add_lookups, table_of
+from xfertrace.output.report.build import Analysis
 from xfertrace.output.report.formats import SPREAD_COLUMNS, flattened
 
 

@@ -6,6 +6,7 @@ from rich.text import Text
 
 from xfertrace.model.report import DeviceUse, LiveObjects, PostMortem, Report
 from xfertrace.output.report.screen import Screen
+from xfertrace.output.report.sentences import suspects_listed
 from xfertrace.output.units import duration, size
 from xfertrace.text import counted
 
@@ -39,9 +40,7 @@ def _lines(found: PostMortem) -> Iterator[tuple[str, list[str]]]:
     yield "cause:", [found.cause] if found.cause else []
     yield "ending:", [f"Process {found.pid or '?'} {found.ending}."] if found.ending else []
     yield "stuck:", _first_few([f"{call} never returned." for call in found.unfinished_calls])
-    suspects = ", ".join(found.suspects[:_MOST_LINES]) + ", ..." * (
-        len(found.suspects) > _MOST_LINES
-    )
+    suspects = suspects_listed(found.suspects)
     yield "kernels:", [f"Since the last successful wait: {suspects}"] if found.suspects else []
     yield "live:", _first_few(list(map(_live, found.live)))
     yield "device:", list(map(_device, found.devices))

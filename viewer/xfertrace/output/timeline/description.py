@@ -4,9 +4,9 @@ import dataclasses
 import functools
 from collections.abc import Iterator
 
-from xfertrace.analysis.report import Analysis
 from xfertrace.naming.namer import Namer
 from xfertrace.naming.places import is_users
+from xfertrace.output.report.build import Analysis
 from xfertrace.text import printable
 from xfertrace.trace.database import Row
 

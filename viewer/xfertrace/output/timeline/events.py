@@ -5,8 +5,8 @@ from importlib import resources
 
 import pyarrow as pa
 
-from xfertrace.analysis.report import Analysis
 from xfertrace.output.export.lookups import add_failures, add_lookups
+from xfertrace.output.report.build import Analysis
 
 _IN_WINDOW = "FROM shown.events WHERE start < $finish AND last >= $start"
 

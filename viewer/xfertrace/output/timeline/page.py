@@ -7,7 +7,7 @@ import secrets
 from importlib import resources
 from string import Template
 
-from xfertrace.analysis.report import Analysis
+from xfertrace.output.report.build import Analysis
 from xfertrace.output.timeline.description import describe
 from xfertrace.output.timeline.events import Events
 from xfertrace.output.timeline.packing import pack

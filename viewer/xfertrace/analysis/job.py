@@ -1,9 +1,10 @@
-"""From a job's files to its report."""
+"""From a job's files to all that its report says, as figures without sentences."""
 
 import contextlib
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from xfertrace.analysis import overhead, warnings
 from xfertrace.analysis.grouping import By, regroup
@@ -14,18 +15,34 @@ from xfertrace.analysis.summary.copies import number_groups, origin_of
 from xfertrace.analysis.summary.model import Part, Request
 from xfertrace.analysis.summary.reduce import opened
 from xfertrace.analysis.summary.workers import summarise_all
+from xfertrace.model.failures import Failure, PostMortem
+from xfertrace.model.findings import Finding, Note
 from xfertrace.model.report import DeviceRow, OtherTime, ProcessRow, Report
 from xfertrace.naming.arrays import find_arrays
 from xfertrace.naming.stacks import Stacks
-from xfertrace.text import copies_counted, printable
+from xfertrace.text import printable
 from xfertrace.trace.database import Database, open_database
 from xfertrace.trace.decoding import Condition
 from xfertrace.trace.jobs import Selection
 
 
+@dataclass(frozen=True)
+class Job:
+    # Its `files` are those that could be read.
+    selection: Selection
+    # The report, less the fields that have sentences. The output layer makes those from the rest.
+    figures: Report
+    findings: list[merging.Merged[Finding[Any]]]
+    notes: list[merging.Merged[Note[Any]]]
+    failures: list[merging.Merged[Failure]]
+    post_mortems: list[PostMortem]
+    warnings: warnings.Warnings
+    overhead: overhead.Estimate
+
+
 def _is_whole(condition: Condition) -> bool:
-    is_harmed = condition.lost_calls or condition.damaged_parts or condition.is_cut
-    return condition.exit_time is not None and not is_harmed
+    has_losses = condition.lost_calls or condition.damaged_parts or condition.is_cut
+    return condition.exit_time is not None and not has_losses
 
 
 def _process_row(part: Part) -> ProcessRow:
@@ -57,24 +74,21 @@ def _device_rows(parts: Sequence[Part]) -> list[DeviceRow]:
     return list(rows.values())
 
 
-def _warnings(selection: Selection, parts: Sequence[Part], arrays: JobArrays) -> Iterator[str]:
-    if selection.narrowed_to:
-        yield f"Narrowed to: {selection.narrowed_to}."
-    yield from selection.notes
-    yield from (f"Left out {printable(problem)}." for problem in selection.unreadable)
-    conditions = [(part.file, part.summary.condition) for part in parts]
-    yield from warnings.about_files(conditions, [part.summary.gaps for part in parts])
-    yield from warnings.about_gaps([(part.file, part.summary.gaps) for part in parts])
-    yield from dict.fromkeys(line for part in parts for line in part.summary.naming_warnings)
-    stale = {module for part in parts for module in part.summary.stale_modules}
-    unread_pythons = warnings.about_python([part.summary.gaps for part in parts])
-    yield from unread_pythons
-    yield from warnings.about_places(arrays.ranked, stale, bool(unread_pythons))
+def _warnings(parts: Sequence[Part], arrays: JobArrays) -> warnings.Warnings:
+    summaries = [part.summary for part in parts]
+    gaps = warnings.merge_gaps((part.file, part.summary.gaps) for part in parts)
+    stale = {module for summary in summaries for module in summary.stale_modules}
+    return warnings.Warnings(
+        defects=warnings.find_defects((p.file, p.summary.condition, p.summary.gaps) for p in parts),
+        lost_calls=[s.condition.lost_calls for s in summaries if s.condition.lost_calls],
+        gaps=gaps,
+        naming=list(dict.fromkeys(problem for s in summaries for problem in s.naming_problems)),
+        rows_without_user_code=warnings.rows_without_user_code(arrays.ranked, gaps),
+        binaries_without_lines=warnings.binaries_without_lines(arrays.ranked, stale),
+    )
 
 
-def _report(
-    selection: Selection, parts: Sequence[Part], arrays: JobArrays, by: By, ending: str | None
-) -> Report:
+def _job(selection: Selection, parts: Sequence[Part], arrays: JobArrays, by: By) -> Job:
     summaries = [part.summary for part in parts]
     processes = list(map(_process_row, parts))
     run_times = [process.run_ns for process in processes]
@@ -83,10 +97,11 @@ def _report(
     groups = None if by is By.ARRAY else regroup(arrays.ranked, by)
     other_times = zip(*(dataclasses.astuple(s.other_time) for s in summaries), strict=True)
     has_all_files = not (selection.job_doubts or selection.unreadable)
-    return Report(
+    warned = _warnings(parts, arrays)
+    figures = Report(
         complete=has_all_files and all(process.complete for process in processes),
-        lost_events=sum(summary.condition.lost_calls for summary in summaries),
-        unmatched_device_copies=sum(summary.gaps.counts["unmatched"] for summary in summaries),
+        lost_events=sum(warned.lost_calls),
+        unmatched_device_copies=warned.gaps.counts["unmatched"],
         run_ns=None if None in run_times else sum(filter(None, run_times)),
         totals=totals_of(rows),
         other_time=OtherTime(*map(sum, other_times)),
@@ -95,17 +110,24 @@ def _report(
         arrays=rows,
         by=by.value,
         groups=None if groups is None else ranked_rows(groups, has_ranks and by is not By.RANK),
-        findings=merging.merge_findings(parts, arrays.ids),
-        remarks=merging.merge_remarks(parts),
-        failures=merging.merge_failures(parts),
-        post_mortems=merging.merge_post_mortems(parts, ending),
-        warnings=list(_warnings(selection, parts, arrays)),
+        findings=[],
+        failures=[],
+        warnings=[],
         devices=_device_rows(parts),
-        overhead=overhead.estimate(zip((s.costs for s in summaries), run_times, strict=True)),
         narrowed_to=selection.narrowed_to,
         other_jobs=selection.other_jobs,
-        lost_device_records=sum(summary.gaps.lost_device_records for summary in summaries),
-        skipped_searches=any(summary.gaps.skipped_searches for summary in summaries),
+        lost_device_records=warned.gaps.lost_device_records,
+        skipped_searches=warned.gaps.skipped_searches,
+    )
+    return Job(
+        selection=selection,
+        figures=figures,
+        findings=merging.merge_findings(parts, arrays.ids),
+        notes=merging.merge_notes(parts),
+        failures=merging.merge_failures(parts),
+        post_mortems=merging.merge_post_mortems(parts),
+        warnings=warned,
+        overhead=overhead.estimate(zip((s.costs for s in summaries), run_times, strict=True)),
     )
 
 
@@ -121,67 +143,59 @@ def _summarised(
     return dataclasses.replace(selection, files=files, unreadable=unreadable), parts
 
 
-def build_report(
-    selection: Selection,
-    source_map: Mapping[str, str] | None = None,
-    by: By = By.ARRAY,
-    ending: str | None = None,
-    scheduler: str | None = None,
-) -> Report:
-    """`ending` says how the program died, where the caller saw that. `scheduler` is the address
-    of a Dask cluster to read the files on."""
+def analyse_job(
+    selection: Selection, source_map: Mapping[str, str] | None, by: By, scheduler: str | None
+) -> Job:
     selection, parts = _summarised(selection, _request(source_map, by), scheduler)
-    return _report(selection, parts, merge_arrays(parts), by, ending)
+    return _job(selection, parts, merge_arrays(parts), by)
 
 
 @dataclass(frozen=True)
-class Analysis:
-    """A job's report, with its tables open. The view `named_copies` is `copies` with the
-    `array_id` of each one's row."""
+class OpenJob:
+    """A job with its tables open. The view `named_copies` is `copies` with an `array_id`."""
 
     database: Database
     stacks: Stacks
-    report: Report
+    job: Job
+    # Copies that a running program made after its summary was taken. They have no array.
+    late_copies: int = 0
 
 
 @contextlib.contextmanager
-def _one_file(selection: Selection, request: Request) -> Iterator[Analysis]:
+def _one_file(selection: Selection, request: Request) -> Iterator[OpenJob]:
     [file] = selection.files
     with opened(file, request) as (database, stacks, summary):
         parts = [Part(file, summary)]
-        report = _report(selection, parts, merge_arrays(parts), By.ARRAY, None)
-        yield Analysis(database, stacks, report)
+        yield OpenJob(database, stacks, _job(selection, parts, merge_arrays(parts), By.ARRAY))
 
 
 @contextlib.contextmanager
-def _several_files(selection: Selection, request: Request) -> Iterator[Analysis]:
-    """The rows are the summaries', so that their ids are those of `report`."""
+def _several_files(selection: Selection, request: Request) -> Iterator[OpenJob]:
+    """The arrays are taken from the files' summaries, so that their ids are those of `report`."""
     selection, parts = _summarised(selection, request)
     arrays = merge_arrays(parts)
-    report = _report(selection, parts, arrays, By.ARRAY, None)
+    job = _job(selection, parts, arrays, By.ARRAY)
     with open_database(selection.files) as database:
         stacks = Stacks.of(database, request.source_map)
-        ids, unseen = [], 0
+        ids, late_copies = [], 0
         for group in (g for array in find_arrays(database, stacks) for g in array.groups):
             index = parts[group["process"]].summary.array_of.get(origin_of(group))
             if index is None:
-                unseen += group["copies"]
+                late_copies += group["copies"]
             else:
                 ids.append((group, arrays.ids[group["process"]][index]))
         number_groups(database, ids)
-        if unseen:
-            report.warnings.append(f"Left out {copies_counted(unseen)} made while this was read.")
-        yield Analysis(database, stacks, report)
+        yield OpenJob(database, stacks, job, late_copies)
 
 
 @contextlib.contextmanager
-def analyse(
+def open_job(
     selection: Selection, source_map: Mapping[str, str] | None = None
-) -> Iterator[Analysis]:
+) -> Iterator[OpenJob]:
     opening = _one_file if len(selection.files) == 1 else _several_files
-    with opening(selection, _request(source_map, By.ARRAY)) as analysis:
-        analysis.database.lift_memory_limit()
-        analysis.database.rows(
+    with opening(selection, _request(source_map, By.ARRAY)) as tables:
+        tables.database.lift_memory_limit()
+        tables.database.rows(
             'CREATE VIEW named_copies AS FROM copies JOIN group_arrays USING ("group")'
         )
-        yield analysis
+        yield tables

@@ -1,0 +1,96 @@
+"""A finding as the analysis makes it: figures and a typed fix, with no sentences.
+
+The output layer turns it into the `Finding` of model/report.py, which has the sentences.
+"""
+
+import dataclasses
+import enum
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from xfertrace.model.report import Site
+from xfertrace.trace.database import Row
+
+_MOST_NAMED = 3
+
+FiguresT = TypeVar("FiguresT", bound="Figures")
+
+
+class Dialect(enum.Enum):
+    """The API or framework that the program calls, and in whose terms a fix is given."""
+
+    CUDA = enum.auto()
+    CUDA_DRIVER = enum.auto()
+    OPENCL = enum.auto()
+    OPENACC = enum.auto()
+    TORCH = enum.auto()
+    CUPY = enum.auto()
+    NUMBA = enum.auto()
+    JAX = enum.auto()
+    PYOPENCL = enum.auto()
+
+
+def total(rows: Iterable[Row], column: str) -> int:
+    return round(sum(row[column] or 0 for row in rows))
+
+
+def leading(names: Sequence[str]) -> Sequence[str]:
+    """The names that stand for a long list. A single name is never left out."""
+    return names[:_MOST_NAMED] if len(names) > _MOST_NAMED + 1 else names
+
+
+@dataclass(frozen=True)
+class Figures:
+    """What was measured. Each module of analysis/findings defines its own subclasses."""
+
+    @classmethod
+    def summed(cls: type[FiguresT], rows: Sequence[Row], /, **given: object) -> FiguresT:
+        """Each field that is not given is the total of the column of its name, less any `_ns`."""
+        names = (field.name for field in dataclasses.fields(cls) if field.name not in given)
+        return cls(**{name: total(rows, name.removesuffix("_ns")) for name in names}, **given)
+
+    @property
+    def kind(self) -> str:
+        """A finding's kind is the name of the module that defines its figures."""
+        return self.__module__.rpartition(".")[2]
+
+
+@dataclass(frozen=True)
+class ArrayNames:
+    # Each name once, starting with the array that matters most.
+    names: tuple[str, ...]
+    # The file and line at which that first array is copied, unless its name says so already.
+    place: str | None = None
+
+
+@dataclass(frozen=True)
+class Blocker:
+    """The earlier work that a copy waited for. It is unknown if no field is set."""
+
+    kernel: str | None = None
+    copy: ArrayNames | None = None
+    is_fill: bool = False
+
+
+@dataclass(frozen=True)
+class Finding(Generic[FiguresT]):
+    figures: FiguresT
+    # A member of the finding's own enum, or a frozen dataclass if the fix has parameters. The
+    # findings of two ranks are merged only if their fixes are equal.
+    fix: Hashable
+    dialect: Dialect
+    arrays: ArrayNames
+    array_ids: list[int]
+    sites: list[Site]
+    saving_ns: int
+    # Whether the saving is an upper bound, and not an estimate.
+    is_bound: bool
+
+
+@dataclass(frozen=True)
+class Note(Generic[FiguresT]):
+    """A result that asks for no change, such as that pinning would not pay."""
+
+    figures: FiguresT
+    arrays: ArrayNames

@@ -1,0 +1,34 @@
+from xfertrace.analysis.findings.cold_pages import Fix, PageFaults
+from xfertrace.model.findings import Dialect, Finding
+from xfertrace.output.findings.wording import Advice, Wording, arrays_named
+from xfertrace.output.units import duration
+from xfertrace.text import copies_counted, counted
+
+_REUSE: Advice = {
+    Dialect.TORCH: (
+        "Make the host tensor once, and fill it with copy_(): .cpu() allocates a new one each time."
+    ),
+    Dialect.CUPY: "Make the host array once, and pass it as `out` to .get().",
+    Dialect.NUMBA: "Make the host array once, and pass it to copy_to_host.",
+    None: "Allocate the host buffer once, and reuse it.",
+}
+_READ_AHEAD = (
+    "Read ahead of the copy, with madvise(MADV_POPULATE_READ) on another thread, or read the file"
+    " into a pinned buffer."
+)
+
+
+def describe(finding: Finding[PageFaults]) -> Wording:
+    cold, is_file = finding.figures, finding.fix is Fix.READ_AHEAD
+    memory = "a mapped file or swap" if is_file else "fresh memory"
+    if cold.major_faults:
+        memory += f", {cold.major_faults:,} of them from disk"
+    time = duration(cold.time_ns)
+    if cold.warm_ns is not None:
+        time += f", against about {duration(cold.warm_ns)} with the pages in place"
+    return Wording(
+        f"{copies_counted(cold.copies)} of {arrays_named(finding.arrays)} met"
+        f" {counted(cold.faults, 'page fault')} in {memory}. They took {time}.",
+        _READ_AHEAD if is_file else _REUSE,
+        {"faults": cold.faults, "major_faults": cold.major_faults},
+    )

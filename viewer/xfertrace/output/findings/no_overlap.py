@@ -1,0 +1,40 @@
+from xfertrace.analysis.findings.no_overlap import Turns
+from xfertrace.model.findings import Dialect, Finding
+from xfertrace.output.findings.wording import Advice, Wording, arrays_named
+from xfertrace.output.units import duration
+from xfertrace.text import counted
+
+_TWO_STREAMS: Advice = {
+    Dialect.CUDA: (
+        "If the steps are independent, give them turns on two streams, with cudaMemcpyAsync, pinned"
+        " memory and two sets of buffers."
+    ),
+    Dialect.OPENCL: (
+        "If the steps are independent, give them turns on two queues, with non-blocking copies,"
+        " mapped host buffers and two sets of buffers."
+    ),
+    Dialect.OPENACC: (
+        "If the steps are independent, give them turns on async(1) and async(2), with pinned"
+        " arrays."
+    ),
+    Dialect.TORCH: (
+        "Send the next batch on a second torch.cuda.Stream, from pinned memory with"
+        " non_blocking=True, while this one is computed."
+    ),
+    None: (
+        "If the steps are independent, copy the next one's data from pinned memory on a second"
+        " stream while this one is computed."
+    ),
+}
+
+
+def describe(finding: Finding[Turns]) -> Wording:
+    turns = finding.figures
+    copying, kernels, overlap = turns.copying_ns, turns.computing_ns, turns.overlapped_ns
+    return Wording(
+        f"Copies of {arrays_named(finding.arrays)} take turns with kernels"
+        f" {counted(turns.turns, 'time')}: {duration(copying)} of copying and {duration(kernels)}"
+        f" of kernels, with {duration(overlap)} in common.",
+        _TWO_STREAMS,
+        {"copying_ns": copying, "kernel_ns": kernels, "overlap_ns": overlap},
+    )
