@@ -12,11 +12,11 @@ import json
 import os
 import re
 import shutil
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-import xfertrace
 from xfertrace import interruption, native, scratch
 
 MOST_BYTES = 4 << 30
@@ -54,7 +54,8 @@ def _state(path: str) -> list[int] | None:
 @functools.cache
 def _build() -> list[object]:
     """A version number would miss an edited checkout."""
-    files = (path for directory in xfertrace.__path__ for path in Path(directory).rglob("*"))
+    directories = sys.modules["xfertrace"].__path__
+    files = (path for directory in directories for path in Path(directory).rglob("*"))
     names = sorted(str(path) for path in files if path.suffix in (".py", ".sql", ".so"))
     return [(name, _state(name)) for name in names]
 

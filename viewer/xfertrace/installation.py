@@ -1,14 +1,14 @@
 """Where the package's native libraries and programs are."""
 
+import sys
 from pathlib import Path
 
-import xfertrace
 from xfertrace.errors import XfertraceError
 
 
 def _library(name: str) -> Path:
     # An editable install has two package directories: the source and the built one.
-    for directory in xfertrace.__path__:
+    for directory in sys.modules["xfertrace"].__path__:
         path = Path(directory, "lib", name)
         if path.is_file():
             return path
