@@ -2,8 +2,10 @@
 
 import enum
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from xfertrace.naming.arrays import Array
+from xfertrace.naming.groups import Group, Labels
 from xfertrace.naming.name import Name
 from xfertrace.text import printable
 from xfertrace.trace.database import Database, Row
@@ -24,7 +26,7 @@ _RANGES = """
     SEMI JOIN (SELECT process, "range" AS id FROM group_totals) USING (process, id)
 """
 _PARTS = """
-    SELECT "group", device, stream, "range", direction, host_memory, time_basis, file_offset,
+    SELECT "group", device, stream, "range", host_memory, time_basis, file_offset,
         copies, inferred_copies, descriptor_copies, bytes, segments,
         time_ns, host_ns, wait_ns, device_ns
     FROM merged_groups(by_stream := {by_stream}, by_range := {by_range}) ORDER BY start, first_id
@@ -45,68 +47,53 @@ def _stream_name(stream: Row) -> str:
     return name if stream["ordinal"] is None else f"{name} on device {stream['ordinal']}"
 
 
-class Labels:
-    """What one file's ids stand for, which is all that another process has in common with it."""
+def labelled_groups(
+    database: Database,
+    arrays: Sequence[Array],
+    devices: Mapping[int, Device],
+    by_range: bool,
+    by_stream: bool,
+) -> list[list[Group]]:
+    """Each array's groups with their labels, for one file. They are split by NVTX range and by
+    stream only on request, as a program can have a new one of either for each copy."""
+    file = database.processes[0].file
+    streams = {r["id"]: _stream_name(r) for r in database.rows(_STREAMS)} if by_stream else {}
+    ranges = {r["id"]: printable(r["text"]) for r in database.rows(_RANGES)} if by_range else {}
 
-    def __init__(
-        self,
-        database: Database,
-        devices: Mapping[int, Device],
-        has_ranges: bool,
-        has_streams: bool = True,
-    ) -> None:
-        self._database, self._devices = database, devices
-        self._has_ranges, self._has_streams = has_ranges, has_streams
-        streams = database.rows(_STREAMS) if has_streams else []
-        self._streams = {row["id"]: _stream_name(row) for row in streams}
-        ranges = database.rows(_RANGES) if has_ranges else []
-        self._ranges = {row["id"]: printable(row["text"]) for row in ranges}
+    def labels(device: int, stream: str | None = None, nvtx_range: str | None = None) -> Labels:
+        return Labels(file.rank, file.host, devices.get(device), stream, nvtx_range)
 
-    def split(self, arrays: Sequence[Array]) -> list[list[Row]]:
-        """Each array's groups, divided by stream and by range as far as those are told apart."""
-        if not (self._has_streams or self._has_ranges):
-            return [array.groups for array in arrays]
-        parts: list[list[Row]] = [[] for _ in arrays]
-        owners = {
-            group["group"]: (own, {"site": group["site"], "mapped_file": group["mapped_file"]})
-            for own, array in zip(parts, arrays, strict=True)
-            for group in array.groups
-        }
-        query = _PARTS.format(by_stream=self._has_streams, by_range=self._has_ranges)
-        for part in self._database.rows(query):
-            own, named = owners[part["group"]]
-            part.update(named)
-            own.append(part)
-        return parts
-
-    def of(self, group: Row) -> Row:
-        return {
-            "device": self._devices.get(group["device"]),
-            "stream": self._streams.get(group["stream"]),
-            "range": self._ranges.get(group["range"]),
-        }
+    if not (by_stream or by_range):
+        return [[replace(g, labels=labels(g.device_id)) for g in array.groups] for array in arrays]
+    parts: list[list[Group]] = [[] for _ in arrays]
+    by_id = {g.id: (g, own) for own, array in zip(parts, arrays, strict=True) for g in array.groups}
+    for row in database.rows(_PARTS.format(by_stream=by_stream, by_range=by_range)):
+        whole, own = by_id[row["group"]]
+        named = labels(row["device"], streams.get(row["stream"]), ranges.get(row["range"]))
+        own.append(Group.of(row, whole.key, whole.site, named))
+    return parts
 
 
-def _key_and_name(group: Row, by: By) -> tuple[Hashable, str | None]:
-    file, device = group["file"], group["device"]
+def _key_and_name(labels: Labels, by: By) -> tuple[Hashable, str | None]:
     if by is By.RANK:
-        return file.rank, None if file.rank is None else f"rank {file.rank}"
-    if by is By.DEVICE and device:
-        host = f" on {file.host}" if file.host and not device.uuid else ""
-        return device.identity(file.host), f"{device}{host}"
-    return group[by.value], group[by.value]
+        return labels.rank, None if labels.rank is None else f"rank {labels.rank}"
+    if by is By.DEVICE and (device := labels.device):
+        host = f" on {labels.host}" if labels.host and not device.uuid else ""
+        return device.identity(labels.host), f"{device}{host}"
+    name = getattr(labels, by.value)
+    return name, name
 
 
 def regroup(arrays: Iterable[Array], by: By) -> list[Array]:
-    """The groups have their labels, and their `file`."""
+    """Each `Array` of the result stands for one site, range, stream, rank or device."""
     rows: dict[Hashable, Array] = {}
     for group in (group for array in arrays for group in array.groups):
-        direction, site = group["direction"], group["site"]
+        direction, site = group.key.direction, group.site
         if by is By.SITE:
             key: Hashable = site and site.identity
             fresh = Array(direction, [site] if site else [], [], None, None)
         else:
-            key, name = _key_and_name(group, by)
+            key, name = _key_and_name(group.labels, by)
             name = f"(no {by.value})" if name is None else name
             fresh = Array(direction, [], [], Name(name, by.value), None)
         rows.setdefault((direction, key), fresh).add(group)

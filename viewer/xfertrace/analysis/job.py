@@ -11,7 +11,7 @@ from xfertrace.analysis.grouping import By, regroup
 from xfertrace.analysis.rows import ranked_rows, totals_of
 from xfertrace.analysis.summary import merging
 from xfertrace.analysis.summary.arrays import JobArrays, merge_arrays
-from xfertrace.analysis.summary.copies import number_groups, origin_of
+from xfertrace.analysis.summary.copies import number_groups
 from xfertrace.analysis.summary.model import Part, Request
 from xfertrace.analysis.summary.reduce import opened
 from xfertrace.analysis.summary.workers import summarise_all
@@ -177,13 +177,13 @@ def _several_files(selection: Selection, request: Request) -> Iterator[OpenJob]:
     job = _job(selection, parts, arrays, By.ARRAY)
     with open_database(selection.files) as database:
         stacks = Stacks.of(database, request.source_map)
-        ids, late_copies = [], 0
+        ids, late_copies = {}, 0
         for group in (g for array in find_arrays(database, stacks) for g in array.groups):
-            index = parts[group["process"]].summary.array_of.get(origin_of(group))
+            index = parts[group.key.process].summary.array_of.get(group.key)
             if index is None:
-                late_copies += group["copies"]
+                late_copies += group.totals.copies
             else:
-                ids.append((group, arrays.ids[group["process"]][index]))
+                ids[group.id] = arrays.ids[group.key.process][index]
         number_groups(database, ids)
         yield OpenJob(database, stacks, job, late_copies)
 

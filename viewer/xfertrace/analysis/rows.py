@@ -1,23 +1,16 @@
 """The ranked arrays and their totals."""
 
+import dataclasses
 import functools
-import operator
 import statistics
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 
 from xfertrace.model.report import DIRECTIONS, ArrayRow, MappedFile, Scope, Site, Spread, Total
 from xfertrace.naming.arrays import Array, tell_apart
 from xfertrace.naming.frame import Frame
+from xfertrace.naming.groups import Group, totals_of_groups
 from xfertrace.text import printable
-from xfertrace.trace.database import Row
-
-# What a row needs of its groups.
-_ALIKE = ("direction", "site", "host_memory", "time_basis", "mapped_file")
-_SUMMED = (
-    *("copies", "inferred_copies", "descriptor_copies", "bytes", "segments"),
-    *("time_ns", "host_ns", "wait_ns", "device_ns"),
-)
 
 
 # The rows of a recursive program have thousands of callers, at only a few places.
@@ -37,32 +30,18 @@ def _weakest_basis(bases: Iterable[str]) -> str:
     return min(bases, key=("estimated", "host_only", "measured").index)
 
 
-def _sum(array: Array, column: str) -> int:
-    return sum(group[column] for group in array.groups)
+def folded(groups: Iterable[Group]) -> list[Group]:
+    """Adds up the groups that no row of a report tells apart, which keeps a summary small. Each
+    sum has the id and the key of its first group."""
+    by_traits = defaultdict(list)
+    for g in groups:
+        by_traits[g.site, g.host_memory, g.time_basis, g.key.mapped_file, g.labels].append(g)
+    return [_sum(own) if own[1:] else own[0] for own in by_traits.values()]
 
 
-def _sums(array: Array) -> Row:
-    """Of each of `_SUMMED`. A sum is unknown if any of its terms is."""
-    columns = zip(*map(operator.itemgetter(*_SUMMED), array.groups), strict=True)
-    sums = (None if None in terms else sum(terms) for terms in columns)
-    return dict(zip(_SUMMED, sums, strict=True))
-
-
-def folded(groups: Iterable[Row], labels_of: Callable[[Row], Row]) -> list[Row]:
-    """As few groups as give the same rows. Those whose labels differ stay apart."""
-    kept: dict[Hashable, Row] = {}
-    for group in groups:
-        alike = {column: group[column] for column in _ALIKE} | labels_of(group)
-        fresh = alike | {column: group[column] for column in (*_SUMMED, "file_offset")}
-        into = kept.setdefault(tuple(alike.values()), fresh)
-        if into is fresh:
-            continue
-        for column in _SUMMED:
-            both = into[column], group[column]
-            into[column] = None if None in both else sum(both)
-        if group["mapped_file"]:
-            into["file_offset"] = min(into["file_offset"], group["file_offset"])
-    return list(kept.values())
+def _sum(groups: Sequence[Group]) -> Group:
+    offset = min(group.file_offset for group in groups)
+    return dataclasses.replace(groups[0], file_offset=offset, totals=totals_of_groups(groups))
 
 
 def _scope(array: Array) -> Scope | None:
@@ -74,8 +53,8 @@ def _scope(array: Array) -> Scope | None:
 def _spread(array: Array) -> Spread | None:
     times: Counter[int] = Counter()
     for group in array.groups:
-        if (rank := group["file"].rank) is not None:
-            times[rank] += group["time_ns"]
+        if (rank := group.labels.rank) is not None:
+            times[rank] += group.totals.time_ns
     if not times:
         return None
     slowest = max(sorted(times), key=times.__getitem__)
@@ -84,8 +63,8 @@ def _spread(array: Array) -> Spread | None:
 
 
 def _row(number: int, array: Array, distinction: str | None, has_ranks: bool) -> ArrayRow:
-    kinds = {group["host_memory"] for group in array.groups}
-    sums = _sums(array)
+    kinds = {group.host_memory for group in array.groups}
+    totals = totals_of_groups(array.groups)
     return ArrayRow(
         id=number,
         name=array.name,
@@ -93,21 +72,21 @@ def _row(number: int, array: Array, distinction: str | None, has_ranks: bool) ->
         named_by=array.host.named_by if array.host else "site",
         distinction=distinction,
         direction=array.direction,
-        contiguous=sums["segments"] == sums["copies"],
+        contiguous=totals.segments == totals.copies,
         host_memory=None if None in kinds else kinds.pop() if len(kinds) == 1 else "mixed",
-        time_basis=_weakest_basis(group["time_basis"] for group in array.groups),
+        time_basis=_weakest_basis(group.time_basis for group in array.groups),
         sites=sites_of([frame for frame, _ in array.sites.most_common()]),
         mapped_files=[MappedFile(*entry) for entry in array.mapped_files.items()],
         scope=_scope(array),
         callers=sites_of(array.path),
         allocated_at=sites_of(array.allocation_path),
         spread=_spread(array) if has_ranks else None,
-        **sums,
+        **totals._asdict(),
     )
 
 
 def by_time(arrays: Iterable[Array]) -> list[Array]:
-    return sorted(arrays, key=lambda array: -_sum(array, "time_ns"))
+    return sorted(arrays, key=lambda array: -sum(group.totals.time_ns for group in array.groups))
 
 
 def ranked_rows(arrays: Iterable[Array], has_ranks: bool = False) -> list[ArrayRow]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from xfertrace.naming.frame import Frame
+from xfertrace.naming.groups import Group, GroupKey, Labels
 from xfertrace.naming.name import Name, Naming
 from xfertrace.naming.namer import Namer
 from xfertrace.naming.places import is_users
@@ -17,7 +18,6 @@ from xfertrace.naming.stacks import Stacks
 from xfertrace.text import printable
 from xfertrace.trace.database import Database, Row
 
-# viewer/native/tables/groups.h says what a group is.
 _GROUPS = """
     SELECT g.* EXCLUDE (start, first_id, item_list, file_mapping),
         coalesce(l.items, []) AS items, file.path AS mapped_file
@@ -40,7 +40,7 @@ class Array:
     allocation_path: list[Frame]
     host: Name | None
     device: Name | None
-    groups: list[Row] = field(default_factory=list)
+    groups: list[Group] = field(default_factory=list)
     # Each call site that copied it, with its time there.
     sites: Counter[Frame] = field(default_factory=Counter)
     doubts: set[str] = field(default_factory=set)
@@ -52,11 +52,11 @@ class Array:
         """The frame that stands in `sites` for all those of one identity."""
         return {site.identity: site for site in self.sites}
 
-    def add(self, group: Row) -> None:
+    def add(self, group: Group) -> None:
         self.groups.append(group)
-        if site := group["site"]:
+        if site := group.site:
             same = self._sites_by_identity.setdefault(site.identity, site)
-            self.sites[same] += group["time_ns"]
+            self.sites[same] += group.totals.time_ns
 
     @property
     def main_site(self) -> Frame | None:
@@ -68,8 +68,9 @@ class Array:
         """The files that its host side lay in, each with the lowest offset copied."""
         offsets: dict[str, int] = {}
         for group in self.groups:
-            if path := group["mapped_file"] and printable(group["mapped_file"]):
-                offsets[path] = min(group["file_offset"], offsets.get(path, group["file_offset"]))
+            if group.key.mapped_file:
+                path = printable(group.key.mapped_file)
+                offsets[path] = min(group.file_offset, offsets.get(path, group.file_offset))
         return offsets
 
     @property
@@ -100,16 +101,16 @@ def _identity(path: Sequence[Frame]) -> Hashable:
     return tuple(map(operator.attrgetter("identity"), path))
 
 
-def _keys(group: Row, array: Array) -> list[Hashable]:
+def _keys(row: Row, array: Array) -> list[Hashable]:
     """Groups that share any key are one array. The first is the same in any process."""
     device = array.device and array.device.text
-    memory = ("other side", group["process"], group["other_address"], group["other_memory"])
+    memory = ("other side", row["process"], row["other_address"], row["other_memory"])
     # A file can hold many arrays, so its name alone does not make one.
     if (host := array.host) and host.named_by != "file":
         name = (array.direction, host.text, array.owner, host.line, host.file, device)
         keys: list[Hashable] = [(name, _identity(array.callers))]
         # Several scopes can see one Fortran array, and it has one place on the device.
-        if group["items"]:
+        if row["items"]:
             keys.append((array.direction, host.text, _identity(array.allocation_path), memory))
         # A framework reuses its addresses too soon for them to mean anything.
         return keys if host.named_by == "python" else [*keys, (name, memory)]
@@ -119,36 +120,37 @@ def _keys(group: Row, array: Array) -> list[Hashable]:
         ("allocation", _identity(array.allocation_path)),
         memory,
     )
-    site = (array.direction, _identity(array.path[:1]), device, host, tuple(group["items"]))
+    site = (array.direction, _identity(array.path[:1]), device, host, tuple(row["items"]))
     return [(site, pair) for pair in itertools.combinations(traits, 2)]
 
 
-def _array_of(group: Row, stacks: Stacks, path: list[Frame], naming: Naming) -> Array:
+def _array_of(key: GroupKey, stacks: Stacks, path: list[Frame], naming: Naming) -> Array:
     # A framework's allocator hands one block to many arrays, so it tells none apart.
-    allocation = stacks.user_path((group["process"], group["allocation_stack"]))
+    allocation = stacks.user_path((key.process, key.allocation_stack))
     allocation = [frame for frame in allocation if is_users(frame) and not frame.position]
     # Within a device, or within the host, the array is the one that is written.
-    if group["direction"] == "HtoD":
+    if key.direction == "HtoD":
         return Array("HtoD", path, allocation, naming.source, naming.target)
-    other = None if group["direction"] == "HtoH" else naming.source
-    return Array(group["direction"], path, allocation, naming.target, other)
+    other = None if key.direction == "HtoH" else naming.source
+    return Array(key.direction, path, allocation, naming.target, other)
 
 
 def find_arrays(database: Database, stacks: Stacks) -> list[Array]:
     namer = Namer(stacks)
     arrays = []
     known: dict[Hashable, Array] = {}
-    for group in database.rows(_GROUPS):
-        naming = namer.name(group)
-        fresh = _array_of(group, stacks, namer.path(group), naming)
-        keys = _keys(group, fresh)
+    for row in database.rows(_GROUPS):
+        group = GroupKey.of(row)
+        naming, path = namer.name(group), namer.path(group.process, group.stack, group.directive)
+        fresh = _array_of(group, stacks, path, naming)
+        keys = _keys(row, fresh)
         array = next((known[key] for key in keys if key in known), fresh)
         if array is fresh:
             arrays.append(array)
         for key in keys:
             known.setdefault(key, array)
         array.keys.add(keys[0])
-        array.add({**group, "site": next(iter(fresh.path), None)})
+        array.add(Group.of(row, group, next(iter(path), None), Labels()))
         array.doubts.update(filter(None, [naming.doubt]))
     for side_file in stacks.side_files:
         side_file.save()

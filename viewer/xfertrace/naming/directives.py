@@ -9,6 +9,7 @@ from xfertrace.naming.clauses import variables_of_items
 from xfertrace.naming.compiled import CompiledNames, held_in_users_code, names_in
 from xfertrace.naming.definitions import Pointer
 from xfertrace.naming.frame import Frame, without_nested
+from xfertrace.naming.groups import GroupKey
 from xfertrace.naming.holders import Evidence, Holders
 from xfertrace.naming.name import Name, Naming
 from xfertrace.naming.places import user_path
@@ -61,25 +62,23 @@ class DirectiveNames:
             path[0].module, path[0].address, printable(function) or None, file, directive["line"]
         )
 
-    def name(self, directive: Row, group: Row, frames: Sequence[Frame]) -> Naming:
+    def name(self, directive: Row, group: GroupKey, frames: Sequence[Frame]) -> Naming:
         name, doubt = self._host_name(directive, group, frames)
-        return (
-            Naming(name, None, doubt) if group["direction"] == "HtoD" else Naming(None, name, doubt)
-        )
+        return Naming(name, None, doubt) if group.direction == "HtoD" else Naming(None, name, doubt)
 
     def _host_name(
-        self, directive: Row, group: Row, frames: Sequence[Frame]
+        self, directive: Row, group: GroupKey, frames: Sequence[Frame]
     ) -> tuple[Name | None, str | None]:
         if directive["construct"] == "ANNOUNCED":
             return self._announced(directive), None
-        traits, role = directive["item_traits"], group["role"]
-        items = [item for item in group["items"] if item < len(traits)]
+        traits, role = directive["item_traits"], group.role
+        items = [item for item in group.items if item < len(traits)]
         if not items:
             return (_ARGUMENTS, None) if role == "ARGUMENTS" else (None, _UNTOLD)
         # Each launch uploads its scalars.
         is_launch = directive["construct"] == "COMPUTE"
         arrays = [item for item in items if not is_launch or not traits[item] & IS_SCALAR]
-        if not arrays and group["direction"] == "HtoD":
+        if not arrays and group.direction == "HtoD":
             return _ARGUMENTS, None
         names, doubts = zip(
             *(self._item(directive, item, frames) for item in arrays or items), strict=True

@@ -8,6 +8,7 @@ one for the variable of each of its copies.
 from pathlib import PurePosixPath
 
 from xfertrace.naming.definitions import TABLES, Definitions, Pointer
+from xfertrace.naming.groups import GroupKey
 from xfertrace.naming.namer import Namer
 from xfertrace.naming.side_file import SideFile
 from xfertrace.naming.stacks import Stacks
@@ -44,15 +45,16 @@ class LiveNames:
         [call], copies = tables["calls"], tables["copies"]
         groups = [self._group(call, copy, len(copies) > 1) for copy in copies]
         # A graph's copies come from many places, and its launch from one.
-        path = self._namer.path(groups[0] if len(groups) == 1 else call | {"directive": 0})
+        place = (groups[0].stack, groups[0].directive) if len(groups) == 1 else (call["stack"], 0)
+        path = self._namer.path(0, *place)
         file, function, line = (
             (path[0].file, path[0].function, path[0].line) if path else (None,) * 3
         )
         name = file and printable(PurePosixPath(file).name)
-        place = f"file={_value(name)} function={_value(function)} line={_value(line)}"
-        return "".join(f"{line}\n" for line in (place, *map(self._variable, groups))).encode()
+        first = f"file={_value(name)} function={_value(function)} line={_value(line)}"
+        return "".join(f"{line}\n" for line in (first, *map(self._variable, groups))).encode()
 
-    def _group(self, call: Row, copy: Row, is_batch: bool) -> Row:
+    def _group(self, call: Row, copy: Row, is_batch: bool) -> GroupKey:
         stack = copy["node_stack"] or call["stack"]
         buffer = (stack, *(copy[key] for key in _BUFFER))
         pointers = (Pointer(0, call["id"], side, copy["position"]) for side in ("SOURCE", "TARGET"))
@@ -60,15 +62,17 @@ class LiveNames:
             self._searched.setdefault(buffer, (call["id"], copy["position"] if is_batch else None))
         searched_call, searched_item = self._searched.get(buffer, (0, None))
         mapping = self._definitions.file_mappings.get((0, copy["file_mapping"]))
-        return copy | {
+        derived = {
             "stack": stack,
+            "allocation_stack": 0,
             "searched_call": searched_call,
             "searched_item": searched_item,
             "mapped_file": mapping and mapping["path"],
             "device_global": None,
         }
+        return GroupKey.of(copy | derived)
 
-    def _variable(self, group: Row) -> str:
+    def _variable(self, group: GroupKey) -> str:
         naming = self._namer.name(group)
-        name = naming.source if group["direction"] == "HtoD" else naming.target
+        name = naming.source if group.direction == "HtoD" else naming.target
         return _value(name and name.text)

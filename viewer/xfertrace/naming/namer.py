@@ -8,6 +8,7 @@ from xfertrace.naming.compiled import CompiledNames
 from xfertrace.naming.definitions import Pointer
 from xfertrace.naming.directives import DirectiveNames
 from xfertrace.naming.frame import Frame, plain_name
+from xfertrace.naming.groups import GroupKey
 from xfertrace.naming.holders import Holders
 from xfertrace.naming.name import Name, Naming
 from xfertrace.naming.places import is_users
@@ -15,22 +16,19 @@ from xfertrace.naming.python.names import PythonNames
 from xfertrace.naming.stacks import Stacks
 from xfertrace.naming.thrust import entry_into_thrust
 from xfertrace.text import printable
-from xfertrace.trace.database import Row
 
 _SIDES = ("SOURCE", "TARGET")
 _OFFLOAD_GLOBALS = ("__nvptx_", "__gomp_")
 
 
-def _key(group: Row) -> str:
-    key = f"{group['stack']}/{group['searched_call']}/{group['direction']}"
-    if group["directive"]:
-        return f"{key}/{group['directive']}/{group['role']}/{','.join(map(str, group['items']))}"
-    return key if group["searched_item"] is None else f"{key}/{group['searched_item']}"
+def _key(group: GroupKey) -> str:
+    key = f"{group.stack}/{group.searched_call}/{group.direction}"
+    if group.directive:
+        return f"{key}/{group.directive}/{group.role}/{','.join(map(str, group.items))}"
+    return key if group.searched_item is None else f"{key}/{group.searched_item}"
 
 
 class Namer:
-    """A group has the columns that arrays.py selects."""
-
     def __init__(self, stacks: Stacks) -> None:
         self._stacks = stacks
         self._definitions = stacks.definitions
@@ -39,46 +37,47 @@ class Namer:
         self._python = PythonNames(stacks.files)
         self._directives = DirectiveNames(stacks, self._compiled, self._holders)
 
-    def path(self, group: Row) -> list[Frame]:
+    def path(self, process: int, stack: int, directive_id: int) -> list[Frame]:
         """The user's call site, then its callers."""
-        path = self._stacks.user_path((group["process"], group["stack"]))
-        directive = self._definitions.directives.get((group["process"], group["directive"]))
+        path = self._stacks.user_path((process, stack))
+        directive = self._definitions.directives.get((process, directive_id))
         site = directive and self._directives.site(directive, path)
         return [site, *path[1:]] if site else path
 
-    def name(self, group: Row) -> Naming:
+    def name(self, group: GroupKey) -> Naming:
         host, device = self._file(group), self._device_global(group)
         if device and device.text.startswith(_OFFLOAD_GLOBALS):
             return Naming(Name("(OpenACC start-up)", "symbol"), device)
         naming = self._unlabelled(group)
-        source, target = (self._label(group, side) for side in ("source_label", "target_label"))
+        source = self._label(group.process, group.source_label)
+        target = self._label(group.process, group.target_label)
         doubt = None if source and target else naming.doubt
-        from_memory, to_memory = (device, host) if group["direction"] == "DtoH" else (host, device)
+        from_memory, to_memory = (device, host) if group.direction == "DtoH" else (host, device)
         return Naming(
             source or naming.source or from_memory, target or naming.target or to_memory, doubt
         )
 
-    def _label(self, group: Row, side: str) -> Name | None:
-        text = self._definitions.strings.get((group["process"], group[side]))
+    def _label(self, process: int, label: int) -> Name | None:
+        text = self._definitions.strings.get((process, label))
         return Name(printable(text), "label") if text else None
 
     @staticmethod
-    def _file(group: Row) -> Name | None:
-        path = group["mapped_file"] and printable(group["mapped_file"])
+    def _file(group: GroupKey) -> Name | None:
+        path = printable(group.mapped_file or "")
         return Name(PurePosixPath(path).name, "file", "", path) if path else None
 
-    def _device_global(self, group: Row) -> Name | None:
-        symbol = self._definitions.strings.get((group["process"], group["device_global"]))
+    def _device_global(self, group: GroupKey) -> Name | None:
+        symbol = self._definitions.strings.get((group.process, group.device_global or 0))
         return Name(plain_name(printable(native.demangled(symbol))), "symbol") if symbol else None
 
-    def _unlabelled(self, group: Row) -> Naming:
-        side_file, key = self._stacks.side_files[group["process"]], _key(group)
+    def _unlabelled(self, group: GroupKey) -> Naming:
+        side_file, key = self._stacks.side_files[group.process], _key(group)
         stored = side_file.naming(key)
         # A doubt that left no name may be gone, as when a newer Python can parse the script.
         is_final = stored and (stored.source or stored.target or not stored.doubt)
         if stored and is_final and not self._stacks.files.is_mapped:
             return stored
-        frames = self._stacks.frames((group["process"], group["stack"]))
+        frames = self._stacks.frames((group.process, group.stack))
         naming = self._from_evidence(group, frames)
         # Without the binary, there is nothing to keep, and nothing better than what was kept.
         stale = self._stacks.binaries.stale
@@ -87,16 +86,16 @@ class Namer:
         side_file.add_naming(key, naming)
         return naming
 
-    def _from_evidence(self, group: Row, frames: Sequence[Frame]) -> Naming:
-        process, item = group["process"], group["searched_item"]
-        if group["directive"]:
-            directive = self._definitions.directives.get((process, group["directive"]))
+    def _from_evidence(self, group: GroupKey, frames: Sequence[Frame]) -> Naming:
+        process, item = group.process, group.searched_item
+        if group.directive:
+            directive = self._definitions.directives.get((process, group.directive))
             return self._directives.name(directive, group, frames) if directive else Naming()
-        path = self._stacks.user_path((process, group["stack"]))
+        path = self._stacks.user_path((process, group.stack))
         if any(site.position for site in path[:1] if is_users(site)):
-            return self._python.name(frames, group["direction"], self._stacks.start_times[process])
+            return self._python.name(frames, group.direction, self._stacks.start_times[process])
         evidence = {
-            side: self._holders.of(Pointer(process, group["searched_call"], side, item or 0))
+            side: self._holders.of(Pointer(process, group.searched_call, side, item or 0))
             for side in _SIDES
         }
         if item is not None:
@@ -108,7 +107,7 @@ class Namer:
             self._compiled.name(frames, side, evidence[side]) for side in _SIDES
         )
         # Thrust moves single elements, and what an iterator converts, through memory of its own.
-        if entry_into_thrust(frames) and group["direction"] in ("HtoD", "DtoH"):
-            is_upload = group["direction"] == "HtoD"
+        if entry_into_thrust(frames) and group.direction in ("HtoD", "DtoH"):
+            is_upload = group.direction == "HtoD"
             source, target = (source or target, target) if is_upload else (source, target or source)
         return Naming(source, target, doubt or other_doubt)

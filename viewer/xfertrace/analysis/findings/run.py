@@ -77,11 +77,11 @@ class Run:
         return dialect_of(self.stacks.frames((process, stack)), bool(is_opencl))
 
     def _dialect_of_copies(self, array: Array) -> Dialect:
-        group = max(array.groups, key=lambda group: group["time_ns"])
+        group = max(array.groups, key=lambda group: group.totals.time_ns)
         # The stack of a directive's copy starts at the directive, so it shows no OpenACC runtime.
-        if group["directive"]:
+        if group.key.directive:
             return Dialect.OPENACC
-        return self.dialect(group["process"], group["stack"], group["device"])
+        return self.dialect(group.key.process, group.key.stack, group.device_id)
 
     def finding(
         self,

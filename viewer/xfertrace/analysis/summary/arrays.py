@@ -13,23 +13,21 @@ from xfertrace.naming.arrays import Array
 
 @dataclass(frozen=True)
 class JobArrays:
-    """Each group of `ranked` also has its `file`."""
-
     ranked: list[Array]
     # For each part, the id of the row that each of its arrays went into.
     ids: list[list[int]]
 
 
 def merge_arrays(parts: Sequence[Part]) -> JobArrays:
-    owned = [(part.file, array) for part in parts for array in part.summary.arrays]
+    owned = [array for part in parts for array in part.summary.arrays]
     # One rank may have seen that two calls copy one array, while another made only one of them.
-    firsts = first_of_each_component([array.keys for _, array in owned])
+    firsts = first_of_each_component([array.keys for array in owned])
     merged: dict[int, Array] = {}
-    for first, (file, array) in zip(firsts, owned, strict=True):
+    for first, array in zip(firsts, owned, strict=True):
         if first not in merged:
             merged[first] = dataclasses.replace(array, groups=[], sites=Counter())
         for group in array.groups:
-            merged[first].add(group | {"file": file})
+            merged[first].add(group)
     ranked = by_time(merged.values())
     numbers = {id(array): number for number, array in enumerate(ranked, 1)}
     ids = (numbers[id(merged[first])] for first in firsts)

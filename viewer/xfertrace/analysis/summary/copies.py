@@ -1,13 +1,8 @@
 """Which row of the report each copy belongs to."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 
-from xfertrace.trace.database import Database, Row
-
-_ORIGIN = (
-    *("direction", "stack", "allocation_stack", "searched_call", "searched_item", "source_label"),
-    *("target_label", "directive", "role", "items", "mapped_file", "device_global"),
-)
+from xfertrace.trace.database import Database
 
 _GROUP_ARRAYS = """
     CREATE TABLE group_arrays AS
@@ -18,14 +13,7 @@ _GROUP_ARRAYS = """
 """
 
 
-def origin_of(group: Row) -> str:
-    """What decides a group's array. Unlike its id, it is the same whichever files are open."""
-    return repr([group[column] for column in _ORIGIN])
-
-
-def number_groups(database: Database, ids: Iterable[tuple[Row, int]]) -> None:
-    """Makes the table `group_arrays`, with the `array_id` given for each merged group, for all
-    the groups that went into it."""
-    pairs = [(group["group"], number) for group, number in ids]
-    groups, numbers = ([pair[i] for pair in pairs] for i in (0, 1))
-    database.rows(_GROUP_ARRAYS.format(groups=groups, numbers=numbers))
+def number_groups(database: Database, array_ids: Mapping[int, int]) -> None:
+    """Makes the table `group_arrays`, which has the `array_id` of each group of copies.
+    `array_ids` has it for each merged group."""
+    database.rows(_GROUP_ARRAYS.format(groups=[*array_ids], numbers=[*array_ids.values()]))

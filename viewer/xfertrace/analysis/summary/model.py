@@ -11,6 +11,7 @@ from xfertrace.model.findings import Finding, Note
 from xfertrace.model.report import OtherTime
 from xfertrace.naming.arrays import Array
 from xfertrace.naming.binary import Module
+from xfertrace.naming.groups import GroupKey
 from xfertrace.trace.decoding import Condition
 from xfertrace.trace.devices import Device
 from xfertrace.trace.jobs import TraceFile
@@ -36,8 +37,8 @@ class Summary:
     devices: list[Device]
     # By time, with folded groups. The findings' `array_ids` count these from 1.
     arrays: list[Array]
-    # For the `origin_of` each group of copies, its index in `arrays`.
-    array_of: dict[str, int]
+    # For each group of copies, the index of its array in `arrays`.
+    array_of: dict[GroupKey, int]
     other_time: OtherTime
     kernel_launches: int
     findings: list[Finding[Any]]

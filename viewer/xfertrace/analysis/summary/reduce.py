@@ -10,9 +10,9 @@ from pathlib import Path
 from xfertrace.analysis import overhead, warnings
 from xfertrace.analysis.failures.post_mortem import examine
 from xfertrace.analysis.findings.search import find_all
-from xfertrace.analysis.grouping import Labels
+from xfertrace.analysis.grouping import labelled_groups
 from xfertrace.analysis.rows import by_time, folded
-from xfertrace.analysis.summary.copies import number_groups, origin_of
+from xfertrace.analysis.summary.copies import number_groups
 from xfertrace.analysis.summary.model import Request, Summary
 from xfertrace.cache import Entry
 from xfertrace.model.report import OtherTime
@@ -50,16 +50,16 @@ def _reduce(
     counts = database.row(_COUNTS)
     devices = {r["id"]: Device.of(r) for r in database.rows("FROM raw.devices ORDER BY id")}
     chosen = process.file.narrowing.devices
-    labels = Labels(database, devices, request.has_ranges, request.has_streams)
+    labelled = labelled_groups(database, arrays, devices, request.has_ranges, request.has_streams)
     return Summary(
         condition=process.condition,
         end=process.condition.exit_time or counts["last_time"],
         devices=[device for key, device in devices.items() if chosen is None or key in chosen],
         arrays=[
-            dataclasses.replace(array, groups=folded(groups, labels.of))
-            for array, groups in zip(arrays, labels.split(arrays), strict=True)
+            dataclasses.replace(array, groups=folded(groups))
+            for array, groups in zip(arrays, labelled, strict=True)
         ],
-        array_of={origin_of(g): index for index, a in enumerate(arrays) for g in a.groups},
+        array_of={g.key: index for index, a in enumerate(arrays) for g in a.groups},
         other_time=OtherTime(**database.row(_OTHER_TIME)),
         kernel_launches=counts["kernel_launches"],
         findings=findings,
@@ -115,7 +115,7 @@ def _opened(
     with open_database([file], threads, entry, is_brief) as database:
         stacks = Stacks.of(database, request.source_map, opener)
         arrays = by_time(find_arrays(database, stacks))
-        number_groups(database, ((g, n) for n, a in enumerate(arrays, 1) for g in a.groups))
+        number_groups(database, {g.id: n for n, a in enumerate(arrays, 1) for g in a.groups})
         if not (summary := _cached(entry)):
             summary = _reduce(database, stacks, arrays, request)
             entry.store(pickle.dumps(summary), _evidence(stacks))

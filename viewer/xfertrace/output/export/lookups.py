@@ -54,7 +54,7 @@ def _processes(database: Database) -> Iterator[Row]:
 def _sites(analysis: Analysis) -> Iterator[Row]:
     namer = Namer(analysis.stacks)
     for row in analysis.database.rows(_STACKS):
-        for frame in namer.path(row)[:1]:
+        for frame in namer.path(row["process"], row["stack"], row["directive"])[:1]:
             yield row | vars(sites_of([frame])[0]) | {"place": str(frame)}
 
 

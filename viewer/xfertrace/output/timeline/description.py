@@ -75,7 +75,7 @@ def describe(analysis: Analysis) -> Row:
 
     @functools.cache
     def origin_number(process: int, stack: int, directive: int) -> int:
-        path = namer.path({"process": process, "stack": stack, "directive": directive})
+        path = namer.path(process, stack, directive)
         frames = analysis.stacks.frames((process, stack))
         origins.append(
             {
