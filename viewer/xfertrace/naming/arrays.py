@@ -4,10 +4,11 @@ import functools
 import itertools
 import operator
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
+from xfertrace.components import first_of_each_component
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.groups import Group, GroupKey, Labels
 from xfertrace.naming.name import Name, Naming
@@ -31,7 +32,7 @@ _GROUPS = """
 """
 
 
-@dataclass
+@dataclass(eq=False)
 class Array:
     """One array in one direction. Paths run from a call site out through its callers."""
 
@@ -135,26 +136,37 @@ def _array_of(key: GroupKey, stacks: Stacks, path: list[Frame], naming: Naming) 
     return Array(key.direction, path, allocation, naming.target, other)
 
 
+def join_arrays(arrays: Sequence[Array], keys: Sequence[Iterable[Hashable]]) -> list[Array]:
+    """Joins the arrays that share a key, directly or through others, so their order does not
+    matter. Returns what each has become part of. A joined array has the names of its first part."""
+    firsts = first_of_each_component(keys)
+    joined = {
+        first: replace(arrays[first], groups=[], sites=Counter(), doubts=set(), keys=set())
+        for first in set(firsts)
+    }
+    for first, array in zip(firsts, arrays, strict=True):
+        joined[first].doubts |= array.doubts
+        joined[first].keys |= array.keys
+        for group in array.groups:
+            joined[first].add(group)
+    return [joined[first] for first in firsts]
+
+
 def find_arrays(database: Database, stacks: Stacks) -> list[Array]:
     namer = Namer(stacks)
-    arrays = []
-    known: dict[Hashable, Array] = {}
+    arrays, keys = [], []
     for row in database.rows(_GROUPS):
-        group = GroupKey.of(row)
-        naming, path = namer.name(group), namer.path(group.process, group.stack, group.directive)
-        fresh = _array_of(group, stacks, path, naming)
-        keys = _keys(row, fresh)
-        array = next((known[key] for key in keys if key in known), fresh)
-        if array is fresh:
-            arrays.append(array)
-        for key in keys:
-            known.setdefault(key, array)
-        array.keys.add(keys[0])
-        array.add(Group.of(row, group, next(iter(path), None), Labels()))
+        key = GroupKey.of(row)
+        naming, path = namer.name(key), namer.path(key.process, key.stack, key.directive)
+        array = _array_of(key, stacks, path, naming)
+        arrays.append(array)
+        keys.append(_keys(row, array))
+        array.keys.add(keys[-1][0])
+        array.groups.append(Group.of(row, key, next(iter(path), None), Labels()))
         array.doubts.update(filter(None, [naming.doubt]))
     for side_file in stacks.side_files:
         side_file.save()
-    return arrays
+    return list(dict.fromkeys(join_arrays(arrays, keys)))
 
 
 def _first_differences(paths: Sequence[Sequence[Frame]]) -> list[Frame | None]:
