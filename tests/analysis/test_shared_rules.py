@@ -1,10 +1,18 @@
 """Rules that several commands apply, and that must give the same answer in each."""
 
+import io
 import itertools
 
 import pytest
 
-from support.constructed import CALL, Machine
+from support.constructed import CALL, MEGABYTE, Machine
+from xfertrace.analysis.grouping import By
+from xfertrace.output.export.perfetto import write_perfetto
+from xfertrace.output.export.tables import Tables
+from xfertrace.output.report.build import analyse, build_report
+from xfertrace.output.timeline.description import describe
+from xfertrace.output.timeline.events import Events
+from xfertrace.trace.jobs import select
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))), ids=str)
@@ -19,3 +27,23 @@ def test_groups_with_a_common_key_are_one_array_in_any_order(tmp_path, order):
         copy = {"direction": "HtoD", "bytes": 8, "target": target}
         machine.call("COPY", CALL, copy=copy, stack=stack, stream=stream)
     assert [row["copies"] for row in machine.report(tmp_path)["arrays"]] == [3]
+
+
+def test_a_stream_has_one_name_in_the_report_the_timeline_and_perfetto(tmp_path):
+    machine = Machine()
+    machine.add("streams", id=3, device=1, thread=1)
+    machine.add("streams", id=4, device=1, order="LEGACY")
+    for stream in (1, 3, 4):
+        machine.copy("field", MEGABYTE, stream=stream)
+    machine.write(tmp_path / "made-up.xft")
+    names = ["stream 1", "thread 1's stream", "default stream"]
+
+    rows = build_report(select([tmp_path]), by=By.STREAM).groups
+    assert [row.name for row in rows] == [f"{name} on device 0" for name in names]
+    with analyse(select([tmp_path])) as analysis:
+        Events(analysis)
+        lanes = describe(analysis)["lanes"]
+    assert [lane["name"] for lane in lanes if lane["kind"] == "stream"] == names
+    with analyse(select([tmp_path])) as analysis:
+        write_perfetto(Tables(analysis), exported := io.BytesIO())
+    assert all(f"CUDA device 0, {name}".encode() in exported.getvalue() for name in names)

@@ -4,11 +4,12 @@ import enum
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from xfertrace.model.streams import Stream, streams_of
 from xfertrace.naming.arrays import Array
 from xfertrace.naming.groups import Group, Labels
 from xfertrace.naming.name import Name
 from xfertrace.text import printable
-from xfertrace.trace.database import Database, Row
+from xfertrace.trace.database import Database
 from xfertrace.trace.devices import Device
 
 
@@ -31,20 +32,11 @@ _PARTS = """
         time_ns, host_ns, wait_ns, device_ns
     FROM merged_groups(by_stream := {by_stream}, by_range := {by_range}) ORDER BY start, first_id
 """
-_STREAMS = """
-    SELECT s.*, d.api, d.ordinal FROM raw.streams s
-    LEFT JOIN raw.devices d ON d.process = s.process AND d.id = s.device
-"""
 
 
-def _stream_name(stream: Row) -> str:
-    if stream["order"] == "LEGACY":
-        name = "default stream"
-    elif stream["thread"]:
-        name = f"thread {stream['thread']}'s stream"
-    else:
-        name = f"{'queue' if stream['api'] == 'OpenCL' else 'stream'} {stream['id']}"
-    return name if stream["ordinal"] is None else f"{name} on device {stream['ordinal']}"
+def _on_device(stream: Stream) -> str:
+    ordinal = stream.device_ordinal
+    return stream.name if ordinal is None else f"{stream.name} on device {ordinal}"
 
 
 def labelled_groups(
@@ -57,7 +49,7 @@ def labelled_groups(
     """Each array's groups with their labels, for one file. They are split by NVTX range and by
     stream only on request, as a program can have a new one of either for each copy."""
     file = database.processes[0].file
-    streams = {r["id"]: _stream_name(r) for r in database.rows(_STREAMS)} if by_stream else {}
+    streams = {s.id: _on_device(s) for s in streams_of(database).values()} if by_stream else {}
     ranges = {r["id"]: printable(r["text"]) for r in database.rows(_RANGES)} if by_range else {}
 
     def labels(device: int, stream: str | None = None, nvtx_range: str | None = None) -> Labels:

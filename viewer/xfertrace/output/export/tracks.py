@@ -5,6 +5,7 @@ import functools
 import itertools
 
 from xfertrace import native
+from xfertrace.model.streams import Stream, streams_of
 from xfertrace.output.export.lanes import KINDS
 from xfertrace.output.export.track_events import TrackEventWriter
 from xfertrace.text import printable
@@ -12,10 +13,6 @@ from xfertrace.trace.database import Database
 
 # Above Linux's highest process id.
 _FIRST_SPARE_ID = 1 << 22
-_STREAMS = """
-    SELECT s.process, s.id, s."order", d.api, d.ordinal FROM raw.streams s
-    LEFT JOIN shown.devices d ON d.process = s.process AND d.id = s.device
-"""
 
 
 class Tracks:
@@ -24,7 +21,7 @@ class Tracks:
     def __init__(self, database: Database, writer: TrackEventWriter) -> None:
         self._writer = writer
         self._threads = {(r["process"], r["id"]): r for r in database.rows("FROM raw.threads")}
-        self._streams = {(r["process"], r["id"]): r for r in database.rows(_STREAMS)}
+        self._streams = streams_of(database)
         self.of_lanes = array.array("q")
         self._taken: set[tuple[str, int]] = set()
         self._spare_ids = itertools.count(_FIRST_SPARE_ID)
@@ -67,9 +64,6 @@ class Tracks:
         return self._writer.thread(self._pids[process], tid, name)
 
     def _stream_name(self, process: int, number: int) -> str:
-        stream = self._streams.get((process, number))
-        if not stream or not stream["api"]:
-            return f"stream {number}"
-        noun = "queue" if stream["api"] == "OpenCL" else "stream"
-        default = " (default)" if stream["order"] == "LEGACY" else ""
-        return f"{stream['api']} device {stream['ordinal']}, {noun} {number}{default}"
+        stream = self._streams.get((process, number)) or Stream(number)
+        device = f"{stream.api} device {stream.device_ordinal}, " if stream.api else ""
+        return device + stream.name

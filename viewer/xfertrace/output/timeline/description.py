@@ -4,6 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Iterator
 
+from xfertrace.model.streams import Stream, streams_of
 from xfertrace.naming.namer import Namer
 from xfertrace.naming.places import is_users
 from xfertrace.output.report.build import Analysis
@@ -17,11 +18,6 @@ _FAMILIES = """
     LEFT JOIN shown.strings failed ON failed.process = f.process AND failed.id = f.error
     LEFT JOIN shown.kernel_names n ON n.process = f.process AND n.id = f.kernel
     ORDER BY family
-"""
-
-_STREAMS = """
-    SELECT s.process, s.id, s."order", d.api, d.ordinal, d.name
-    FROM raw.streams s LEFT JOIN raw.devices d ON d.process = s.process AND d.id = s.device
 """
 
 _SPREADS = """
@@ -38,13 +34,16 @@ class _Lanes:
     def __init__(self, analysis: Analysis, families: list[Row]) -> None:
         database = analysis.database
         self._threads = {(r["process"], r["id"]): r for r in database.rows("FROM raw.threads")}
-        self._streams = {(r["process"], r["id"]): r for r in database.rows(_STREAMS)}
+        self._streams = streams_of(database)
         used = {lane for row in families for lane in self._of(row) if lane}
         self._numbers = {lane: number for number, lane in enumerate(sorted(used))}
 
+    def _stream(self, process: int, number: int) -> Stream:
+        return self._streams.get((process, number)) or Stream(number)
+
     def _of(self, family: Row) -> tuple[_Lane, _Lane | None]:
         process, stream = family["process"], family["stream"]
-        device = self._streams.get((process, stream), {}).get("ordinal") or 0
+        device = self._stream(process, stream).device_ordinal or 0
         on_thread = (process, 0, family["thread"], int(family["category"] != "range"))
         return on_thread, None if stream is None else (process, 1, device, stream)
 
@@ -55,10 +54,9 @@ class _Lanes:
     def described(self) -> Iterator[Row]:
         for process, is_stream, owner, last in self._numbers:
             if is_stream:
-                row = self._streams.get((process, last), {})
-                word = "queue" if row.get("api") == "OpenCL" else "stream"
-                name = "default stream" if row.get("order") == "LEGACY" else f"{word} {last}"
-                kind, group = "stream", f"Device {owner}: {printable(row.get('name') or '?')}"
+                stream = self._stream(process, last)
+                kind, name = "stream", stream.name
+                group = f"Device {owner}: {printable(stream.device_name or '?')}"
             else:
                 own = printable(self._threads.get((process, owner), {}).get("name") or "")
                 name = f"thread {owner} {own}".strip() if last else f"NVTX of thread {owner}"
