@@ -5,7 +5,7 @@ import itertools
 
 import pytest
 
-from support.constructed import CALL, MEGABYTE, Machine
+from support.constructed import CALL, MEGABYTE, MILLISECOND, Machine
 from xfertrace.analysis.grouping import By
 from xfertrace.output.export.perfetto import write_perfetto
 from xfertrace.output.export.tables import Tables
@@ -47,3 +47,26 @@ def test_a_stream_has_one_name_in_the_report_the_timeline_and_perfetto(tmp_path)
     with analyse(select([tmp_path])) as analysis:
         write_perfetto(Tables(analysis), exported := io.BytesIO())
     assert all(f"CUDA device 0, {name}".encode() in exported.getvalue() for name in names)
+
+
+@pytest.mark.parametrize("late_steps", [(), (0,), (0, 9, 30)])
+def test_the_timeline_marks_the_outliers_of_the_finding(tmp_path, late_steps):
+    """Every fourth copy is pageable and slow, but no slower than the other pageable ones. A first
+    copy is no outlier, however late it is."""
+    machine, starts = Machine(), []
+    machine.wait()
+    origin = machine.chunk.processes[0].start_time
+    for step in range(60):
+        starts.append(machine.time - origin)
+        delay = 50 * MILLISECOND if step in late_steps else 0
+        is_pinned = step % 4 != 3
+        machine.copy("frame", MEGABYTE, pinned=is_pinned, rate=25 if is_pinned else 2, delay=delay)
+        machine.kernel()
+    machine.write(tmp_path / "made-up.xft")
+    with analyse(select([tmp_path])) as analysis:
+        events = Events(analysis)
+        drawn = events.window(events.start, events.finish, events.count).events.to_pylist()
+    findings = [finding for finding in analysis.report.findings if finding.kind == "outliers"]
+    reported = [c["start_ns"] for finding in findings for c in finding.evidence["slow_copies"]]
+    expected = [starts[step] for step in late_steps[1:]]
+    assert [event["start"] for event in drawn if event["excess"]] == sorted(reported) == expected

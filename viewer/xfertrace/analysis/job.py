@@ -18,6 +18,7 @@ from xfertrace.analysis.summary.workers import summarise_all
 from xfertrace.model.failures import Failure, PostMortem
 from xfertrace.model.findings import Finding, Note
 from xfertrace.model.report import DeviceRow, OtherTime, ProcessRow, Report
+from xfertrace.model.rules import add_rules
 from xfertrace.naming.arrays import find_arrays
 from xfertrace.naming.stacks import Stacks
 from xfertrace.text import printable
@@ -185,6 +186,7 @@ def _several_files(selection: Selection, request: Request) -> Iterator[OpenJob]:
             else:
                 ids[group.id] = arrays.ids[group.key.process][index]
         number_groups(database, ids)
+        add_rules(database)
         yield OpenJob(database, stacks, job, late_copies)
 
 

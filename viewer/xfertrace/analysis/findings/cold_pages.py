@@ -21,7 +21,7 @@ _ARRAYS = """
             count(*) OVER (PARTITION BY array_id, process, device_address ORDER BY start) > 1
                 AS is_again
         FROM counted
-        WHERE faults > 0 AND faults >= bytes // (4 << 20) + (bytes < (2 << 20))::INTEGER * 4
+        WHERE faults > 0 AND faults >= bytes // (4 << 20) + stray_faults(bytes)
     ),
     without_faults AS (
         SELECT array_id, bytes, median(time_ns) AS median FROM counted WHERE faults = 0 GROUP BY ALL

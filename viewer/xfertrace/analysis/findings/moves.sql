@@ -3,16 +3,6 @@
 -- Small, quick copies are too many to keep, and are counted in `alike`. The views of single copies
 -- have only those that viewer/native/tables/notable.h names.
 
--- From here, a copy's time depends more on its bytes than on its call.
-CREATE MACRO large_copy() AS 65536;
-
--- DuckDB's own quantiles hold every value in memory. This one is over a histogram, in which `upto`
--- counts the values so far and `total` all of them.
-CREATE MACRO value_at(value, upto, place) AS min(value) FILTER (upto > place);
-CREATE MACRO counted_quantile(value, upto, total, q) AS
-    value_at(value, upto, floor(q::DOUBLE * (total - 1))) * (1 - min(q::DOUBLE * (total - 1)) % 1)
-    + value_at(value, upto, ceil(q::DOUBLE * (total - 1))) * (min(q::DOUBLE * (total - 1)) % 1);
-
 -- What a group's crossings have in common. Joins and filters cost less here than on each copy.
 CREATE TABLE move_groups AS
 SELECT "group", g.process, array_id, g.device, direction, host_memory, role, time_basis,
@@ -82,7 +72,7 @@ SELECT s.*, pcie_rate(s.generation, s.width) AS rate,
     pcie_rate(s.best_generation, s.best_width) AS best_rate
 FROM raw.link_samples s
 ASOF JOIN busy b ON b.process = s.process AND b.device = s.device AND s.time >= b.start
-WHERE s.time <= b.done + 1000000 AND s.generation > 0 AND s.width > 0;
+WHERE s.time <= b.done + link_reading_delay() AND s.generation > 0 AND s.width > 0;
 
 -- What a blocking copy takes beyond its transfer. A launch is half a round trip to the device, and
 -- staging makes a large pageable copy no guide.

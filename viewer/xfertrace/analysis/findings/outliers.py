@@ -10,65 +10,10 @@ from xfertrace.trace.database import Row
 
 TIE_ORDER = 11
 
-# What the program sees of a copy is its time and its wait. A first copy sets up the driver, and is
-# left out.
-_SPANS = """
-    CREATE TABLE span_counts AS
-    WITH counted AS (
-        SELECT process, array_id, bytes, host_memory, time_ns + wait_ns AS span, wait_ns, faults,
-            sum(copies)::BIGINT AS count, min(start) AS start
-        FROM alike WHERE time_basis <> 'estimated' GROUP BY ALL
-    )
-    SELECT process, array_id, bytes, host_memory, span, wait_ns, faults,
-        count - (row_number() OVER (same ORDER BY start) = 1)::INTEGER AS count,
-        min(start) OVER same AS first
-    FROM counted
-    WINDOW same AS (PARTITION BY process, array_id, bytes)
-    QUALIFY sum(counted.count) OVER same > 20 AND max(span) OVER same > 100000
-"""
-
+# model/rules.sql says what an outlier is.
+_SPANS = "CREATE TABLE span_counts AS FROM span_histogram('alike')"
 _SLOW = """
-    CREATE TABLE spreads AS
-    WITH summed AS (
-        SELECT *, sum(count) OVER same AS total, sum(count) OVER (same ORDER BY span) AS spans,
-            sum(count) OVER (same ORDER BY wait_ns) AS waits,
-            sum(count) OVER (same ORDER BY faults) AS faulting
-        FROM span_counts WINDOW same AS (PARTITION BY process, array_id, bytes, host_memory)
-    ),
-    usual AS (
-        SELECT process, array_id, bytes, host_memory, row_number() OVER () AS kind,
-            counted_quantile(span, spans, total, 0.5) AS median,
-            counted_quantile(wait_ns, waits, total, 0.5) AS usual_wait,
-            counted_quantile(faults, faulting, total, 0.5) AS usual_faults,
-            min(span) FILTER (spans >= 0.99 * total) AS p99, min(total) AS copies,
-            sum(span::HUGEINT * count) AS all_spans, min(first) AS first
-        FROM summed GROUP BY process, array_id, bytes, host_memory HAVING copies >= 20
-    ),
-    slow AS MATERIALIZED (
-        SELECT a.*, id, call, device, start, finish, greatest(finish, device_finish) AS last,
-            wait_ns, faults, usage_counted, involuntary_switches, off_processor,
-            blocker_kind, blocker_kernel, blocker_group,
-            time_ns + wait_ns AS span, span - median AS excess
-        FROM moves k
-        JOIN usual a ON a.process = k.process AND a.array_id = k.array_id AND a.bytes = k.bytes
-            AND a.host_memory IS NOT DISTINCT FROM k.host_memory
-        WHERE time_basis <> 'estimated' AND time_ns + wait_ns > 100000 AND start > first
-            AND span > 3 * median AND span > median + 100000
-    ),
-    -- The recorder's own stall, on any thread, can hold a lock of the driver's. Running totals
-    -- take one sort, where a join on overlap can come to trying every pair.
-    edges AS (
-        SELECT process, id, unnest([start, finish]) AS time, unnest([-1, 1]) AS sign, 0 AS change
-        FROM slow
-        UNION ALL SELECT process, NULL, unnest([time, time + duration]), 0, unnest([1, -1])
-        FROM raw.stalls WHERE reason = 'DEVICE_TIMING' AND duration >= 50000
-    ),
-    running AS (
-        SELECT *, time * sum(change) OVER so_far - sum(change * time) OVER so_far AS before
-        FROM edges WINDOW so_far AS (PARTITION BY process ORDER BY time ROWS UNBOUNDED PRECEDING)
-    ),
-    stalled AS (SELECT process, id, sum(sign * before) AS time FROM running GROUP BY ALL)
-    SELECT slow.* FROM slow JOIN stalled USING (process, id) WHERE stalled.time < excess / 2;
+    CREATE TABLE spreads AS FROM outliers_among('moves', 'span_counts');
 
     SELECT kind, process, array_id, median, p99, copies, all_spans, count(*) AS slow,
         max(span) AS span, sum(excess) AS excess
@@ -82,14 +27,13 @@ _EXPLAIN = """
         SELECT DISTINCT s.process, s.id FROM chosen s
         ASOF JOIN (FROM loaded_links QUALIFY rate < max(rate) OVER (PARTITION BY process, device)) l
             ON l.process = s.process AND l.device = s.device AND s.start <= l.time
-        WHERE l.time <= s.last + 1000000
+        WHERE l.time <= s.last + link_reading_delay()
     )
     SELECT s.*,
         CASE
             WHEN wait_ns - usual_wait >= excess / 2 THEN 'waiting'
             WHEN involuntary_switches > 0 AND off_processor >= excess / 2 THEN 'descheduled'
-            WHEN usage_counted AND faults > 2 * usual_faults + (bytes < (2 << 20))::INTEGER * 4
-                THEN 'faults'
+            WHEN usage_counted AND faults > 2 * usual_faults + stray_faults(bytes) THEN 'faults'
             WHEN competition.time >= excess / 2 THEN 'competing'
             WHEN slowed.id IS NOT NULL THEN 'link'
             ELSE 'unknown'

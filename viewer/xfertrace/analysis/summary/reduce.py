@@ -16,6 +16,7 @@ from xfertrace.analysis.summary.copies import number_groups
 from xfertrace.analysis.summary.model import Request, Summary
 from xfertrace.cache import Entry
 from xfertrace.model.report import OtherTime
+from xfertrace.model.rules import add_rules
 from xfertrace.naming.arrays import Array, find_arrays
 from xfertrace.naming.binary import Binary, Opener
 from xfertrace.naming.stacks import Stacks
@@ -116,6 +117,7 @@ def _opened(
         stacks = Stacks.of(database, request.source_map, opener)
         arrays = by_time(find_arrays(database, stacks))
         number_groups(database, {g.id: n for n, a in enumerate(arrays, 1) for g in a.groups})
+        add_rules(database)
         if not (summary := _cached(entry)):
             summary = _reduce(database, stacks, arrays, request)
             entry.store(pickle.dumps(summary), _evidence(stacks))

@@ -31,9 +31,8 @@ CREATE VIEW shown.device_slices AS
 WITH timed AS NOT MATERIALIZED (FROM shown.copies_with_flows WHERE device_start_ns IS NOT NULL),
 -- The copies of a batch share one record. They are laid end to end, each with its share.
 shares AS (
-    SELECT process, copy_id, (sum(device_ns) OVER (
-        PARTITION BY process, call_id, device_start_ns ORDER BY copy_id))::BIGINT - device_ns
-        AS earlier_ns
+    SELECT process, copy_id,
+        share_offset(device_ns, process, call_id, device_start_ns, copy_id) AS earlier_ns
     FROM timed SEMI JOIN shown.batches USING (process, call_id)
 )
 SELECT process, call_id, stream_id, 'copy' AS category, name,

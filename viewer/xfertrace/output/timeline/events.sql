@@ -1,16 +1,21 @@
--- Copies that share a call or a device record are laid end to end, each with its share.
+-- Where each copy begins within a call or a device record that it shares with others.
 CREATE TABLE shown.shares AS
-SELECT process, id,
-    (sum(host_ns) OVER (PARTITION BY process, call ORDER BY id) - host_ns)::BIGINT AS on_host,
-    (sum(device_ns) OVER (PARTITION BY process, call, device_start ORDER BY id) - device_ns)::BIGINT
-        AS on_device
+SELECT process, id, share_offset(host_ns, process, call, NULL, id) AS on_host,
+    share_offset(device_ns, process, call, device_start, id) AS on_device
 FROM copies WHERE time_basis = 'estimated' AND (batch_item IS NOT NULL OR device_ns IS NOT NULL);
+
+CREATE TABLE shown.outliers AS
+WITH singly AS NOT MATERIALIZED (
+    SELECT * REPLACE (coalesce(wait_ns, 0) AS wait_ns) FROM named_copies
+),
+histogram AS (WITH once AS (SELECT *, 1 AS copies FROM singly) FROM span_histogram('once'))
+SELECT process, id, round(excess)::BIGINT AS excess FROM outliers_among('singly', 'histogram');
 
 -- One event for each copy, kernel, other call, NVTX range and pause of the recorder. A copy or a
 -- kernel has a part on its thread and, if it was timed, a part on its stream.
 CREATE VIEW shown.happenings AS
 SELECT k.process, 'copy' AS category, k.array_id, k.function, k.stack, k.directive, k.thread,
-    k.stream, k.host_memory, k.time_basis, k.is_inferred,
+    k.stream, k.host_memory, k.time_basis, k.is_inferred, o.excess,
     k.start + coalesce(s.on_host, 0) AS start,
     k.start + coalesce(s.on_host, 0) + k.host_ns AS finish, k.wait_ns AS wait,
     k.device_start + coalesce(s.on_device, 0) AS device_start,
@@ -24,6 +29,7 @@ SELECT k.process, 'copy' AS category, k.array_id, k.function, k.stack, k.directi
     k.segments
 FROM named_copies k
 LEFT JOIN shown.shares s ON s.process = k.process AND s.id = k.id
+LEFT JOIN shown.outliers o ON o.process = k.process AND o.id = k.id
 UNION ALL BY NAME
 SELECT c.process, lower(coalesce(w.kind::VARCHAR, c.kind::VARCHAR)) AS category, c.function,
     c.stack, c.thread, c.stream, coalesce(nullif(c.kernel, 0), w.kernel) AS kernel, c.start,
@@ -59,7 +65,7 @@ LEFT JOIN (
 UNION ALL BY NAME
 SELECT process, 'recorder' AS category, thread, time AS start, time + duration AS finish,
     duration AS time
-FROM raw.stalls WHERE duration >= 50000;
+FROM raw.stalls WHERE duration >= long_stall();
 
 -- What many events have in common is sent once, as their family.
 CREATE VIEW shown.keyed AS
@@ -75,11 +81,6 @@ CREATE TABLE shown.families AS
 SELECT row_number() OVER (ORDER BY key) - 1 AS family, key
 FROM (SELECT DISTINCT key FROM shown.keyed);
 
--- The rule of the finding `outliers`.
-CREATE TABLE shown.usual_times AS
-SELECT array_id, bytes, quantile_disc(time_ns + coalesce(wait_ns, 0), 0.5) AS median
-FROM named_copies WHERE time_basis <> 'estimated' GROUP BY ALL HAVING count(*) >= 20;
-
 -- Times are from the job's start. `excess` is by how much an outlier passed the median.
 CREATE TABLE shown.events AS
 SELECT f.family::INTEGER AS family, e.start - p.origin AS start, e.finish - e.start AS span,
@@ -89,13 +90,11 @@ SELECT f.family::INTEGER AS family, e.start - p.origin AS start, e.finish - e.st
     coalesce(e.device_finish - e.device_start, 0) AS device_span,
     coalesce(e.device_time, e.device_finish - e.device_start, 0) AS device_time,
     coalesce(e.bytes, 0) AS bytes, coalesce(e.time, 0) AS time,
-    CASE WHEN e.time + coalesce(e.wait, 0) > greatest(3 * u.median, u.median + 100000)
-        THEN e.time + coalesce(e.wait, 0) - u.median ELSE 0 END AS excess,
+    coalesce(e.excess, 0) AS excess,
     coalesce(e.label, 0) AS label, coalesce(e.address, 0) AS address,
     coalesce(e.segments, 0) AS segments, coalesce(e.width, 0) AS width,
     coalesce(e.height, 0) AS height, coalesce(e.depth, 0) AS depth,
     coalesce(e.pitch, 0) AS pitch, coalesce(e.slice_pitch, 0) AS slice_pitch
 FROM shown.keyed e
 JOIN shown.families f USING (key)
-JOIN shown.processes p ON p.process = e.process
-LEFT JOIN shown.usual_times u ON u.array_id = e.array_id AND u.bytes = e.bytes;
+JOIN shown.processes p ON p.process = e.process;

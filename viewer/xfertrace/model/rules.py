@@ -1,0 +1,9 @@
+"""The thresholds and rules of rules.sql, which findings, the timeline and the exports share."""
+
+from importlib import resources
+
+from xfertrace.trace.database import Database
+
+
+def add_rules(database: Database) -> None:
+    database.rows(resources.files(__package__).joinpath("rules.sql").read_text())
