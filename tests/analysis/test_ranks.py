@@ -90,6 +90,19 @@ def test_a_finding_of_several_ranks_is_one_and_quotes_the_worst(job, report):
     assert "For rank 2, which would save most" in finding["problem"]
 
 
+def test_remarks_are_merged_by_their_arrays_and_not_by_their_wording(tmp_path):
+    for rank, name in enumerate(("tile 1", "tile 2", "tile 1")):
+        machine = start_rank(rank, rank_count=3)
+        machine.copy(name, (50 + rank) * MEGABYTE, pinned=False)
+        machine.link(4, 16)
+        machine.write(tmp_path / f"{rank}.xft")
+    remarks = Recording(tmp_path).report()["remarks"]
+    assert [remark.partition(" would not pay")[0] for remark in remarks] == [
+        "On 2 of 3 ranks. For rank 0: Pinning tile 1",
+        "On rank 1: Pinning tile 2",
+    ]
+
+
 def test_the_tables_have_the_reports_ids(job):
     copies = package.open(job).copies.to_pylist()
     assert {(row["array_id"], row["name"]) for row in copies} == {(1, "grid"), (2, "halo")}
