@@ -20,9 +20,10 @@ def _first_few(lines: list[str]) -> list[str]:
 
 
 def _live(objects: LiveObjects) -> str:
-    amount = f" of {size(objects.bytes)}{' in all' * (objects.count > 1)}" if objects.bytes else ""
+    in_all = " in all" if objects.count > 1 else ""
+    amount = f" of {size(objects.bytes)}{in_all}" if objects.bytes else ""
     place = f" from {objects.sites[0]}" if objects.sites else ""
-    growth = ", growing steadily" * objects.is_growing
+    growth = ", growing steadily" if objects.is_growing else ""
     return f"{counted(objects.count, _NOUNS[objects.kind])}{amount}{place}{growth}"
 
 
@@ -55,10 +56,11 @@ def print_post_mortem(screen: Screen, report: Report) -> None:
         *_lines(first),
     ]
     whose = f"process {first.pid}" if first.rank is None else f"rank {first.rank}"
-    screen.show(Text(f"Post-mortem{f' of {whose}' * (len(report.processes) > 1)}", "bold red"))
+    title = f"Post-mortem of {whose}" if len(report.processes) > 1 else "Post-mortem"
+    screen.show(Text(title, "bold red"))
     screen.labelled(
         [
-            (Text(label * (not index), "red"), Text(line))
+            (Text("" if index else label, "red"), Text(line))
             for label, lines in sections
             for index, line in enumerate(lines)
         ]
@@ -72,13 +74,14 @@ def print_findings(screen: Screen, report: Report) -> None:
     if not report.findings:
         return
     screen.print()
-    overlap = " (they can overlap)" * (len(report.findings) > 1)
+    overlap = " (they can overlap)" if len(report.findings) > 1 else ""
     screen.show(Text.assemble(("Findings", "bold"), (f", by estimated saving{overlap}", "dim")))
     lines = []
     for number, finding in enumerate(report.findings, 1):
         how = "at most" if finding.saving_basis == "at_most" else "about"
         saving = f"saves {how} {duration(finding.saving_ns)}" if finding.saving_ns else "no saving"
-        saving += " in all" * bool(finding.saving_ns and len(finding.ranks) > 1)
+        if finding.saving_ns and len(finding.ranks) > 1:
+            saving += " in all"
         title = Text.assemble((finding.kind, "bold"), (f"  {saving}", "green"))
         lines += [
             (Text(f"{number}."), title),

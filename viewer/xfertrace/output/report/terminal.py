@@ -55,10 +55,10 @@ def _title(report: Report) -> Text:
     elif count > 1:
         title.append(f" and {count - 1} more", "not bold")
     if report.run_ns is not None:
-        which = " in all" * (count > 1) + " (narrowed)" * bool(report.narrowed_to)
+        which = (" in all" if count > 1 else "") + (" (narrowed)" if report.narrowed_to else "")
         title.append(f" ran {units.duration(report.run_ns)}{which}", "not bold")
     if devices := Counter(device.name for device in report.devices):
-        names = (f"{number:,} x " * (number > 1) + name for name, number in devices.items())
+        names = (f"{n:,} x {name}" if n > 1 else name for name, n in devices.items())
         title.append(f" on {', '.join(names)}", "not bold")
     return title
 
