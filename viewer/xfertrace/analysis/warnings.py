@@ -151,7 +151,7 @@ def naming_problems(
     arrays: Sequence[Array], stale: Mapping[Module, str]
 ) -> Iterator[str | StaleBinary]:
     """The naming layer's own warnings, and the stale binaries that the user would miss."""
-    yield from sorted({doubt for array in arrays for doubt in array.doubts})
+    yield from sorted({warning for array in arrays for warning in array.warnings})
     shown = {array.path[0].module for array in arrays if array.path}
     for module, problem in stale.items():
         if is_users_module(module) or module in shown:

@@ -44,7 +44,7 @@ class Array:
     groups: list[Group] = field(default_factory=list)
     # Each call site that copied it, with its time there.
     sites: Counter[Frame] = field(default_factory=Counter)
-    doubts: set[str] = field(default_factory=set)
+    warnings: set[str] = field(default_factory=set)
     # They hold no address, so the array of another process that shares one is the same array.
     keys: set[Hashable] = field(default_factory=set)
 
@@ -141,11 +141,11 @@ def join_arrays(arrays: Sequence[Array], keys: Sequence[Iterable[Hashable]]) -> 
     matter. Returns what each has become part of. A joined array has the names of its first part."""
     firsts = first_of_each_component(keys)
     joined = {
-        first: replace(arrays[first], groups=[], sites=Counter(), doubts=set(), keys=set())
+        first: replace(arrays[first], groups=[], sites=Counter(), warnings=set(), keys=set())
         for first in set(firsts)
     }
     for first, array in zip(firsts, arrays, strict=True):
-        joined[first].doubts |= array.doubts
+        joined[first].warnings |= array.warnings
         joined[first].keys |= array.keys
         for group in array.groups:
             joined[first].add(group)
@@ -163,7 +163,7 @@ def find_arrays(database: Database, stacks: Stacks) -> list[Array]:
         keys.append(_keys(row, array))
         array.keys.add(keys[-1][0])
         array.groups.append(Group.of(row, key, next(iter(path), None), Labels()))
-        array.doubts.update(filter(None, [naming.doubt]))
+        array.warnings.update(filter(None, [naming.doubt]))
     for side_file in stacks.side_files:
         side_file.save()
     return list(dict.fromkeys(join_arrays(arrays, keys)))

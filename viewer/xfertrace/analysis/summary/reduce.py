@@ -92,7 +92,7 @@ def _entry(file: TraceFile, request: Request) -> Entry:
     return Entry("summary", [file.path], options)
 
 
-def _evidence(stacks: Stacks) -> Iterator[Path]:
+def _files_read(stacks: Stacks) -> Iterator[Path]:
     yield from (side_file.path for side_file in stacks.side_files if side_file.path)
     yield from (Path(os.fsdecode(module.path)) for module in stacks.modules.values())
     yield from stacks.files.paths_tried()
@@ -120,7 +120,7 @@ def _opened(
         add_rules(database)
         if not (summary := _cached(entry)):
             summary = _reduce(database, stacks, arrays, request)
-            entry.store(pickle.dumps(summary), _evidence(stacks))
+            entry.store(pickle.dumps(summary), _files_read(stacks))
         yield database, stacks, summary
 
 

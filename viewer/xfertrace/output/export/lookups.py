@@ -58,7 +58,7 @@ def _sites(analysis: Analysis) -> Iterator[Row]:
             yield row | vars(sites_of([frame])[0]) | {"place": str(frame)}
 
 
-def _once(rows: Sequence[Row]) -> Iterable[Row]:
+def _unique_by_id(rows: Sequence[Row]) -> Iterable[Row]:
     """An id that is defined twice must not multiply the rows that it is joined to."""
     return {(row["process"], row["id"]): row for row in rows}.values()
 
@@ -68,14 +68,15 @@ def add_lookups(analysis: Analysis) -> None:
     database.rows("CREATE SCHEMA shown")
     kernels = (
         row | {"name": kernel_name(row["text"]), "signature": native.demangled(row["text"])}
-        for row in _once(database.rows(_KERNELS))
+        for row in _unique_by_id(database.rows(_KERNELS))
     )
     devices = (
-        row | {"uuid": uuid_text(row["uuid"])} for row in _once(database.rows("FROM raw.devices"))
+        row | {"uuid": uuid_text(row["uuid"])}
+        for row in _unique_by_id(database.rows("FROM raw.devices"))
     )
     for name, rows, numbers, texts in (
         ("processes", _processes(database), "process pid rank origin", "job host"),
-        ("strings", _once(database.rows("FROM raw.strings")), "process id", "text"),
+        ("strings", _unique_by_id(database.rows("FROM raw.strings")), "process id", "text"),
         ("devices", devices, "process id ordinal", "api uuid"),
         ("sites", _sites(analysis), "process stack directive line", "file function place"),
         ("kernel_names", kernels, "process id", "name signature"),

@@ -41,16 +41,16 @@ SELECT process, call_id, stream_id, 'copy' AS category, name,
 FROM timed LEFT JOIN shares USING (process, copy_id)
 UNION ALL BY NAME FROM shown.work_slices;
 
-CREATE MACRO if_alike(value) AS CASE WHEN min(value) = max(value) THEN min(value) END;
+CREATE MACRO if_all_equal(value) AS CASE WHEN min(value) = max(value) THEN min(value) END;
 
 -- DuckDB cannot spill these two aggregates to disk. As tables, they can be made again without the
 -- limit on memory if they meet it.
 CREATE TABLE shown.batch_totals AS
 SELECT process, call_id, count(*) AS copies, list(flow) FILTER (flow IS NOT NULL) AS flows,
     sum(COLUMNS(['bytes', 'segments', 'time_ns', 'wait_ns']))::BIGINT,
-    if_alike(array_id) AS array_id, if_alike(name) AS name,
-    if_alike(direction) AS direction, if_alike(host_memory) AS host_memory,
-    if_alike(time_basis) AS time_basis, if_alike(place) AS place
+    if_all_equal(array_id) AS array_id, if_all_equal(name) AS name,
+    if_all_equal(direction) AS direction, if_all_equal(host_memory) AS host_memory,
+    if_all_equal(time_basis) AS time_basis, if_all_equal(place) AS place
 FROM shown.copies_with_flows SEMI JOIN shown.batches USING (process, call_id)
 GROUP BY process, call_id;
 

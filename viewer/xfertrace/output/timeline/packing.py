@@ -15,17 +15,17 @@ import pyarrow.compute as pc
 from xfertrace.output.timeline.events import Window
 
 _ALIGNMENT = 8
-_WHOLE_TYPES = (
+_INTEGER_TYPES = (
     ("Uint8", pa.uint8(), range(2**8)),
     ("Uint16", pa.uint16(), range(2**16)),
     ("Int32", pa.int32(), range(-(2**31), 2**31)),
 )
 
 
-def _narrowed(column: pa.Array) -> tuple[str, bytes]:
+def _in_smallest_type(column: pa.Array) -> tuple[str, bytes]:
     """The name of a JavaScript array type that holds it, and its bytes in that."""
     ends = [end or 0 for end in pc.min_max(column).as_py().values()]
-    fitting = (pair for *pair, span in _WHOLE_TYPES if all(end in span for end in ends))
+    fitting = (pair for *pair, span in _INTEGER_TYPES if all(end in span for end in ends))
     name, kind = next(fitting, ("Float64", pa.float64()))
     values = column.cast(kind, safe=False)
     size = len(values) * kind.byte_width
@@ -42,7 +42,7 @@ def pack(window: Window, job: Mapping[str, object] | None = None) -> bytes:
         column = window.events[name].cast(pa.int64()).combine_chunks()
         if name == "start" and len(column):
             column = pa.concat_arrays([column[:1], pc.subtract(column[1:], column[:-1])])
-        kind, data = _narrowed(column)
+        kind, data = _in_smallest_type(column)
         columns[name] = {"type": kind, "offset": offset}
         parts.append(_padded(data, b"\0"))
         offset += len(parts[-1])
