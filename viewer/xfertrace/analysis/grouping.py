@@ -1,4 +1,4 @@
-"""The same copies, in rows by something other than their array."""
+"""The rows of `report --by`, which groups the copies by something other than their array."""
 
 import enum
 from collections.abc import Hashable, Iterable, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""How much of the run the tracer itself took, by estimate, and what would take less."""
+"""An estimate of the time that the tracer itself took, and the settings that would lower it."""
 
 import enum
 from collections import Counter

@@ -13,7 +13,7 @@ from xfertrace.naming.groups import Group, totals_of_groups
 from xfertrace.text import printable
 
 
-# The rows of a recursive program have thousands of callers, at only a few places.
+# A recursive program's rows have thousands of callers at only a few places, so sites are shared.
 @functools.lru_cache(maxsize=1 << 16)
 def _site(
     file: str | None, line: int | None, function: str | None, module: bytes | None, text: str | None

@@ -1,1 +1,1 @@
-"""What a transfer, an array, a finding and a report are. It imports only the layer `trace`."""
+"""What a stream, an outlier, a finding and a report are. It imports only the layer `trace`."""

@@ -36,7 +36,7 @@ class Total:
 
 @dataclass(frozen=True)
 class Scope:
-    """Where a variable is declared, with no line, so that it outlasts an edit."""
+    """Where a variable is declared. It has no line number, so it stays the same after an edit."""
 
     function: str | None
     file: str | None
@@ -76,7 +76,7 @@ class ArrayRow:
     descriptor_copies: int = 0
     mapped_files: list[MappedFile] = field(default_factory=list)
     scope: Scope | None = None
-    # From its first call site, and from the allocation of its device memory, outward.
+    # The user's frames, innermost first: of its first copy, and of its allocation on the device.
     callers: list[Site] = field(default_factory=list)
     allocated_at: list[Site] = field(default_factory=list)
     spread: Spread | None = None
@@ -108,7 +108,7 @@ class DeviceRow:
 
 @dataclass(frozen=True)
 class Overhead:
-    """What the tracer itself took of the run."""
+    """How much of the run's time the tracer itself took."""
 
     time_ns: int
     time_basis: str
@@ -145,20 +145,20 @@ class Finding:
     array_ids: list[int]
     saving_ns: int
     saving_basis: str
-    # The next two, joined.
+    # `problem` and `fix`, joined.
     message: str
     problem: str
     fix: str
     sites: list[Site]
     evidence: dict[str, object]
     ranks: list[int] = field(default_factory=list)
-    # Whose figures `problem` and `evidence` give.
+    # The rank whose figures `problem` and `evidence` give.
     worst_rank: int | None = None
 
 
 @dataclass(frozen=True)
 class LiveObjects:
-    """Those from one place that had not been released."""
+    """The objects of one kind that were made at one place, and had not been released."""
 
     kind: str
     count: int

@@ -34,7 +34,7 @@ _GROUPS = """
 
 @dataclass(eq=False)
 class Array:
-    """One array in one direction. Paths run from a call site out through its callers."""
+    """One array, in one direction of copying. A path is a call site and then its callers."""
 
     direction: str
     path: list[Frame]
@@ -45,12 +45,12 @@ class Array:
     # Each call site that copied it, with its time there.
     sites: Counter[Frame] = field(default_factory=Counter)
     warnings: set[str] = field(default_factory=set)
-    # They hold no address, so the array of another process that shares one is the same array.
+    # Arrays of different processes are the same if they share one of these, which hold no address.
     keys: set[Hashable] = field(default_factory=set)
 
     @functools.cached_property
     def _sites_by_identity(self) -> dict[Hashable, Frame]:
-        """The frame that stands in `sites` for all those of one identity."""
+        """A compiler can emit one line several times. This has the one frame that `sites` uses."""
         return {site.identity: site for site in self.sites}
 
     def add(self, group: Group) -> None:
@@ -78,12 +78,13 @@ class Array:
     def owner(self) -> str:
         """The function that the variable belongs to, if any."""
         host = self.host
-        # A contained Fortran procedure has its host's variables as if they were its own.
+        # A contained Fortran procedure sees the variables of the one around it as its own.
         return "" if not host or (host.line and is_fortran(host.file)) else host.function
 
     @property
     def callers(self) -> list[Frame]:
-        """A helper's local may stand for another array at each of its callers."""
+        """The frames outside the variable's function. A helper's local variable may point to a
+        different array for each of its callers."""
         functions = [frame.function for frame in self.path]
         if self.host and self.host.function in functions:
             return self.path[functions.index(self.host.function) + 1 :]
@@ -103,7 +104,7 @@ def _identity(path: Sequence[Frame]) -> Hashable:
 
 
 def _keys(row: Row, array: Array) -> list[Hashable]:
-    """Groups that share any key are one array. The first is the same in any process."""
+    """Groups that share any key are one array. The first key also holds across processes."""
     device = array.device and array.device.text
     memory = ("other side", row["process"], row["other_address"], row["other_memory"])
     # A file can hold many arrays, so its name alone does not make one.
@@ -113,9 +114,9 @@ def _keys(row: Row, array: Array) -> list[Hashable]:
         # Several scopes can see one Fortran array, and it has one place on the device.
         if row["items"]:
             keys.append((array.direction, host.text, _identity(array.allocation_path), memory))
-        # A framework reuses its addresses too soon for them to mean anything.
+        # A Python framework reuses addresses so soon that they identify nothing.
         return keys if host.named_by == "python" else [*keys, (name, memory)]
-    # Without a name, those from one site are if they agree in two of these.
+    # Unnamed groups from one call site are one array if they agree in any two of these traits.
     traits = (
         ("callers", _identity(array.path)),
         ("allocation", _identity(array.allocation_path)),
@@ -126,7 +127,8 @@ def _keys(row: Row, array: Array) -> list[Hashable]:
 
 
 def _array_of(key: GroupKey, stacks: Stacks, path: list[Frame], naming: Naming) -> Array:
-    # A framework's allocator hands one block to many arrays, so it tells none apart.
+    # A framework's allocator hands one block to many arrays, so only allocations by the user's
+    # compiled code tell arrays apart.
     allocation = stacks.user_path((key.process, key.allocation_stack))
     allocation = [frame for frame in allocation if is_users(frame) and not frame.position]
     # Within a device, or within the host, the array is the one that is written.
@@ -170,9 +172,9 @@ def find_arrays(database: Database, stacks: Stacks) -> list[Array]:
 
 
 def _first_differences(paths: Sequence[Sequence[Frame]]) -> list[Frame | None]:
-    """For each path, the innermost frame by which it has parted from all the others."""
+    """For each path, the innermost frame from which on it differs from every other path."""
     found: list[Frame | None] = [None] * len(paths)
-    # The paths that agree up to a depth, with that depth.
+    # Sets of paths, by their indices, that agree up to a depth, each with that depth.
     together = [(list(range(len(paths))), 0)]
     while together:
         indices, depth = together.pop()
@@ -218,7 +220,8 @@ def _distinctions(namesakes: Sequence[Array]) -> list[str | None]:
 
 
 def tell_apart(arrays: Sequence[Array]) -> list[str | None]:
-    """For each array that shares its name and direction with another, what is its own."""
+    """For each array that has the name and direction of another, a phrase that tells it apart,
+    such as "in solve" or "declared at line 40"."""
     namesakes = defaultdict(list)
     for index, array in enumerate(arrays):
         namesakes[array.name, array.direction].append(index)

@@ -1,8 +1,8 @@
 """Places and names for the notify lines of a running program.
 
-interpose/record/live_names.cpp makes the requests. Each is a call's id, a line's end, and records:
-the definitions since the last request, and the call. An answer has a line for the call's place, and
-one for the variable of each of its copies.
+interpose/record/live_names.cpp makes the requests. Each is a line with a call's id, followed by
+trace records: the definitions since the last request, and then the call. An answer has a line for
+the call's place, and one for the variable of each of its copies.
 """
 
 from pathlib import PurePosixPath
@@ -20,7 +20,7 @@ _BUFFER = ("source", "target", "source_memory", "target_memory")
 
 
 def _value(text: object) -> str:
-    """A space would end the value for a script that splits the line."""
+    """The text without spaces, as scripts split the line at those."""
     return str(text).replace(", ", ",").replace(" ", "_") if text else "?"
 
 
@@ -30,7 +30,8 @@ class LiveNames:
         self._definitions = Definitions()
         self._stacks = Stacks(self._definitions, [SideFile(None)], [started], {})
         self._namer = Namer(self._stacks)
-        # By stack and buffer: the call at which it was searched for, and its place in a batch.
+        # By stack and buffer: the call at which the recorder searched for the buffer's pointers,
+        # and the copy's index if that call was a batch.
         self._searched: dict[tuple[int, ...], tuple[int, int | None]] = {}
 
     def answer(self, request: bytes) -> bytes:
@@ -44,7 +45,7 @@ class LiveNames:
         self._stacks.resolve_new()
         [call], copies = tables["calls"], tables["copies"]
         groups = [self._group(call, copy, len(copies) > 1) for copy in copies]
-        # A graph's copies come from many places, and its launch from one.
+        # A graph's copies may come from many places, so with several the call's own place is given.
         place = (groups[0].stack, groups[0].directive) if len(groups) == 1 else (call["stack"], 0)
         path = self._namer.path(0, *place)
         file, function, line = (

@@ -1,4 +1,4 @@
-"""The names of a group of copies: from the side file, or else from the evidence."""
+"""Names a group of copies, from the side file or else from the sources and debug information."""
 
 from collections.abc import Sequence
 from pathlib import PurePosixPath
@@ -22,6 +22,7 @@ _OFFLOAD_GLOBALS = ("__nvptx_", "__gomp_")
 
 
 def _key(group: GroupKey) -> str:
+    """The key under which the side file stores the names. It is part of that file's format."""
     key = f"{group.stack}/{group.searched_call}/{group.direction}"
     if group.directive:
         return f"{key}/{group.directive}/{group.role}/{','.join(map(str, group.items))}"
@@ -73,13 +74,13 @@ class Namer:
     def _unlabelled(self, group: GroupKey) -> Naming:
         side_file, key = self._stacks.side_files[group.process], _key(group)
         stored = side_file.naming(key)
-        # A doubt that left no name may be gone, as when a newer Python can parse the script.
+        # If a problem left it without a name, try again: a newer Python may now parse the script.
         is_final = stored and (stored.source or stored.target or not stored.doubt)
         if stored and is_final and not self._stacks.files.is_mapped:
             return stored
         frames = self._stacks.frames((group.process, group.stack))
         naming = self._from_evidence(group, frames)
-        # Without the binary, there is nothing to keep, and nothing better than what was kept.
+        # If the binary has changed or gone, the stored names are better than any found now.
         stale = self._stacks.binaries.stale
         if stale and any(frame.module in stale for frame in frames if is_users(frame)):
             return stored or naming
@@ -106,7 +107,8 @@ class Namer:
         (source, doubt), (target, other_doubt) = (
             self._compiled.name(frames, side, evidence[side]) for side in _SIDES
         )
-        # Thrust moves single elements, and what an iterator converts, through memory of its own.
+        # Thrust copies single elements and converted values through a temporary of its own, so the
+        # host side takes the name of the device side if it has none.
         if entry_into_thrust(frames) and group.direction in ("HtoD", "DtoH"):
             is_upload = group.direction == "HtoD"
             source, target = (source or target, target) if is_upload else (source, target or source)

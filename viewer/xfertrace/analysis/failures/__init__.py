@@ -1,1 +1,1 @@
-"""What went wrong, and the state in which it did."""
+"""The calls that failed, and the state that the process was in when they did."""

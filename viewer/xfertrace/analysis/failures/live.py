@@ -1,4 +1,4 @@
-"""What a process held at one moment, by where it was made."""
+"""The memory and events that a process held at one moment, by the place that made them."""
 
 from collections import defaultdict
 
@@ -16,8 +16,9 @@ _BLOCKS = """
         SELECT memory FROM raw.releases WHERE process = $process AND time <= $time)
 """
 
-# An event starts with one reference. A handle is used again only after its event is gone.
-# `tenths` is where in the run of calls the things were made. Of many calls, a sample tells that.
+# An event starts with one reference, and its handle is used again only after it is gone. `tenths`
+# lists the tenths of the run's calls in which a stack made its objects. For a long run, their
+# bounds come from a sample. `spans_work` says that a kernel ran between its first and last object.
 _LIVE = f"""
     WITH earlier AS NOT MATERIALIZED (
         FROM notable_calls WHERE process = $process AND start <= $time
@@ -66,7 +67,8 @@ _DEVICES = f"""
 
 
 def _is_growing(rows: list[Row]) -> bool:
-    """Made all through the run, and up to its end, where set-up is done before the kernels."""
+    """Whether the objects were made all through the run and up to its end. Objects that were all
+    made before the first kernel are set-up, and no leak."""
     if not any(row["spans_work"] for row in rows):
         return False
     tenths = {tenth for row in rows for tenth in row["tenths"]}
@@ -74,7 +76,7 @@ def _is_growing(rows: list[Row]) -> bool:
 
 
 def live_objects(database: Database, stacks: Stacks, process: int, time: int) -> list[LiveObjects]:
-    """Growing ones first, then by size."""
+    """The places that keep making objects come first, and then those with the most bytes."""
     by_site = defaultdict(list)
     for row in database.rows(_LIVE, process=process, time=time):
         sites = sites_of(user_path(stacks.frames((process, row["stack"])))[:1])

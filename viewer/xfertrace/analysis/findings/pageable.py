@@ -98,7 +98,8 @@ class PinningDoesNotPay(Figures):
 
 
 def _add_savings(rows: list[Row], costs: Row) -> None:
-    """Gives each row its `cost` and `saving`. An array's two directions share one pinning."""
+    """Gives each row its `cost` and `saving`. An array that is copied both ways has two rows with
+    the same `place`, its lowest address, and they share the cost of pinning it."""
     gains: Counter[object] = Counter()
     for row in rows:
         gains[row["place"]] += row["gain"]

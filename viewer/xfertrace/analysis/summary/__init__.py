@@ -1,1 +1,1 @@
-"""Each file reduces to a small summary, and a job's summaries merge."""
+"""Each file is reduced to a small summary, and a job's summaries are then merged."""

@@ -1,4 +1,4 @@
-"""All that a report needs of one file. It crosses processes and machines, and is cached."""
+"""All that a report needs of one file. It is pickled, to be cached or sent by a worker."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ from xfertrace.trace.jobs import TraceFile
 
 @dataclass(frozen=True)
 class Request:
-    """What a summary depends on, beside its file."""
+    """The options that a summary depends on."""
 
     source_map: Mapping[str, str] = field(default_factory=dict)
     # Whether ranges and streams are told apart. A run can have a new one for each copy, so a
@@ -35,7 +35,7 @@ class Summary:
     condition: Condition
     end: int | None
     devices: list[Device]
-    # By time, with folded groups. The findings' `array_ids` count these from 1.
+    # The one with the most time comes first. The findings' `array_ids` count these from 1.
     arrays: list[Array]
     # For each group of copies, the index of its array in `arrays`.
     array_of: dict[GroupKey, int]

@@ -19,7 +19,7 @@ from xfertrace import imports, interruption, scratch
 
 # Workers whose parent was killed end after this long.
 _IDLE_SECONDS = 10
-# For a worker to remove its drafts from the cache, before it is killed.
+# How long a worker has to remove its unfinished cache entries before it is killed.
 _ENDING_SECONDS = 3
 # loky's tracker removes the semaphores of a pool that was interrupted, and would warn of that.
 _QUIET_TRACKER = "ignore:resource_tracker"

@@ -99,7 +99,7 @@ def _files_read(stacks: Stacks) -> Iterator[Path]:
 
 
 def _cached(entry: Entry) -> Summary | None:
-    # Only this user's own build can have made the entry.
+    # Unpickling is safe, as the cache gives only entries that this user and this build made.
     stored = entry.load()
     return pickle.loads(stored) if stored else None
 

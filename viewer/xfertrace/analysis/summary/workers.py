@@ -16,7 +16,7 @@ from xfertrace.errors import ResourceError, XfertraceError, shortage_in
 from xfertrace.naming.binary import Binary, Opener
 from xfertrace.trace.jobs import TraceFile
 
-# Threads start at once, but take turns in Python. From about here on, processes pay.
+# Threads start at once but share Python's lock. From about this many files, processes are faster.
 _FILES_FOR_PROCESSES = 16
 
 # A file's index, and its summary or why there is none.
@@ -26,8 +26,8 @@ _own = threading.local()
 
 
 def _opener(reading: uuid.UUID) -> Opener:
-    """Ranks run the same binaries, so a worker indexes each once. The reader of their debug
-    information serves one thread, and a cluster's next command may find them rebuilt."""
+    """Ranks run the same binaries, so a worker indexes each only once. The cache is for one thread,
+    as the DWARF reader is not thread-safe, and for one command, as binaries may be rebuilt."""
     if getattr(_own, "reading", None) != reading:
         _own.reading, _own.opener = reading, functools.cache(Binary)
     opener: Opener = _own.opener
@@ -35,7 +35,7 @@ def _opener(reading: uuid.UUID) -> Opener:
 
 
 def attempt(file: TraceFile, request: Request, threads: int, reading: uuid.UUID) -> Summary | str:
-    """`reading` is the same for all the files of one command."""
+    """The file's summary, or why it cannot be read. `reading` identifies the command."""
     try:
         return summarise(file, request, threads, _opener(reading))
     except ResourceError:
@@ -54,8 +54,8 @@ def _on_cores(files: Sequence[TraceFile], request: Request) -> Outcomes:
 
     from xfertrace.analysis.summary.processes import process_pool
 
-    # Unlike the standard library's, its count knows the control group, and its workers do not
-    # run the caller's script again.
+    # Unlike the standard library, loky counts only the cores that the control group allows, and
+    # its workers do not run the caller's script again.
     cores = loky.cpu_count()
     workers = min(cores, len(files))
     needs_processes = len(files) >= _FILES_FOR_PROCESSES and workers > 1
@@ -94,7 +94,7 @@ def _outcomes(files: Sequence[TraceFile], request: Request, scheduler: str | Non
 def summarise_all(
     files: Sequence[TraceFile], request: Request, scheduler: str | None = None
 ) -> tuple[list[Part], list[str]]:
-    """Those that could be read, in the files' order, and what is wrong with each of the others."""
+    """The summaries of the files that could be read, in order, and the errors of the others."""
     if len(files) == 1 and scheduler is None:
         return [Part(files[0], summarise(files[0], request))], []
     found = {}

@@ -11,7 +11,7 @@ from xfertrace.errors import XfertraceError, shortage_in
 from xfertrace.trace.jobs import SUFFIX
 
 _TRACE_SUFFIXES = (SUFFIX, f"{SUFFIX}.names")
-# The magic, after its field's tag.
+# A trace starts with a protobuf field's tag, and then the magic string.
 _TRACE_START = b"\tXFTRACE\n"
 
 
@@ -25,7 +25,7 @@ def _is_trace(path: Path) -> bool:
 
 
 def _target(path: Path) -> Path:
-    """A link is followed, so that it stays a link."""
+    """The file to replace. A symbolic link is followed, so that the link itself is kept."""
     if path.exists() and not path.is_file():
         raise XfertraceError(f"{path}: not a regular file")
     target = Path(os.path.realpath(path))
@@ -41,7 +41,7 @@ def _reserve_draft(target: Path, cleanup: contextlib.ExitStack) -> Path:
 
 @contextlib.contextmanager
 def replacing(paths: Sequence[Path]) -> Iterator[list[BinaryIO]]:
-    """Files that take the place of `paths` once all are written. Their directory is made."""
+    """Yields open files that replace `paths` once all are written. It makes missing directories."""
     try:
         targets = list(map(_target, paths))
         with contextlib.ExitStack() as cleanup:
@@ -50,7 +50,7 @@ def replacing(paths: Sequence[Path]) -> Iterator[list[BinaryIO]]:
                     drafts = [_reserve_draft(target, cleanup) for target in targets]
                     opened: list[BinaryIO] = [files.enter_context(d.open("xb")) for d in drafts]
                 yield opened
-            # The tables of one export must not be found beside those of an earlier one.
+            # An interruption here would leave some new tables beside some of an earlier export.
             with interruption.postponed():
                 for draft, target in zip(drafts, targets, strict=True):
                     draft.replace(target)

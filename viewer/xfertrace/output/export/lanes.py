@@ -20,8 +20,9 @@ class Lanes:
         self._placer = placer
 
     def place(self, slices: pa.RecordBatch) -> native.Placed:
-        """The events up to the start of the last of these slices, which must come by their start,
-        the longest first. A wait is a slice too, in the row after the last."""
+        """Returns the begin and end events up to the start of the last slice. The slices must be
+        sorted by start, and then longest first. The event of a copy's wait refers to an extra row,
+        which the caller appends to the slices."""
         columns = (
             integers(slices["process"]),
             integers(pc.index_in(slices["track"], pa.array(KINDS))),

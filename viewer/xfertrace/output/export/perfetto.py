@@ -13,7 +13,7 @@ from xfertrace.output.export.track_events import TrackEventWriter
 from xfertrace.output.export.tracks import Tracks
 from xfertrace.trace.database import Database
 
-# A call comes before the work that it starts, even within one nanosecond.
+# The order puts a call before the device work that it starts, even in the same nanosecond.
 _SLICES = """
     SELECT * REPLACE (CASE WHEN finish < start THEN start ELSE finish END AS finish)
     FROM shown.slices s ORDER BY start, track DESC, s.finish DESC NULLS FIRST, process, owner

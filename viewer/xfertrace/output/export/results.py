@@ -19,7 +19,7 @@ _MEASURED_ROWS = 1000
 
 
 def _plain(value: object) -> object:
-    """As one of JSON's types."""
+    """The value as one of JSON's types."""
     if isinstance(value, float | Decimal):
         return float(value) if math.isfinite(value) else None
     if isinstance(value, list | tuple):

@@ -32,7 +32,8 @@ def _load(connection: duckdb.DuckDBPyConnection, table: Table, rows: pa.RecordBa
 
 
 def named_in(sql: str) -> list[Table]:
-    """A long table is slow to load. A query that names none may be asking which there are."""
+    """The tables to load: those that the query names, as a long one is slow to load. A query that
+    names none gets them all, as it may be asking which there are."""
     named = [table for table in Table if re.search(rf"\b{table.value}\b", sql, re.IGNORECASE)]
     return named or list(Table)
 

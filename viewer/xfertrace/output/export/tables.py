@@ -1,4 +1,4 @@
-"""The four tables that docs/tables.md defines. Their columns are a promise: only add to the end."""
+"""The four tables that docs/tables.md defines. Scripts rely on the columns, so only append."""
 
 import enum
 import json
@@ -59,7 +59,7 @@ _FINDINGS = {
 
 
 class ReportTables:
-    """Those that a report holds."""
+    """The tables that can be made from a report alone, without reading each copy."""
 
     HELD = frozenset((Table.ARRAYS, Table.FINDINGS))
 
@@ -77,7 +77,7 @@ class ReportTables:
 
 
 class Tables(ReportTables):
-    """All four. Adds the schema `shown` to the analysis's database."""
+    """All four tables. This adds the schema `shown` to the analysis's database."""
 
     def __init__(self, analysis: Analysis) -> None:
         super().__init__(analysis.report)

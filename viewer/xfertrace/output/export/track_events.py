@@ -15,13 +15,13 @@ from xfertrace import native
 from xfertrace.errors import XfertraceError
 
 _TRACE_PACKET = 1
-# Of TracePacket.
+# The fields of TracePacket.
 _SEQUENCE_ID, _INTERNED, _SEQUENCE_FLAGS, _DESCRIPTOR = 10, 12, 13, 60
 _STATE_CLEARED, _NEEDS_STATE = 1, 2
-# Of InternedData, and of each of its entries.
+# The fields of InternedData, and of each of its entries.
 _CATEGORIES, _NAMES, _KEYS, _STRINGS = 1, 2, 3, 29
 _ENTRY_ID, _ENTRY_TEXT = 1, 2
-# Of TrackDescriptor, ProcessDescriptor and ThreadDescriptor.
+# The fields of TrackDescriptor, ProcessDescriptor and ThreadDescriptor.
 _UUID, _TRACK_NAME, _PROCESS, _THREAD, _PARENT = 1, 2, 3, 4, 5
 _PID, _TID, _THREAD_NAME, _PROCESS_NAME = 1, 2, 5, 6
 
@@ -67,7 +67,7 @@ def address_of(values: "array.array[int]") -> int:
 
 
 class TrackEventWriter:
-    """Each text is written once. The methods that make a track return its id."""
+    """Interns strings, so that each is written once. A method that makes a track returns its id."""
 
     def __init__(self, out: BinaryIO) -> None:
         self._out = out

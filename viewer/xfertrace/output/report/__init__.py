@@ -1,1 +1,1 @@
-"""The answer, and its presentations."""
+"""The report: its sentences, and its forms for the terminal, JSON and CSV."""

@@ -24,7 +24,7 @@ _COLUMNS = (
 
 
 def flattened(row: ArrayRow | Finding) -> dict[str, object]:
-    """With the fields of its first site, and of its spread."""
+    """The row's fields, together with those of its first site and of its spread over ranks."""
     spread = row.spread if isinstance(row, ArrayRow) else None
     return vars(row) | (vars(row.sites[0]) if row.sites else {}) | (vars(spread) if spread else {})
 

@@ -173,7 +173,7 @@ def _why_no_transfers(report: Report) -> list[str]:
 
 
 def _top_rows(report: Report, top: int) -> list[ArrayRow]:
-    """The first `top` of HtoD, which is what the report is for, and half as many of the others."""
+    """The first `top` rows of HtoD, which matter most, and half as many of each other direction."""
     rows = []
     for direction in report.totals:
         own = [row for row in report.rows if row.direction == direction]

@@ -65,7 +65,7 @@ class _Lanes:
 
 
 def describe(analysis: Analysis) -> Row:
-    """For an analysis that has its `Events`."""
+    """Make the analysis's `Events` first, as this reads their tables."""
     database, namer = analysis.database, Namer(analysis.stacks)
     families = database.rows(_FAMILIES)
     lanes = _Lanes(analysis, families)

@@ -12,8 +12,9 @@ _IN_WINDOW = "FROM shown.events WHERE start < $finish AND last >= $start"
 
 _EACH = f"SELECT * EXCLUDE (last), 1 AS count {_IN_WINDOW} ORDER BY start, span DESC, family"
 
-# A family's events that start in one step become one, so sums over whole steps stay exact. Those
-# that are longer than a step, and the worst outliers, stay apart.
+# A family is the events that have the same call site, array and lane (see events.sql). Those of one
+# family that start in the same step of time are summed into one, so sums over whole steps stay
+# exact. Events that are longer than a step, and the worst outliers, are kept as they are.
 _SUMMARY = f"""
     WITH bars AS (
         SELECT family, min(excess) AS bar FROM (
@@ -56,7 +57,7 @@ _FEWEST_OUTLIERS = 10
 class Window:
     start: int
     finish: int
-    # How long a stretch one summarised event covers at most. 0 if nothing is summarised.
+    # Events that start within this time of each other may be summed. It is 0 if none are.
     step: int
     events: pa.Table
     # The names of NVTX ranges, by "PROCESS/LABEL".
@@ -79,7 +80,7 @@ class Events:
         self.finish: int = (whole["last"] or 0) + 1
 
     def window(self, start: int, finish: int, most: int) -> Window:
-        """A summary has about `most` events."""
+        """Each event in the span, or a summary of about `most` events if there are more."""
         bounds = {"start": start, "finish": finish}
         query = f"SELECT count(*) AS events, count(DISTINCT family) AS families {_IN_WINDOW}"
         found = self._database.row(query, **bounds)

@@ -23,7 +23,7 @@ _INTEGER_TYPES = (
 
 
 def _in_smallest_type(column: pa.Array) -> tuple[str, bytes]:
-    """The name of a JavaScript array type that holds it, and its bytes in that."""
+    """The smallest JavaScript typed array that holds the column: its name, and its bytes."""
     ends = [end or 0 for end in pc.min_max(column).as_py().values()]
     fitting = (pair for *pair, span in _INTEGER_TYPES if all(end in span for end in ends))
     name, kind = next(fitting, ("Float64", pa.float64()))

@@ -30,7 +30,7 @@ def _module_map() -> str:
 
 
 def render(analysis: Analysis, events: Events, most: int, is_served: bool) -> bytes:
-    """Nothing from the trace is markup: it is all inside the base64 of the events."""
+    """No text of the trace can become markup, as it is all inside the base64 of the events."""
     size = most if events.count <= most else min(most, MOST_IN_SUMMARY)
     window = events.window(events.start, events.finish, size)
     job = describe(analysis) | {"is_served": is_served}

@@ -55,7 +55,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_error(HTTPStatus.NOT_FOUND)
 
     def _is_for_loopback(self) -> bool:
-        """Another site's name can be made to point here. Any port will do, as SSH may forward."""
+        """Guards against DNS rebinding. Any port is accepted, as SSH may forward another one."""
         try:
             host = urlsplit(f"//{self.headers.get('Host', '')}").hostname
         except ValueError:
@@ -85,4 +85,4 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(body)
 
     def log_message(self, format: str, *args: object) -> None:
-        """A request's line holds the token."""
+        """Logs nothing, as a request's path holds the secret token."""
