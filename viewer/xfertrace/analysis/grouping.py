@@ -88,5 +88,5 @@ def regroup(arrays: Iterable[Array], by: By) -> list[Array]:
             key, name = _key_and_name(group.labels, by)
             name = f"(no {by.value})" if name is None else name
             fresh = Array(direction, [], [], Name(name, by.value), None)
-        rows.setdefault((direction, key), fresh).add(group)
+        rows.setdefault((direction, key), fresh).groups.append(group)
     return list(rows.values())

@@ -75,7 +75,7 @@ def _row(number: int, array: Array, distinction: str | None, has_ranks: bool) ->
         contiguous=totals.segments == totals.copies,
         host_memory=None if None in kinds else kinds.pop() if len(kinds) == 1 else "mixed",
         time_basis=_weakest_basis(group.time_basis for group in array.groups),
-        sites=sites_of([frame for frame, _ in array.sites.most_common()]),
+        sites=sites_of(array.sites),
         mapped_files=[MappedFile(*entry) for entry in array.mapped_files.items()],
         scope=_scope(array),
         callers=sites_of(array.path),

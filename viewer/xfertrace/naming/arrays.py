@@ -1,6 +1,5 @@
 """Which copies belong to one array."""
 
-import functools
 import itertools
 import operator
 from collections import Counter, defaultdict
@@ -42,27 +41,21 @@ class Array:
     host: Name | None
     device: Name | None
     groups: list[Group] = field(default_factory=list)
-    # Each call site that copied it, with its time there.
-    sites: Counter[Frame] = field(default_factory=Counter)
     warnings: set[str] = field(default_factory=set)
     # Arrays of different processes are the same if they share one of these, which hold no address.
     keys: set[Hashable] = field(default_factory=set)
 
-    @functools.cached_property
-    def _sites_by_identity(self) -> dict[Hashable, Frame]:
-        """A compiler can emit one line several times. This has the one frame that `sites` uses."""
-        return {site.identity: site for site in self.sites}
-
-    def add(self, group: Group) -> None:
-        self.groups.append(group)
-        if site := group.site:
-            same = self._sites_by_identity.setdefault(site.identity, site)
-            self.sites[same] += group.totals.time_ns
-
     @property
-    def main_site(self) -> Frame | None:
-        """The call site at which it took the most time."""
-        return max(self.sites, key=self.sites.__getitem__, default=None)
+    def sites(self) -> list[Frame]:
+        """Its call sites, with the most time first."""
+        # A compiler can emit one line several times, and the first frame then stands for them all.
+        frames: dict[Hashable, Frame] = {}
+        times: dict[Hashable, int] = {}
+        for group in self.groups:
+            if site := group.site:
+                frames.setdefault(site.identity, site)
+                times[site.identity] = times.get(site.identity, 0) + group.totals.time_ns
+        return [frames[key] for key in sorted(times, key=times.__getitem__, reverse=True)]
 
     @property
     def mapped_files(self) -> dict[str, int]:
@@ -143,14 +136,13 @@ def join_arrays(arrays: Sequence[Array], keys: Sequence[Iterable[Hashable]]) -> 
     matter. Returns what each has become part of. A joined array has the names of its first part."""
     firsts = first_of_each_component(keys)
     joined = {
-        first: replace(arrays[first], groups=[], sites=Counter(), warnings=set(), keys=set())
+        first: replace(arrays[first], groups=[], warnings=set(), keys=set())
         for first in set(firsts)
     }
     for first, array in zip(firsts, arrays, strict=True):
         joined[first].warnings |= array.warnings
         joined[first].keys |= array.keys
-        for group in array.groups:
-            joined[first].add(group)
+        joined[first].groups += array.groups
     return [joined[first] for first in firsts]
 
 

@@ -60,8 +60,7 @@ class Totals(NamedTuple):
 _totals_in = operator.itemgetter(*Totals._fields)
 
 
-@dataclass(frozen=True)
-class Labels:
+class Labels(NamedTuple):
     """What `report --by` can group by. Unlike ids, these mean the same in every process."""
 
     rank: int | None = None
@@ -93,5 +92,7 @@ class Group:
 
 def totals_of_groups(groups: Sequence[Group]) -> Totals:
     """A total is unknown if it is unknown for any of the groups."""
+    if len(groups) == 1:
+        return groups[0].totals
     columns = zip(*(group.totals for group in groups), strict=True)
     return Totals._make(None if None in terms else sum(terms) for terms in columns)

@@ -55,21 +55,22 @@ class Run:
     def names(self, rows: Iterable[Row]) -> ArrayNames:
         """The names of the arrays in the rows' column `array_id`."""
         arrays = [self.arrays[array_id] for array_id in _array_ids(rows)]
-        site = arrays[0].main_site if arrays and arrays[0].host else None
+        site = next(iter(arrays[0].sites), None) if arrays and arrays[0].host else None
         return ArrayNames(
             tuple(dict.fromkeys(a.name for a in arrays)), site.where if site else None
         )
 
     def blockers(self, rows: Iterable[Row]) -> list[Blocker]:
         """Each blocker once, for rows of the SQL macro `with_blockers`."""
-        return list(dict.fromkeys(map(self._blocker, rows)))
+        columns = ((r["blocker_kind"], r["blocker_kernel"], r["blocker_array"]) for r in rows)
+        return list(dict.fromkeys(self._blocker(*own) for own in dict.fromkeys(columns)))
 
-    def _blocker(self, row: Row) -> Blocker:
-        if row["blocker_kind"] == "KERNEL":
-            return Blocker(kernel=kernel_name(row["blocker_kernel"]))
-        if row["blocker_array"]:
-            return Blocker(copy=self.names([{"array_id": row["blocker_array"]}]))
-        return Blocker(is_fill=row["blocker_kind"] == "FILL")
+    def _blocker(self, kind: str | None, kernel: bytes | None, array_id: int | None) -> Blocker:
+        if kind == "KERNEL":
+            return Blocker(kernel=kernel_name(kernel))
+        if array_id:
+            return Blocker(copy=self.names([{"array_id": array_id}]))
+        return Blocker(is_fill=kind == "FILL")
 
     def dialect(self, process: int, stack: int, device: int) -> Dialect:
         query = "FROM raw.devices WHERE process = $process AND id = $device AND api = 'OpenCL'"
@@ -96,7 +97,7 @@ class Run:
         """Each row has an `array_id` and a `saving`. Give `dialect` and `places` if the fix is for
         other calls than the copies of those arrays."""
         ids = _array_ids(rows)
-        sites = places or [site for i in ids if (site := self.arrays[i].main_site)]
+        sites = places or [site for i in ids for site in self.arrays[i].sites[:1]]
         return Finding(
             figures=figures,
             fix=fix,
