@@ -12,8 +12,8 @@ from support.constructed import MEGABYTE
 from support.ranks import GRID_COPIES, GRID_COPY_NS, UUIDS, start_rank, write_job
 from support.tracing import Recording, record_on_stand_in, total, warns, xfertrace
 from xfertrace.analysis.grouping import By
-from xfertrace.analysis.report import build_report
 from xfertrace.analysis.summary import reduce, workers
+from xfertrace.output.report.build import build_report
 from xfertrace.trace.jobs import select
 
 
@@ -88,6 +88,19 @@ def test_a_finding_of_several_ranks_is_one_and_quotes_the_worst(job, report):
     assert (finding["ranks"], finding["saving_ns"]) == (sorted(savings), sum(savings.values()))
     assert (finding["array_ids"], finding["worst_rank"]) == ([1], 2)
     assert "For rank 2, which would save most" in finding["problem"]
+
+
+def test_remarks_are_merged_by_their_arrays_and_not_by_their_wording(tmp_path):
+    for rank, name in enumerate(("tile 1", "tile 2", "tile 1")):
+        machine = start_rank(rank, rank_count=3)
+        machine.copy(name, (50 + rank) * MEGABYTE, pinned=False)
+        machine.link(4, 16)
+        machine.write(tmp_path / f"{rank}.xft")
+    remarks = Recording(tmp_path).report()["remarks"]
+    assert [remark.partition(" would not pay")[0] for remark in remarks] == [
+        "On 2 of 3 ranks. For rank 0: Pinning tile 1",
+        "On rank 1: Pinning tile 2",
+    ]
 
 
 def test_the_tables_have_the_reports_ids(job):

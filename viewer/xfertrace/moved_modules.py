@@ -22,7 +22,6 @@ _MODULES = {
     "launchers": "rank",
     "naming.known_readings": "naming.candidate_cache",
     "naming.rivals": "naming.alternatives",
-    "report.build": "analysis.report",
     "report.caveats": "analysis.warnings",
     "report.grouping": "analysis.grouping",
     "report.model": "model.report",

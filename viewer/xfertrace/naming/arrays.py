@@ -1,14 +1,15 @@
 """Which copies belong to one array."""
 
-import functools
 import itertools
 import operator
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
+from xfertrace.components import first_of_each_component
 from xfertrace.naming.frame import Frame
+from xfertrace.naming.groups import Group, GroupKey, Labels
 from xfertrace.naming.name import Name, Naming
 from xfertrace.naming.namer import Namer
 from xfertrace.naming.places import is_users
@@ -17,7 +18,6 @@ from xfertrace.naming.stacks import Stacks
 from xfertrace.text import printable
 from xfertrace.trace.database import Database, Row
 
-# viewer/native/tables/groups.h says what a group is.
 _GROUPS = """
     SELECT g.* EXCLUDE (start, first_id, item_list, file_mapping),
         coalesce(l.items, []) AS items, file.path AS mapped_file
@@ -31,52 +31,53 @@ _GROUPS = """
 """
 
 
-@dataclass
+@dataclass(eq=False)
 class Array:
-    """One array in one direction. Paths run from a call site out through its callers."""
+    """One array, in one direction of copying. A path is a call site and then its callers."""
 
     direction: str
     path: list[Frame]
     allocation_path: list[Frame]
     host: Name | None
     device: Name | None
-    groups: list[Row] = field(default_factory=list)
-    # Each call site that copied it, with its time there.
-    sites: Counter[Frame] = field(default_factory=Counter)
-    doubts: set[str] = field(default_factory=set)
-    # They hold no address, so the array of another process that shares one is the same array.
+    groups: list[Group] = field(default_factory=list)
+    warnings: set[str] = field(default_factory=set)
+    # Arrays of different processes are the same if they share one of these, which hold no address.
     keys: set[Hashable] = field(default_factory=set)
 
-    @functools.cached_property
-    def _sites_by_identity(self) -> dict[Hashable, Frame]:
-        """The frame that stands in `sites` for all those of one identity."""
-        return {site.identity: site for site in self.sites}
-
-    def add(self, group: Row) -> None:
-        self.groups.append(group)
-        if site := group["site"]:
-            same = self._sites_by_identity.setdefault(site.identity, site)
-            self.sites[same] += group["time_ns"]
+    @property
+    def sites(self) -> list[Frame]:
+        """Its call sites, with the most time first."""
+        # A compiler can emit one line several times, and the first frame then stands for them all.
+        frames: dict[Hashable, Frame] = {}
+        times: dict[Hashable, int] = {}
+        for group in self.groups:
+            if site := group.site:
+                frames.setdefault(site.identity, site)
+                times[site.identity] = times.get(site.identity, 0) + group.totals.time_ns
+        return [frames[key] for key in sorted(times, key=times.__getitem__, reverse=True)]
 
     @property
     def mapped_files(self) -> dict[str, int]:
         """The files that its host side lay in, each with the lowest offset copied."""
         offsets: dict[str, int] = {}
         for group in self.groups:
-            if path := group["mapped_file"] and printable(group["mapped_file"]):
-                offsets[path] = min(group["file_offset"], offsets.get(path, group["file_offset"]))
+            if group.key.mapped_file:
+                path = printable(group.key.mapped_file)
+                offsets[path] = min(group.file_offset, offsets.get(path, group.file_offset))
         return offsets
 
     @property
     def owner(self) -> str:
         """The function that the variable belongs to, if any."""
         host = self.host
-        # A contained Fortran procedure has its host's variables as if they were its own.
+        # A contained Fortran procedure sees the variables of the one around it as its own.
         return "" if not host or (host.line and is_fortran(host.file)) else host.function
 
     @property
     def callers(self) -> list[Frame]:
-        """A helper's local may stand for another array at each of its callers."""
+        """The frames outside the variable's function. A helper's local variable may point to a
+        different array for each of its callers."""
         functions = [frame.function for frame in self.path]
         if self.host and self.host.function in functions:
             return self.path[functions.index(self.host.function) + 1 :]
@@ -95,65 +96,77 @@ def _identity(path: Sequence[Frame]) -> Hashable:
     return tuple(map(operator.attrgetter("identity"), path))
 
 
-def _keys(group: Row, array: Array) -> list[Hashable]:
-    """Groups that share any key are one array. The first is the same in any process."""
+def _keys(row: Row, array: Array) -> list[Hashable]:
+    """Groups that share any key are one array. The first key also holds across processes."""
     device = array.device and array.device.text
-    memory = ("other side", group["process"], group["other_address"], group["other_memory"])
+    memory = ("other side", row["process"], row["other_address"], row["other_memory"])
     # A file can hold many arrays, so its name alone does not make one.
     if (host := array.host) and host.named_by != "file":
         name = (array.direction, host.text, array.owner, host.line, host.file, device)
         keys: list[Hashable] = [(name, _identity(array.callers))]
         # Several scopes can see one Fortran array, and it has one place on the device.
-        if group["items"]:
+        if row["items"]:
             keys.append((array.direction, host.text, _identity(array.allocation_path), memory))
-        # A framework reuses its addresses too soon for them to mean anything.
+        # A Python framework reuses addresses so soon that they identify nothing.
         return keys if host.named_by == "python" else [*keys, (name, memory)]
-    # Without a name, those from one site are if they agree in two of these.
+    # Unnamed groups from one call site are one array if they agree in any two of these traits.
     traits = (
         ("callers", _identity(array.path)),
         ("allocation", _identity(array.allocation_path)),
         memory,
     )
-    site = (array.direction, _identity(array.path[:1]), device, host, tuple(group["items"]))
+    site = (array.direction, _identity(array.path[:1]), device, host, tuple(row["items"]))
     return [(site, pair) for pair in itertools.combinations(traits, 2)]
 
 
-def _array_of(group: Row, stacks: Stacks, path: list[Frame], naming: Naming) -> Array:
-    # A framework's allocator hands one block to many arrays, so it tells none apart.
-    allocation = stacks.user_path((group["process"], group["allocation_stack"]))
+def _array_of(key: GroupKey, stacks: Stacks, path: list[Frame], naming: Naming) -> Array:
+    # A framework's allocator hands one block to many arrays, so only allocations by the user's
+    # compiled code tell arrays apart.
+    allocation = stacks.user_path((key.process, key.allocation_stack))
     allocation = [frame for frame in allocation if is_users(frame) and not frame.position]
     # Within a device, or within the host, the array is the one that is written.
-    if group["direction"] == "HtoD":
+    if key.direction == "HtoD":
         return Array("HtoD", path, allocation, naming.source, naming.target)
-    other = None if group["direction"] == "HtoH" else naming.source
-    return Array(group["direction"], path, allocation, naming.target, other)
+    other = None if key.direction == "HtoH" else naming.source
+    return Array(key.direction, path, allocation, naming.target, other)
+
+
+def join_arrays(arrays: Sequence[Array], keys: Sequence[Iterable[Hashable]]) -> list[Array]:
+    """Joins the arrays that share a key, directly or through others, so their order does not
+    matter. Returns what each has become part of. A joined array has the names of its first part."""
+    firsts = first_of_each_component(keys)
+    joined = {
+        first: replace(arrays[first], groups=[], warnings=set(), keys=set())
+        for first in set(firsts)
+    }
+    for first, array in zip(firsts, arrays, strict=True):
+        joined[first].warnings |= array.warnings
+        joined[first].keys |= array.keys
+        joined[first].groups += array.groups
+    return [joined[first] for first in firsts]
 
 
 def find_arrays(database: Database, stacks: Stacks) -> list[Array]:
     namer = Namer(stacks)
-    arrays = []
-    known: dict[Hashable, Array] = {}
-    for group in database.rows(_GROUPS):
-        naming = namer.name(group)
-        fresh = _array_of(group, stacks, namer.path(group), naming)
-        keys = _keys(group, fresh)
-        array = next((known[key] for key in keys if key in known), fresh)
-        if array is fresh:
-            arrays.append(array)
-        for key in keys:
-            known.setdefault(key, array)
-        array.keys.add(keys[0])
-        array.add({**group, "site": next(iter(fresh.path), None)})
-        array.doubts.update(filter(None, [naming.doubt]))
+    arrays, keys = [], []
+    for row in database.rows(_GROUPS):
+        key = GroupKey.of(row)
+        naming, path = namer.name(key), namer.path(key.process, key.stack, key.directive)
+        array = _array_of(key, stacks, path, naming)
+        arrays.append(array)
+        keys.append(_keys(row, array))
+        array.keys.add(keys[-1][0])
+        array.groups.append(Group.of(row, key, next(iter(path), None), Labels()))
+        array.warnings.update(filter(None, [naming.doubt]))
     for side_file in stacks.side_files:
         side_file.save()
-    return arrays
+    return list(dict.fromkeys(join_arrays(arrays, keys)))
 
 
 def _first_differences(paths: Sequence[Sequence[Frame]]) -> list[Frame | None]:
-    """For each path, the innermost frame by which it has parted from all the others."""
+    """For each path, the innermost frame from which on it differs from every other path."""
     found: list[Frame | None] = [None] * len(paths)
-    # The paths that agree up to a depth, with that depth.
+    # Sets of paths, by their indices, that agree up to a depth, each with that depth.
     together = [(list(range(len(paths))), 0)]
     while together:
         indices, depth = together.pop()
@@ -199,7 +212,8 @@ def _distinctions(namesakes: Sequence[Array]) -> list[str | None]:
 
 
 def tell_apart(arrays: Sequence[Array]) -> list[str | None]:
-    """For each array that shares its name and direction with another, what is its own."""
+    """For each array that has the name and direction of another, a phrase that tells it apart,
+    such as "in solve" or "declared at line 40"."""
     namesakes = defaultdict(list)
     for index, array in enumerate(arrays):
         namesakes[array.name, array.direction].append(index)

@@ -1,13 +1,17 @@
-"""All that a report needs of one file. It crosses processes and machines, and is cached."""
+"""All that a report needs of one file. It is pickled, to be cached or sent by a worker."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from xfertrace.analysis.overhead import Costs
-from xfertrace.analysis.warnings import Gaps
-from xfertrace.model.report import Failure, Finding, OtherTime, PostMortem
+from xfertrace.analysis.warnings import Gaps, StaleBinary
+from xfertrace.model.failures import Failure, PostMortem
+from xfertrace.model.findings import Finding, Note
+from xfertrace.model.report import OtherTime
 from xfertrace.naming.arrays import Array
 from xfertrace.naming.binary import Module
+from xfertrace.naming.groups import GroupKey
 from xfertrace.trace.decoding import Condition
 from xfertrace.trace.devices import Device
 from xfertrace.trace.jobs import TraceFile
@@ -15,7 +19,7 @@ from xfertrace.trace.jobs import TraceFile
 
 @dataclass(frozen=True)
 class Request:
-    """What a summary depends on, beside its file."""
+    """The options that a summary depends on."""
 
     source_map: Mapping[str, str] = field(default_factory=dict)
     # Whether ranges and streams are told apart. A run can have a new one for each copy, so a
@@ -31,20 +35,20 @@ class Summary:
     condition: Condition
     end: int | None
     devices: list[Device]
-    # By time, with folded groups. The findings' `array_ids` count these from 1.
+    # The one with the most time comes first. The findings' `array_ids` count these from 1.
     arrays: list[Array]
-    # For the `origin_of` each group of copies, its index in `arrays`.
-    array_of: dict[str, int]
+    # For each group of copies, the index of its array in `arrays`.
+    array_of: dict[GroupKey, int]
     other_time: OtherTime
     kernel_launches: int
-    findings: list[Finding]
-    remarks: list[str]
+    findings: list[Finding[Any]]
+    notes: list[Note[Any]]
     failures: list[Failure]
     first_failure: int | None
     post_mortems: list[PostMortem]
     gaps: Gaps
     costs: Costs
-    naming_warnings: list[str]
+    naming_problems: list[str | StaleBinary]
     stale_modules: list[Module]
     # The side file could not be written.
     has_unsaved_names: bool

@@ -10,12 +10,13 @@ from pathlib import Path
 from xfertrace.analysis import overhead, warnings
 from xfertrace.analysis.failures.post_mortem import examine
 from xfertrace.analysis.findings.search import find_all
-from xfertrace.analysis.grouping import Labels
+from xfertrace.analysis.grouping import labelled_groups
 from xfertrace.analysis.rows import by_time, folded
-from xfertrace.analysis.summary.copies import number_groups, origin_of
+from xfertrace.analysis.summary.copies import number_groups
 from xfertrace.analysis.summary.model import Request, Summary
 from xfertrace.cache import Entry
 from xfertrace.model.report import OtherTime
+from xfertrace.model.rules import add_rules
 from xfertrace.naming.arrays import Array, find_arrays
 from xfertrace.naming.binary import Binary, Opener
 from xfertrace.naming.stacks import Stacks
@@ -45,31 +46,34 @@ def _reduce(
     database: Database, stacks: Stacks, arrays: Sequence[Array], request: Request
 ) -> Summary:
     [process] = database.processes
-    findings, remarks = find_all(database, stacks, arrays)
+    findings, notes = find_all(database, stacks, arrays)
     failures, first_failure, post_mortems = examine(database, stacks)
     counts = database.row(_COUNTS)
     devices = {r["id"]: Device.of(r) for r in database.rows("FROM raw.devices ORDER BY id")}
     chosen = process.file.narrowing.devices
-    labels = Labels(database, devices, request.has_ranges, request.has_streams)
+    labelled = labelled_groups(database, arrays, devices, request.has_ranges, request.has_streams)
     return Summary(
         condition=process.condition,
         end=process.condition.exit_time or counts["last_time"],
         devices=[device for key, device in devices.items() if chosen is None or key in chosen],
         arrays=[
-            dataclasses.replace(array, groups=folded(groups, labels.of))
-            for array, groups in zip(arrays, labels.split(arrays), strict=True)
+            dataclasses.replace(array, groups=folded(groups))
+            for array, groups in zip(arrays, labelled, strict=True)
         ],
-        array_of={origin_of(g): index for index, a in enumerate(arrays) for g in a.groups},
+        array_of={g.key: index for index, a in enumerate(arrays) for g in a.groups},
         other_time=OtherTime(**database.row(_OTHER_TIME)),
         kernel_launches=counts["kernel_launches"],
         findings=findings,
-        remarks=remarks,
+        notes=notes,
         failures=failures,
         first_failure=first_failure,
         post_mortems=post_mortems,
         gaps=warnings.gaps_of(database),
         costs=overhead.costs_of(database, devices),
-        naming_warnings=[*stacks.warnings(), *warnings.about_stale(arrays, stacks.binaries.stale)],
+        naming_problems=[
+            *stacks.warnings(),
+            *warnings.naming_problems(arrays, stacks.binaries.stale),
+        ],
         stale_modules=list(stacks.binaries.stale),
         has_unsaved_names=any(side_file.is_unsaved for side_file in stacks.side_files),
     )
@@ -88,14 +92,14 @@ def _entry(file: TraceFile, request: Request) -> Entry:
     return Entry("summary", [file.path], options)
 
 
-def _evidence(stacks: Stacks) -> Iterator[Path]:
+def _files_read(stacks: Stacks) -> Iterator[Path]:
     yield from (side_file.path for side_file in stacks.side_files if side_file.path)
     yield from (Path(os.fsdecode(module.path)) for module in stacks.modules.values())
     yield from stacks.files.paths_tried()
 
 
 def _cached(entry: Entry) -> Summary | None:
-    # Only this user's own build can have made the entry.
+    # Unpickling is safe, as the cache gives only entries that this user and this build made.
     stored = entry.load()
     return pickle.loads(stored) if stored else None
 
@@ -111,10 +115,11 @@ def _opened(
     with open_database([file], threads, entry) as database:
         stacks = Stacks.of(database, request.source_map, opener)
         arrays = by_time(find_arrays(database, stacks))
-        number_groups(database, ((g, n) for n, a in enumerate(arrays, 1) for g in a.groups))
+        number_groups(database, {g.id: n for n, a in enumerate(arrays, 1) for g in a.groups})
+        add_rules(database)
         if not (summary := _cached(entry)):
             summary = _reduce(database, stacks, arrays, request)
-            entry.store(pickle.dumps(summary), _evidence(stacks))
+            entry.store(pickle.dumps(summary), _files_read(stacks))
         yield database, stacks, summary
 
 

@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from xfertrace import native
 from xfertrace.analysis.failures.calls import failed_calls
-from xfertrace.analysis.report import Analysis
 from xfertrace.analysis.rows import sites_of
 from xfertrace.naming.frame import kernel_name
 from xfertrace.naming.namer import Namer
+from xfertrace.output.report.build import Analysis
 from xfertrace.text import printable
 from xfertrace.trace.database import Database, Row
 from xfertrace.trace.devices import uuid_text
@@ -54,11 +54,11 @@ def _processes(database: Database) -> Iterator[Row]:
 def _sites(analysis: Analysis) -> Iterator[Row]:
     namer = Namer(analysis.stacks)
     for row in analysis.database.rows(_STACKS):
-        for frame in namer.path(row)[:1]:
+        for frame in namer.path(row["process"], row["stack"], row["directive"])[:1]:
             yield row | vars(sites_of([frame])[0]) | {"place": str(frame)}
 
 
-def _once(rows: Sequence[Row]) -> Iterable[Row]:
+def _unique_by_id(rows: Sequence[Row]) -> Iterable[Row]:
     """An id that is defined twice must not multiply the rows that it is joined to."""
     return {(row["process"], row["id"]): row for row in rows}.values()
 
@@ -68,14 +68,15 @@ def add_lookups(analysis: Analysis) -> None:
     database.rows("CREATE SCHEMA shown")
     kernels = (
         row | {"name": kernel_name(row["text"]), "signature": native.demangled(row["text"])}
-        for row in _once(database.rows(_KERNELS))
+        for row in _unique_by_id(database.rows(_KERNELS))
     )
     devices = (
-        row | {"uuid": uuid_text(row["uuid"])} for row in _once(database.rows("FROM raw.devices"))
+        row | {"uuid": uuid_text(row["uuid"])}
+        for row in _unique_by_id(database.rows("FROM raw.devices"))
     )
     for name, rows, numbers, texts in (
         ("processes", _processes(database), "process pid rank origin", "job host"),
-        ("strings", _once(database.rows("FROM raw.strings")), "process id", "text"),
+        ("strings", _unique_by_id(database.rows("FROM raw.strings")), "process id", "text"),
         ("devices", devices, "process id ordinal", "api uuid"),
         ("sites", _sites(analysis), "process stack directive line", "file function place"),
         ("kernel_names", kernels, "process id", "name signature"),

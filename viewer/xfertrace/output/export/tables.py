@@ -1,4 +1,4 @@
-"""The four tables that docs/tables.md defines. Their columns are a promise: only add to the end."""
+"""The four tables that docs/tables.md defines. Scripts rely on the columns, so only append."""
 
 import enum
 import json
@@ -6,9 +6,9 @@ from importlib import resources
 
 import pyarrow as pa
 
-from xfertrace.analysis.report import Analysis
 from xfertrace.model.report import Report
 from xfertrace.output.export.lookups import add_lookups, table_of
+from xfertrace.output.report.build import Analysis
 from xfertrace.output.report.formats import SPREAD_COLUMNS, flattened
 
 
@@ -59,7 +59,7 @@ _FINDINGS = {
 
 
 class ReportTables:
-    """Those that a report holds."""
+    """The tables that can be made from a report alone, without reading each copy."""
 
     HELD = frozenset((Table.ARRAYS, Table.FINDINGS))
 
@@ -77,7 +77,7 @@ class ReportTables:
 
 
 class Tables(ReportTables):
-    """All four. Adds the schema `shown` to the analysis's database."""
+    """All four tables. This adds the schema `shown` to the analysis's database."""
 
     def __init__(self, analysis: Analysis) -> None:
         super().__init__(analysis.report)

@@ -6,6 +6,7 @@ from rich.text import Text
 
 from xfertrace.model.report import DeviceUse, LiveObjects, PostMortem, Report
 from xfertrace.output.report.screen import Screen
+from xfertrace.output.report.sentences import suspects_listed
 from xfertrace.output.units import duration, size
 from xfertrace.text import counted
 
@@ -19,9 +20,10 @@ def _first_few(lines: list[str]) -> list[str]:
 
 
 def _live(objects: LiveObjects) -> str:
-    amount = f" of {size(objects.bytes)}{' in all' * (objects.count > 1)}" if objects.bytes else ""
+    in_all = " in all" if objects.count > 1 else ""
+    amount = f" of {size(objects.bytes)}{in_all}" if objects.bytes else ""
     place = f" from {objects.sites[0]}" if objects.sites else ""
-    growth = ", growing steadily" * objects.is_growing
+    growth = ", growing steadily" if objects.is_growing else ""
     return f"{counted(objects.count, _NOUNS[objects.kind])}{amount}{place}{growth}"
 
 
@@ -39,9 +41,7 @@ def _lines(found: PostMortem) -> Iterator[tuple[str, list[str]]]:
     yield "cause:", [found.cause] if found.cause else []
     yield "ending:", [f"Process {found.pid or '?'} {found.ending}."] if found.ending else []
     yield "stuck:", _first_few([f"{call} never returned." for call in found.unfinished_calls])
-    suspects = ", ".join(found.suspects[:_MOST_LINES]) + ", ..." * (
-        len(found.suspects) > _MOST_LINES
-    )
+    suspects = suspects_listed(found.suspects)
     yield "kernels:", [f"Since the last successful wait: {suspects}"] if found.suspects else []
     yield "live:", _first_few(list(map(_live, found.live)))
     yield "device:", list(map(_device, found.devices))
@@ -56,10 +56,11 @@ def print_post_mortem(screen: Screen, report: Report) -> None:
         *_lines(first),
     ]
     whose = f"process {first.pid}" if first.rank is None else f"rank {first.rank}"
-    screen.show(Text(f"Post-mortem{f' of {whose}' * (len(report.processes) > 1)}", "bold red"))
+    title = f"Post-mortem of {whose}" if len(report.processes) > 1 else "Post-mortem"
+    screen.show(Text(title, "bold red"))
     screen.labelled(
         [
-            (Text(label * (not index), "red"), Text(line))
+            (Text("" if index else label, "red"), Text(line))
             for label, lines in sections
             for index, line in enumerate(lines)
         ]
@@ -73,13 +74,14 @@ def print_findings(screen: Screen, report: Report) -> None:
     if not report.findings:
         return
     screen.print()
-    overlap = " (they can overlap)" * (len(report.findings) > 1)
+    overlap = " (they can overlap)" if len(report.findings) > 1 else ""
     screen.show(Text.assemble(("Findings", "bold"), (f", by estimated saving{overlap}", "dim")))
     lines = []
     for number, finding in enumerate(report.findings, 1):
         how = "at most" if finding.saving_basis == "at_most" else "about"
         saving = f"saves {how} {duration(finding.saving_ns)}" if finding.saving_ns else "no saving"
-        saving += " in all" * bool(finding.saving_ns and len(finding.ranks) > 1)
+        if finding.saving_ns and len(finding.ranks) > 1:
+            saving += " in all"
         title = Text.assemble((finding.kind, "bold"), (f"  {saving}", "green"))
         lines += [
             (Text(f"{number}."), title),

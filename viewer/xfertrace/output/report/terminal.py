@@ -56,10 +56,10 @@ def _title(report: Report) -> Text:
     elif count > 1:
         title.append(f" and {count - 1} more", "not bold")
     if report.run_ns is not None:
-        which = " in all" * (count > 1) + " (narrowed)" * bool(report.narrowed_to)
+        which = (" in all" if count > 1 else "") + (" (narrowed)" if report.narrowed_to else "")
         title.append(f" ran {units.duration(report.run_ns)}{which}", "not bold")
     if devices := Counter(device.name for device in report.devices):
-        names = (f"{number:,} x " * (number > 1) + name for name, number in devices.items())
+        names = (f"{n:,} x {name}" if n > 1 else name for name, n in devices.items())
         title.append(f" on {', '.join(names)}", "not bold")
     return title
 
@@ -176,7 +176,7 @@ def _why_no_transfers(report: Report) -> list[str]:
 
 
 def _top_rows(report: Report, top: int) -> list[ArrayRow]:
-    """The first `top` of HtoD, which is what the report is for, and half as many of the others."""
+    """The first `top` rows of HtoD, which matter most, and half as many of each other direction."""
     rows = []
     for direction in report.totals:
         own = [row for row in report.rows if row.direction == direction]
