@@ -57,9 +57,9 @@ def test_a_process_group_of_its_own_does_not_take_a_command_out_of_its_script(tm
 def assert_split_in_two(directory):
     first, second = select([directory]).found_jobs
     for job, other in ((first, second), (second, first)):
-        [doubt] = select([directory], job).job_doubts
-        assert f"this job and {other} may be parts of one run" in doubt.text
-    assert select([directory], "all").job_doubts == []
+        [warning] = select([directory], job).completeness_warnings
+        assert f"this job and {other} may be parts of one run" in warning.text
+    assert select([directory], "all").completeness_warnings == []
 
 
 def test_a_child_that_starts_after_its_parent_has_gone_makes_both_parts_incomplete(tmp_path):
@@ -98,7 +98,7 @@ def test_launches_that_the_user_has_made_one_job_are_complete(tmp_path):
     for _ in range(2):
         start_node(tmp_path, STEP, (0, 1), env={"XFERTRACE_JOB": "both"})
     selection = select([tmp_path])
-    assert selection.job_doubts == []
+    assert selection.completeness_warnings == []
     assert "is the sum of several launches" in selection.notes[0]
 
 
@@ -123,11 +123,14 @@ def test_ranks_that_may_be_missing_give_a_note(tmp_path, ranks, count, warning):
     write_ranks(tmp_path, ranks, rank_count=count, launch=b"launch")
     selection = select([tmp_path])
     assert [warning in note for note in selection.notes] == [True] * (warning is not None)
-    assert selection.job_doubts == []
+    assert selection.completeness_warnings == []
 
 
 def test_nodes_of_two_launches_at_one_time_and_address_may_be_mixed(tmp_path):
     for number, ranks in enumerate([(0, 1), (2, 3), (0, 1), (2, 3)]):
         own = {"job": b"node%d-" % number, "host": b"node%d" % number, "launch": b"address"}
         write_ranks(tmp_path, ranks, delay=1000 * MILLISECOND, **own)
-    assert any("may mix the nodes of both" in doubt.text for doubt in select([tmp_path]).job_doubts)
+    assert any(
+        "may mix the nodes of both" in warning.text
+        for warning in select([tmp_path]).completeness_warnings
+    )

@@ -16,7 +16,7 @@ class Uploads(Figures):
     copies: int
 
 def find(run):
-    query = "SELECT array_id, count(*) AS copies, sum(time_ns) AS saving FROM moves GROUP BY ALL"
+    query = "SELECT array_id, count(*) AS copies, sum(time_ns) AS saving FROM transfers GROUP BY 1"
     if rows := run.worthwhile(run.rows(query)):
         yield run.finding(rows, Uploads.summed(rows), fix=None)
 """

@@ -138,7 +138,7 @@ def test_two_halves_give_what_one_pass_does(tmp_path, place, chunk, is_split):
             row | {"id": 0, "burst": 0, "items": groups[row["group"]]} for row in tables["copies"]
         ]
         return copies, [
-            tables[name] for name in ("all_calls", "tallies", "raw.stalls", "raw.strings")
+            tables[name] for name in ("all_calls", "process_stats", "raw.stalls", "raw.strings")
         ]
 
     in_one = tables_of(tmp_path)
@@ -169,7 +169,7 @@ def test_a_kernel_that_a_small_copy_call_ran_still_counts(tmp_path):
     machine.work(MICROSECOND)
     machine.copy("cells", 256)
     machine.write(tmp_path / "made-up.xft")
-    assert [row["hidden"] for row in tables_of(tmp_path)["copies"]] == [None, 1]
+    assert [row["kernel_overlap"] for row in tables_of(tmp_path)["copies"]] == [None, 1]
 
 
 def test_the_digest_is_xxh3_and_a_failed_read_is_an_error(tmp_path):

@@ -109,7 +109,7 @@ def test_steps_from_an_interactive_slurm_shell_are_jobs_but_the_shell_is_not(tmp
     env = SLURM | {"SLURM_PROCID": 0, "SLURM_PTY_PORT": 40000}
     type_at_prompt(tmp_path, *[f"{PRELOAD} {APP}"] * 2, *sruns, env=env)
     assert jobs_in(tmp_path) == [[0], [0], [0, 1], [0, 1]]
-    assert select([tmp_path]).job_doubts == []
+    assert select([tmp_path]).completeness_warnings == []
 
 
 def test_a_batch_script_is_not_the_step_that_submitted_it(tmp_path):
@@ -147,7 +147,7 @@ def test_open_mpi_5_may_repeat_its_namespace_and_its_launchers_pid(tmp_path):
     )
     execute("sh", "-c", "; ".join(runs), env=STAND_IN | {"XFERTRACE_OUTPUT": tmp_path})
     assert jobs_in(tmp_path) == [[0, 1, 2, 3]] * 2
-    assert select([tmp_path]).job_doubts == []
+    assert select([tmp_path]).completeness_warnings == []
 
 
 @needs_open_mpi

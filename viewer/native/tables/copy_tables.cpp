@@ -9,7 +9,7 @@ void set_exposure(CopyRow& row) {
   const bool holds_thread = row.holds_thread() || row.time_ns == 0;
   const double in_call =
       holds_thread ? 1 : std::min(ratio(row.host_ns - or_zero(row.wait_ns), row.time_ns), 1.0);
-  const double shown = 1 - row.transfer.hidden;
+  const double shown = 1 - row.transfer.kernel_overlap;
   row.transfer.unexposed = unless_zero(1 - (shown * in_call));
   row.transfer.exposed_if_awaited = unless_zero(shown * (1 - in_call));
 }
@@ -35,10 +35,10 @@ CopyTables::CopyTables(const Workspace& workspace, int64_t process, const Defini
 void CopyTables::add() {
   CopyRow& row = next_row();
   contention_.add(row);
-  if (row.is_crossing == 0) return write(row);
+  if (row.is_transfer == 0) return write(row);
   set_exposure(row);
   outlasting_ += std::max<int64_t>(row.time_ns - row.host_ns + or_zero(row.wait_ns), 0) *
-                 (1 - row.transfer.hidden);
+                 (1 - row.transfer.kernel_overlap);
   repeats_.add(row);
   neighbours_.add();
 }

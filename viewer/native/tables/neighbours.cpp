@@ -32,7 +32,7 @@ void Neighbours::relate(Thread& thread, CopyRow& before, CopyRow& row) {
   own.continues =
       row.copy.is_download() == before.copy.is_download() && own.launches == earlier.launches;
   if (own.continues != 0) own.burst = earlier.burst;
-  own.own_before = earlier.own_after = row.clock.app_time - before.clock.app_time;
+  own.app_time_before_ns = earlier.app_time_after_ns = row.clock.app_time - before.clock.app_time;
   own.allocating_before = row.clock.allocating - before.clock.allocating;
   own.synchronising_before = row.clock.synchronising - before.clock.synchronising;
   own.host_step = row.copy.other_address() - before.copy.other_address();

@@ -25,7 +25,7 @@ inline void describe_request(CopyRow& row, const Command& command, size_t index)
                           side_segments(copy, copy.target_pitch, copy.target_slice_pitch));
   row.is_inferred = copy.is_inferred();
   row.in_graph = command.is_graph();
-  row.is_crossing = copy.direction.is_any(Direction::HtoD, Direction::DtoH) &&
+  row.is_transfer = copy.direction.is_any(Direction::HtoD, Direction::DtoH) &&
                     copy.cause == Cause::REQUEST && copy.bytes > 0;
   row.host_memory = unless_zero(copy.host_memory.value);
   row.batch_item = command.is_batch() ? static_cast<int64_t>(index) : kNull;

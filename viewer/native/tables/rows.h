@@ -98,8 +98,8 @@ struct Transfer {
   COLUMN(Flag, continues) = 0;
   // The thread's time in the program's own code, outside calls and the recorder's stalls: since the
   // previous transfer, and until the next.
-  COLUMN(Nullable<Nanoseconds>, own_before) = kNull;
-  COLUMN(Nullable<Nanoseconds>, own_after) = kNull;
+  COLUMN(Nullable<Nanoseconds>, app_time_before_ns) = kNull;
+  COLUMN(Nullable<Nanoseconds>, app_time_after_ns) = kNull;
   // The thread's time in calls that allocate or free, and in waits, since the previous transfer.
   COLUMN(Nullable<Nanoseconds>, allocating_before) = kNull;
   COLUMN(Nullable<Nanoseconds>, synchronising_before) = kNull;
@@ -118,7 +118,7 @@ struct Transfer {
   COLUMN(Nullable<Integer>, stride_group) = kNull;
   // How much of its time on the device a kernel also ran. In this column and the next two, a null
   // stands for 0, as it takes less room.
-  COLUMN(Nullable<Share>, hidden) = -0.0;
+  COLUMN(Nullable<Share>, kernel_overlap) = -0.0;
   // If the transfer took no time, the run would gain this share of `time_ns`:
   //   1 - unexposed + exposed_if_awaited * the process's awaited_share
   // It has two parts because `awaited_share` is known only after the rows have been written.
@@ -166,7 +166,7 @@ struct CopyRow {
   COLUMN(Flag, is_inferred);
   COLUMN(Flag, in_graph);
   // It is a transfer, as defined at the head of this file.
-  COLUMN(Flag, is_crossing);
+  COLUMN(Flag, is_transfer);
   COLUMN(Nullable<Named<HostMemory>>, host_memory);
   // Its position in a call that makes a batch of copies.
   COLUMN(Nullable<Integer>, batch_item);
@@ -296,7 +296,7 @@ struct RepeatRow {
 
 // A long copy that shared its link with others.
 struct ContentionRow {
-  TABLE(ContentionRow, "competition");
+  TABLE(ContentionRow, "link_contention");
   COLUMN(Integer, process);
   // The copy's.
   COLUMN(Id, id);
@@ -313,7 +313,7 @@ struct TouchRow {
 
 // One row for each process.
 struct ProcessRow {
-  TABLE(ProcessRow, "tallies");
+  TABLE(ProcessRow, "process_stats");
   COLUMN(Integer, process);
   // 0 if it did not end through `exit`.
   COLUMN(Time, exit_time);

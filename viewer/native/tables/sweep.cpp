@@ -121,7 +121,8 @@ bool Sweep::describe(CopyRow& row, const Command& command, size_t index) {
   if (match.has_start() && row.device_finish > row.device_start) {
     const int64_t beside_kernels = kernel_spans_.time_before(call.device, row.device_finish) -
                                    kernel_spans_.time_before(call.device, row.device_start);
-    row.transfer.hidden = unless_zero(ratio(beside_kernels, row.device_finish - row.device_start));
+    row.transfer.kernel_overlap =
+        unless_zero(ratio(beside_kernels, row.device_finish - row.device_start));
   }
   return true;
 }
@@ -161,7 +162,7 @@ void Sweep::add_copy(CopyRow& row, bool is_kept) {
   }
   if (is_kept) add_to(stats_.copying_ns, std::max(row.host_ns, row.time_ns));
   row.group = is_kept ? groups_.add(row) : kNull;
-  if (row.is_crossing != 0) add_transfer(row);
+  if (row.is_transfer != 0) add_transfer(row);
 }
 
 [[gnu::flatten]] void Sweep::tabulate(const Command& command) {

@@ -75,7 +75,7 @@ void Samples::Sums::add(const CopyRow& row, Tier own) {
   time += row.time_ns;
   host += row.host_ns;
   wait += row.wait_ns;
-  hidden_time += row.time_ns * row.transfer.hidden;
+  overlapped_time += row.time_ns * row.transfer.kernel_overlap;
   bytes += size;
   bytes_squared += size * size;
   bytes_by_time += size * row.time_ns;
@@ -113,7 +113,7 @@ void Samples::add(const CopyRow& timed) {
       rounded(has_same_size ? sums.time / sums.count : sums.time_for(skipped.copy, rates));
   // The mean wait could be longer than this call, so the samples' share of waiting is used.
   skipped.wait_ns = sums.wait > 0 ? rounded(skipped.host_ns * sums.wait / sums.host) : 0;
-  if (sums.hidden_time > 0) skipped.transfer.hidden = sums.hidden_time / sums.time;
+  if (sums.overlapped_time > 0) skipped.transfer.kernel_overlap = sums.overlapped_time / sums.time;
   skipped.is_sampled = 1;
 }
 

@@ -41,7 +41,7 @@ class Samples {
   enum class Tier : uint8_t { kFirst, kEarly, kSteady };
   struct Sums {
     Tier tier = Tier::kFirst;
-    double count = 0, time = 0, host = 0, wait = 0, hidden_time = 0;
+    double count = 0, time = 0, host = 0, wait = 0, overlapped_time = 0;
     double bytes = 0, bytes_squared = 0, bytes_by_time = 0;
 
     void add(const CopyRow& row, Tier own);

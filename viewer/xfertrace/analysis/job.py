@@ -55,7 +55,7 @@ def _process_row(part: Part) -> ProcessRow:
         command=file.command,
         job=file.job,
         file=printable(file.path),
-        run_ns=file.narrowing.within(file.start_time, end) if end and file.start_time else None,
+        run_ns=file.filter.within(file.start_time, end) if end and file.start_time else None,
         devices=[device.name for device in part.summary.devices],
         complete=_is_whole(part.summary.condition),
         hashes=file.hashes,
@@ -97,7 +97,7 @@ def _job(selection: Selection, parts: Sequence[Part], arrays: JobArrays, by: By)
     rows = ranked_rows(arrays.ranked, has_ranks)
     groups = None if by is By.ARRAY else regroup(arrays.ranked, by)
     other_times = zip(*(dataclasses.astuple(s.other_time) for s in summaries), strict=True)
-    has_all_files = not (selection.job_doubts or selection.unreadable)
+    has_all_files = not (selection.completeness_warnings or selection.unreadable)
     warned = _warnings(parts, arrays)
     figures = Report(
         complete=has_all_files and all(process.complete for process in processes),

@@ -16,7 +16,7 @@ from xfertrace.trace.jobs import TraceFile
 # While timing is sampled, a copy without a device time is no loss.
 _TIMING = """
     SELECT untimed, unsampled, unmatched, (SELECT count(*) FROM raw.processes WHERE checks) checking
-    FROM tallies
+    FROM process_stats
 """
 
 _HOST_SPANS = """
@@ -30,7 +30,7 @@ _HOST_SPANS = """
 
 _UNSEEN = """
     SELECT
-        (SELECT sum(idle_commands) FROM tallies) AS idle,
+        (SELECT sum(idle_commands) FROM process_stats) AS idle,
         (SELECT coalesce(sum(inferred_copies), 0) FROM group_totals) AS inferred,
         (SELECT count(*) FROM raw.memory WHERE kind = 'MANAGED') AS managed,
         (SELECT count(DISTINCT (process, address)) FROM raw.memory WHERE is_managed)

@@ -66,7 +66,11 @@ class DirectiveNames:
 
     def name(self, directive: Row, group: GroupKey, frames: Sequence[Frame]) -> Naming:
         name, warning = self._host_name(directive, group, frames)
-        return Naming(name, None, warning) if group.direction == "HtoD" else Naming(None, name, warning)
+        return (
+            Naming(name, None, warning)
+            if group.direction == "HtoD"
+            else Naming(None, name, warning)
+        )
 
     def _host_name(
         self, directive: Row, group: GroupKey, frames: Sequence[Frame]

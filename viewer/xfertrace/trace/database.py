@@ -97,7 +97,7 @@ class Database:
         self.define(resources.files(__package__).joinpath("tables.sql").read_text())
         self.processes = [
             Process(stats["process"], files[stats["process"]], _condition(stats))
-            for stats in self.rows("FROM tallies")
+            for stats in self.rows("FROM process_stats")
         ]
 
     def define(self, script: str) -> None:
@@ -169,10 +169,10 @@ class Database:
 
     def _window(self, table: str) -> str:
         """The WHERE clause, if any, that keeps a table to each file's time window."""
-        if table not in _SPANS or not any(file.narrowing for file in self._files):
+        if table not in _SPANS or not any(file.filter for file in self._files):
             return ""
         first, last = _SPANS[table]
-        starts, ends = zip(*(file.narrowing.window for file in self._files), strict=True)
+        starts, ends = zip(*(file.filter.window for file in self._files), strict=True)
         return f"WHERE {last} >= {[*starts]}[process + 1] AND {first} < {[*ends]}[process + 1]"
 
     def _run(

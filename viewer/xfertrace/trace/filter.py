@@ -6,7 +6,7 @@ _BEYOND = 2**63 - 1
 
 
 @dataclass(frozen=True)
-class Narrowing:
+class FileFilter:
     """A call counts if it starts in [start, end) and is on one of the devices. None is no limit."""
 
     # Ids of the file's `raw.devices`.
@@ -16,7 +16,7 @@ class Narrowing:
     end: int | None = None
 
     def __bool__(self) -> bool:
-        return self != Narrowing()
+        return self != FileFilter()
 
     @property
     def window(self) -> tuple[int, int]:

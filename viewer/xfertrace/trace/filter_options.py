@@ -14,7 +14,7 @@ from xfertrace.errors import XfertraceError
 from xfertrace.text import counted, range_text, ranks_named, some_of, spans
 from xfertrace.trace.decoding import decode
 from xfertrace.trace.devices import Device
-from xfertrace.trace.filter import Narrowing
+from xfertrace.trace.filter import FileFilter
 from xfertrace.trace.jobs import Selection, TraceFile
 
 # A UUID prefix needs this many characters, so that it cannot be taken for a device number.
@@ -102,7 +102,7 @@ def _on_devices(
     own: Mapping[TraceFile, Mapping[int, Device]], chosen: set[Device]
 ) -> list[TraceFile]:
     return [
-        dataclasses.replace(file, narrowing=Narrowing(ids))
+        dataclasses.replace(file, filter=FileFilter(ids))
         for file, devices in own.items()
         if (ids := frozenset(key for key, device in devices.items() if device in chosen))
     ]
@@ -115,13 +115,13 @@ def _in_window(file: TraceFile, options: FilterOptions) -> TraceFile:
         None if time is None else file.origin + round(time * 1e9)
         for time in (options.start, options.end)
     )
-    return dataclasses.replace(file, narrowing=Narrowing(file.narrowing.devices, start, end))
+    return dataclasses.replace(file, filter=FileFilter(file.filter.devices, start, end))
 
 
 def _leaves_names_unsaved(every: Sequence[TraceFile], chosen: Sequence[TraceFile]) -> bool:
     """Returns whether a trace that has no side file yet is read only in part, or not at all. A side
     file gets names only for the copies that were read, so a rebuild would lose the others."""
-    whole = {file.path for file in chosen if not file.narrowing}
+    whole = {file.path for file in chosen if not file.filter}
     return any(
         not os.access(file.side_file, os.F_OK) and os.access(file.path.parent, os.W_OK)
         for file in every

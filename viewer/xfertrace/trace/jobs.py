@@ -12,7 +12,7 @@ from xfertrace import progress
 from xfertrace.errors import ResourceError, XfertraceError
 from xfertrace.text import counted, printable, some_of
 from xfertrace.trace.decoding import decode, take_snapshot
-from xfertrace.trace.filter import Narrowing
+from xfertrace.trace.filter import FileFilter
 from xfertrace.trace.job_checks import JobChecks, JobWarning
 from xfertrace.trace.job_ids import common_ids, guessed_jobs
 
@@ -38,7 +38,7 @@ class TraceFile:
     rank: int | None = None
     command: str | None = None
     start_time: int | None = None
-    narrowing: Narrowing = field(default_factory=Narrowing)
+    filter: FileFilter = field(default_factory=FileFilter)
     # How many ranks the launcher started, and what the nodes of one launch have in common.
     rank_count: int | None = None
     launch: str | None = None
@@ -73,13 +73,13 @@ class Selection:
     found_jobs: list[str] = field(default_factory=list)
     # Warnings that the files may miss a part of the chosen jobs, or include another run. Their
     # texts are also in `notes`.
-    job_doubts: list[JobWarning] = field(default_factory=list)
+    completeness_warnings: list[JobWarning] = field(default_factory=list)
 
     def warn(self, warnings: Iterable[JobWarning]) -> None:
         for warning in warnings:
             self.notes.append(warning.text)
             if warning.makes_incomplete:
-                self.job_doubts.append(warning)
+                self.completeness_warnings.append(warning)
 
 
 def _describe(path: Path) -> TraceFile:

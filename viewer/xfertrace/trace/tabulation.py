@@ -25,9 +25,9 @@ def size_of(files: Sequence[TraceFile]) -> int:
 
 
 def _request(file: TraceFile) -> native.FileRequest:
-    request = native.FileRequest(os.fsencode(file.path), *file.narrowing.window)
+    request = native.FileRequest(os.fsencode(file.path), *file.filter.window)
     request.snapshot, request.snapshot_size = file.snapshot, len(file.snapshot)
-    if (devices := file.narrowing.devices) is not None:
+    if (devices := file.filter.devices) is not None:
         request.devices = (ctypes.c_int64 * len(devices))(*devices)
         request.device_count = len(devices)
     return request
@@ -76,7 +76,7 @@ def tabulated(
     with contextlib.ExitStack() as held:
         try:
             if is_long:
-                options = [(file.narrowing, file.snapshot) for file in files]
+                options = [(file.filter, file.snapshot) for file in files]
                 entry = Entry("tables", beside or [file.path for file in files], options)
                 filled = entry.files(lambda draft: _tabulate(files, draft, has_threads))
                 directory = held.enter_context(filled)

@@ -1,6 +1,6 @@
 """What a fix would save. Each module here that has a function `find(run)` is a kind of finding.
 
-`find` queries the tables of moves.sql, keeps the rows that `run.worthwhile` lets through, and
+`find` queries the tables of transfers.sql, keeps the rows that `run.worthwhile` lets through, and
 yields `run.finding(rows, figures, fix)` or a `Note`. The module defines its own `Figures` and
 fixes. It may set `TIE_ORDER`: of findings that save the same time, the lowest comes first.
 

@@ -14,7 +14,8 @@ TIE_ORDER = 8
 # the repeats, because DuckDB takes quadratic time for a running count that has a FILTER.
 _ARRAYS = """
     WITH counted AS NOT MATERIALIZED (
-        FROM rated WHERE usage_counted AND host_memory = 'pageable' AND time_basis <> 'estimated'
+        FROM transfers_with_bandwidth
+        WHERE usage_counted AND host_memory = 'pageable' AND time_basis <> 'estimated'
     ),
     cold AS (
         SELECT *, is_mapped OR major_faults > 0 AS is_file,

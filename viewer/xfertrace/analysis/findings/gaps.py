@@ -16,7 +16,8 @@ TIE_ORDER = 6
 # is shorter.
 _HOST_CODE = """
     WITH idle AS (
-        SELECT *, host_step = 0 AS is_staged, least(own_before, idle_before) AS gap FROM rated
+        SELECT *, host_step = 0 AS is_staged, least(app_time_before_ns, idle_before) AS gap
+        FROM transfers_with_bandwidth
         WHERE continues AND bytes_before >= large_copy() AND NOT is_local AND NOT in_graph
             AND device_step IS DISTINCT FROM 0 AND idle_before IS NOT NULL
             AND gap > greatest(time_before / 5, 2 * latency)
@@ -39,7 +40,7 @@ _ALLOCATIONS = """
         FROM blocks WHERE made_kind = 'ALLOCATE'
     ),
     relevant AS (
-        FROM moves WHERE role <> 'ARGUMENTS' AND NOT is_local AND (allocating_before <> 0
+        FROM transfers WHERE role <> 'ARGUMENTS' AND NOT is_local AND (allocating_before <> 0
             OR device_memory IN (SELECT id FROM made WHERE is_again))
     ),
     in_bursts AS (

@@ -17,8 +17,9 @@ _DEVICES = """
         SELECT process, device, direction, array_id, host_block, launches,
             min(host_address) AS low, max(host_address + extent) AS high, min(start) AS start,
             max(coalesce(device_finish, finish)) AS finish, sum(time_ns) AS time_ns,
-            sum(time_ns * hidden) AS overlapped, bool_or(host_memory = 'pageable') AS is_pageable
-        FROM moves
+            sum(time_ns * kernel_overlap) AS overlapped,
+            bool_or(host_memory = 'pageable') AS is_pageable
+        FROM transfers
         WHERE bytes >= large_copy() AND (device_ns IS NOT NULL OR is_sampled) AND NOT is_local
         GROUP BY ALL
     ),

@@ -11,9 +11,9 @@ from xfertrace.trace.database import Row
 TIE_ORDER = 11
 
 # model/rules.sql says what an outlier is.
-_SPANS = "CREATE TABLE span_counts AS FROM span_histogram('alike')"
+_SPANS = "CREATE TABLE span_counts AS FROM span_histogram('transfer_totals')"
 _SLOW = """
-    CREATE TABLE spreads AS FROM outliers_among('moves', 'span_counts');
+    CREATE TABLE spreads AS FROM outliers_among('transfers', 'span_counts');
 
     SELECT kind, process, array_id, median, p99, copies, all_spans, count(*) AS slow,
         max(span) AS span, sum(excess) AS excess
@@ -34,12 +34,12 @@ _EXPLAIN = """
             WHEN wait_ns - usual_wait >= excess / 2 THEN 'waiting'
             WHEN involuntary_switches > 0 AND off_processor >= excess / 2 THEN 'descheduled'
             WHEN usage_counted AND faults > 2 * usual_faults + stray_faults(bytes) THEN 'faults'
-            WHEN competition.time >= excess / 2 THEN 'competing'
+            WHEN link_contention.time >= excess / 2 THEN 'competing'
             WHEN slowed.id IS NOT NULL THEN 'link'
             ELSE 'unknown'
         END AS cause
     FROM chosen s
-    LEFT JOIN competition USING (process, id)
+    LEFT JOIN link_contention USING (process, id)
     LEFT JOIN slowed USING (process, id)
 """
 

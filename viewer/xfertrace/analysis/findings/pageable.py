@@ -18,8 +18,9 @@ TIE_ORDER = 2
 # and `gain` is what its copies would save, before the cost of pinning.
 _ARRAYS = """
     WITH own AS NOT MATERIALIZED (
-        FROM rated WHERE host_memory = 'pageable' AND NOT is_local AND bytes >= large_copy()
-            AND (rows <= 1 OR width >= 4096) AND is_sound
+        FROM transfers_with_bandwidth
+        WHERE host_memory = 'pageable' AND NOT is_local AND bytes >= large_copy()
+            AND (rows <= 1 OR width >= 4096) AND has_reliable_time
     ),
     covered AS (
         SELECT array_id, process, host_address, max(extent) AS extent,

@@ -19,9 +19,9 @@ _SITES = """
         SELECT process, host_block AS id, sum(copies) AS copies,
             arg_max(array_id, (bytes, -start)) AS array_id, sum(all_bytes) AS moved,
             sum(all_time) AS time, sum(all_bytes / pageable_rate) AS if_pageable
-        FROM alike WHERE host_block <> 0 GROUP BY ALL
+        FROM transfer_totals WHERE host_block <> 0 GROUP BY ALL
     ),
-    -- Also by copies within the host, graphs' and others that `alike` leaves out.
+    -- Also by copies within the host, graphs' and others that `transfer_totals` leaves out.
     touched AS (SELECT DISTINCT process, id FROM touched_memory),
     exposures AS (
         SELECT DISTINCT process, address::HUGEINT AS exposed FROM all_calls
@@ -124,7 +124,7 @@ def find(run: Run) -> Iterator[Finding[Pinning]]:
     if sites := run.worthwhile(again):
         yield _finding(run, sites, Fix.REUSE_ONE_BUFFER)
     # In a filtered report, the copies that were left out may have paid for the pinning.
-    is_whole = not any(process.file.narrowing for process in run.database.processes)
+    is_whole = not any(process.file.filter for process in run.database.processes)
     if is_whole and (sites := run.worthwhile(needless)):
         # Ordinary memory would fault its pages in, at a cost that the trace does not show.
         is_bound = not all(site["is_registered"] for site in sites)

@@ -26,7 +26,7 @@ _REPEATS = """
         SELECT process, array_id, min(host_address) AS low, max(host_address + extent) AS high,
             bool_or(direction = 'DtoH' AND hash IS NULL AND NOT blocking) AS is_pending,
             bool_or(NOT blocking) AS is_queued
-        FROM moves WHERE {has_hashes} GROUP BY ALL
+        FROM transfers WHERE {has_hashes} GROUP BY ALL
     ),
     -- With a user event or a host function.
     gating AS (
@@ -51,7 +51,7 @@ _REPEATS = """
         SELECT *, CASE WHEN is_unsure IS NULL THEN is_same_hash END AS is_unchanged,
             is_overwritten OR is_aliased IS NOT NULL AS is_changed,
             is_changed OR (has_launched AND is_read_only IS NULL) AS is_touched
-        FROM repeats JOIN rated_groups USING (process, "group")
+        FROM repeats JOIN groups_with_bandwidth USING (process, "group")
         LEFT JOIN unsure USING (process, array_id)
         LEFT JOIN aliased USING (process, device_memory)
         LEFT JOIN read_only USING (process, device_memory)

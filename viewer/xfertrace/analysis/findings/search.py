@@ -20,7 +20,7 @@ from xfertrace.trace.database import Database
 # `working` is the time from the first call to the last, less pauses. No fix can save more than
 # `at_stake`, the time spent on copies and on managing memory.
 _TIMES = """
-    WITH spans AS (SELECT process, work_start AS start, work_finish AS finish FROM tallies),
+    WITH spans AS (SELECT process, work_start AS start, work_finish AS finish FROM process_stats),
     pauses AS (
         SELECT process, thread, start, finish FROM all_calls
         WHERE is_kept AND kind IN ('STARTUP', 'TEARDOWN')
@@ -36,7 +36,7 @@ _TIMES = """
         ) GROUP BY ALL
     )
     SELECT coalesce(sum(greatest(finish - start - coalesce(time, 0), 0)), 0)::BIGINT AS working,
-        (SELECT sum(copying_ns) FROM tallies) + (
+        (SELECT sum(copying_ns) FROM process_stats) + (
             SELECT coalesce(sum(finish - start), 0) FROM all_calls
             WHERE is_kept AND kind IN ('PIN', 'UNPIN', 'ALLOCATE', 'FREE')
         ) AS at_stake
@@ -61,7 +61,7 @@ def find_all(
         return [], []
     results = []
     with progress.step("Looking for savings", len(_kinds()) + 1) as step:
-        database.define(resources.files(__package__).joinpath("moves.sql").read_text())
+        database.define(resources.files(__package__).joinpath("transfers.sql").read_text())
         has_large = database.has("FROM copies WHERE bytes >= large_copy()")
         run = Run(database, stacks, dict(enumerate(ranked, 1)), times["working"], has_large)
         for kind in _kinds():

@@ -14,14 +14,16 @@ TIE_ORDER = 10
 _LINKS = """
     SELECT array_id, state, reported_rate, best_rate,
         sum(exposure * least(bytes / reported_rate - bytes / best_rate, time_ns)) AS saving
-    FROM rated WHERE samples >= 2 AND reported_rate < best_rate AND bytes >= large_copy()
+    FROM transfers_with_bandwidth
+    WHERE samples >= 2 AND reported_rate < best_rate AND bytes >= large_copy()
     GROUP BY ALL
 """
 
 _NODES = """
     WITH placed AS (
         SELECT *, host_node_plus_one <> node_plus_one AS is_far
-        FROM rated WHERE host_node_plus_one > 0 AND node_plus_one > 0 AND time_basis <> 'estimated'
+        FROM transfers_with_bandwidth
+        WHERE host_node_plus_one > 0 AND node_plus_one > 0 AND time_basis <> 'estimated'
     ),
     compared AS (
         SELECT *, median(bytes / nullif(time_ns, 0)) FILTER (NOT is_far)

@@ -13,10 +13,10 @@ TIE_ORDER = 4
 # are left to strided.py, and the descriptors that an OpenACC runtime sends to gaps.py.
 _ARRAYS = """
     WITH small AS (
-        SELECT alike.*,
+        SELECT transfer_totals.*,
             exposure * greatest(time_ns - coalesce(bytes / plain_rate, 0), 0) AS overhead
-        FROM alike LEFT JOIN group_arrays earlier ON earlier."group" = stride_group
-        WHERE bytes < large_copy() AND earlier.array_id IS DISTINCT FROM alike.array_id
+        FROM transfer_totals LEFT JOIN group_arrays earlier ON earlier."group" = stride_group
+        WHERE bytes < large_copy() AND earlier.array_id IS DISTINCT FROM transfer_totals.array_id
             AND is_single AND role NOT IN ('DESCRIPTOR', 'ARGUMENTS')
     )
     SELECT array_id, sum(copies) AS copies, sum(all_bytes) AS bytes, sum(all_time) AS time,

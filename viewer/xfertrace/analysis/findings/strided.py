@@ -13,8 +13,9 @@ TIE_ORDER = 5
 # is reported with the commonest.
 _CALLS = """
     WITH narrow AS (
-        SELECT *, (sum(copies) OVER shape, -min(start) OVER shape) AS commonness FROM alike
-        WHERE width > 0 AND rows > 1 AND width < 4096 AND pitch > 0 AND is_sound
+        SELECT *, (sum(copies) OVER shape, -min(start) OVER shape) AS commonness
+        FROM transfer_totals
+        WHERE width > 0 AND rows > 1 AND width < 4096 AND pitch > 0 AND has_reliable_time
         WINDOW shape AS (PARTITION BY array_id, width, rows, pitch)
     )
     SELECT array_id, sum(all_bytes) AS bytes, sum(all_time) AS time,
@@ -30,8 +31,8 @@ _CALLS = """
 _LOOPS = """
     WITH steps AS (
         SELECT *, (sum(copies) OVER shape, -min(start) OVER shape) AS commonness
-        FROM alike SEMI JOIN group_arrays earlier
-            ON earlier."group" = stride_group AND earlier.array_id = alike.array_id
+        FROM transfer_totals SEMI JOIN group_arrays earlier
+            ON earlier."group" = stride_group AND earlier.array_id = transfer_totals.array_id
         WINDOW shape AS (PARTITION BY array_id, bytes, host_step, device_step)
     )
     SELECT array_id, sum(copies) AS copies, arg_max(bytes, commonness) AS width,
@@ -69,7 +70,7 @@ class StridedLoop(Figures):
 
 
 def find(run: Run) -> Iterator[Finding[NarrowRows] | Finding[StridedLoop]]:
-    if not run.database.has("FROM crossing_kinds WHERE rows > 1 OR stride_group IS NOT NULL"):
+    if not run.database.has("FROM transfer_counts WHERE rows > 1 OR stride_group IS NOT NULL"):
         return
     if rows := run.worthwhile(run.rows(_CALLS)):
         shape = {key: rows[0][key] for key in ("rows", "width", "pitch", "plain_rate")}

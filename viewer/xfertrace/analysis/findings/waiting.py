@@ -13,7 +13,7 @@ TIE_ORDER = 1
 _WAITS = """
     SELECT array_id, blocker_kind, blocker_kernel, blocker_array, sum(wait_ns) AS wait,
         sum(time_ns) AS time, sum(copies) AS copies, sum(usable_ns) AS saving
-    FROM with_blockers('held_totals') JOIN group_arrays USING ("group")
+    FROM with_blockers('long_wait_totals') JOIN group_arrays USING ("group")
     GROUP BY ALL
 """
 

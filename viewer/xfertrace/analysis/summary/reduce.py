@@ -26,7 +26,8 @@ from xfertrace.trace.jobs import TraceFile
 
 _OTHER_TIME = """
     SELECT
-        coalesce(sum(time_ns) FILTER (kind = 'WAIT'), 0) + (SELECT sum(waited_ns) FROM tallies)
+        coalesce(sum(time_ns) FILTER (kind = 'WAIT'), 0)
+            + (SELECT sum(waited_ns) FROM process_stats)
             AS waiting_ns,
         coalesce(sum(time_ns) FILTER (kind = 'STARTUP'), 0) AS startup_ns,
         coalesce(sum(time_ns) FILTER (kind IN ('PIN', 'UNPIN')), 0) AS pinning_ns,
@@ -38,7 +39,7 @@ _OTHER_TIME = """
 _COUNTS = """
     SELECT last_time,
         (SELECT coalesce(sum(succeeded), 0) FROM call_totals WHERE kind = 'KERNEL') kernel_launches
-    FROM tallies
+    FROM process_stats
 """
 
 
@@ -50,7 +51,7 @@ def _reduce(
     failures, first_failure, post_mortems = examine(database, stacks)
     counts = database.row(_COUNTS)
     devices = {r["id"]: Device.of(r) for r in database.rows("FROM raw.devices ORDER BY id")}
-    chosen = process.file.narrowing.devices
+    chosen = process.file.filter.devices
     labelled = labelled_groups(database, arrays, devices, request.has_ranges, request.has_streams)
     return Summary(
         condition=process.condition,
@@ -84,7 +85,7 @@ def _entry(file: TraceFile, request: Request) -> Entry:
     options = (
         file.path.absolute(),
         file.snapshot,
-        file.narrowing,
+        file.filter,
         sources,
         request.has_ranges,
         request.has_streams,

@@ -1,21 +1,21 @@
 -- The tables that findings are drawn from. `group_arrays` gives each group of copies its row's id.
 -- Each is made when a query first names it.
 
--- What a group's crossings have in common. Joins and filters cost less here than on each copy.
-CREATE TABLE move_groups AS
+-- What a group's transfers have in common. Joins and filters cost less here than on each copy.
+CREATE TABLE transfer_groups AS
 SELECT "group", g.process, array_id, g.device, direction, host_memory, role, time_basis,
     file_mapping <> 0 AS is_mapped, coalesce(d.shares_host_memory, false) AS is_local, awaited_share
 FROM group_totals g
 JOIN group_arrays USING ("group")
-JOIN tallies t ON t.process = g.process
+JOIN process_stats t ON t.process = g.process
 LEFT JOIN raw.devices d ON d.process = g.process AND d.id = g.device
 WHERE direction IN ('HtoD', 'DtoH');
 
 -- The transfers: copies that the program asked for between a host and a device. `extent` is the
 -- distance in bytes from a copy's first byte on the host to its end, with any gaps between rows.
-CREATE VIEW crossings AS
+CREATE VIEW bare_transfers AS
 SELECT * EXCLUDE (process, device, direction, host_memory, role, time_basis)
-        REPLACE (coalesce(wait_ns, 0) AS wait_ns, coalesce(hidden, 0) AS hidden),
+        REPLACE (coalesce(wait_ns, 0) AS wait_ns, coalesce(kernel_overlap, 0) AS kernel_overlap),
     CASE direction WHEN 'HtoD' THEN source ELSE target END AS host_address,
     CASE direction WHEN 'HtoD' THEN target ELSE source END AS device_address,
     CASE direction WHEN 'HtoD' THEN source_memory ELSE target_memory END AS host_block,
@@ -26,20 +26,20 @@ SELECT * EXCLUDE (process, device, direction, host_memory, role, time_basis)
             THEN (depth - 1) * source_slice_pitch + (height - 1) * source_pitch + width
         ELSE (depth - 1) * target_slice_pitch + (height - 1) * target_pitch + width
     END AS extent
-FROM copies WHERE is_crossing;
+FROM copies WHERE is_transfer;
 
 -- A time can be relied on unless it is a batch's share, or a guess from the copy's bytes.
-CREATE MACRO is_sound_time(time_basis, is_sampled, is_in_batch) AS
+CREATE MACRO is_reliable_time(time_basis, is_sampled, is_in_batch) AS
     time_basis <> 'estimated' OR (is_sampled AND NOT is_in_batch);
 
 -- The transfers with the columns of their groups, which `chosen` has.
 -- `exposure` is the share of its time that the run would gain if the copy took none.
-CREATE MACRO crossings_in(chosen) AS TABLE
+CREATE MACRO transfers_in(chosen) AS TABLE
 SELECT *, 1 - coalesce(unexposed, 0) + coalesce(exposed_if_awaited, 0) * awaited_share AS exposure,
-    is_sound_time(time_basis, is_sampled, batch_item IS NOT NULL) AS is_sound
-FROM crossings JOIN query_table(chosen) USING ("group");
+    is_reliable_time(time_basis, is_sampled, batch_item IS NOT NULL) AS has_reliable_time
+FROM bare_transfers JOIN query_table(chosen) USING ("group");
 
-CREATE VIEW moves AS FROM crossings_in('move_groups');
+CREATE VIEW transfers AS FROM transfers_in('transfer_groups');
 
 -- The rows of `chosen` whose addresses, from `low` up to `high`, meet those of any of `others` in
 -- the same process. It takes one sort, where a join on overlap would try every pair.
@@ -60,11 +60,11 @@ LEFT JOIN group_arrays copied ON copied."group" = b.blocker_group;
 
 -- The transfers that waited for longer than they took, summed by what they waited for. `usable_ns`
 -- is as much of each wait as the thread then spent in its own code, before its next transfer.
-CREATE VIEW held_totals AS
+CREATE VIEW long_wait_totals AS
 SELECT process, "group", blocker_kind, blocker_kernel, blocker_group, count(*) AS copies,
     sum(wait_ns) AS wait_ns, sum(time_ns) AS time_ns,
-    sum(least(wait_ns, coalesce(own_after, 0))) AS usable_ns
-FROM copies k WHERE is_crossing AND k.wait_ns > 0 AND k.wait_ns > k.time_ns GROUP BY ALL;
+    sum(least(wait_ns, coalesce(app_time_after_ns, 0))) AS usable_ns
+FROM copies k WHERE is_transfer AND k.wait_ns > 0 AND k.wait_ns > k.time_ns GROUP BY ALL;
 
 -- In bytes a nanosecond. Packet headers and acknowledgements take about 13% of any link.
 CREATE MACRO pcie_rate(generation, lanes) AS
@@ -76,7 +76,7 @@ WITH busy AS (
     SELECT process, device, start,
         max(greatest(finish, device_finish)) OVER (PARTITION BY process, device
             ORDER BY start) AS done
-    FROM copies WHERE bytes >= large_copy() AND is_crossing
+    FROM copies WHERE bytes >= large_copy() AND is_transfer
         AND process IN (SELECT process FROM raw.link_samples)
 )
 SELECT s.*, pcie_rate(s.generation, s.width) AS rate,
@@ -90,7 +90,7 @@ WHERE s.time <= b.done + link_reading_delay() AND s.generation > 0 AND s.width >
 CREATE TABLE latencies AS
 WITH counted AS (
     SELECT process, device, direction, time_ns - device_ns AS value, count(*) AS count FROM copies
-    WHERE is_crossing AND device_ns IS NOT NULL AND (blocking OR host_memory = 'pageable')
+    WHERE is_transfer AND device_ns IS NOT NULL AND (blocking OR host_memory = 'pageable')
     GROUP BY ALL
     UNION ALL
     SELECT process, NULL, NULL, finish - start, count(*) FROM calls
@@ -110,7 +110,7 @@ FROM summed GROUP BY process, device, direction;
 --   link_rate      of pinned copies, else as the link reports it
 --   pageable_rate  of pageable copies that met no page fault
 --   plain_rate     of a contiguous copy of the same kind of memory
-CREATE TABLE rated_groups AS
+CREATE TABLE groups_with_bandwidth AS
 WITH measured AS (
     SELECT process, device, direction,
         quantile_cont(bytes / nullif(coalesce(device_ns, time_ns), 0), 0.75) FILTER (
@@ -120,7 +120,7 @@ WITH measured AS (
         max(bytes / nullif(coalesce(device_ns, time_ns), 0)) FILTER (
             bytes >= 8 * large_copy()) AS fastest
     FROM copies
-    WHERE bytes >= 4 * large_copy() AND is_crossing AND height * depth <= 1
+    WHERE bytes >= 4 * large_copy() AND is_transfer AND height * depth <= 1
         AND time_basis <> 'estimated'
     GROUP BY ALL
 ),
@@ -141,16 +141,16 @@ speeds AS (
         coalesce(m.pageable_rate, max(m.pageable_rate) OVER same) AS pageable_rate,
         coalesce((SELECT min(latency) FROM latencies l
             WHERE l.process = g.process AND coalesce(l.device = g.device, true)), 0) AS latency
-    FROM (SELECT DISTINCT process, device, direction FROM move_groups) g
+    FROM (SELECT DISTINCT process, device, direction FROM transfer_groups) g
     LEFT JOIN measured m USING (process, device, direction)
     LEFT JOIN reported r USING (process, device)
     WINDOW same AS (PARTITION BY process, device)
 )
 SELECT *, CASE WHEN host_memory = 'pageable' THEN coalesce(pageable_rate, link_rate)
     ELSE link_rate END AS plain_rate
-FROM move_groups JOIN speeds USING (process, device, direction);
+FROM transfer_groups JOIN speeds USING (process, device, direction);
 
-CREATE VIEW rated AS FROM crossings_in('rated_groups');
+CREATE VIEW transfers_with_bandwidth AS FROM transfers_in('groups_with_bandwidth');
 
 -- The transfers, with one row for all `copies` that agree in every other column but `start` and the
 -- two sums. A loop's millions of small copies thus become few enough rows for a window function.
@@ -160,19 +160,20 @@ CREATE VIEW rated AS FROM crossings_in('rated_groups');
 --                of the program's own code between them, they are not one piece of work.
 --   is_adjacent  it can join that copy, and begins where that ended, on both sides
 --   is_single    it has a call of its own, and is no part of a batch or a graph
-CREATE TABLE crossing_kinds AS
+CREATE TABLE transfer_counts AS
 WITH described AS (
     SELECT "group", bytes, faults, host_block, width, rows, segments, stride_group, time_ns, wait_ns,
         CASE WHEN source_pitch > 0 AND target_pitch > 0 THEN greatest(source_pitch, target_pitch)
             ELSE 0 END AS pitch,
         CASE WHEN stride_group IS NULL THEN 0 ELSE k.host_step END AS host_step,
         CASE WHEN stride_group IS NULL THEN 0 ELSE k.device_step END AS device_step,
-        continues AND bytes < large_copy() AND bytes_before < large_copy() AND own_before < 1000000
+        continues AND bytes < large_copy() AND bytes_before < large_copy()
+            AND app_time_before_ns < 1000000
             AND (k.host_step <> 0 OR k.device_step IS DISTINCT FROM 0) AS can_join,
         coalesce(k.host_step = bytes_before AND k.device_step = bytes_before, false) AS is_next,
         batch_item IS NOT NULL AS is_in_batch, in_graph, is_sampled,
         start, unexposed, exposed_if_awaited
-    FROM crossings k
+    FROM bare_transfers k
 )
 SELECT * EXCLUDE (is_next, in_graph, start, unexposed, exposed_if_awaited),
     can_join AND is_next AS is_adjacent, NOT (is_in_batch OR in_graph) AS is_single,
@@ -181,9 +182,9 @@ SELECT * EXCLUDE (is_next, in_graph, start, unexposed, exposed_if_awaited),
 FROM described GROUP BY ALL;
 
 -- The same rows, with their groups' columns. `exposure` is summed over a row's copies.
-CREATE VIEW alike AS
+CREATE VIEW transfer_totals AS
 SELECT * EXCLUDE (unexposed, exposed_if_awaited),
     copies - unexposed + exposed_if_awaited * awaited_share AS exposure,
-    is_sound_time(time_basis, is_sampled, is_in_batch) AS is_sound,
+    is_reliable_time(time_basis, is_sampled, is_in_batch) AS has_reliable_time,
     bytes::HUGEINT * copies AS all_bytes, time_ns::HUGEINT * copies AS all_time
-FROM crossing_kinds JOIN rated_groups USING ("group");
+FROM transfer_counts JOIN groups_with_bandwidth USING ("group");
