@@ -475,7 +475,7 @@ def test_every_function_that_a_fix_names_exists_in_the_driver_api():
     hooked = (ROOT / "interpose/cuda/hooks.def").read_text()
     named = {
         name
-        for module in (ROOT / "viewer/xfertrace/analysis/findings").glob("*.py")
+        for module in (ROOT / "viewer/xfertrace/output/findings").glob("*.py")
         for name in re.findall(r"\bcuda(?:M|Host)\w+", module.read_text())
     }
     assert len(named) > 5
