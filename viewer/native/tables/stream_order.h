@@ -5,11 +5,9 @@
 // A lane is a set of work that a later call depends on as a whole:
 //   - Work on an in-order stream depends on that stream's lane.
 //   - On an out-of-order queue, that lane has only the barriers. A second lane has all commands,
-//   and
-//     is for clFinish and for a marker or barrier without a wait list.
+//     and is for clFinish and for a marker or barrier without a wait list.
 //   - CUDA's legacy stream depends on a lane of all its device's blocking streams, and work on
-//   those
-//     depends on a lane of the legacy stream.
+//     those depends on a lane of the legacy stream.
 //   - A wait for a whole device depends on a lane of all that device's work.
 // A call also depends on its thread's previous call, and on the events in its wait list.
 //

@@ -1,7 +1,6 @@
 // Turns one process's commands into rows. There are up to three passes:
 //   1. The survey visits the few commands that the later passes need to know of in advance:
-//   kernels,
-//      allocations, calls that await events, pointer searches and large copies.
+//      kernels, allocations, calls that await events, pointer searches and large copies.
 //   2. If the run was sampled, a pass over all commands collects the times of the timed copies.
 //   3. The last pass visits all commands in the order of their starts, and writes their rows.
 #pragma once
