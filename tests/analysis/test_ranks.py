@@ -142,6 +142,17 @@ def test_a_misuse_counts_as_a_ranks_first_failure(tmp_path):
     ]
 
 
+def test_a_misuse_of_blocks_of_nearly_one_size_is_one_failure(tmp_path):
+    for rank, size in enumerate((8_000_000, 8_000_008, 9_000_000)):
+        machine = start_rank(rank, rank_count=3, checks=True)
+        block, _ = machine.allocate("PINNED", size, 1000)
+        free = machine.string("free")
+        machine.add("host_releases", time=machine.time, function=free, memory=block)
+        machine.write(tmp_path / f"{rank}.xft")
+    failures = Recording(tmp_path).report()["failures"]
+    assert sorted(failure["ranks"] for failure in failures) == [[0, 1], [2]]
+
+
 def test_files_that_are_missing_or_unreadable_are_named(tmp_path):
     write_job(tmp_path)
     (tmp_path / "rank0.xft").unlink()

@@ -1,4 +1,4 @@
-// The recorder's own rule for ranks, behind a C interface for xfertrace/launchers.py.
+// The recorder's own rule for ranks, behind a C interface for xfertrace/rank.py.
 #include "record/launcher.h"
 
 // Returns -1 unless a launcher started the calling process as one of several ranks. A rank that has

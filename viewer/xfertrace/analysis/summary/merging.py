@@ -108,11 +108,19 @@ def _sum_of_failures(failures: Sequence[Failure]) -> Failure:
     )
 
 
+def _key_of(failure: Failure) -> Hashable:
+    """An uneven decomposition gives each rank a block of a slightly different size, so the sizes
+    of a misuse need to agree only to three significant figures."""
+    misuse = failure.misuse
+    block = misuse and (misuse.need, misuse.place, float(f"{misuse.bytes:.3g}"))
+    return failure.call, failure.error, failure.place, block
+
+
 def merge_failures(parts: Sequence[Part]) -> list[Merged[Failure]]:
     by_key: dict[Hashable, dict[TraceFile, Failure]] = defaultdict(dict)
     for part in _by_first_failure(parts):
         for failure in part.summary.failures:
-            by_key[failure.call, failure.error, failure.place, failure.misuse][part.file] = failure
+            by_key[_key_of(failure)][part.file] = failure
     return [Merged(_sum_of_failures([*own.values()]), own) for own in by_key.values()]
 
 

@@ -6,7 +6,7 @@ FROM copies WHERE time_basis = 'estimated' AND (batch_item IS NOT NULL OR device
 
 CREATE TABLE shown.outliers AS
 WITH singly AS NOT MATERIALIZED (
-    SELECT * REPLACE (coalesce(wait_ns, 0) AS wait_ns) FROM named_copies
+    SELECT * REPLACE (coalesce(wait_ns, 0) AS wait_ns) FROM named_copies WHERE is_transfer
 ),
 histogram AS (WITH once AS (SELECT *, 1 AS copies FROM singly) FROM span_histogram('once'))
 SELECT process, id, round(excess)::BIGINT AS excess FROM outliers_among('singly', 'histogram');
