@@ -130,8 +130,11 @@ try_on_old_glibc() {
   local wanted=("$work"/dist/*.whl pytest protobuf xxhash)
   "$oldest_python/bin/pip" download --quiet --only-binary :all: "${platforms[@]}" \
     --dest "$work/wheels" "${wanted[@]}"
+  # The stand-in driver is built with the newest CUDA headers.
+  "$oldest_python/bin/pip" install --quiet --no-deps --target "$work/newest" nvidia-cuda-runtime
   LDFLAGS="-Wl,-rpath,$oldest_python/lib" for_old_glibc \
-    cmake -S "$sources" -B "$sources/build" -GNinja -DXFERTRACE_TESTS=ON >/dev/null
+    cmake -S "$sources" -B "$sources/build" -GNinja -DXFERTRACE_TESTS=ON \
+    -DCMAKE_PREFIX_PATH="$work/newest" >/dev/null
   cmake --build "$sources/build" --target "${OLD_GLIBC_TARGETS[@]}" -- --quiet
 
   found=$(on_old_glibc python -c 'import os; print(os.confstr("CS_GNU_LIBC_VERSION"))')

@@ -6,7 +6,9 @@ readonly target=$1 seconds=$2 work=build/fuzz
 export PYTHONPATH=tests
 case "$target" in
   decoder)
-    CC=clang CXX=clang++ cmake -S . -B "$work" -GNinja -DXFERTRACE_TESTS=ON --log-level=WARNING
+    packages=$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
+    CC=clang CXX=clang++ cmake -S . -B "$work" -GNinja -DXFERTRACE_TESTS=ON --log-level=WARNING \
+      -DCMAKE_PREFIX_PATH="$packages"
     cmake --build "$work" --target decoder_fuzzer
     # Each input makes dozens of files.
     export TMPDIR=/dev/shm
