@@ -16,7 +16,10 @@ class Uploads(Figures):
     copies: int
 
 def find(run):
-    query = "SELECT array_id, count(*) AS copies, sum(time_ns) AS saving FROM transfers GROUP BY 1"
+    query = '''
+        SELECT process, array_id, count(*) AS copies, sum(time_ns) AS saving
+        FROM transfers GROUP BY ALL
+    '''
     if rows := run.worthwhile(run.rows(query)):
         yield run.finding(rows, Uploads.summed(rows), fix=None)
 """

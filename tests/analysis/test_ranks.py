@@ -4,16 +4,18 @@ import csv
 import dataclasses
 import json
 import re
+from collections import Counter
 
 import pytest
 
 import xfertrace as package
 from support.constructed import MEGABYTE
 from support.ranks import GRID_COPIES, GRID_COPY_NS, UUIDS, start_rank, write_job
-from support.tracing import Recording, record_on_stand_in, total, warns, xfertrace
+from support.tracing import ROOT, Recording, record_on_stand_in, total, warns, xfertrace
 from xfertrace.analysis.grouping import By
 from xfertrace.analysis.summary import reduce, workers
 from xfertrace.output.report.build import build_report
+from xfertrace.trace import tabulation
 from xfertrace.trace.jobs import select
 
 
@@ -174,15 +176,39 @@ def test_processes_give_what_threads_give(job, report, monkeypatch):
 
 def test_only_a_file_that_changed_is_read_again(tmp_path, monkeypatch):
     first = Recording(write_job(tmp_path)).report()
-    read, open_database = [], reduce.open_database
+    read, open_batches = [], reduce.open_batches
 
-    def opening(files, *rest):
-        read.extend(file.rank for file in files)
-        return open_database(files, *rest)
+    def opening(batches, *rest):
+        read.extend(file.rank for batch in batches for file in batch.values())
+        return open_batches(batches, *rest)
 
-    monkeypatch.setattr(reduce, "open_database", opening)
+    monkeypatch.setattr(reduce, "open_batches", opening)
     assert (Recording(tmp_path).report(), read) == (first, [])
     machine = start_rank(2)
     machine.copy("grid", MEGABYTE)
     machine.write(tmp_path / "rank2.xft")
     assert (total(Recording(tmp_path).report())[0], read) == (61, [2])
+
+
+def test_a_report_does_not_depend_on_the_files_that_are_read_together(job, monkeypatch):
+    monkeypatch.setenv("XFERTRACE_CACHE", "off")
+    selection = select([job, *sorted((ROOT / "tests/traces/format-1.3").iterdir())], "all")
+    reports = []
+    for batches_of in (
+        lambda files: [{number: file} for number, file in enumerate(files)],
+        lambda files: [dict(enumerate(files))],
+    ):
+        monkeypatch.setattr(workers, "batches_of", batches_of)
+        reports.append(build_report(selection, by=By.STREAM))
+    assert len({finding.kind for finding in reports[0].findings}) >= 3
+    assert reports[0] == reports[1]
+
+
+def test_the_tables_of_a_job_come_from_the_cache_that_its_report_filled(tmp_path, monkeypatch):
+    monkeypatch.setattr(tabulation, "CACHED_FROM_BYTES", 0)
+    report = Recording(write_job(tmp_path)).report()
+    monkeypatch.setattr(tabulation, "_tabulate", None)
+    copies = package.open(tmp_path).copies.to_pylist()
+    counts = Counter(copy["array_id"] for copy in copies)
+    assert counts == {row["id"]: row["copies"] for row in report["arrays"]}
+    assert Counter(c["rank"] for c in copies if c["name"] == "halo") == {1: 1, 3: 1}

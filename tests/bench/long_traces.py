@@ -97,7 +97,7 @@ def library_writer(trace, copies):
     import pyarrow.parquet
 
     os.environ["XFERTRACE_CACHE"] = "off"
-    with tabulated(select([trace]).files) as directory:
+    with tabulated(dict(enumerate(select([trace]).files))) as directory:
         names = ("copies", "all_calls")
         tables = [pyarrow.parquet.read_table(directory / f"{name}.parquet") for name in names]
         for is_packed in (False, True):

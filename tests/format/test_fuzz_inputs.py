@@ -25,7 +25,10 @@ def test_the_decoder_gives_valid_tables_or_refuses(tmp_path):
         is_file = content.startswith(b"\tXFT")
         path.write_bytes(content if is_file else framed_file(framed_chunk(content)))
         os.utime(path, (0, 0))
-        with contextlib.suppress(XfertraceError), tabulated(select([path]).files) as directory:
+        with (
+            contextlib.suppress(XfertraceError),
+            tabulated(dict(enumerate(select([path]).files))) as directory,
+        ):
             table = ParquetFile(directory / "copies.parquet").read()
             table.validate(full=True)
             copies += table.num_rows

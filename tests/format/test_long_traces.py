@@ -19,7 +19,7 @@ LONG_TABLES = ("calls", "returns", "device_work")
 
 
 def tables_of(path):
-    with tabulation.tabulated(select([path]).files) as directory:
+    with tabulation.tabulated(dict(enumerate(select([path]).files))) as directory:
         files = directory.glob("*.parquet")
         return {file.stem: pyarrow.parquet.read_table(file).to_pylist() for file in files}
 

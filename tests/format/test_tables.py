@@ -17,7 +17,7 @@ from xfertrace.trace.jobs import select
 
 def tables_of(path):
     """As pyarrow reads them, which shares no code with our writer or with DuckDB's reader."""
-    with tabulation.tabulated(select([path]).files) as directory:
+    with tabulation.tabulated(dict(enumerate(select([path]).files))) as directory:
         tables = {f.stem: pyarrow.parquet.read_table(f) for f in directory.glob("*.parquet")}
         for name, table in tables.items():
             ours = duckdb.read_parquet(f"{directory}/{name}.parquet")
@@ -67,7 +67,7 @@ def test_a_table_of_several_row_groups_has_its_values_and_their_bounds(tmp_path)
     assert copies["source"].to_pylist() == sources[1:]
     assert copies["device_ns"].to_pylist() == [9 if is_timed else None for _, _, is_timed in plan]
 
-    with tabulation.tabulated(select([tmp_path]).files) as directory:
+    with tabulation.tabulated(dict(enumerate(select([tmp_path]).files))) as directory:
         file = pyarrow.parquet.ParquetFile(directory / "copies.parquet")
         assert file.num_row_groups == 2
         for number in range(2):

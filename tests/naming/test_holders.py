@@ -27,14 +27,14 @@ def test_locals_globals_and_members(tmp_path, flags):
     source, driver = PROGRAMS / "variables.cpp", BUILD / "stand_in/libcuda.so"
     execute(*flags.split(), "-g", "-std=c++17", *headers, source, driver, "-o", program)
     with record(tmp_path, program, env=STAND_IN).database() as database:
-        holders = Holders(Stacks.of(database, {}))
+        holders = Holders(Stacks.of(database.processes[0], {}))
         copies = database.rows("FROM copies WHERE direction = 'HtoD'")
 
     assert {copy["bytes"] for copy in copies} == set(HOST)
     for copy in copies:
         size = copy["bytes"]
         host, device = (
-            {holder.expression for _, holder in holders.of(Pointer(0, copy["call"], side)).holders}
+            {holder.expression for _, holder in holders.of(Pointer(copy["call"], side)).holders}
             for side in ("SOURCE", "TARGET")
         )
         assert host - ALIASES.get(size, set()) == {HOST[size]}

@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-from xfertrace.naming.places import user_path
 from xfertrace.naming.stacks import Stacks
 
 _SHAPE = "width height depth source_pitch source_slice_pitch target_pitch target_slice_pitch"
@@ -30,10 +29,10 @@ def assert_copies_are(recording, expected):
 
 def _assert_places_are(recording, expected):
     with recording.database() as database:
-        stacks = Stacks.of(database, {})
+        stacks = [Stacks.of(process, {}) for process in database.processes]
         copies = database.rows("FROM copies")
     for copy in copies:
-        site = user_path(stacks.frames((copy["process"], copy["stack"])))[0]
+        site = stacks[copy["process"]].user_path(copy["stack"])[0]
         # COPIED is the statement after the site's.
         lines = Path(site.file).read_text().splitlines()
         ends = [n for n in range(site.line, len(lines) + 1) if lines[n - 1].endswith(";")]

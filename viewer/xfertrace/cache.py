@@ -15,10 +15,11 @@ import re
 import shutil
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from xfertrace import interruption, native, scratch
+from xfertrace.trace.jobs import TraceFile
 
 MOST_BYTES = 4 << 30
 # Counting each entry as at least this bounds their number.
@@ -37,11 +38,6 @@ def _root() -> Path | None:
         if Path(base).is_absolute():
             return Path(base, "xfertrace")
     return None
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb", buffering=0) as file:
-        return native.digest_of(file.fileno())
 
 
 def _state(path: str) -> list[int] | None:
@@ -113,26 +109,16 @@ def _prune(root: Path, added_bytes: int) -> None:
 class Entry:
     """One cached result.
 
-    Create the entry before reading the traces. If a trace grows in between, the result is then
-    stored under a digest that the trace will never have again.
-
-    `options` is whatever else the result depends on, such as the traces' snapshots, or their paths
-    if the result names them. Different options must have different reprs. Pass another entry as
-    `traces` to reuse its checksums rather than read the traces again.
+    `options` is whatever the result depends on besides the traces' bytes, such as their snapshots,
+    or their paths if the result names them. Different options must have different reprs.
     """
 
-    def __init__(self, kind: str, traces: "Sequence[Path] | Entry", options: object = None) -> None:
+    def __init__(self, kind: str, traces: Iterable[TraceFile], options: object = None) -> None:
         self._path: Path | None = None
-        self._checksums: list[str] | None = None
         if root := _root():
             with contextlib.suppress(OSError):
-                # The content is hashed because the recorder writes through a mapping, which need
-                # not change the file's size or its times.
-                known = traces._checksums if isinstance(traces, Entry) else map(_checksum, traces)
-                if known is not None:
-                    self._checksums = list(known)
-                    key = repr((kind, self._checksums, options, _build()))
-                    self._path = root / hashlib.sha256(key.encode(errors="replace")).hexdigest()
+                key = repr((kind, [trace.checksum for trace in traces], options, _build()))
+                self._path = root / hashlib.sha256(key.encode(errors="replace")).hexdigest()
 
     def load(self) -> bytes | None:
         with contextlib.suppress(OSError), contextlib.ExitStack() as held:
@@ -174,7 +160,9 @@ class Entry:
                 manifest = json.loads((path / _MANIFEST).read_bytes())
                 states = {name: _state(name) for name in manifest["depends_on"]}
                 is_valid = states == manifest["depends_on"] and manifest["files"] == {
-                    file.name: _checksum(file) for file in path.iterdir() if file.name != _MANIFEST
+                    file.name: native.digest_of(file)
+                    for file in path.iterdir()
+                    if file.name != _MANIFEST
                 }
             except (ValueError, LookupError, TypeError, RecursionError):
                 is_valid = False
@@ -196,7 +184,7 @@ class Entry:
         if (size := _size(draft)) > MOST_BYTES:
             return draft
         manifest = {
-            "files": {file.name: _checksum(file) for file in draft.iterdir()},
+            "files": {file.name: native.digest_of(file) for file in draft.iterdir()},
             "depends_on": {str(file.absolute()): _state(str(file)) for file in depends_on},
         }
         (draft / _MANIFEST).write_text(json.dumps(manifest))

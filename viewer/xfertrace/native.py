@@ -18,6 +18,7 @@ from ctypes import (
     c_uint64,
     c_void_p,
 )
+from pathlib import Path
 
 from xfertrace.errors import XfertraceError, shortage_in
 from xfertrace.installation import viewer_library
@@ -59,6 +60,7 @@ class Batch(ctypes.Structure):
 class FileRequest(ctypes.Structure):
     _fields_ = (
         ("path", c_char_p),
+        ("process", c_int64),
         ("start", c_int64),
         ("end", c_int64),
         ("devices", POINTER(c_int64)),
@@ -206,8 +208,9 @@ def demangled(symbol: bytes) -> bytes:
     return bytes(library().xft_demangle(symbol))
 
 
-def digest_of(descriptor: int) -> str:
+def digest_of(path: Path) -> str:
     digest = ctypes.create_string_buffer(16)
-    if error := library().xft_digest(descriptor, digest):
-        raise OSError(error, os.strerror(error))
+    with path.open("rb", buffering=0) as file:
+        if error := library().xft_digest(file.fileno(), digest):
+            raise OSError(error, os.strerror(error))
     return digest.raw.hex()

@@ -111,7 +111,7 @@ GroupRow& Groups::group_of(const CopyRow& row) {
   recent = &found->second;
   if (is_new) {
     *recent = {.process = row.process,
-               .group = output_.next_group(),
+               .group = (row.process << 32U) + std::ssize(groups_),
                .key = key,
                .other_address = INT64_MAX,
                .start = row.call.start,

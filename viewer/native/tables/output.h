@@ -28,12 +28,9 @@ class Output : public AllRows<RowWriters> {
   void add_raw(int64_t process, const Decoder& decoder);
   void close();
 
-  int64_t next_group() { return group_count_++; }
-
  private:
   std::string directory_;
   std::deque<ParquetFile> raw_;
-  int64_t group_count_ = 0;
 };
 
 }  // namespace xfertrace::tables

@@ -231,7 +231,8 @@ struct GroupRow {
 
   TABLE(GroupRow, "group_totals");
   COLUMN(Integer, process);
-  // Groups are numbered through all processes.
+  // The high 32 bits are the process, and the low ones number its groups. It is thus unique in a
+  // job, whichever files are read together.
   COLUMN(Integer, group);
   COLUMNS_OF(Key, key);
   // The lowest address on the host, or for a copy between devices the lowest source.

@@ -32,7 +32,7 @@ class FileTabulation {
         chunks_(request_.path, snapshot()),
         definitions_(workspace, decoder_),
         commands_(workspace, definitions_),
-        sweep_(workspace, job.file, filter(), definitions_, output) {}
+        sweep_(workspace, request_.process, filter(), definitions_, output) {}
 
   void run() {
     read();
@@ -76,7 +76,7 @@ class FileTabulation {
   void decode(const ChunkRecords& records) {
     if (!decoder_.decode(records)) ++malformed_chunks_;
     if (decoder_.rows() < kRawRowsInPage) return;
-    output_.add_raw(job_.file, decoder_);
+    output_.add_raw(request_.process, decoder_);
     decoder_.clear_rows();
   }
 
@@ -112,8 +112,8 @@ class FileTabulation {
       read_until(chunks_.size());
       calls.end_of_file();
     }
-    output_.add_raw(job_.file, decoder_);
-    item_lists.write(job_.file, output_);
+    output_.add_raw(request_.process, decoder_);
+    item_lists.write(request_.process, output_);
   }
 
   // The commands that were set aside while decoding are usually all that the survey needs. But a

@@ -6,6 +6,7 @@
 
 struct FileRequest {
   const char* path;
+  int64_t process;  // the value of its rows' column `process`
   int64_t start, end;
   const int64_t* devices;  // null for all
   int64_t device_count;

@@ -9,7 +9,7 @@ from xfertrace.naming.arrays import Array
 from xfertrace.naming.groups import Group, Labels
 from xfertrace.naming.name import Name
 from xfertrace.text import printable
-from xfertrace.trace.database import Database
+from xfertrace.trace.database import Process
 from xfertrace.trace.devices import Device
 
 
@@ -27,7 +27,7 @@ _RANGES = """
     SEMI JOIN (SELECT process, "range" AS id FROM group_totals) USING (process, id)
 """
 _PARTS = """
-    SELECT "group", device, stream, "range", host_memory, time_basis, file_offset,
+    SELECT process, "group", device, stream, "range", host_memory, time_basis, file_offset,
         copies, inferred_copies, descriptor_copies, bytes, segments,
         time_ns, host_ns, wait_ns, device_ns
     FROM merged_groups(by_stream := {by_stream}, by_range := {by_range}) ORDER BY start, first_id
@@ -40,7 +40,7 @@ def _on_device(stream: Stream) -> str:
 
 
 def labelled_groups(
-    database: Database,
+    process: Process,
     arrays: Sequence[Array],
     devices: Mapping[int, Device],
     by_range: bool,
@@ -48,9 +48,9 @@ def labelled_groups(
 ) -> list[list[Group]]:
     """Each array's groups with their labels, for one file. They are split by NVTX range and by
     stream only on request, as a program can have a new one of either for each copy."""
-    file = database.processes[0].file
-    streams = {s.id: _on_device(s) for s in streams_of(database).values()} if by_stream else {}
-    ranges = {r["id"]: printable(r["text"]) for r in database.rows(_RANGES)} if by_range else {}
+    file = process.file
+    streams = {s.id: _on_device(s) for s in streams_of(process).values()} if by_stream else {}
+    ranges = {r["id"]: printable(r["text"]) for r in process.rows(_RANGES)} if by_range else {}
 
     def labels(device: int, stream: str | None = None, nvtx_range: str | None = None) -> Labels:
         return Labels(file.rank, file.host, devices.get(device), stream, nvtx_range)
@@ -59,7 +59,7 @@ def labelled_groups(
         return [[replace(g, labels=labels(g.device_id)) for g in array.groups] for array in arrays]
     parts: list[list[Group]] = [[] for _ in arrays]
     by_id = {g.id: (g, own) for own, array in zip(parts, arrays, strict=True) for g in array.groups}
-    for row in database.rows(_PARTS.format(by_stream=by_stream, by_range=by_range)):
+    for row in process.rows(_PARTS.format(by_stream=by_stream, by_range=by_range)):
         whole, own = by_id[row["group"]]
         named = labels(row["device"], streams.get(row["stream"]), ranges.get(row["range"]))
         own.append(Group.of(row, whole.key, whole.site, named))

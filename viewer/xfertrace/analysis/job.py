@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,15 +12,14 @@ from xfertrace.analysis.grouping import By, regroup
 from xfertrace.analysis.rows import ranked_rows, totals_of
 from xfertrace.analysis.summary import merging
 from xfertrace.analysis.summary.arrays import JobArrays, merge_arrays
-from xfertrace.analysis.summary.copies import number_groups
 from xfertrace.analysis.summary.model import Part, Request
-from xfertrace.analysis.summary.reduce import opened
+from xfertrace.analysis.summary.reduce import summarise_open
 from xfertrace.analysis.summary.workers import summarise_all
 from xfertrace.model.failures import Failure, PostMortem
 from xfertrace.model.findings import Finding, Note
 from xfertrace.model.report import DeviceRow, OtherTime, ProcessRow, Report
-from xfertrace.model.rules import add_rules
-from xfertrace.naming.arrays import find_arrays
+from xfertrace.model.rules import add_arrays
+from xfertrace.naming.binary import Binary
 from xfertrace.naming.stacks import Stacks
 from xfertrace.text import printable
 from xfertrace.trace.database import Database, open_database
@@ -156,18 +156,17 @@ class OpenJob:
     """A job with its tables open. The view `named_copies` is `copies` with an `array_id`."""
 
     database: Database
-    stacks: Stacks
+    # Of each process.
+    stacks: list[Stacks]
     job: Job
-    # Copies that a running program made after its summary was taken. They have no array.
-    late_copies: int = 0
 
 
 @contextlib.contextmanager
 def _one_file(selection: Selection, request: Request) -> Iterator[OpenJob]:
-    [file] = selection.files
-    with opened(file, request) as (database, stacks, summary):
-        parts = [Part(file, summary)]
-        yield OpenJob(database, stacks, _job(selection, parts, merge_arrays(parts), By.ARRAY))
+    with open_database(selection.files) as database:
+        [(stacks, summary)] = summarise_open(database, request)
+        parts = [Part(selection.files[0], summary)]
+        yield OpenJob(database, [stacks], _job(selection, parts, merge_arrays(parts), By.ARRAY))
 
 
 @contextlib.contextmanager
@@ -175,19 +174,16 @@ def _several_files(selection: Selection, request: Request) -> Iterator[OpenJob]:
     """The arrays are taken from the files' summaries, so that their ids are those of `report`."""
     selection, parts = _summarised(selection, request)
     arrays = merge_arrays(parts)
-    job = _job(selection, parts, arrays, By.ARRAY)
     with open_database(selection.files) as database:
-        stacks = Stacks.of(database, request.source_map)
-        ids, late_copies = {}, 0
-        for group in (g for array in find_arrays(database, stacks) for g in array.groups):
-            index = parts[group.key.process].summary.array_of.get(group.key)
-            if index is None:
-                late_copies += group.totals.copies
-            else:
-                ids[group.id] = arrays.ids[group.key.process][index]
-        number_groups(database, ids)
-        add_rules(database)
-        yield OpenJob(database, stacks, job, late_copies)
+        ids = {
+            process.first_group + group: own_ids[index]
+            for process, part, own_ids in zip(database.processes, parts, arrays.ids, strict=True)
+            for group, index in part.summary.array_of.items()
+        }
+        add_arrays(database, ids)
+        opener = functools.cache(Binary)
+        stacks = [Stacks.of(process, request.source_map, opener) for process in database.processes]
+        yield OpenJob(database, stacks, _job(selection, parts, arrays, By.ARRAY))
 
 
 @contextlib.contextmanager

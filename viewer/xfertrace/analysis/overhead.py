@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from xfertrace.trace.database import Database, Row
+from xfertrace.trace.database import Process
 from xfertrace.trace.devices import Device
 
 _MODES = ("DEVICE", "SAMPLED", "HOST")
@@ -21,6 +21,22 @@ CALL_NS = {
 }
 OTHER_CALL_NS = 400
 _KINDS = {"COPY": "copy", "FILL": "copy", "KERNEL": "kernel", "GRAPH": "kernel"}
+
+# Each call with the timing mode of its API. An API's first span is written during its first call,
+# so that span also holds for the time before it.
+_CALLS = """
+    WITH spans AS (
+        SELECT process, api, mode,
+            CASE WHEN time > min(time) OVER (PARTITION BY process, api) THEN time ELSE -1 END since
+        FROM raw.timing_spans
+    )
+    SELECT c.process, c.device, kind, mode, sum(calls) AS count
+    FROM call_totals c
+    LEFT JOIN raw.devices d ON d.process = c.process AND d.id = c.device
+    ASOF LEFT JOIN spans s ON s.process = c.process AND s.api = d.api AND c.since >= s.since
+    GROUP BY ALL
+"""
+_STALLS = "SELECT process, reason, sum(duration) AS time FROM raw.stalls GROUP BY ALL"
 
 _LARGE_SHARE = 0.05
 # A short run is mostly start-up, which nobody is trying to measure.
@@ -67,26 +83,13 @@ def _driver(device: Device | None) -> str:
     return device.api if device else ""
 
 
-def _mode(spans: list[Row], begun: int, api: str) -> str:
-    """The API's timing mode once `begun` of the spans have begun. Its first span is written during
-    its first call, so that span also holds for the time before it."""
-    modes = [s["mode"] for s in spans[:begun] if s["api"] == api]
-    modes = modes or [s["mode"] for s in spans if s["api"] == api][:1]
-    return modes[-1] if modes and modes[-1] in _MODES else "HOST"
-
-
-def costs_of(database: Database, devices: Mapping[int, Device]) -> Costs:
-    spans = database.rows("SELECT api, time, mode FROM raw.timing_spans ORDER BY time LIMIT 64")
-    begun = "".join(f" + (since >= {span['time']})::INTEGER" for span in spans)
+def costs_of(process: Process, devices: Mapping[int, Device]) -> Costs:
     calls: Counter[tuple[str, str, str]] = Counter()
-    for row in database.rows(
-        f"SELECT device, kind, 0{begun} AS begun, sum(calls) count FROM call_totals GROUP BY ALL"
-    ):
-        device = devices.get(row["device"])
-        mode = _mode(spans, row["begun"], device.api if device else "")
-        calls[_driver(device), _KINDS.get(row["kind"], "other"), mode] += row["count"]
-    stalls = database.rows("SELECT reason, sum(duration) AS time FROM raw.stalls GROUP BY ALL")
-    return Costs(calls, Counter({row["reason"]: row["time"] for row in stalls}))
+    for row in process.rows(_CALLS):
+        mode = row["mode"] if row["mode"] in _MODES else "HOST"
+        driver = _driver(devices.get(row["device"]))
+        calls[driver, _KINDS.get(row["kind"], "other"), mode] += row["count"]
+    return Costs(calls, Counter({row["reason"]: row["time"] for row in process.rows(_STALLS)}))
 
 
 def _call_ns(driver: str, kind: str, mode: str, heaviest: str) -> int:

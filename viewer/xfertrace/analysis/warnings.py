@@ -9,52 +9,57 @@ from xfertrace.naming.arrays import Array
 from xfertrace.naming.binary import Module
 from xfertrace.naming.places import is_users, is_users_module
 from xfertrace.text import printable
-from xfertrace.trace.database import Database
+from xfertrace.trace.database import Process
 from xfertrace.trace.decoding import Condition
 from xfertrace.trace.jobs import TraceFile
 
-# While timing is sampled, a copy without a device time is no loss.
-_TIMING = """
-    SELECT untimed, unsampled, unmatched, (SELECT count(*) FROM raw.processes WHERE checks) checking
-    FROM process_stats
-"""
-
 _HOST_SPANS = """
-    SELECT api, detail, CASE WHEN min(time) > min(timed) THEN min(time) END AS since
+    SELECT process, api, detail, CASE WHEN min(time) > min(timed) THEN min(time) END AS since
     FROM (
-        SELECT *, min(time) FILTER (mode <> 'HOST') OVER (PARTITION BY api) AS timed
+        SELECT *, min(time) FILTER (mode <> 'HOST') OVER (PARTITION BY process, api) AS timed
         FROM raw.timing_spans
     )
-    WHERE mode = 'HOST' GROUP BY api, detail
+    WHERE mode = 'HOST' GROUP BY process, api, detail
 """
 
-_UNSEEN = """
-    SELECT
-        (SELECT sum(idle_commands) FROM process_stats) AS idle,
-        (SELECT coalesce(sum(inferred_copies), 0) FROM group_totals) AS inferred,
-        (SELECT count(*) FROM raw.memory WHERE kind = 'MANAGED') AS managed,
-        (SELECT count(DISTINCT (process, address)) FROM raw.memory WHERE is_managed)
-            AS managed_variables,
-        (SELECT count(DISTINCT (process, address)) FROM all_calls
-            WHERE is_kept AND kind = 'EXPOSE' AND result = 0) AS exposed,
-        (
-            SELECT count(DISTINCT (k.process, k.id))
-            FROM (
-                SELECT process, id, unnest([source_memory, target_memory]) AS memory
-                FROM copies WHERE direction = 'DtoD'
-            ) k
-            JOIN raw.memory m ON m.process = k.process AND m.id = k.memory
-            JOIN all_calls c ON c.process = m.process AND c.id = m.call
-            WHERE m.host_address <> 0 OR c.kind = 'PIN'
-        ) AS host_backed,
-        count(*) FILTER (m.host_address <> 0) AS borrowed,
-        count(*) FILTER (k.id IS NOT NULL) AS deferred
-    FROM raw.memory m
-    LEFT JOIN raw.devices d ON d.process = m.process AND d.id = m.device
-    LEFT JOIN (
-        SELECT process, id, call FROM copies SEMI JOIN raw.memory USING (process, call)
-    ) k ON k.process = m.process AND k.call = m.call
-    WHERE d.shares_host_memory IS NOT TRUE
+_LOSSES = "SELECT process, kind, detail, sum(count) AS count FROM raw.losses GROUP BY ALL"
+
+# A count is null or 0 if there is nothing to warn of.
+_COUNTS = """
+    WITH inferred AS (SELECT process, sum(inferred_copies) inferred FROM group_totals GROUP BY ALL),
+    exposed AS (
+        SELECT process, count(DISTINCT address) AS exposed FROM calls
+        WHERE kind = 'EXPOSE' AND result = 0 GROUP BY ALL
+    ),
+    host_backed AS (
+        SELECT k.process, count(DISTINCT k.id) AS host_backed
+        FROM (
+            SELECT process, id, unnest([source_memory, target_memory]) AS memory
+            FROM copies WHERE direction = 'DtoD'
+        ) k
+        JOIN raw.memory m ON m.process = k.process AND m.id = k.memory
+        JOIN all_calls c ON c.process = m.process AND c.id = m.call
+        WHERE m.host_address <> 0 OR c.kind = 'PIN' GROUP BY ALL
+    ),
+    blocks_made AS (
+        SELECT m.process, count(*) FILTER (m.kind = 'MANAGED') AS managed,
+            count(DISTINCT m.address) FILTER (is_managed) AS managed_variables,
+            count(*) FILTER (d.shares_host_memory IS NOT TRUE AND m.host_address <> 0) AS borrowed,
+            count(k.id) FILTER (d.shares_host_memory IS NOT TRUE) AS deferred
+        FROM raw.memory m
+        LEFT JOIN raw.devices d ON d.process = m.process AND d.id = m.device
+        LEFT JOIN (
+            SELECT process, id, call FROM copies SEMI JOIN raw.memory USING (process, call)
+        ) k ON k.process = m.process AND k.call = m.call
+        GROUP BY ALL
+    )
+    FROM (
+        SELECT process, untimed, unsampled, unmatched, idle_commands AS idle,
+            process IN (SELECT process FROM raw.processes WHERE checks) AS checking
+        FROM process_stats
+    )
+    LEFT JOIN inferred USING (process) LEFT JOIN exposed USING (process)
+    LEFT JOIN host_backed USING (process) LEFT JOIN blocks_made USING (process)
 """
 
 
@@ -62,7 +67,7 @@ _UNSEEN = """
 class Gaps:
     """What the numbers of a file, or of a job, leave out."""
 
-    # By the columns of `_TIMING` and `_UNSEEN`.
+    # By the columns of `_COUNTS`.
     counts: Counter[str]
     # What the recorder says that it lost, by kind and detail.
     losses: Counter[tuple[str, bytes]]
@@ -83,12 +88,11 @@ class Gaps:
         return any(kind == "SKIPPED_SEARCH" for kind, _ in self.losses)
 
 
-def gaps_of(database: Database) -> Gaps:
-    losses = database.rows("SELECT kind, detail, sum(count) AS count FROM raw.losses GROUP BY ALL")
-    spans = database.rows(_HOST_SPANS)
+def gaps_of(process: Process) -> Gaps:
+    spans = process.rows(_HOST_SPANS)
     return Gaps(
-        Counter(database.row(_TIMING) | database.row(_UNSEEN)),
-        Counter({(row["kind"], row["detail"]): row["count"] for row in losses}),
+        Counter({name: int(count or 0) for name, count in process.row(_COUNTS).items()}),
+        Counter({(row["kind"], row["detail"]): row["count"] for row in process.rows(_LOSSES)}),
         {(row["api"], row["detail"]): [row["since"]] if row["since"] else [] for row in spans},
     )
 

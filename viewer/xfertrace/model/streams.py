@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from xfertrace.trace.database import Database
+from xfertrace.trace.database import Process
 
 _STREAMS = """
     SELECT s.process, s.id, s."order", s.thread, d.api, d.ordinal, d.name
@@ -31,7 +31,5 @@ class Stream:
         return f"{'queue' if self.api == 'OpenCL' else 'stream'} {self.id}"
 
 
-def streams_of(database: Database) -> dict[tuple[int, int], Stream]:
-    """By process and id."""
-    rows = (row.values() for row in database.rows(_STREAMS))
-    return {(process, values[0]): Stream(*values) for process, *values in rows}
+def streams_of(process: Process) -> dict[int, Stream]:
+    return {row["id"]: Stream(*row.values()) for row in process.rows(_STREAMS)}

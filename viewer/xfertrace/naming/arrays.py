@@ -16,7 +16,7 @@ from xfertrace.naming.places import is_users
 from xfertrace.naming.source.tokens import is_fortran
 from xfertrace.naming.stacks import Stacks
 from xfertrace.text import printable
-from xfertrace.trace.database import Database, Row
+from xfertrace.trace.database import Process, Row
 
 _GROUPS = """
     SELECT g.* EXCLUDE (start, first_id, item_list, file_mapping),
@@ -99,7 +99,7 @@ def _identity(path: Sequence[Frame]) -> Hashable:
 def _keys(row: Row, array: Array) -> list[Hashable]:
     """Groups that share any key are one array. The first key also holds across processes."""
     device = array.device and array.device.text
-    memory = ("other side", row["process"], row["other_address"], row["other_memory"])
+    memory = ("other side", row["other_address"], row["other_memory"])
     # A file can hold many arrays, so its name alone does not make one.
     if (host := array.host) and host.named_by != "file":
         name = (array.direction, host.text, array.owner, host.line, host.file, device)
@@ -122,7 +122,7 @@ def _keys(row: Row, array: Array) -> list[Hashable]:
 def _array_of(key: GroupKey, stacks: Stacks, path: list[Frame], naming: Naming) -> Array:
     # A framework's allocator hands one block to many arrays, so only allocations by the user's
     # compiled code tell arrays apart.
-    allocation = stacks.user_path((key.process, key.allocation_stack))
+    allocation = stacks.user_path(key.allocation_stack)
     allocation = [frame for frame in allocation if is_users(frame) and not frame.position]
     # Within a device, or within the host, the array is the one that is written.
     if key.direction == "HtoD":
@@ -146,20 +146,19 @@ def join_arrays(arrays: Sequence[Array], keys: Sequence[Iterable[Hashable]]) -> 
     return [joined[first] for first in firsts]
 
 
-def find_arrays(database: Database, stacks: Stacks) -> list[Array]:
+def find_arrays(process: Process, stacks: Stacks) -> list[Array]:
     namer = Namer(stacks)
     arrays, keys = [], []
-    for row in database.rows(_GROUPS):
+    for row in process.rows(_GROUPS):
         key = GroupKey.of(row)
-        naming, path = namer.name(key), namer.path(key.process, key.stack, key.directive)
+        naming, path = namer.name(key), namer.path(key.stack, key.directive)
         array = _array_of(key, stacks, path, naming)
         arrays.append(array)
         keys.append(_keys(row, array))
         array.keys.add(keys[-1][0])
         array.groups.append(Group.of(row, key, next(iter(path), None), Labels()))
         array.warnings.update(filter(None, [naming.doubt]))
-    for side_file in stacks.side_files:
-        side_file.save()
+    stacks.side_file.save()
     return list(dict.fromkeys(join_arrays(arrays, keys)))
 
 

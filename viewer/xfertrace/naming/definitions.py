@@ -5,10 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from xfertrace.naming.binary import Module
-from xfertrace.trace.database import Database, Row
-
-# A process's index, and the id of a record within that process.
-Key = tuple[int, int]
+from xfertrace.trace.database import Process, Row
 
 TABLES = (
     *("modules", "stacks", "python_code", "strings", "directives", "file_mappings"),
@@ -30,29 +27,30 @@ class Pointer(NamedTuple):
     """Identifies a pointer that the recorder searched for. It is either the source or target of one
     of a call's copies, or an item of an OpenACC directive."""
 
-    process: int
     call: int = 0
     side: str = "SOURCE"
     item: int = 0
     directive: int = 0
 
 
-def _by_key(rows: Sequence[Row]) -> dict[Key, Row]:
-    return {(row["process"], row["id"]): row for row in rows}
+def _by_id(rows: Sequence[Row]) -> dict[int, Row]:
+    return {row["id"]: row for row in rows}
 
 
 def _form_of(directive: Row) -> tuple[int, ...]:
-    return directive["process"], directive["stack"], *directive["item_traits"]
+    return directive["stack"], *directive["item_traits"]
 
 
 class Definitions:
+    """The records of one process, by their ids."""
+
     def __init__(self) -> None:
-        self.modules: dict[Key, Module] = {}
-        self.stacks: dict[Key, Row] = {}
-        self.python_code: dict[Key, Row] = {}
-        self.strings: dict[Key, bytes] = {}
-        self.directives: dict[Key, Row] = {}
-        self.file_mappings: dict[Key, Row] = {}
+        self.modules: dict[int, Module] = {}
+        self.stacks: dict[int, Row] = {}
+        self.python_code: dict[int, Row] = {}
+        self.strings: dict[int, bytes] = {}
+        self.directives: dict[int, Row] = {}
+        self.file_mappings: dict[int, Row] = {}
         # The places where each pointer was found. Each row also gets the `stack` of its search, and
         # `depths`, which maps DWARF register numbers to the depths of its frame's anchors.
         self.sightings: dict[Pointer, list[Row]] = {}
@@ -64,36 +62,29 @@ class Definitions:
         return self._runs[_form_of(directive)]
 
     @classmethod
-    def of(cls, database: Database) -> "Definitions":
+    def of(cls, process: Process) -> "Definitions":
         queries = {name: f"FROM raw.{name}" for name in TABLES} | {"strings": _NAMING_STRINGS}
         definitions = cls()
-        definitions.add({name: database.rows(query) for name, query in queries.items()})
+        definitions.add({name: process.rows(query) for name, query in queries.items()})
         return definitions
 
     def add(self, tables: Mapping[str, Sequence[Row]]) -> None:
-        self.modules |= {
-            key: Module.from_row(row) for key, row in _by_key(tables["modules"]).items()
-        }
-        self.stacks |= _by_key(tables["stacks"])
-        self.python_code |= _by_key(tables["python_code"])
-        self.strings |= {key: row["text"] for key, row in _by_key(tables["strings"]).items()}
-        self.directives |= _by_key(tables["directives"])
+        self.modules |= {row["id"]: Module.from_row(row) for row in tables["modules"]}
+        self.stacks |= _by_id(tables["stacks"])
+        self.python_code |= _by_id(tables["python_code"])
+        self.strings |= {row["id"]: row["text"] for row in tables["strings"]}
+        self.directives |= _by_id(tables["directives"])
         for directive in tables["directives"]:
             self._runs[_form_of(directive)].append(directive)
-        self.file_mappings |= _by_key(tables["file_mappings"])
+        self.file_mappings |= _by_id(tables["file_mappings"])
 
-        searches = _by_key(tables["pointer_searches"])
-        depths: dict[tuple[int, int, int], dict[int, int]] = defaultdict(dict)
+        searches = _by_id(tables["pointer_searches"])
+        depths: dict[tuple[int, int], dict[int, int]] = defaultdict(dict)
         for row in tables["frame_anchors"]:
-            depths[row["process"], row["parent"], row["frame"]][row["dwarf_register"]] = row[
-                "depth"
-            ]
+            depths[row["parent"], row["frame"]][row["dwarf_register"]] = row["depth"]
         for row in sorted(tables["sightings"], key=lambda row: row["id"]):
-            search = searches.get((row["process"], row["parent"]))
+            search = searches.get(row["parent"])
             if search and row["place"] != "UNKNOWN":
-                own = {
-                    "stack": search["stack"],
-                    "depths": depths[row["process"], row["parent"], row["frame"]],
-                }
+                own = {"stack": search["stack"], "depths": depths[row["parent"], row["frame"]]}
                 pointer = Pointer(*(search[field] for field in Pointer._fields))
                 self.sightings.setdefault(pointer, []).append(row | own)

@@ -46,10 +46,10 @@ class DirectiveNames:
         self._stacks = stacks
         self._compiled = compiled
         self._holders = holders
-        self._variables: dict[tuple[int, int], list[AccessPath | None]] = {}
+        self._variables: dict[int, list[AccessPath | None]] = {}
         # For a directive's first execution and an item: how many executions have been tried without
         # finding the item's variable. This keeps them from being tried again for each copy.
-        self._runs_tried: dict[tuple[int, int, int], int] = {}
+        self._runs_tried: dict[tuple[int, int], int] = {}
         self._alternatives: dict[tuple[str | None, range, str], Alternatives[Directive]] = {}
 
     def site(self, directive: Row, path: Sequence[Frame]) -> Frame | None:
@@ -95,7 +95,7 @@ class DirectiveNames:
 
     def _text(self, directive: Row, key: str) -> str:
         strings = self._stacks.definitions.strings
-        return os.fsdecode(strings.get((directive["process"], directive[key]), b""))
+        return os.fsdecode(strings.get(directive[key], b""))
 
     def _announced(self, directive: Row) -> Name | None:
         variable = self._text(directive, "variable")
@@ -107,7 +107,7 @@ class DirectiveNames:
         return Name(printable(variable), "directive", function, file) if variable else None
 
     def _evidence(self, directive: Row, item: int) -> Evidence:
-        return self._holders.of(Pointer(directive["process"], item=item, directive=directive["id"]))
+        return self._holders.of(Pointer(item=item, directive=directive["id"]))
 
     def _item(
         self, directive: Row, item: int, frames: Sequence[Frame]
@@ -152,7 +152,7 @@ class DirectiveNames:
         if own := self._variables_of(directive, scope, frames)[item]:
             return own
         runs = self._stacks.definitions.runs_like(directive)
-        key = (runs[0]["process"], runs[0]["id"], item)
+        key = (runs[0]["id"], item)
         for index in range(self._runs_tried.get(key, 0), len(runs)):
             if variable := self._variables_of(runs[index], scope, frames)[item]:
                 return variable
@@ -184,7 +184,7 @@ class DirectiveNames:
     def _variables_of(
         self, run: Row, scope: Scope, frames: Sequence[Frame]
     ) -> list[AccessPath | None]:
-        key = (run["process"], run["id"])
+        key = run["id"]
         if key not in self._variables and scope.directive:
             items = range(len(run["item_traits"]))
             held = [held_in_users_code(frames, self._evidence(run, item)) for item in items]

@@ -7,7 +7,7 @@ trace/tables.sql gives their rows.
 import dataclasses
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from xfertrace.naming.frame import Frame
@@ -19,8 +19,6 @@ from xfertrace.trace.devices import Device
 class GroupKey:
     """All that the names of a group's copies depend on. The numbers are ids in its trace."""
 
-    # A file's number depends on which other files are open, so it is left out of comparisons.
-    process: int = field(compare=False)
     direction: str
     stack: int
     # The stack that allocated the device memory.

@@ -40,10 +40,10 @@ class Holders:
         return evidence
 
     def _holders_at(self, sighting: Row, evidence: Evidence) -> Iterator[Holder]:
-        place, process = Place[sighting["place"]], sighting["process"]
-        calls = self._stacks.calls((process, sighting["stack"]))
+        place = Place[sighting["place"]]
+        calls = self._stacks.calls(sighting["stack"])
         if place is Place.STATIC:
-            module, address = self._stacks.modules.get((process, sighting["module"])), 0
+            module, address = self._stacks.modules.get(sighting["module"]), 0
         elif sighting["frame"] < len(calls):
             module, address = calls[sighting["frame"]]
         else:

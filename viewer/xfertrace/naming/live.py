@@ -28,7 +28,7 @@ class LiveNames:
     def __init__(self, started: int) -> None:
         self._decoder = RecordDecoder()
         self._definitions = Definitions()
-        self._stacks = Stacks(self._definitions, [SideFile(None)], [started], {})
+        self._stacks = Stacks(self._definitions, SideFile(None), started, {})
         self._namer = Namer(self._stacks)
         # By stack and buffer: the call at which the recorder searched for the buffer's pointers,
         # and the copy's index if that call was a batch.
@@ -37,17 +37,14 @@ class LiveNames:
     def answer(self, request: bytes) -> bytes:
         number, _, records = request.partition(b"\n")
         decoded = self._decoder.decode(records, int(number))
-        tables = {
-            name: [row | {"process": 0} for row in decoded[name].to_pylist()]
-            for name in (*TABLES, "calls", "copies")
-        }
+        tables = {name: decoded[name].to_pylist() for name in (*TABLES, "calls", "copies")}
         self._definitions.add(tables)
         self._stacks.resolve_new()
         [call], copies = tables["calls"], tables["copies"]
         groups = [self._group(call, copy, len(copies) > 1) for copy in copies]
         # A graph's copies may come from many places, so with several the call's own place is given.
         place = (groups[0].stack, groups[0].directive) if len(groups) == 1 else (call["stack"], 0)
-        path = self._namer.path(0, *place)
+        path = self._namer.path(*place)
         file, function, line = (
             (path[0].file, path[0].function, path[0].line) if path else (None,) * 3
         )
@@ -58,11 +55,11 @@ class LiveNames:
     def _group(self, call: Row, copy: Row, is_batch: bool) -> GroupKey:
         stack = copy["node_stack"] or call["stack"]
         buffer = (stack, *(copy[key] for key in _BUFFER))
-        pointers = (Pointer(0, call["id"], side, copy["position"]) for side in ("SOURCE", "TARGET"))
+        pointers = (Pointer(call["id"], side, copy["position"]) for side in ("SOURCE", "TARGET"))
         if any(pointer in self._definitions.sightings for pointer in pointers):
             self._searched.setdefault(buffer, (call["id"], copy["position"] if is_batch else None))
         searched_call, searched_item = self._searched.get(buffer, (0, None))
-        mapping = self._definitions.file_mappings.get((0, copy["file_mapping"]))
+        mapping = self._definitions.file_mappings.get(copy["file_mapping"])
         derived = {
             "stack": stack,
             "allocation_stack": 0,

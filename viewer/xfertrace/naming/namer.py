@@ -38,10 +38,10 @@ class Namer:
         self._python = PythonNames(stacks.files)
         self._directives = DirectiveNames(stacks, self._compiled, self._holders)
 
-    def path(self, process: int, stack: int, directive_id: int) -> list[Frame]:
+    def path(self, stack: int, directive_id: int) -> list[Frame]:
         """The user's call site, then its callers."""
-        path = self._stacks.user_path((process, stack))
-        directive = self._definitions.directives.get((process, directive_id))
+        path = self._stacks.user_path(stack)
+        directive = self._definitions.directives.get(directive_id)
         site = directive and self._directives.site(directive, path)
         return [site, *path[1:]] if site else path
 
@@ -50,16 +50,16 @@ class Namer:
         if device and device.text.startswith(_OFFLOAD_GLOBALS):
             return Naming(Name("(OpenACC start-up)", "symbol"), device)
         naming = self._unlabelled(group)
-        source = self._label(group.process, group.source_label)
-        target = self._label(group.process, group.target_label)
+        source = self._label(group.source_label)
+        target = self._label(group.target_label)
         doubt = None if source and target else naming.doubt
         from_memory, to_memory = (device, host) if group.direction == "DtoH" else (host, device)
         return Naming(
             source or naming.source or from_memory, target or naming.target or to_memory, doubt
         )
 
-    def _label(self, process: int, label: int) -> Name | None:
-        text = self._definitions.strings.get((process, label))
+    def _label(self, label: int) -> Name | None:
+        text = self._definitions.strings.get(label)
         return Name(printable(text), "label") if text else None
 
     @staticmethod
@@ -68,17 +68,17 @@ class Namer:
         return Name(PurePosixPath(path).name, "file", "", path) if path else None
 
     def _device_global(self, group: GroupKey) -> Name | None:
-        symbol = self._definitions.strings.get((group.process, group.device_global or 0))
+        symbol = self._definitions.strings.get(group.device_global or 0)
         return Name(plain_name(printable(native.demangled(symbol))), "symbol") if symbol else None
 
     def _unlabelled(self, group: GroupKey) -> Naming:
-        side_file, key = self._stacks.side_files[group.process], _key(group)
+        side_file, key = self._stacks.side_file, _key(group)
         stored = side_file.naming(key)
         # If a problem left it without a name, try again: a newer Python may now parse the script.
         is_final = stored and (stored.source or stored.target or not stored.doubt)
         if stored and is_final and not self._stacks.files.is_mapped:
             return stored
-        frames = self._stacks.frames((group.process, group.stack))
+        frames = self._stacks.frames(group.stack)
         naming = self._from_evidence(group, frames)
         # If the binary has changed or gone, the stored names are better than any found now.
         stale = self._stacks.binaries.stale
@@ -88,16 +88,15 @@ class Namer:
         return naming
 
     def _from_evidence(self, group: GroupKey, frames: Sequence[Frame]) -> Naming:
-        process, item = group.process, group.searched_item
+        item = group.searched_item
         if group.directive:
-            directive = self._definitions.directives.get((process, group.directive))
+            directive = self._definitions.directives.get(group.directive)
             return self._directives.name(directive, group, frames) if directive else Naming()
-        path = self._stacks.user_path((process, group.stack))
+        path = self._stacks.user_path(group.stack)
         if any(site.position for site in path[:1] if is_users(site)):
-            return self._python.name(frames, group.direction, self._stacks.start_times[process])
+            return self._python.name(frames, group.direction, self._stacks.started)
         evidence = {
-            side: self._holders.of(Pointer(process, group.searched_call, side, item or 0))
-            for side in _SIDES
+            side: self._holders.of(Pointer(group.searched_call, side, item or 0)) for side in _SIDES
         }
         if item is not None:
             source, target = (

@@ -12,6 +12,7 @@ import functools
 import os
 import re
 import resource
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib import resources
@@ -20,11 +21,10 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 
 from xfertrace import scratch
-from xfertrace.cache import Entry
 from xfertrace.errors import NO_MEMORY, ResourceError, XfertraceError
 from xfertrace.trace.decoding import Condition
 from xfertrace.trace.jobs import TraceFile
-from xfertrace.trace.tabulation import no_room, size_of, tabulated
+from xfertrace.trace.tabulation import Batch, batches_of, no_room, size_of, tabulated
 
 if TYPE_CHECKING:
     # It takes longer to import than a small trace takes to read.
@@ -37,6 +37,8 @@ _BYTES_PER_THREAD = 192 << 20
 _LONG_TRACE_BYTES = 64 << 20
 # Below this, more threads only cost time.
 _SHORT_TRACE_BYTES = 2 << 20
+# Each batch of a database keeps two file descriptors open.
+_MOST_BATCHES = 128
 _UNITS = {"MiB": 1 << 20, "GiB": 1 << 30, "TiB": 1 << 40}
 # The raw tables that a time window filters, with the expressions for a row's start and end.
 _SPANS = {"raw.stalls": ("time", "time"), "raw.ranges": ("start", "start + duration")}
@@ -46,11 +48,32 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class Process:
-    """`number` is the value of every table's `process` column."""
+    """One file of a database. `number` is the value of every table's `process` column."""
 
+    database: Database
     number: int
     file: TraceFile
     condition: Condition
+
+    @property
+    def first_group(self) -> int:
+        """What the column `group` counts from, as viewer/native/tables/rows.h explains."""
+        return self.number << 32
+
+    def rows(self, query: str) -> list[Row]:
+        """This process's rows of a query whose result has the column `process`.
+
+        Planning a query takes longer than running it on a small file. So it is run only once for
+        all the database's processes, and must itself keep them apart in its joins and windows.
+        """
+        return self.database.rows_by_process(query).get(self.number, [])
+
+    def row(self, query: str) -> Row:
+        return self.rows(query)[0]
+
+    def has(self, rows: str) -> bool:
+        """Whether a query that starts with this FROM clause gives any row for this process."""
+        return bool(self.rows(f"SELECT DISTINCT process {rows}"))
 
 
 @dataclass(frozen=True)
@@ -78,25 +101,36 @@ def _condition(stats: Row) -> Condition:
     return Condition(exit_time or None, lost_calls, stats["damaged_parts"], stats["is_cut"])
 
 
+def _window(table: str, files: Batch) -> str:
+    """The WHERE clause, if any, that keeps a table to each file's time window."""
+    if table not in _SPANS or not any(file.filter for file in files.values()):
+        return ""
+    first, last = _SPANS[table]
+    starts, ends = zip(*(file.filter.window for file in files.values()), strict=True)
+    own = f"list_position({[*files]}, process)"
+    return f"WHERE {last} >= {[*starts]}[{own}] AND {first} < {[*ends]}[{own}]"
+
+
 class Database:
     def __init__(
-        self, connection: duckdb.DuckDBPyConnection, files: Sequence[TraceFile], directory: str
+        self, connection: duckdb.DuckDBPyConnection, files: Batch, directories: Sequence[str]
     ) -> None:
         self._connection = connection
-        self._files = files
         # Not created yet, in the order in which they were defined.
         self._pending: list[_Definition] = []
+        self.rows_by_process = functools.cache(self._rows_by_process)
         # DuckDB tries every pair for an ASOF join if it expects one side to have few rows. After a
         # few filters, it can expect that of a side with millions.
         connection.execute("CREATE SCHEMA raw; SET asof_loop_join_threshold = 0")
         self.limit_memory()
-        for file_name in os.listdir(directory):  # noqa: PTH208
+        for file_name in os.listdir(directories[0]):  # noqa: PTH208
             if (name := file_name.removesuffix(".parquet")) != file_name:
-                view = f"CREATE VIEW {name} AS FROM '{directory}/{file_name}' {self._window(name)}"
+                paths = [f"{directory}/{file_name}" for directory in directories]
+                view = f"CREATE VIEW {name} AS FROM read_parquet({paths}) {_window(name, files)}"
                 self._pending.append(_Definition(name, view, frozenset()))
         self.define(resources.files(__package__).joinpath("tables.sql").read_text())
         self.processes = [
-            Process(stats["process"], files[stats["process"]], _condition(stats))
+            Process(self, stats["process"], files[stats["process"]], _condition(stats))
             for stats in self.rows("FROM process_stats")
         ]
 
@@ -120,10 +154,6 @@ class Database:
 
     def row(self, query: str, **parameters: object) -> Row:
         return self.rows(query, **parameters)[0]
-
-    def has(self, rows: str) -> bool:
-        """Whether a query that starts with this FROM clause gives any row."""
-        return bool(self.rows(f"SELECT 1 {rows} LIMIT 1"))
 
     def table(self, query: str, **parameters: object) -> pa.Table:
         return self.batches(query, **parameters).read_all()
@@ -167,13 +197,11 @@ class Database:
             self._run(definition.statement, None)
             self._pending.remove(definition)
 
-    def _window(self, table: str) -> str:
-        """The WHERE clause, if any, that keeps a table to each file's time window."""
-        if table not in _SPANS or not any(file.filter for file in self._files):
-            return ""
-        first, last = _SPANS[table]
-        starts, ends = zip(*(file.filter.window for file in self._files), strict=True)
-        return f"WHERE {last} >= {[*starts]}[process + 1] AND {first} < {[*ends]}[process + 1]"
+    def _rows_by_process(self, query: str) -> dict[int, list[Row]]:
+        found = defaultdict(list)
+        for row in self.rows(query):
+            found[row.pop("process")].append(row)
+        return found
 
     def _run(
         self, statement: str, parameters: dict[str, object] | None
@@ -202,17 +230,25 @@ def connect(
             yield connection
 
 
+def open_database(files: Sequence[TraceFile]) -> contextlib.AbstractContextManager[Database]:
+    """A whole job. It is read in the batches that its report was, whose tables may be cached."""
+    batches = batches_of(files)
+    return open_batches(batches if len(batches) <= _MOST_BATCHES else [dict(enumerate(files))])
+
+
 @contextlib.contextmanager
-def open_database(
-    files: Sequence[TraceFile], threads: int | None = None, beside: Entry | None = None
-) -> Iterator[Database]:
-    size = size_of(files)
+def open_batches(batches: Sequence[Batch], threads: int | None = None) -> Iterator[Database]:
+    files = {number: file for batch in batches for number, file in batch.items()}
+    size = size_of(files.values())
     threads = 1 if size < _SHORT_TRACE_BYTES else threads
     with contextlib.ExitStack() as held:
-        directory = held.enter_context(tabulated(files, threads != 1, beside))
-        # DuckDB would take a path's brackets for a pattern, and refuse one that is not UTF-8.
-        descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
-        held.callback(os.close, descriptor)
+        directories = []
+        for batch in batches:
+            directory = held.enter_context(tabulated(batch, threads != 1))
+            # DuckDB would take a path's brackets for a pattern, and refuse one that is not UTF-8.
+            descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
+            held.callback(os.close, descriptor)
+            directories.append(f"/proc/self/fd/{descriptor}")
         try:
             connection = held.enter_context(connect(size >= _LONG_TRACE_BYTES, threads))
         except (OSError, duckdb.IOException) as error:
@@ -222,10 +258,12 @@ def open_database(
             "SET enable_external_file_cache = false; SET parquet_metadata_cache = true"
         )
         try:
-            yield Database(connection, files, f"/proc/self/fd/{descriptor}")
+            yield Database(connection, files, directories)
         except duckdb.DataError as error:
             reason = str(error).splitlines()[0]
-            raise XfertraceError(f"{files[0].path}: impossible values ({reason})") from None
+            raise XfertraceError(
+                f"{files[min(files)].path}: impossible values ({reason})"
+            ) from None
         except duckdb.OutOfMemoryException:
             raise ResourceError(NO_MEMORY) from None
         except duckdb.IOException as error:

@@ -54,7 +54,7 @@ def _of_ranks(files: Sequence[TraceFile], wanted: Sequence[range]) -> list[Trace
 def _devices_in(file: TraceFile) -> dict[int, Device]:
     """Returns a file's devices by id. Their records can be anywhere in it, so the whole file is
     decoded, and the result is cached."""
-    entry = Entry("devices", [file.path], file.snapshot)
+    entry = Entry("devices", [file], file.snapshot)
     if stored := entry.load():
         return {key: Device(*fields) for key, fields in json.loads(stored)}
     batches = decode(file.path, file.snapshot)

@@ -2,13 +2,14 @@
 
 import contextlib
 import dataclasses
+import functools
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from xfertrace import progress
+from xfertrace import native, progress
 from xfertrace.errors import ResourceError, XfertraceError
 from xfertrace.text import counted, printable, some_of
 from xfertrace.trace.decoding import decode, take_snapshot
@@ -55,6 +56,13 @@ class TraceFile:
     is_child_with_default_output: bool = False
     # How far the file had been written when it was chosen. Nothing later is read.
     snapshot: bytes = field(default=b"", repr=False)
+    size: int = 0
+
+    @functools.cached_property
+    def checksum(self) -> str:
+        """The recorder writes through a mapping, which need not change the file's size or times.
+        So only this tells whether a cached result is still the file's."""
+        return native.digest_of(self.path)
 
     @property
     def side_file(self) -> Path:
@@ -86,7 +94,8 @@ def _describe(path: Path) -> TraceFile:
     with contextlib.closing(decode(path)) as batches:
         tables, condition = next(batches)
     anchors = tables["clock_anchors"].to_pylist()
-    wall_time = modified = path.stat().st_mtime_ns
+    status = path.stat()
+    wall_time = modified = status.st_mtime_ns
     for process in tables["processes"].to_pylist():
         for anchor in anchors[:1]:
             wall_time = anchor["wall_time"] - anchor["time"] + process["start_time"]
@@ -110,15 +119,16 @@ def _describe(path: Path) -> TraceFile:
             process_group=printable(process["process_group"]) or None,
             job_source=process["job_source"],
             is_child_with_default_output=process["is_child_with_default_output"],
+            size=status.st_size,
         )
-    return TraceFile(path, f"unknown-{printable(path.stem)}", wall_time)
+    return TraceFile(path, f"unknown-{printable(path.stem)}", wall_time, size=status.st_size)
 
 
 def _by_job(files: Sequence[TraceFile]) -> dict[str, list[TraceFile]]:
     """Groups files by job, newest first. If several files are of one process, the largest
     is kept."""
     processes: dict[object, TraceFile] = {}
-    for file in sorted(files, key=lambda file: -file.path.stat().st_size):
+    for file in sorted(files, key=lambda file: -file.size):
         processes.setdefault((file.job, file.host, file.pid, file.start_time), file)
     jobs = defaultdict(list)
     for file in sorted(processes.values(), key=lambda file: file.wall_time):

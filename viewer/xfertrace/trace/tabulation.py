@@ -2,8 +2,9 @@
 
 import contextlib
 import ctypes
+import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
@@ -17,15 +18,31 @@ from xfertrace.trace.jobs import TraceFile
 BUFFER_BYTES = 8 << 20
 # For a shorter trace, making the tables again is quicker than verifying cached ones.
 CACHED_FROM_BYTES = 8 << 20
+_BATCH_BYTES = 32 << 20
 _POLL_SECONDS = 0.1
 
+# Files that are read into one set of tables, each by its position in the job.
+Batch = dict[int, TraceFile]
 
-def size_of(files: Sequence[TraceFile]) -> int:
-    return sum(file.path.stat().st_size for file in files)
+
+def size_of(files: Iterable[TraceFile]) -> int:
+    return sum(file.size for file in files)
 
 
-def _request(file: TraceFile) -> native.FileRequest:
-    request = native.FileRequest(os.fsencode(file.path), *file.filter.window)
+def batches_of(files: Sequence[TraceFile]) -> list[Batch]:
+    """Large batches share the fixed cost of each query, and many batches keep many cores busy. So a
+    batch has about as many files as there are batches, unless the files are long."""
+    batches: list[Batch] = []
+    for number, file in enumerate(files):
+        is_full = not batches or len(batches[-1]) >= math.isqrt(len(files))
+        if is_full or size_of([*batches[-1].values(), file]) > _BATCH_BYTES:
+            batches.append({})
+        batches[-1][number] = file
+    return batches
+
+
+def _request(number: int, file: TraceFile) -> native.FileRequest:
+    request = native.FileRequest(os.fsencode(file.path), number, *file.filter.window)
     request.snapshot, request.snapshot_size = file.snapshot, len(file.snapshot)
     if (devices := file.filter.devices) is not None:
         request.devices = (ctypes.c_int64 * len(devices))(*devices)
@@ -45,16 +62,17 @@ def _run(job: native.Tabulation, sizes: Sequence[int]) -> None:
     running.result()
 
 
-def _tabulate(files: Sequence[TraceFile], directory: Path, has_threads: bool) -> None:
+def _tabulate(batch: Batch, directory: Path, has_threads: bool) -> None:
+    files = list(batch.values())
     job = native.Tabulation(
-        (native.FileRequest * len(files))(*map(_request, files)),
+        (native.FileRequest * len(files))(*map(_request, batch, files)),
         len(files),
         os.fsencode(directory),
         os.fsencode(scratch.default_parent()),
         BUFFER_BYTES,
         has_threads,
     )
-    _run(job, [size_of([file]) for file in files])
+    _run(job, [file.size for file in files])
     if job.error_number:
         raise OSError(job.error_number, os.strerror(job.error_number))
     if job.error:
@@ -68,21 +86,17 @@ def no_room(reason: str) -> XfertraceError:
 
 
 @contextlib.contextmanager
-def tabulated(
-    files: Sequence[TraceFile], has_threads: bool = True, beside: Entry | None = None
-) -> Iterator[Path]:
-    """`beside` is a cache entry for the same files, whose checksums are then used again."""
-    is_long = size_of(files) >= CACHED_FROM_BYTES
+def tabulated(batch: Batch, has_threads: bool = True) -> Iterator[Path]:
     with contextlib.ExitStack() as held:
         try:
-            if is_long:
-                options = [(file.filter, file.snapshot) for file in files]
-                entry = Entry("tables", beside or [file.path for file in files], options)
-                filled = entry.files(lambda draft: _tabulate(files, draft, has_threads))
+            if size_of(batch.values()) >= CACHED_FROM_BYTES:
+                options = [(number, file.filter, file.snapshot) for number, file in batch.items()]
+                entry = Entry("tables", batch.values(), options)
+                filled = entry.files(lambda draft: _tabulate(batch, draft, has_threads))
                 directory = held.enter_context(filled)
             else:
                 directory = held.enter_context(scratch.directory())
-                _tabulate(files, directory, has_threads=False)
+                _tabulate(batch, directory, has_threads=False)
         except OSError as error:
             raise no_room(error.strerror or str(error)) from None
         yield directory

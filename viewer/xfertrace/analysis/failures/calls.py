@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from xfertrace.naming.frame import kernel_name
 from xfertrace.text import printable
-from xfertrace.trace.database import Database, Row
+from xfertrace.trace.database import Process, Row
 
 # An OpenCL command that failed after its call comes after the errors that the program was given.
 _FAILED = """
@@ -71,7 +71,7 @@ _NOT_FAULTS = {701, 703, 704, 705, 708, 709, 711, 712, 713}
 _FROM_KERNELS = {*range(700, 720), 999, -5, -14, -36, -9999} - _NOT_FAULTS
 
 
-def failed_calls(database: Database) -> list[Row]:
+def failed_calls(process: Process) -> list[Row]:
     """One row for each place and error, in the order in which they first happened."""
     return [
         row
@@ -79,7 +79,7 @@ def failed_calls(database: Database) -> list[Row]:
             "call": printable(row["call"]),
             "error": printable(row["error"] or f"error {row['result']}"),
         }
-        for row in database.rows(_FAILED)
+        for row in process.rows(_FAILED)
     ]
 
 
@@ -87,13 +87,13 @@ def may_come_from_kernel(failed: Row) -> bool:
     return failed["result"] in _FROM_KERNELS
 
 
-def suspects_at(database: Database, process: int, time: int) -> list[str]:
+def suspects_at(process: Process, time: int) -> list[str]:
     """The kernels that no successful wait had cleared: those that failed, then the latest."""
     # For each chain, the start of its last call that is known to be done. Links lead back in time,
     # so one pass from the latest row follows every path.
     done: defaultdict[int, int] = defaultdict(lambda: -1)
     rows = []
-    for row in database.rows(_OPEN_LAUNCHES_AND_LINKS, process=process, time=time):
+    for row in process.database.rows(_OPEN_LAUNCHES_AND_LINKS, process=process.number, time=time):
         is_done = row["start"] is None or row["start"] <= done[row["chain"]]
         if (chain := row["earlier_chain"]) is None:
             if row["failed_later"] or not is_done:

@@ -4,10 +4,9 @@ from collections import defaultdict
 
 from xfertrace.analysis.rows import sites_of
 from xfertrace.model.report import DeviceUse, LiveObjects
-from xfertrace.naming.places import user_path
 from xfertrace.naming.stacks import Stacks
 from xfertrace.text import printable
-from xfertrace.trace.database import Database, Row
+from xfertrace.trace.database import Process, Row
 
 _BLOCKS = """
     SELECT m.kind, m.bytes, m.device, m.parent, c.id AS call
@@ -75,11 +74,11 @@ def _is_growing(rows: list[Row]) -> bool:
     return sum(row["count"] for row in rows) >= 8 and len(tenths) >= 6 and max(tenths) >= 9
 
 
-def live_objects(database: Database, stacks: Stacks, process: int, time: int) -> list[LiveObjects]:
+def live_objects(process: Process, stacks: Stacks, time: int) -> list[LiveObjects]:
     """The places that keep making objects come first, and then those with the most bytes."""
     by_site = defaultdict(list)
-    for row in database.rows(_LIVE, process=process, time=time):
-        sites = sites_of(user_path(stacks.frames((process, row["stack"])))[:1])
+    for row in process.database.rows(_LIVE, process=process.number, time=time):
+        sites = sites_of(stacks.user_path(row["stack"])[:1])
         by_site[row["kind"], tuple(sites)].append(row)
     found = [
         LiveObjects(
@@ -94,7 +93,7 @@ def live_objects(database: Database, stacks: Stacks, process: int, time: int) ->
     return sorted(found, key=lambda live: (not live.is_growing, -(live.bytes or 0), -live.count))
 
 
-def device_use(database: Database, process: int, time: int) -> list[DeviceUse]:
+def device_use(process: Process, time: int) -> list[DeviceUse]:
     return [
         DeviceUse(
             printable(row["name"]),
@@ -102,5 +101,5 @@ def device_use(database: Database, process: int, time: int) -> list[DeviceUse]:
             row["memory_bytes"] or None,
             row["largest_allocation"] or None,
         )
-        for row in database.rows(_DEVICES, process=process, time=time)
+        for row in process.database.rows(_DEVICES, process=process.number, time=time)
     ]

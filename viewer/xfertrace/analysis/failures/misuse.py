@@ -1,10 +1,9 @@
 """What `run --check` caught: host memory that was released while a GPU API still needed it."""
 
 from xfertrace.model.failures import Misuse, Need
-from xfertrace.naming.places import user_path
 from xfertrace.naming.stacks import Stacks
 from xfertrace.text import printable
-from xfertrace.trace.database import Database, Row
+from xfertrace.trace.database import Process, Row
 
 _PINNED = """
     SELECT h.process, h.stack, name.text AS call, m.kind, made.stack AS made_stack,
@@ -67,26 +66,26 @@ _IN_FLIGHT = """
 """
 
 
-def place_of(stacks: Stacks, process: int, stack: int) -> str | None:
-    path = user_path(stacks.frames((process, stack)))
+def place_of(stacks: Stacks, stack: int) -> str | None:
+    path = stacks.user_path(stack)
     return str(path[0]) if path else None
 
 
-def misuses(database: Database, stacks: Stacks) -> list[Row]:
+def misuses(process: Process, stacks: Stacks) -> list[Row]:
     """Rows with the columns of a failed call, and a `misuse`."""
-    if not database.rows("FROM raw.processes WHERE checks"):
+    if not process.has("FROM raw.processes WHERE checks"):
         return []
 
     def described(row: Row, error: str, need: Need) -> Row:
-        misuse = Misuse(need, row["bytes"], place_of(stacks, row["process"], row["made_stack"]))
+        misuse = Misuse(need, row["bytes"], place_of(stacks, row["made_stack"]))
         return row | {"call": printable(row["call"] or "?"), "error": error, "misuse": misuse}
 
     found = []
-    for row in database.rows(_PINNED):
+    for row in process.rows(_PINNED):
         need = Need.REGISTERED if row["kind"] == "REGISTERED" else Need.PINNED
         found.append(described(row, f"{need.name}_MEMORY_RELEASED", need))
-    for row in database.rows(_IN_FLIGHT):
-        if row["is_proved"] or not database.processes[row["process"]].condition.exit_time:
+    for row in process.rows(_IN_FLIGHT):
+        if row["is_proved"] or not process.condition.exit_time:
             need = Need.IN_FLIGHT if row["is_proved"] else Need.MAYBE_IN_FLIGHT
             found.append(described(row, "RELEASED_IN_FLIGHT", need))
     return found

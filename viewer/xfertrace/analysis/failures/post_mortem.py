@@ -9,16 +9,15 @@ from xfertrace.analysis.failures.misuse import misuses, place_of
 from xfertrace.analysis.rows import sites_of
 from xfertrace.model.failures import Failure, FullDevice, KernelFault, PostMortem
 from xfertrace.model.report import DeviceUse, LiveObjects
-from xfertrace.naming.places import user_path
 from xfertrace.naming.stacks import Stacks
 from xfertrace.text import printable
-from xfertrace.trace.database import Database, Process, Row
+from xfertrace.trace.database import Process, Row
 
 _UNFINISHED = """
-    SELECT c.stack, name.text AS call, count(*) AS count
+    SELECT c.process, c.stack, name.text AS call, count(*) AS count
     FROM all_calls c
     LEFT JOIN raw.strings name ON name.process = c.process AND name.id = c.function
-    WHERE c.process = $process AND c.finish IS NULL GROUP BY ALL ORDER BY ALL
+    WHERE c.finish IS NULL GROUP BY ALL ORDER BY ALL
 """
 
 # CUDA's out of memory; OpenCL's failed allocation, out of resources and out of host memory.
@@ -31,12 +30,12 @@ def _failures(rows: Sequence[Row], stacks: Stacks) -> list[Failure]:
     """One for each call, error and place, whichever stacks led there."""
     by_key = defaultdict(list)
     for row in rows:
-        place = place_of(stacks, row["process"], row["stack"])
+        place = place_of(stacks, row["stack"])
         by_key[row["call"], row["error"], place].append(row)
     failures = []
     for key, own in by_key.items():
         first, count = own[0], sum(row["count"] for row in own)
-        sites = sites_of(user_path(stacks.frames((first["process"], first["stack"])))[:1])
+        sites = sites_of(stacks.user_path(first["stack"])[:1])
         failures.append(Failure(*key, first.get("misuse"), count, sites, first.get("suspects", [])))
     return failures
 
@@ -58,21 +57,17 @@ def _cause(
     return KernelFault(is_device_nearly_full=bool(full)) if suspects else None
 
 
-def _post_mortem(
-    database: Database, stacks: Stacks, process: Process, first: Row | None
-) -> PostMortem:
-    number = process.number
+def _post_mortem(process: Process, stacks: Stacks, first: Row | None) -> PostMortem:
     time = first["start"] if first else _FOREVER
-    unfinished = database.rows(_UNFINISHED, process=number)
     # A process that dies inside a wait may have been killed for a kernel that hung.
     has_suspects = may_come_from_kernel(first) if first and "misuse" not in first else not first
-    suspects = suspects_at(database, number, time) if has_suspects else []
+    suspects = suspects_at(process, time) if has_suspects else []
     if first:
         first["suspects"] = suspects
     # Any of the lost calls may have allocated or freed, so then it is not known what was live.
     is_whole = not process.condition.lost_calls
-    live = live_objects(database, stacks, number, time) if is_whole else []
-    devices = device_use(database, number, time) if is_whole else []
+    live = live_objects(process, stacks, time) if is_whole else []
+    devices = device_use(process, time) if is_whole else []
     return PostMortem(
         pid=process.file.pid,
         rank=process.file.rank,
@@ -81,24 +76,21 @@ def _post_mortem(
         cause=_cause(first, suspects, live, devices),
         suspects=suspects,
         unfinished_calls=[
-            (printable(row["call"] or "?"), place_of(stacks, number, row["stack"]))
-            for row in unfinished
+            (printable(row["call"] or "?"), place_of(stacks, row["stack"]))
+            for row in process.rows(_UNFINISHED)
         ],
         live=live,
         devices=devices,
     )
 
 
-def examine(
-    database: Database, stacks: Stacks
-) -> tuple[list[Failure], int | None, list[PostMortem]]:
+def examine(process: Process, stacks: Stacks) -> tuple[list[Failure], int | None, list[PostMortem]]:
     """The failures, the time of the first, and the post-mortem if the process needs one."""
-    [process] = database.processes
-    rows = failed_calls(database)
-    for misuse in misuses(database, stacks):
+    rows = failed_calls(process)
+    for misuse in misuses(process, stacks):
         later = (index for index, row in enumerate(rows) if row["start"] > misuse["start"])
         rows.insert(next(later, len(rows)), misuse)
     first = rows[0] if rows else None
     has_failed = first or process.condition.exit_time is None
-    post_mortems = [_post_mortem(database, stacks, process, first)] if has_failed else []
+    post_mortems = [_post_mortem(process, stacks, first)] if has_failed else []
     return _failures(rows, stacks), first["start"] if first else None, post_mortems

@@ -31,7 +31,7 @@ _ARRAYS = """
         SELECT *, coalesce(median, bytes / pageable_rate) AS warm
         FROM cold LEFT JOIN without_faults USING (array_id, bytes)
     )
-    SELECT array_id, is_file, count(*) AS copies, sum(faults) AS faults,
+    SELECT process, array_id, is_file, count(*) AS copies, sum(faults) AS faults,
         sum(major_faults) AS major_faults,
         sum(time_ns) AS time, sum(warm) AS warm, count(warm) < count(*) AS is_bound,
         sum(exposure * greatest(time_ns - coalesce(warm, bytes / link_rate, 0), 0)) AS saving

@@ -24,7 +24,7 @@ _HOST_CODE = """
             AND (host_step = 0 OR gap < 10 * time_before)
     ),
     spaced AS (FROM idle QUALIFY count(*) OVER (PARTITION BY process, burst) >= 3)
-    SELECT array_id, count(*) AS gaps, sum(gap) AS idle, sum(time_before) AS busy,
+    SELECT process, array_id, count(*) AS gaps, sum(gap) AS idle, sum(time_before) AS busy,
         count(*) FILTER (is_staged) AS staged,
         sum(exposure * least(gap, host_ns_before + synchronising_before, time_before)) AS saving
     FROM spaced GROUP BY ALL
@@ -41,7 +41,7 @@ _ALLOCATIONS = """
     ),
     relevant AS (
         FROM transfers WHERE role <> 'ARGUMENTS' AND NOT is_local AND (allocating_before <> 0
-            OR device_memory IN (SELECT id FROM made WHERE is_again))
+            OR (process, device_memory) IN (SELECT (process, id) FROM made WHERE is_again))
     ),
     in_bursts AS (
         FROM relevant
@@ -53,7 +53,7 @@ _ALLOCATIONS = """
             count(*) FILTER (role = 'DESCRIPTOR') AS descriptors
         FROM in_bursts GROUP BY ALL
     )
-    SELECT array_id, count(*) AS allocations, sum(cost) AS allocating,
+    SELECT process, array_id, count(*) AS allocations, sum(cost) AS allocating,
         sum(descriptors) AS descriptors,
         sum(describing) AS describing, sum(coalesce(busy, time)) AS busy, sum(time + cost) AS span,
         sum(cost + coalesce(describing, 0)) AS saving
@@ -94,7 +94,7 @@ class Allocations(Figures):
 def find(run: Run) -> Iterator[Finding[HostCode] | Finding[Allocations]]:
     if rows := run.worthwhile(run.rows(_HOST_CODE)):
         yield run.finding(rows, HostCode.summed(rows), Fix.DOUBLE_BUFFER)
-    if not run.database.has("FROM raw.releases"):
+    if not run.process.has("FROM raw.releases"):
         return
     if rows := run.worthwhile(run.rows(_ALLOCATIONS)):
         yield run.finding(rows, Allocations.summed(rows), Fix.ALLOCATE_ONCE)

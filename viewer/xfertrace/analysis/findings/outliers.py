@@ -11,18 +11,27 @@ from xfertrace.trace.database import Row
 TIE_ORDER = 11
 
 # model/rules.sql says what an outlier is.
-_SPANS = "CREATE TABLE span_counts AS FROM span_histogram('transfer_totals')"
-_SLOW = """
-    CREATE TABLE spreads AS FROM outliers_among('transfers', 'span_counts');
-
-    SELECT kind, process, array_id, median, p99, copies, all_spans, count(*) AS slow,
-        max(span) AS span, sum(excess) AS excess
-    FROM spreads GROUP BY ALL ORDER BY excess DESC, array_id LIMIT {most}
+_SPANS = """
+    CREATE TABLE span_counts AS FROM span_histogram('transfer_totals');
+    SELECT DISTINCT process FROM span_counts
 """
 
-_EXPLAIN = """
+# The three sets of equal copies that lose the most time.
+_WORST = """
+    CREATE TABLE spreads AS FROM outliers_among('transfers', 'span_counts');
+
+    CREATE TABLE worst AS FROM (
+        SELECT process, kind, array_id, median, p99, copies, all_spans, count(*) AS slow,
+            max(span) AS span, sum(excess) AS excess
+        FROM spreads GROUP BY ALL
+    ) QUALIFY row_number() OVER (PARTITION BY process ORDER BY excess DESC, array_id) <= 3;
+
+    FROM worst ORDER BY excess DESC, array_id
+"""
+
+_BY_CAUSE = """
     CREATE TABLE explained AS
-    WITH chosen AS (FROM spreads WHERE kind IN {kinds}),
+    WITH chosen AS (FROM spreads SEMI JOIN worst USING (kind)),
     slowed AS (
         SELECT DISTINCT s.process, s.id FROM chosen s
         ASOF JOIN (FROM loaded_links QUALIFY rate < max(rate) OVER (PARTITION BY process, device)) l
@@ -40,21 +49,18 @@ _EXPLAIN = """
         END AS cause
     FROM chosen s
     LEFT JOIN link_contention USING (process, id)
-    LEFT JOIN slowed USING (process, id)
-"""
+    LEFT JOIN slowed USING (process, id);
 
-_BY_CAUSE = """
-    SELECT cause, blocker_kind, blocker_kernel, blocker_array, count(*) AS count,
+    SELECT process, kind, cause, blocker_kind, blocker_kernel, blocker_array, count(*) AS count,
         max(span) AS span, sum(excess) AS excess
-    FROM with_blockers('explained') WHERE kind = {kind} GROUP BY ALL ORDER BY span DESC
+    FROM with_blockers('explained') GROUP BY ALL ORDER BY span DESC
 """
 
 _SLOWEST = """
-    SELECT start, span, cause FROM explained WHERE kind = {kind}
-    ORDER BY span DESC, start LIMIT 1000
+    SELECT process, kind, start, span, cause FROM explained
+    QUALIFY row_number() OVER (PARTITION BY kind ORDER BY span DESC, start) <= 1000
+    ORDER BY span DESC, start
 """
-
-_MOST_FINDINGS = 3
 
 
 class Fix(enum.Enum):
@@ -88,10 +94,10 @@ class Outliers(Figures):
 
 
 def _finding(run: Run, worst: Row) -> Finding[Outliers]:
-    slow = run.rows(_BY_CAUSE.format(kind=worst["kind"]))
+    slow = [row for row in run.rows(_BY_CAUSE) if row["kind"] == worst["kind"]]
     by_cause = {cause: [row for row in slow if row["cause"] == cause.value] for cause in Cause}
     ranked = sorted(by_cause.items(), key=lambda item: -total(item[1], "excess"))
-    began = run.database.processes[worst["process"]].file.start_time or 0
+    began = run.process.file.start_time or 0
     figures = Outliers(
         copies=worst["copies"],
         slow=worst["slow"],
@@ -102,7 +108,8 @@ def _finding(run: Run, worst: Row) -> Finding[Outliers]:
         blockers=run.blockers(by_cause[Cause.WAITING]),
         slowest=[
             (row["start"] - began, row["span"], Cause(row["cause"]))
-            for row in run.rows(_SLOWEST.format(kind=worst["kind"]))
+            for row in run.rows(_SLOWEST)
+            if row["kind"] == worst["kind"]
         ],
     )
     is_bound = 2 * total(by_cause[Cause.UNKNOWN], "excess") > total(slow, "excess")
@@ -118,10 +125,5 @@ def _is_worth_reporting(run: Run, kind: Row) -> bool:
 
 
 def find(run: Run) -> Iterator[Finding[Outliers]]:
-    run.rows(_SPANS)
-    if not run.database.has("FROM span_counts"):
-        return
-    ranked = run.rows(_SLOW.format(most=_MOST_FINDINGS))
-    if kinds := [kind for kind in ranked if _is_worth_reporting(run, kind)]:
-        run.rows(_EXPLAIN.format(kinds=[kind["kind"] for kind in kinds]))
-        yield from (_finding(run, kind) for kind in kinds)
+    kinds = run.rows(_WORST) if run.rows(_SPANS) else []
+    return (_finding(run, kind) for kind in kinds if _is_worth_reporting(run, kind))

@@ -23,20 +23,20 @@ _ARRAYS = """
             AND (rows <= 1 OR width >= 4096) AND has_reliable_time
     ),
     covered AS (
-        SELECT array_id, process, host_address, max(extent) AS extent,
+        SELECT array_id, host_address, max(extent) AS extent,
             host_address - max(host_address + max(extent)) OVER (
-                PARTITION BY array_id, process
+                PARTITION BY array_id
                 ORDER BY host_address ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
             ) AS gap
-        FROM own GROUP BY array_id, process, host_address
+        FROM own GROUP BY array_id, host_address
     ),
     footprints AS (
-        SELECT array_id, min((process, host_address)) AS place,
+        SELECT array_id, min(host_address) AS place,
             sum(greatest(extent + least(coalesce(gap, 0), 0), 0)) AS footprint,
             count(*) FILTER (gap IS NULL OR gap > large_copy()) AS ranges
         FROM covered GROUP BY ALL
     )
-    SELECT array_id, place, footprint, ranges, count(*) AS copies, sum(bytes) AS bytes,
+    SELECT process, array_id, place, footprint, ranges, count(*) AS copies, sum(bytes) AS bytes,
         sum(time_ns) AS time,
         min(link_rate) AS link_rate, bool_and(is_link_measured) AS is_measured,
         sum(exposure * greatest(time_ns - latency - coalesce(bytes / link_rate, 0), 0)) AS gain,
@@ -51,10 +51,10 @@ _ARRAYS = """
 
 # What pinning costs in this run: for each byte, and for each separate range of addresses.
 _COSTS = """
-    SELECT sum(making + freeing) / sum(bytes) AS per_byte, coalesce(sum(bytes), 0) AS registered,
-        (SELECT 2 * coalesce(median(making), 0) FROM blocks
-            WHERE made_kind = 'ALLOCATE') AS per_range
-    FROM blocks WHERE kind = 'REGISTERED'
+    SELECT process, coalesce(sum(bytes) FILTER (kind = 'REGISTERED'), 0) AS registered,
+        sum(making + freeing) FILTER (kind = 'REGISTERED') / registered AS per_byte,
+        2 * coalesce(median(making) FILTER (made_kind = 'ALLOCATE'), 0) AS per_range
+    FROM process_stats LEFT JOIN blocks USING (process) GROUP BY process
 """
 
 # Registering memory and unregistering it each walk its pages once, as a pageable copy does.
@@ -139,7 +139,7 @@ def find(run: Run) -> Iterator[Finding[Any] | Note[PinningDoesNotPay]]:
         host = run.arrays[row["array_id"]].host
         if row["is_awaited"] and host and host.named_by == "python":
             row["held_calls"] = row["held"] = 0
-    _add_savings(rows, run.database.row(_COSTS))
+    _add_savings(rows, run.process.row(_COSTS))
     if paying := run.worthwhile(rows):
         figures = _pinning_pays(paying)
         yield run.finding(paying, figures, Fix.PIN_ONCE, is_bound=not figures.link_rate)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from xfertrace.analysis.findings.pageable import COPIES_PER_PINNING
 from xfertrace.analysis.findings.run import Run
 from xfertrace.model.findings import Figures, Finding
-from xfertrace.naming.places import is_called_by_library, user_path
+from xfertrace.naming.places import is_called_by_library
 from xfertrace.trace.database import Row
 
 TIE_ORDER = 3
@@ -95,23 +95,19 @@ def _if_left_pageable(site: Row) -> float:
 
 
 def _finding(run: Run, sites: list[Row], fix: Fix, is_bound: bool = False) -> Finding[Pinning]:
-    places = [
-        frame
-        for site in sites
-        for frame in user_path(run.stacks.frames((site["process"], site["stack"])))[:1]
-    ]
+    places = [frame for site in sites for frame in run.stacks.user_path(site["stack"])[:1]]
     figures = Pinning.summed(sites, places=list(dict.fromkeys(map(str, places))))
-    dialect = run.dialect(sites[0]["process"], sites[0]["stack"], sites[0]["device"])
+    dialect = run.dialect(sites[0]["stack"], sites[0]["device"])
     return run.finding(sites, figures, fix, is_bound=is_bound, dialect=dialect, places=places)
 
 
 def find(run: Run) -> Iterator[Finding[Pinning]]:
-    if not run.database.has("FROM raw.memory WHERE kind IN ('PINNED', 'REGISTERED')"):
+    if not run.process.has("FROM raw.memory WHERE kind IN ('PINNED', 'REGISTERED')"):
         return
     again, needless, unused = [], [], []
     for site in run.rows(_SITES):
         # A library's own pinned memory is not the user's to change.
-        if is_called_by_library(run.stacks.frames((site["process"], site["stack"]))):
+        if is_called_by_library(run.stacks.frames(site["stack"])):
             continue
         if site["unused"] == site["blocks"]:
             unused.append(site | {"saving": site["cost"]})
@@ -124,8 +120,7 @@ def find(run: Run) -> Iterator[Finding[Pinning]]:
     if sites := run.worthwhile(again):
         yield _finding(run, sites, Fix.REUSE_ONE_BUFFER)
     # In a filtered report, the copies that were left out may have paid for the pinning.
-    is_whole = not any(process.file.filter for process in run.database.processes)
-    if is_whole and (sites := run.worthwhile(needless)):
+    if not run.process.file.filter and (sites := run.worthwhile(needless)):
         # Ordinary memory would fault its pages in, at a cost that the trace does not show.
         is_bound = not all(site["is_registered"] for site in sites)
         yield _finding(run, sites, Fix.LEAVE_PAGEABLE, is_bound)

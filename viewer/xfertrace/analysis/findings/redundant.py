@@ -67,7 +67,7 @@ _REPEATS = """
         END AS pattern
         FROM compared
     )
-    SELECT array_id, pattern, sum(copies) AS copies, sum(bytes) AS bytes,
+    SELECT process, array_id, pattern, sum(copies) AS copies, sum(bytes) AS bytes,
         sum(CASE pattern WHEN 'restored' THEN exposure * greatest(time_ns - latency, 0)
             WHEN 'unread' THEN last_exposed_ns
             ELSE exposed_ns END) AS saving
@@ -94,9 +94,9 @@ class Repeats(Figures):
 
 
 def find(run: Run) -> Iterator[Finding[Repeats] | Note[Repeats]]:
-    if not run.database.has("FROM repeats"):
+    if not run.process.has("FROM repeats"):
         return
-    repeats = run.rows(_REPEATS.format(has_hashes=run.database.has("FROM repeats WHERE has_hash")))
+    repeats = run.rows(_REPEATS.format(has_hashes=run.process.has("FROM repeats WHERE has_hash")))
     for fix in Fix:
         if rows := run.worthwhile(row for row in repeats if row["pattern"] == fix.value):
             yield run.finding(rows, Repeats.summed(rows), fix, is_bound=fix is Fix.RUN_WITH_HASHES)

@@ -9,7 +9,7 @@ from xfertrace.model.findings import ArrayNames, Blocker, Dialect, FiguresT, Fin
 from xfertrace.naming.arrays import Array
 from xfertrace.naming.frame import Frame, kernel_name
 from xfertrace.naming.stacks import Stacks
-from xfertrace.trace.database import Database, Row
+from xfertrace.trace.database import Process, Row
 
 _LEAST_SAVING_NS = 1_000_000
 _LEAST_SHARE = 0.02
@@ -27,18 +27,22 @@ def _array_ids(rows: Iterable[Row]) -> list[int]:
 class Run:
     """One traced process."""
 
-    database: Database
+    process: Process
     stacks: Stacks
-    # By the `array_id` that the tables have for them.
+    # By the `array_id` that the tables have for them, which no other process's array has.
     arrays: Mapping[int, Array]
     # From the first call to the last, without start-up and the recorder's stalls.
     working_ns: int
-    # A finding about large copies checks this first, because planning its queries would be much of
-    # a small trace's time.
-    has_large_copies: bool
+
+    @property
+    def has_large_copies(self) -> bool:
+        """A finding about large copies checks this first, because planning its queries would be
+        much of a small trace's time."""
+        return self.process.has("FROM copies WHERE bytes >= large_copy()")
 
     def rows(self, query: str) -> list[Row]:
-        return self.database.rows(query)
+        """The query's result must have the column `process`, as `Process.rows` explains."""
+        return self.process.rows(query)
 
     def matters(self, time: float) -> bool:
         """Whether this much time is worth reporting, in a run of this length."""
@@ -72,17 +76,16 @@ class Run:
             return Blocker(copy=self.names([{"array_id": array_id}]))
         return Blocker(is_fill=kind == "FILL")
 
-    def dialect(self, process: int, stack: int, device: int) -> Dialect:
-        query = "FROM raw.devices WHERE process = $process AND id = $device AND api = 'OpenCL'"
-        is_opencl = self.database.rows(query, process=process, device=device)
-        return dialect_of(self.stacks.frames((process, stack)), bool(is_opencl))
+    def dialect(self, stack: int, device: int) -> Dialect:
+        opencl = self.rows("SELECT process, id FROM raw.devices WHERE api = 'OpenCL'")
+        return dialect_of(self.stacks.frames(stack), {"id": device} in opencl)
 
     def _dialect_of_copies(self, array: Array) -> Dialect:
         group = max(array.groups, key=lambda group: group.totals.time_ns)
         # The stack of a directive's copy starts at the directive, so it shows no OpenACC runtime.
         if group.key.directive:
             return Dialect.OPENACC
-        return self.dialect(group.key.process, group.key.stack, group.device_id)
+        return self.dialect(group.key.stack, group.device_id)
 
     def finding(
         self,
@@ -103,7 +106,7 @@ class Run:
             fix=fix,
             dialect=dialect or self._dialect_of_copies(self.arrays[ids[0]]),
             arrays=self.names(rows),
-            array_ids=ids,
+            array_ids=[array_id - next(iter(self.arrays)) + 1 for array_id in ids],
             sites=sites_of(list(dict.fromkeys(sites))),
             saving_ns=min(total(rows, "saving"), self.working_ns),
             is_bound=is_bound,

@@ -4,8 +4,7 @@ import functools
 import importlib
 import math
 import pkgutil
-from collections.abc import Sequence
-from importlib import resources
+from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
@@ -15,15 +14,16 @@ from xfertrace.analysis.findings.run import Run, least_saving
 from xfertrace.model.findings import Finding, Note
 from xfertrace.naming.arrays import Array
 from xfertrace.naming.stacks import Stacks
-from xfertrace.trace.database import Database
+from xfertrace.trace.database import Process
 
 # `working` is the time from the first call to the last, less pauses. No fix can save more than
 # `at_stake`, the time spent on copies and on managing memory.
 _TIMES = """
-    WITH spans AS (SELECT process, work_start AS start, work_finish AS finish FROM process_stats),
+    WITH spans AS (
+        SELECT process, work_start AS start, work_finish AS finish, copying_ns FROM process_stats
+    ),
     pauses AS (
-        SELECT process, thread, start, finish FROM all_calls
-        WHERE is_kept AND kind IN ('STARTUP', 'TEARDOWN')
+        SELECT process, thread, start, finish FROM calls WHERE kind IN ('STARTUP', 'TEARDOWN')
         UNION ALL SELECT process, thread, time, time + duration FROM raw.stalls
     ),
     -- Threads pause side by side, so the one that paused longest stands for all.
@@ -35,12 +35,12 @@ _TIMES = """
             GROUP BY ALL
         ) GROUP BY ALL
     )
-    SELECT coalesce(sum(greatest(finish - start - coalesce(time, 0), 0)), 0)::BIGINT AS working,
-        (SELECT sum(copying_ns) FROM process_stats) + (
-            SELECT coalesce(sum(finish - start), 0) FROM all_calls
-            WHERE is_kept AND kind IN ('PIN', 'UNPIN', 'ALLOCATE', 'FREE')
-        ) AS at_stake
-    FROM spans LEFT JOIN paused USING (process)
+    SELECT process, greatest(finish - start - coalesce(time, 0), 0)::BIGINT AS working,
+        copying_ns + coalesce(managing, 0) AS at_stake
+    FROM spans LEFT JOIN paused USING (process) LEFT JOIN (
+        SELECT process, sum(finish - start) AS managing FROM calls
+        WHERE kind IN ('PIN', 'UNPIN', 'ALLOCATE', 'FREE') GROUP BY ALL
+    ) USING (process)
 """
 
 
@@ -53,17 +53,14 @@ def _kinds() -> list[ModuleType]:
 
 
 def find_all(
-    database: Database, stacks: Stacks, ranked: Sequence[Array]
+    process: Process, stacks: Stacks, arrays: Mapping[int, Array]
 ) -> tuple[list[Finding[Any]], list[Note[Any]]]:
     """The findings, with the largest saving first, and the notes."""
-    times = database.row(_TIMES)
+    times = process.row(_TIMES)
     if times["at_stake"] < least_saving(times["working"]):
         return [], []
-    results = []
-    with progress.step("Looking for savings", len(_kinds()) + 1) as step:
-        database.define(resources.files(__package__).joinpath("transfers.sql").read_text())
-        has_large = database.has("FROM copies WHERE bytes >= large_copy()")
-        run = Run(database, stacks, dict(enumerate(ranked, 1)), times["working"], has_large)
+    run, results = Run(process, stacks, arrays, times["working"]), []
+    with progress.step("Looking for savings", len(_kinds())) as step:
         for kind in _kinds():
             step.advance()
             results += kind.find(run)

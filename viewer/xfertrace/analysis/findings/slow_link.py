@@ -12,7 +12,7 @@ TIE_ORDER = 10
 # The link is judged by its best reading under load. It needs two readings, because a single one may
 # have caught it waking up from power saving.
 _LINKS = """
-    SELECT array_id, state, reported_rate, best_rate,
+    SELECT process, array_id, state, reported_rate, best_rate,
         sum(exposure * least(bytes / reported_rate - bytes / best_rate, time_ns)) AS saving
     FROM transfers_with_bandwidth
     WHERE samples >= 2 AND reported_rate < best_rate AND bytes >= large_copy()
@@ -27,10 +27,10 @@ _NODES = """
     ),
     compared AS (
         SELECT *, median(bytes / nullif(time_ns, 0)) FILTER (NOT is_far)
-            OVER (PARTITION BY direction, host_memory) AS near_rate
+            OVER (PARTITION BY process, direction, host_memory) AS near_rate
         FROM placed
     )
-    SELECT array_id, host_node_plus_one - 1 AS host_node, node_plus_one - 1 AS device_node,
+    SELECT process, array_id, host_node_plus_one - 1 AS host_node, node_plus_one - 1 AS device_node,
         count(*) AS copies, sum(bytes) AS bytes, sum(time_ns) AS time, min(near_rate) AS near_rate,
         sum(exposure * greatest(time_ns - coalesce(bytes / near_rate,
             latency + bytes / reported_rate), 0)) AS saving

@@ -18,12 +18,12 @@ _CALLS = """
         WHERE width > 0 AND rows > 1 AND width < 4096 AND pitch > 0 AND has_reliable_time
         WINDOW shape AS (PARTITION BY array_id, width, rows, pitch)
     )
-    SELECT array_id, sum(all_bytes) AS bytes, sum(all_time) AS time,
+    SELECT process, array_id, sum(all_bytes) AS bytes, sum(all_time) AS time,
         arg_max(COLUMNS(['width', 'rows', 'pitch']), commonness),
         max(segments) = 1 AS is_dense, min(plain_rate) AS plain_rate,
         sum(exposure * greatest(time_ns - latency - coalesce(bytes / plain_rate, 0), 0)) AS saving
     FROM narrow
-    GROUP BY array_id
+    GROUP BY process, array_id
     HAVING sum(all_time) > 2 * sum(copies * (latency + coalesce(bytes / plain_rate, 0)))
         AND (min(plain_rate) IS NOT NULL OR arg_max(width, commonness) < 512)
 """
@@ -35,12 +35,12 @@ _LOOPS = """
             ON earlier."group" = stride_group AND earlier.array_id = transfer_totals.array_id
         WINDOW shape AS (PARTITION BY array_id, bytes, host_step, device_step)
     )
-    SELECT array_id, sum(copies) AS copies, arg_max(bytes, commonness) AS width,
+    SELECT process, array_id, sum(copies) AS copies, arg_max(bytes, commonness) AS width,
         arg_max(COLUMNS(['host_step', 'device_step']), commonness),
         sum(exposure * CASE WHEN bytes < large_copy()
             THEN greatest(time_ns - coalesce(bytes / plain_rate, 0), 0)
             ELSE least(latency, time_ns) END) AS saving
-    FROM steps GROUP BY array_id
+    FROM steps GROUP BY process, array_id
 """
 
 
@@ -70,7 +70,7 @@ class StridedLoop(Figures):
 
 
 def find(run: Run) -> Iterator[Finding[NarrowRows] | Finding[StridedLoop]]:
-    if not run.database.has("FROM transfer_counts WHERE rows > 1 OR stride_group IS NOT NULL"):
+    if not run.process.has("FROM transfer_totals WHERE rows > 1 OR stride_group IS NOT NULL"):
         return
     if rows := run.worthwhile(run.rows(_CALLS)):
         shape = {key: rows[0][key] for key in ("rows", "width", "pitch", "plain_rate")}

@@ -11,8 +11,8 @@ TIE_ORDER = 1
 
 # The saving is the host code that the thread could have run during the wait, up to its next copy.
 _WAITS = """
-    SELECT array_id, blocker_kind, blocker_kernel, blocker_array, sum(wait_ns) AS wait,
-        sum(time_ns) AS time, sum(copies) AS copies, sum(usable_ns) AS saving
+    SELECT process, array_id, blocker_kind, blocker_kernel, blocker_array,
+        sum(wait_ns) AS wait, sum(time_ns) AS time, sum(copies) AS copies, sum(usable_ns) AS saving
     FROM with_blockers('long_wait_totals') JOIN group_arrays USING ("group")
     GROUP BY ALL
 """

@@ -12,10 +12,10 @@ from collections.abc import Iterator, Sequence
 from importlib import metadata
 from typing import Any
 
-from xfertrace.analysis.summary.model import Request, Summary
-from xfertrace.analysis.summary.workers import Outcomes, attempt
+from xfertrace.analysis.summary.model import Request
+from xfertrace.analysis.summary.workers import Outcome, Outcomes, attempt
 from xfertrace.errors import XfertraceError
-from xfertrace.trace.jobs import TraceFile
+from xfertrace.trace.tabulation import Batch
 
 try:
     import dask
@@ -26,13 +26,15 @@ except ImportError:
 _POLL_SECONDS = 1
 
 
-def _task(file: TraceFile, request: Request, version: str, reading: uuid.UUID) -> Summary | str:
+def _task(batch: Batch, request: Request, version: str, reading: uuid.UUID) -> Outcome:
     host, own = socket.gethostname(), metadata.version("xfertrace")
     if own != version:
         raise XfertraceError(f"a worker on {host} has xfertrace {own}, and this is {version}")
     # A worker runs as many tasks at once as it has threads.
-    outcome = attempt(file, request, threads=1, reading=reading)
-    return f"{outcome}, for a worker on {host}" if isinstance(outcome, str) else outcome
+    return {
+        number: f"{own}, for a worker on {host}" if isinstance(own, str) else own
+        for number, own in attempt(batch, request, threads=1, reading=reading).items()
+    }
 
 
 @contextlib.contextmanager
@@ -69,16 +71,16 @@ def _completed(client: Any, futures: Sequence[Any], patience: float) -> Iterator
             raise XfertraceError(f"it has had no worker for {patience:g} s")
 
 
-def _outcome(future: Any) -> Summary | str:
+def _outcome(future: Any, batch: Batch) -> Outcome:
     try:
-        outcome: Summary | str = future.result()
+        outcome: Outcome = future.result()
     except distributed.KilledWorker:
-        return "each worker that read it died"
+        return dict.fromkeys(batch, "each worker that read it died")
     return outcome
 
 
-def on_cluster(address: str, files: Sequence[TraceFile], request: Request) -> Outcomes:
-    """The scheduler gives a dead worker's files to the others."""
+def on_cluster(address: str, batches: Sequence[Batch], request: Request) -> Outcomes:
+    """The scheduler gives a dead worker's batches to the others."""
     if not address.strip():
         raise XfertraceError("--scheduler takes an address, such as tcp://node0:8786")
     patience = dask.utils.parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
@@ -96,13 +98,13 @@ def on_cluster(address: str, files: Sequence[TraceFile], request: Request) -> Ou
                     functools.partial(
                         _task, request=request, version=version, reading=uuid.uuid4()
                     ),
-                    files,
+                    batches,
                     key="summarise",
                     pure=False,
                 )
-                indices = {future: index for index, future in enumerate(futures)}
+                batch_of = dict(zip(futures, batches, strict=True))
                 for future in _completed(client, futures, patience):
-                    yield indices[future], _outcome(future)
+                    yield _outcome(future, batch_of[future])
             # A lost scheduler, or one without xfertrace, shows as any of many kinds of exception.
             except (Exception, CancelledError) as error:
                 raise XfertraceError(

@@ -11,7 +11,6 @@ from xfertrace.model.findings import Finding, Note
 from xfertrace.model.report import OtherTime
 from xfertrace.naming.arrays import Array
 from xfertrace.naming.binary import Module
-from xfertrace.naming.groups import GroupKey
 from xfertrace.trace.decoding import Condition
 from xfertrace.trace.devices import Device
 from xfertrace.trace.jobs import TraceFile
@@ -37,8 +36,8 @@ class Summary:
     devices: list[Device]
     # The one with the most time comes first. The findings' `array_ids` count these from 1.
     arrays: list[Array]
-    # For each group of copies, the index of its array in `arrays`.
-    array_of: dict[GroupKey, int]
+    # For each merged group of copies, by its number in the process, the index of its array.
+    array_of: dict[int, int]
     other_time: OtherTime
     kernel_launches: int
     findings: list[Finding[Any]]

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import threading
 import uuid
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor, as_completed
 from pathlib import Path
 
@@ -15,12 +15,14 @@ from xfertrace.analysis.summary.reduce import summarise
 from xfertrace.errors import ResourceError, XfertraceError, shortage_in
 from xfertrace.naming.binary import Binary, Opener
 from xfertrace.trace.jobs import TraceFile
+from xfertrace.trace.tabulation import Batch, batches_of
 
 # Threads start at once but share Python's lock. From about this many files, processes are faster.
 _FILES_FOR_PROCESSES = 16
 
-# A file's index, and its summary or why there is none.
-Outcomes = Generator[tuple[int, Summary | str], None, None]
+# For each file of a batch, its summary or why there is none.
+Outcome = Mapping[int, Summary | str]
+Outcomes = Generator[Outcome, None, None]
 
 _own = threading.local()
 
@@ -34,22 +36,25 @@ def _opener(reading: uuid.UUID) -> Opener:
     return opener
 
 
-def attempt(file: TraceFile, request: Request, threads: int, reading: uuid.UUID) -> Summary | str:
-    """The file's summary, or why it cannot be read. `reading` identifies the command."""
+def attempt(batch: Batch, request: Request, threads: int, reading: uuid.UUID) -> Outcome:
+    """`reading` identifies the command."""
     try:
-        return summarise(file, request, threads, _opener(reading))
+        return summarise(batch, request, threads, _opener(reading))
     except ResourceError:
         raise
     except OSError as error:
         reason = error.strerror or str(error)
         if shortage := shortage_in(reason):
             raise shortage from None
-        return reason
     except XfertraceError as error:
-        return str(error).removeprefix(f"{file.path}: ")
+        reason = str(error).removeprefix(f"{batch[min(batch)].path}: ")
+    if len(batch) == 1:
+        return dict.fromkeys(batch, reason)
+    # One bad file must not take the others with it.
+    return {n: attempt({n: file}, request, threads, reading)[n] for n, file in batch.items()}
 
 
-def _on_cores(files: Sequence[TraceFile], request: Request) -> Outcomes:
+def _on_cores(batches: Sequence[Batch], request: Request) -> Outcomes:
     import loky
 
     from xfertrace.analysis.summary.processes import process_pool
@@ -57,17 +62,16 @@ def _on_cores(files: Sequence[TraceFile], request: Request) -> Outcomes:
     # Unlike the standard library, loky counts only the cores that the control group allows, and
     # its workers do not run the caller's script again.
     cores = loky.cpu_count()
-    workers = min(cores, len(files))
-    needs_processes = len(files) >= _FILES_FOR_PROCESSES and workers > 1
+    workers = min(cores, len(batches))
+    needs_processes = sum(map(len, batches)) >= _FILES_FOR_PROCESSES and workers > 1
     reading = uuid.uuid4()
     with process_pool(workers) if needs_processes else ThreadPoolExecutor(workers) as pool:
-        futures = {
-            pool.submit(attempt, file, request, cores // workers, reading): index
-            for index, file in enumerate(files)
-        }
+        futures = [
+            pool.submit(attempt, batch, request, cores // workers, reading) for batch in batches
+        ]
         try:
             for future in as_completed(futures):
-                yield futures[future], future.result()
+                yield future.result()
         except BrokenExecutor:
             raise ResourceError(
                 "a worker process was killed, perhaps for lack of memory; what was done is "
@@ -84,11 +88,11 @@ def _outcomes(files: Sequence[TraceFile], request: Request, scheduler: str | Non
     sources = {old: str(Path(new).absolute()) for old, new in request.source_map.items()}
     request = dataclasses.replace(request, source_map=sources)
     if scheduler is None:
-        return _on_cores(files, request)
+        return _on_cores(batches_of(files), request)
     imports.allow_all()
     from xfertrace.analysis.summary.cluster import on_cluster
 
-    return on_cluster(scheduler, files, request)
+    return on_cluster(scheduler, batches_of(files), request)
 
 
 def summarise_all(
@@ -96,15 +100,15 @@ def summarise_all(
 ) -> tuple[list[Part], list[str]]:
     """The summaries of the files that could be read, in order, and the errors of the others."""
     if len(files) == 1 and scheduler is None:
-        return [Part(files[0], summarise(files[0], request))], []
-    found = {}
+        return [Part(files[0], summarise({0: files[0]}, request)[0])], []
+    found: dict[int, Summary | str] = {}
     with (
         progress.step("Reading files", len(files)) as step,
         contextlib.closing(_outcomes(files, request, scheduler)) as outcomes,
     ):
-        for index, outcome in outcomes:
-            found[index] = outcome
-            step.advance()
+        for outcome in outcomes:
+            found |= outcome
+            step.done = len(found)
     pairs = [(file, found[index]) for index, file in enumerate(files)]
     parts = [Part(file, outcome) for file, outcome in pairs if isinstance(outcome, Summary)]
     problems = [f"{file.path}: {outcome}" for file, outcome in pairs if isinstance(outcome, str)]

@@ -52,9 +52,9 @@ def _processes(database: Database) -> Iterator[Row]:
 
 
 def _sites(analysis: Analysis) -> Iterator[Row]:
-    namer = Namer(analysis.stacks)
+    namers = list(map(Namer, analysis.stacks))
     for row in analysis.database.rows(_STACKS):
-        for frame in namer.path(row["process"], row["stack"], row["directive"])[:1]:
+        for frame in namers[row["process"]].path(row["stack"], row["directive"])[:1]:
             yield row | vars(sites_of([frame])[0]) | {"place": str(frame)}
 
 
@@ -87,5 +87,8 @@ def add_lookups(analysis: Analysis) -> None:
 
 def add_failures(database: Database) -> None:
     """`shown.failures`, with one row for each stack and result that counts as a failure."""
-    rows = {(r["process"], r["stack"], r["result"]): r for r in failed_calls(database)}
-    add_lookup(database, "failures", rows.values(), "process stack result")
+    keys = {
+        (p.number, r["stack"], r["result"]) for p in database.processes for r in failed_calls(p)
+    }
+    rows = ({"process": process, "stack": stack, "result": code} for process, stack, code in keys)
+    add_lookup(database, "failures", rows, "process stack result")

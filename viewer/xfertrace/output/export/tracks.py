@@ -21,7 +21,7 @@ class Tracks:
     def __init__(self, database: Database, writer: TrackEventWriter) -> None:
         self._writer = writer
         self._threads = {(r["process"], r["id"]): r for r in database.rows("FROM raw.threads")}
-        self._streams = streams_of(database)
+        self._streams = list(map(streams_of, database.processes))
         self.of_lanes = array.array("q")
         self._taken: set[tuple[str, int]] = set()
         self._spare_ids = itertools.count(_FIRST_SPARE_ID)
@@ -64,6 +64,6 @@ class Tracks:
         return self._writer.thread(self._pids[process], tid, name)
 
     def _stream_name(self, process: int, number: int) -> str:
-        stream = self._streams.get((process, number)) or Stream(number)
+        stream = self._streams[process].get(number) or Stream(number)
         device = f"{stream.api} device {stream.device_ordinal}, " if stream.api else ""
         return device + stream.name

@@ -11,7 +11,6 @@ from xfertrace.model.report import Report
 from xfertrace.naming.stacks import Stacks
 from xfertrace.output.report import sentences
 from xfertrace.output.report.warnings import warnings
-from xfertrace.text import copies_counted
 from xfertrace.trace.database import Database
 from xfertrace.trace.jobs import Selection
 
@@ -48,7 +47,7 @@ class Analysis:
     """A job's report, with the tables of its `OpenJob`."""
 
     database: Database
-    stacks: Stacks
+    stacks: list[Stacks]
     report: Report
 
 
@@ -57,7 +56,4 @@ def analyse(
     selection: Selection, source_map: Mapping[str, str] | None = None
 ) -> Iterator[Analysis]:
     with open_job(selection, source_map) as opened:
-        report = _report(opened.job)
-        if late := opened.late_copies:
-            report.warnings.append(f"Left out {copies_counted(late)} made while this was read.")
-        yield Analysis(opened.database, opened.stacks, report)
+        yield Analysis(opened.database, opened.stacks, _report(opened.job))

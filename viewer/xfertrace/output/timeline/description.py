@@ -34,12 +34,12 @@ class _Lanes:
     def __init__(self, analysis: Analysis, families: list[Row]) -> None:
         database = analysis.database
         self._threads = {(r["process"], r["id"]): r for r in database.rows("FROM raw.threads")}
-        self._streams = streams_of(database)
+        self._streams = list(map(streams_of, database.processes))
         used = {lane for row in families for lane in self._of(row) if lane}
         self._numbers = {lane: number for number, lane in enumerate(sorted(used))}
 
     def _stream(self, process: int, number: int) -> Stream:
-        return self._streams.get((process, number)) or Stream(number)
+        return self._streams[process].get(number) or Stream(number)
 
     def _of(self, family: Row) -> tuple[_Lane, _Lane | None]:
         process, stream = family["process"], family["stream"]
@@ -66,15 +66,15 @@ class _Lanes:
 
 def describe(analysis: Analysis) -> Row:
     """Make the analysis's `Events` first, as this reads their tables."""
-    database, namer = analysis.database, Namer(analysis.stacks)
+    database, namers = analysis.database, list(map(Namer, analysis.stacks))
     families = database.rows(_FAMILIES)
     lanes = _Lanes(analysis, families)
     origins: list[Row] = []
 
     @functools.cache
     def origin_number(process: int, stack: int, directive: int) -> int:
-        path = namer.path(process, stack, directive)
-        frames = analysis.stacks.frames((process, stack))
+        path = namers[process].path(stack, directive)
+        frames = analysis.stacks[process].frames(stack)
         origins.append(
             {
                 "place": str(path[0]) if path else None,
