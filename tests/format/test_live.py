@@ -24,7 +24,7 @@ def returned_so_far(file):
     count = 0
     for tables, condition in decode(file):
         assert (condition.damaged_parts, condition.is_cut) == (0, False)
-        count += tables["returns"].num_rows
+        count += len(tables["returns"].to_pylist())
     return count
 
 

@@ -5,7 +5,7 @@ import pytest
 from support.tracing import BUILD, PROGRAMS, STAND_IN, execute, record
 from xfertrace.naming.definitions import Pointer
 from xfertrace.naming.holders import Holders
-from xfertrace.naming.stacks import Stacks
+from xfertrace.naming.stacks import stacks_of
 
 HOST = {
     1001: "samples",
@@ -27,7 +27,7 @@ def test_locals_globals_and_members(tmp_path, flags):
     source, driver = PROGRAMS / "variables.cpp", BUILD / "stand_in/libcuda.so"
     execute(*flags.split(), "-g", "-std=c++17", *headers, source, driver, "-o", program)
     with record(tmp_path, program, env=STAND_IN).database() as database:
-        holders = Holders(Stacks.of(database.processes[0], {}))
+        holders = Holders(*stacks_of(database, {}))
         copies = database.rows("FROM copies WHERE direction = 'HtoD'")
 
     assert {copy["bytes"] for copy in copies} == set(HOST)

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from xfertrace.naming.stacks import Stacks
+from xfertrace.naming.stacks import stacks_of
 
 _SHAPE = "width height depth source_pitch source_slice_pitch target_pitch target_slice_pitch"
 _SAME_KEYS = ("direction", "source", "target", "bytes", "segments")
@@ -29,7 +29,7 @@ def assert_copies_are(recording, expected):
 
 def _assert_places_are(recording, expected):
     with recording.database() as database:
-        stacks = [Stacks.of(process, {}) for process in database.processes]
+        stacks = stacks_of(database, {})
         copies = database.rows("FROM copies")
     for copy in copies:
         site = stacks[copy["process"]].user_path(copy["stack"])[0]

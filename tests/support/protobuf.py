@@ -115,8 +115,7 @@ def our_rows(path):
     batches = list(decode(path))
     for batch, _ in batches:
         for name, table in batch.items():
-            if table.num_rows:
-                tables[name] += table.to_pylist()
+            tables[name] += table.to_pylist()
     return tables, batches[-1][1]
 
 

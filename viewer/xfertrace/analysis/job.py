@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,8 +18,7 @@ from xfertrace.model.failures import Failure, PostMortem
 from xfertrace.model.findings import Finding, Note
 from xfertrace.model.report import DeviceRow, OtherTime, ProcessRow, Report
 from xfertrace.model.rules import add_arrays
-from xfertrace.naming.binary import Binary
-from xfertrace.naming.stacks import Stacks
+from xfertrace.naming.stacks import Stacks, stacks_of
 from xfertrace.text import printable
 from xfertrace.trace.database import Database, open_database
 from xfertrace.trace.decoding import Condition
@@ -181,8 +179,7 @@ def _several_files(selection: Selection, request: Request) -> Iterator[OpenJob]:
             for group, index in part.summary.array_of.items()
         }
         add_arrays(database, ids)
-        opener = functools.cache(Binary)
-        stacks = [Stacks.of(process, request.source_map, opener) for process in database.processes]
+        stacks = stacks_of(database, request.source_map)
         yield OpenJob(database, stacks, _job(selection, parts, arrays, By.ARRAY))
 
 

@@ -11,6 +11,7 @@ from xfertrace.naming.definitions import TABLES, Definitions, Pointer
 from xfertrace.naming.groups import GroupKey
 from xfertrace.naming.namer import Namer
 from xfertrace.naming.side_file import SideFile
+from xfertrace.naming.source_files import SourceFiles
 from xfertrace.naming.stacks import Stacks
 from xfertrace.text import printable
 from xfertrace.trace.database import Row
@@ -28,7 +29,7 @@ class LiveNames:
     def __init__(self, started: int) -> None:
         self._decoder = RecordDecoder()
         self._definitions = Definitions()
-        self._stacks = Stacks(self._definitions, SideFile(None), started, {})
+        self._stacks = Stacks(self._definitions, SideFile(None), started, SourceFiles({}))
         self._namer = Namer(self._stacks)
         # By stack and buffer: the call at which the recorder searched for the buffer's pointers,
         # and the copy's index if that call was a batch.

@@ -2,12 +2,11 @@
 
 import itertools
 import os
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from xfertrace.naming.source.tokens import decoded, includes_in, macros_in
-from xfertrace.naming.source_files import SourceFiles
 
 _HEADER_PLACES = (".", "include", "..", "../include")
 _MOST_HEADERS = 500
@@ -28,8 +27,8 @@ class _Seen:
 class Macros:
     """A program's sources share their headers, so each header is read once for them all."""
 
-    def __init__(self, files: SourceFiles) -> None:
-        self._files = files
+    def __init__(self, content_of: Callable[[str], bytes]) -> None:
+        self._content_of = content_of
         self._defined_in: dict[str, set[str]] = {}
         self._includes: dict[str, list[str]] = {}
         self._headers: dict[str, list[str]] = {}
@@ -48,7 +47,7 @@ class Macros:
 
     def _read(self, file: str) -> None:
         if file not in self._includes:
-            text = decoded(self._files.read_as_it_is(file) or b"")
+            text = decoded(self._content_of(file))
             self._includes[file] = includes_in(text)
             for macro in macros_in(text):
                 self._defined_in.setdefault(macro, set()).add(file)
@@ -59,6 +58,6 @@ class Macros:
                 os.path.normpath(PurePosixPath(file).parent / place / header)
                 for header, place in itertools.product(self._includes[file], _HEADER_PLACES)
             )
-            found = filter(self._files.read_as_it_is, paths)
+            found = filter(self._content_of, paths)
             self._headers[file] = list(itertools.islice(found, _MOST_HEADERS))
         return self._headers[file]

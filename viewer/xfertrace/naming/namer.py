@@ -35,7 +35,7 @@ class Namer:
         self._definitions = stacks.definitions
         self._holders = Holders(stacks)
         self._compiled = CompiledNames(stacks)
-        self._python = PythonNames(stacks.files)
+        self._python = PythonNames(stacks)
         self._directives = DirectiveNames(stacks, self._compiled, self._holders)
 
     def path(self, stack: int, directive_id: int) -> list[Frame]:
@@ -94,7 +94,7 @@ class Namer:
             return self._directives.name(directive, group, frames) if directive else Naming()
         path = self._stacks.user_path(group.stack)
         if any(site.position for site in path[:1] if is_users(site)):
-            return self._python.name(frames, group.direction, self._stacks.started)
+            return self._python.name(frames, group.direction)
         evidence = {
             side: self._holders.of(Pointer(group.searched_call, side, item or 0)) for side in _SIDES
         }

@@ -7,7 +7,6 @@ from xfertrace.naming.alternatives import Alternatives
 from xfertrace.naming.binary import Binaries
 from xfertrace.naming.declarations import Declaration, Declarations
 from xfertrace.naming.frame import Frame
-from xfertrace.naming.macros import Macros
 from xfertrace.naming.name import Name
 from xfertrace.naming.source.calls import Call, Source
 from xfertrace.naming.source.expressions import AccessPath, variable_in
@@ -116,9 +115,7 @@ class Scopes:
     def __init__(self, binaries: Binaries, files: SourceFiles) -> None:
         self._binaries = binaries
         self._files = files
-        self._sources: dict[str, Source] = {}
         self._scopes: dict[object, Scope] = {}
-        self._macros = Macros(files)
         # A cache for by_source.py, kept here so that all frames of one function share its index.
         self.alternatives: dict[Hashable, Alternatives[Call]] = {}
 
@@ -130,11 +127,8 @@ class Scopes:
         key = (frame.module, frame.address, frame.level)
         if key not in self._scopes:
             binary = self._binaries.get(frame.module)
-            content = binary and self._files.read(frame)
-            if not binary or not content:
+            if not binary or not self._files.read(frame, self._binaries):
                 return None
-            if frame.file not in self._sources:
-                self._sources[frame.file] = Source(frame.file, content, self._macros.of(frame.file))
             declared = binary.declarations(frame.address - 1, frame.level)
-            self._scopes[key] = Scope(frame, self._sources[frame.file], declared)
+            self._scopes[key] = Scope(frame, self._files.source(frame.file), declared)
         return self._scopes[key]

@@ -1,6 +1,7 @@
 """Reads the program's source files, and rejects any that has changed since the build or the run."""
 
 import contextlib
+import functools
 import hashlib
 from collections.abc import Mapping
 from importlib.util import decode_source
@@ -9,6 +10,9 @@ from pathlib import Path
 from xfertrace.naming import plain_files
 from xfertrace.naming.binary import Binaries, Module
 from xfertrace.naming.frame import Frame
+from xfertrace.naming.macros import Macros
+from xfertrace.naming.python.script import Script
+from xfertrace.naming.source.calls import Source
 from xfertrace.naming.source.tokens import decoded
 from xfertrace.text import printable
 
@@ -21,15 +25,22 @@ class StaleSourceError(Exception):
 
 
 class SourceFiles:
-    def __init__(self, path_map: Mapping[str, str], binaries: Binaries) -> None:
+    """The ranks of a job share one of these, so that each file is read and parsed only once."""
+
+    def __init__(self, path_map: Mapping[str, str]) -> None:
         self.is_mapped = bool(path_map)
         self._path_map = path_map
-        self._binaries = binaries
         self._read: dict[str, tuple[bytes, int] | None] = {}
         self._lines: dict[str, list[str]] = {}
         self._is_as_compiled: dict[tuple[Module, str], bool] = {}
+        macros = Macros(self._read_as_it_is)
+        # Each takes a file that `read` has accepted.
+        self.source = functools.cache(
+            lambda file: Source(file, self._read_as_it_is(file), macros.of(file))
+        )
+        self.script = functools.cache(lambda file: Script(self._read_as_it_is(file)))
 
-    def read(self, frame: Frame, started: int = 0) -> bytes | None:
+    def read(self, frame: Frame, binaries: Binaries, started: int = 0) -> bytes | None:
         """Returns a frame's source, or None if it is missing. Raises StaleSourceError if it has
         changed. For a Python frame, `started` must be the wall-clock time at which its process
         began."""
@@ -38,7 +49,7 @@ class SourceFiles:
         content, modified = found
         if not frame.module:
             is_current: bool | None = modified <= started
-        elif not (binary := self._binaries.get(frame.module)):
+        elif not (binary := binaries.get(frame.module)):
             return None
         elif (is_current := self._is_as_compiled.get((frame.module, frame.file))) is None:
             if checksum := binary.checksum(frame.address - 1, frame.file):
@@ -53,17 +64,17 @@ class SourceFiles:
             )
         return content
 
-    def read_as_it_is(self, file: str) -> bytes | None:
-        """Reads a file without checking whether it has changed. Use it only where an edit could at
-        worst lose a name, and never give a wrong one."""
+    def _read_as_it_is(self, file: str) -> bytes:
+        """Does not check whether the file has changed. An edit to a header can at worst lose a
+        name, and never gives a wrong one."""
         found = self._find(file)
-        return found[0] if found else None
+        return found[0] if found else b""
 
-    def line_of(self, frame: Frame, started: int) -> str | None:
+    def line_of(self, frame: Frame, binaries: Binaries, started: int) -> str | None:
         if not frame.file or not frame.line or frame.line < 0:
             return None
         with contextlib.suppress(StaleSourceError, LookupError, SyntaxError, UnicodeError):
-            if content := self.read(frame, started):
+            if content := self.read(frame, binaries, started):
                 if frame.file not in self._lines:
                     # A Python file may declare its encoding, and only Python frames lack a module.
                     decode = decoded if frame.module else decode_source

@@ -16,7 +16,7 @@ from xfertrace.naming.side_file import SideFile
 from xfertrace.naming.source_files import SourceFiles
 from xfertrace.naming.tail_calls import missing_frames
 from xfertrace.text import printable
-from xfertrace.trace.database import Process, Row
+from xfertrace.trace.database import Database, Row
 
 _INTERPRETER = re.compile(r"(lib)?python\d")
 
@@ -49,14 +49,14 @@ class Stacks:
         definitions: Definitions,
         side_file: SideFile,
         started: int,
-        source_map: Mapping[str, str],
+        files: SourceFiles,
         opener: Opener = Binary,
     ) -> None:
         self.definitions = definitions
         self.side_file = side_file
         self.started = started
         self.binaries = Binaries(opener)
-        self.files = SourceFiles(source_map, self.binaries)
+        self.files = files
         self.modules = definitions.modules
         # Each file and line of compiled code that a stack passes through.
         self.lines_run: set[tuple[str | None, int | None]] = set()
@@ -68,13 +68,6 @@ class Stacks:
         self._jumps = functools.cache(self._find_jumps)
         self._in_python = functools.cache(self._resolve_python)
         self.resolve_new()
-
-    @classmethod
-    def of(
-        cls, process: Process, source_map: Mapping[str, str], opener: Opener = Binary
-    ) -> "Stacks":
-        file = process.file
-        return cls(Definitions.of(process), SideFile(file), file.wall_time, source_map, opener)
 
     def resolve_new(self) -> None:
         """Symbolises the stacks that were added since the last call. This includes those that the
@@ -120,7 +113,7 @@ class Stacks:
         if not frame.file or not frame.line or not is_users(frame):
             return frame
         text = self.side_file.source_line(frame)
-        if text is None and (text := self.files.line_of(frame, self.started)):
+        if text is None and (text := self.files.line_of(frame, self.binaries, self.started)):
             self.side_file.add_source_line(frame, text)
         return dataclasses.replace(frame, text=text)
 
@@ -172,3 +165,14 @@ class Stacks:
     def warnings(self) -> Iterable[str]:
         if self.side_file.path and self.side_file.problem:
             yield f"{printable(self.side_file.path)} {self.side_file.problem}, and was not used."
+
+
+def stacks_of(
+    database: Database, source_map: Mapping[str, str], opener: Opener | None = None
+) -> list[Stacks]:
+    """For each process. They share what they read of sources and binaries."""
+    files, opener = SourceFiles(source_map), opener or functools.cache(Binary)
+    return [
+        Stacks(Definitions.of(p), SideFile(p.file), p.file.wall_time, files, opener)
+        for p in database.processes
+    ]

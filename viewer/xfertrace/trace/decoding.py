@@ -48,13 +48,10 @@ class _Column:
 
 class Table:
     def __init__(self) -> None:
-        self.num_rows = 0
         self._columns: dict[str, _Column] = {}
 
     def add_column(self, view: native.ColumnView) -> None:
-        self.num_rows = view.rows
-        if view.rows:
-            self._columns[view.name.decode()] = _Column(view)
+        self._columns[view.name.decode()] = _Column(view)
 
     def to_pylist(self) -> list[dict[str, Any]]:
         rows = zip(*(column.values() for column in self._columns.values()), strict=True)
@@ -64,8 +61,9 @@ class Table:
 def _tables(batch: native.Batch) -> dict[str, Table]:
     tables: dict[str, Table] = defaultdict(Table)
     for view in batch.columns[: batch.column_count]:
-        tables[view.table.decode()].add_column(view)
-    return dict(tables)
+        if view.rows:
+            tables[view.table.decode()].add_column(view)
+    return tables
 
 
 def unreadable(path: Path, reason: str) -> XfertraceError:
@@ -89,7 +87,7 @@ def take_snapshot(path: Path) -> bytes:
 def decode(
     path: Path, snapshot: bytes = b""
 ) -> Generator[tuple[dict[str, Table], Condition], None, None]:
-    """Yield at least one batch, each with every table."""
+    """Yields at least one batch. A table that has no rows in it is empty."""
     library = native.library()
     reader = library.xft_trace_open(os.fsencode(path))
     batch = native.Batch()

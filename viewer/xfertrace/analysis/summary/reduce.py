@@ -18,8 +18,8 @@ from xfertrace.cache import Entry
 from xfertrace.model.report import OtherTime
 from xfertrace.model.rules import add_arrays
 from xfertrace.naming.arrays import Array, find_arrays
-from xfertrace.naming.binary import Binary, Opener
-from xfertrace.naming.stacks import Stacks
+from xfertrace.naming.binary import Opener
+from xfertrace.naming.stacks import Stacks, stacks_of
 from xfertrace.trace.database import Database, Process, open_batches
 from xfertrace.trace.devices import Device
 from xfertrace.trace.jobs import TraceFile
@@ -104,12 +104,12 @@ def _cached(file: TraceFile, request: Request) -> Summary | None:
 
 
 def summarise_open(
-    database: Database, request: Request, opener: Opener = Binary
+    database: Database, request: Request, opener: Opener | None = None
 ) -> Iterator[tuple[Stacks, Summary]]:
     """For each process of the database. Its arrays get the next ids, the costliest first."""
     ids, named = itertools.count(1), []
-    for process in database.processes:
-        stacks = Stacks.of(process, request.source_map, opener)
+    all_stacks = stacks_of(database, request.source_map, opener)
+    for process, stacks in zip(database.processes, all_stacks, strict=True):
         named.append(
             (process, stacks, {next(ids): a for a in by_time(find_arrays(process, stacks))})
         )
@@ -125,7 +125,7 @@ def summarise_open(
 
 
 def summarise(
-    batch: Batch, request: Request, threads: int | None = None, opener: Opener = Binary
+    batch: Batch, request: Request, threads: int | None = None, opener: Opener | None = None
 ) -> dict[int, Summary]:
     """Reads only the files whose summaries are not cached."""
     found = {number: own for number, file in batch.items() if (own := _cached(file, request))}

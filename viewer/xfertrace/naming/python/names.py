@@ -10,7 +10,8 @@ from xfertrace.naming.places import is_users
 from xfertrace.naming.python.implicit import implicit_transfer
 from xfertrace.naming.python.script import Script, parameters_of
 from xfertrace.naming.python.transfers import Transfer, array_in, function_name, transfer_in
-from xfertrace.naming.source_files import SourceFiles, StaleSourceError
+from xfertrace.naming.source_files import StaleSourceError
+from xfertrace.naming.stacks import Stacks
 from xfertrace.text import printable
 
 _LONGEST_EXPRESSION = 40
@@ -58,34 +59,28 @@ def _about_unparsed(file: str) -> str:
 
 
 class PythonNames:
-    def __init__(self, files: SourceFiles) -> None:
-        self._files = files
-        self._scripts: dict[str, Script] = {}
+    def __init__(self, stacks: Stacks) -> None:
+        self._stacks = stacks
 
-    def name(self, frames: Sequence[Frame], direction: str, started: int) -> Naming:
-        """`started` is when the process began, on the wall clock."""
+    def name(self, frames: Sequence[Frame], direction: str) -> Naming:
         frames = [frame for frame in frames if frame.position]
         depth = next(index for index, frame in enumerate(frames) if is_users(frame))
         try:
-            if not self._calls(frames[depth], started)[0].is_parsed:
+            if not self._calls(frames[depth])[0].is_parsed:
                 return Naming(doubt=_about_unparsed(frames[depth].file or ""))
-            return self._name_at(frames, depth, direction, started)
+            return self._name_at(frames, depth, direction)
         except StaleSourceError as error:
             return Naming(doubt=str(error))
 
-    def _calls(self, frame: Frame, started: int) -> tuple[Script, list[ast.Call]]:
-        file = frame.file or ""
-        content = self._files.read(frame, started)
-        if file not in self._scripts:
-            self._scripts[file] = Script(content or b"")
-        script = self._scripts[file]
+    def _calls(self, frame: Frame) -> tuple[Script, list[ast.Call]]:
+        files = self._stacks.files
+        files.read(frame, self._stacks.binaries, self._stacks.started)
+        script = files.script(frame.file or "")
         return script, script.calls_at(frame.position) if frame.position else []
 
-    def _transfer_at(
-        self, frames: Sequence[Frame], depth: int, direction: str, started: int
-    ) -> Transfer | None:
+    def _transfer_at(self, frames: Sequence[Frame], depth: int, direction: str) -> Transfer | None:
         frame = frames[depth]
-        script, calls = self._calls(frame, started)
+        script, calls = self._calls(frame)
         # Python 3.10 records no columns, so of several calls on a line, take the one whose name
         # matches the function in the next frame inward.
         if depth > 0 and len(calls) > 1:
@@ -100,28 +95,22 @@ class PythonNames:
         node = frame.position and script.node_at(frame.position)
         return implicit_transfer(node, direction, script, depth == 0) if node else None
 
-    def _through_library(
-        self, frames: Sequence[Frame], depth: int, direction: str, started: int
-    ) -> Naming:
+    def _through_library(self, frames: Sequence[Frame], depth: int, direction: str) -> Naming:
         """Names a copy that a Python library made of an array which the user's code passed
         to it."""
         for inner in range(depth):
-            transfer = self._transfer_at(frames, inner, direction, started)
-            if transfer and (name := self._followed(transfer.source, frames[inner:], started)):
+            transfer = self._transfer_at(frames, inner, direction)
+            if transfer and (name := self._followed(transfer.source, frames[inner:])):
                 return Naming(name, None if direction == "HtoD" else name)
         return Naming()
 
-    def _name_at(self, frames: Sequence[Frame], depth: int, direction: str, started: int) -> Naming:
-        transfer = self._transfer_at(frames, depth, direction, started)
+    def _name_at(self, frames: Sequence[Frame], depth: int, direction: str) -> Naming:
+        transfer = self._transfer_at(frames, depth, direction)
         if not transfer:
-            return self._through_library(frames, depth, direction, started)
-        script, target = self._calls(frames[depth], started)[0], transfer.target
-        source = self._followed(transfer.source, frames[depth:], started)
-        named = (
-            self._followed(target, frames[depth:], started)
-            if target and _is_variable(target)
-            else None
-        )
+            return self._through_library(frames, depth, direction)
+        script, target = self._calls(frames[depth])[0], transfer.target
+        source = self._followed(transfer.source, frames[depth:])
+        named = self._followed(target, frames[depth:]) if target and _is_variable(target) else None
         # If one side is not a variable, as in `x = torch.ones(n).cuda()`, it takes the other's
         # name.
         if (
@@ -132,22 +121,22 @@ class PythonNames:
             return Naming(named, named)
         return Naming(source, named if direction == "HtoD" else named or source)
 
-    def _followed(self, node: ast.expr, frames: Sequence[Frame], started: int) -> Name | None:
+    def _followed(self, node: ast.expr, frames: Sequence[Frame]) -> Name | None:
         """Names `node`, following it outward through the callers for as long as it is an unchanged
         parameter. It is never followed from the user's code into a library's. Returns None if the
         walk ends in a library."""
-        script, _ = self._calls(frames[0], started)
+        script, _ = self._calls(frames[0])
         node = array_in(node, script.imports)
         function = script.function_around(node)
         is_read = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
         if function and is_read and frames[1:] and is_users(frames[1]) >= is_users(frames[0]):
             assert isinstance(node, ast.Name)
-            calls = self._calls(frames[1], started)[1] if script.is_passed_in(node) else []
+            calls = self._calls(frames[1])[1] if script.is_passed_in(node) else []
             calls = [call for call in calls if function_name(call) == function.name]
             if len(calls) == 1 and (
                 outer := _argument(
                     calls[0], parameters_of(function), node.id, script.is_bound(function)
                 )
             ):
-                return self._followed(outer, frames[1:], started)
+                return self._followed(outer, frames[1:])
         return _name(node, frames[0], script.class_around(node)) if is_users(frames[0]) else None
