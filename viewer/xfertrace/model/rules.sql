@@ -36,17 +36,15 @@ CREATE MACRO least_excess() AS 100000;
 -- A histogram of the spans of the copies that may have outliers. Each row of `source` stands for
 -- its number of `copies`.
 CREATE MACRO span_histogram(source) AS TABLE
-WITH counted AS (
+WITH counted AS MATERIALIZED (
     SELECT process, array_id, bytes, host_memory, time_ns + wait_ns AS span, wait_ns, faults,
         sum(copies)::BIGINT AS count, min(start) AS start
     FROM query_table(source) WHERE time_basis <> 'estimated' GROUP BY ALL
 )
-SELECT process, array_id, bytes, host_memory, span, wait_ns, faults,
-    count - (row_number() OVER (same ORDER BY start) = 1)::INTEGER AS count,
-    min(start) OVER same AS first
-FROM counted
-WINDOW same AS (PARTITION BY process, array_id, bytes)
-QUALIFY sum(counted.count) OVER same > least_equal_copies() AND max(span) OVER same > least_excess();
+SELECT * REPLACE (count - (start = first)::INTEGER AS count) FROM counted JOIN (
+    SELECT process, array_id, bytes, min(start) AS first FROM counted GROUP BY ALL
+    HAVING sum(count) > least_equal_copies() AND max(span) > least_excess()
+) USING (process, array_id, bytes);
 
 -- The outliers among the single copies of `source`, with their `excess` over the median. The
 -- figures of their equal copies come with them, and `kind` numbers the sets of equal copies.
