@@ -63,31 +63,30 @@ def test_commands_that_follow_a_report_use_its_tables(tmp_path):
 
 
 def _with_unknown_field(table, record):
-    """Field 63 comes first, which only the decoder's general way can pass over."""
+    """The record, with a field 63 that the schema does not have."""
     content = b"\xf8\x03\x01" + record.SerializeToString()
     key = chunk_message(**{table: [{}]}).SerializeToString()[:1]
     return key + bytes([len(content) & 127 | 128, len(content) >> 7]) + content
 
 
 @pytest.mark.parametrize("name", ["driver_forms", "opencl_forms", "opencl_maps", "torch"])
-@pytest.mark.parametrize("every", [1, 3])
-def test_the_quick_way_reads_what_the_general_way_does(tmp_path, name, every):
+def test_an_unknown_field_changes_no_table(tmp_path, name):
     [path] = Recording(TRACES / "format-1.2" / name).files
-    for way in ("quick", "general"):
+    for way in ("plain", "extended"):
         chunks = []
         for chunk in parse(path).chunks:
             records = b""
             for field, rows in chunk.ListFields():
                 for index, row in enumerate(rows if field.message_type else ()):
-                    if way == "general" and field.name in LONG_TABLES and index % every == 0:
+                    if way == "extended" and field.name in LONG_TABLES and index % 3 == 0:
                         records += _with_unknown_field(field.name, row)
                     else:
                         records += chunk_message(**{field.name: [row]}).SerializeToString()
             chunks.append(framed_chunk(records, chunk.first_call))
         (tmp_path / f"{way}.xft").write_bytes(framed_file(*chunks))
-    quick = tables_of(tmp_path / "quick.xft")
-    assert quick["copies"]
-    assert tables_of(tmp_path / "general.xft") == quick
+    plain = tables_of(tmp_path / "plain.xft")
+    assert plain["copies"]
+    assert tables_of(tmp_path / "extended.xft") == plain
 
 
 def _chunk_of_copies(number, first_call=None, **more):

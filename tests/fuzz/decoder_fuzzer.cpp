@@ -11,7 +11,6 @@
 
 #include "decode/chunk_reader.h"
 #include "decode/decoder.h"
-#include "decode/quick_decoder.h"
 #include "framing.h"
 #include "tables/tabulate_api.h"
 
@@ -82,38 +81,6 @@ bool read_file(const std::string& path, Decoder& decoder) {
   }
 }
 
-// Every number of the rows that it is given.
-struct Transcript {
-  void add(const auto& row, std::string_view message, int64_t id) {
-    numbers.push_back(id);
-    for (const pb::FieldDescriptor& field : pb::kFields) {
-      if (field.message != message) continue;
-      if (!field.repeated || is_message(field.type)) {
-        numbers.push_back(row[field.number]);
-      } else {
-        std::ranges::copy(row.list(field.number), std::back_inserter(numbers));
-      }
-    }
-  }
-  void add_call(const auto& row, int64_t id) { add(row, "Call", id); }
-  void add_copy(const auto& row, int64_t id) { add(row, "Copy", id); }
-  void add_return(const auto& row) { add(row, "Return", 0); }
-  void add_work(const auto& row) { add(row, "DeviceWork", 0); }
-
-  std::vector<int64_t> numbers;
-};
-
-std::vector<int64_t> transcript_of(std::string records, bool is_quick) {
-  Decoder decoder;
-  Transcript transcript;
-  const QuickDecoder quick(decoder, transcript);
-  if (!is_quick) decoder.set_shortcut(std::identity());
-  // Padding, as the quick way stops short of a chunk's end.
-  records += "\x7A\x90\x01" + std::string(0x90, '\0');
-  transcript.numbers.push_back(decoder.decode({1, records}) ? 1 : 0);
-  return transcript.numbers;
-}
-
 std::string fixed(char tag, auto value) {
   return tag + std::string(reinterpret_cast<const char*>(&value), sizeof value);
 }
@@ -142,7 +109,7 @@ void check_tabulation(const std::string& path, bool is_narrowed, bool has_thread
       fs::temp_directory_path() / ("xfertrace-fuzz-" + std::to_string(getpid()));
   require(fs::create_directory(directory));
   const int64_t device = 1;
-  const FileRequest file{path.c_str(), 0, int64_t{1} << 62U, is_narrowed ? &device : nullptr, 1};
+  const FileRequest file{path.c_str(), 0, 0, int64_t{1} << 62U, is_narrowed ? &device : nullptr, 1};
   // So that even a short input is sorted in several runs.
   constexpr int64_t kBufferBytes = 1024;
   Tabulation job{&file, 1, directory.c_str(), directory.c_str(), kBufferBytes, has_threads};
@@ -163,9 +130,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string path = is_file ? as_file(bytes) : as_file(file_of(chunk_of(bytes, 1)));
   require(read_file(path, decoder) || is_file);
   check_tables(decoder);
-  if (!is_file) {
-    require(transcript_of(std::string(bytes), true) == transcript_of(std::string(bytes), false));
-  }
   // This takes ten times as long as the rest.
   if (is_file || decoder.rows() == 0) return 0;
   const bool is_in_halves = size % 5 == 0;

@@ -17,6 +17,12 @@ using Type = Column::Type;
 
 static_assert(std::ranges::all_of(pb::kFields, [](auto field) { return field.number < 64; }));
 
+constexpr std::string_view kDeltaSuffix = "_delta";
+
+bool is_message(std::string_view type) {
+  return std::ranges::count(pb::kFields, type, &pb::FieldDescriptor::message) > 0;
+}
+
 std::vector<std::string_view> names_of(const pb::FieldDescriptor& field) {
   const size_t dot = field.type.find('.');
   const std::string_view scope =
@@ -162,7 +168,7 @@ Table& Decoder::add_table(std::string_view name, std::string_view message, bool 
     }
     field = {.is_known = true,
              .is_signed = described.type.starts_with("sint"),
-             .is_delta = is_delta(described),
+             .is_delta = described.name.ends_with(kDeltaSuffix),
              .enum_names = names_of(described),
              .column = table.columns.size(),
              .limits = validation::limits_of(described)};
@@ -196,16 +202,16 @@ bool Decoder::is_valid(Table& table, int64_t id, int64_t parent) {
   }
   if (&table == calls_ && !table.seen.insert(id)) throw RepeatedId();
   return &table != returns_ || table[pb::Return::Field::result] != 0 ||
-         !is_oversized(table[pb::Return::Field::call_delta]);
+         !oversized_calls_.contains(table[pb::Return::Field::call_delta]);
 }
 
 // Returns whether the row was kept. A row and its nested ones are kept or dropped together.
 bool Decoder::read_row(Table& table, pbf_reader message, int64_t parent, int64_t position) {
-  const int64_t id = begin_row(table);
+  const int64_t id = table.next_id++;
   start_row(table);
   bool is_kept = true;
   try {
-    if (!has_room_for_rows(0)) throw TooManyRows();
+    if (++rows_in_chunk_ > validation::kMostRowsInChunk) throw TooManyRows();
     while (next_field(message)) {
       Table::Field* field =
           message.tag() < table.fields.size() ? &table.fields[message.tag()] : nullptr;
@@ -243,7 +249,7 @@ bool Decoder::decode(const ChunkRecords& records) {
   rows_in_chunk_ = 0;
   bool is_whole = true;
   try {
-    for (std::string_view rest = records.bytes; !(rest = shortcut_(rest)).empty();) {
+    for (std::string_view rest = records.bytes; !rest.empty();) {
       pbf_reader chunk(rest.data(), rest.size());
       next_field(chunk);
       Table* table = chunk.tag() < by_chunk_field_.size() ? by_chunk_field_[chunk.tag()] : nullptr;
@@ -280,11 +286,9 @@ void Decoder::observe(std::string_view table, Table::Observer observer) {
   table_named(table).observer = std::move(observer);
 }
 
-Table& Decoder::divert(std::string_view table, Table::Observer observer) {
+void Decoder::divert(std::string_view table, Table::Observer observer) {
   observe(table, std::move(observer));
-  Table& diverted = table_named(table);
-  diverted.is_stored = false;
-  return diverted;
+  table_named(table).is_stored = false;
 }
 
 void Decoder::clear_rows() {

@@ -32,16 +32,6 @@ struct Column {
   std::vector<int64_t> offsets{0};
 };
 
-inline constexpr std::string_view kDeltaSuffix = "_delta";
-
-constexpr bool is_delta(const pb::FieldDescriptor& field) {
-  return field.name.ends_with(kDeltaSuffix);
-}
-
-constexpr bool is_message(std::string_view type) {
-  return std::ranges::count(pb::kFields, type, &pb::FieldDescriptor::message) > 0;
-}
-
 // By value. `field` is one of `message`, and has no names unless it is an enum.
 std::vector<std::string_view> enum_names(std::string_view message, std::string_view field);
 
@@ -107,23 +97,7 @@ class Decoder {
   // may yet be left out.
   void observe(std::string_view table, Table::Observer observer);
   // Like `observe`, but the table's rows are then not stored.
-  Table& divert(std::string_view table, Table::Observer observer);
-
-  // For quick_decoder.h. Before each record, the shortcut is given the rest of the chunk, and
-  // returns what it has left.
-  using Shortcut = std::function<std::string_view(std::string_view)>;
-  void set_shortcut(Shortcut shortcut) { shortcut_ = std::move(shortcut); }
-  [[nodiscard]] bool has_room_for_rows(int64_t count) const {
-    return rows_in_chunk_ + count <= validation::kMostRowsInChunk;
-  }
-  // Returns the new row's id.
-  int64_t begin_row(Table& table) {
-    ++rows_in_chunk_;
-    return table.next_id++;
-  }
-  [[nodiscard]] bool is_oversized(int64_t call) const {
-    return !oversized_calls_.empty() && oversized_calls_.contains(call);
-  }
+  void divert(std::string_view table, Table::Observer observer);
 
   // From now on, appends the bytes of each record that is not diverted. Null ends that.
   void keep_stored_records_in(std::string* bytes) { kept_bytes_ = bytes; }
@@ -147,7 +121,6 @@ class Decoder {
 
   std::deque<Table> tables_;
   std::string* kept_bytes_ = nullptr;
-  Shortcut shortcut_ = std::identity();
   std::vector<Table*> by_chunk_field_;
   Table* calls_ = nullptr;
   Table* returns_ = nullptr;

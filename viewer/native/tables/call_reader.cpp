@@ -29,7 +29,7 @@ void CallReader::set_latest_aside() {
   is_latest_open_ = false;
 }
 
-[[gnu::always_inline]] inline void CallReader::add_copy(const auto& row, int64_t id) {
+[[gnu::always_inline]] inline void CallReader::add_copy(const Table& row, int64_t id) {
   using Field = pb::Copy::Field;
   if (is_latest_open_) set_latest_aside();
   Copy& copy = *new (room_for(kWordsIn<Copy>)) Copy{
@@ -71,7 +71,7 @@ void CallReader::set_latest_aside() {
     copy.item_list = item_lists_.number_of(items, known_lists_);
 }
 
-[[gnu::always_inline]] inline void CallReader::add_call(const auto& row, int64_t id) {
+[[gnu::always_inline]] inline void CallReader::add_call(const Table& row, int64_t id) {
   using Field = pb::Call::Field;
   if (is_latest_open_) set_latest_aside();
   const Words awaits = row.list(Field::awaits);
@@ -108,7 +108,7 @@ void CallReader::set_latest_aside() {
   if (const auto early = early_results_.extract(id)) close_latest(early.mapped());
 }
 
-[[gnu::always_inline]] inline void CallReader::add_return(const auto& row) {
+[[gnu::always_inline]] inline void CallReader::add_return(const Table& row) {
   using Field = pb::Return::Field;
   const int64_t id = row[Field::call_delta];
   const Result result{.has_returned = 1,
@@ -164,7 +164,7 @@ void CallReader::set_latest_aside() {
   commands_.add_call(words);
 }
 
-[[gnu::always_inline]] inline void CallReader::add_work(const auto& row) {
+[[gnu::always_inline]] inline void CallReader::add_work(const Table& row) {
   using Field = pb::DeviceWork::Field;
   commands_.add_work({.correlation = row[Field::correlation_delta],
                       .start = row[Field::start_delta],
@@ -191,7 +191,12 @@ void CallReader::add_stall(const Table& row) {
 }
 
 CallReader::CallReader(Decoder& decoder, Commands& commands, ItemLists& item_lists)
-    : commands_(commands), item_lists_(item_lists), decoder_(decoder, *this) {}
+    : commands_(commands), item_lists_(item_lists) {
+  decoder.divert("calls", [this](const Table& row, int64_t id) { add_call(row, id); });
+  decoder.divert("copies", [this](const Table& row, int64_t id) { add_copy(row, id); });
+  decoder.divert("returns", [this](const Table& row, int64_t) { add_return(row); });
+  decoder.divert("device_work", [this](const Table& row, int64_t) { add_work(row); });
+}
 
 void CallReader::absorb(CallReader& later) {
   if (is_latest_open_) set_latest_aside();

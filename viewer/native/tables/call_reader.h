@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "decode/quick_decoder.h"
+#include "decode/decoder.h"
 #include "tables/commands.h"
 #include "tables/item_lists.h"
 
@@ -22,8 +22,6 @@ class CallReader {
   void end_of_file();
 
  private:
-  friend class QuickDecoder<CallReader>;
-
   // A call as `Commands` takes it.
   using CallWords = std::vector<int64_t>;
   struct Result {
@@ -31,10 +29,10 @@ class CallReader {
     Evidence evidence;
   };
 
-  void add_copy(const auto& row, int64_t id);
-  void add_call(const auto& row, int64_t id);
-  void add_return(const auto& row);
-  void add_work(const auto& row);
+  void add_copy(const Table& row, int64_t id);
+  void add_call(const Table& row, int64_t id);
+  void add_return(const Table& row);
+  void add_work(const Table& row);
   int64_t* room_for(size_t words);
   void set_latest_aside();
   void close_latest(const Result& result);
@@ -52,7 +50,6 @@ class CallReader {
   bool is_latest_open_ = false;
   std::unordered_map<int64_t, CallWords> open_calls_;
   std::unordered_map<int64_t, Result> early_results_;
-  QuickDecoder<CallReader> decoder_;
 };
 
 }  // namespace xfertrace::tables

@@ -38,7 +38,7 @@ void StreamOrder::begin(const Command& command) {
   using enum DependencyKind;
   const Call& call = command.call;
   stream_ = call.stream == 0 ? nullptr : &streams_[call.stream];
-  lanes_.clear();
+  sets_.clear();
   awaited_events_.clear();
   for (const int64_t event : command.awaits) {
     if (const auto found = events_.find(event); found != events_.end()) {
@@ -48,16 +48,16 @@ void StreamOrder::begin(const Command& command) {
   if (waits_for_events_only(command)) return;
   const bool is_wait = call.kind == CallKind::WAIT;
   if (stream_ == nullptr) {
-    if (is_wait) lanes_.push_back({kDevice, &devices_[call.device].all});
+    if (is_wait) sets_.push_back({kDevice, &devices_[call.device].all});
     return;
   }
-  lanes_.push_back({stream_->is_out_of_order() ? kBarrier : kStream, &stream_->lane});
+  sets_.push_back({stream_->is_out_of_order() ? kBarrier : kStream, &stream_->work});
   // A wait for a blocking stream queues nothing there, and so does not follow the legacy stream.
   if (stream_->follows != nullptr && (!is_wait || stream_->order == Order::LEGACY)) {
-    lanes_.push_back({kLegacy, stream_->follows});
+    sets_.push_back({kLegacy, stream_->follows});
   }
   const bool covers_queue = is_wait || (call.kind == CallKind::ORDER && command.awaits.empty());
-  if (stream_->is_out_of_order() && covers_queue) lanes_.push_back({kQueue, &stream_->unordered});
+  if (stream_->is_out_of_order() && covers_queue) sets_.push_back({kQueue, &stream_->unordered});
 }
 
 StreamOrder::Event* StreamOrder::event_of(const Call& call) {
@@ -79,8 +79,8 @@ void StreamOrder::write(const Command& command, int64_t process, Output& output)
   add(DependencyKind::kThread, std::exchange(previous, call.id));
   if (was_refused(call)) return;
   for (const Event* event : awaited_events_) add(DependencyKind::kEvent, event->call);
-  for (const LaneDependency& dependency : lanes_) {
-    Frontier& calls = dependency.lane->calls;
+  for (const WorkDependency& dependency : sets_) {
+    Frontier& calls = dependency.work->calls;
     if (dependency.kind == DependencyKind::kLegacy && stream_->followed == calls.latest()) continue;
     calls.visit_for(call.id, [&](int64_t earlier) { add(dependency.kind, earlier); });
   }
@@ -95,7 +95,7 @@ void StreamOrder::enqueue(const Call& call) {
     devices_[call.device].all.calls.add_unordered(call.id);
     return;
   }
-  if (joins_lane(call)) stream_->lane.calls.add(call.stream, call.id);
+  if (blocks_stream(call)) stream_->work.calls.add(call.stream, call.id);
   // Only OpenCL has such queues, and it cannot wait for a whole device.
   if (stream_->is_out_of_order()) return stream_->unordered.calls.add_unordered(call.id);
   devices_[call.device].all.calls.add(call.stream, call.id);

@@ -2,13 +2,13 @@
 // only model of those rules. It writes the table `dependencies`, from which the post-mortem finds
 // its suspects, and it tells waits.h which work a copy can have waited for.
 //
-// A lane is a set of work that a later call depends on as a whole:
-//   - Work on an in-order stream depends on that stream's lane.
-//   - On an out-of-order queue, that lane has only the barriers. A second lane has all commands,
-//     and is for clFinish and for a marker or barrier without a wait list.
-//   - CUDA's legacy stream depends on a lane of all its device's blocking streams, and work on
-//     those depends on a lane of the legacy stream.
-//   - A wait for a whole device depends on a lane of all that device's work.
+// A call depends on whole sets of earlier work, each a `WorkSet`:
+//   - Work on an in-order stream depends on the set of that stream's work.
+//   - On an out-of-order queue, that set has only the barriers. A second set has all commands, and
+//     is for clFinish and for a marker or barrier without a wait list.
+//   - CUDA's legacy stream depends on the work of all its device's blocking streams, and work on
+//     those depends on the work of the legacy stream.
+//   - A wait for a whole device depends on all that device's work.
 // A call also depends on its thread's previous call, and on the events in its wait list.
 //
 // For example, one thread makes these calls, which depend on the earlier ones shown:
@@ -35,7 +35,7 @@ struct Blocker {
   OrNull kind = kNull, kernel = kNull, group = kNull;
 };
 
-// When a set of work was done. `Waits` keeps one in each lane and event.
+// When a set of work was done. `Waits` keeps one in each set and event.
 struct Progress {
   // The end of the last piece that was timed.
   int64_t done = INT64_MIN;
@@ -48,7 +48,8 @@ struct Progress {
   void merge(const Progress& other);
 };
 
-// The last calls of a lane. Whatever depends on these depends on all of the lane's work.
+// The last calls of a set of work. Whatever depends on these depends on the whole set. A chain is a
+// series of calls that are done in order, such as those of one in-order stream.
 class Frontier {
  public:
   // The call takes the place of the previous one of its chain.
@@ -74,11 +75,11 @@ class Frontier {
   OrNull latest_ = kNull;
 };
 
-struct Lane {
+struct WorkSet {
   Frontier calls;
-  // Of the lane's own work.
+  // Of the set's own work.
   Progress own;
-  // The same, with the events that the lane was made to await.
+  // The same, with the events that the set was made to await.
   Progress with_events;
 };
 
@@ -88,12 +89,12 @@ class StreamOrder {
     // False if the trace has lost the stream's definition.
     bool is_defined = false;
     OpenEnum<pb::Stream::Order> order{};
-    Lane lane;
+    WorkSet work;
     // All commands of an out-of-order queue.
-    Lane unordered;
-    // For a legacy or a blocking stream: the device's lane that its work joins, and the other one.
-    Lane* feeds = nullptr;
-    Lane* follows = nullptr;
+    WorkSet unordered;
+    // For a legacy or a blocking stream: the device's set that its work joins, and the other one.
+    WorkSet* feeds = nullptr;
+    WorkSet* follows = nullptr;
     // The latest call of `follows` that this stream's work already depends on.
     OrNull followed = kNull;
 
@@ -104,9 +105,9 @@ class StreamOrder {
     OrNull call = kNull;
     Progress progress;
   };
-  struct LaneDependency {
+  struct WorkDependency {
     DependencyKind kind;
-    Lane* lane;
+    WorkSet* work;
   };
 
   // `awaited` has the events that any call waits for. Others are not worth remembering.
@@ -119,14 +120,14 @@ class StreamOrder {
   void write(const Command& command, int64_t process, Output& output);
 
   // What it depends on.
-  [[nodiscard]] std::span<const LaneDependency> lanes() const { return lanes_; }
+  [[nodiscard]] std::span<const WorkDependency> sets() const { return sets_; }
   [[nodiscard]] std::span<const Event* const> events() const { return awaited_events_; }
 
   // Its stream and its own event. Each is null if there is none.
   [[nodiscard]] Stream* stream() const { return stream_; }
   Event* event_of(const Call& call);
   // Whether all later work of its stream depends on it. It must have a stream.
-  [[nodiscard]] bool joins_lane(const Call& call) const {
+  [[nodiscard]] bool blocks_stream(const Call& call) const {
     return !stream_->is_out_of_order() || definitions_.barrier_names.contains(call.function);
   }
   // As `CallRow` describes it.
@@ -134,7 +135,7 @@ class StreamOrder {
 
  private:
   struct Device {
-    Lane all, legacy, blocking;
+    WorkSet all, legacy, blocking;
   };
 
   void enqueue(const Call& call);
@@ -148,7 +149,7 @@ class StreamOrder {
   std::unordered_map<int64_t, int64_t> previous_calls_;
 
   Stream* stream_ = nullptr;
-  std::vector<LaneDependency> lanes_;
+  std::vector<WorkDependency> sets_;
   std::vector<const Event*> awaited_events_;
 };
 

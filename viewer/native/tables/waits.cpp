@@ -48,9 +48,9 @@ void Waits::Events::survey(const Command& command) {
   if (call.kind == CallKind::SIGNAL && call.event != 0) completions.add({call.event, -call.start});
 }
 
-void Waits::add_lanes(Progress& progress, Progress Lane::* which) const {
-  for (const auto& [kind, lane] : order_.lanes()) {
-    if (kind != DependencyKind::kQueue) progress.merge(lane->*which);
+void Waits::add_sets(Progress& progress, Progress WorkSet::* which) const {
+  for (const auto& [kind, work] : order_.sets()) {
+    if (kind != DependencyKind::kQueue) progress.merge(work->*which);
   }
 }
 
@@ -67,8 +67,8 @@ void Waits::add_lanes(Progress& progress, Progress Lane::* which) const {
   return progress;
 }
 
-void Waits::feed(Stream& stream, const Progress& progress, Progress Lane::* which) {
-  (stream.lane.*which).merge(progress);
+void Waits::feed(Stream& stream, const Progress& progress, Progress WorkSet::* which) {
+  (stream.work.*which).merge(progress);
   if (stream.feeds != nullptr) (stream.feeds->*which).merge(progress);
 }
 
@@ -77,10 +77,10 @@ void Waits::apply(const Effect& effect) {
   if (effect.stream == nullptr) return;
   Stream& stream = *effect.stream;
   if (stream.is_out_of_order()) stream.unordered.own.merge(effect.own);
-  if (effect.awaited) feed(stream, *effect.awaited, &Lane::with_events);
-  if (!effect.joins_lane) return;
-  for (const auto which : {&Lane::own, &Lane::with_events}) {
-    (stream.lane.*which).skipped_at = (stream.lane.*which).skipped_until = INT64_MIN;
+  if (effect.awaited) feed(stream, *effect.awaited, &WorkSet::with_events);
+  if (!effect.blocks_stream) return;
+  for (const auto which : {&WorkSet::own, &WorkSet::with_events}) {
+    (stream.work.*which).skipped_at = (stream.work.*which).skipped_until = INT64_MIN;
     feed(stream, effect.own, which);
   }
 }
@@ -99,7 +99,7 @@ void Waits::begin(const Command& command) {
   }
   // A copy that sampling skipped has no device times, so `may_have_waited` cannot rule it out.
   if (call.kind == CallKind::COPY && (command.work.empty() || may_have_waited(command))) {
-    add_lanes(ready_, &Lane::with_events);
+    add_sets(ready_, &WorkSet::with_events);
   }
   // A blocking call on an out-of-order queue may return only once that has drained, as on PoCL.
   drained_ = stream_ != nullptr && call.blocking != 0 ? &stream_->unordered.own : &kNoProgress;
@@ -158,11 +158,12 @@ void Waits::end(const Command& command, OrNull group, bool is_skipped) {
   // An OpenCL event completes with its command, and a CUDA event with what came before it.
   if (StreamOrder::Event* const event = order_.event_of(call)) {
     effect.signal = &event->progress;
-    if (call.kind == CallKind::ORDER && !is_timed) add_lanes(effect.recorded.emplace(), &Lane::own);
+    if (call.kind == CallKind::ORDER && !is_timed)
+      add_sets(effect.recorded.emplace(), &WorkSet::own);
   }
   if (stream_ == nullptr) return;
   if (call.kind == CallKind::ORDER && !stream_->is_out_of_order()) effect.awaited = ready_;
-  effect.joins_lane = (is_timed || is_skipped) && order_.joins_lane(call);
+  effect.blocks_stream = (is_timed || is_skipped) && order_.blocks_stream(call);
 }
 
 }  // namespace xfertrace::tables

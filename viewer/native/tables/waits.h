@@ -1,8 +1,8 @@
 // How much of a copy call's time was spent waiting for earlier work on the device.
 //
-// stream_order.h says which lanes and events a call depends on. This file keeps, in each of those,
-// the time at which its work was done. A call's wait runs from its start until the last of them was
-// done, but no further than the start of its own transfer or the end of the call.
+// stream_order.h says which sets of work and which events a call depends on. This file keeps, in
+// each of those, the time at which its work was done. A call's wait runs from its start until the
+// last of them was done, but no further than the start of its own transfer or the end of the call.
 //
 // For example, a kernel runs on a stream from 0 to 900 us. A blocking copy on that stream is called
 // at 100, the device moves its data from 905 to 955, and the call returns at 960. Of the call's
@@ -53,7 +53,7 @@ class Waits {
 
     Stream* stream;
     Progress own;
-    bool joins_lane = false;
+    bool blocks_stream = false;
     // The progress of the call's event, which becomes `recorded` if that is set, and else `own`.
     Progress* signal = nullptr;
     std::optional<Progress> recorded;
@@ -61,9 +61,9 @@ class Waits {
     std::optional<Progress> awaited;
   };
 
-  static void feed(Stream& stream, const Progress& progress, Progress Lane::* which);
+  static void feed(Stream& stream, const Progress& progress, Progress WorkSet::* which);
   static void apply(const Effect& effect);
-  void add_lanes(Progress& progress, Progress Lane::* which) const;
+  void add_sets(Progress& progress, Progress WorkSet::* which) const;
   Progress events_before(const Command& command);
   void note_wait(const Command& command);
 
