@@ -169,6 +169,7 @@ _SIGNATURES = {
     "xft_trace_decode": (None, c_void_p, c_uint64, c_char_p, c_size_t, POINTER(Batch)),
     "xft_trace_close": (None, c_void_p),
     "xft_tabulate": (None, POINTER(Tabulation)),
+    "xft_least_excess_ns": (c_int64,),
     "xft_digest": (c_int, c_int, c_char_p),
     "xft_lanes_open": (c_void_p,),
     "xft_lanes_close": (None, c_void_p),

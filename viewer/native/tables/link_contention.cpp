@@ -3,12 +3,6 @@
 #include <utility>
 
 namespace xfertrace::tables {
-namespace {
-
-// The finding `outliers` calls no shorter copy slow, and nothing else reads the table.
-constexpr int64_t kLongCopyNs = 100'000;
-
-}  // namespace
 
 [[gnu::noinline]] void LinkContention::Link::add_other(Edge edge) { others.push(edge); }
 
@@ -30,7 +24,8 @@ void LinkContention::add(const CopyRow& row) {
     link_->add(row.device_start, 1);
     link_->add(row.device_finish, -1);
   }
-  if (row.time_ns + or_zero(row.wait_ns) > kLongCopyNs && row.time_basis != TimeBasis::kEstimated) {
+  if (row.time_ns + or_zero(row.wait_ns) > kLeastExcessNs &&
+      row.time_basis != TimeBasis::kEstimated) {
     add_long(row, uses_link);
   }
 }

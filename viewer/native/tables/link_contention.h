@@ -12,6 +12,10 @@
 
 namespace xfertrace::tables {
 
+// An outlier takes at least this much longer than its equal copies do. Only outliers need this
+// table, so no shorter copy counts as long. model/rules.sql gets the figure from here.
+inline constexpr int64_t kLeastExcessNs = 100'000;
+
 class LinkContention {
  public:
   LinkContention(int64_t process, const Definitions& definitions, Output& output)

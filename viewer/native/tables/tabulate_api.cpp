@@ -170,6 +170,8 @@ void tabulate(Tabulation& job) {
 }  // namespace
 }  // namespace xfertrace::tables
 
+int64_t xft_least_excess_ns() { return xfertrace::tables::kLeastExcessNs; }
+
 void xft_tabulate(Tabulation* job) {
   const auto fail = [job](const char* why) {
     std::snprintf(job->error, sizeof job->error, "%s", why);

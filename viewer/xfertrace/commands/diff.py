@@ -5,16 +5,7 @@ from typing import Annotated
 
 import typer
 
-from xfertrace.commands.options import (
-    Device,
-    From,
-    Rank,
-    Scheduler,
-    SourceMap,
-    To,
-    choose,
-    parse_source_map,
-)
+from xfertrace.commands import options
 from xfertrace.output.diff.build import build_diff
 from xfertrace.output.diff.gate import limit_from
 from xfertrace.output.diff.model import Per
@@ -63,21 +54,21 @@ def diff(
     ] = DEFAULT_TOP,
     before_job: _Job = None,
     after_job: _Job = None,
-    source_map: SourceMap = None,
-    scheduler: Scheduler = None,
+    source_map: options.SourceMap = None,
+    scheduler: options.Scheduler = None,
     fail_over: _FailOver = None,
     fail_on: _FailOn = None,
     per: _Per = None,
     allow_incomplete: _AllowIncomplete = False,
-    rank: Rank = None,
-    device: Device = None,
-    start: From = None,
-    end: To = None,
+    rank: options.Rank = None,
+    device: options.Device = None,
+    start: options.From = None,
+    end: options.To = None,
 ) -> None:
     """Show what changed between two runs, array by array."""
     limit = limit_from(fail_over, fail_on, per, allow_incomplete)
-    moved = parse_source_map(source_map)
-    chooser = functools.partial(choose, rank=rank, device=device, start=start, end=end)
+    moved = options.parse_source_map(source_map)
+    chooser = functools.partial(options.choose, rank=rank, device=device, start=start, end=end)
     sides = choose_sides(chooser, [before], [after], before_job, after_job)
     earlier, later = (build_report(side, moved, scheduler=scheduler) for side in sides)
     built = build_diff(earlier, later, limit)

@@ -6,17 +6,7 @@ from typing import Annotated
 import typer
 
 from xfertrace import progress
-from xfertrace.commands.options import (
-    Device,
-    From,
-    Job,
-    Rank,
-    SourceMap,
-    To,
-    Traces,
-    choose,
-    parse_source_map,
-)
+from xfertrace.commands import options
 from xfertrace.errors import XfertraceError
 from xfertrace.output.export.columnar import write_csv, write_parquet
 from xfertrace.output.export.destination import replacing
@@ -43,7 +33,7 @@ def _table_files(output: str, form: Format, table: Table | None) -> dict[Table, 
 
 
 def export(
-    trace: Traces,
+    trace: options.Traces,
     form: Annotated[Format, typer.Option("--format", help="What to write.")],
     output: Annotated[
         str,
@@ -57,12 +47,12 @@ def export(
     table: Annotated[
         Table | None, typer.Option(help="Write only this table. Default for a file: copies.")
     ] = None,
-    job: Job = None,
-    source_map: SourceMap = None,
-    rank: Rank = None,
-    device: Device = None,
-    start: From = None,
-    end: To = None,
+    job: options.Job = None,
+    source_map: options.SourceMap = None,
+    rank: options.Rank = None,
+    device: options.Device = None,
+    start: options.From = None,
+    end: options.To = None,
 ) -> None:
     """Write a trace for Perfetto, or its tables as Parquet or CSV."""
     if output in ("", "-"):
@@ -71,8 +61,8 @@ def export(
         raise XfertraceError("a Perfetto trace is one file, with no tables")
     files = {} if form is Format.PERFETTO else _table_files(output, form, table)
     paths = list(files.values()) or [Path(output)]
-    selection = choose(trace, job, rank, device, start, end)
-    moved = parse_source_map(source_map)
+    selection = options.choose(trace, job, rank, device, start, end)
+    moved = options.parse_source_map(source_map)
     # The output is opened first, so that a bad path does not cost a long analysis.
     with (
         replacing(paths) as outs,

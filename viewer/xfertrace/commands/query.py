@@ -6,17 +6,7 @@ from typing import Annotated
 import typer
 
 from xfertrace import progress
-from xfertrace.commands.options import (
-    Device,
-    From,
-    Job,
-    Rank,
-    SourceMap,
-    To,
-    Traces,
-    choose,
-    parse_source_map,
-)
+from xfertrace.commands import options
 from xfertrace.errors import XfertraceError
 from xfertrace.output.export.results import print_csv, print_json, print_table
 from xfertrace.output.export.sql import answer, named_in
@@ -25,16 +15,16 @@ from xfertrace.output.report.build import analyse, build_report
 
 
 def query(
-    trace: Traces,
+    trace: options.Traces,
     sql: Annotated[str, typer.Argument(help="DuckDB's SQL. 'DESCRIBE copies' lists columns.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print a list of objects.")] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
-    job: Job = None,
-    source_map: SourceMap = None,
-    rank: Rank = None,
-    device: Device = None,
-    start: From = None,
-    end: To = None,
+    job: options.Job = None,
+    source_map: options.SourceMap = None,
+    rank: options.Rank = None,
+    device: options.Device = None,
+    start: options.From = None,
+    end: options.To = None,
 ) -> None:
     """Run SQL over the tables copies, arrays, kernels and findings."""
     if as_json and as_csv:
@@ -43,8 +33,8 @@ def query(
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name may have letters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
-    selection = choose(trace, job, rank, device, start, end)
-    moved = parse_source_map(source_map)
+    selection = options.choose(trace, job, rank, device, start, end)
+    moved = options.parse_source_map(source_map)
     with contextlib.ExitStack() as held:
         # A report is much less work than a row for each copy, and may be at hand already.
         needs_rows = not ReportTables.HELD.issuperset(named_in(sql))

@@ -9,17 +9,7 @@ from typing import Annotated
 import typer
 
 from xfertrace import interruption, progress
-from xfertrace.commands.options import (
-    Device,
-    From,
-    Job,
-    Rank,
-    SourceMap,
-    To,
-    Traces,
-    choose,
-    parse_source_map,
-)
+from xfertrace.commands import options
 from xfertrace.output.export.destination import replacing
 from xfertrace.output.report.build import Analysis, analyse
 from xfertrace.output.timeline.events import Events
@@ -53,27 +43,27 @@ def _serve(analysis: Analysis, most: int, port: int, opens: bool) -> None:
 
 
 def view(
-    trace: Traces,
+    trace: options.Traces,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="PAGE.html", help="Write one offline file."),
     ] = None,
-    job: Job = None,
-    source_map: SourceMap = None,
+    job: options.Job = None,
+    source_map: options.SourceMap = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page, if there is a display.")] = True,
     max_events: Annotated[
         int | None,
         typer.Option(min=1, help="Summarise where the page would be given more events."),
     ] = None,
-    rank: Rank = None,
-    device: Device = None,
-    start: From = None,
-    end: To = None,
+    rank: options.Rank = None,
+    device: options.Device = None,
+    start: options.From = None,
+    end: options.To = None,
 ) -> None:
     """Open the timeline in a browser, or write it as one file."""
-    selection = choose(trace, job, rank, device, start, end)
-    sources = parse_source_map(source_map)
+    selection = options.choose(trace, job, rank, device, start, end)
+    sources = options.parse_source_map(source_map)
     if not output:
         with analyse(selection, sources) as analysis:
             _serve(analysis, max_events or MOST_IN_ANSWER, port, browser)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from importlib import resources
 
+from xfertrace import native
 from xfertrace.trace.database import Database
 
 _GROUP_ARRAYS = """
@@ -18,4 +19,5 @@ def add_arrays(database: Database, array_ids: Mapping[int, int]) -> None:
     """Makes the table `group_arrays`, which has the `array_id` of each group of copies.
     `array_ids` has it for each merged group."""
     database.rows(_GROUP_ARRAYS.format(groups=[*array_ids], numbers=[*array_ids.values()]))
+    database.define(f"CREATE MACRO least_excess() AS {native.library().xft_least_excess_ns()}")
     database.define(resources.files(__package__).joinpath("rules.sql").read_text())

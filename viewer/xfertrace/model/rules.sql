@@ -30,8 +30,9 @@ CREATE MACRO counted_quantile(value, upto, total, q) AS
 --
 -- Three kinds of copy are never outliers: one whose time is an estimate, the first of its array and
 -- size, which sets up the driver, and one that the recorder itself held up.
+--
+-- rules.py defines `least_excess`, as the native sweep needs that figure too.
 CREATE MACRO least_equal_copies() AS 20;
-CREATE MACRO least_excess() AS 100000;
 
 -- A histogram of the spans of the copies that may have outliers. Each row of `source` stands for
 -- its number of `copies`.

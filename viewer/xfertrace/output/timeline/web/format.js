@@ -1,4 +1,4 @@
-// Formats numbers in the same way as output/units.py.
+// Formats numbers in the same way as output/units.py, which tests/timeline/test_units.py checks.
 
 /** @param {number} value */
 export const threeFigures = (value) => value.toFixed(value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2);
