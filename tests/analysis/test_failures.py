@@ -10,6 +10,8 @@ from support.constructed import MICROSECOND, MILLISECOND, Machine
 from support.tracing import BIN, BUILD, STAND_IN, execute, record_on_stand_in, warns
 from xfertrace.installation import check_library, recorder_library
 
+pytestmark = pytest.mark.usefixtures("beside_twins")
+
 SMALL_OPENCL = {"LD_LIBRARY_PATH": BUILD / "stand_in/opencl"}
 # What glibc would take for a block's header is its size with many more bits set.
 ARENA = """

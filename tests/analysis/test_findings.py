@@ -12,6 +12,8 @@ from xfertrace.naming.binary import Module
 from xfertrace.naming.frame import Frame
 from xfertrace.output.findings.wording import choose
 
+pytestmark = pytest.mark.usefixtures("beside_twins")
+
 
 @pytest.fixture
 def machine():
@@ -481,3 +483,24 @@ def test_every_function_that_a_fix_names_exists_in_the_driver_api():
     assert len(named) > 5
     for name in named:
         assert f"HOOK({choose({Dialect.CUDA: name}, Dialect.CUDA_DRIVER)}," in hooked
+
+
+def test_of_a_graphs_equal_copies_only_one_is_left_out_as_the_first(tmp_path, machine):
+    block, name = machine.allocate("DEVICE", MEGABYTE, 0), machine.string("tile")
+    host, number = (0, 101 << 40), len(machine.chunk.calls) + 1
+    call = machine.add("calls", time=machine.time, kind="GRAPH", thread=1, device=1, stream=1)
+    copy = {"direction": "HtoD", "bytes": MEGABYTE}
+    sides = {"source": host[1], "target": block[1], "target_memory": block[0]}
+    labels = {"source_label": name, "target_label": name}
+    for node in range(1, 11):
+        machine.add("copies", call, graph_node=node, host_memory="PINNED", **copy | sides | labels)
+        start = machine.time + node * 41_000
+        machine.on_device(number, start, 40_000 + node, 1, graph_node=node, **copy)
+    machine.add("returns", call=number, duration=MICROSECOND, correlation=number)
+    machine.work(MICROSECOND)
+    for step in range(15):
+        machine.wait()
+        rate = 0.02 if step == 3 else None
+        machine.copy("tile", MEGABYTE, host=host, device=block, blocking=False, rate=rate)
+    machine.wait()
+    assert "1 of 24 are slow" in only(machine.report(tmp_path), "outliers")["problem"]

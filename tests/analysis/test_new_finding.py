@@ -48,12 +48,12 @@ def test_a_new_finding_is_found_merged_and_worded(tmp_path):
     for layer, source in (("analysis", ANALYSIS), ("output", OUTPUT)):
         (tmp_path / layer).mkdir()
         (tmp_path / layer / "uploads.py").write_text(source)
-    for rank in range(2):
-        machine = start_rank(rank, rank_count=2)
+    for rank in range(4):
+        machine = start_rank(rank, rank_count=4)
         for _ in range(2 + rank):
             machine.copy("grid", 100 * MEGABYTE)
         machine.write(tmp_path / f"{rank}.xft")
     done = execute(sys.executable, "-c", COMMAND, cwd=tmp_path, env={"XFERTRACE_CACHE": "off"})
     [finding] = (f for f in json.loads(done.stdout)["findings"] if f["kind"] == "uploads")
-    assert (finding["ranks"], finding["worst_rank"]) == ([0, 1], 1)
-    assert finding["message"].endswith(": grid is sent 3 times. Send nothing.")
+    assert (finding["ranks"], finding["worst_rank"]) == ([0, 1, 2, 3], 3)
+    assert finding["message"].endswith(": grid is sent 5 times. Send nothing.")

@@ -11,7 +11,7 @@ import pytest
 import xfertrace as package
 from support.constructed import MEGABYTE
 from support.ranks import GRID_COPIES, GRID_COPY_NS, UUIDS, start_rank, write_job
-from support.tracing import ROOT, Recording, record_on_stand_in, total, warns, xfertrace
+from support.tracing import TRACES, Recording, record_on_stand_in, total, warns, xfertrace
 from xfertrace.analysis.grouping import By
 from xfertrace.analysis.summary import reduce, workers
 from xfertrace.output.report.build import build_report
@@ -192,7 +192,7 @@ def test_only_a_file_that_changed_is_read_again(tmp_path, monkeypatch):
 
 def test_a_report_does_not_depend_on_the_files_that_are_read_together(job, monkeypatch):
     monkeypatch.setenv("XFERTRACE_CACHE", "off")
-    selection = select([job, *sorted((ROOT / "tests/traces/format-1.3").iterdir())], "all")
+    selection = select([job, *(TRACES / "format-1.3" / n for n in ("torch", "waiting"))], "all")
     reports = []
     for batches_of in (
         lambda files: [{number: file} for number, file in enumerate(files)],

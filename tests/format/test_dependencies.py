@@ -118,5 +118,5 @@ def test_suspects_are_the_launches_that_no_path_from_a_wait_reaches(machine, tmp
         if later in reached:
             reached.add(earlier)
     with Recording(tmp_path).database() as database:
-        found = suspects_at(database, 0, machine.time)
+        found = suspects_at(*database.processes, f"SELECT 0 process, {machine.time} moment")
     assert found == [f"k{number}" for number in reversed(launches) if number not in reached]

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from pathlib import Path
 
 import pyarrow.parquet
 import pytest
@@ -46,7 +47,7 @@ def test_commands_that_follow_a_report_use_its_tables(tmp_path):
     machine = Machine()
     machine.copy("cells", 256)
     # Only a long trace's tables are kept.
-    machine.add("strings", id=1000, text=bytes(tabulation.CACHED_FROM_BYTES))
+    machine.add("strings", id=1000, text=b"a" * tabulation.CACHED_FROM_BYTES)
     machine.write(tmp_path / "made-up.xft")
     cache = {"XFERTRACE_CACHE": tmp_path / "cache"}
 
@@ -174,7 +175,7 @@ def test_a_kernel_that_a_small_copy_call_ran_still_counts(tmp_path):
 def test_the_digest_is_xxh3_and_a_failed_read_is_an_error(tmp_path):
     content = os.urandom(200_001)
     (tmp_path / "file").write_bytes(content)
-    with (tmp_path / "file").open("rb") as file:
-        assert native.digest_of(file.fileno()) == xxhash.xxh3_128_hexdigest(content)
-    with (tmp_path / "file").open("ab") as file, pytest.raises(OSError, match="descriptor"):
-        native.digest_of(file.fileno())
+    assert native.digest_of(tmp_path / "file") == xxhash.xxh3_128_hexdigest(content)
+    # This opens, but its first page is not mapped.
+    with pytest.raises(OSError, match="Input/output"):
+        native.digest_of(Path("/proc/self/mem"))

@@ -123,7 +123,7 @@ def test_a_missing_scratch_directory_is_an_error_of_the_disk(disordered, tmp_pat
     monkeypatch.setattr(tabulation, "BUFFER_BYTES", 2048)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "gone"))
     with pytest.raises(OSError) as raised:  # noqa: PT011
-        tabulation._tabulate(select([disordered]).files, tmp_path, has_threads=True)
+        tabulation._tabulate({0: select([disordered]).files[0]}, tmp_path, has_threads=True)
     assert raised.value.errno == errno.ENOENT
 
 

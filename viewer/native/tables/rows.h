@@ -28,7 +28,8 @@ struct CallRow {
   COLUMN(Flag, is_failure);
   // It passes the command's filter. The view `calls` has only those that do.
   COLUMN(Flag, is_kept);
-  // When the last timing span at or before its start began, or -1 if there is none.
+  // When the last `TimingSpan` before the call began, or -1 if there is none. Such a record of
+  // proto/trace.proto says how device times are taken from then on.
   COLUMN(Time, timing_span);
   // Its duration, if it is kept, queues no work, and is not nested in another such call. Else 0.
   COLUMN(Nanoseconds, outermost_ns);
@@ -116,8 +117,8 @@ struct Transfer {
   COLUMN(Nullable<Nanoseconds>, time_before) = kNull;
   // The previous transfer's group, if this is a step of a loop with a fixed stride.
   COLUMN(Nullable<Integer>, stride_group) = kNull;
-  // How much of its time on the device a kernel also ran. In this column and the next two, a null
-  // stands for 0, as it takes less room.
+  // The share of its device time that overlapped a kernel. In this column and the next two, a null
+  // stands for 0, as it takes less room. A null of a floating-point column is written as -0.0.
   COLUMN(Nullable<Share>, kernel_overlap) = -0.0;
   // If the transfer took no time, the run would gain this share of `time_ns`:
   //   1 - unexposed + exposed_if_awaited * the process's awaited_share
@@ -187,7 +188,7 @@ struct CopyRow {
   COLUMN(Named<TimeBasis>, time_basis);
   // Sampling left it untimed.
   int64_t is_skipped;
-  // It was skipped, and its times are estimated from timed copies like it.
+  // Sampling skipped it, and its times are estimated from timed copies like it.
   COLUMN(Flag, is_sampled);
   COLUMNS_OF(Transfer, transfer);
   ThreadClock clock;

@@ -46,9 +46,11 @@ class Figures:
 
     @classmethod
     def summed(cls: type[FiguresT], rows: Sequence[Row], /, **given: object) -> FiguresT:
-        """Each field that is not given is the total of the column of its name, less any `_ns`."""
+        """Each field that is not given is the total of the column of its name. That column may
+        leave out the field's `_ns`."""
         names = (field.name for field in dataclasses.fields(cls) if field.name not in given)
-        return cls(**{name: total(rows, name.removesuffix("_ns")) for name in names}, **given)
+        columns = {n: n if rows and n in rows[0] else n.removesuffix("_ns") for n in names}
+        return cls(**{name: total(rows, column) for name, column in columns.items()}, **given)
 
     @property
     def kind(self) -> str:
@@ -85,7 +87,7 @@ class Finding(Generic[FiguresT]):
     sites: list[Site]
     saving_ns: int
     # Whether the saving is an upper bound, and not an estimate.
-    is_bound: bool
+    is_upper_bound: bool
 
 
 @dataclass(frozen=True)

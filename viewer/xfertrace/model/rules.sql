@@ -38,13 +38,15 @@ CREATE MACRO least_equal_copies() AS 20;
 -- its number of `copies`.
 CREATE MACRO span_histogram(source) AS TABLE
 WITH counted AS MATERIALIZED (
-    SELECT process, array_id, bytes, host_memory, time_ns + wait_ns AS span, wait_ns, faults,
-        sum(copies)::BIGINT AS count, min(start) AS start
-    FROM query_table(source) WHERE time_basis <> 'estimated' GROUP BY ALL
+    SELECT *, row_number() OVER () AS entry FROM (
+        SELECT process, array_id, bytes, host_memory, time_ns + wait_ns AS span, wait_ns, faults,
+            sum(copies)::BIGINT AS count, min(start) AS start
+        FROM query_table(source) WHERE time_basis <> 'estimated' GROUP BY ALL
+    )
 )
-SELECT * REPLACE (count - (start = first)::INTEGER AS count) FROM counted JOIN (
-    SELECT process, array_id, bytes, min(start) AS first FROM counted GROUP BY ALL
-    HAVING sum(count) > least_equal_copies() AND max(span) > least_excess()
+SELECT * REPLACE (count - (entry = first_entry)::INTEGER AS count) FROM counted JOIN (
+    SELECT process, array_id, bytes, min(start) AS first, arg_min(entry, start) AS first_entry
+    FROM counted GROUP BY ALL HAVING sum(count) > least_equal_copies() AND max(span) > least_excess()
 ) USING (process, array_id, bytes);
 
 -- The outliers among the single copies of `source`, with their `excess` over the median. The

@@ -38,7 +38,7 @@ _LONG_TRACE_BYTES = 64 << 20
 # Below this, more threads only cost time.
 _SHORT_TRACE_BYTES = 2 << 20
 # Each batch of a database keeps two file descriptors open.
-_MOST_BATCHES = 128
+_MOST_BATCHES = 64
 _UNITS = {"MiB": 1 << 20, "GiB": 1 << 30, "TiB": 1 << 40}
 # The raw tables that a time window filters, with the expressions for a row's start and end.
 _SPANS = {"raw.stalls": ("time", "time"), "raw.ranges": ("start", "start + duration")}
@@ -200,6 +200,7 @@ class Database:
     def _rows_by_process(self, query: str) -> dict[int, list[Row]]:
         found = defaultdict(list)
         for row in self.rows(query):
+            assert "process" in row, f"this query's result has no column `process`: {query}"
             found[row.pop("process")].append(row)
         return found
 
@@ -258,7 +259,10 @@ def open_batches(batches: Sequence[Batch], threads: int | None = None) -> Iterat
             "SET enable_external_file_cache = false; SET parquet_metadata_cache = true"
         )
         try:
-            yield Database(connection, files, directories)
+            database = Database(connection, files, directories)
+            # A database and its processes refer to each other, so it is not freed at once.
+            held.callback(database.rows_by_process.cache_clear)
+            yield database
         except duckdb.DataError as error:
             reason = str(error).splitlines()[0]
             raise XfertraceError(

@@ -31,7 +31,7 @@ def size_of(files: Iterable[TraceFile]) -> int:
 
 def batches_of(files: Sequence[TraceFile]) -> list[Batch]:
     """Large batches share the fixed cost of each query, and many batches keep many cores busy. So a
-    batch has about as many files as there are batches, unless the files are long."""
+    batch has the square root of the job's number of files, or fewer if they are long."""
     batches: list[Batch] = []
     for number, file in enumerate(files):
         is_full = not batches or len(batches[-1]) >= math.isqrt(len(files))

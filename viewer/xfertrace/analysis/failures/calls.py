@@ -26,34 +26,39 @@ _FAILED = """
 # the waits' own links, which clears most launches. It gives the remaining launches and the links
 # that could clear more, the latest first.
 _OPEN_LAUNCHES_AND_LINKS = """
-    WITH earlier AS NOT MATERIALIZED (
-        SELECT *, coalesce(result = 0 AND finish <= $time
+    WITH moments AS ({moments}),
+    earlier AS NOT MATERIALIZED (
+        SELECT *, coalesce(result = 0 AND finish <= moment
             AND (kind = 'WAIT' OR (blocking AND downloads)), false) AS has_waited
-        FROM all_calls WHERE process = $process AND start <= $time
+        FROM all_calls JOIN moments USING (process) WHERE start <= moment
     ),
     links AS MATERIALIZED (
-        SELECT c.chain, c.start, c.has_waited, e.chain AS earlier_chain, e.start AS earlier_start
-        FROM dependencies d JOIN earlier c ON c.id = d.call JOIN earlier e ON e.id = d.earlier_call
-        WHERE d.process = $process AND d.kind <> 'thread' AND d.kind <> 'stream'
+        SELECT d.process, c.chain, c.start, c.has_waited, e.chain AS earlier_chain,
+            e.start AS earlier_start
+        FROM dependencies d
+        JOIN earlier c ON c.process = d.process AND c.id = d.call
+        JOIN earlier e ON e.process = d.process AND e.id = d.earlier_call
+        WHERE d.kind <> 'thread' AND d.kind <> 'stream'
     ),
     done AS MATERIALIZED (
-        SELECT chain, max(start) AS until FROM (
-            SELECT chain, start FROM earlier WHERE has_waited
-            UNION ALL SELECT earlier_chain, earlier_start FROM links WHERE has_waited
+        SELECT process, chain, max(start) AS until FROM (
+            SELECT process, chain, start FROM earlier WHERE has_waited
+            UNION ALL SELECT process, earlier_chain, earlier_start FROM links WHERE has_waited
         ) GROUP BY ALL
     )
     -- A link whose call is known to be done has no `start`, and comes first.
-    SELECT l.chain, CASE WHEN l.start <= own.until THEN NULL ELSE l.start END AS start,
+    SELECT l.process, l.chain, CASE WHEN l.start <= own.until THEN NULL ELSE l.start END AS start,
         earlier_chain, max(earlier_start) AS earlier_start
     FROM links l
-    LEFT JOIN done own ON own.chain = l.chain
-    LEFT JOIN done other ON other.chain = l.earlier_chain
-    WHERE earlier_start > coalesce(other.until, -1) AND l.start <= (SELECT max(until) FROM done)
+    JOIN (SELECT process, max(until) AS last FROM done GROUP BY ALL) USING (process)
+    LEFT JOIN done own ON own.process = l.process AND own.chain = l.chain
+    LEFT JOIN done other ON other.process = l.process AND other.chain = l.earlier_chain
+    WHERE earlier_start > coalesce(other.until, -1) AND l.start <= last
     GROUP BY ALL
     UNION ALL BY NAME
-    SELECT l.chain, max(l.start) AS start, l.kind, name.text AS kernel, l.failed_later
+    SELECT l.process, l.chain, max(l.start) AS start, l.kind, name.text AS kernel, l.failed_later
     FROM earlier l
-    LEFT JOIN done ON done.chain = l.chain
+    LEFT JOIN done ON done.process = l.process AND done.chain = l.chain
     LEFT JOIN device_work w ON w.process = l.process AND w.call = l.id AND w.kind = 'KERNEL'
     LEFT JOIN raw.devices d ON d.process = l.process AND d.id = l.device
     LEFT JOIN raw.strings name ON name.process = l.process
@@ -87,13 +92,14 @@ def may_come_from_kernel(failed: Row) -> bool:
     return failed["result"] in _FROM_KERNELS
 
 
-def suspects_at(process: Process, time: int) -> list[str]:
-    """The kernels that no successful wait had cleared: those that failed, then the latest."""
+def suspects_at(process: Process, moments: str) -> list[str]:
+    """The kernels that no successful wait had cleared: those that failed, then the latest.
+    `moments` is a query that gives each `process` the `moment` at which to look."""
     # For each chain, the start of its last call that is known to be done. Links lead back in time,
     # so one pass from the latest row follows every path.
     done: defaultdict[int, int] = defaultdict(lambda: -1)
     rows = []
-    for row in process.database.rows(_OPEN_LAUNCHES_AND_LINKS, process=process.number, time=time):
+    for row in process.rows(_OPEN_LAUNCHES_AND_LINKS.format(moments=moments)):
         is_done = row["start"] is None or row["start"] <= done[row["chain"]]
         if (chain := row["earlier_chain"]) is None:
             if row["failed_later"] or not is_done:

@@ -1,7 +1,6 @@
 """What `run --check` caught: host memory that was released while a GPU API still needed it."""
 
-from xfertrace.model.failures import Misuse, Need
-from xfertrace.naming.stacks import Stacks
+from xfertrace.model.failures import Need
 from xfertrace.text import printable
 from xfertrace.trace.database import Process, Row
 
@@ -66,19 +65,13 @@ _IN_FLIGHT = """
 """
 
 
-def place_of(stacks: Stacks, stack: int) -> str | None:
-    path = stacks.user_path(stack)
-    return str(path[0]) if path else None
-
-
-def misuses(process: Process, stacks: Stacks) -> list[Row]:
-    """Rows with the columns of a failed call, and a `misuse`."""
+def misuses(process: Process) -> list[Row]:
+    """Rows with the columns of a failed call, and the `need` that the API had of the memory."""
     if not process.has("FROM raw.processes WHERE checks"):
         return []
 
     def described(row: Row, error: str, need: Need) -> Row:
-        misuse = Misuse(need, row["bytes"], place_of(stacks, row["made_stack"]))
-        return row | {"call": printable(row["call"] or "?"), "error": error, "misuse": misuse}
+        return row | {"call": printable(row["call"] or "?"), "error": error, "need": need}
 
     found = []
     for row in process.rows(_PINNED):

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from xfertrace.analysis.failures.calls import failed_calls, may_come_from_kernel, suspects_at
 from xfertrace.analysis.failures.live import device_use, live_objects
-from xfertrace.analysis.failures.misuse import misuses, place_of
+from xfertrace.analysis.failures.misuse import misuses
 from xfertrace.analysis.rows import sites_of
-from xfertrace.model.failures import Failure, FullDevice, KernelFault, PostMortem
+from xfertrace.model.failures import Failure, FullDevice, KernelFault, Misuse, PostMortem
 from xfertrace.model.report import DeviceUse, LiveObjects
 from xfertrace.naming.stacks import Stacks
 from xfertrace.text import printable
@@ -26,17 +26,39 @@ _NEARLY_FULL = 0.8
 _FOREVER = 2**62
 
 
+def _place_of(stacks: Stacks, stack: int) -> str | None:
+    return next(map(str, stacks.user_path(stack)), None)
+
+
+def _failed_or_misused(process: Process) -> list[Row]:
+    rows = failed_calls(process)
+    for misuse in misuses(process):
+        later = (index for index, row in enumerate(rows) if row["start"] > misuse["start"])
+        rows.insert(next(later, len(rows)), misuse)
+    return rows
+
+
+def _moments(processes: Sequence[Process]) -> str:
+    """A query for the time that each process's post-mortem describes: that of its first failure, or
+    else its end. It is for all the database's processes, so that they share the other queries."""
+    firsts = (next((row["start"] for row in _failed_or_misused(p)), _FOREVER) for p in processes)
+    numbers = [process.number for process in processes]
+    return f"SELECT unnest({numbers}::BIGINT[]) AS process, unnest({[*firsts]}::BIGINT[]) AS moment"
+
+
 def _failures(rows: Sequence[Row], stacks: Stacks) -> list[Failure]:
     """One for each call, error and place, whichever stacks led there."""
     by_key = defaultdict(list)
     for row in rows:
-        place = place_of(stacks, row["stack"])
+        place = _place_of(stacks, row["stack"])
         by_key[row["call"], row["error"], place].append(row)
     failures = []
     for key, own in by_key.items():
         first, count = own[0], sum(row["count"] for row in own)
         sites = sites_of(stacks.user_path(first["stack"])[:1])
-        failures.append(Failure(*key, first.get("misuse"), count, sites, first.get("suspects", [])))
+        need = first.get("need")
+        misuse = need and Misuse(need, first["bytes"], _place_of(stacks, first["made_stack"]))
+        failures.append(Failure(*key, misuse, count, sites, first.get("suspects", [])))
     return failures
 
 
@@ -46,7 +68,7 @@ def _cause(
     live: Sequence[LiveObjects],
     devices: Sequence[DeviceUse],
 ) -> FullDevice | KernelFault | None:
-    if not first or "misuse" in first:
+    if not first or "need" in first:
         return None
     full = [d for d in devices if d.memory_bytes and d.live_bytes >= _NEARLY_FULL * d.memory_bytes]
     leak = next((o for o in live if o.is_growing and o.kind == "memory"), None)
@@ -58,16 +80,16 @@ def _cause(
 
 
 def _post_mortem(process: Process, stacks: Stacks, first: Row | None) -> PostMortem:
-    time = first["start"] if first else _FOREVER
+    moments = _moments(process.database.processes)
     # A process that dies inside a wait may have been killed for a kernel that hung.
-    has_suspects = may_come_from_kernel(first) if first and "misuse" not in first else not first
-    suspects = suspects_at(process, time) if has_suspects else []
+    has_suspects = may_come_from_kernel(first) if first and "need" not in first else not first
+    suspects = suspects_at(process, moments) if has_suspects else []
     if first:
         first["suspects"] = suspects
     # Any of the lost calls may have allocated or freed, so then it is not known what was live.
     is_whole = not process.condition.lost_calls
-    live = live_objects(process, stacks, time) if is_whole else []
-    devices = device_use(process, time) if is_whole else []
+    live = live_objects(process, stacks, moments) if is_whole else []
+    devices = device_use(process, moments) if is_whole else []
     return PostMortem(
         pid=process.file.pid,
         rank=process.file.rank,
@@ -76,7 +98,7 @@ def _post_mortem(process: Process, stacks: Stacks, first: Row | None) -> PostMor
         cause=_cause(first, suspects, live, devices),
         suspects=suspects,
         unfinished_calls=[
-            (printable(row["call"] or "?"), place_of(stacks, row["stack"]))
+            (printable(row["call"] or "?"), _place_of(stacks, row["stack"]))
             for row in process.rows(_UNFINISHED)
         ],
         live=live,
@@ -86,10 +108,7 @@ def _post_mortem(process: Process, stacks: Stacks, first: Row | None) -> PostMor
 
 def examine(process: Process, stacks: Stacks) -> tuple[list[Failure], int | None, list[PostMortem]]:
     """The failures, the time of the first, and the post-mortem if the process needs one."""
-    rows = failed_calls(process)
-    for misuse in misuses(process, stacks):
-        later = (index for index, row in enumerate(rows) if row["start"] > misuse["start"])
-        rows.insert(next(later, len(rows)), misuse)
+    rows = _failed_or_misused(process)
     first = rows[0] if rows else None
     has_failed = first or process.condition.exit_time is None
     post_mortems = [_post_mortem(process, stacks, first)] if has_failed else []

@@ -33,7 +33,7 @@ _ARRAYS = """
     )
     SELECT process, array_id, is_file, count(*) AS copies, sum(faults) AS faults,
         sum(major_faults) AS major_faults,
-        sum(time_ns) AS time, sum(warm) AS warm, count(warm) < count(*) AS is_bound,
+        sum(time_ns) AS time, sum(warm) AS warm, count(warm) < count(*) AS is_upper_bound,
         sum(exposure * greatest(time_ns - coalesce(warm, bytes / link_rate, 0), 0)) AS saving
     FROM compared WHERE is_again OR is_file
     GROUP BY ALL
@@ -59,6 +59,8 @@ def find(run: Run) -> Iterator[Finding[PageFaults]]:
     arrays = run.rows(_ARRAYS) if run.has_large_copies else []
     for is_file, fix in ((False, Fix.REUSE_BUFFER), (True, Fix.READ_AHEAD)):
         if rows := run.worthwhile(row for row in arrays if row["is_file"] == is_file):
-            is_bound = any(row["is_bound"] for row in rows)
-            faults = PageFaults.summed(rows, warm_ns=None if is_bound else total(rows, "warm"))
-            yield run.finding(rows, faults, fix, is_bound=is_bound or is_file)
+            is_upper_bound = any(row["is_upper_bound"] for row in rows)
+            faults = PageFaults.summed(
+                rows, warm_ns=None if is_upper_bound else total(rows, "warm")
+            )
+            yield run.finding(rows, faults, fix, is_upper_bound=is_upper_bound or is_file)

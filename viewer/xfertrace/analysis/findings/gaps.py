@@ -18,7 +18,7 @@ _HOST_CODE = """
     WITH idle AS (
         SELECT *, host_step = 0 AS is_staged, least(app_time_before_ns, idle_before) AS gap
         FROM transfers_with_bandwidth
-        WHERE continues AND bytes_before >= large_copy() AND NOT is_local AND NOT in_graph
+        WHERE continues AND bytes_before >= large_copy() AND NOT shares_host_memory AND NOT in_graph
             AND device_step IS DISTINCT FROM 0 AND idle_before IS NOT NULL
             AND gap > greatest(time_before / 5, 2 * latency)
             AND (host_step = 0 OR gap < 10 * time_before)
@@ -40,8 +40,10 @@ _ALLOCATIONS = """
         FROM blocks WHERE made_kind = 'ALLOCATE'
     ),
     relevant AS (
-        FROM transfers WHERE role <> 'ARGUMENTS' AND NOT is_local AND (allocating_before <> 0
-            OR (process, device_memory) IN (SELECT (process, id) FROM made WHERE is_again))
+        FROM transfers WHERE role <> 'ARGUMENTS' AND NOT shares_host_memory AND (
+            allocating_before <> 0
+            OR (process, device_memory) IN (SELECT (process, id) FROM made WHERE is_again)
+        )
     ),
     in_bursts AS (
         FROM relevant

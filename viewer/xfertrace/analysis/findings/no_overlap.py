@@ -20,7 +20,8 @@ _DEVICES = """
             sum(time_ns * kernel_overlap) AS overlapped,
             bool_or(host_memory = 'pageable') AS is_pageable
         FROM transfers
-        WHERE bytes >= large_copy() AND (device_ns IS NOT NULL OR is_sampled) AND NOT is_local
+        WHERE bytes >= large_copy() AND (device_ns IS NOT NULL OR is_sampled)
+            AND NOT shares_host_memory
         GROUP BY ALL
     ),
     extents AS (
@@ -93,5 +94,7 @@ def find(run: Run) -> Iterator[Finding[Turns]]:
             for array_id in device["array_ids"]
         ]
         # Overlap needs pinned memory, and pinning alone would already shorten the copies.
-        is_bound = any(device["is_pageable"] for device in devices)
-        yield run.finding(rows, Turns.summed(devices), Fix.USE_TWO_STREAMS, is_bound=is_bound)
+        is_upper_bound = any(device["is_pageable"] for device in devices)
+        yield run.finding(
+            rows, Turns.summed(devices), Fix.USE_TWO_STREAMS, is_upper_bound=is_upper_bound
+        )

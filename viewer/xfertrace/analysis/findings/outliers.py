@@ -112,9 +112,9 @@ def _finding(run: Run, worst: Row) -> Finding[Outliers]:
             if row["kind"] == worst["kind"]
         ],
     )
-    is_bound = 2 * total(by_cause[Cause.UNKNOWN], "excess") > total(slow, "excess")
+    is_upper_bound = 2 * total(by_cause[Cause.UNKNOWN], "excess") > total(slow, "excess")
     rows = [worst | {"saving": worst["excess"]}]
-    return run.finding(rows, figures, Fix.REMOVE_CAUSES, is_bound=is_bound)
+    return run.finding(rows, figures, Fix.REMOVE_CAUSES, is_upper_bound=is_upper_bound)
 
 
 def _is_worth_reporting(run: Run, kind: Row) -> bool:

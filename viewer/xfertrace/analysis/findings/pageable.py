@@ -19,7 +19,7 @@ TIE_ORDER = 2
 _ARRAYS = """
     WITH own AS NOT MATERIALIZED (
         FROM transfers_with_bandwidth
-        WHERE host_memory = 'pageable' AND NOT is_local AND bytes >= large_copy()
+        WHERE host_memory = 'pageable' AND NOT shares_host_memory AND bytes >= large_copy()
             AND (rows <= 1 OR width >= 4096) AND has_reliable_time
     ),
     covered AS (
@@ -142,9 +142,11 @@ def find(run: Run) -> Iterator[Finding[Any] | Note[PinningDoesNotPay]]:
     _add_savings(rows, run.process.row(_COSTS))
     if paying := run.worthwhile(rows):
         figures = _pinning_pays(paying)
-        yield run.finding(paying, figures, Fix.PIN_ONCE, is_bound=not figures.link_rate)
+        yield run.finding(paying, figures, Fix.PIN_ONCE, is_upper_bound=not figures.link_rate)
     others = [row for row in rows if row["saving"] <= 0]
     if held := run.worthwhile(row | {"saving": row["held"]} for row in others):
-        yield run.finding(held, BlockedCalls.summed(held), Fix.STAGE_THROUGH_PINNED, is_bound=True)
+        yield run.finding(
+            held, BlockedCalls.summed(held), Fix.STAGE_THROUGH_PINNED, is_upper_bound=True
+        )
     elif losing := run.worthwhile(others, "time"):
         yield Note(PinningDoesNotPay.summed(losing), run.names(losing))

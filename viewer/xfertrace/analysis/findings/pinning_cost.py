@@ -94,11 +94,15 @@ def _if_left_pageable(site: Row) -> float:
     return float(site["cost"] - (site["unused_cost"] or 0) - max(pageable - site["time"], 0))
 
 
-def _finding(run: Run, sites: list[Row], fix: Fix, is_bound: bool = False) -> Finding[Pinning]:
+def _finding(
+    run: Run, sites: list[Row], fix: Fix, is_upper_bound: bool = False
+) -> Finding[Pinning]:
     places = [frame for site in sites for frame in run.stacks.user_path(site["stack"])[:1]]
     figures = Pinning.summed(sites, places=list(dict.fromkeys(map(str, places))))
     dialect = run.dialect(sites[0]["stack"], sites[0]["device"])
-    return run.finding(sites, figures, fix, is_bound=is_bound, dialect=dialect, places=places)
+    return run.finding(
+        sites, figures, fix, is_upper_bound=is_upper_bound, dialect=dialect, places=places
+    )
 
 
 def find(run: Run) -> Iterator[Finding[Pinning]]:
@@ -122,7 +126,7 @@ def find(run: Run) -> Iterator[Finding[Pinning]]:
     # In a filtered report, the copies that were left out may have paid for the pinning.
     if not run.process.file.filter and (sites := run.worthwhile(needless)):
         # Ordinary memory would fault its pages in, at a cost that the trace does not show.
-        is_bound = not all(site["is_registered"] for site in sites)
-        yield _finding(run, sites, Fix.LEAVE_PAGEABLE, is_bound)
+        is_upper_bound = not all(site["is_registered"] for site in sites)
+        yield _finding(run, sites, Fix.LEAVE_PAGEABLE, is_upper_bound)
     if sites := run.worthwhile(unused):
-        yield _finding(run, sites, Fix.DO_NOT_PIN_UNUSED, is_bound=True)
+        yield _finding(run, sites, Fix.DO_NOT_PIN_UNUSED, is_upper_bound=True)

@@ -99,7 +99,9 @@ def find(run: Run) -> Iterator[Finding[Repeats] | Note[Repeats]]:
     repeats = run.rows(_REPEATS.format(has_hashes=run.process.has("FROM repeats WHERE has_hash")))
     for fix in Fix:
         if rows := run.worthwhile(row for row in repeats if row["pattern"] == fix.value):
-            yield run.finding(rows, Repeats.summed(rows), fix, is_bound=fix is Fix.RUN_WITH_HASHES)
+            yield run.finding(
+                rows, Repeats.summed(rows), fix, is_upper_bound=fix is Fix.RUN_WITH_HASHES
+            )
     # A pinned buffer is usually refilled between its uploads, so sending it again is only a note.
     rows = run.worthwhile(row for row in repeats if row["pattern"] == "refilled")
     if run.matters(total(rows, "saving") / 10):

@@ -25,7 +25,7 @@ def _array_ids(rows: Iterable[Row]) -> list[int]:
 
 @dataclass
 class Run:
-    """One traced process."""
+    """The run of one traced process, which may be one rank of a job."""
 
     process: Process
     stacks: Stacks
@@ -49,8 +49,8 @@ class Run:
         return time >= least_saving(self.working_ns)
 
     def worthwhile(self, rows: Iterable[Row], column: str = "saving") -> list[Row]:
-        """The rows by falling `column`, without those under a fiftieth of the largest. The result
-        is empty if their total is not worth reporting."""
+        """The rows sorted by `column`, largest first, without those under 2% of the largest. The
+        result is empty if their total is not worth reporting."""
         kept = [row for row in rows if (row[column] or 0) > 0]
         kept.sort(key=lambda row: (-round(row[column]), row.get("array_id") or 0))
         kept = [row for row in kept if row[column] >= kept[0][column] / 50]
@@ -93,7 +93,7 @@ class Run:
         figures: FiguresT,
         fix: Hashable,
         *,
-        is_bound: bool = False,
+        is_upper_bound: bool = False,
         dialect: Dialect | None = None,
         places: Sequence[Frame] = (),
     ) -> Finding[FiguresT]:
@@ -106,8 +106,9 @@ class Run:
             fix=fix,
             dialect=dialect or self._dialect_of_copies(self.arrays[ids[0]]),
             arrays=self.names(rows),
+            # A summary numbers its own arrays from 1, whichever files it was read with.
             array_ids=[array_id - next(iter(self.arrays)) + 1 for array_id in ids],
             sites=sites_of(list(dict.fromkeys(sites))),
             saving_ns=min(total(rows, "saving"), self.working_ns),
-            is_bound=is_bound,
+            is_upper_bound=is_upper_bound,
         )

@@ -82,4 +82,4 @@ def find(run: Run) -> Iterator[Finding[SlowLink] | Finding[FarNode]]:
     if rows := run.worthwhile(run.rows(_NODES)):
         nodes = {key: rows[0][key] for key in ("host_node", "device_node", "near_rate")}
         far = FarNode.summed(rows, **nodes)
-        yield run.finding(rows, far, BindToNode(far.device_node), is_bound=not far.near_rate)
+        yield run.finding(rows, far, BindToNode(far.device_node), is_upper_bound=not far.near_rate)

@@ -59,4 +59,4 @@ def find(run: Run) -> Iterator[Finding[SmallCopies]]:
     alone = [row | {"saving": row["alone"]} for row in arrays if row["copies"] >= 2 * _MANY]
     if (rows := run.worthwhile(alone)) and run.matters(total(rows, "saving") / 10):
         small = SmallCopies.summed(rows, adjacent=0, scattered=0)
-        yield run.finding(rows, small, Fix.KEEP_ON_DEVICE, is_bound=True)
+        yield run.finding(rows, small, Fix.KEEP_ON_DEVICE, is_upper_bound=True)

@@ -76,7 +76,7 @@ def find(run: Run) -> Iterator[Finding[NarrowRows] | Finding[StridedLoop]]:
         shape = {key: rows[0][key] for key in ("rows", "width", "pitch", "plain_rate")}
         fix = Fix.COPY_AS_1D if rows[0]["is_dense"] else Fix.PACK_ON_HOST
         narrow = NarrowRows.summed(rows, **shape)
-        yield run.finding(rows, narrow, fix, is_bound=not narrow.plain_rate)
+        yield run.finding(rows, narrow, fix, is_upper_bound=not narrow.plain_rate)
     if rows := run.worthwhile(run.rows(_LOOPS)):
         shape = {key: rows[0][key] for key in ("width", "host_step", "device_step")}
         yield run.finding(rows, StridedLoop.summed(rows, **shape), Fix.USE_ONE_CALL)

@@ -4,7 +4,8 @@
 -- What a group's transfers have in common. Joins and filters cost less here than on each copy.
 CREATE TABLE transfer_groups AS
 SELECT "group", g.process, array_id, g.device, direction, host_memory, role, time_basis,
-    file_mapping <> 0 AS is_mapped, coalesce(d.shares_host_memory, false) AS is_local, awaited_share
+    file_mapping <> 0 AS is_mapped, coalesce(d.shares_host_memory, false) AS shares_host_memory,
+    awaited_share
 FROM group_totals g
 JOIN group_arrays USING ("group")
 JOIN process_stats t ON t.process = g.process
@@ -152,10 +153,11 @@ FROM transfer_groups JOIN speeds USING (process, device, direction);
 
 CREATE VIEW transfers_with_bandwidth AS FROM transfers_in('groups_with_bandwidth');
 
--- The transfers, with one row for all `copies` that agree in every other column but `start` and the
--- two sums. A loop's millions of small copies thus become few enough rows for a window function.
---   pitch        of the side whose rows are further apart, or 0 if either side is opaque
---   host_step    and `device_step` are 0 unless the copy is a step of a loop with a fixed stride
+-- Identical transfers share a row here, and `copies` counts them. A loop's millions of small copies
+-- thus become few enough rows for a window function. `bytes` and the times are those of one copy.
+--   pitch        of the side whose rows are further apart, or 0 if a side is a CUDA array or an image
+--   host_step,   the distance from the previous copy on each side, if this is a step of a loop with
+--   device_step  a fixed stride, and otherwise 0
 --   can_join     it is small, and could be merged with the small copy before it. With a millisecond
 --                of the program's own code between them, they are not one piece of work.
 --   is_adjacent  it can join that copy, and begins where that ended, on both sides
@@ -181,7 +183,8 @@ SELECT * EXCLUDE (is_next, in_graph, start, unexposed, exposed_if_awaited),
     coalesce(sum(exposed_if_awaited), 0) AS exposed_if_awaited
 FROM described GROUP BY ALL;
 
--- The same rows, with their groups' columns. `exposure` is summed over a row's copies.
+-- The same rows, with their groups' columns. `all_bytes`, `all_time` and `exposure` are summed over a
+-- row's copies, so `exposure * time_ns` is what the run would gain without all of them.
 CREATE VIEW transfer_totals AS
 SELECT * EXCLUDE (unexposed, exposed_if_awaited),
     copies - unexposed + exposed_if_awaited * awaited_share AS exposure,

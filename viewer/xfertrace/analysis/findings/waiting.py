@@ -37,4 +37,6 @@ def find(run: Run) -> Iterator[Finding[Waits]]:
     if run.matters(total(rows, "wait") / 2):
         can_save = run.matters(total(rows, "saving"))
         fix = Fix.COPY_ASYNCHRONOUSLY if can_save else Fix.SPEED_UP_BLOCKERS
-        yield run.finding(rows, Waits.summed(rows, blockers=run.blockers(rows)), fix, is_bound=True)
+        yield run.finding(
+            rows, Waits.summed(rows, blockers=run.blockers(rows)), fix, is_upper_bound=True
+        )

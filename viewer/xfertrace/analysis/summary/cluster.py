@@ -71,12 +71,20 @@ def _completed(client: Any, futures: Sequence[Any], patience: float) -> Iterator
             raise XfertraceError(f"it has had no worker for {patience:g} s")
 
 
-def _outcome(future: Any, batch: Batch) -> Outcome:
-    try:
-        outcome: Outcome = future.result()
-    except distributed.KilledWorker:
-        return dict.fromkeys(batch, "each worker that read it died")
-    return outcome
+def _outcomes(client: Any, task: Any, batches: Sequence[Batch], patience: float) -> Outcomes:
+    futures = client.map(task, batches, key="summarise", pure=False)
+    batch_of, singly = dict(zip(futures, batches, strict=True)), []
+    for future in _completed(client, futures, patience):
+        try:
+            yield future.result()
+        except distributed.KilledWorker:
+            # One fatal file must not take the others of its batch with it.
+            if len(batch := batch_of[future]) > 1:
+                singly += [{number: file} for number, file in batch.items()]
+            else:
+                yield dict.fromkeys(batch, "each worker that read it died")
+    if singly:
+        yield from _outcomes(client, task, singly, patience)
 
 
 def on_cluster(address: str, batches: Sequence[Batch], request: Request) -> Outcomes:
@@ -94,17 +102,10 @@ def on_cluster(address: str, batches: Sequence[Batch], request: Request) -> Outc
         with client:
             try:
                 version = metadata.version("xfertrace")
-                futures = client.map(
-                    functools.partial(
-                        _task, request=request, version=version, reading=uuid.uuid4()
-                    ),
-                    batches,
-                    key="summarise",
-                    pure=False,
+                task = functools.partial(
+                    _task, request=request, version=version, reading=uuid.uuid4()
                 )
-                batch_of = dict(zip(futures, batches, strict=True))
-                for future in _completed(client, futures, patience):
-                    yield _outcome(future, batch_of[future])
+                yield from _outcomes(client, task, batches, patience)
             # A lost scheduler, or one without xfertrace, shows as any of many kinds of exception.
             except (Exception, CancelledError) as error:
                 raise XfertraceError(

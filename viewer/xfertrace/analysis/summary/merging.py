@@ -59,7 +59,7 @@ def _sum_of_findings(findings: Sequence[Finding[Any]]) -> Finding[Any]:
         array_ids=list(dict.fromkeys(i for finding in findings for i in finding.array_ids)),
         sites=list(dict.fromkeys(site for finding in findings for site in finding.sites)),
         saving_ns=sum(finding.saving_ns for finding in findings),
-        is_bound=any(finding.is_bound for finding in findings),
+        is_upper_bound=any(finding.is_upper_bound for finding in findings),
     )
 
 

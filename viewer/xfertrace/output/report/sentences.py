@@ -76,7 +76,7 @@ def finding(merged: Merged[Finding[Any]], processes: ProcessNames) -> report.Fin
         kind=found.figures.kind,
         array_ids=found.array_ids,
         saving_ns=found.saving_ns,
-        saving_basis="at_most" if found.is_bound else "estimated",
+        saving_basis="at_most" if found.is_upper_bound else "estimated",
         message=f"{problem} {fix}",
         problem=problem,
         fix=fix,
