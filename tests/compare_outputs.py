@@ -11,18 +11,20 @@ import base64
 import contextlib
 import difflib
 import fnmatch
+import gzip
 import hashlib
 import io
+import json
 import os
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from xfertrace import cli
 
-GROUPINGS = ("site", "range", "stream", "rank", "device")
 REPORTS = {"json": "report trace --json", "text": "report trace --top 0"}
 OTHERS = {
     **{
@@ -39,13 +41,23 @@ OTHERS = {
 
 
 def content_of(file):
+    """As lines of text, so that a difference can be read."""
     if file.suffix == ".csv":
         return file.read_text()
     data = file.read_bytes()
-    if file.suffix == ".html":
-        # The rest of the page is code, and a random nonce.
-        data = base64.b64decode(re.search(rb'id="events"[^>]*>([^<]*)', data)[1])
-    return f"{len(data)} bytes, {hashlib.sha256(data).hexdigest()}\n"
+    if file.suffix != ".html":
+        command = ["protoc", "--decode_raw"]
+        return subprocess.run(command, input=data, capture_output=True, check=True).stdout.decode()
+    # The rest of the page is code, and a random nonce.
+    data = gzip.decompress(base64.b64decode(re.search(rb'id="events"[^>]*>([^<]*)', data)[1]))
+    end = 8 + int.from_bytes(data[:4], "little")
+    header = json.loads(data[8:end])
+    starts = [end + column.pop("offset") for column in header["columns"].values()]
+    for column, start, stop in zip(
+        header["columns"].values(), starts, [*starts[1:], None], strict=True
+    ):
+        column["sha256"] = hashlib.sha256(data[start:stop]).hexdigest()
+    return json.dumps(header, indent=1) + "\n"
 
 
 def output_of(command):
