@@ -59,6 +59,11 @@ def _paths(path: _Path | Iterable[_Path]) -> list[Path]:
     return paths
 
 
+def _texts(paths: _Path | Iterable[_Path] | None) -> list[str]:
+    each = [paths] if isinstance(paths, str | os.PathLike) else paths or ()
+    return [os.fspath(path) for path in each]
+
+
 def _moved(source_map: Mapping[_Path, _Path] | None) -> dict[str, str]:
     return {os.fspath(old): os.fspath(new) for old, new in (source_map or {}).items()}
 
@@ -81,16 +86,21 @@ def open(
     device: int | str | Iterable[int | str] | None = None,
     start: float | None = None,
     end: float | None = None,
+    mine: _Path | Iterable[_Path] | None = None,
+    library: _Path | Iterable[_Path] | None = None,
 ) -> Trace:
     """Read a trace file, several, or a directory's newest job.
 
     `job` is a job's id or "all". `source_map` gives, for a directory of sources, where they are
     now. `rank`, `device` (a number, or the start of a UUID), and `start` and `end` (in seconds from
-    the job's start) narrow it. Raises XfertraceError if there is nothing to read.
+    the job's start) narrow it. `mine` and `library` say whose code a directory, a file or a package
+    is. Raises XfertraceError if there is nothing to read.
     """
     ranks = [range(number, number + 1) for number in _each("rank", rank)]
     options = FilterOptions(ranks, list(map(str, _each("device", device))), start, end)
-    with analyse(apply_filter(select(_paths(path), job), options), _moved(source_map)) as analysis:
+    selection = apply_filter(select(_paths(path), job), options)
+    selection = selection.with_ownership(_texts(mine), _texts(library))
+    with analyse(selection, _moved(source_map)) as analysis:
         tables = Tables(analysis)
         read = {table.value: tables.read(table).read_all() for table in Table}
         return Trace(**read, report=analysis.report)

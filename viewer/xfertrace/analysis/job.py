@@ -77,6 +77,7 @@ def _warnings(parts: Sequence[Part], arrays: JobArrays) -> warnings.Warnings:
     summaries = [part.summary for part in parts]
     gaps = warnings.merge_gaps((part.file, part.summary.gaps) for part in parts)
     stale = {module for summary in summaries for module in summary.stale_modules}
+    met = {claim for summary in summaries for claim in summary.claims_met}
     return warnings.Warnings(
         defects=warnings.find_defects((p.file, p.summary.condition, p.summary.gaps) for p in parts),
         lost_calls=[s.condition.lost_calls for s in summaries if s.condition.lost_calls],
@@ -84,6 +85,7 @@ def _warnings(parts: Sequence[Part], arrays: JobArrays) -> warnings.Warnings:
         naming=list(dict.fromkeys(problem for s in summaries for problem in s.naming_problems)),
         rows_without_user_code=warnings.rows_without_user_code(arrays.ranked, gaps),
         binaries_without_lines=warnings.binaries_without_lines(arrays.ranked, stale),
+        idle_claims=[claim for claim in parts[0].file.ownership.claims if claim not in met],
     )
 
 

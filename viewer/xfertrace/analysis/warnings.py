@@ -12,6 +12,7 @@ from xfertrace.text import printable
 from xfertrace.trace.database import Process
 from xfertrace.trace.decoding import Condition
 from xfertrace.trace.jobs import TraceFile
+from xfertrace.trace.ownership import Claim
 
 _HOST_SPANS = """
     SELECT process, api, detail, CASE WHEN min(time) > min(timed) THEN min(time) END AS since
@@ -173,6 +174,8 @@ class Warnings:
     naming: list[str | StaleBinary]
     rows_without_user_code: int
     binaries_without_lines: list[str]
+    # The uses of --mine and --library that cover no code of any process.
+    idle_claims: list[Claim]
 
 
 def rows_without_user_code(arrays: Sequence[Array], gaps: Gaps) -> int:

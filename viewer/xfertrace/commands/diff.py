@@ -64,11 +64,15 @@ def diff(
     device: options.Device = None,
     start: options.From = None,
     end: options.To = None,
+    mine: options.Mine = None,
+    library: options.Library = None,
 ) -> None:
     """Show what changed between two runs, array by array."""
     limit = limit_from(fail_over, fail_on, per, allow_incomplete)
     moved = options.parse_source_map(source_map)
-    chooser = functools.partial(options.choose, rank=rank, device=device, start=start, end=end)
+    chooser = functools.partial(
+        options.choose, rank=rank, device=device, start=start, end=end, mine=mine, library=library
+    )
     sides = choose_sides(chooser, [before], [after], before_job, after_job)
     earlier, later = (build_report(side, moved, scheduler=scheduler) for side in sides)
     built = build_diff(earlier, later, limit)

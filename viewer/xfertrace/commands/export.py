@@ -53,6 +53,8 @@ def export(
     device: options.Device = None,
     start: options.From = None,
     end: options.To = None,
+    mine: options.Mine = None,
+    library: options.Library = None,
 ) -> None:
     """Write a trace for Perfetto, or its tables as Parquet or CSV."""
     if output in ("", "-"):
@@ -61,7 +63,7 @@ def export(
         raise XfertraceError("a Perfetto trace is one file, with no tables")
     files = {} if form is Format.PERFETTO else _table_files(output, form, table)
     paths = list(files.values()) or [Path(output)]
-    selection = options.choose(trace, job, rank, device, start, end)
+    selection = options.choose(trace, job, rank, device, start, end, mine, library)
     moved = options.parse_source_map(source_map)
     # The output is opened first, so that a bad path does not cost a long analysis.
     with (

@@ -20,6 +20,14 @@ SourceMap = Annotated[
     list[str] | None,
     typer.Option(metavar="OLD=NEW", help="Look for the sources of directory OLD in NEW."),
 ]
+Mine = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PATH", help="This directory, file or package is your own code."),
+]
+Library = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PATH", help="This directory, file or package is a library's code."),
+]
 _FILTER_PANEL = "Narrowing"
 Rank = Annotated[
     list[str] | None,
@@ -78,12 +86,19 @@ def _seconds(text: str | None) -> float | None:
 
 
 def choose(
-    traces: list[Path], job: Job, rank: Rank, device: Device, start: From, end: To
+    traces: list[Path],
+    job: Job,
+    rank: Rank,
+    device: Device,
+    start: From,
+    end: To,
+    mine: Mine = None,
+    library: Library = None,
 ) -> Selection:
     options = FilterOptions(
         list(map(_ranks, _items(rank))), _items(device), _seconds(start), _seconds(end)
     )
-    return apply_filter(select(traces, job), options)
+    return apply_filter(select(traces, job), options).with_ownership(mine or (), library or ())
 
 
 def parse_source_map(source_map: list[str] | None) -> dict[str, str]:

@@ -25,6 +25,8 @@ def query(
     device: options.Device = None,
     start: options.From = None,
     end: options.To = None,
+    mine: options.Mine = None,
+    library: options.Library = None,
 ) -> None:
     """Run SQL over the tables copies, arrays, kernels and findings."""
     if as_json and as_csv:
@@ -33,7 +35,7 @@ def query(
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name may have letters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
-    selection = options.choose(trace, job, rank, device, start, end)
+    selection = options.choose(trace, job, rank, device, start, end, mine, library)
     moved = options.parse_source_map(source_map)
     with contextlib.ExitStack() as held:
         # A report is much less work than a row for each copy, and may be at hand already.

@@ -16,6 +16,7 @@ from xfertrace.errors import XfertraceError
 from xfertrace.rank import rank_among_several
 from xfertrace.run_environment import preloadable_directory, recording_variables
 from xfertrace.text import printable
+from xfertrace.trace.ownership import Ownership
 
 
 class Timing(str, enum.Enum):
@@ -39,8 +40,8 @@ def _prepare(directory: Path) -> None:
         raise XfertraceError(f"cannot write to {directory}; choose another directory with -o")
 
 
-def _say_how_to_report(directory: Path) -> None:
-    later = shlex.join(["xfertrace", "report", printable(directory)])
+def _say_how_to_report(directory: Path, flags: list[str]) -> None:
+    later = shlex.join(["xfertrace", "report", printable(directory), *map(printable, flags)])
     advice = f"when all ranks have ended, and before you rebuild, run: {later}"
     # The program runs whether or not this can be written.
     with contextlib.suppress(OSError):
@@ -72,8 +73,15 @@ def run(
         bool,
         typer.Option("--check", help="Catch host memory that is freed while the GPU needs it."),
     ] = False,
+    mine: Annotated[
+        list[str] | None, typer.Option(metavar="PATH", help="For the report: your own code.")
+    ] = None,
+    library: Annotated[
+        list[str] | None, typer.Option(metavar="PATH", help="For the report: a library's code.")
+    ] = None,
 ) -> None:
     """Record a program, then report on standard error. Exits as the program did."""
+    flags = Ownership.of(mine or (), library or ()).flags
     _prepare(output)
     rank = rank_among_several()
     # The recorder takes the job of a launcher's ranks from the launcher.
@@ -89,7 +97,7 @@ def run(
     }
     given = {name: str(value) for name, value in settings.items() if value is not None}
     if rank == 0:
-        _say_how_to_report(output)
-    report = ["report-run", "--", str(output), job] if job else None
+        _say_how_to_report(output, flags)
+    report = ["report-run", *flags, "--", str(output), job] if job else None
     with preloadable_directory() as links:
         plan.carry_out(command, recording_variables(given, check, links), report, links)

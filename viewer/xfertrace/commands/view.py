@@ -60,9 +60,11 @@ def view(
     device: options.Device = None,
     start: options.From = None,
     end: options.To = None,
+    mine: options.Mine = None,
+    library: options.Library = None,
 ) -> None:
     """Open the timeline in a browser, or write it as one file."""
-    selection = options.choose(trace, job, rank, device, start, end)
+    selection = options.choose(trace, job, rank, device, start, end, mine, library)
     sources = options.parse_source_map(source_map)
     if not output:
         with analyse(selection, sources) as analysis:

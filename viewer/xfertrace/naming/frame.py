@@ -32,6 +32,8 @@ class Frame:
     position: Position | None = None
     # The text of the source line. It is read only for the user's own code.
     text: str | None = field(default=None, compare=False)
+    # Whether it is the user's code, if a flag or the program's entry package overrides its path.
+    is_mine: bool | None = None
 
     @functools.cached_property
     def identity(self) -> tuple[object, ...]:

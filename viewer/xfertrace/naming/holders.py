@@ -8,7 +8,7 @@ import ctypes
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from xfertrace.naming.binary import Holder
+from xfertrace.naming.binary import Holder, Module
 from xfertrace.naming.definitions import Pointer
 from xfertrace.naming.places import is_users_module
 from xfertrace.naming.stacks import Stacks
@@ -35,9 +35,17 @@ class Holders:
         evidence = Evidence()
         for sighting in self._stacks.definitions.sightings.get(pointer, ()):
             frame = None if sighting["place"] == "STATIC" else sighting["frame"]
-            found = [(frame, holder) for holder in self._holders_at(sighting, evidence)]
+            found = [
+                (frame, holder)
+                for holder in self._holders_at(sighting, evidence)
+                if self._stacks.is_claimed_as_mine(holder.file) is not False
+            ]
             evidence.holders += [entry for entry in found if entry not in evidence.holders]
         return evidence
+
+    def _is_users(self, module: Module) -> bool:
+        is_mine = self._stacks.is_claimed_as_mine(module.path)
+        return is_users_module(module) if is_mine is None else is_mine
 
     def _holders_at(self, sighting: Row, evidence: Evidence) -> Iterator[Holder]:
         place = Place[sighting["place"]]
@@ -48,11 +56,9 @@ class Holders:
             module, address = calls[sighting["frame"]]
         else:
             return
-        if (
-            not module
-            or not is_users_module(module)
-            or not (binary := self._stacks.binaries.get(module))
-        ):
+        if not module or not self._is_users(module):
+            return
+        if not (binary := self._stacks.binaries.get(module)):
             return
         if place is Place.STATIC and sighting["is_address"]:
             evidence.symbol = binary.symbol(sighting["offset"]) or None

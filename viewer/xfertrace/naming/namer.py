@@ -29,6 +29,14 @@ def _key(group: GroupKey) -> str:
     return key if group.searched_item is None else f"{key}/{group.searched_item}"
 
 
+def _whose(frames: Sequence[Frame]) -> str:
+    """The end of that key. Names depend on which frames are the user's, so it lists those if they
+    are not the usual ones."""
+    if all(frame.is_mine is None for frame in frames):
+        return ""
+    return "@" + ",".join(str(index) for index, frame in enumerate(frames) if is_users(frame))
+
+
 class Namer:
     def __init__(self, stacks: Stacks) -> None:
         self._stacks = stacks
@@ -72,13 +80,13 @@ class Namer:
         return Name(plain_name(printable(native.demangled(symbol))), "symbol") if symbol else None
 
     def _unlabelled(self, group: GroupKey) -> Naming:
-        side_file, key = self._stacks.side_file, _key(group)
+        frames = self._stacks.frames(group.stack)
+        side_file, key = self._stacks.side_file, _key(group) + _whose(frames)
         stored = side_file.naming(key)
         # If a problem left it without a name, try again: a newer Python may now parse the script.
         is_final = stored and (stored.source or stored.target or not stored.doubt)
         if stored and is_final and not self._stacks.files.is_mapped:
             return stored
-        frames = self._stacks.frames(group.stack)
         naming = self._from_evidence(group, frames)
         # If the binary has changed or gone, the stored names are better than any found now.
         stale = self._stacks.binaries.stale

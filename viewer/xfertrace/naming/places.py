@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from xfertrace.naming.binary import Module, module_name
 from xfertrace.naming.frame import Frame
+from xfertrace.trace.ownership import Claim
 
 
 class _Owner(enum.Enum):
@@ -33,12 +34,19 @@ _LIBRARY_SOURCE = re.compile(
 _PYTHON_LIBRARY = re.compile(
     r"/(site|dist)-packages/|/lib(64)?/python3[\d.]*t?/|^<(?!stdin|string)"
 )
+_INSTALLED_PACKAGE = re.compile(r".*/(site|dist)-packages/[^/]+")
+# An installed program is started by `python -m`, or by this line of the script that pip wrote.
+_RUNPY = re.compile(r"<frozen runpy>$|/runpy\.py$")
+_CONSOLE_SCRIPT = re.compile(r"sys\.exit\([\w.]+\(\)\)")
 _LIBRARY_SYMBOL = re.compile(r"(std|thrust|cub|cl)::|_start$|__device_stub_")
 
 
 def _owner(frame: Frame) -> _Owner:
     module = frame.module and frame.module.path
-    return _owner_of(module, frame.file, frame.function, frame.position is not None)
+    usual = _owner_of(module, frame.file, frame.function, frame.position is not None)
+    if frame.is_mine is None or usual is _Owner.GPU_RUNTIME:
+        return usual
+    return _Owner.USER if frame.is_mine else _Owner.LIBRARY
 
 
 # Thousands of stacks pass through the same few functions.
@@ -53,11 +61,7 @@ def _owner_of(
     symbol = function if function and not file else ""
     if _RUNTIME_MODULE.match(module_name(module)) or _RUNTIME_SYMBOL.match(symbol):
         return _Owner.GPU_RUNTIME
-    if (
-        _LIBRARY_PATH.search(module)
-        or _LIBRARY_SOURCE.search(file or "")
-        or _LIBRARY_SYMBOL.match(symbol)
-    ):
+    if _LIBRARY_PATH.search(module) or is_library_code(file, function):
         return _Owner.LIBRARY
     return _Owner.USER
 
@@ -85,6 +89,34 @@ def user_path(frames: Sequence[Frame]) -> list[Frame]:
     # Prefer one of the library's exported functions, because its private ones have no names.
     inside = [frame for frame in others if frame.module == others[0].module]
     return [frame for frame in inside if frame.function][:1] or inside[:1]
+
+
+def entry_package(frames: Sequence[Frame]) -> str | None:
+    """The path of the installed package that the program was started as, judged by a stack's Python
+    frames. A stack with other code of the user's has none, as the package is then a tool that runs
+    that code, such as pytest or a notebook's kernel."""
+    if not frames or any(map(is_users, frames[:-1])):
+        return None
+    files = [frame.file or "" for frame in reversed(frames)]
+    is_command = "/bin/" in files[0] and _CONSOLE_SCRIPT.fullmatch(frames[-1].text or "")
+    if not is_command and not _RUNPY.search(files[0]):
+        return None
+    return next((found[0] for found in map(_INSTALLED_PACKAGE.match, files) if found), None)
+
+
+def is_mine_by(claims: Sequence[tuple[Claim, str]]) -> bool | None:
+    """The innermost claim decides. A project's directory often has a virtual environment or a
+    toolkit's headers in it, and --mine does not reach into those."""
+    if not claims:
+        return None
+    claim, rest = claims[0]
+    is_in_library = _PYTHON_LIBRARY.search(rest) or _LIBRARY_SOURCE.search(rest)
+    return None if claim.is_mine and is_in_library else claim.is_mine
+
+
+def is_library_code(file: str | None, function: str | None) -> bool:
+    """Whether compiled code comes from a library's headers, whichever binary it is in."""
+    return bool(_LIBRARY_SOURCE.search(file) if file else _LIBRARY_SYMBOL.match(function or ""))
 
 
 def is_users_source(file: str) -> bool:

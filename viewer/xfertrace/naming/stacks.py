@@ -10,13 +10,14 @@ from collections.abc import Iterable, Mapping
 from xfertrace.naming.binary import Binaries, Binary, Module, Opener, SourceFrame
 from xfertrace.naming.definitions import Definitions
 from xfertrace.naming.frame import Frame, plain_name
-from xfertrace.naming.places import is_users, user_path
+from xfertrace.naming.places import entry_package, is_library_code, is_mine_by, is_users, user_path
 from xfertrace.naming.python.positions import position_of
 from xfertrace.naming.side_file import SideFile
 from xfertrace.naming.source_files import SourceFiles
 from xfertrace.naming.tail_calls import missing_frames
 from xfertrace.text import printable
 from xfertrace.trace.database import Database, Row
+from xfertrace.trace.ownership import Claim, Ownership
 
 _INTERPRETER = re.compile(r"(lib)?python\d")
 
@@ -51,12 +52,16 @@ class Stacks:
         started: int,
         files: SourceFiles,
         opener: Opener = Binary,
+        ownership: Ownership | None = None,
     ) -> None:
         self.definitions = definitions
         self.side_file = side_file
         self.started = started
         self.binaries = Binaries(opener)
         self.files = files
+        self.ownership = ownership or Ownership()
+        # The uses of --mine and --library that cover any of the process's code.
+        self.claims_met: set[Claim] = set()
         self.modules = definitions.modules
         # Each file and line of compiled code that a stack passes through.
         self.lines_run: set[tuple[str | None, int | None]] = set()
@@ -76,11 +81,15 @@ class Stacks:
         newest_first = reversed(self.definitions.stacks)
         new = list(itertools.takewhile(lambda stack: stack not in self._frames, newest_first))
         for stack in reversed(new):
-            row = self.definitions.stacks[stack]
             self._frames[stack] = self._walk(stack)
-            calls = zip(row["python_code"], row["python_instructions"], strict=False)
-            if python := [frame for call in calls if (frame := self._in_python(*call))]:
+            if python := self._python_frames(self.definitions.stacks[stack]):
                 _insert_python(self._frames[stack], python)
+
+    def is_claimed_as_mine(self, path: str | bytes | None) -> bool | None:
+        """What --mine or --library says of a source file or a binary, if either covers it."""
+        claims = self.ownership.claims_on(os.fsdecode(path)) if path else []
+        self.claims_met.update(claim for claim, _ in claims)
+        return is_mine_by(claims)
 
     def _recorded(self, stack: int) -> Iterable[tuple[int, int]]:
         """The module's id and the return address of each native frame."""
@@ -105,9 +114,21 @@ class Stacks:
             self._paths[stack] = user_path(self._frames[stack])
         return self._paths[stack]
 
-    def _resolve_python(self, code: int, instruction: int) -> Frame | None:
-        frame = _python_frame(self.definitions.python_code.get(code), instruction)
-        return frame and self._with_text(frame)
+    def _python_frames(self, stack: Row) -> list[Frame]:
+        def frames(entry: str | None) -> list[Frame]:
+            calls = zip(stack["python_code"], stack["python_instructions"], strict=False)
+            return [frame for call in calls if (frame := self._in_python(*call, entry))]
+
+        usual = frames(None)
+        return frames(entry) if (entry := entry_package(usual)) else usual
+
+    def _resolve_python(self, code: int, instruction: int, entry: str | None) -> Frame | None:
+        if not (frame := _python_frame(self.definitions.python_code.get(code), instruction)):
+            return None
+        is_mine = self.is_claimed_as_mine(frame.file)
+        if is_mine is None and entry and f"{frame.file}/".startswith(f"{entry}/"):
+            is_mine = True
+        return self._with_text(dataclasses.replace(frame, is_mine=is_mine))
 
     def _with_text(self, frame: Frame) -> Frame:
         if not frame.file or not frame.line or not is_users(frame):
@@ -158,7 +179,10 @@ class Stacks:
         for level, source in enumerate(found or [SourceFrame()]):
             function = source.function and plain_name(source.function)
             frame = Frame(module, address, function, source.file, source.line, None, level)
-            frames.append(self._with_text(frame))
+            is_mine = self.is_claimed_as_mine(source.file)
+            if is_mine is None and module and not is_library_code(source.file, function):
+                is_mine = self.is_claimed_as_mine(module.path)
+            frames.append(self._with_text(dataclasses.replace(frame, is_mine=is_mine)))
             self.lines_run.add((source.file, source.line))
         return frames
 
@@ -173,6 +197,8 @@ def stacks_of(
     """For each process. They share what they read of sources and binaries."""
     files, opener = SourceFiles(source_map), opener or functools.cache(Binary)
     return [
-        Stacks(Definitions.of(p), SideFile(p.file), p.file.wall_time, files, opener)
+        Stacks(
+            Definitions.of(p), SideFile(p.file), p.file.wall_time, files, opener, p.file.ownership
+        )
         for p in database.processes
     ]

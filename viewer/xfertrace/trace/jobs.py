@@ -16,6 +16,7 @@ from xfertrace.trace.decoding import decode, take_snapshot
 from xfertrace.trace.filter import FileFilter
 from xfertrace.trace.job_checks import JobChecks, JobWarning
 from xfertrace.trace.job_ids import common_ids, guessed_jobs
+from xfertrace.trace.ownership import Ownership
 
 SUFFIX = ".xft"
 ALL_JOBS = "all"
@@ -57,6 +58,7 @@ class TraceFile:
     # How far the file had been written when it was chosen. Nothing later is read.
     snapshot: bytes = field(default=b"", repr=False)
     size: int = 0
+    ownership: Ownership = field(default_factory=Ownership)
 
     @functools.cached_property
     def checksum(self) -> str:
@@ -82,6 +84,11 @@ class Selection:
     # Warnings that the files may miss a part of the chosen jobs, or include another run. Their
     # texts are also in `notes`.
     completeness_warnings: list[JobWarning] = field(default_factory=list)
+
+    def with_ownership(self, mine: Iterable[str], library: Iterable[str]) -> "Selection":
+        ownership = Ownership.of(mine, library)
+        files = [dataclasses.replace(file, ownership=ownership) for file in self.files]
+        return dataclasses.replace(self, files=files)
 
     def warn(self, warnings: Iterable[JobWarning]) -> None:
         for warning in warnings:

@@ -14,6 +14,7 @@ from xfertrace.naming.binary import Module
 from xfertrace.trace.decoding import Condition
 from xfertrace.trace.devices import Device
 from xfertrace.trace.jobs import TraceFile
+from xfertrace.trace.ownership import Claim
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Summary:
     costs: Costs
     naming_problems: list[str | StaleBinary]
     stale_modules: list[Module]
+    claims_met: set[Claim]
     # The side file could not be written.
     has_unsaved_names: bool
 

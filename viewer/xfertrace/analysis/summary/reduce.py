@@ -72,6 +72,7 @@ def _reduce(
             *warnings.naming_problems(arrays, stacks.binaries.stale),
         ],
         stale_modules=list(stacks.binaries.stale),
+        claims_met=stacks.claims_met,
         has_unsaved_names=stacks.side_file.is_unsaved,
     )
 
@@ -82,6 +83,7 @@ def _entry(file: TraceFile, request: Request) -> Entry:
         file.path.absolute(),
         file.snapshot,
         file.filter,
+        file.ownership,
         sources,
         request.has_ranges,
         request.has_streams,

@@ -139,6 +139,8 @@ def _about_names(found: Warnings) -> Iterator[str]:
             yield f"{printable(own.path)} {own.problem}, so places in it are shown as addresses."
         else:
             yield own
+    for claim in found.idle_claims:
+        yield f"{printable(claim.flag)} matches no source file or binary of any stack."
     for reason in found.gaps.details_of("PYTHON_FRAMES"):
         yield f"No Python names or lines: {reason}."
     if found.rows_without_user_code:
