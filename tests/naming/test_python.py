@@ -181,3 +181,31 @@ def test_copies_that_syntax_causes(statement, part, direction, source):
         node = ast.parse(statement).body[0].value.values[-1]
     found = implicit_transfer(node, direction, script, True)
     assert (found and ast.unparse(found.source)) == source
+
+
+ONE_COPY = "import torch\nbatch = torch.Tensor(1000)\nbatch.cuda()\n"
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["-c", ONE_COPY],
+        ["-"],
+        ["-c", f"exec(compile({ONE_COPY!r}, '/tmp/ipykernel_1/123.py', 'exec'))"],
+    ],
+    ids=["-c", "standard input", "notebook"],
+)
+def test_code_that_has_no_file_gives_lines_and_the_reason(tmp_path, arguments):
+    report = record(tmp_path, sys.executable, *arguments, env=ENV, input=ONE_COPY).report()
+    assert [(row["named_by"], row["sites"][0]["line"]) for row in report["arrays"]] == [("site", 3)]
+    assert warns(report, "has no source file, so it gives lines but no names")
+
+
+def test_a_script_that_has_moved_is_named_until_it_is_found(tmp_path):
+    (tmp_path / "old").mkdir()
+    (tmp_path / "old/train.py").write_text(ONE_COPY)
+    recording = record(tmp_path, sys.executable, tmp_path / "old/train.py", env=ENV)
+    (tmp_path / "old").rename(tmp_path / "new")
+    assert warns(recording.report(), "old/train.py cannot be read")
+    report = recording.report({str(tmp_path / "old"): str(tmp_path / "new")})
+    assert ([row["name"] for row in report["arrays"]], report["warnings"]) == (["batch"], [])

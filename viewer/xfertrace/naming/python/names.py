@@ -1,6 +1,7 @@
 """Names from the user's own Python expression behind a copy."""
 
 import ast
+import re
 import sys
 from collections.abc import Sequence
 
@@ -15,6 +16,7 @@ from xfertrace.naming.stacks import Stacks
 from xfertrace.text import printable
 
 _LONGEST_EXPRESSION = 40
+_NEVER_A_FILE = re.compile(r"^<|/ipykernel_\d+/")
 
 
 def _is_variable(node: ast.expr) -> bool:
@@ -58,6 +60,18 @@ def _about_unparsed(file: str) -> str:
     )
 
 
+def _about_missing(file: str) -> str:
+    if _NEVER_A_FILE.search(file):
+        return (
+            "Code in a notebook's cell, or given by -c, standard input or exec(), has no source "
+            "file, so it gives lines but no names. Run it as a script, or label its arrays."
+        )
+    return (
+        f"{printable(file)} cannot be read, so it gives lines but no names. If it has moved, use "
+        "--source-map."
+    )
+
+
 class PythonNames:
     def __init__(self, stacks: Stacks) -> None:
         self._stacks = stacks
@@ -66,16 +80,21 @@ class PythonNames:
         frames = [frame for frame in frames if frame.position]
         depth = next(index for index, frame in enumerate(frames) if is_users(frame))
         try:
+            if self._read(frames[depth]) is None:
+                return Naming(doubt=_about_missing(frames[depth].file or ""))
             if not self._calls(frames[depth])[0].is_parsed:
                 return Naming(doubt=_about_unparsed(frames[depth].file or ""))
             return self._name_at(frames, depth, direction)
         except StaleSourceError as error:
             return Naming(doubt=str(error))
 
+    def _read(self, frame: Frame) -> bytes | None:
+        """Raises StaleSourceError if the file has changed since the run."""
+        return self._stacks.files.read(frame, self._stacks.binaries, self._stacks.started)
+
     def _calls(self, frame: Frame) -> tuple[Script, list[ast.Call]]:
-        files = self._stacks.files
-        files.read(frame, self._stacks.binaries, self._stacks.started)
-        script = files.script(frame.file or "")
+        self._read(frame)
+        script = self._stacks.files.script(frame.file or "")
         return script, script.calls_at(frame.position) if frame.position else []
 
     def _transfer_at(self, frames: Sequence[Frame], depth: int, direction: str) -> Transfer | None:
