@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-import xfertrace as package
+import xfertrace as api
 from support.names import NAMED_PROGRAMS
 from support.tracing import BUILD, STAND_IN, execute, record, warns, xfertrace
 from xfertrace.errors import XfertraceError
@@ -39,6 +39,11 @@ def env(tmp_path):
     command = "import sys\nfrom myproj.train import main\nsys.exit(main())\n"
     write(tmp_path, {"bin/train": command, "script.py": CALL_MAIN})
     return STAND_IN | {"PYTHONPATH": site}
+
+
+def cuda_flags():
+    headers = [f"-I{path}" for path in (BUILD / "cuda_headers.txt").read_text().split(";")]
+    return *headers, BUILD / "stand_in/libcuda.so"
 
 
 def places(report):
@@ -76,8 +81,18 @@ def test_mine_holds_for_one_command_whatever_was_saved_or_cached(tmp_path, env):
     assert recording.report() == usual
     # The side file has both sets of names.
     shutil.rmtree(tmp_path / "site-packages")
-    trace = package.open(tmp_path, mine=tmp_path / "site-packages/myproj")
+    trace = api.open(tmp_path, mine=tmp_path / "site-packages/myproj")
     assert set(trace.copies["name"].to_pylist()) == set(OWN_ROWS)
+
+
+def test_a_packages_extension_without_lines_does_not_hide_its_python_line(tmp_path):
+    source = "#include <cuda.h>\nvoid send(void* p) { CUdeviceptr d; cuInit(0); cuMemAlloc(&d, 8);"
+    caller = "import ctypes\nctypes.CDLL(__path__[0] + '/native.so').send(bytes(8))\n"
+    package = tmp_path / "site-packages/mixed"
+    write(package, {"native.c": source + "cuMemcpyHtoD(d, p, 8); }", "__init__.py": caller})
+    execute("gcc", "-shared", "-fPIC", "native.c", *cuda_flags(), "-o", "native.so", cwd=package)
+    record(tmp_path, sys.executable, "-c", "import mixed", env=STAND_IN, cwd=package.parent)
+    assert [*places(report_of(tmp_path, "--mine", "mixed")).values()] == [("__init__.py", 2)]
 
 
 def test_run_passes_the_flags_to_its_report(tmp_path, env):
@@ -103,9 +118,7 @@ def test_a_vendored_library_is_passed_over_for_the_users_line(tmp_path):
           heat.upload();
         }"""
     write(tmp_path, {"third_party/grid.h": wrapper, "main.cpp": main})
-    headers = [f"-I{path}" for path in (BUILD / "cuda_headers.txt").read_text().split(";")]
-    driver = BUILD / "stand_in/libcuda.so"
-    execute("g++", "-g", *headers, "main.cpp", driver, "-o", "app", cwd=tmp_path)
+    execute("g++", "-g", "main.cpp", *cuda_flags(), "-o", "app", cwd=tmp_path)
     recording = record(tmp_path, tmp_path / "app", env=STAND_IN)
     assert [*places(recording.report()).values()] == [("grid.h", 5)]
     report = report_of(tmp_path, "--library", "third_party")

@@ -182,6 +182,8 @@ class Stacks:
             is_mine = self.is_claimed_as_mine(source.file)
             if is_mine is None and module and not is_library_code(source.file, function):
                 is_mine = self.is_claimed_as_mine(module.path)
+                # Without lines, a package's extension would hide the Python line that calls it.
+                is_mine = None if is_mine and not source.file else is_mine
             frames.append(self._with_text(dataclasses.replace(frame, is_mine=is_mine)))
             self.lines_run.add((source.file, source.line))
         return frames
