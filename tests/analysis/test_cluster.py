@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import time
+import types
 from concurrent.futures import ThreadPoolExecutor
 
 import dask
@@ -18,6 +19,7 @@ import pytest
 from support.ranks import write_job
 from support.tracing import Recording, execute, warns, xfertrace
 from xfertrace import XfertraceError
+from xfertrace.analysis.summary.cluster import _outcomes
 from xfertrace.output.report.build import build_report
 from xfertrace.trace.jobs import select
 
@@ -139,3 +141,20 @@ def test_without_dask_the_extra_is_named(job):
     script = "import sys; sys.modules['distributed'] = None; from xfertrace.cli import main; main()"
     command = (sys.executable, "-c", script, "report", job, "--scheduler", "")
     assert "pip install 'xfertrace[cluster]'" in execute(*command, status=2).stderr
+
+
+def test_a_file_that_kills_its_workers_does_not_take_its_batch_with_it(cluster):
+    def task(batch):
+        # The scheduler reports this once several workers have died on one task.
+        if "fatal" in batch.values():
+            raise distributed.KilledWorker("summarise", types.SimpleNamespace(address="gone"), 3)
+        return {number: f"read {file}" for number, file in batch.items()}
+
+    cluster.resize(1)
+    with distributed.Client(cluster.address) as client:
+        outcomes = list(_outcomes(client, task, [{0: "a", 1: "fatal"}, {2: "b"}], patience=30))
+    assert {number: text for outcome in outcomes for number, text in outcome.items()} == {
+        0: "read a",
+        1: "each worker that read it died",
+        2: "read b",
+    }
