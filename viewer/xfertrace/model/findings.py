@@ -36,7 +36,7 @@ def total(rows: Iterable[Row], column: str) -> int:
 
 
 def leading(names: Sequence[str]) -> Sequence[str]:
-    """The names that stand for a long list. A single name is never left out."""
+    """The first three names, or all of them if there are at most four."""
     return names[:_MOST_NAMED] if len(names) > _MOST_NAMED + 1 else names
 
 
@@ -46,8 +46,8 @@ class Figures:
 
     @classmethod
     def summed(cls: type[FiguresT], rows: Sequence[Row], /, **given: object) -> FiguresT:
-        """Each field that is not given is the total of the column of its name. That column may
-        leave out the field's `_ns`."""
+        """Each field that is not given is the total of the column of its name. The field
+        `time_ns` is read from the column `time_ns`, or else from `time`."""
         names = (field.name for field in dataclasses.fields(cls) if field.name not in given)
         columns = {n: n if rows and n in rows[0] else n.removesuffix("_ns") for n in names}
         return cls(**{name: total(rows, column) for name, column in columns.items()}, **given)

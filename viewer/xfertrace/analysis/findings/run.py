@@ -29,7 +29,7 @@ class Run:
 
     process: Process
     stacks: Stacks
-    # By the `array_id` that the tables have for them, which no other process's array has.
+    # Keyed by `array_id`, which is unique across processes.
     arrays: Mapping[int, Array]
     # From the first call to the last, without start-up and the recorder's stalls.
     working_ns: int

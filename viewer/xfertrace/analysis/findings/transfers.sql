@@ -1,4 +1,4 @@
--- The tables that findings are drawn from. `group_arrays` gives each group of copies its row's id.
+-- The tables that findings are drawn from. `group_arrays` maps each group to its `array_id`.
 -- Each is made when a query first names it.
 
 -- What a group's transfers have in common. Joins and filters cost less here than on each copy.
@@ -33,7 +33,7 @@ FROM copies WHERE is_transfer;
 CREATE MACRO is_reliable_time(time_basis, is_sampled, is_in_batch) AS
     time_basis <> 'estimated' OR (is_sampled AND NOT is_in_batch);
 
--- The transfers with the columns of their groups, which `chosen` has.
+-- Joins the transfers to the table of groups that `chosen` names.
 -- `exposure` is the share of its time that the run would gain if the copy took none.
 CREATE MACRO transfers_in(chosen) AS TABLE
 SELECT *, 1 - coalesce(unexposed, 0) + coalesce(exposed_if_awaited, 0) * awaited_share AS exposure,
@@ -86,8 +86,9 @@ FROM raw.link_samples s
 ASOF JOIN busy b ON b.process = s.process AND b.device = s.device AND s.time >= b.start
 WHERE s.time <= b.done + link_reading_delay() AND s.generation > 0 AND s.width > 0;
 
--- What a blocking copy takes beyond its transfer. A launch is half a round trip to the device, and
--- staging makes a large pageable copy no guide.
+-- The fixed cost of a blocking copy: its time less its device time. Staging inflates that for large
+-- pageable copies. So a row without a device gives a second estimate, twice the median time of a
+-- launch, which is half a round trip to the device. The lower of the two is used.
 CREATE TABLE latencies AS
 WITH counted AS (
     SELECT process, device, direction, time_ns - device_ns AS value, count(*) AS count FROM copies
