@@ -6,7 +6,7 @@ import json
 import pytest
 
 import xfertrace
-from support.tracing import BUILD, PROGRAMS, STAND_IN, execute, record
+from support.tracing import BUILD, PROGRAMS, STAND_IN, cuda_includes, execute, record
 from support.tracing import xfertrace as command
 from xfertrace.output.diff.build import build_diff
 from xfertrace.output.report.build import build_report
@@ -36,7 +36,7 @@ def build(tmp_path_factory):
             text = text.replace(old, new)
         source = tmp_path_factory.mktemp("edit") / name
         source.write_text(text)
-        headers = (f"-I{path}" for path in (BUILD / "cuda_headers.txt").read_text().split(";"))
+        headers = cuda_includes()
         program = source.with_name("solver")
         execute("gcc", flag, *headers, source, BUILD / "stand_in/libcuda.so", "-o", program)
         return program

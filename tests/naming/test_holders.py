@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.tracing import BUILD, PROGRAMS, STAND_IN, execute, record
+from support.tracing import BUILD, PROGRAMS, STAND_IN, cuda_includes, execute, record
 from xfertrace.naming.definitions import Pointer
 from xfertrace.naming.holders import Holders
 from xfertrace.naming.stacks import stacks_of
@@ -23,7 +23,7 @@ ALIASES = {1003: {"solver->pressure_"}, 1004: {"solver->velocity_"}, 1005: {"kGr
 @pytest.mark.parametrize("flags", ["g++ -O2", "g++ -O0", "g++ -O2 -no-pie", "clang++ -O2"])
 def test_locals_globals_and_members(tmp_path, flags):
     program = tmp_path / "variables"
-    headers = [f"-I{path}" for path in (BUILD / "cuda_headers.txt").read_text().split(";")]
+    headers = cuda_includes()
     source, driver = PROGRAMS / "variables.cpp", BUILD / "stand_in/libcuda.so"
     execute(*flags.split(), "-g", "-std=c++17", *headers, source, driver, "-o", program)
     with record(tmp_path, program, env=STAND_IN).database() as database:

@@ -8,7 +8,17 @@ import shutil
 import pytest
 
 from support.names import NAMED_PROGRAMS, claimed_names, names_by_size
-from support.tracing import BUILD, ROOT, STAND_IN, by_size, execute, record, warns, xfertrace
+from support.tracing import (
+    BUILD,
+    ROOT,
+    STAND_IN,
+    by_size,
+    cuda_includes,
+    execute,
+    record,
+    warns,
+    xfertrace,
+)
 from xfertrace.naming.frame import plain_name
 from xfertrace.naming.source.calls import Source
 from xfertrace.naming.source.expressions import variable_in
@@ -21,8 +31,7 @@ def trace(directory, name, compiler="g++ -O2", change=lambda content: content, e
     source, program = directory / "src" / name, directory / "program"
     source.parent.mkdir()
     source.write_bytes(change((NAMED_PROGRAMS / name).read_bytes()))
-    headers = [f"-I{path}" for path in (BUILD / "cuda_headers.txt").read_text().split(";")]
-    headers += [f"-I{ROOT}/interpose/include", f"-I{NAMED_PROGRAMS}"]
+    headers = [*cuda_includes(), f"-I{ROOT}/interpose/include", f"-I{NAMED_PROGRAMS}"]
     libraries = (BUILD / "stand_in/libcuda.so", "-lOpenCL")
     execute(*compiler.split(), "-g", *headers, source, *libraries, "-o", program, cwd=directory)
     return record(directory, program, env=STAND_IN | (env or {}), cwd=directory)

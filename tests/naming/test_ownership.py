@@ -8,7 +8,7 @@ import pytest
 
 import xfertrace as api
 from support.names import NAMED_PROGRAMS
-from support.tracing import BUILD, STAND_IN, execute, record, warns, xfertrace
+from support.tracing import BUILD, STAND_IN, cuda_includes, execute, record, warns, xfertrace
 from xfertrace.errors import XfertraceError
 from xfertrace.naming.places import is_mine_by
 from xfertrace.trace.ownership import Ownership
@@ -42,8 +42,7 @@ def env(tmp_path):
 
 
 def cuda_flags():
-    headers = [f"-I{path}" for path in (BUILD / "cuda_headers.txt").read_text().split(";")]
-    return *headers, BUILD / "stand_in/libcuda.so"
+    return *cuda_includes(), BUILD / "stand_in/libcuda.so"
 
 
 def places(report):

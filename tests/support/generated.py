@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass
 
 from support.names import NAMED_PROGRAMS
-from support.tracing import BUILD, ROOT, STAND_IN, execute, record
+from support.tracing import BUILD, ROOT, STAND_IN, cuda_includes, execute, record
 
 SIZE = 64
 
@@ -66,9 +66,8 @@ class Program:
         return record(trace, *command, env=STAND_IN | packages | (env or {}))
 
     def _build(self, source, program):
-        headers = [*(BUILD / "cuda_headers.txt").read_text().split(";"), ROOT / "interpose/include"]
         compiler = "gfortran" if source.suffix == ".f90" else "gcc"
-        flags = ("-g", *self.flags, *(f"-I{path}" for path in headers))
+        flags = ("-g", *self.flags, *cuda_includes(), f"-I{ROOT}/interpose/include")
         execute(compiler, *flags, source, BUILD / "stand_in/libcuda.so", "-o", program)
 
 

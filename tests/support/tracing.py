@@ -26,6 +26,11 @@ STAND_IN = {
 }
 
 
+def cuda_includes():
+    """Compiler flags for the CUDA headers that the build used."""
+    return [f"-I{path}" for path in (BUILD / "cuda_headers.txt").read_text().split(";")]
+
+
 def environment_with(env):
     """Returns an environment for a child process, without the caller's own xfertrace settings."""
     clean = {k: v for k, v in os.environ.items() if not k.startswith("XFERTRACE_")}

@@ -29,7 +29,6 @@ _MODULES = {
     "report.rows": "analysis.rows",
     "report.units": "output.units",
     "report.verdicts": "output.report.findings",
-    "summary.copies": "model.rules",
     "summary.verdicts": "analysis.summary.merging",
     "trace.focus": "trace.filter_options",
     "trace.launches": "trace.job_ids",
