@@ -52,16 +52,15 @@ class Diff(model.Diff):
         return out.getvalue()
 
 
+def _texts(paths: _Path | Iterable[_Path]) -> list[str]:
+    each = [paths] if isinstance(paths, str | os.PathLike) else paths
+    return [os.fspath(path) for path in each]
+
+
 def _paths(path: _Path | Iterable[_Path]) -> list[Path]:
-    paths = [Path(path)] if isinstance(path, str | os.PathLike) else list(map(Path, path))
-    if not paths:
+    if not (paths := list(map(Path, _texts(path)))):
         raise XfertraceError("no trace was given")
     return paths
-
-
-def _texts(paths: _Path | Iterable[_Path] | None) -> list[str]:
-    each = [paths] if isinstance(paths, str | os.PathLike) else paths or ()
-    return [os.fspath(path) for path in each]
 
 
 def _moved(source_map: Mapping[_Path, _Path] | None) -> dict[str, str]:
@@ -86,8 +85,8 @@ def open(
     device: int | str | Iterable[int | str] | None = None,
     start: float | None = None,
     end: float | None = None,
-    mine: _Path | Iterable[_Path] | None = None,
-    library: _Path | Iterable[_Path] | None = None,
+    mine: _Path | Iterable[_Path] = (),
+    library: _Path | Iterable[_Path] = (),
 ) -> Trace:
     """Read a trace file, several, or a directory's newest job.
 

@@ -11,13 +11,14 @@ from xfertrace.analysis.grouping import By, regroup
 from xfertrace.analysis.rows import ranked_rows, totals_of
 from xfertrace.analysis.summary import merging
 from xfertrace.analysis.summary.arrays import JobArrays, merge_arrays
+from xfertrace.analysis.summary.copies import number_groups
 from xfertrace.analysis.summary.model import Part, Request
 from xfertrace.analysis.summary.reduce import summarise_open
 from xfertrace.analysis.summary.workers import summarise_all
 from xfertrace.model.failures import Failure, PostMortem
 from xfertrace.model.findings import Finding, Note
 from xfertrace.model.report import DeviceRow, OtherTime, ProcessRow, Report
-from xfertrace.model.rules import add_arrays
+from xfertrace.model.rules import add_rules
 from xfertrace.naming.stacks import Stacks, stacks_of
 from xfertrace.text import printable
 from xfertrace.trace.database import Database, open_database
@@ -180,7 +181,8 @@ def _several_files(selection: Selection, request: Request) -> Iterator[OpenJob]:
             for process, part, own_ids in zip(database.processes, parts, arrays.ids, strict=True)
             for group, index in part.summary.array_of.items()
         }
-        add_arrays(database, ids)
+        number_groups(database, ids)
+        add_rules(database)
         stacks = stacks_of(database, request.source_map)
         yield OpenJob(database, stacks, _job(selection, parts, arrays, By.ARRAY))
 

@@ -2,8 +2,10 @@
 
 from importlib import resources
 
+from xfertrace import native
 from xfertrace.trace.database import Database
 
 
 def add_rules(database: Database) -> None:
+    database.define(f"CREATE MACRO least_excess() AS {native.library().xft_least_excess_ns()}")
     database.define(resources.files(__package__).joinpath("rules.sql").read_text())

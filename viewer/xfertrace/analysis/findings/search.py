@@ -5,6 +5,7 @@ import importlib
 import math
 import pkgutil
 from collections.abc import Mapping
+from importlib import resources
 from types import ModuleType
 from typing import Any
 
@@ -14,7 +15,7 @@ from xfertrace.analysis.findings.run import Run, least_saving
 from xfertrace.model.findings import Finding, Note
 from xfertrace.naming.arrays import Array
 from xfertrace.naming.stacks import Stacks
-from xfertrace.trace.database import Process
+from xfertrace.trace.database import Database, Process
 
 # `working` is the time from the first call to the last, less pauses. No fix can save more than
 # `at_stake`, the time spent on copies and on managing memory.
@@ -50,6 +51,11 @@ def _kinds() -> list[ModuleType]:
     modules = (importlib.import_module(module.name) for module in found)
     kinds = (module for module in modules if hasattr(module, "find"))
     return sorted(kinds, key=lambda kind: getattr(kind, "TIE_ORDER", math.inf))
+
+
+def add_transfers(database: Database) -> None:
+    """Defines the tables of transfers.sql. Call it once, before `find_all` for any process."""
+    database.define(resources.files(__package__).joinpath("transfers.sql").read_text())
 
 
 def find_all(

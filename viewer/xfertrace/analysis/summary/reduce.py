@@ -5,18 +5,18 @@ import itertools
 import os
 import pickle
 from collections.abc import Iterator, Mapping
-from importlib import resources
 from pathlib import Path
 
 from xfertrace.analysis import overhead, warnings
 from xfertrace.analysis.failures.post_mortem import examine
-from xfertrace.analysis.findings.search import find_all
+from xfertrace.analysis.findings.search import add_transfers, find_all
 from xfertrace.analysis.grouping import labelled_groups
 from xfertrace.analysis.rows import by_time, folded
+from xfertrace.analysis.summary.copies import number_groups
 from xfertrace.analysis.summary.model import Request, Summary
 from xfertrace.cache import Entry
 from xfertrace.model.report import OtherTime
-from xfertrace.model.rules import add_arrays
+from xfertrace.model.rules import add_rules
 from xfertrace.naming.arrays import Array, find_arrays
 from xfertrace.naming.binary import Opener
 from xfertrace.naming.stacks import Stacks, stacks_of
@@ -108,18 +108,18 @@ def _cached(file: TraceFile, request: Request) -> Summary | None:
 def summarise_open(
     database: Database, request: Request, opener: Opener | None = None
 ) -> Iterator[tuple[Stacks, Summary]]:
-    """For each process of the database. Its arrays get the next ids, the costliest first."""
-    ids, named = itertools.count(1), []
+    """Names and summarises each process of an open database. Array ids run on from one process to
+    the next, and within a process the costliest array comes first."""
     all_stacks = stacks_of(database, request.source_map, opener)
-    for process, stacks in zip(database.processes, all_stacks, strict=True):
-        named.append(
-            (process, stacks, {next(ids): a for a in by_time(find_arrays(process, stacks))})
-        )
-    add_arrays(database, {g.id: i for *_, own in named for i, a in own.items() for g in a.groups})
-    database.define(
-        resources.files("xfertrace.analysis.findings").joinpath("transfers.sql").read_text()
-    )
-    for process, stacks, arrays in named:
+    ids = itertools.count(1)
+    all_arrays = [
+        {next(ids): array for array in by_time(find_arrays(process, stacks))}
+        for process, stacks in zip(database.processes, all_stacks, strict=True)
+    ]
+    number_groups(database, {g.id: i for own in all_arrays for i in own for g in own[i].groups})
+    add_rules(database)
+    add_transfers(database)
+    for process, stacks, arrays in zip(database.processes, all_stacks, all_arrays, strict=True):
         if not (summary := _cached(process.file, request)):
             summary = _reduce(process, stacks, arrays, request)
             _entry(process.file, request).store(pickle.dumps(summary), _files_read(stacks))
