@@ -176,6 +176,13 @@ def test_the_url_brings_the_view_back(visit, timeline):
     assert again.page.get_attribute("html", "data-theme") == "dark"
 
 
+def test_a_new_url_wins_over_the_page_writing_its_own_at_that_moment(timeline):
+    # The second statement is what the page does a moment after any click or key.
+    timeline.page.evaluate("location.hash = 'theme=dark'; history.replaceState(null, '', '#')")
+    expect(timeline.page.locator("html")).to_have_attribute("data-theme", "dark")
+    assert timeline.state()["theme"] == "dark"
+
+
 def test_nonsense_in_the_url_is_ignored(visit, solver):
     fragment = "view=9_x&array=99&finding=0.5&event=1_2&theme=pink&selection=5_1"
     assert set(visit(f"{solver.partition('#')[0]}#{fragment}").state()) == {"view"}

@@ -28,7 +28,7 @@ export class App {
     );
     const busy = whole.busySpan();
     this.firstView = busy ? padded(busy, 0.08) : this.run;
-    this.state = readUrl(this.job, this.firstView);
+    this.state = readUrl(location.href, this.job, this.firstView);
     /** @type {[Change[], () => void][]} */
     this.watchers = [];
     /** For each family of events, whether it is highlighted. It is null while nothing is chosen.

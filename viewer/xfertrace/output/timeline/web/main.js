@@ -31,7 +31,8 @@ function followUrl(app) {
     clearTimeout(timer);
     timer = setTimeout(() => writeUrl(app.state), PAUSE_BEFORE_URL_MS);
   });
-  onhashchange = () => app.set(readUrl(app.job, app.firstView));
+  // The timer can fire between the change and its event, so `location` may be the page's own again.
+  onhashchange = ({ newURL }) => app.set(readUrl(newURL, app.job, app.firstView));
 }
 
 /** Fills the bottom panel with the picked event, or else the chosen array, or else the costliest.

@@ -18,9 +18,9 @@ function member(text, list) {
 }
 
 /** What is missing or makes no sense is left at its default.
- * @param {Job} job @param {Span} firstView @returns {State} */
-export function readUrl(job, firstView) {
-  const given = new URLSearchParams(location.hash.slice(1));
+ * @param {string} url @param {Job} job @param {Span} firstView @returns {State} */
+export function readUrl(url, job, firstView) {
+  const given = new URLSearchParams(new URL(url).hash.slice(1));
   return {
     view: span(given.get("view")) ?? firstView,
     selection: span(given.get("selection")),
