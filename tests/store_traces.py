@@ -1,5 +1,6 @@
-"""Records, on a real GPU, the traces of one format version: store_traces.py DIRECTORY
+"""Records the traces of one format version: store_traces.py DIRECTORY
 
+Without an NVIDIA GPU, it records only those that run on PoCL or the stand-in driver.
 The directories in their paths are blanked. All else is as the recorder wrote it.
 """
 
@@ -11,7 +12,9 @@ import tempfile
 from pathlib import Path
 
 from support import gpu_results
+from support.names import NAMED_PROGRAMS
 from support.protobuf import chunk_starts, parse, seal_of
+from support.pythons import ENV
 from support.tracing import BIN, ROOT, record
 
 SEAL_AT = 29
@@ -22,6 +25,9 @@ def blanked(path):
     directory, _, name = path.rpartition(b"/")
     if library := re.search(rb"/(site-packages|lib/python3[\d.]*)/(?!site-packages).*\.py$", path):
         return library[0].rjust(len(path), b"/")
+    # The side file has a script's lines under this name.
+    if script := re.search(rb"/tests/.*\.py$", path):
+        return script[0].rjust(len(path), b"/")
     is_program = directory == bytes(BIN)
     return (b"" if is_program else b"/lib").ljust(len(directory), b"/") + b"/" + name
 
@@ -57,6 +63,10 @@ def store(target, *command, env=None):
 
 
 def main(directory):
+    store(directory / "objects", "/usr/bin/python3", NAMED_PROGRAMS / "objects.py", env=ENV)
+    store(directory / "numpy_arrays", "/usr/bin/python3", NAMED_PROGRAMS / "numpy_arrays.py")
+    if not shutil.which("nvidia-smi"):
+        return
     for name in ("runtime_forms", "driver_forms", "blas", "waiting"):
         store(directory / name, BIN / name)
     for name in gpu_results.FRAMEWORKS:

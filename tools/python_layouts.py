@@ -26,6 +26,7 @@ class Field(NamedTuple):
 FIELDS = (
     Field("minor_version", "The 10 of 3.10.", {10: "PY_MINOR_VERSION"}),
     Field("object_type", "In any object: its type.", {10: "offsetof(PyObject, ob_type)"}),
+    Field("type_name", "In a type: its name.", {10: "offsetof(PyTypeObject, tp_name)"}),
     Field(
         "thread_frame",
         "In PyThreadState: the innermost frame, or the _PyCFrame that has it.",
@@ -55,9 +56,22 @@ FIELDS = (
         },
     ),
     Field(
-        "frame_code_tags",
-        "The bits of that pointer that are no part of the address.",
+        "frame_variables",
+        "In a frame: where its local variables start.",
+        {
+            10: "offsetof(PyFrameObject, f_localsplus)",
+            11: "offsetof(_PyInterpreterFrame, localsplus)",
+        },
+    ),
+    Field(
+        "frame_tags",
+        "The bits of a frame's pointers to its code and variables that are no part of the address.",
         {10: "0", 14: "Py_TAG_BITS"},
+    ),
+    Field(
+        "frame_globals",
+        "In a frame: the dictionary of its global variables.",
+        {10: "offsetof(PyFrameObject, f_globals)", 11: "offsetof(_PyInterpreterFrame, f_globals)"},
     ),
     Field(
         "frame_instruction",
@@ -86,6 +100,29 @@ FIELDS = (
     ),
     Field("code_file", "In a code object: its file.", {10: "offsetof(PyCodeObject, co_filename)"}),
     Field("code_name", "In a code object: its name.", {10: "offsetof(PyCodeObject, co_name)"}),
+    Field(
+        "code_variables",
+        "In a code object: the names of its local variables, in a tuple.",
+        {
+            10: "offsetof(PyCodeObject, co_varnames)",
+            11: "offsetof(PyCodeObject, co_localsplusnames)",
+        },
+    ),
+    Field(
+        "code_cell_variables",
+        "In a code object of 3.10: the names of the next variables, which inner functions use.",
+        {10: "offsetof(PyCodeObject, co_cellvars)", 11: None},
+    ),
+    Field(
+        "code_free_variables",
+        "In a code object of 3.10: the names of the last variables, which are an outer function's.",
+        {10: "offsetof(PyCodeObject, co_freevars)", 11: None},
+    ),
+    Field(
+        "code_other_names",
+        "In a code object: the names of the globals and attributes that it uses, in a tuple.",
+        {10: "offsetof(PyCodeObject, co_names)"},
+    ),
     Field(
         "code_line_table",
         "In a code object: its line table, which is a bytes object.",

@@ -54,8 +54,12 @@ class ProcessLocal {
 template <class T>
 class ThreadLocal {
  public:
+  static T* find() {
+    return mine_ != nullptr && mine_->generation == fork_generation ? &mine_->value : nullptr;
+  }
+
   static T& get() {
-    if (mine_ == nullptr || mine_->generation != fork_generation) [[unlikely]] {
+    if (find() == nullptr) [[unlikely]] {
       adopt();
     }
     return mine_->value;

@@ -19,6 +19,7 @@ namespace xfertrace::processor {
 inline constexpr uint32_t kMachine = EM_X86_64;
 
 inline constexpr uint32_t kGlobalDataRelocation = R_X86_64_GLOB_DAT;
+inline constexpr uint32_t kJumpSlotRelocation = R_X86_64_JUMP_SLOT;
 
 // The symbol version of dlsym that every glibc for this processor provides.
 inline constexpr const char* kOldestGlibcVersion = "GLIBC_2.2.5";

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "call/host_work.h"
 #include "call/provenance.h"
 #include "loader/invocation.h"
 #include "record/events.h"
@@ -40,6 +41,7 @@ class TracedCall {
 
   Invocation& invocation_;
   event::Call call_;
+  HostWork host_work_;
   Provenance provenance_;
   uint64_t id_ = 0;
   uint64_t start_ = 0;

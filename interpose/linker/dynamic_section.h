@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <span>
 
@@ -53,18 +54,24 @@ class DynamicSection {
                                                                          : address);
   }
 
-  // Changes a word that the dynamic linker has filled in, and may since have made read-only
-  // (RELRO). Where the system forbids that, the word stays as it is.
-  void overwrite(uintptr_t& word, uintptr_t value) const {
+  // Whether the dynamic linker makes the word read-only once it has relocated the module (RELRO).
+  [[nodiscard]] bool is_relro(const uintptr_t& word) const {
     const auto address = reinterpret_cast<uintptr_t>(&word);
-    const bool is_protected = std::ranges::any_of(headers_, [&](const ElfW(Phdr) & header) {
+    return std::ranges::any_of(headers_, [&](const ElfW(Phdr) & header) {
       const uintptr_t start = bias_ + header.p_vaddr;
       return header.p_type == PT_GNU_RELRO && address >= page_of(start) &&
              address < page_of(start + header.p_memsz);
     });
+  }
+
+  // Changes a word that the dynamic linker has filled in, and may since have made read-only. Where
+  // the system forbids that, the word stays as it is.
+  void overwrite(uintptr_t& word, uintptr_t value) const {
+    const auto address = reinterpret_cast<uintptr_t>(&word);
+    const bool is_protected = is_relro(word);
     auto* page = reinterpret_cast<void*>(page_of(address));
     if (is_protected && mprotect(page, 1, PROT_READ | PROT_WRITE) != 0) return;
-    word = value;
+    std::atomic_ref(word).store(value);
     if (is_protected) mprotect(page, 1, PROT_READ);
   }
 

@@ -15,6 +15,8 @@ struct PythonLayout {
   uint16_t minor_version;
   // In any object: its type.
   uint16_t object_type;
+  // In a type: its name.
+  uint16_t type_name;
   // In PyThreadState: the innermost frame, or the _PyCFrame that has it.
   uint16_t thread_frame;
   // In _PyCFrame: the innermost frame.
@@ -23,8 +25,12 @@ struct PythonLayout {
   uint16_t frame_previous;
   // In a frame: its code object.
   uint16_t frame_code;
-  // The bits of that pointer that are no part of the address.
-  uint16_t frame_code_tags;
+  // In a frame: where its local variables start.
+  uint16_t frame_variables;
+  // The bits of a frame's pointers to its code and variables that are no part of the address.
+  uint16_t frame_tags;
+  // In a frame: the dictionary of its global variables.
+  uint16_t frame_globals;
   // In a frame: the instruction's index in 3.10, and later a pointer to it.
   uint16_t frame_instruction;
   // In a frame: what owns it.
@@ -39,6 +45,14 @@ struct PythonLayout {
   uint16_t code_file;
   // In a code object: its name.
   uint16_t code_name;
+  // In a code object: the names of its local variables, in a tuple.
+  uint16_t code_variables;
+  // In a code object of 3.10: the names of the next variables, which inner functions use.
+  uint16_t code_cell_variables;
+  // In a code object of 3.10: the names of the last variables, which are an outer function's.
+  uint16_t code_free_variables;
+  // In a code object: the names of the globals and attributes that it uses, in a tuple.
+  uint16_t code_other_names;
   // In a code object: its line table, which is a bytes object.
   uint16_t code_line_table;
   // In a bytes object: its length.
@@ -66,11 +80,14 @@ inline constexpr std::array kPythonLayouts = {
     PythonLayout{
         .minor_version = 10,
         .object_type = 8,
+        .type_name = 24,
         .thread_frame = 24,
         .cframe_frame = PythonLayout::kNone,
         .frame_previous = 24,
         .frame_code = 32,
-        .frame_code_tags = 0,
+        .frame_variables = 352,
+        .frame_tags = 0,
+        .frame_globals = 48,
         .frame_instruction = 96,
         .frame_owner = PythonLayout::kNone,
         .first_shim_owner = PythonLayout::kNone,
@@ -78,6 +95,10 @@ inline constexpr std::array kPythonLayouts = {
         .code_first_line = 40,
         .code_file = 104,
         .code_name = 112,
+        .code_variables = 72,
+        .code_cell_variables = 88,
+        .code_free_variables = 80,
+        .code_other_names = 64,
         .code_line_table = 120,
         .bytes_length = 16,
         .bytes_text = 32,
@@ -92,11 +113,14 @@ inline constexpr std::array kPythonLayouts = {
     PythonLayout{
         .minor_version = 11,
         .object_type = 8,
+        .type_name = 24,
         .thread_frame = 56,
         .cframe_frame = 8,
         .frame_previous = 48,
         .frame_code = 32,
-        .frame_code_tags = 0,
+        .frame_variables = 72,
+        .frame_tags = 0,
+        .frame_globals = 8,
         .frame_instruction = 56,
         .frame_owner = 69,
         .first_shim_owner = PythonLayout::kNone,
@@ -104,6 +128,10 @@ inline constexpr std::array kPythonLayouts = {
         .code_first_line = 72,
         .code_file = 112,
         .code_name = 120,
+        .code_variables = 96,
+        .code_cell_variables = PythonLayout::kNone,
+        .code_free_variables = PythonLayout::kNone,
+        .code_other_names = 32,
         .code_line_table = 136,
         .bytes_length = 16,
         .bytes_text = 32,
@@ -118,11 +146,14 @@ inline constexpr std::array kPythonLayouts = {
     PythonLayout{
         .minor_version = 12,
         .object_type = 8,
+        .type_name = 24,
         .thread_frame = 56,
         .cframe_frame = 0,
         .frame_previous = 8,
         .frame_code = 0,
-        .frame_code_tags = 0,
+        .frame_variables = 72,
+        .frame_tags = 0,
+        .frame_globals = 24,
         .frame_instruction = 56,
         .frame_owner = 70,
         .first_shim_owner = 3,
@@ -130,6 +161,10 @@ inline constexpr std::array kPythonLayouts = {
         .code_first_line = 68,
         .code_file = 112,
         .code_name = 120,
+        .code_variables = 96,
+        .code_cell_variables = PythonLayout::kNone,
+        .code_free_variables = PythonLayout::kNone,
+        .code_other_names = 32,
         .code_line_table = 136,
         .bytes_length = 16,
         .bytes_text = 32,
@@ -144,11 +179,14 @@ inline constexpr std::array kPythonLayouts = {
     PythonLayout{
         .minor_version = 13,
         .object_type = 8,
+        .type_name = 24,
         .thread_frame = 72,
         .cframe_frame = PythonLayout::kNone,
         .frame_previous = 8,
         .frame_code = 0,
-        .frame_code_tags = 0,
+        .frame_variables = 72,
+        .frame_tags = 0,
+        .frame_globals = 24,
         .frame_instruction = 56,
         .frame_owner = 70,
         .first_shim_owner = 3,
@@ -156,6 +194,10 @@ inline constexpr std::array kPythonLayouts = {
         .code_first_line = 68,
         .code_file = 112,
         .code_name = 120,
+        .code_variables = 96,
+        .code_cell_variables = PythonLayout::kNone,
+        .code_free_variables = PythonLayout::kNone,
+        .code_other_names = 32,
         .code_line_table = 136,
         .bytes_length = 16,
         .bytes_text = 32,
@@ -170,11 +212,14 @@ inline constexpr std::array kPythonLayouts = {
     PythonLayout{
         .minor_version = 14,
         .object_type = 8,
+        .type_name = 24,
         .thread_frame = 72,
         .cframe_frame = PythonLayout::kNone,
         .frame_previous = 8,
         .frame_code = 0,
-        .frame_code_tags = 3,
+        .frame_variables = 80,
+        .frame_tags = 3,
+        .frame_globals = 24,
         .frame_instruction = 56,
         .frame_owner = 74,
         .first_shim_owner = 3,
@@ -182,6 +227,10 @@ inline constexpr std::array kPythonLayouts = {
         .code_first_line = 68,
         .code_file = 112,
         .code_name = 120,
+        .code_variables = 96,
+        .code_cell_variables = PythonLayout::kNone,
+        .code_free_variables = PythonLayout::kNone,
+        .code_other_names = 32,
         .code_line_table = 136,
         .bytes_length = 16,
         .bytes_text = 32,
@@ -196,11 +245,14 @@ inline constexpr std::array kPythonLayouts = {
     PythonLayout{
         .minor_version = 15,
         .object_type = 8,
+        .type_name = 24,
         .thread_frame = 72,
         .cframe_frame = PythonLayout::kNone,
         .frame_previous = 8,
         .frame_code = 0,
-        .frame_code_tags = 3,
+        .frame_variables = 80,
+        .frame_tags = 3,
+        .frame_globals = 24,
         .frame_instruction = 56,
         .frame_owner = 74,
         .first_shim_owner = 3,
@@ -208,6 +260,10 @@ inline constexpr std::array kPythonLayouts = {
         .code_first_line = 68,
         .code_file = 112,
         .code_name = 120,
+        .code_variables = 96,
+        .code_cell_variables = PythonLayout::kNone,
+        .code_free_variables = PythonLayout::kNone,
+        .code_other_names = 32,
         .code_line_table = 136,
         .bytes_length = 16,
         .bytes_text = 32,

@@ -59,7 +59,7 @@ PythonFrame frame_at(uintptr_t frame, uintptr_t code, const PythonLayout& layout
       layout.code_instructions == PythonLayout::kNone
           ? 2 * uintptr_t{load<uint32_t>(at, is_layout_verified)}
           : load(at, is_layout_verified) - code - layout.code_instructions;
-  return {code, key, static_cast<uint32_t>(instruction)};
+  return {code, key, static_cast<uint32_t>(instruction), frame};
 }
 
 void record_why_unread(const PythonInterpreter& python) {
@@ -101,7 +101,7 @@ std::span<const PythonFrame> PythonStack::capture() {
     if (has_owner &&
         load<uint8_t>(frame + layout.frame_owner, is_layout_verified) >= layout.first_shim_owner)
       continue;
-    const uintptr_t code = follow(frame, layout.frame_code) & ~uintptr_t{layout.frame_code_tags};
+    const uintptr_t code = follow(frame, layout.frame_code) & ~uintptr_t{layout.frame_tags};
     if (code == 0 || follow(code, layout.object_type) != python.code_type) {
       if (!is_layout_verified) {
         python.is_layout_wrong = true;
@@ -113,6 +113,12 @@ std::span<const PythonFrame> PythonStack::capture() {
   }
   if (count > 0 && !is_layout_verified) python.is_layout_verified = true;
   return {frames_.data(), count};
+}
+
+uint64_t place_of(std::span<const PythonFrame> frames) {
+  uint64_t hash = 0;
+  for (const PythonFrame& frame : frames) hash = mix(mix(hash, frame.code_key), frame.instruction);
+  return hash;
 }
 
 uint32_t define_python_code(const PythonFrame& frame) {

@@ -15,6 +15,8 @@ struct PythonFrame {
   // code objects, for example when a notebook's cell runs again.
   uint64_t code_key;
   uint32_t instruction;  // in bytes
+  // Of the frame itself.
+  uintptr_t address;
 };
 
 class PythonStack {
@@ -25,6 +27,9 @@ class PythonStack {
  private:
   std::array<PythonFrame, 64> frames_{};
 };
+
+// A hash of the frames' code and instructions. It is 0 if there are none.
+uint64_t place_of(std::span<const PythonFrame> frames);
 
 // The id of a frame's code in the trace, defining it on first use.
 uint32_t define_python_code(const PythonFrame& frame);

@@ -27,6 +27,7 @@ struct RecentStack {
 struct ThreadStacks {
   Unwinder unwinder;
   PythonStack python;
+  std::span<const PythonFrame> python_frames;
   std::unordered_map<uint64_t, KnownStack*> by_hash;
   std::array<RecentStack, 64> recent{};
   uint64_t dlcloses = 0;
@@ -68,9 +69,8 @@ void forget_unloaded_code(ThreadStacks& mine) {
 }
 
 KnownStack& stack_of(uint64_t signature, ThreadStacks& mine, const auto& get_backtrace) {
-  uint64_t hash = signature;
-  const std::span<const PythonFrame> python = mine.python.capture();
-  for (const PythonFrame& frame : python) hash = mix(mix(hash, frame.code_key), frame.instruction);
+  const std::span<const PythonFrame> python = mine.python_frames = mine.python.capture();
+  const uint64_t hash = python.empty() ? signature : mix(signature, place_of(python));
   RecentStack& recent = mine.recent[hash % mine.recent.size()];
   if (recent.hash != hash || recent.stack == nullptr) [[unlikely]] {
     KnownStack*& stack = mine.by_hash[hash];
@@ -104,6 +104,10 @@ KnownStack& capture_stack() {
     forget_unloaded_code(mine);
   }
   return stack_of(mine.unwinder.signature(), mine, [&mine] { return mine.unwinder.backtrace(); });
+}
+
+std::span<const PythonFrame> captured_python_frames() {
+  return ThreadLocal<ThreadStacks>::get().python_frames;
 }
 
 Origin with_registers(KnownStack& stack) {

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "origin/python_stack.h"
 #include "origin/unwinder.h"
 
 namespace xfertrace {
@@ -50,6 +51,9 @@ struct Origin {
 // Returns the stack from which the program called the recorder, defining it in the trace if it is
 // new.
 KnownStack& capture_stack();
+
+// Returns the Python frames of the stack that this thread captured last.
+std::span<const PythonFrame> captured_python_frames();
 
 // Unwinds again, to get each frame's registers, which is much slower than capture_stack(). It must
 // be called during the same hooked call that captured `stack`.

@@ -59,6 +59,26 @@ void put(Fields<pb::Sighting>& out, const event::Sighting& sighting) {
   out.number(is_address, sighting.is_address);
 }
 
+void put(Fields<pb::PythonArray>& out, const event::PythonArray& array) {
+  using enum pb::PythonArray::Field;
+  out.number(has_shape, array.has_shape);
+  out.numbers(shape, array.shape);
+  out.bytes(dtype, array.dtype);
+  out.number(is_whole, array.is_whole);
+  out.number(is_on_device, array.is_on_device);
+}
+
+void put(Fields<pb::Reference>& out, const event::Reference& reference) {
+  using Field = pb::Reference::Field;
+  out.number(Field::kind, reference.kind);
+  out.bytes(Field::name, reference.name);
+  out.signed_number(Field::index, reference.index);
+  out.number(Field::target, reference.target);
+  out.number(Field::holder, reference.holder);
+  out.number(Field::holder_length, reference.holder_length);
+  out.bytes(Field::holder_class, reference.holder_class);
+}
+
 }  // namespace
 
 template <class Message, class Fill>
@@ -142,6 +162,48 @@ std::string_view Encoder::encode(const event::PendingCopy& copy) {
     out.number(call, copy.call);
     out.number(address, copy.address);
   });
+}
+
+std::string_view Encoder::encode(const event::Staging& staging) {
+  return record<pb::Staging>(ChunkField::stagings, [&](Fields<pb::Staging>& out) {
+    using enum pb::Staging::Field;
+    out.number(call, staging.call);
+    out.number(kind, staging.kind);
+    out.number(time, staging.time);
+    out.number(duration, staging.duration);
+    out.number(bytes, staging.bytes);
+    out.number(address, staging.address);
+    out.number(memory, staging.memory);
+    out.number(host_memory, staging.host_memory);
+    out.number(segments, staging.segments);
+    out.number(label, staging.label);
+    out.number(stack, staging.stack);
+    out.number(search, staging.search);
+  });
+}
+
+std::string_view Encoder::encode(const event::Inspection& inspection) {
+  return record<pb::Inspection>(ChunkField::inspections, [&](Fields<pb::Inspection>& out) {
+    using enum pb::Inspection::Field;
+    out.number(number, inspection.id);
+    out.number(stack, inspection.stack);
+    out.number(is_late, inspection.is_late);
+    for (const event::PythonArray& array : inspection.arrays) {
+      out.child<pb::PythonArray>(python_arrays, [&](auto& child) { put(child, array); });
+    }
+    for (const event::Reference& reference : inspection.references) {
+      out.child<pb::Reference>(python_references, [&](auto& child) { put(child, reference); });
+    }
+  });
+}
+
+std::string_view Encoder::encode(const event::InspectedCall& call) {
+  return record<pb::InspectedCall>(
+      ChunkField::inspected_calls, [&](Fields<pb::InspectedCall>& out) {
+        using enum pb::InspectedCall::Field;
+        out.delta(inspected_delta, call.call, previous_.inspected_call);
+        out.number(inspection, call.inspection);
+      });
 }
 
 std::string_view Encoder::encode(const event::LinkSample& sample) {
@@ -286,6 +348,7 @@ std::string_view Encoder::encode(const event::PointerSearch& search) {
         out.number(value, search.value);
         out.number(directive, search.directive);
         out.number(item, search.item);
+        out.number(staging, search.staging);
         for (const event::FrameAnchor& anchor : search.frame_anchors) {
           out.child<pb::FrameAnchor>(frame_anchors, [&](auto& child) { put(child, anchor); });
         }
@@ -319,6 +382,7 @@ std::string_view Encoder::encode(const event::Process& process) {
     out.number(hashes, process.hashes);
     out.number(checks, process.checks);
     out.number(marks_pending_copies, process.checks);
+    out.number(inspects, process.inspects);
   });
 }
 

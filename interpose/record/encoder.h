@@ -16,6 +16,9 @@ class Encoder {
   std::string_view encode(const event::EventChange& change);
   std::string_view encode(const event::HostRelease& release);
   std::string_view encode(const event::PendingCopy& copy);
+  std::string_view encode(const event::Staging& staging);
+  std::string_view encode(const event::Inspection& inspection);
+  std::string_view encode(const event::InspectedCall& call);
   std::string_view encode(const event::LinkSample& sample);
   std::string_view encode(const event::DeviceWork& work);
   std::string_view encode(const event::Memory& memory);
@@ -47,6 +50,7 @@ class Encoder {
     uint64_t call, correlation;
     uint64_t work_correlation, work_start;
     uint64_t change_time, changed_event;
+    uint64_t inspected_call;
   };
 
  private:

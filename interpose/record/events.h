@@ -162,6 +162,52 @@ struct PendingCopy {
   uint64_t address = 0;
 };
 
+struct Staging {
+  uint64_t call = 0;
+  pb::Staging::Kind kind{};
+  uint64_t time = 0;
+  uint64_t duration = 0;
+  uint64_t bytes = 0;
+  uint64_t address = 0;
+  uint64_t memory = 0;
+  HostMemory host_memory{};
+  uint64_t segments = 0;
+  uint32_t label = 0;
+  uint32_t stack = 0;
+  uint32_t search = 0;
+};
+
+struct PythonArray {
+  bool has_shape = false;
+  std::vector<uint64_t> shape{};
+  std::string dtype{};
+  bool is_whole = false;
+  bool is_on_device = false;
+};
+
+struct Reference {
+  pb::Reference::Kind kind{};
+  std::string name{};
+  int64_t index = 0;
+  uint32_t target = 0;
+  pb::Reference::Holder holder{};
+  uint32_t holder_length = 0;
+  std::string holder_class{};
+};
+
+struct Inspection {
+  uint32_t id = 0;
+  uint32_t stack = 0;
+  bool is_late = false;
+  std::vector<PythonArray> arrays{};
+  std::vector<Reference> references{};
+};
+
+struct InspectedCall {
+  uint64_t call = 0;
+  uint32_t inspection = 0;
+};
+
 struct LinkSample {
   uint32_t device = 0;
   uint64_t time = 0;
@@ -259,6 +305,7 @@ struct PointerSearch {
   uint64_t value = 0;
   uint32_t directive = 0;
   uint32_t item = 0;
+  uint32_t staging = 0;
   // Not recorded: how much memory at `value` is about to be copied.
   uint64_t copied_bytes = 0;
   std::vector<FrameAnchor> frame_anchors{};
@@ -283,6 +330,7 @@ struct Process {
   bool buffered = false;
   bool hashes = false;
   bool checks = false;
+  bool inspects = false;
 };
 
 struct Thread {

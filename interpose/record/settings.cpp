@@ -100,11 +100,12 @@ void read_largest_trace(Settings& result) {
   }
 }
 
-void read_hash(Settings& result) {
-  const std::string text = environment("XFERTRACE_HASH");
-  result.hashes = text == "1";
-  if (!text.empty() && text != "0" && text != "1") {
-    result.warnings.push_back("XFERTRACE_HASH=" + text + " is ignored: give 1 or 0");
+void read_switch(Settings& result, const char* variable, bool& is_on) {
+  const std::string text = environment(variable);
+  if (text == "0" || text == "1") {
+    is_on = text == "1";
+  } else if (!text.empty()) {
+    result.warnings.push_back(variable + ("=" + text) + " is ignored: give 1 or 0");
   }
 }
 
@@ -118,7 +119,8 @@ Settings read_settings() {
   read_notify(result);
   if (result.notify != 0) read_for_helper(result);
   read_timing(result);
-  read_hash(result);
+  read_switch(result, "XFERTRACE_HASH", result.hashes);
+  read_switch(result, "XFERTRACE_INSPECT", result.inspects);
   read_largest_trace(result);
   struct stat status{};
   if (fstat(STDERR_FILENO, &status) == 0) result.standard_error = {status.st_dev, status.st_ino};

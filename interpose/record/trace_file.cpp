@@ -39,6 +39,7 @@ std::string first_records(bool is_buffered) {
   process.buffered = is_buffered;
   process.hashes = settings().hashes;
   process.checks = is_checking;
+  process.inspects = settings().inspects;
   Encoder encoder;
   std::string records(encoder.encode(process));
   return records.append(encoder.encode(event::ClockAnchor::at_present()));

@@ -46,10 +46,10 @@ class Writer {
   template <class Record>
   static Backlog::Priority priority_of(const Record& /*record*/) {
     using namespace event;
-    if (kIsAnyOf<Record, Call, DeviceWork, EventChange, LinkSample, PendingCopy, PointerSearch,
-                 Range, Stall>)
+    if (kIsAnyOf<Record, Call, DeviceWork, EventChange, InspectedCall, LinkSample, PendingCopy,
+                 PointerSearch, Range, Staging, Stall>)
       return Backlog::Priority::kEvent;
-    if (kIsAnyOf<Record, FileMapping, HostRelease, Loss, Memory, Release, Return>)
+    if (kIsAnyOf<Record, FileMapping, HostRelease, Inspection, Loss, Memory, Release, Return>)
       return Backlog::Priority::kDetail;
     return Backlog::Priority::kDefinition;
   }

@@ -1,4 +1,4 @@
-"""Traces from a real GPU, made by store_traces.py. Those of a released format stay for good."""
+"""Traces made by store_traces.py. Those of a released format stay for good."""
 
 import shutil
 
@@ -9,9 +9,18 @@ from support.expectations import assert_copies_are, assert_whole, expected_copie
 from support.tracing import TRACES, Recording
 
 
-@pytest.fixture(params=sorted(path.name for path in TRACES.glob("format-*")))
+def formats_with(name):
+    return sorted(path.parent.name for path in TRACES.glob(f"format-*/{name}"))
+
+
+def opened(version, name, directory):
+    return Recording(shutil.copytree(TRACES / version / name, directory / name))
+
+
+@pytest.fixture(params=formats_with("runtime_forms"))
 def stored(request, tmp_path):
-    return lambda name: Recording(shutil.copytree(TRACES / request.param / name, tmp_path / name))
+    """Opens the traces from a real GPU."""
+    return lambda name: opened(request.param, name, tmp_path)
 
 
 @pytest.mark.parametrize("name", ["runtime_forms", "driver_forms", "blas", "opencl_forms"])
@@ -42,3 +51,13 @@ def test_names_and_places_come_from_the_side_file(stored):
         "device",
         "main",
     )
+
+
+@pytest.mark.parametrize("version", formats_with("objects"))
+def test_live_objects_and_staging(tmp_path, version):
+    rows = {row["name"]: row for row in opened(version, "objects", tmp_path).report()["arrays"]}
+    assert (rows["batch['image']"]["copies"], rows["batch['image']"]["shape"]) == (40, [251])
+    assert {part["name"] for part in rows["model"]["parts"]} == {"head.weight", "bias"}
+    arrays = opened(version, "numpy_arrays", tmp_path).report()["arrays"]
+    staged = {(row["name"], row["staging"], row["staging_buffer"]) for row in arrays}
+    assert {("volume", "bounced", "pinned"), ("result", "bounced", "pinned")} <= staged

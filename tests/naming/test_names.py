@@ -7,15 +7,12 @@ import shutil
 
 import pytest
 
-from support.names import NAMED_PROGRAMS, claimed_names, names_by_size
+from support.names import NAMED_PROGRAMS, claimed_names, names_by_size, trace
 from support.tracing import (
-    BUILD,
     ROOT,
     STAND_IN,
     by_size,
-    cuda_includes,
     execute,
-    record,
     warns,
     xfertrace,
 )
@@ -25,16 +22,6 @@ from xfertrace.naming.source.expressions import variable_in
 from xfertrace.naming.source.tokens import tokenize
 
 FORMS = claimed_names(NAMED_PROGRAMS / "forms.cc")
-
-
-def trace(directory, name, compiler="g++ -O2", change=lambda content: content, env=None):
-    source, program = directory / "src" / name, directory / "program"
-    source.parent.mkdir()
-    source.write_bytes(change((NAMED_PROGRAMS / name).read_bytes()))
-    headers = [*cuda_includes(), f"-I{ROOT}/interpose/include", f"-I{NAMED_PROGRAMS}"]
-    libraries = (BUILD / "stand_in/libcuda.so", "-lOpenCL")
-    execute(*compiler.split(), "-g", *headers, source, *libraries, "-o", program, cwd=directory)
-    return record(directory, program, env=STAND_IN | (env or {}), cwd=directory)
 
 
 def assert_none_is_wrong(report):

@@ -6,12 +6,12 @@ import inspect
 import os
 import runpy
 import shutil
-import subprocess
 import sys
 
 import pytest
 
 from support.names import NAMED_PROGRAMS, claimed_names, names_by_size
+from support.pythons import ENV, MINORS, interpreter
 from support.tracing import BIN, BUILD, ROOT, STAND_IN, by_size, execute, record, total, warns
 from xfertrace.installation import recorder_library
 from xfertrace.naming.python.implicit import implicit_transfer
@@ -19,20 +19,6 @@ from xfertrace.naming.python.positions import Position, position_of
 from xfertrace.naming.python.script import Script
 
 SCRIPT = NAMED_PROGRAMS / "script.py"
-MINORS = range(10, 16)
-ENV = STAND_IN | {"PYTHONPATH": NAMED_PROGRAMS / "site-packages"}
-
-
-def interpreter(minor):
-    for path in [
-        *os.environ.get("TEST_PYTHONS", "").split(":"),
-        sys.executable,
-        f"python3.{minor}",
-    ]:
-        check = [path, "-c", f"import sys; sys.exit(sys.version_info[1] != {minor})"]
-        if shutil.which(path) and subprocess.run(check, capture_output=True).returncode == 0:
-            return path
-    return pytest.skip(f"needs Python 3.{minor}")
 
 
 @pytest.mark.parametrize("minor", MINORS)
@@ -198,7 +184,7 @@ ONE_COPY = "import torch\nbatch = torch.Tensor(1000)\nbatch.cuda()\n"
 def test_code_that_has_no_file_gives_lines_and_the_reason(tmp_path, arguments):
     report = record(tmp_path, sys.executable, *arguments, env=ENV, input=ONE_COPY).report()
     assert [(row["named_by"], row["sites"][0]["line"]) for row in report["arrays"]] == [("site", 3)]
-    assert warns(report, "has no source file, so it gives lines but no names")
+    assert warns(report, "has no source file, so only arrays that a variable held")
 
 
 def test_a_script_that_has_moved_is_named_until_it_is_found(tmp_path):

@@ -14,6 +14,8 @@ ORDER = [
     "interpose/record",
     "interpose/origin",
     "interpose/evidence",
+    "interpose/python",
+    "interpose/staging",
     "interpose/loader",
     "interpose/nvtx",
     "interpose/openacc",

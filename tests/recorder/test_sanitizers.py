@@ -1,9 +1,12 @@
 """The recorder, built with sanitizers. Any finding ends the program with another status."""
 
 import functools
+import sys
 
 import pytest
 
+from support.names import NAMED_PROGRAMS
+from support.pythons import ENV
 from support.tracing import BIN, BUILD, STAND_IN, execute, record
 
 SCENARIOS = [
@@ -19,6 +22,7 @@ SCENARIOS = [
     ("plugin_host local ./first.so first_upload", {}),
     ("driver_forms resolver", {}),
     ("opencl_forms", {}),
+    ("host_copies 1000", {}),
     ("opencl_scenarios from_callback", {}),
 ]
 
@@ -34,6 +38,19 @@ def preload(sanitizer):
 def test_the_sanitizers_report_no_error(tmp_path, command, env, sanitizer):
     program, *arguments = command.split()
     (tmp_path / "first.so").symlink_to(BIN / "libfirst_plugin.so")
+    assert_clean(tmp_path, sanitizer, BIN / program, *arguments, env=STAND_IN | env)
+
+
+@pytest.mark.parametrize("sanitizer", ["asan", "tsan"])
+@pytest.mark.parametrize("script", ["objects.py", "spies.py"])
+def test_inspecting_python_gives_no_error_either(tmp_path, script, sanitizer):
+    # With malloc as Python's allocator, the address sanitizer sees any use of a freed object.
+    env = ENV | {"PYTHONMALLOC": "malloc"}
+    recording = assert_clean(tmp_path, sanitizer, sys.executable, NAMED_PROGRAMS / script, env=env)
+    assert recording.rows("FROM raw.python_references LIMIT 1")
+
+
+def assert_clean(directory, sanitizer, *command, env):
     options = {
         "LD_PRELOAD": preload(sanitizer),
         # The recorder's tables live as long as the process, as do the drivers'.
@@ -41,8 +58,7 @@ def test_the_sanitizers_report_no_error(tmp_path, command, env, sanitizer):
         "TSAN_OPTIONS": "halt_on_error=1 die_after_fork=0 "
         "ignore_noninstrumented_modules=1 atexit_sleep_ms=0",
     }
-    recording = record(
-        tmp_path, BIN / program, *arguments, env=STAND_IN | options | env, cwd=tmp_path
-    )
+    recording = record(directory, *command, env=options | env, cwd=directory)
     assert "Sanitizer" not in recording.stderr
     assert recording.files
+    return recording

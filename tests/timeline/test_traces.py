@@ -188,3 +188,29 @@ def test_a_server_sends_the_detail_in_view(visit, storm):
         expect(notice).to_contain_text("does not answer")
         assert all("CONNECTION_REFUSED" in problem for problem in timeline.problems)
         timeline.problems.clear()
+
+
+def test_staging_is_a_span_before_its_copy(tmp_path, visit, page_of):
+    machine = Machine()
+    start = machine.time
+    machine.work(2 * MILLISECOND)
+    machine.copy("table", 25 * MEGABYTE, pinned=False)
+    array = {"address": 1 << 50, "segments": 10, "bytes": 25 * MEGABYTE}
+    call = len(machine.chunk.calls)
+    machine.add("stagings", call=call, kind="PACKED", time=start, duration=2 * MILLISECOND, **array)
+    machine.report(tmp_path)
+    timeline = visit(f"{page_of(tmp_path)}#view=0_{4 * MILLISECOND}")
+    assert "staging (packed)" in timeline.text(".row:has-text('table')")
+    timeline.page.mouse.click(*timeline.point("thread 1", MILLISECOND))
+    assert "staging table" in timeline.text("#details")
+    assert timeline.text("#details dt:text('Kind') + dd") == "packed"
+
+
+def test_a_model_unfolds_into_its_parameters(tmp_path, visit, page_of):
+    shutil.copytree(ROOT / "tests/traces/format-1.4/objects", tmp_path, dirs_exist_ok=True)
+    timeline = visit(f"{page_of(tmp_path)}#search=model")
+    timeline.page.click(".row:has-text('model')")
+    assert set(timeline.page.locator(".parts .clipped").all_inner_texts()) == {
+        "head.weight",
+        "bias",
+    }

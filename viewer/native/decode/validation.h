@@ -37,6 +37,7 @@ struct Limits {
 // These leave the recorder room to grow: it keeps 128 frames of a stack, and follows few pointers.
 inline constexpr size_t kMostFrames = 4096;
 inline constexpr size_t kMostHops = 64;
+inline constexpr size_t kMostDimensions = 1024;
 inline constexpr size_t kMostItems = size_t{1} << 16U;
 
 constexpr bool is_among(std::string_view name, std::initializer_list<std::string_view> names) {
@@ -70,6 +71,7 @@ constexpr size_t longest_of(const pb::FieldDescriptor& field) {
   if (field.name == "hops") return kMostHops;
   if (is_among(field.name, {"items", "item_traits"})) return kMostItems;
   if (field.name.ends_with("_origin")) return 3;
+  if (field.name == "shape") return kMostDimensions;
   return SIZE_MAX;
 }
 

@@ -40,6 +40,7 @@ using Direction = pb::Copy::Direction;
 using HostMemory = pb::Copy::HostMemory;
 using Cause = pb::Copy::Cause;
 using Role = pb::Copy::Role;
+using StagingKind = pb::Staging::Kind;
 
 // The text that SQL sees for each value of an enum.
 using Names = std::vector<std::string_view>;
@@ -49,6 +50,7 @@ inline Names names_of(Direction /*any*/) { return enum_names("Copy", "direction"
 inline Names names_of(Cause /*any*/) { return enum_names("Copy", "cause"); }
 inline Names names_of(Role /*any*/) { return enum_names("Copy", "role"); }
 inline Names names_of(HostMemory /*any*/) { return {"", "pageable", "pinned", "managed", "mixed"}; }
+inline Names names_of(StagingKind /*any*/) { return {"unknown", "bounced", "packed", "converted"}; }
 
 namespace units {
 

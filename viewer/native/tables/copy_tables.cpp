@@ -43,9 +43,9 @@ void CopyTables::add() {
   neighbours_.add();
 }
 
-void CopyTables::finish(const Threads& threads, ProcessRow& stats, double synchronising,
+void CopyTables::finish(ProcessRow& stats, double synchronising,
                         const std::function<void(double share)>& on_progress) {
-  neighbours_.finish(threads);
+  neighbours_.finish();
   contention_.finish();
   stats.untimed = untimed_;
   stats.unsampled = unsampled_;

@@ -17,7 +17,7 @@ class CopyTables {
   CopyRow& next_row() { return neighbours_.next_row(); }
   void add();
   // `synchronising` is all the time in which the host waited.
-  void finish(const Threads& threads, ProcessRow& stats, double synchronising,
+  void finish(ProcessRow& stats, double synchronising,
               const std::function<void(double share)>& on_progress);
 
  private:

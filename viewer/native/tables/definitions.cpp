@@ -39,6 +39,13 @@ Definitions::Definitions(const Workspace& workspace, Decoder& decoder) : made_me
     searchers_.add(row[call]);
     searches.emplace(row[call], row[item]);
   });
+  observe("stacks", [this](const Table& row) {
+    using enum pb::Stack::Field;
+    if (row.list(python_code).empty()) return;
+    const auto hash = [](const auto& words) { return static_cast<int64_t>(HashOfWords{}(words)); };
+    python_places_[row[id]] =
+        hash(std::array{hash(row.list(python_code)), hash(row.list(python_instructions))}) | 1;
+  });
   observe("file_mappings", [this](const Table& row) {
     using enum pb::FileMapping::Field;
     const int64_t first = mapped_paths_.emplace(row.text(path), row[id]).first->second;

@@ -88,6 +88,14 @@ class Definitions {
   int64_t references_to(const Call& call);
   [[nodiscard]] int64_t references() const { return made_count_ + std::ssize(searches); }
 
+  // A hash of the stack's Python frames, or 0 if it has none. One Python instruction can have
+  // several stacks, as the interpreter replaces it with faster forms.
+  [[nodiscard]] int64_t python_place_of(int64_t stack) const {
+    const auto found = python_places_.find(stack);
+    return found != python_places_.end() ? found->second : 0;
+  }
+  [[nodiscard]] bool has_python() const { return !python_places_.empty(); }
+
   // CUDA and OpenCL can each have an id for one device, which has one link. This is the first of
   // those ids.
   [[nodiscard]] int64_t link_of(int64_t device) const {
@@ -109,7 +117,7 @@ class Definitions {
   void add_memory(const Table& row);
 
   std::unordered_set<int64_t> probe_names_;
-  std::unordered_map<int64_t, int64_t> device_apis_, same_devices_;
+  std::unordered_map<int64_t, int64_t> device_apis_, same_devices_, python_places_;
   std::map<std::string, int64_t> uuids_;
   // A series for each call, with a point for each block of memory that it made.
   Lookup made_memory_;

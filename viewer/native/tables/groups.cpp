@@ -95,6 +95,12 @@ GroupRow::Key Groups::key_of(const CopyRow& row) {
           .file_mapping = mapping == definitions_.file_mappings.end() ? 0 : mapping->second.first,
           .device_global = may_be_global ? global_of(row) : kNull,
           .host_memory = row.host_memory,
+          .staging = row.staged.staging,
+          .array_memory = row.staged.array_memory,
+          .staging_label = row.staged.label,
+          .staging_stack = row.staged.stack,
+          .staging_search = row.staged.search,
+          .inspection = row.inspection,
           .time_basis = row.time_basis,
           .stream = row.call.stream,
           .range = row.call.range,
@@ -103,7 +109,7 @@ GroupRow::Key Groups::key_of(const CopyRow& row) {
 
 GroupRow& Groups::group_of(const CopyRow& row) {
   const GroupRow::Key key = key_of(row);
-  const std::array most_telling{key.stack, key.allocation_stack, key.searched_call};
+  const std::array most_telling{key.stack, key.allocation_stack, key.searched_call, key.inspection};
   GroupRow*& recent = recent_groups_[hash_of(most_telling) % recent_groups_.size()];
   if (recent != nullptr && are_same(recent->key, key)) return *recent;
 
@@ -126,7 +132,7 @@ int64_t Groups::add(const CopyRow& row) {
   const Copy& copy = row.copy;
   GroupRow& group = group_of(row);
   group.first_id = std::min(group.first_id, copy.id);
-  group.other_address = std::min(group.other_address, copy.other_address());
+  group.other_address = std::min(group.other_address, row.array_address());
   if (copy.direction == Direction::DtoD) keep_least(group.other_memory, copy.source_memory);
   if (group.key.file_mapping != 0) {
     const int64_t shift = definitions_.file_mappings.at(copy.file_mapping).shift;
@@ -136,7 +142,9 @@ int64_t Groups::add(const CopyRow& row) {
   group.inferred_copies += row.is_inferred;
   group.descriptor_copies += copy.role == Role::DESCRIPTOR ? 1 : 0;
   add_to(group.bytes, copy.bytes);
-  add_to(group.segments, row.segments);
+  add_if_known(group.segments, row.segments);
+  add_to(group.staging_ns, or_zero(row.staged.staging_ns));
+  add_to(group.time_ns, or_zero(row.staged.staging_ns));
   add_to(group.time_ns, row.time_ns);
   add_to(group.host_ns, row.host_ns);
   add_if_known(group.wait_ns, row.wait_ns);

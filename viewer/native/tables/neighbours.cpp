@@ -54,9 +54,8 @@ void Neighbours::relate(Thread& thread, CopyRow& before, CopyRow& row) {
   thread.stride_group = group;
 }
 
-void Neighbours::release(Thread& thread, bool is_awaited) {
+void Neighbours::release(Thread& thread) {
   for (CopyRow* row : thread.held) {
-    row->transfer.is_awaited = is_awaited;
     on_done_(*row);
     spare_.push_back(row);
   }
@@ -72,15 +71,15 @@ void Neighbours::add() {
   row.transfer.burst = row.copy.id;
   row.transfer.idle_before = 0;
   if (!thread.held.empty()) relate(thread, *thread.held.back(), row);
-  if (row.clock.begins_call != 0) release(thread, row.clock.was_last_awaited != 0);
+  if (row.clock.begins_call != 0) release(thread);
   thread.held.push_back(&row);
   if (spare_.empty()) spare_.push_back(&rows_.emplace_back());
   next_row_ = spare_.back();
   spare_.pop_back();
 }
 
-void Neighbours::finish(const Threads& threads) {
-  for (auto& [id, thread] : threads_) release(thread, threads.has_awaited(id));
+void Neighbours::finish() {
+  for (auto& [id, thread] : threads_) release(thread);
 }
 
 }  // namespace xfertrace::tables

@@ -8,7 +8,6 @@
 #include <unordered_map>
 
 #include "tables/rows.h"
-#include "tables/threads.h"
 
 namespace xfertrace::tables {
 
@@ -19,7 +18,7 @@ class Neighbours {
   CopyRow& next_row() { return *next_row_; }
   // Takes the row that `next_row` gave. Rows come in the order of their starts.
   void add();
-  void finish(const Threads& threads);
+  void finish();
 
  private:
   struct Thread {
@@ -30,7 +29,7 @@ class Neighbours {
   };
 
   static void relate(Thread& thread, CopyRow& before, CopyRow& row);
-  void release(Thread& thread, bool is_awaited);
+  void release(Thread& thread);
 
   std::function<void(CopyRow&)> on_done_;
   std::unordered_map<int64_t, Thread> threads_;

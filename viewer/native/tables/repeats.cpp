@@ -58,7 +58,7 @@ Repeats::Use Repeats::use_of(const CopyRow& row) {
           .is_download = copy.is_download(),
           .group_plus_one = row.group == kNull ? 0 : row.group + 1,
           .hash = row.call.evidence.hash,
-          .host_address = copy.other_address(),
+          .host_address = row.array_address(),
           .launches = row.clock.launches,
           .other_writes = row.clock.other_writes,
           .time_ns = row.time_ns,

@@ -31,7 +31,10 @@ struct CallRow {
   // When the last `TimingSpan` before the call began, or -1 if there is none. Such a record of
   // proto/trace.proto says how device times are taken from then on.
   COLUMN(Time, timing_span);
-  // Its duration, if it is kept, queues no work, and is not nested in another such call. Else 0.
+  // It is a wait that counts as part of the copy before it. See awaited_copies.h.
+  COLUMN(Flag, is_joined);
+  // Its duration, if it is kept, queues no work, and is neither joined nor nested in another such
+  // call. Else 0.
   COLUMN(Nanoseconds, outermost_ns);
   // Calls of one chain are done in the order of their starts. It is the id of an in-order stream,
   // or else a negative number that no other call has.
@@ -88,8 +91,6 @@ struct SpanRow {
 // same thread, and a column about one that does not exist is null.
 struct Transfer {
   PART(Transfer);
-  // The thread's next call was a wait.
-  COLUMN(Flag, is_awaited) = 0;
   // The process's launches before this transfer.
   COLUMN(Count, launches) = 0;
   // A burst is a thread's transfers in one direction with no launch between them. This is the id of
@@ -140,8 +141,21 @@ struct ThreadClock {
   int64_t launches, other_writes;
   // This is the first transfer of its call.
   int64_t begins_call;
-  // The call that followed the thread's previous transfer was a wait.
-  int64_t was_last_awaited;
+};
+
+// Host work that only served a copy, and the program's own array that it began or ended with.
+struct Staged {
+  PART(Staged);
+  // Null if there was none.
+  COLUMN(Nullable<Named<StagingKind>>, staging) = kNull;
+  COLUMN(Nullable<Nanoseconds>, staging_ns) = kNull;
+  // The kind of memory of that array. The copy's `host_memory` is that of the buffer in between.
+  COLUMN(Nullable<Named<HostMemory>>, array_memory) = kNull;
+  // Where that array is, and its label.
+  OrNull address = kNull;
+  int64_t memory = 0, label = 0;
+  // Of the `memcpy` that names that array, if there is one.
+  int64_t stack = 0, search = 0;
 };
 
 enum class TimeBasis : int64_t { kMeasured, kEstimated, kHostOnly };
@@ -161,8 +175,8 @@ struct CopyRow {
   COLUMN(Time, finish);
   // Its row of `group_totals`.
   COLUMN(Integer, group);
-  // The contiguous pieces on its more fragmented side.
-  COLUMN(Count, segments);
+  // The contiguous pieces on its more fragmented side, or of the array that it was staged from.
+  COLUMN(Nullable<Count>, segments);
   // The program mapped, unmapped or migrated memory, and did not ask for the copy as such.
   COLUMN(Flag, is_inferred);
   COLUMN(Flag, in_graph);
@@ -179,7 +193,8 @@ struct CopyRow {
   COLUMN(Nullable<Integer>, hash);
   // Its share of the call's duration.
   COLUMN(Nanoseconds, host_ns);
-  // What the copy itself cost: the union of its host time less its wait, and its device time.
+  // What the driver's copy cost: the union of its host time less its wait, and its device time. The
+  // time that users see also has `staging_ns`.
   COLUMN(Nanoseconds, time_ns);
   // The part of `host_ns` in which it waited for earlier work.
   COLUMN(Nullable<Nanoseconds>, wait_ns);
@@ -190,8 +205,16 @@ struct CopyRow {
   int64_t is_skipped;
   // Sampling skipped it, and its times are estimated from timed copies like it.
   COLUMN(Flag, is_sampled);
+  COLUMNS_OF(Staged, staged);
+  // The number of its `Inspection`, or 0.
+  int64_t inspection;
   COLUMNS_OF(Transfer, transfer);
   ThreadClock clock;
+
+  // Where the program's own array is, on the side that is not the device's.
+  [[nodiscard]] int64_t array_address() const {
+    return staged.address != kNull ? staged.address : copy.other_address();
+  }
 
   // Whether its call lasts as long as the copy, or at least as its staging.
   [[nodiscard]] bool holds_thread() const {
@@ -223,6 +246,14 @@ struct GroupRow {
     // The name of the device variable that the device address lies in.
     COLUMN(Nullable<StringId>, device_global);
     COLUMN(Nullable<Named<HostMemory>>, host_memory);
+    // The members of `Staged`.
+    COLUMN(Nullable<Named<StagingKind>>, staging);
+    COLUMN(Nullable<Named<HostMemory>>, array_memory);
+    COLUMN(StringId, staging_label);
+    COLUMN(Id, staging_stack);
+    COLUMN(Id, staging_search);
+    // The `number` of a row of `raw.inspections`.
+    COLUMN(Id, inspection);
     COLUMN(Named<TimeBasis>, time_basis);
     COLUMN(Id, stream);
     // The name of the NVTX range.
@@ -249,10 +280,12 @@ struct GroupRow {
   COLUMN(Count, inferred_copies);
   // The copies by which an OpenACC runtime describes an array to the device.
   COLUMN(Count, descriptor_copies);
+  COLUMN(Nanoseconds, staging_ns);
+  // With the staging.
+  COLUMN(Nanoseconds, time_ns);
   // The rest are sums of the columns of `copies`. One is null if any copy's value is.
   COLUMN(Bytes, bytes);
-  COLUMN(Count, segments);
-  COLUMN(Nanoseconds, time_ns);
+  COLUMN(Nullable<Count>, segments);
   COLUMN(Nanoseconds, host_ns);
   COLUMN(Nullable<Nanoseconds>, wait_ns);
   COLUMN(Nullable<Nanoseconds>, device_ns);

@@ -6,11 +6,13 @@
 
 namespace xfertrace::tables {
 
-Sweep::Sweep(const Workspace& workspace, int64_t process, Filter filter, Definitions& definitions,
-             Output& output)
+Sweep::Sweep(const Workspace& workspace, int64_t process, Filter filter, Decoder& decoder,
+             Definitions& definitions, Output& output)
     : filter_(std::move(filter)),
       definitions_(definitions),
       output_(output),
+      awaited_(workspace, definitions),
+      host_work_(workspace, decoder, definitions),
       kernel_spans_(workspace),
       events_(workspace),
       groups_(workspace, definitions, output),
@@ -45,6 +47,7 @@ int64_t Sweep::outermost_time_of(const Call& call) {
 void Sweep::add_call(const Command& command, bool is_kept) {
   const Call& call = command.call;
   const bool has_returned = call.has_returned != 0;
+  const bool is_joined = awaited_.is_joined_wait();
   output_.add(CallRow{.process = stats_.process,
                       .call = call,
                       .finish = has_returned ? call.finish() : kNull,
@@ -56,7 +59,8 @@ void Sweep::add_call(const Command& command, bool is_kept) {
                       .is_failure = definitions_.is_failure(call),
                       .is_kept = is_kept,
                       .timing_span = definitions_.timing_span_at(call.start),
-                      .outermost_ns = is_kept ? outermost_time_of(call) : 0,
+                      .is_joined = is_joined,
+                      .outermost_ns = is_kept && !is_joined ? outermost_time_of(call) : 0,
                       .chain = order_->chain_of(command)});
   order_->write(command, stats_.process, output_);
   for (const Work& work : command.work) {
@@ -117,7 +121,8 @@ bool Sweep::describe(CopyRow& row, const Command& command, size_t index) {
                    definitions_.is_sampling(call);
   row.is_sampled = 0;
   row.transfer = {};
-  set_times(row, match, call_wait, rates_);
+  set_times(row, match, call_wait, awaited_.gap(), rates_);
+  if (awaited_.gap().finish != 0) wait_ = static_cast<double>(or_zero(row.wait_ns));
   if (match.has_start() && row.device_finish > row.device_start) {
     const int64_t beside_kernels = kernel_spans_.time_before(call.device, row.device_finish) -
                                    kernel_spans_.time_before(call.device, row.device_start);
@@ -127,10 +132,11 @@ bool Sweep::describe(CopyRow& row, const Command& command, size_t index) {
   return true;
 }
 
-void Sweep::sample(const Command& command) {
-  if (command.call.is_stall != 0) return;
+void Sweep::sample(const Command& recorded) {
+  if (recorded.call.is_stall != 0) return;
+  const Command command = awaited_.joined(recorded);
   match_copies(command, matches_);
-  order_->begin(command);
+  order_->begin(recorded);
   waits_->begin(command);
   bool is_skipped = false;
   CopyRow& row = copies_.next_row();
@@ -160,22 +166,25 @@ void Sweep::add_copy(CopyRow& row, bool is_kept) {
     samples_.estimate(row, rates_);
     wait_ = static_cast<double>(or_zero(row.wait_ns));
   }
+  host_work_.describe(row);
+  touch(row.staged.memory);
   if (is_kept) add_to(stats_.copying_ns, std::max(row.host_ns, row.time_ns));
   row.group = is_kept ? groups_.add(row) : kNull;
   if (row.is_transfer != 0) add_transfer(row);
 }
 
-[[gnu::flatten]] void Sweep::tabulate(const Command& command) {
+[[gnu::flatten]] void Sweep::tabulate(const Command& recorded) {
+  const Command command = awaited_.joined(recorded);
   const Call& call = command.call;
-  threads_.begin(command);
+  if (!awaited_.is_joined_wait()) threads_.begin(command);
   if (call.is_stall != 0) return;
   const bool is_call_kept = filter_.keeps(call.start, call.device);
   const bool is_kept = is_call_kept || std::ranges::any_of(command.copies, [&](const Copy& copy) {
                          return keeps(call, copy);
                        });
-  order_->begin(command);
-  add_call(command, is_kept);
-  if (call.kind == CallKind::WAIT) synchronising_ += call.duration;
+  order_->begin(recorded);
+  add_call(recorded, is_kept);
+  if (call.kind == CallKind::WAIT && !awaited_.is_joined_wait()) synchronising_ += call.duration;
   const int64_t unmatched = match_copies(command, matches_);
   stats_.unmatched += is_kept ? unmatched : 0;
   waits_->begin(command);
@@ -203,7 +212,7 @@ void Sweep::add_copy(CopyRow& row, bool is_kept) {
 ProcessRow Sweep::finish(const std::function<void(double share)>& on_progress) {
   groups_.finish();
   stats_.waited_ns = rounded(waited_);
-  copies_.finish(threads_, stats_, synchronising_, on_progress);
+  copies_.finish(stats_, synchronising_, on_progress);
   return stats_;
 }
 

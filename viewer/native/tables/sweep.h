@@ -1,8 +1,9 @@
-// Turns one process's commands into rows. There are up to three passes:
+// Turns one process's commands into rows. There are up to four passes:
 //   1. The survey visits the few commands that the later passes need to know of in advance:
 //      kernels, allocations, calls that await events, pointer searches and large copies.
-//   2. If the run was sampled, a pass over all commands collects the times of the timed copies.
-//   3. The last pass visits all commands in the order of their starts, and writes their rows.
+//   2. In a Python program, a pass over all commands finds the copies that are awaited at once.
+//   3. If the run was sampled, a pass over all commands collects the times of the timed copies.
+//   4. The last pass visits all commands in the order of their starts, and writes their rows.
 #pragma once
 
 #include <memory>
@@ -10,6 +11,7 @@
 
 #include "tables/copy_tables.h"
 #include "tables/groups.h"
+#include "tables/host_work.h"
 #include "tables/kernel_spans.h"
 #include "tables/threads.h"
 #include "tables/times.h"
@@ -30,17 +32,19 @@ struct Filter {
 
 class Sweep {
  public:
-  Sweep(const Workspace& workspace, int64_t process, Filter filter, Definitions& definitions,
-        Output& output);
+  Sweep(const Workspace& workspace, int64_t process, Filter filter, Decoder& decoder,
+        Definitions& definitions, Output& output);
 
   void survey(const Command& command);
   void end_survey();
 
-  // Before each pass over all commands.
-  void begin_pass();
-  void sample(const Command& command);
+  AwaitedCopies& awaited_copies() { return awaited_; }
 
-  void tabulate(const Command& command);
+  // Before each of the last two passes.
+  void begin_pass();
+  void sample(const Command& recorded);
+
+  void tabulate(const Command& recorded);
   void add_unclaimed(const Work& work);
   // The caller fills in what the file's header says, and any damage.
   ProcessRow finish(const std::function<void(double share)>& on_progress);
@@ -57,6 +61,8 @@ class Sweep {
   Filter filter_;
   Definitions& definitions_;
   Output& output_;
+  AwaitedCopies awaited_;
+  HostWork host_work_;
   Rates rates_;
   Samples samples_;
   KernelSpans kernel_spans_;

@@ -17,6 +17,7 @@ namespace {
 // For the progress bar: the share of a file's usual time that has passed when each step ends.
 constexpr double kRead = 0.25;
 constexpr double kSurveyed = 0.3;
+constexpr double kJoined = 0.35;
 constexpr double kSampled = 0.5;
 constexpr double kSwept = 0.96;
 constexpr int64_t kShownEvery = 1024;
@@ -32,11 +33,14 @@ class FileTabulation {
         chunks_(request_.path, snapshot()),
         definitions_(workspace, decoder_),
         commands_(workspace, definitions_),
-        sweep_(workspace, request_.process, filter(), definitions_, output) {}
+        sweep_(workspace, request_.process, filter(), decoder_, definitions_, output) {}
 
   void run() {
     read();
     survey();
+    if (AwaitedCopies& awaited = sweep_.awaited_copies(); awaited.are_possible()) {
+      pass(kJoined, [&awaited](const Command& command) { awaited.survey(command); });
+    }
     if (definitions_.has_sampling) {
       sweep_.begin_pass();
       pass(kSampled, [this](const Command& command) { sweep_.sample(command); });

@@ -22,7 +22,7 @@ void Threads::begin(const Command& command) {
   if (call.has_returned == 0) return;
   if (std::exchange(thread_id_, call.thread) != call.thread) thread_ = &threads_[call.thread];
   Thread& thread = *thread_;
-  if (!std::exchange(thread.has_called, true)) thread.has_awaited = call.kind == CallKind::WAIT;
+  thread.has_called = true;
   const bool is_first = thread.busy_until == INT64_MAX;
   thread.app_time += std::max<int64_t>(call.start - thread.busy_until, 0);
   thread.busy_until = is_first ? call.finish() : std::max(thread.busy_until, call.finish());
@@ -39,8 +39,7 @@ void Threads::describe(ThreadClock& clock) {
            .synchronising = thread.synchronising,
            .launches = launches_,
            .other_writes = other_writes_,
-           .begins_call = std::exchange(thread.has_called, false),
-           .was_last_awaited = std::exchange(thread.has_awaited, false)};
+           .begins_call = std::exchange(thread.has_called, false)};
 }
 
 }  // namespace xfertrace::tables

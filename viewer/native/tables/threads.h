@@ -14,16 +14,12 @@ class Threads {
   // Call this once for each transfer of the current call.
   void describe(ThreadClock& clock);
 
-  // Whether the call that followed the thread's last transfer was a wait.
-  [[nodiscard]] bool has_awaited(int64_t thread) const { return threads_.at(thread).has_awaited; }
-
  private:
   struct Thread {
     int64_t busy_until = INT64_MAX;
     int64_t app_time = 0, allocating = 0, synchronising = 0;
-    // Whether the thread has made a call since its last transfer, and whether the first such call
-    // was a wait.
-    bool has_called = false, has_awaited = false;
+    // Whether the thread has made a call since its last transfer.
+    bool has_called = false;
   };
 
   std::unordered_map<int64_t, Thread> threads_;

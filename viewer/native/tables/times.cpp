@@ -35,10 +35,14 @@ void Rates::add(const Call& call, const Copy& copy, const Match& match) {
   return copy.direction == Direction::DtoD ? kDeviceRate : kLinkRate;
 }
 
-void set_times(CopyRow& row, const Match& match, int64_t call_wait, const Rates& rates) {
+void set_times(CopyRow& row, const Match& match, int64_t call_wait, AwaitedCopies::Gap gap,
+               const Rates& rates) {
   const Call& call = row.call;
   const Copy& copy = row.copy;
-  const double host = call.duration * match.host_share;
+  const auto in_gap = [gap](int64_t start, int64_t finish) {
+    return std::max<int64_t>(std::min(finish, gap.finish) - std::max(start, gap.start), 0);
+  };
+  const double host = (call.duration - (gap.finish - gap.start)) * match.host_share;
   row.host_ns = rounded(host);
   row.wait_ns = row.device_ns = kNull;
   // CUDA's synchronous copies within a device return at once.
@@ -47,10 +51,11 @@ void set_times(CopyRow& row, const Match& match, int64_t call_wait, const Rates&
       (call.blocking != 0 && !copy.direction.is_any(Direction::DtoD, Direction::PtoP));
 
   if (match.has_start()) {
-    const double wait = call_wait * match.host_share;
+    const double wait = (call_wait - in_gap(call.start, call.start + call_wait)) * match.host_share;
     const double on_device = match.duration * match.device_share;
-    const int64_t in_both =
-        std::min(call.finish(), match.finish) - std::max(call.start + call_wait, match.start);
+    const int64_t both_from = std::max(call.start + call_wait, match.start);
+    const int64_t both_until = std::min(call.finish(), match.finish);
+    const int64_t in_both = both_until - both_from - in_gap(both_from, both_until);
     const double counted_twice =
         row.in_graph != 0 ? 0
                           : match.device_share * std::clamp<int64_t>(in_both, 0, match.duration);

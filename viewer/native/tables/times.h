@@ -4,6 +4,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "tables/awaited_copies.h"
 #include "tables/matching.h"
 #include "tables/rows.h"
 
@@ -26,7 +27,8 @@ class Rates {
 };
 
 // Fills in the row's times and their basis. `call_wait` is used only if the match has a start.
-void set_times(CopyRow& row, const Match& match, int64_t call_wait, const Rates& rates);
+void set_times(CopyRow& row, const Match& match, int64_t call_wait, AwaitedCopies::Gap gap,
+               const Rates& rates);
 
 // The timed copies of a sampled run, from which the others' times are estimated.
 class Samples {

@@ -29,7 +29,7 @@ _RANGES = """
 _PARTS = """
     SELECT process, "group", device, stream, "range", host_memory, time_basis, file_offset,
         copies, inferred_copies, descriptor_copies, bytes, segments,
-        time_ns, host_ns, wait_ns, device_ns
+        time_ns, staging_ns, host_ns, wait_ns, device_ns
     FROM merged_groups(by_stream := {by_stream}, by_range := {by_range}) ORDER BY start, first_id
 """
 
@@ -62,7 +62,8 @@ def labelled_groups(
     for row in process.rows(_PARTS.format(by_stream=by_stream, by_range=by_range)):
         whole, own = by_id[row["group"]]
         named = labels(row["device"], streams.get(row["stream"]), ranges.get(row["range"]))
-        own.append(Group.of(row, whole.key, whole.site, named))
+        group = Group.of(row, whole.key, whole.site, named)
+        own.append(replace(group, part=whole.part, form=whole.form))
     return parts
 
 
@@ -88,5 +89,5 @@ def regroup(arrays: Iterable[Array], by: By) -> list[Array]:
             key, name = _key_and_name(group.labels, by)
             name = f"(no {by.value})" if name is None else name
             fresh = Array(direction, [], [], Name(name, by.value), None)
-        rows.setdefault((direction, key), fresh).groups.append(group)
+        rows.setdefault((direction, key), fresh).groups.append(replace(group, part=None, form=None))
     return list(rows.values())

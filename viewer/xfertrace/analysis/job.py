@@ -15,6 +15,7 @@ from xfertrace.analysis.summary.copies import number_groups
 from xfertrace.analysis.summary.model import Part, Request
 from xfertrace.analysis.summary.reduce import summarise_open
 from xfertrace.analysis.summary.workers import summarise_all
+from xfertrace.analysis.waits import merge_waits
 from xfertrace.model.failures import Failure, PostMortem
 from xfertrace.model.findings import Finding, Note
 from xfertrace.model.report import DeviceRow, OtherTime, ProcessRow, Report
@@ -120,6 +121,7 @@ def _job(selection: Selection, parts: Sequence[Part], arrays: JobArrays, by: By)
         other_jobs=selection.other_jobs,
         lost_device_records=warned.gaps.lost_device_records,
         skipped_searches=warned.gaps.skipped_searches,
+        waits=merge_waits(wait for summary in summaries for wait in summary.waits),
     )
     return Job(
         selection=selection,

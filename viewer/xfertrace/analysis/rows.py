@@ -6,10 +6,20 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from xfertrace.model.report import DIRECTIONS, ArrayRow, MappedFile, Scope, Site, Spread, Total
+from xfertrace.model.report import (
+    DIRECTIONS,
+    ArrayPart,
+    ArrayRow,
+    MappedFile,
+    Scope,
+    Site,
+    Spread,
+    Total,
+)
 from xfertrace.naming.arrays import Array, tell_apart
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.groups import Group, totals_of_groups
+from xfertrace.naming.python.paths import Form
 from xfertrace.text import printable
 
 
@@ -35,7 +45,8 @@ def folded(groups: Iterable[Group]) -> list[Group]:
     sum has the id and the key of its first group."""
     by_traits = defaultdict(list)
     for g in groups:
-        by_traits[g.site, g.host_memory, g.time_basis, g.key.mapped_file, g.labels].append(g)
+        traits = g.host_memory, g.time_basis, g.key.mapped_file, g.key.staging, g.part, g.form
+        by_traits[g.site, g.labels, traits].append(g)
     return [_sum(own) if own[1:] else own[0] for own in by_traits.values()]
 
 
@@ -62,9 +73,46 @@ def _spread(array: Array) -> Spread | None:
     return Spread(len(times), min(times.values()), median, times[slowest], slowest)
 
 
+def _is_contiguous(groups: Sequence[Group]) -> bool | None:
+    known = [group.totals for group in groups if group.totals.segments is not None]
+    if any(totals.segments != totals.copies for totals in known):
+        return False
+    return True if len(known) == len(groups) else None
+
+
+def _staging(groups: Sequence[Group]) -> str | None:
+    """The kind that took most time."""
+    times: Counter[str] = Counter()
+    for group in groups:
+        if group.key.staging not in (None, "unknown"):
+            times[str(group.key.staging)] += group.totals.staging_ns
+    return max(times, key=times.__getitem__, default=None)
+
+
+def _parts(groups: Sequence[Group]) -> list[ArrayPart]:
+    by_name = defaultdict(list)
+    for group in groups:
+        if group.part:
+            by_name[group.part].append(group)
+    sums = ((name, totals_of_groups(own)) for name, own in by_name.items())
+    parts = [ArrayPart(name, own.copies, own.bytes, own.time_ns) for name, own in sums]
+    return sorted(parts, key=lambda part: -part.time_ns)
+
+
+def _form(groups: Sequence[Group]) -> Form:
+    """Each of the shape and the type is known if all inspected copies agree in it."""
+    if any(group.part for group in groups):
+        return Form(None, None)
+    shapes = {group.form.shape for group in groups if group.form}
+    dtypes = {group.form.dtype for group in groups if group.form}
+    return Form(
+        shapes.pop() if len(shapes) == 1 else None, dtypes.pop() if len(dtypes) == 1 else None
+    )
+
+
 def _row(number: int, array: Array, distinction: str | None, has_ranks: bool) -> ArrayRow:
     kinds = {group.host_memory for group in array.groups}
-    totals = totals_of_groups(array.groups)
+    totals, form = totals_of_groups(array.groups), _form(array.groups)
     return ArrayRow(
         id=number,
         name=array.name,
@@ -72,7 +120,7 @@ def _row(number: int, array: Array, distinction: str | None, has_ranks: bool) ->
         named_by=array.host.named_by if array.host else "site",
         distinction=distinction,
         direction=array.direction,
-        contiguous=totals.segments == totals.copies,
+        contiguous=_is_contiguous(array.groups),
         host_memory=None if None in kinds else kinds.pop() if len(kinds) == 1 else "mixed",
         time_basis=_weakest_basis(group.time_basis for group in array.groups),
         sites=sites_of(array.sites),
@@ -81,6 +129,11 @@ def _row(number: int, array: Array, distinction: str | None, has_ranks: bool) ->
         callers=sites_of(array.path),
         allocated_at=sites_of(array.allocation_path),
         spread=_spread(array) if has_ranks else None,
+        staging=_staging(array.groups),
+        staging_buffer=array.staging_buffer,
+        shape=None if form.shape is None else list(form.shape),
+        dtype=form.dtype,
+        parts=_parts(array.groups),
         **totals._asdict(),
     )
 

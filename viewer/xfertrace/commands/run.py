@@ -73,6 +73,10 @@ def run(
         bool,
         typer.Option("--check", help="Catch host memory that is freed while the GPU needs it."),
     ] = False,
+    no_inspect: Annotated[
+        bool,
+        typer.Option("--no-inspect", help="Look at no Python object, and follow no host copy."),
+    ] = False,
     mine: Annotated[
         list[str] | None, typer.Option(metavar="PATH", help="For the report: your own code.")
     ] = None,
@@ -94,6 +98,7 @@ def run(
         "XFERTRACE_MAX_SIZE": max_size,
         "XFERTRACE_CUPTI": cupti and cupti.absolute(),
         "XFERTRACE_HASH": 1 if hash_data else None,
+        "XFERTRACE_INSPECT": 0 if no_inspect else None,
     }
     given = {name: str(value) for name, value in settings.items() if value is not None}
     if rank == 0:

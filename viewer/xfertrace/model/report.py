@@ -54,6 +54,14 @@ class Spread:
 
 
 @dataclass(frozen=True)
+class ArrayPart:
+    name: str
+    copies: int
+    bytes: int
+    time_ns: int
+
+
+@dataclass(frozen=True)
 class ArrayRow:
     id: int
     name: str
@@ -64,8 +72,8 @@ class ArrayRow:
     copies: int
     inferred_copies: int
     bytes: int
-    segments: int
-    contiguous: bool
+    segments: int | None
+    contiguous: bool | None
     host_memory: str | None
     time_ns: int
     time_basis: str
@@ -80,6 +88,25 @@ class ArrayRow:
     callers: list[Site] = field(default_factory=list)
     allocated_at: list[Site] = field(default_factory=list)
     spread: Spread | None = None
+    staging: str | None = None
+    staging_ns: int = 0
+    staging_buffer: str | None = None
+    shape: list[int] | None = None
+    dtype: str | None = None
+    parts: list[ArrayPart] = field(default_factory=list)
+
+    @property
+    def layout(self) -> str:
+        return "?" if self.contiguous is None else "contiguous" if self.contiguous else "strided"
+
+
+@dataclass(frozen=True)
+class Wait:
+    """The synchronisation calls of one call site."""
+
+    site: Site | None
+    calls: int
+    time_ns: int
 
 
 @dataclass(frozen=True)
@@ -214,6 +241,7 @@ class Report:
     other_jobs: list[str] = field(default_factory=list)
     lost_device_records: int = 0
     skipped_searches: bool = False
+    waits: list[Wait] = field(default_factory=list)
 
     @property
     def ranks(self) -> set[int]:

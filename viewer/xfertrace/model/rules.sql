@@ -17,6 +17,14 @@ CREATE MACRO stray_faults(bytes) AS (bytes < (2 << 20))::INTEGER * 4;
 CREATE MACRO share_offset(share, process, call, record, id) AS
     (sum(share) OVER (PARTITION BY process, call, record ORDER BY id) - share)::BIGINT;
 
+-- The pieces of staging that count toward the copies of `source`. One whose time is an estimate is
+-- drawn no longer than that.
+CREATE MACRO staging_spans(source) AS TABLE
+SELECT k.process, k.array_id, k.thread, k.staging, k.time_basis, s.stack, s.bytes, s.time AS start,
+    s.time + least(s.duration, k.staging_ns) AS finish
+FROM raw.stagings s
+JOIN query_table(source) k ON k.process = s.process AND k.call = s.call AND k.staging IS NOT NULL;
+
 -- DuckDB's own quantiles hold every value in memory. This one is over a histogram, in which `upto`
 -- counts the values so far and `total` all of them.
 CREATE MACRO value_at(value, upto, place) AS min(value) FILTER (upto > place);

@@ -4,8 +4,8 @@ A copy in compiled code is named from two kinds of evidence, which compiled.py c
 other. The source text gives candidates: the expression in the copy call, followed outward through
 the parameters of helper functions (by_source.py). The recorder's search of registers, stack and
 static data gives holders: the variables that held the copied pointer at the call (holders.py).
-Python code is named from its syntax tree (python/), and OpenACC from its directives
-(directives.py).
+Python code is named from its syntax tree and its live objects (python/), and OpenACC from its
+directives (directives.py). description.py then looks behind any pinned buffer for the user's array.
 
 No name is better than a wrong one, so evidence that fits two arrays names neither. Frames are
 listed innermost first throughout.

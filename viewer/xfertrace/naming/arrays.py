@@ -8,9 +8,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from xfertrace.components import first_of_each_component
+from xfertrace.naming.description import Describer, Description
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.groups import Group, GroupKey, Labels
-from xfertrace.naming.name import Name, Naming
+from xfertrace.naming.name import Name
 from xfertrace.naming.namer import Namer
 from xfertrace.naming.places import is_users
 from xfertrace.naming.source.tokens import is_fortran
@@ -40,6 +41,9 @@ class Array:
     allocation_path: list[Frame]
     host: Name | None
     device: Name | None
+    # See `Description`.
+    staging_buffer: str | None = None
+    library: str | None = None
     groups: list[Group] = field(default_factory=list)
     warnings: set[str] = field(default_factory=set)
     # Arrays of different processes are the same if they share one of these, which hold no address.
@@ -96,9 +100,13 @@ def _identity(path: Sequence[Frame]) -> Hashable:
     return tuple(map(operator.attrgetter("identity"), path))
 
 
-def _keys(row: Row, array: Array) -> list[Hashable]:
+def _text(name: Name | None) -> str | None:
+    return name.text if name else None
+
+
+def _keys(row: Row, array: Array, staging_path: Sequence[Frame]) -> list[Hashable]:
     """Groups that share any key are one array. The first key also holds across processes."""
-    device = array.device and array.device.text
+    device = _text(array.device)
     memory = ("other side", row["other_address"], row["other_memory"])
     # A file can hold many arrays, so its name alone does not make one.
     if (host := array.host) and host.named_by != "file":
@@ -115,20 +123,18 @@ def _keys(row: Row, array: Array) -> list[Hashable]:
         ("allocation", _identity(array.allocation_path)),
         memory,
     )
-    site = (array.direction, _identity(array.path[:1]), device, host, tuple(row["items"]))
+    within = array.library, _identity(staging_path)
+    site = (array.direction, _identity(array.path[:1]), within, device, host, tuple(row["items"]))
     return [(site, pair) for pair in itertools.combinations(traits, 2)]
 
 
-def _array_of(key: GroupKey, stacks: Stacks, path: list[Frame], naming: Naming) -> Array:
+def _array_of(key: GroupKey, stacks: Stacks, path: list[Frame], found: Description) -> Array:
     # A framework's allocator hands one block to many arrays, so only allocations by the user's
     # compiled code tell arrays apart.
     allocation = stacks.user_path(key.allocation_stack)
     allocation = [frame for frame in allocation if is_users(frame) and not frame.position]
-    # Within a device, or within the host, the array is the one that is written.
-    if key.direction == "HtoD":
-        return Array("HtoD", path, allocation, naming.source, naming.target)
-    other = None if key.direction == "HtoH" else naming.source
-    return Array(key.direction, path, allocation, naming.target, other)
+    traits = found.host, found.device, found.staging_buffer, found.library
+    return Array(key.direction, path, allocation, *traits)
 
 
 def join_arrays(arrays: Sequence[Array], keys: Sequence[Iterable[Hashable]]) -> list[Array]:
@@ -140,6 +146,10 @@ def join_arrays(arrays: Sequence[Array], keys: Sequence[Iterable[Hashable]]) -> 
         for first in set(firsts)
     }
     for first, array in zip(firsts, arrays, strict=True):
+        # The arrays that a Python variable held are joined whatever they were assigned to.
+        if _text(array.device) != _text(joined[first].device):
+            joined[first].device = None
+        joined[first].staging_buffer = joined[first].staging_buffer or array.staging_buffer
         joined[first].warnings |= array.warnings
         joined[first].keys |= array.keys
         joined[first].groups += array.groups
@@ -148,18 +158,28 @@ def join_arrays(arrays: Sequence[Array], keys: Sequence[Iterable[Hashable]]) -> 
 
 def find_arrays(process: Process, stacks: Stacks) -> list[Array]:
     namer = Namer(stacks)
+    describer = Describer(stacks, namer)
     arrays, keys = [], []
     for row in process.rows(_GROUPS):
         key = GroupKey.of(row)
-        naming, path = namer.name(key), namer.path(key.stack, key.directive)
-        array = _array_of(key, stacks, path, naming)
+        found, path = describer.describe(key), namer.path(key.stack, key.directive)
+        array = _array_of(key, stacks, path, found)
         arrays.append(array)
-        keys.append(_keys(row, array))
-        array.keys.add(keys[-1][0])
-        array.groups.append(Group.of(row, key, next(iter(path), None), Labels()))
-        array.warnings.update(filter(None, [naming.doubt]))
+        live = [(key.direction, found.identity)] if found.identity else []
+        own = _keys(row, array, stacks.user_path(key.staging_stack))
+        keys.append(own + live)
+        array.keys.update(own[:1] + live)
+        group = Group.of(row, key, next(iter(path), None), Labels())
+        group.part, group.form = found.part, found.form
+        array.groups.append(group)
+        array.warnings.update(filter(None, [found.doubt]))
     stacks.side_file.save()
-    return list(dict.fromkeys(join_arrays(arrays, keys)))
+    joined = list(dict.fromkeys(join_arrays(arrays, keys)))
+    for array in joined:
+        if not array.host and not array.warnings:
+            reason = describer.why_unnamed([group.key for group in array.groups])
+            array.warnings.update(filter(None, [reason]))
+    return joined
 
 
 def _first_differences(paths: Sequence[Sequence[Frame]]) -> list[Frame | None]:
@@ -212,12 +232,13 @@ def _distinctions(namesakes: Sequence[Array]) -> list[str | None]:
 
 def tell_apart(arrays: Sequence[Array]) -> list[str | None]:
     """For each array that has the name and direction of another, a phrase that tells it apart,
-    such as "in solve" or "declared at line 40"."""
+    such as "in solve" or "declared at line 40". An array of a library's always says whose it is."""
     namesakes = defaultdict(list)
     for index, array in enumerate(arrays):
-        namesakes[array.name, array.direction].append(index)
+        namesakes[array.name, array.direction, array.library].append(index)
     found: dict[int, str | None] = {}
     for indices in namesakes.values():
         if len(indices) > 1:
             found.update(zip(indices, _distinctions([arrays[i] for i in indices]), strict=True))
-    return [found.get(index) for index in range(len(arrays))]
+    phrases = ([array.library, found.get(index)] for index, array in enumerate(arrays))
+    return [", ".join(filter(None, own)) or None for own in phrases]

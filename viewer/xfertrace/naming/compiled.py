@@ -15,6 +15,7 @@ from xfertrace.naming.places import is_users, is_users_source, user_path
 from xfertrace.naming.scopes import Scope, Scopes
 from xfertrace.naming.source.calls import Call
 from xfertrace.naming.source.expressions import AccessPath
+from xfertrace.naming.source.signatures import HOST_SIDES
 from xfertrace.naming.source.tokens import is_fortran
 from xfertrace.naming.source_files import StaleSourceError
 from xfertrace.naming.stacks import Stacks
@@ -138,7 +139,7 @@ class CompiledNames:
         held_names = names_in(evidence)
 
         def read() -> Candidates:
-            if entry_into_thrust(frames):
+            if side in HOST_SIDES and entry_into_thrust(frames):
                 return read_thrust(frames, side, self.scopes, self.lines_run, held_names)
             return self._cache.of(frames, side, held_names)
 

@@ -17,6 +17,7 @@ _NAMING_STRINGS = """
     FROM raw.strings SEMI JOIN (
         SELECT process, unnest([source_label, target_label]) AS id FROM group_totals
         WHERE source_label <> 0 OR target_label <> 0
+        UNION ALL SELECT process, staging_label FROM group_totals WHERE staging_label <> 0
         UNION ALL SELECT process, unnest([variable, file, function]) FROM raw.directives
         UNION ALL SELECT process, name FROM raw.memory WHERE name <> 0
     ) USING (process, id)
@@ -25,12 +26,22 @@ _NAMING_STRINGS = """
 
 class Pointer(NamedTuple):
     """Identifies a pointer that the recorder searched for. It is either the source or target of one
-    of a call's copies, or an item of an OpenACC directive."""
+    of a call's copies, an item of an OpenACC directive, or the array behind a pinned buffer."""
 
     call: int = 0
     side: str = "SOURCE"
     item: int = 0
     directive: int = 0
+    staging: int = 0
+
+
+class Inspection(NamedTuple):
+    """The record of that name in proto/trace.proto."""
+
+    stack: int
+    is_late: bool
+    arrays: list[Row]
+    references: list[Row]
 
 
 def _by_id(rows: Sequence[Row]) -> dict[int, Row]:
@@ -54,6 +65,9 @@ class Definitions:
         # The places where each pointer was found. Each row also gets the `stack` of its search, and
         # `depths`, which maps DWARF register numbers to the depths of its frame's anchors.
         self.sightings: dict[Pointer, list[Row]] = {}
+        self.inspections: dict[int, Inspection] = {}
+        # Whether the recorder looked at Python's objects at all.
+        self.is_inspected = False
         self._runs: dict[tuple[int, ...], list[Row]] = defaultdict(list)
 
     def runs_like(self, directive: Row) -> list[Row]:
@@ -66,7 +80,20 @@ class Definitions:
         queries = {name: f"FROM raw.{name}" for name in TABLES} | {"strings": _NAMING_STRINGS}
         definitions = cls()
         definitions.add({name: process.rows(query) for name, query in queries.items()})
+        if definitions.python_code:
+            definitions._add_inspections(process)
         return definitions
+
+    def _add_inspections(self, process: Process) -> None:
+        self.is_inspected = process.has("FROM raw.processes WHERE inspects")
+        by_id = {}
+        for row in process.rows("FROM raw.inspections ORDER BY id"):
+            found = Inspection(row["stack"], row["is_late"], [], [])
+            by_id[row["id"]] = self.inspections[row["number"]] = found
+        for name in ("arrays", "references"):
+            for row in process.rows(f"FROM raw.python_{name} ORDER BY parent, position"):
+                if inspection := by_id.get(row["parent"]):
+                    getattr(inspection, name).append(row)
 
     def add(self, tables: Mapping[str, Sequence[Row]]) -> None:
         self.modules |= {row["id"]: Module.from_row(row) for row in tables["modules"]}

@@ -30,6 +30,8 @@ class Frame:
     level: int = 0
     # Only a Python frame has a position, and it has no module.
     position: Position | None = None
+    # Where a Python frame's function begins. Two classes can have methods of the same name.
+    first_line: int | None = None
     # The text of the source line. It is read only for the user's own code.
     text: str | None = field(default=None, compare=False)
     # Whether it is the user's code, if a flag or the program's entry package overrides its path.

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from xfertrace.naming.frame import Frame
+from xfertrace.naming.python.paths import Form
 from xfertrace.trace.database import Row
 from xfertrace.trace.devices import Device
 
@@ -34,6 +35,17 @@ class GroupKey:
     items: tuple[int, ...]
     mapped_file: bytes | None
     device_global: int | None
+    # Any staging, the host copy that names the array behind a pinned buffer, and that array's
+    # label.
+    staging: str | None
+    staging_stack: int
+    staging_search: int
+    staging_label: int
+    inspection: int
+
+    @property
+    def is_of_temporary(self) -> bool:
+        return self.staging not in (None, "bounced")
 
     @classmethod
     def of(cls, row: Row) -> "GroupKey":
@@ -48,8 +60,9 @@ class Totals(NamedTuple):
     inferred_copies: int
     descriptor_copies: int
     bytes: int
-    segments: int
+    segments: int | None
     time_ns: int
+    staging_ns: int
     host_ns: int
     wait_ns: int | None
     device_ns: int | None
@@ -75,12 +88,16 @@ class Group:
     # The user's call site.
     site: Frame | None
     device_id: int
+    # Of the program's own array, if that was staged.
     host_memory: str | None
     time_basis: str
     # The lowest offset copied, if the host memory is a mapped file.
     file_offset: int
     totals: Totals
     labels: Labels
+    # Its part of the array, or else the array's shape and type, where those are known.
+    part: str | None = None
+    form: Form | None = None
 
     @classmethod
     def of(cls, row: Row, key: GroupKey, site: Frame | None, labels: Labels) -> "Group":

@@ -68,6 +68,8 @@ class LiveNames:
             "searched_item": searched_item,
             "mapped_file": mapping and mapping["path"],
             "device_global": None,
+            "staging": None,
+            **dict.fromkeys(("staging_stack", "staging_search", "staging_label", "inspection"), 0),
         }
         return GroupKey.of(copy | derived)
 

@@ -1,6 +1,6 @@
 """Names a group of copies, from the side file or else from the sources and debug information."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 
 from xfertrace import native
@@ -13,6 +13,7 @@ from xfertrace.naming.holders import Holders
 from xfertrace.naming.name import Name, Naming
 from xfertrace.naming.places import is_users
 from xfertrace.naming.python.names import PythonNames
+from xfertrace.naming.source.signatures import HOST_SIDES
 from xfertrace.naming.stacks import Stacks
 from xfertrace.naming.thrust import entry_into_thrust
 from xfertrace.text import printable
@@ -57,7 +58,9 @@ class Namer:
         host, device = self._file(group), self._device_global(group)
         if device and device.text.startswith(_OFFLOAD_GLOBALS):
             return Naming(Name("(OpenACC start-up)", "symbol"), device)
-        naming = self._unlabelled(group)
+        naming = self._stored(
+            _key(group), group.stack, lambda frames: self._from_evidence(group, frames)
+        )
         source = self._label(group.source_label)
         target = self._label(group.target_label)
         doubt = None if source and target else naming.doubt
@@ -65,6 +68,27 @@ class Namer:
         return Naming(
             source or naming.source or from_memory, target or naming.target or to_memory, doubt
         )
+
+    def name_behind_buffer(self, group: GroupKey) -> tuple[Name | None, str | None]:
+        """Names the array that was copied into or out of the group's pinned buffer. The second
+        result is a warning."""
+        if label := self._label(group.staging_label):
+            return label, None
+        side = "SOURCE" if group.direction == "HtoD" else "TARGET"
+
+        def find(frames: Sequence[Frame]) -> Naming:
+            if self._is_users_python(group.staging_stack):
+                return self._python.name(frames, "HtoH")
+            evidence = self._holders.of(Pointer(side=side, staging=group.staging_search))
+            name, doubt = self._compiled.name(frames, HOST_SIDES[side], evidence)
+            return Naming(name, name, doubt)
+
+        key = f"{group.staging_stack}/{group.staging_search}/{group.direction}/staging"
+        naming = self._stored(key, group.staging_stack, find)
+        return naming.source if side == "SOURCE" else naming.target, naming.doubt
+
+    def _is_users_python(self, stack: int) -> bool:
+        return any(site.position for site in self._stacks.user_path(stack)[:1] if is_users(site))
 
     def _label(self, label: int) -> Name | None:
         text = self._definitions.strings.get(label)
@@ -79,15 +103,16 @@ class Namer:
         symbol = self._definitions.strings.get(group.device_global or 0)
         return Name(plain_name(printable(native.demangled(symbol))), "symbol") if symbol else None
 
-    def _unlabelled(self, group: GroupKey) -> Naming:
-        frames = self._stacks.frames(group.stack)
-        side_file, key = self._stacks.side_file, _key(group) + _whose(frames)
+    def _stored(self, key: str, stack: int, find: Callable[[Sequence[Frame]], Naming]) -> Naming:
+        """Takes the names from the side file, or else finds and stores them."""
+        frames = self._stacks.frames(stack)
+        side_file, key = self._stacks.side_file, key + _whose(frames)
         stored = side_file.naming(key)
         # If a problem left it without a name, try again: a newer Python may now parse the script.
         is_final = stored and (stored.source or stored.target or not stored.doubt)
         if stored and is_final and not self._stacks.files.is_mapped:
             return stored
-        naming = self._from_evidence(group, frames)
+        naming = find(frames)
         # If the binary has changed or gone, the stored names are better than any found now.
         stale = self._stacks.binaries.stale
         if stale and any(frame.module in stale for frame in frames if is_users(frame)):
@@ -100,8 +125,7 @@ class Namer:
         if group.directive:
             directive = self._definitions.directives.get(group.directive)
             return self._directives.name(directive, group, frames) if directive else Naming()
-        path = self._stacks.user_path(group.stack)
-        if any(site.position for site in path[:1] if is_users(site)):
+        if self._is_users_python(group.stack):
             return self._python.name(frames, group.direction)
         evidence = {
             side: self._holders.of(Pointer(group.searched_call, side, item or 0)) for side in _SIDES

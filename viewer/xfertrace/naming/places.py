@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from xfertrace.naming.binary import Module, module_name
 from xfertrace.naming.frame import Frame
+from xfertrace.text import printable
 from xfertrace.trace.ownership import Claim
 
 
@@ -26,15 +27,19 @@ _LIBRARY_PATH = re.compile(
     rb"^(/usr)?/lib(64)?/|/(site|dist)-packages/|/lib-dynload/"
     rb"|/lib(c|pthread|stdc\+\+|gomp|ffi|python[\d.]+|pypy[\d.]*)[.-][^/]*$"
     rb"|/(python|pypy)[\d.]*t?$"
+    # Conda installs PyTorch's libraries outside site-packages.
+    rb"|/lib(torch|c10)(_\w+)?\.so$"
 )
 _LIBRARY_SOURCE = re.compile(
     r"^/usr/(local/)?include/|/include/(c\+\+|CL|cccl|crt|cub|cuda|thrust)/"
     r"|/include/cu(da|blas)\w*\.h(pp)?$|/(opencl|cl2?)\.hpp$|/tmpxft_[^/]*$"
 )
 _PYTHON_LIBRARY = re.compile(
-    r"/(site|dist)-packages/|/lib(64)?/python3[\d.]*t?/|^<(?!stdin|string)"
+    r"/(site|dist)-packages/|/lib(64)?/python3[\d.]*t?/|^<(?!stdin|string|ipython-input|python-input)"
+    # torch.compile writes its code to a cache, in files that are named after their hashes.
+    r"|/[a-z2-7]{2}/c[a-z2-7]{51}\.py$"
 )
-_INSTALLED_PACKAGE = re.compile(r".*/(site|dist)-packages/[^/]+")
+_INSTALLED_PACKAGE = re.compile(r".*/(site|dist)-packages/(?P<name>[^/]+)")
 # An installed program is started by `python -m`, or by this line of the script that pip wrote.
 _RUNPY = re.compile(r"<frozen runpy>$|/runpy\.py$")
 _CONSOLE_SCRIPT = re.compile(r"sys\.exit\([\w.]+\(\)\)")
@@ -102,6 +107,14 @@ def entry_package(frames: Sequence[Frame]) -> str | None:
     if not is_command and not _RUNPY.search(files[0]):
         return None
     return next((found[0] for found in map(_INSTALLED_PACKAGE.match, files) if found), None)
+
+
+def installed_module_of(frame: Frame) -> str | None:
+    """The name by which a Python frame's module is imported, if it is in an installed package."""
+    if not (found := _INSTALLED_PACKAGE.match(file := frame.file or "")):
+        return None
+    module = file[found.start("name") :].removesuffix(".py").removesuffix("/__init__")
+    return printable(module.replace("/", "."))
 
 
 def is_mine_by(claims: Sequence[tuple[Claim, str]]) -> bool | None:

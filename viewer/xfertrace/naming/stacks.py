@@ -29,9 +29,8 @@ def _python_frame(code: Row | None, instruction: int) -> Frame | None:
     if not code or not position:
         return None
     file = os.fsdecode(os.path.normpath(code["file"]))
-    return Frame(
-        None, instruction, printable(code["function"]), file, position.line, position=position
-    )
+    place = printable(code["function"]), file, position.line
+    return Frame(None, instruction, *place, position=position, first_line=code["first_line"])
 
 
 def _insert_python(frames: list[Frame], python: list[Frame]) -> None:
@@ -82,7 +81,7 @@ class Stacks:
         new = list(itertools.takewhile(lambda stack: stack not in self._frames, newest_first))
         for stack in reversed(new):
             self._frames[stack] = self._walk(stack)
-            if python := self._python_frames(self.definitions.stacks[stack]):
+            if python := list(filter(None, self.python_frames(stack))):
                 _insert_python(self._frames[stack], python)
 
     def is_claimed_as_mine(self, path: str | bytes | None) -> bool | None:
@@ -114,13 +113,17 @@ class Stacks:
             self._paths[stack] = user_path(self._frames[stack])
         return self._paths[stack]
 
-    def _python_frames(self, stack: Row) -> list[Frame]:
-        def frames(entry: str | None) -> list[Frame]:
-            calls = zip(stack["python_code"], stack["python_instructions"], strict=False)
-            return [frame for call in calls if (frame := self._in_python(*call, entry))]
+    def python_frames(self, stack: int) -> list[Frame | None]:
+        """One for each that was recorded, innermost first. None stands for one that is unknown."""
+        if not (row := self.definitions.stacks.get(stack)):
+            return []
+
+        def frames(entry: str | None) -> list[Frame | None]:
+            calls = zip(row["python_code"], row["python_instructions"], strict=False)
+            return [self._in_python(*call, entry) for call in calls]
 
         usual = frames(None)
-        return frames(entry) if (entry := entry_package(usual)) else usual
+        return frames(entry) if (entry := entry_package(list(filter(None, usual)))) else usual
 
     def _resolve_python(self, code: int, instruction: int, entry: str | None) -> Frame | None:
         if not (frame := _python_frame(self.definitions.python_code.get(code), instruction)):

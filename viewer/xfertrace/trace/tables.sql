@@ -4,8 +4,10 @@
 CREATE VIEW calls AS FROM all_calls WHERE is_kept;
 
 -- `since` is the start of the calls' timing span, and `time_ns` their time as `outermost_ns` has it.
+-- Only waits are told apart by their stacks.
 CREATE TABLE call_totals AS
-SELECT process, device, kind, timing_span AS since, count(*) AS calls,
+SELECT process, device, kind, timing_span AS since,
+    CASE WHEN kind = 'WAIT' AND NOT is_joined THEN stack END AS waiting_stack, count(*) AS calls,
     count(*) FILTER (result = 0) AS succeeded, sum(outermost_ns) AS time_ns
 FROM calls GROUP BY ALL;
 
@@ -33,7 +35,8 @@ WITH origins AS (
     SELECT "group", process, direction, other_address, other_memory,
         min("group") OVER (PARTITION BY process, direction, stack, allocation_stack, searched_call,
             searched_item, source_label, target_label, directive, role, item_list, file_mapping,
-            device_global, host_memory, time_basis, device) AS origin
+            device_global, host_memory, staging, array_memory, staging_label, staging_stack,
+            staging_search, inspection, time_basis, device) AS origin
     FROM group_totals
 ),
 addresses AS (
@@ -49,19 +52,25 @@ FROM addresses;
 -- several times as long to reach Python.
 CREATE MACRO saturated(total) AS coalesce(TRY_CAST(total AS BIGINT), 9223372036854775807);
 
+-- Users are shown the kind of memory of their own array, and not that of a buffer in between.
+CREATE MACRO memory_of_array(staging, array_memory, host_memory) AS
+    CASE WHEN staging IS NULL THEN host_memory ELSE array_memory END;
+
 -- The columns of `group_totals`, for the merged groups. Each has one row, or one for each of its
 -- streams or ranges if they are asked for. Otherwise `stream` and `range` are null.
 CREATE MACRO merged_groups(by_stream := false, by_range := false) AS TABLE
 SELECT merged_group AS "group", process, direction, stack, allocation_stack, searched_call,
     searched_item, source_label, target_label, directive, role, item_list, file_mapping,
-    device_global, host_memory, time_basis, device,
+    device_global, memory_of_array(staging, array_memory, g.host_memory) AS host_memory,
+    staging, staging_label, staging_stack, staging_search, inspection, time_basis, device,
     CASE WHEN by_stream THEN g.stream END AS stream,
     CASE WHEN by_range THEN g."range" END AS "range",
     min(COLUMNS(['start', 'first_id', 'file_offset'])),
     min((other_address, other_memory))[1] AS other_address,
     min((other_address, other_memory))[2] AS other_memory,
-    saturated(sum(COLUMNS(['copies', 'inferred_copies', 'descriptor_copies', 'bytes', 'segments',
-        'time_ns', 'host_ns']))),
+    saturated(sum(COLUMNS(['copies', 'inferred_copies', 'descriptor_copies', 'bytes', 'time_ns',
+        'staging_ns', 'host_ns']))),
+    CASE WHEN count(segments) = count(*) THEN saturated(sum(segments)) END AS segments,
     CASE WHEN count(wait_ns) = count(*) THEN saturated(sum(wait_ns)) END AS wait_ns,
     CASE WHEN count(device_ns) = count(*) THEN saturated(sum(device_ns)) END AS device_ns
 FROM group_totals g JOIN group_merges USING ("group")

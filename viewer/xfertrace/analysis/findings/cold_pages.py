@@ -16,6 +16,7 @@ _ARRAYS = """
     WITH counted AS NOT MATERIALIZED (
         FROM transfers_with_bandwidth
         WHERE usage_counted AND host_memory = 'pageable' AND time_basis <> 'estimated'
+            AND staging IS NULL
     ),
     cold AS (
         SELECT *, is_mapped OR major_faults > 0 AS is_file,

@@ -14,13 +14,14 @@ from xfertrace.trace.database import Row
 TIE_ORDER = 2
 
 # Pinning does not help a copy that is too small to fill the link, or one of narrow rows, which is
-# slow for another reason. An array's `footprint` is the host memory that would have to be pinned,
-# and `gain` is what its copies would save, before the cost of pinning.
+# slow for another reason. Nor does it reach the temporary that an array is staged through. An
+# array's `footprint` is the host memory that would have to be pinned, and `gain` is what its copies
+# would save, before the cost of pinning.
 _ARRAYS = """
     WITH own AS NOT MATERIALIZED (
         FROM transfers_with_bandwidth
         WHERE host_memory = 'pageable' AND NOT shares_host_memory AND bytes >= large_copy()
-            AND (rows <= 1 OR width >= 4096) AND has_reliable_time
+            AND (rows <= 1 OR width >= 4096) AND has_reliable_time AND staging IS NULL
     ),
     covered AS (
         SELECT array_id, host_address, max(extent) AS extent,
@@ -42,7 +43,6 @@ _ARRAYS = """
         sum(exposure * greatest(time_ns - latency - coalesce(bytes / link_rate, 0), 0)) AS gain,
         count(*) FILTER (NOT blocking AND host_ns > time_ns / 2) AS held_calls,
         sum(host_ns) FILTER (NOT blocking AND host_ns > time_ns / 2) AS held,
-        mode(is_awaited) AS is_awaited,
         count(*) FILTER (faults >= bytes // 4096 // 2) AS fresh,
         max(bytes / nullif(time_ns, 0)) AS best_rate
     FROM own JOIN footprints USING (array_id)
@@ -134,11 +134,6 @@ def _pinning_pays(rows: list[Row]) -> PinningPays:
 def find(run: Run) -> Iterator[Finding[Any] | Note[PinningDoesNotPay]]:
     if not run.has_large_copies or not (rows := run.rows(_ARRAYS)):
         return
-    for row in rows:
-        # A framework's blocking copy is an asynchronous call and a wait, so it is meant to block.
-        host = run.arrays[row["array_id"]].host
-        if row["is_awaited"] and host and host.named_by == "python":
-            row["held_calls"] = row["held"] = 0
     _add_savings(rows, run.process.row(_COSTS))
     if paying := run.worthwhile(rows):
         figures = _pinning_pays(paying)

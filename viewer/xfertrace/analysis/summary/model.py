@@ -8,7 +8,7 @@ from xfertrace.analysis.overhead import Costs
 from xfertrace.analysis.warnings import Gaps, StaleBinary
 from xfertrace.model.failures import Failure, PostMortem
 from xfertrace.model.findings import Finding, Note
-from xfertrace.model.report import OtherTime
+from xfertrace.model.report import OtherTime, Wait
 from xfertrace.naming.arrays import Array
 from xfertrace.naming.binary import Module
 from xfertrace.trace.decoding import Condition
@@ -40,6 +40,7 @@ class Summary:
     # For each merged group of copies, by its number in the process, the index of its array.
     array_of: dict[int, int]
     other_time: OtherTime
+    waits: list[Wait]
     kernel_launches: int
     findings: list[Finding[Any]]
     notes: list[Note[Any]]

@@ -14,6 +14,7 @@ from xfertrace.analysis.grouping import labelled_groups
 from xfertrace.analysis.rows import by_time, folded
 from xfertrace.analysis.summary.copies import number_groups
 from xfertrace.analysis.summary.model import Request, Summary
+from xfertrace.analysis.waits import waits_of
 from xfertrace.cache import Entry
 from xfertrace.model.report import OtherTime
 from xfertrace.model.rules import add_rules
@@ -59,6 +60,7 @@ def _reduce(
             g.id - process.first_group: index for index, a in enumerate(arrays) for g in a.groups
         },
         other_time=OtherTime(**totals, recorder_ns=costs.stalls.total()),
+        waits=waits_of(process, stacks),
         kernel_launches=kernel_launches,
         findings=findings,
         notes=notes,

@@ -9,7 +9,7 @@ from xfertrace.naming.frame import Frame
 from xfertrace.naming.name import Name, Naming
 from xfertrace.naming.places import is_users
 from xfertrace.naming.python.implicit import implicit_transfer
-from xfertrace.naming.python.script import Script, parameters_of
+from xfertrace.naming.python.script import Script, is_variable, parameters_of
 from xfertrace.naming.python.transfers import Transfer, array_in, function_name, transfer_in
 from xfertrace.naming.source_files import StaleSourceError
 from xfertrace.naming.stacks import Stacks
@@ -19,15 +19,9 @@ _LONGEST_EXPRESSION = 40
 _NEVER_A_FILE = re.compile(r"^<|/ipykernel_\d+/")
 
 
-def _is_variable(node: ast.expr) -> bool:
-    while isinstance(node, ast.Attribute | ast.Subscript):
-        node = node.value
-    return isinstance(node, ast.Name)
-
-
 def _name(node: ast.expr, frame: Frame, owner: str | None) -> Name:
     text = ast.unparse(node)
-    if len(text) > _LONGEST_EXPRESSION and not _is_variable(node):
+    if len(text) > _LONGEST_EXPRESSION and not is_variable(node):
         text = text[: _LONGEST_EXPRESSION - 3] + "..."
     function = (owner if text.startswith("self.") else frame.function) or ""
     return Name(printable(text), "python", function, printable(frame.file or ""))
@@ -64,7 +58,7 @@ def _about_missing(file: str) -> str:
     if _NEVER_A_FILE.search(file):
         return (
             "Code in a notebook's cell, or given by -c, standard input or exec(), has no source "
-            "file, so it gives lines but no names. Run it as a script, or label its arrays."
+            "file, so only arrays that a variable held are named. Run it as a script to name more."
         )
     return (
         f"{printable(file)} cannot be read, so it gives lines but no names. If it has moved, use "
@@ -129,13 +123,13 @@ class PythonNames:
             return self._through_library(frames, depth, direction)
         script, target = self._calls(frames[depth])[0], transfer.target
         source = self._followed(transfer.source, frames[depth:])
-        named = self._followed(target, frames[depth:]) if target and _is_variable(target) else None
+        named = self._followed(target, frames[depth:]) if target and is_variable(target) else None
         # If one side is not a variable, as in `x = torch.ones(n).cuda()`, it takes the other's
         # name.
         if (
             direction == "HtoD"
             and named
-            and not _is_variable(array_in(transfer.source, script.imports))
+            and not is_variable(array_in(transfer.source, script.imports))
         ):
             return Naming(named, named)
         return Naming(source, named if direction == "HtoD" else named or source)

@@ -12,17 +12,22 @@ from xfertrace.naming.python.transfers import array_in, same_array
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
+def _nodes_of(source: bytes) -> list[ast.AST]:
+    """Returns none if this interpreter cannot parse the source."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return []
+
+
 class Script:
     def __init__(self, content: bytes) -> None:
         """If this interpreter cannot parse the file, the script has no calls and `is_parsed` is
         false."""
-        self.is_parsed = True
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                nodes = list(ast.walk(ast.parse(content)))
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            nodes, self.is_parsed = [], False
+        nodes = _nodes_of(content)
+        self.is_parsed = bool(nodes)
         self._parents = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
         # By custom, `xp` is NumPy or CuPy, chosen at run time.
         self.imports = {"xp": "cupy"} | {
@@ -138,6 +143,19 @@ class Script:
         """Whether its first parameter is its object or its class."""
         is_static = "staticmethod" in map(ast.unparse, function.decorator_list)
         return isinstance(self._parents[function], ast.ClassDef) and not is_static
+
+
+def is_variable(node: ast.expr) -> bool:
+    """Whether it is a name, or a member of one."""
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return isinstance(node, ast.Name)
+
+
+@functools.lru_cache(maxsize=4096)
+def is_variable_text(text: str) -> bool:
+    nodes = _nodes_of(text.encode())
+    return any(is_variable(node.value) for node in nodes if isinstance(node, ast.Expr))
 
 
 def parameters_of(function: _Function) -> list[str]:

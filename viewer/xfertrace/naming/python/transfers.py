@@ -54,6 +54,8 @@ _SAME_ARRAY = {
         "state_dict",
         "from_numpy",
     ),
+    # These give the same model.
+    *("eval", "train", "compile", "DataParallel", "DistributedDataParallel", "DDP"),
 }
 
 

@@ -42,8 +42,12 @@ def _differences(before: ArrayRow, after: ArrayRow) -> Iterator[str]:
         yield "was copied by other calls"
     if before.host_memory and after.host_memory not in (None, before.host_memory):
         yield f"now {after.host_memory}"
-    if before.contiguous != after.contiguous:
-        yield "now contiguous" if after.contiguous else "now strided"
+    if {before.contiguous, after.contiguous} == {True, False}:
+        yield f"now {after.layout}"
+    if before.staging != after.staging and after.staging:
+        yield f"now {after.staging}"
+    elif before.staging and not after.staging_ns:
+        yield f"no longer {before.staging}"
 
 
 def _status(match: Match) -> str:

@@ -77,7 +77,7 @@ def _why_undetectable(kind: str, finder: Report, other: Report, label: str) -> s
 
 
 def _copy_pattern(rows: Sequence[ArrayRow]) -> list[tuple[int, int, int, str]]:
-    return sorted((row.copies, row.bytes, row.segments, row.host_memory or "") for row in rows)
+    return sorted((row.copies, row.bytes, row.segments or 0, row.host_memory or "") for row in rows)
 
 
 def _why_only_share_changed(group: _FindingGroup, arrays: Sequence[ArrayChange]) -> str | None:

@@ -103,6 +103,12 @@ SELECT process, 'stream' AS track, stream_id AS owner, start + device_ns AS fini
     * EXCLUDE (process, call_id, stream_id, device_ns, flow)
 FROM shown.device_slices
 UNION ALL BY NAME
+SELECT s.process, 'thread' AS track, s.thread AS owner, s.start - p.origin AS start,
+    s.finish - p.origin AS finish, 'staging' AS category, 'staging ' || a.name AS name, s.array_id
+FROM staging_spans('named_copies') s
+JOIN shown.processes p ON p.process = s.process
+JOIN shown.array_names a ON a.id = s.array_id
+UNION ALL BY NAME
 SELECT r.process, 'ranges' AS track, r.thread AS owner, r.start - p.origin AS start,
     r.start + r.duration - p.origin AS finish, 'nvtx' AS category,
     coalesce(s.text, '(unnamed range)') AS name

@@ -39,7 +39,7 @@ def _cells(row: ArrayRow) -> Sequence[str]:
         units.size(row.bytes),
         units.rate(row.bytes, row.time_ns),
         row.host_memory or ("device" if row.direction in ("DtoD", "PtoP") else "?"),
-        "contiguous" if row.contiguous else "strided",
+        row.layout,
     )
 
 

@@ -44,6 +44,10 @@ _ARRAYS = {
     **_SITE,
     "source": _TEXT,
     **dict.fromkeys(SPREAD_COLUMNS, _NUMBER),
+    "staging": _TEXT,
+    "staging_ns": _NUMBER,
+    "shape": pa.list_(_NUMBER),
+    "dtype": _TEXT,
 }
 _FINDINGS = {
     "id": _NUMBER,

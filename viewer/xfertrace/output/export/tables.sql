@@ -3,13 +3,15 @@
 
 CREATE VIEW shown.copy_rows AS
 SELECT k.process, k.id AS copy_id, k.call AS call_id, k.stream AS stream_id, site.place,
-    k.array_id, a.name, a.device_name, k.direction, k.bytes, k.segments, k.host_memory,
-    k.is_inferred AS inferred,
-    k.start - p.origin AS start_ns, k.time_ns, k.time_basis, k.host_ns, k.wait_ns,
+    k.array_id, a.name, a.device_name, k.direction, k.bytes, k.segments,
+    memory_of_array(k.staging, k.array_memory, k.host_memory) AS host_memory,
+    k.is_inferred AS inferred, k.start - p.origin AS start_ns,
+    k.time_ns + coalesce(k.staging_ns, 0) AS time_ns, k.time_basis, k.host_ns, k.wait_ns,
     k.device_start - p.origin AS device_start_ns, k.device_ns,
     api_call.text AS call, site.file, site.line, site.function, nvtx.text AS nvtx_range,
     d.api, d.ordinal AS device, nullif(k.stream, 0) AS stream, k.thread,
-    p.pid, p.rank, p.host, p.job, d.uuid AS device_uuid
+    p.pid, p.rank, p.host, p.job, d.uuid AS device_uuid,
+    nullif(k.staging, 'unknown') AS staging, coalesce(k.staging_ns, 0) AS staging_ns
 FROM named_copies k
 JOIN shown.processes p ON p.process = k.process
 JOIN shown.array_names a ON a.id = k.array_id

@@ -21,6 +21,7 @@ _COLUMNS = (
     *("host_ns", "wait_ns", "device_ns", "file", "line", "function", "module"),
     *("descriptor_copies", "source"),
 )
+_STAGING_AND_FORM = ("staging", "staging_ns", "shape", "dtype")
 
 
 def flattened(row: ArrayRow | Finding) -> dict[str, object]:
@@ -48,7 +49,7 @@ def csv_cell(value: object) -> object:
 
 def write_csv(report: Report, out: TextIO) -> None:
     """One line for each array, with its first site. An unknown value is empty."""
-    columns = _COLUMNS + (SPREAD_COLUMNS if len(report.ranks) > 1 else ())
+    columns = _COLUMNS + (SPREAD_COLUMNS if len(report.ranks) > 1 else ()) + _STAGING_AND_FORM
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(columns)
     for row in report.rows:

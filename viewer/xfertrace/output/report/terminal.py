@@ -1,7 +1,7 @@
 """The report for people to read."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import TextIO
 
@@ -15,6 +15,9 @@ from xfertrace.output.report.screen import Screen
 from xfertrace.text import counted
 
 DEFAULT_TOP = 10
+_MOST_PARTS = 3
+_MOST_WAITS = 3
+_LEAST_SHARE = 0.05
 _BAR_WIDTH = 8
 _LABEL_WIDTH = 33
 _MARKS = {"measured": "", "estimated": "~", "host_only": "*"}
@@ -100,6 +103,8 @@ def _label(row: ArrayRow) -> Text:
         place = f"{PurePosixPath(site.file).name}:{site.line}{more}"
         gap = "  " if len(row.name + place) + 2 <= _LABEL_WIDTH else "\n  "
         label.append(gap + place, "dim not bold")
+    if row.shape:
+        label.append(f"\n  {row.shape} {row.dtype or ''}".rstrip(), "dim not bold")
     if row.mapped_files and row.named_by != "file":
         first, *others = row.mapped_files
         more = f" and {len(others)} more" if others else ""
@@ -122,8 +127,36 @@ def _cells(screen: Screen, row: ArrayRow, total: Total) -> list[Text | str]:
         " " + ("~" if row.inferred_copies else "") + units.size(row.bytes),
         units.rate(row.bytes, row.time_ns),
         " " + (row.host_memory or no_memory),
-        "contiguous" if row.contiguous else Text("strided", "yellow"),
+        Text(row.layout, "yellow" if row.contiguous is False else ""),
     ]
+
+
+def _shortened(name: str, width: int) -> str:
+    """A parameter's name says most at its end, as in `model.layers.11.mlp.up_proj.weight`."""
+    return name if len(name) <= width else "..." + name[3 - width :]
+
+
+def _details(row: ArrayRow, total: Total) -> Iterator[list[Text | str]]:
+    """The lines under a row that say where its time went: to staging, and to its largest parts."""
+
+    def line(text: str, time: int, *others: str) -> list[Text | str]:
+        marked = " " + _MARKS[row.time_basis] + units.duration(time)
+        return [Text(f"  {text}"), marked, units.percent(time, total.time_ns), "", *others]
+
+    if row.staging_ns:
+        through = f" through {row.staging_buffer}" if row.staging_buffer else ""
+        how = f"{row.staging}{through}" if row.staging else "in a temporary"
+        yield line(f"staging: {how}", row.staging_ns)
+    # A row with little time is not worth several lines.
+    if len(row.parts) > 1 and row.time_ns < total.time_ns * _LEAST_SHARE:
+        yield [f"  {counted(len(row.parts), 'part')}"]
+        return
+    for part in row.parts[:_MOST_PARTS]:
+        rate = units.rate(part.bytes, part.time_ns)
+        name = _shortened(part.name, _LABEL_WIDTH - 2)
+        yield line(name, part.time_ns, f"{part.copies:,}", " " + units.size(part.bytes), rate)
+    if rest := row.parts[_MOST_PARTS:]:
+        yield line(counted(len(rest), "more part"), sum(part.time_ns for part in rest))
 
 
 def _arrays(screen: Screen, report: Report, rows: Sequence[ArrayRow]) -> Table:
@@ -145,6 +178,8 @@ def _arrays(screen: Screen, report: Report, rows: Sequence[ArrayRow]) -> Table:
         for row in rows:
             if row.direction == direction:
                 table.add_row(*_cells(screen, row, total))
+                for cells in _details(row, total):
+                    table.add_row(*cells, style="dim")
     return table
 
 
@@ -162,6 +197,22 @@ def _spreads(report: Report, rows: Sequence[ArrayRow]) -> Table:
                     *(" " + _MARKS[row.time_basis] + units.duration(time) for time in times),
                     f" rank {spread.slowest_rank}",
                 )
+    return table
+
+
+def _waits(report: Report) -> Table | None:
+    least = (report.run_ns or 0) * _LEAST_SHARE
+    if not (shown := [wait for wait in report.waits[:_MOST_WAITS] if wait.time_ns > least]):
+        return None
+    headers = _numbers("time", " of run", " calls")
+    table = _table(Column("Waiting outside copies", overflow="fold"), *headers)
+    for wait in shown:
+        table.add_row(
+            Text(str(wait.site or "unknown")),
+            " " + units.duration(wait.time_ns),
+            units.percent(wait.time_ns, report.run_ns),
+            f"{wait.calls:,}",
+        )
     return table
 
 
@@ -213,6 +264,10 @@ def print_report(report: Report, out: TextIO, top: int = DEFAULT_TOP) -> None:
         launches = counted(report.kernel_launches, "kernel launch", "kernel launches")
         screen.show(Text(f"No transfers were recorded, and {launches}. Likely reasons:"))
         screen.bullets(_why_no_transfers(report))
+
+    if waits := _waits(report):
+        screen.print()
+        screen.show(waits)
 
     advice = [report.overhead.advice] if report.overhead and report.overhead.advice else []
     if notes := report.warnings + advice + report.remarks:

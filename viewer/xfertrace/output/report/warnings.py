@@ -89,6 +89,11 @@ def _about_losses(losses: Counter[tuple[str, bytes]], unmatched: int) -> Iterato
                 "The program made more labels and registered NVTX strings than the recorder keeps. "
                 "Later new labels are left out, and ranges with later new strings are called ?."
             )
+        elif kind == "SKIPPED_INSPECTION":
+            yield (
+                "The recorder reached its limit on searches of Python's objects, so some later"
+                " copies may lack their array's name or part."
+            )
         elif kind == "TOO_MANY_OPEN_RANGES":
             yield "Too many NVTX ranges were open at once, and the oldest were forgotten."
 

@@ -21,7 +21,8 @@ _FAMILIES = """
 """
 
 _SPREADS = """
-    SELECT array_id, quantile_disc(time_ns + coalesce(wait_ns, 0), [0.5, 0.99, 1]) AS quantiles
+    SELECT array_id, quantile_disc(
+        time_ns + coalesce(staging_ns, 0) + coalesce(wait_ns, 0), [0.5, 0.99, 1]) AS quantiles
     FROM named_copies GROUP BY ALL
 """
 
@@ -84,7 +85,10 @@ def describe(analysis: Analysis) -> Row:
         )
         return len(origins) - 1
 
-    kept = ("process", "category", "array_id", "call", "host_memory", "time_basis", "is_inferred")
+    kept = (
+        *("process", "category", "array_id", "call", "host_memory", "time_basis", "is_inferred"),
+        *("staged_array_id", "staging"),
+    )
     report = dataclasses.asdict(analysis.report)
     return {
         "report": report | {"findings": [f | {"evidence": None} for f in report["findings"]]},

@@ -11,16 +11,18 @@ WITH singly AS NOT MATERIALIZED (
 histogram AS (WITH once AS (SELECT *, 1 AS copies FROM singly) FROM span_histogram('once'))
 SELECT process, id, round(excess)::BIGINT AS excess FROM outliers_among('singly', 'histogram');
 
--- One event for each copy, kernel, other call, NVTX range and pause of the recorder. A copy or a
--- kernel has a part on its thread and, if it was timed, a part on its stream.
+-- One event for each copy, piece of staging, kernel, other call, NVTX range and pause of the
+-- recorder. A copy or a kernel has a part on its thread and, if it was timed, a part on its stream.
 CREATE VIEW shown.happenings AS
 SELECT k.process, 'copy' AS category, k.array_id, k.function, k.stack, k.directive, k.thread,
-    k.stream, k.host_memory, k.time_basis, k.is_inferred, o.excess,
+    k.stream, memory_of_array(k.staging, k.array_memory, k.host_memory) AS host_memory,
+    k.time_basis, k.is_inferred, o.excess,
     k.start + coalesce(s.on_host, 0) AS start,
-    k.start + coalesce(s.on_host, 0) + k.host_ns AS finish, k.wait_ns AS wait,
+    CASE WHEN s.on_host IS NULL AND NOT k.in_graph THEN k.finish
+        ELSE k.start + coalesce(s.on_host, 0) + k.host_ns END AS finish, k.wait_ns AS wait,
     k.device_start + coalesce(s.on_device, 0) AS device_start,
     coalesce(k.device_start + s.on_device + k.device_ns, k.device_finish) AS device_finish,
-    k.device_ns AS device_time, k.bytes, k.time_ns AS time,
+    k.device_ns AS device_time, k.bytes, k.time_ns + coalesce(k.staging_ns, 0) AS time,
     k.width, k.height, k.depth,
     CASE k.direction WHEN 'DtoH' THEN k.target ELSE k.source END AS address,
     -- A 1D copy has no pitch of its own. In a strided loop it gets the loop's step on the host.
@@ -32,6 +34,11 @@ SELECT k.process, 'copy' AS category, k.array_id, k.function, k.stack, k.directi
 FROM named_copies k
 LEFT JOIN shown.shares s ON s.process = k.process AND s.id = k.id
 LEFT JOIN shown.outliers o ON o.process = k.process AND o.id = k.id
+UNION ALL BY NAME
+SELECT process, 'staging' AS category, array_id AS staged_array_id, staging, stack, thread, start,
+    finish, bytes, finish - start AS time,
+    CASE staging WHEN 'unknown' THEN time_basis END AS time_basis
+FROM staging_spans('named_copies')
 UNION ALL BY NAME
 SELECT c.process, lower(coalesce(w.kind::VARCHAR, c.kind::VARCHAR)) AS category, c.function,
     c.stack, c.thread, c.stream, coalesce(nullif(c.kernel, 0), w.kernel) AS kernel, c.start,
@@ -55,7 +62,8 @@ SELECT c.process,
 FROM calls c
 LEFT JOIN shown.failures f ON f.process = c.process AND f.stack = c.stack AND f.result = c.result
 WHERE c.finish IS NULL OR f.result IS NOT NULL
-    OR c.kind IN ('WAIT', 'PIN', 'UNPIN', 'ALLOCATE', 'FREE', 'STARTUP', 'TEARDOWN', 'GRAPH')
+    OR (c.kind = 'WAIT' AND NOT c.is_joined)
+    OR c.kind IN ('PIN', 'UNPIN', 'ALLOCATE', 'FREE', 'STARTUP', 'TEARDOWN', 'GRAPH')
 UNION ALL BY NAME
 SELECT r.process, 'range' AS category, thread, coalesce(n.first_id, name) AS label, start,
     start + duration AS finish, duration AS time
@@ -75,7 +83,8 @@ SELECT *, {
     'process': process, 'category': category, 'array_id': array_id, 'function': function,
     'stack': coalesce(stack, 0), 'directive': coalesce(directive, 0), 'thread': thread,
     'stream': CASE WHEN device_start IS NOT NULL THEN stream END, 'kernel': kernel, 'error': error,
-    'host_memory': host_memory, 'time_basis': time_basis, 'is_inferred': is_inferred
+    'host_memory': host_memory, 'time_basis': time_basis, 'is_inferred': is_inferred,
+    'staged_array_id': staged_array_id, 'staging': staging
 } AS key
 FROM shown.happenings;
 

@@ -106,7 +106,7 @@ export class App {
         ]);
       });
     }
-    if (array) return job.families.map((family) => family.array_id === array);
+    if (array) return job.families.map((own) => (own.array_id ?? own.staged_array_id) === array);
     if (!finding) return null;
     const { kind, array_ids: ids } = job.report.findings[finding - 1];
     return job.families.map(

@@ -63,6 +63,7 @@ function facts({ events, row }) {
       (isCopy || bytes[row] > 0) &&
         `${family.is_inferred ? "~" : ""}${bytes[row].toLocaleString("en")}`,
     ],
+    ["Kind", family.staging],
     ["Host memory", family.host_memory],
     ["Call", family.call],
     ["Rows", lanes.join(", ")],

@@ -161,7 +161,10 @@ export class Events {
       bytes: 0,
       time_ns: 0,
       inferred_copies: 0,
-      contiguous: true,
+      contiguous: /** @type {boolean | null} */ (true),
+      // Events are not told apart by these.
+      staging_ns: 0,
+      parts: [],
       time_basis: "measured",
     }));
     const { start, count, bytes, time, segments } = this.columns;
@@ -177,7 +180,8 @@ export class Events {
       array.host_memory = !array.copies || array.host_memory === memory ? memory : "mixed";
       if (basis && basis !== "measured" && array.time_basis !== "estimated")
         array.time_basis = basis;
-      array.contiguous &&= segments[row] === count[row];
+      if (segments[row] > count[row]) array.contiguous = false;
+      if (segments[row] < count[row]) array.contiguous &&= null;
       array.inferred_copies += is_inferred ? count[row] : 0;
       array.copies += count[row];
       array.bytes += bytes[row];
@@ -197,6 +201,7 @@ export function nameOf(job, family) {
   /** @type {Record<string, string | null | undefined>} */
   const names = {
     copy: arrayOf(job, family)?.name,
+    staging: `staging ${job.report.arrays[(family.staged_array_id ?? 0) - 1]?.name}`,
     kernel: family.kernel ?? "(unnamed kernel)",
     failure: `${call}: ${family.error ?? "failed"}`,
     unfinished: `${call} never returned`,

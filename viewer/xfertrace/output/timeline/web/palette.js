@@ -35,9 +35,10 @@ export class Palette {
       unfinished: theme.danger,
     };
     const ofArrays = arrayColours(job);
-    this.ofFamily = job.families.map(({ array_id: id, category }) =>
-      id === null ? (byCategory[category] ?? theme.call) : ofArrays[id - 1],
-    );
+    this.ofFamily = job.families.map(({ array_id: id, staged_array_id: staged, category }) => {
+      if (staged !== null) return blend(ofArrays[staged - 1], theme.wait);
+      return id === null ? (byCategory[category] ?? theme.call) : ofArrays[id - 1];
+    });
     this.inkOfFamily = this.ofFamily.map(inkOn);
   }
 }
@@ -51,7 +52,17 @@ export function arrayColours(job) {
 }
 
 /** @param {string} colour as #rrggbb */
+const channels = (colour) => [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
+
+/** Returns the colour halfway between two.
+ * @param {string} one @param {string} other */
+function blend(one, other) {
+  const means = channels(one).map((own, at) => Math.round((own + channels(other)[at]) / 2));
+  return `#${means.map((mean) => mean.toString(16).padStart(2, "0")).join("")}`;
+}
+
+/** @param {string} colour */
 function inkOn(colour) {
-  const [red, green, blue] = [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
+  const [red, green, blue] = channels(colour);
   return 0.3 * red + 0.59 * green + 0.11 * blue > 112 ? "#101318" : "#ffffff";
 }

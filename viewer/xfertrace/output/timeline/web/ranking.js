@@ -28,7 +28,12 @@ export const traffic = (array) =>
     `${array.inferred_copies ? "~" : ""}${size(array.bytes)}`,
     rate(array.bytes, array.time_ns),
     array.host_memory,
-    !array.contiguous && "strided",
+    array.contiguous === false && "strided",
+    array.staging_ns > 0 &&
+      `${percent(array.staging_ns, array.time_ns)} staging${array.staging ? ` (${array.staging})` : ""}`,
+    array.shape && `[${array.shape.join(", ")}]`,
+    array.dtype,
+    array.parts.length > 0 && counted(array.parts.length, "part"),
   ]
     .filter(Boolean)
     .join(" · ");
@@ -70,8 +75,8 @@ export class Ranking {
     const title = span
       ? `Arrays in the selected ${duration(span.to - span.from)}`
       : "Arrays by time";
-    const parts = DIRECTIONS.flatMap((direction) =>
-      this.partOf(
+    const sections = DIRECTIONS.flatMap((direction) =>
+      this.sectionOf(
         direction,
         (arrays ?? []).filter((array) => array.direction === direction),
       ),
@@ -86,13 +91,13 @@ export class Ranking {
     fill(
       "arrays",
       html("h2", title, span && button("small", () => app.set({ selection: null }), "Clear")),
-      ...(parts.length ? parts : [html("p.faint", why)]),
+      ...(sections.length ? sections : [html("p.faint", why)]),
     );
     if (focused) document.getElementById(focused)?.focus();
   }
 
   /** @param {string} direction @param {ArrayRow[]} arrays */
-  partOf(direction, arrays) {
+  sectionOf(direction, arrays) {
     const { job, highlighted, state } = this.app;
     const ids = new Set(job.families.map((family, index) => highlighted?.[index] && family.array_id));
     const matching = arrays.filter((array) => !state.search || ids.has(array.id));
@@ -115,9 +120,23 @@ export class Ranking {
     const hidden = matching.length - shown.length;
     return [
       html("h3", html("b", direction), sums.join(" · ")),
-      ...shown.map((array) => this.row(array, time)),
+      ...shown.flatMap((array) => [this.row(array, time), this.partsOf(array)]),
       hidden > 0 && button("small", showMore, counted(hidden, "more array")),
     ];
+  }
+
+  /** The chosen array unfolds into its parts.
+   * @param {ArrayRow} array */
+  partsOf(array) {
+    if (this.app.state.array !== array.id || !array.parts.length) return null;
+    const items = array.parts.map((part) =>
+      html(
+        "li",
+        Object.assign(html("span.clipped", part.name), { title: part.name }),
+        html("span.faint", `${size(part.bytes)} · ${markedTime(part.time_ns, array.time_basis)}`),
+      ),
+    );
+    return html("ol.parts", ...items);
   }
 
   /** @param {ArrayRow} array @param {number} time of its direction */

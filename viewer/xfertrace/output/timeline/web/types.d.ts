@@ -14,7 +14,12 @@ interface ArrayRow {
   bytes: number;
   time_ns: number;
   time_basis: string;
-  contiguous: boolean;
+  contiguous: boolean | null;
+  staging: string | null;
+  staging_ns: number;
+  shape: number[] | null;
+  dtype: string | null;
+  parts: { name: string; copies: number; bytes: number; time_ns: number }[];
   host_memory: string | null;
   sites: Site[];
 }
@@ -64,6 +69,9 @@ interface Family {
   process: number;
   category: string;
   array_id: number | null;
+  // Only staging has these two: the array that it serves, and its kind.
+  staged_array_id: number | null;
+  staging: string | null;
   call: string | null;
   kernel: string | null;
   error: string | null;

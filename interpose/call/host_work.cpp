@@ -1,0 +1,110 @@
+#include "call/host_work.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "evidence/host_side.h"
+#include "origin/python_interpreter.h"
+#include "origin/stacks.h"
+#include "python/inspection.h"
+#include "record/settings.h"
+#include "record/writer.h"
+#include "staging/bounces.h"
+#include "staging/libc_hooks.h"
+#include "staging/pieces.h"
+#include "staging/temporaries.h"
+
+namespace xfertrace {
+namespace {
+
+constinit std::atomic<bool> has_pinned_memory{false};
+
+// Modules can be loaded at any time, so the hooks are renewed at calls that are slow anyway.
+void renew_hooks(CallKind kind, bool is_large_copy, bool has_python) {
+  if (kind == CallKind::PIN) has_pinned_memory = true;
+  if (!is_large_copy && kind != CallKind::PIN && kind != CallKind::STARTUP &&
+      kind != CallKind::ALLOCATE) {
+    return;
+  }
+  if (has_pinned_memory) staging::hook_host_copies();
+  if (has_python) staging::hook_array_allocations();
+}
+
+// Sets the request's range on the host to the one that the pieces came from.
+void look_at_sources(const std::vector<event::Staging>& pieces,
+                     python::InspectionRequest& request) {
+  uint64_t low = UINT64_MAX;
+  uint64_t high = 0;
+  uint64_t bytes = 0;
+  for (const event::Staging& piece : pieces) {
+    low = std::min(low, piece.address);
+    high = std::max(high, piece.address + piece.bytes);
+    bytes += piece.bytes;
+  }
+  if (low == 0 || bytes < request.host_bytes) return;
+  request.host = low;
+  request.host_bytes = high - low;
+}
+
+// Records the staging of a large copy, and changes the request to look for the program's own array.
+void follow_staging(const event::Call& call, const HostSide& host, bool has_python,
+                    python::InspectionRequest& request) {
+  std::vector<event::Staging> pieces;
+  if (host.is_upload()) {
+    pieces = staging::take_pieces_of_upload(host);
+    look_at_sources(pieces, request);
+  } else {
+    staging::note_download(host, request.call, call.blocking);
+  }
+  // A library may pack into a temporary and then bounce that. The temporary's time has both.
+  const auto temporary =
+      has_python ? staging::use_temporary(request.host, call, request.call) : std::nullopt;
+  if (temporary && host.is_upload()) {
+    request.watches_argument = true;
+    // If no array was seen, the memory may yet turn out to be the program's own.
+    if (temporary->address == 0) return;
+    request.host = temporary->address;
+    request.host_bytes = temporary->extent;
+    return;
+  }
+  for (event::Staging& piece : pieces) {
+    piece.call = request.call;
+    emit(piece);
+  }
+}
+
+}  // namespace
+
+HostWork::HostWork(CallKind kind)
+    : kind_(kind), has_python_(settings().inspects && python_interpreter().layout != nullptr) {
+  if (has_python_) staging::begin_gpu_call();
+}
+
+HostWork::~HostWork() {
+  if (has_python_ && staging::follows_allocations()) staging::end_gpu_call(kind_);
+}
+
+void HostWork::follow(const event::Call& call, uint64_t id) const {
+  if (!settings().inspects) return;
+  if (kind_ == CallKind::WAIT) staging::note_wait();
+  const std::optional<HostSide> host = host_side_of(call);
+  const bool is_large = host && host->copy.bytes >= staging::kLeastBytes;
+  renew_hooks(kind_, is_large, has_python_);
+  if (!host || host->copy.bytes == 0 || (!is_large && !has_python_)) return;
+
+  // In an OpenCL buffer, the address is an offset.
+  const event::Side& device = host->is_upload() ? host->copy.target : host->copy.source;
+  python::InspectionRequest request{
+      .call = id,
+      .stack = call.stack,
+      .host = host->side.address,
+      .host_bytes = host->extent(),
+      .device = device.argument == device.address ? device.address : 0,
+      .device_bytes = host->copy.bytes};
+  if (is_large) follow_staging(call, *host, has_python_, request);
+  // The target of an upload says nothing of where its data came from.
+  if (host->is_upload()) request.device = 0;
+  if (has_python_) python::request_inspection(request, captured_python_frames());
+}
+
+}  // namespace xfertrace

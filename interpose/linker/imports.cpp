@@ -1,0 +1,91 @@
+#include "linker/imports.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+#include <atomic>
+
+#include "base/processor.h"
+#include "linker/fork_guard.h"
+#include "linker/real_symbols.h"
+
+namespace xfertrace {
+namespace {
+
+// Has the kernel add 0 to the word, atomically, which fails if its page is read-only.
+bool is_writable(uintptr_t& word) {
+  uint32_t unused = 0;
+  return syscall(SYS_futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0, 0, &word,
+                 FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) >= 0;
+}
+
+std::span<const ElfW(Rela)> relocations_of(const DynamicSection& module, ElfW(Sxword) table,
+                                           ElfW(Sxword) size) {
+  const auto* first = module.table<ElfW(Rela)>(table);
+  return {first, first != nullptr ? module.entry(size) / sizeof(ElfW(Rela)) : 0};
+}
+
+}  // namespace
+
+void ImportRedirector::redirect(const DynamicSection& module, const ElfW(Rela) & relocation,
+                                const Redirection& redirection) const {
+  auto& slot = *reinterpret_cast<uintptr_t*>(module.bias() + relocation.r_offset);
+  uintptr_t value = std::atomic_ref(slot).load(std::memory_order_relaxed);
+  // Until its first call, a lazily bound import points into its own module.
+  const bool is_unbound = ELF64_R_TYPE(relocation.r_info) == processor::kJumpSlotRelocation &&
+                          module.is_of_module_at(reinterpret_cast<void*>(value));
+  if (is_unbound ? !takes_unbound_ : value != reinterpret_cast<uintptr_t>(redirection.real)) return;
+  const auto hook = reinterpret_cast<uintptr_t>(redirection.hook);
+  const bool is_read_only = !is_writable(slot);
+  // A table that is yet to be made read-only belongs to a module that another thread is loading.
+  // The dynamic linker would crash if we protected it now.
+  if (is_read_only != module.is_relro(slot)) return;
+  if (is_read_only) {
+    module.overwrite(slot, hook);
+  } else {
+    std::atomic_ref(slot).compare_exchange_strong(value, hook);
+  }
+}
+
+void ImportRedirector::visit(const DynamicSection& module) const {
+  const auto* symbols = module.table<ElfW(Sym)>(DT_SYMTAB);
+  const auto* names = module.table<char>(DT_STRTAB);
+  if (symbols == nullptr || names == nullptr) return;
+  const auto visit_import = [&](const ElfW(Rela) & relocation) {
+    const auto type = ELF64_R_TYPE(relocation.r_info);
+    if (type != processor::kJumpSlotRelocation && type != processor::kGlobalDataRelocation) return;
+    const ElfW(Sym)& symbol = symbols[ELF64_R_SYM(relocation.r_info)];
+    if (symbol.st_shndx != SHN_UNDEF) return;
+    const std::string_view name = names + symbol.st_name;
+    for (const Redirection& redirection : redirections_) {
+      if (name == redirection.symbol) redirect(module, relocation, redirection);
+    }
+  };
+  std::ranges::for_each(relocations_of(module, DT_JMPREL, DT_PLTRELSZ), visit_import);
+  // The relative relocations come first, and a large library has millions.
+  const auto others = relocations_of(module, DT_RELA, DT_RELASZ);
+  const size_t relative = std::min(module.entry(DT_RELACOUNT), others.size());
+  std::ranges::for_each(others.subspan(relative), visit_import);
+}
+
+bool ImportRedirector::visit_new_modules() {
+  const uint64_t known_loads = loads_;
+  bool has_visited = false;
+  // glibc holds a lock around this loop, so no module is unloaded during it, and two threads never
+  // change a page's protection at once.
+  for_each_module([&](const dl_phdr_info& loaded) {
+    loads_ = loaded.dlpi_adds;
+    if (loads_ == known_loads) return true;
+    const DynamicSection module(loaded);
+    const std::string_view path = loaded.dlpi_name;
+    if (!module.is_of_module_at(&kRecorderStart) && is_wanted_(path.substr(path.rfind('/') + 1)) &&
+        visited_.insert(module.bias()).second) {
+      visit(module);
+      has_visited = true;
+    }
+    return false;
+  });
+  return has_visited;
+}
+
+}  // namespace xfertrace

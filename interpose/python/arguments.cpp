@@ -1,0 +1,117 @@
+#include "python/arguments.h"
+
+#include <set>
+
+#include "base/locals.h"
+#include "base/range_map.h"
+#include "record/guarded.h"
+
+namespace xfertrace::python {
+namespace {
+
+// Python reserves 0, 1, 2 and 5 for debuggers, coverage tools, profilers and optimisers.
+constexpr int kTool = 4;
+constexpr int kCallEvent = 1 << 4;
+constexpr int kFirstWithMonitoring = 12;
+constexpr size_t kMostWatched = 1024;
+
+// A code object's address, and an instruction in it.
+using Instruction = std::pair<uintptr_t, uint32_t>;
+
+// The GIL guards this. Python's own state survives a fork, so this must too.
+struct Monitor {
+  Object set_local_events = nullptr;
+  Object disable = nullptr;
+  std::set<Instruction> watched;
+  std::set<std::pair<uint64_t, uint32_t>> watched_by_code_key;
+};
+constinit Monitor* monitor = nullptr;
+
+struct LastArgument {
+  Instruction instruction;
+  std::optional<Array> array;
+};
+
+void note_argument(Instruction instruction, Object argument) {
+  LastArgument& last = ThreadLocal<LastArgument>::get();
+  last = {instruction, std::nullopt};
+  const WithoutCollector without_collector;
+  last.array = ArrayReader().read(argument, array_kind_of(type_of(argument)));
+}
+
+// The arguments are the code, the instruction's offset, the callable, and its first argument.
+Object on_call(Object /*self*/, const Object* arguments, ssize_t count) {
+  Object result = api._Py_NoneStruct;
+  // Finalisers can still make calls when the interpreter has let go of its modules.
+  if (api.Py_IsInitialized() != 0 && count == 4 && is_a(arguments[1], Builtin::kInt)) {
+    const Instruction instruction{address_of(arguments[0]), api.PyLong_AsLongLong(arguments[1])};
+    if (monitor->watched.contains(instruction)) {
+      guarded([&] { note_argument(instruction, arguments[3]); });
+    } else {
+      result = monitor->disable;
+    }
+  }
+  api.Py_IncRef(result);
+  return result;
+}
+
+// Leaves `set_local_events` null if another tool has our number. It returns as watch_argument()
+// does.
+bool start_monitoring() {
+  constexpr int kFastCall = 0x80;
+  static constinit MethodDefinition definition{"xfertrace", on_call, kFastCall, nullptr};
+  const Object module = global_of(imported_module("sys"), "monitoring");
+  const auto builtin = [module](const char* name) {
+    const Object function = global_of(module, name);
+    return function != nullptr && type_of(function) == api.PyCFunction_Type ? function : nullptr;
+  };
+  const Object use_tool = builtin("use_tool_id");
+  const Object register_callback = builtin("register_callback");
+  const Object set_local_events = builtin("set_local_events");
+  monitor->disable = global_of(module, "DISABLE");
+  const Owned callback(api.PyCFunction_NewEx(&definition, nullptr, nullptr));
+  if (use_tool == nullptr || register_callback == nullptr || set_local_events == nullptr ||
+      monitor->disable == nullptr || !callback ||
+      !Owned(api.PyObject_CallFunction(use_tool, "is", kTool, "xfertrace"))) {
+    return true;
+  }
+  const Object before =
+      api.PyObject_CallFunction(register_callback, "iiO", kTool, kCallEvent, callback.get());
+  if (before == nullptr && api.PyErr_ExceptionMatches(*api.PyExc_Exception) == 0) return false;
+  if (const Owned is_registered(before); is_registered) {
+    api.Py_IncRef(monitor->disable);
+    api.Py_IncRef(monitor->set_local_events = set_local_events);
+  }
+  return true;
+}
+
+}  // namespace
+
+bool watch_argument(const PythonFrame& frame) {
+  if (api.layout->minor_version < kFirstWithMonitoring) return true;
+  if (monitor == nullptr) {
+    monitor = new Monitor();
+    if (!start_monitoring()) return false;
+  }
+  if (monitor->set_local_events == nullptr || monitor->watched_by_code_key.size() == kMostWatched ||
+      !monitor->watched_by_code_key.emplace(frame.code_key, frame.instruction).second) {
+    return true;
+  }
+  monitor->watched.emplace(frame.code, frame.instruction);
+  // Switching the event off and on again brings back the instructions that `on_call` disabled.
+  // `restart_events` would do that too, but for every tool.
+  for (const int events : {0, kCallEvent}) {
+    const Owned result(api.PyObject_CallFunction(monitor->set_local_events, "iOi", kTool,
+                                                 reinterpret_cast<Object>(frame.code), events));
+  }
+  return true;
+}
+
+std::optional<Array> watched_argument(const PythonFrame& frame) {
+  const LastArgument* last = ThreadLocal<LastArgument>::find();
+  const bool is_this_call =
+      last != nullptr && last->instruction == Instruction{frame.code, frame.instruction};
+  return is_this_call ? last->array : std::nullopt;
+}
+
+}  // namespace xfertrace::python

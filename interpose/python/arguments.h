@@ -1,0 +1,22 @@
+// Sees the array that a Python call is given, as in `x[:, ::2].cuda()`. Such a view is gone by the
+// time that the copy is inspected. This uses `sys.monitoring`, which is new in Python 3.12, and
+// only on the instructions whose calls have made a temporary.
+#pragma once
+
+#include <optional>
+
+#include "origin/python_stack.h"
+#include "python/arrays.h"
+
+namespace xfertrace::python {
+
+// From now on, notes the first argument of the call at the frame's instruction. For a method, that
+// is its object. The caller has the GIL. The first use runs the program's audit hooks, and if a
+// signal interrupts one, this returns false with that exception set.
+[[nodiscard]] bool watch_argument(const PythonFrame& frame);
+
+// Returns what was noted for the call that this thread's innermost frame is making, if that was an
+// array. It needs no GIL.
+std::optional<Array> watched_argument(const PythonFrame& frame);
+
+}  // namespace xfertrace::python

@@ -1,0 +1,188 @@
+#include "staging/libc_hooks.h"
+
+#include <dlfcn.h>
+#include <sys/stat.h>
+
+#include <cstdio>
+#include <mutex>
+#include <vector>
+
+#include "base/range_map.h"
+#include "linker/dlerror_guard.h"
+#include "linker/imports.h"
+#include "linker/real_symbols.h"
+#include "record/guarded.h"
+#include "record/writer.h"
+#include "staging/bounces.h"
+#include "staging/pieces.h"
+#include "staging/temporaries.h"
+
+namespace xfertrace::staging {
+namespace {
+
+using CopyFunction = void* (*)(void*, const void*, size_t);
+
+// Each is set before its hook can be called.
+constinit std::atomic<CopyFunction> real_memcpy, real_memmove;
+constinit std::atomic<ssize_t (*)(int, void*, size_t)> real_read;
+constinit std::atomic<ssize_t (*)(int, void*, size_t, off_t)> real_pread;
+constinit std::atomic<size_t (*)(void*, size_t, size_t, FILE*)> real_fread;
+constinit std::atomic<void* (*)(size_t)> real_malloc;
+constinit std::atomic<int (*)(void**, size_t, size_t)> real_posix_memalign;
+constinit std::atomic<void (*)(void*)> real_free;
+
+// What the driver copies or allocates during a GPU call is part of that call's time.
+bool is_bounce(const void* target, const void* source) {
+  return !is_inside_hook() && may_be_bounce(address_of(target), address_of(source));
+}
+
+[[gnu::noinline]] void* copy_large(void* target, const void* source, size_t bytes,
+                                   CopyFunction real) {
+  if (!is_bounce(target, source)) return real(target, source, bytes);
+  const uint64_t start = now();
+  real(target, source, bytes);
+  const HostCopy copy{address_of(target), address_of(source), bytes, start, now()};
+  guarded([&] { note_host_copy(copy); });
+  return target;
+}
+
+template <std::atomic<CopyFunction>& real>
+void* hooked_copy(void* target, const void* source, size_t bytes) {
+  if (bytes >= kLeastBytes) [[unlikely]] {
+    return copy_large(target, source, bytes, real);
+  }
+  return real.load()(target, source, bytes);
+}
+
+// `read` gives a number of items, or a negative one.
+auto read_into(void* target, size_t count, size_t item_size, const auto& descriptor,
+               const auto& read) {
+  if (count * item_size < kLeastBytes || !is_bounce(target, nullptr)) return read();
+  const uint64_t start = now();
+  const auto items = read();
+  const HostCopy copy{address_of(target), 0, items > 0 ? items * item_size : 0, start, now()};
+  guarded([&] {
+    // Reading a pipe or a socket is mostly waiting for its other end.
+    struct stat status{};
+    if (fstat(descriptor(), &status) == 0 && S_ISREG(status.st_mode)) note_host_copy(copy);
+  });
+  return items;
+}
+
+ssize_t hooked_read(int file, void* target, size_t bytes) {
+  return read_into(
+      target, bytes, 1, [=] { return file; },
+      [=] { return real_read.load()(file, target, bytes); });
+}
+
+ssize_t hooked_pread(int file, void* target, size_t bytes, off_t offset) {
+  return read_into(
+      target, bytes, 1, [=] { return file; },
+      [=] { return real_pread.load()(file, target, bytes, offset); });
+}
+
+size_t hooked_fread(void* target, size_t item_size, size_t count, FILE* file) {
+  return read_into(
+      target, count, item_size, [=] { return fileno(file); },
+      [=] { return real_fread.load()(target, item_size, count, file); });
+}
+
+bool is_followed(size_t bytes) {
+  return bytes >= kLeastBytes && !is_inside_hook() && follows_allocations();
+}
+
+void* hooked_malloc(size_t bytes) {
+  if (!is_followed(bytes)) return real_malloc.load()(bytes);
+  const uint64_t start = now();
+  void* block = real_malloc.load()(bytes);
+  guarded([&] { note_allocation(address_of(block), bytes, start); });
+  return block;
+}
+
+int hooked_posix_memalign(void** block, size_t alignment, size_t bytes) {
+  if (!is_followed(bytes)) return real_posix_memalign.load()(block, alignment, bytes);
+  const uint64_t start = now();
+  const int result = real_posix_memalign.load()(block, alignment, bytes);
+  if (result == 0) guarded([&] { note_allocation(address_of(*block), bytes, start); });
+  return result;
+}
+
+void hooked_free(void* block) {
+  if (!may_be_temporary(address_of(block))) return real_free.load()(block);
+  const uint64_t start = now();
+  real_free.load()(block);
+  guarded([&] { note_release(address_of(block), start); });
+}
+
+// Adds a redirection to the function that the program's modules reach by that name.
+template <class Function>
+void add(std::vector<Redirection>& all, const char* symbol, std::atomic<Function>& real,
+         Function hook) {
+  void* found = real_dlsym()(RTLD_DEFAULT, symbol);
+  // An address in the program itself can be its stub for that very import, which would call us
+  // again.
+  if (found == nullptr || library_of(found).empty()) return;
+  real = reinterpret_cast<Function>(found);
+  all.push_back({symbol, found, reinterpret_cast<const void*>(hook)});
+}
+
+struct CopyHooks {
+  // A library that is loaded with RTLD_DEEPBIND would bind these to other code that does the same.
+  static constexpr bool kTakesUnbound = true;
+
+  static void list(std::vector<Redirection>& all) {
+    add(all, "memcpy", real_memcpy, &hooked_copy<real_memcpy>);
+    add(all, "memmove", real_memmove, &hooked_copy<real_memmove>);
+    add(all, "read", real_read, &hooked_read);
+    add(all, "pread", real_pread, &hooked_pread);
+    add(all, "pread64", real_pread, &hooked_pread);
+    add(all, "fread", real_fread, &hooked_fread);
+  }
+
+  static bool is_wanted_in(std::string_view file) {
+    return !file.starts_with("libcuda.") && !file.starts_with("libcupti.") &&
+           !file.starts_with("libnvidia-");
+  }
+};
+
+struct AllocationHooks {
+  // Such a library could bind these to another allocator, which must then get all of its calls.
+  static constexpr bool kTakesUnbound = false;
+
+  static void list(std::vector<Redirection>& all) {
+    add(all, "malloc", real_malloc, &hooked_malloc);
+    add(all, "posix_memalign", real_posix_memalign, &hooked_posix_memalign);
+    add(all, "free", real_free, &hooked_free);
+  }
+
+  static bool is_wanted_in(std::string_view file) {
+    return file == "libc10.so" || file.starts_with("_multiarray_umath.");
+  }
+};
+
+template <class Hooks>
+void install() {
+  struct State {
+    std::atomic<bool> is_busy{false};
+    std::optional<ImportRedirector> redirector;
+  };
+  // No thread waits here for another, which could be waiting for the dynamic linker.
+  State& state = ProcessLocal<State>::get();
+  if (state.is_busy.exchange(true)) return;
+  const uint64_t start = now();
+  if (!state.redirector) {
+    const DlerrorGuard guard;
+    std::vector<Redirection> all;
+    Hooks::list(all);
+    state.redirector.emplace(std::move(all), Hooks::is_wanted_in, Hooks::kTakesUnbound);
+  }
+  if (state.redirector->visit_new_modules()) emit_stall(pb::Stall::Reason::INSPECTION, start);
+  state.is_busy = false;
+}
+
+}  // namespace
+
+void hook_host_copies() { install<CopyHooks>(); }
+void hook_array_allocations() { install<AllocationHooks>(); }
+
+}  // namespace xfertrace::staging

@@ -1,0 +1,172 @@
+"""All that a copy costs: its staging, and the wait that a library makes for it."""
+
+import json
+import sys
+
+import pytest
+
+from support.constructed import CALL, MEGABYTE, MICROSECOND, MILLISECOND, Machine
+from support.names import NAMED_PROGRAMS, claimed_names, trace
+from support.pythons import ENV, MINORS, interpreter
+from support.tracing import BIN, by_size, record, xfertrace
+
+STAGED = claimed_names(NAMED_PROGRAMS / "staged.cc")
+TEMPORARIES = """
+from framework import Tensor
+table, wide, out = Tensor(800_000), Tensor(300_000, "d"), Tensor(200_000, "d")
+for _ in range(4):
+    table.cuda(step=2)
+    wide.cuda()
+out.copy_from_device()
+"""
+
+
+def staging_by_size(report):
+    return {size: (row["name"], row["staging"]) for size, row in by_size(report).items()}
+
+
+@pytest.mark.parametrize("compiler", ["g++ -O2", "g++ -O0 -fno-pie -no-pie", "g++ -O2 -Wl,-z,now"])
+def test_a_pinned_buffers_copies_belong_to_the_arrays_behind_it(tmp_path, compiler):
+    report = trace(tmp_path, "staged.cc", f"{compiler} -pthread").report()
+    assert staging_by_size(report) == STAGED
+    rows = by_size(report)
+    volume, field, grid = rows[102400], rows[103424], rows[316416]
+    assert [row["host_memory"] for row in (volume, field)] == ["pinned", "pageable"]
+    assert (volume["copies"], volume["staging_buffer"]) == (12, "bounce")
+    assert (grid["segments"], grid["contiguous"], volume["contiguous"]) == (3, False, True)
+    assert all(bool(row["staging"]) == (row["staging_ns"] > 0) for row in rows.values())
+
+
+def test_nothing_is_followed_if_inspection_is_off(tmp_path):
+    recording = trace(tmp_path, "staged.cc", "g++ -pthread", env={"XFERTRACE_INSPECT": 0})
+    assert recording.rows("FROM raw.stagings") == []
+    assert "field" not in {row["name"] for row in recording.report()["arrays"]}
+
+
+@pytest.mark.parametrize(("name", "command"), [("lifetimes", "once"), ("host_copies", "1")])
+def test_only_a_process_with_pinned_memory_has_its_imports_changed(tmp_path, name, command):
+    recording = record(tmp_path, BIN / name, command, env=ENV)
+    changes = recording.rows("FROM raw.stalls WHERE reason = 'INSPECTION'")
+    assert bool(changes) == (name == "host_copies")
+
+
+@pytest.mark.parametrize("minor", MINORS)
+def test_a_packed_view_is_never_called_contiguous(tmp_path, minor):
+    (tmp_path / "train.py").write_text(TEMPORARIES)
+    report = record(tmp_path, interpreter(minor), tmp_path / "train.py", env=ENV).report()
+    rows, keys = by_size(report), ("name", "staging", "segments", "contiguous", "time_basis")
+    found = [tuple(rows[size][key] for key in keys) for size in (400_000, 300_000)]
+    if minor >= 12:
+        assert found == [
+            ("table", "packed", 400_000, False, "measured"),
+            ("wide", "converted", 4, True, "measured"),
+        ]
+    else:
+        assert found == [(name, None, None, None, "estimated") for name in ("table", "wide")]
+    assert (rows[200_000]["direction"], rows[200_000]["time_basis"]) == ("DtoH", "estimated")
+    assert all(0 < row["staging_ns"] < row["time_ns"] for row in rows.values())
+
+
+def test_an_array_that_outlives_its_call_is_no_temporary(tmp_path):
+    # One instruction makes the array and then uploads it, as in a list of transforms.
+    text = """
+import ctypes, functools, framework
+framework.Tensor(1 << 17).cuda()
+make, upload = framework.c10.make_array, framework.c10.upload_array
+make.restype, upload.argtypes = ctypes.c_void_p, [ctypes.c_void_p]
+value = 0
+for step in (make, upload) * 3:
+    value = step(value)
+"""
+    (tmp_path / "train.py").write_text(text)
+    row = by_size(record(tmp_path, sys.executable, tmp_path / "train.py", env=ENV).report())[
+        1 << 18
+    ]
+    assert (row["copies"], row["staging_ns"], row["contiguous"]) == (3, 0, True)
+
+
+@pytest.mark.parametrize(
+    ("later", "segments"), [((10, 10), 30), ((10,), None), ((10, 20), None)], ids=str
+)
+def test_an_unseen_array_is_like_the_later_ones_only_if_those_agree(tmp_path, later, segments):
+    machine = python_machine()
+    for count in (0, *later):
+        start = machine.time
+        machine.work(MILLISECOND)
+        machine.copy("table", MEGABYTE, pinned=False)
+        machine.chunk.calls[-1].stack = 1
+        seen = {"kind": "PACKED", "address": 1 << 50, "segments": count} if count else {}
+        piece = {"time": start, "duration": MILLISECOND, "bytes": MEGABYTE, "stack": 1}
+        machine.add("stagings", call=len(machine.chunk.calls), **piece, **seen)
+    assert [row["segments"] for row in machine.report(tmp_path)["arrays"]] == [segments]
+
+
+def staged_machine():
+    """Each copy takes 48 us, after 2 ms of packing."""
+    machine = Machine()
+    for _ in range(30):
+        array = {"address": 1 << 50, "host_memory": "PINNED", "segments": 10, "bytes": MEGABYTE}
+        start = machine.time
+        machine.work(2 * MILLISECOND)
+        machine.copy("table", MEGABYTE, pinned=False, rate=25)
+        call = len(machine.chunk.calls)
+        machine.add("stagings", call=call, kind="PACKED", time=start, duration=2 * 10**6, **array)
+        machine.kernel()
+    return machine
+
+
+def test_staging_is_part_of_an_arrays_time_and_pinning_is_not_advised_for_it(tmp_path):
+    report = staged_machine().report(tmp_path)
+    [row] = report["arrays"]
+    assert (row["staging_ns"], row["time_ns"]) == (60 * MILLISECOND, 30 * 2048 * MICROSECOND)
+    assert (row["host_memory"], row["segments"]) == ("pinned", 300)
+    assert "pageable" not in {finding["kind"] for finding in report["findings"]}
+    query = "SELECT DISTINCT time_ns, staging, staging_ns, host_memory, segments FROM copies"
+    printed = xfertrace("query", tmp_path, query, "--json").stdout
+    assert [list(row.values()) for row in json.loads(printed)] == [
+        [2048 * MICROSECOND, "packed", 2 * MILLISECOND, "pinned", 10]
+    ]
+    lines = [line.split() for line in xfertrace("report", tmp_path).stdout.splitlines()]
+    assert ["staging:", "packed", "60.0", "ms", "98%"] in lines
+
+
+def python_machine():
+    """The stacks 1 and 2 are of one Python instruction, and 3 is of another."""
+    machine = Machine()
+    machine.add("python_code", id=1, file=b"/train.py", function=b"step", minor_version=10)
+    for stack, instruction in ((1, 0), (2, 0), (3, 2)):
+        machine.add("stacks", id=stack, python_code=[1], python_instructions=[instruction])
+    return machine
+
+
+@pytest.mark.parametrize(
+    ("stack", "stream", "pause", "is_one"),
+    [(2, 1, 10, True), (3, 1, 10, False), (2, 0, 10, False), (2, 1, 2500, False)],
+    ids=["at once", "another instruction", "the whole device", "after other work"],
+)
+def test_a_librarys_copy_and_its_wait_are_one_blocking_copy(tmp_path, stack, stream, pause, is_one):
+    machine = python_machine()
+    machine.kernel(3 * MILLISECOND)
+    machine.copy("loss", 25 * MEGABYTE, "DtoH", blocking=False)
+    machine.chunk.calls[-1].stack = 1
+    machine.work(pause * MICROSECOND)
+    machine.wait(stream, stack=stack)
+    report = machine.report(tmp_path)
+    [row] = report["arrays"]
+    blocked = 4 * MILLISECOND - CALL - pause * MICROSECOND
+    waits = [(wait["calls"], wait["time_ns"]) for wait in report["waits"]]
+    if is_one:
+        own = (blocked + CALL, blocked + CALL - MILLISECOND, MILLISECOND)
+        assert ((row["host_ns"], row["wait_ns"], row["time_ns"]), waits) == (own, [])
+        assert report["other_time"]["waiting_ns"] == row["wait_ns"]
+    else:
+        assert ((row["host_ns"], row["wait_ns"]), waits) == ((CALL, 0), [(1, blocked)])
+
+
+def test_other_waiting_gets_its_call_site(tmp_path):
+    text = (
+        "import framework\nframework.Tensor(8).cuda()\nfor _ in range(3):\n framework.synchronize()"
+    )
+    (tmp_path / "train.py").write_text(text)
+    report = record(tmp_path, sys.executable, tmp_path / "train.py", env=ENV).report()
+    assert [(wait["site"]["line"], wait["calls"]) for wait in report["waits"]] == [(4, 3)]

@@ -1,0 +1,200 @@
+"""Names from Python's live objects, and that looking at them disturbs nothing."""
+
+import sys
+
+import pytest
+
+from support.names import NAMED_PROGRAMS, claimed_names
+from support.pythons import ENV, MINORS, interpreter
+from support.tracing import by_size, execute, record, warns, xfertrace
+
+SCRIPT = NAMED_PROGRAMS / "objects.py"
+
+
+def names_and_parts(report):
+    """By the bytes of one copy. A row that mixes two sizes without parts matches no claim."""
+    return {
+        piece["bytes"] / piece["copies"]: (row["name"], piece["name"] if row["parts"] else None)
+        for row in report["arrays"]
+        for piece in row["parts"] or [row]
+        if row["named_by"] == "python"
+    }
+
+
+def run(directory, text, python=sys.executable, **env):
+    (directory / "train.py").write_text(f"from framework import *\n{text}")
+    return record(directory, python, directory / "train.py", env=ENV | env)
+
+
+@pytest.mark.parametrize("minor", MINORS)
+def test_each_array_has_the_path_that_its_user_would_write(tmp_path, minor):
+    report = record(tmp_path, interpreter(minor), SCRIPT, env=ENV).report()
+    assert names_and_parts(report) == claimed_names(SCRIPT)
+    rows = by_size(report)
+    assert (rows[1004]["copies"], rows[1004]["shape"]) == (40, [251])
+    assert (rows[1064]["copies"], len(rows[1064]["sites"])) == (4, 2)
+    assert rows[1032]["distinction"] == "in framework.train"
+    assert (rows[1076]["named_by"], rows[1076]["distinction"]) == ("site", "in framework.fill")
+    assert warns(report, "temporaries that no Python variable held")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["-"],
+        ["-c", "import sys; exec(compile(sys.stdin.read(), '/tmp/ipykernel_1/123.py', 'exec'))"],
+    ],
+    ids=["standard input", "notebook"],
+)
+def test_code_that_has_no_file_gets_the_same_names(tmp_path, arguments):
+    recording = record(tmp_path, sys.executable, *arguments, env=ENV, input=SCRIPT.read_text())
+    expected = claimed_names(SCRIPT)
+    # Only the source says which variable will receive the model.
+    expected |= {1036: ("Module", "head.weight"), 1040: ("Module", "bias")}
+    assert names_and_parts(recording.report()) == expected
+
+
+@pytest.mark.parametrize("minor", MINORS)
+def test_the_program_notices_nothing(tmp_path, minor):
+    command = (interpreter(minor), NAMED_PROGRAMS / "spies.py")
+    recording = record(tmp_path, *command, env=ENV)
+    assert recording.stdout == execute(*command, env=ENV).stdout
+    assert recording.stdout.startswith("None [] False\n")
+    assert "interrupted" in recording.stdout
+    seen = {row["name"] for row in recording.rows("FROM raw.python_references")}
+    assert {b"holder", b"odd", b"others"} <= seen
+
+
+def test_inspection_can_be_switched_off(tmp_path):
+    command = ("run", "--no-inspect", "-o", tmp_path, "--", sys.executable, SCRIPT)
+    errors = " ".join(xfertrace(*command, env=ENV).stderr.split())
+    assert "were not inspected, as under XFERTRACE_INSPECT=0" in errors
+    assert "batch['image']" not in errors
+
+
+def test_a_shape_that_varies_is_unknown_and_does_not_grow_the_trace(tmp_path):
+    recording = run(tmp_path, "for n in range(1, 200):\n    send(batch := {'ids': Tensor(4 * n)})")
+    [row] = recording.report()["arrays"]
+    assert (row["name"], row["copies"], row["shape"]) == ("batch['ids']", 199, None)
+    assert len(recording.rows("FROM raw.inspections")) == 2
+
+
+def test_names_hold_after_the_searches_are_used_up(tmp_path):
+    text = (
+        "batches = [{'x': Tensor(40), 'y': Tensor(80)} for _ in range(3000)]\n"
+        "for batch in batches:\n    send(batch)"
+    )
+    report = run(tmp_path, text).report()
+    rows = {row["name"]: (row["copies"], row["bytes"]) for row in report["arrays"]}
+    assert rows == {"batch['x']": (3000, 120_000), "batch['y']": (3000, 240_000)}
+    assert warns(report, "limit on searches of Python's objects")
+
+
+def test_a_new_array_at_a_temporarys_address_does_not_give_it_a_name(tmp_path):
+    # A subscript does not make Python run pending calls, so the inspection comes at `len`.
+    text = """
+import ctypes, functools
+memory = bytearray(1000)
+address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+class Table:
+    __getitem__ = functools.partial(c10.upload, None, address, 250, 4, 1)
+table, held, memory = Table(), {"later": memory}, None
+table[True]
+innocent = held["later"]
+print()
+table[held]
+print()
+"""
+    rows = run(tmp_path, text).report()["arrays"]
+    names = {row["sites"][0]["source"]: row["name"] for row in rows}
+    assert names == {"table[True]": "<module> (train.py:9)", "table[held]": "held['later']"}
+
+
+def test_two_methods_of_one_name_have_their_own_variables(tmp_path):
+    text = """
+class Encoder:
+    def forward(self):
+        send(x := {"a": Tensor(40)})
+class Decoder:
+    def forward(self):
+        send(x := {"a": Tensor(80)})
+Encoder().forward()
+Decoder().forward()
+"""
+    rows = run(tmp_path, text).report()["arrays"]
+    assert sorted((row["name"], row["bytes"]) for row in rows) == [("x['a']", 40), ("x['a']", 80)]
+
+
+def test_models_that_are_known_by_their_classes_stay_apart(tmp_path):
+    text = """
+class A(Module): ...
+class B(Module): ...
+exec("for kind in (A, B): kind(w=Tensor(8), b=Tensor(4)).cuda()")
+"""
+    assert {row["name"] for row in run(tmp_path, text).report()["arrays"]} == {"A", "B"}
+
+
+def test_a_view_with_gaps_does_not_name_what_lies_in_them(tmp_path):
+    text = """
+import ctypes
+corners = memoryview(bytearray(4000))[::3999]
+address = ctypes.addressof(ctypes.c_char.from_buffer(corners.obj)) + 100
+c10.upload(None, address, 10, 4, 1, True)
+"""
+    assert [row["named_by"] for row in run(tmp_path, text).report()["arrays"]] == ["site"]
+
+
+def test_an_array_at_the_address_of_one_that_was_bounced_does_not_name_it(tmp_path):
+    setup = (NAMED_PROGRAMS / "numpy_arrays.py").read_text()
+    text = """
+other = cl.Buffer(context, 0, size)
+for _ in range(3):
+    innocent = None
+    np.copyto(pinned[:100_000], np.ones(100_000, np.uint8))
+    innocent = np.empty(100_000, np.uint8)
+    cl.enqueue_copy(queue, other, pinned[:100_000])
+"""
+    (tmp_path / "train.py").write_text(setup + text)
+    recording = record(tmp_path, "/usr/bin/python3", tmp_path / "train.py")
+    assert b"innocent" in {row["name"] for row in recording.rows("FROM raw.python_references")}
+    assert by_size(recording.report())[100_000]["name"] != "innocent"
+
+
+def test_another_threads_copies_say_why_they_have_no_name(tmp_path):
+    text = "import threading\nthreading.Thread(target=lambda: send({'x': Tensor(8)})).start()"
+    report = run(tmp_path, text).report()
+    assert [row["named_by"] for row in report["arrays"]] == ["site"]
+    assert warns(report, "that its main thread makes")
+
+
+def test_a_forked_child_is_inspected_too(tmp_path):
+    text = """
+import os
+send(a := {"x": Tensor(8)})
+os.wait() if os.fork() else send(b := {"y": Tensor(4)})
+"""
+    names = {row["name"] for row in run(tmp_path, text).report()["arrays"]}
+    assert names == {"a['x']", "b['y']"}
+
+
+def test_numpy_arrays_through_pyopencl(tmp_path):
+    script = NAMED_PROGRAMS / "numpy_arrays.py"
+    report = record(tmp_path, "/usr/bin/python3", script).report()
+    found = {
+        row["name"]: (row["shape"], row["dtype"], row["staging"], row["staging_buffer"])
+        for row in report["arrays"]
+    }
+    assert found == {
+        "batch['image']": ([4, 3, 32, 32], "float32", None, None),
+        "batch['label']": ([4], "int64", None, None),
+        "volume": ([8, 65536], "uint8", "bounced", "pinned"),
+        "result": (None, None, "bounced", "pinned"),
+    }
+
+
+def test_the_terminal_shows_the_largest_parts_and_the_shapes(tmp_path):
+    text = "net = Module(**{f'w{n}': Tensor(10**n) for n in range(2, 7)})\nnet.cuda()\n"
+    run(tmp_path, text + "mask = Tensor(400)\nmask.cuda()", XFERTRACE_TIMING="device")
+    shown = [line.split()[0] for line in xfertrace("report", tmp_path).stdout.splitlines() if line]
+    assert {"net", "w6", "mask", "[100]"} <= set(shown)
+    assert sum(name.startswith("w") and name[1:].isdigit() for name in shown) == 3

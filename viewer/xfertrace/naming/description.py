@@ -1,0 +1,130 @@
+"""Puts together all that is known of the array behind a group of copies."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+
+from xfertrace.naming.frame import Frame
+from xfertrace.naming.groups import GroupKey
+from xfertrace.naming.name import Name, Naming
+from xfertrace.naming.namer import Namer
+from xfertrace.naming.places import installed_module_of, is_users
+from xfertrace.naming.python.objects import ObjectNames
+from xfertrace.naming.python.paths import Form
+from xfertrace.naming.stacks import Stacks
+
+_WHY_UNNAMED = {
+    "not recorded": (
+        "Python's objects were not inspected, as under XFERTRACE_INSPECT=0, so an array that a"
+        " library copies has no name."
+    ),
+    "not found": (
+        "Some copies were of temporaries that no Python variable held, so their rows show where"
+        " they were made."
+    ),
+    "not reached": (
+        "Python's objects are inspected only for single copies between host and device that its"
+        " main thread makes, so some rows show where their copies were made."
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Description:
+    # The array's name, and the other side's. Within a device or the host, the array is the target.
+    host: Name | None
+    device: Name | None
+    doubt: str | None = None
+    part: str | None = None
+    form: Form | None = None
+    # Groups with the same one are one array.
+    identity: Hashable = None
+    # The pinned buffer that the copies were bounced through.
+    staging_buffer: str | None = None
+    # Such as "in torch.nn.modules.module.convert", if the name is a library's or there is none.
+    library: str | None = None
+
+
+def _in_library(frame: Frame) -> str:
+    return "in " + ".".join(filter(None, (installed_module_of(frame), frame.function)))
+
+
+class Describer:
+    def __init__(self, stacks: Stacks, namer: Namer) -> None:
+        self._stacks, self._namer = stacks, namer
+        self._objects = ObjectNames(stacks)
+
+    def describe(self, group: GroupKey) -> Description:
+        found = _sides_of(self._namer.name(group), group.direction)
+        if group.staging_stack or group.staging_label:
+            found = self._behind_buffer(found, group)
+        is_labelled = found.host and found.host.named_by == "label"
+        if group.inspection and not is_labelled and self._is_of_python(group):
+            found = self._with_objects(found, group)
+        if not found.host and (frame := self._copying_frame(group)) and not is_users(frame):
+            found = replace(found, library=_in_library(frame))
+        return found
+
+    def why_unnamed(self, groups: list[GroupKey]) -> str | None:
+        """For the groups of one array that has no name."""
+        if not self._is_of_python(groups[0]):
+            return None
+        if not self._stacks.definitions.is_inspected:
+            return _WHY_UNNAMED["not recorded"]
+        was_looked_at = any(group.inspection or group.is_of_temporary for group in groups)
+        return _WHY_UNNAMED["not found" if was_looked_at else "not reached"]
+
+    def _is_of_python(self, group: GroupKey) -> bool:
+        return any(site.position for site in self._stacks.user_path(group.stack)[:1])
+
+    def _copying_frame(self, group: GroupKey) -> Frame | None:
+        if not self._is_of_python(group) or not is_users(self._stacks.user_path(group.stack)[0]):
+            return None
+        return next(filter(None, self._stacks.python_frames(group.stack)), None)
+
+    def _separate_host_copy(self, group: GroupKey) -> Frame | None:
+        """The user's line that filled or emptied the pinned buffer, unless it also made the
+        copy."""
+        own = {site.identity for site in self._stacks.user_path(group.stack)[:1]}
+        sites = self._stacks.user_path(group.staging_stack)[:1]
+        return next((site for site in sites if site.identity not in own), None)
+
+    def _behind_buffer(self, found: Description, group: GroupKey) -> Description:
+        """The copy's own name is that of the pinned buffer, unless one call of a library made both
+        the host copy and the transfer. A label on the buffer stays, as the user chose it."""
+        if found.host and found.host.named_by == "label" and not group.staging_label:
+            return found
+        array, doubt = self._namer.name_behind_buffer(group)
+        if not array and not self._separate_host_copy(group):
+            return found
+        buffer = found.host.text if found.host and found.host != array else None
+        return replace(found, host=array, doubt=doubt or found.doubt, staging_buffer=buffer)
+
+    def _with_objects(self, found: Description, group: GroupKey) -> Description:
+        is_on_device = self._objects.is_on_device(group.inspection)
+        written = found.device if is_on_device else found.host
+        # A file's name is a last resort, and a variable's is better.
+        if written and written.named_by != "python":
+            written = None
+        live = self._objects.name(group.inspection, written, self._separate_host_copy(group))
+        if not live:
+            return found
+        # In `state[key] = value.cpu()`, the target is only the place that the array came from.
+        target = found.host if is_on_device and found.host != found.device else None
+        has_own_name = target and not self._objects.leads_to_array(group.inspection, target)
+        return replace(
+            found,
+            host=found.host if has_own_name else live.name,
+            device=live.name if is_on_device else found.device,
+            doubt=None,
+            part=live.part,
+            form=None if has_own_name else live.form,
+            identity=None if has_own_name else live.identity,
+            library=_in_library(live.library) if live.library and not has_own_name else None,
+        )
+
+
+def _sides_of(naming: Naming, direction: str) -> Description:
+    if direction == "HtoD":
+        return Description(naming.source, naming.target, naming.doubt)
+    other = None if direction == "HtoH" else naming.source
+    return Description(naming.target, other, naming.doubt)
