@@ -134,6 +134,30 @@ exec("for kind in (A, B): kind(w=Tensor(8), b=Tensor(4)).cuda()")
     assert {row["name"] for row in run(tmp_path, text).report()["arrays"]} == {"A", "B"}
 
 
+def test_a_model_is_not_all_that_its_private_attributes_lead_to(tmp_path):
+    text = """
+import types
+net = Module()
+net._trainer = types.SimpleNamespace(fetcher=types.SimpleNamespace())
+def fetch():
+    net._trainer.fetcher.last = {"pixels": Tensor(8)}
+    return net._trainer.fetcher.last
+train(fetch)
+"""
+    assert [row["name"] for row in run(tmp_path, text).report()["arrays"]] == ["batch['pixels']"]
+
+
+def test_a_model_is_one_row_whether_its_holder_has_it_as_an_attribute_or_a_key(tmp_path):
+    text = """
+import types
+model = Module(first=Tensor(8))
+for holder in (types.SimpleNamespace, dict):
+    trainer = holder(model=model)
+    model.cuda()
+"""
+    assert [row["name"] for row in run(tmp_path, text).report()["arrays"]] == ["model"]
+
+
 def test_a_view_with_gaps_does_not_name_what_lies_in_them(tmp_path):
     text = """
 import ctypes
@@ -165,6 +189,12 @@ def test_another_threads_copies_say_why_they_have_no_name(tmp_path):
     report = run(tmp_path, text).report()
     assert [row["named_by"] for row in report["arrays"]] == ["site"]
     assert warns(report, "that its main thread makes")
+
+
+def test_a_librarys_own_thread_is_known_by_its_python_function(tmp_path):
+    text = "import threading\nthreading.Thread(target=fill, args=[8]).start()"
+    [row] = run(tmp_path, text).report()["arrays"]
+    assert row["distinction"] == "in framework.fill"
 
 
 def test_a_forked_child_is_inspected_too(tmp_path):

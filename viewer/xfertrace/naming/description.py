@@ -77,7 +77,8 @@ class Describer:
         return any(site.position for site in self._stacks.user_path(group.stack)[:1])
 
     def _copying_frame(self, group: GroupKey) -> Frame | None:
-        if not self._is_of_python(group) or not is_users(self._stacks.user_path(group.stack)[0]):
+        """The innermost Python frame, unless the user's compiled code made the copy."""
+        if any(is_users(s) and not s.position for s in self._stacks.user_path(group.stack)[:1]):
             return None
         return next(filter(None, self._stacks.python_frames(group.stack)), None)
 

@@ -60,7 +60,9 @@ def _owner_of(
     module: bytes | None, file: str | None, function: str | None, is_python: bool
 ) -> _Owner:
     if is_python:
-        return _Owner.LIBRARY if _PYTHON_LIBRARY.search(file or "") else _Owner.USER
+        # A dataclass's constructor is generated from a string, as the code of `python -c` is.
+        is_generated = (file, function) == ("<string>", "__init__")
+        return _Owner.LIBRARY if is_generated or _PYTHON_LIBRARY.search(file or "") else _Owner.USER
     if module is None:
         return _Owner.LIBRARY
     symbol = function if function and not file else ""

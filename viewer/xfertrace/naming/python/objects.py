@@ -88,7 +88,7 @@ class ObjectNames:
             _Candidate(path, frame)
             for path in paths_in(found.arrays, found.references)
             if 0 <= path.depth < len(frames) and (frame := frames[path.depth])
-            if not _MADE_UP.fullmatch(path.variable)
+            if not _MADE_UP.fullmatch(path.variable) and not path.is_roundabout
         ]
         return [c for c in candidates if not found.is_late or _reads(c.frame, c)]
 
@@ -110,7 +110,9 @@ class ObjectNames:
             ways = [path.also_reached_by for path in paths]
             lists = Counter(s.holder_length for own in ways for s in own if s.kind == "INDEX")
             is_log = len(lists) > 2 and max(lists.values()) == 1
-            if all(ways) and not frozenset.intersection(*ways) and not is_log:
+            # Once an instance's `__dict__` has been made, its attributes are seen as keys.
+            members = [{(step.name, step.number) for step in own} for own in ways]
+            if all(members) and not set.intersection(*members) and not is_log:
                 found.add(variable)
         return found
 

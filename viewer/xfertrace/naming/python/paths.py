@@ -5,6 +5,7 @@ path back into what the user would write, and splits it into an array and a part
 """
 
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -38,6 +39,10 @@ class Step(NamedTuple):
     @property
     def is_private(self) -> bool:
         return self.kind == "ATTRIBUTE" and self.name.startswith("_")
+
+    @property
+    def is_key_of_weight(self) -> bool:
+        return self.kind == "KEY" and ("." in self.name or self.name in ("weight", "bias"))
 
     @property
     def is_into_collection(self) -> bool:
@@ -90,6 +95,16 @@ class Path:
     def is_into_module(self) -> bool:
         """Whether the array that it names is a model."""
         return any(step.holder == "MODULE" for step in self.steps[self.array_length :][:1])
+
+    @property
+    def is_roundabout(self) -> bool:
+        """Whether it leaves its array through a private attribute, for an object that is no part of
+        it. Lightning gives a model its trainer that way, and so the optimizer and the batches."""
+        rest = list(
+            itertools.dropwhile(lambda s: not s.is_private, self.steps[self.array_length :])
+        )
+        leaves = any(step.kind == "ATTRIBUTE" and step.holder != "MODULE" for step in rest[1:])
+        return leaves and not rest[-1].is_key_of_weight
 
     def part_after(self, length: int) -> str | None:
         """The name that the rest of the path has in its collection, as in a `state_dict`."""

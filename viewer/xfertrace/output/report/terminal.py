@@ -1,5 +1,6 @@
 """The report for people to read."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
@@ -95,6 +96,16 @@ def _totals(report: Report) -> Table:
     return table
 
 
+def _without_submodules(phrase: str) -> str:
+    """Of a long `in package.module.function`, the two ends say most. If they are too long for one
+    line, the break goes between them and not into the function's name."""
+    ends = re.fullmatch(r"(in \w+)\.(?:\w+\.)*([^.\s]+)", phrase)
+    if not ends or len(phrase) <= _LABEL_WIDTH - 2:
+        return phrase
+    short = f"{ends[1]}...{ends[2]}"
+    return short if len(short) <= _LABEL_WIDTH - 2 else f"{ends[1]}\n  ...{ends[2]}"
+
+
 def _label(row: ArrayRow) -> Text:
     label = Text(row.name, "" if row.named_by == "site" else "bold")
     site = row.sites[0] if row.sites and row.named_by != "site" else None
@@ -112,7 +123,8 @@ def _label(row: ArrayRow) -> Text:
             f"\n  in {PurePosixPath(first.path).name}+{first.offset:#x}{more}", "dim not bold"
         )
     if row.distinction:
-        label.append(f"\n  {row.distinction}", "dim not bold")
+        for phrase in row.distinction.split(", "):
+            label.append(f"\n  {_without_submodules(phrase)}", "dim not bold")
     return label
 
 
