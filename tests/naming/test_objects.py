@@ -149,9 +149,11 @@ train(fetch)
 
 def test_a_model_is_one_row_whether_its_holder_has_it_as_an_attribute_or_a_key(tmp_path):
     text = """
-import types
-model = Module(first=Tensor(8))
-for holder in (types.SimpleNamespace, dict):
+class Trainer:
+    def __init__(self, model):
+        self.model = model
+for holder, size in ((Trainer, 8), (dict, 16)):
+    model = Module(first=Tensor(size))
     trainer = holder(model=model)
     model.cuda()
 """
