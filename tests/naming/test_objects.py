@@ -199,6 +199,50 @@ def test_a_librarys_own_thread_is_known_by_its_python_function(tmp_path):
     assert row["distinction"] == "in framework.fill"
 
 
+@pytest.mark.parametrize(
+    ("function", "lines"),
+    [
+        ("up", ["in package.first.second.up"]),
+        ("upload_all", ["in package...upload_all"]),
+        ("upload_all_of_the_weights", ["in package", "...upload_all_of_the_weights"]),
+    ],
+)
+def test_a_librarys_long_function_is_shown_without_its_submodules(tmp_path, function, lines):
+    library = f"def {function}(): c10.upload(None, ctypes.create_string_buffer(8), 2, 4, 1, True)"
+    text = f"""
+exec(compile({library!r}, "/site-packages/package/first/second.py", "exec"))
+{function}()
+"""
+    run(tmp_path, text)
+    shown = [line.strip() for line in xfertrace("report", tmp_path).stdout.splitlines()]
+    assert shown[shown.index(lines[0]) :][: len(lines)] == lines
+
+
+def test_a_comma_in_a_distinction_is_shown(tmp_path):
+    text = """
+for name in ("solve<int, 2>", "solve<int, 3>"):
+    exec("def solve(): x = Tensor(8); x.cuda()")
+    solve.__code__ = solve.__code__.replace(co_name=name)
+    if hasattr(solve.__code__, "co_qualname"):
+        solve.__code__ = solve.__code__.replace(co_qualname=name)
+    solve()
+"""
+    run(tmp_path, text)
+    assert "in solve<int, 2>" in xfertrace("report", tmp_path).stdout
+
+
+def test_the_generated_constructor_of_a_dataclass_is_not_the_users_line(tmp_path):
+    text = """import dataclasses
+@dataclasses.dataclass
+class Batch:
+    pixels: Tensor
+    __post_init__ = send
+Batch(Tensor(8))
+"""
+    [row] = run(tmp_path, text).report()["arrays"]
+    assert row["sites"][0]["source"] == "Batch(Tensor(8))"
+
+
 def test_a_forked_child_is_inspected_too(tmp_path):
     text = """
 import os

@@ -96,14 +96,16 @@ def _totals(report: Report) -> Table:
     return table
 
 
-def _without_submodules(phrase: str) -> str:
-    """Of a long `in package.module.function`, the two ends say most. If they are too long for one
-    line, the break goes between them and not into the function's name."""
-    ends = re.fullmatch(r"(in \w+)\.(?:\w+\.)*([^.\s]+)", phrase)
-    if not ends or len(phrase) <= _LABEL_WIDTH - 2:
-        return phrase
-    short = f"{ends[1]}...{ends[2]}"
-    return short if len(short) <= _LABEL_WIDTH - 2 else f"{ends[1]}\n  ...{ends[2]}"
+def _distinction_lines(distinction: str) -> list[str]:
+    """A distinction may begin with `in package.module.function`, of which the two ends say most. If
+    they are too long for one line, the break goes between them and not into the function's name.
+    The rest may quote the user's code, commas and all, and is left as it is."""
+    if not (found := re.fullmatch(r"((in \w+)\.(?:\w+\.)+([^.,\s]+))(?:, (.+))?", distinction)):
+        return [distinction]
+    whole, package, function, rest = found.groups()
+    fitting = [text for text in (whole, f"{package}...{function}") if len(text) <= _LABEL_WIDTH - 2]
+    lines = fitting[:1] or [package, f"...{function}"]
+    return [*lines, rest] if rest else lines
 
 
 def _label(row: ArrayRow) -> Text:
@@ -123,8 +125,8 @@ def _label(row: ArrayRow) -> Text:
             f"\n  in {PurePosixPath(first.path).name}+{first.offset:#x}{more}", "dim not bold"
         )
     if row.distinction:
-        for phrase in row.distinction.split(", "):
-            label.append(f"\n  {_without_submodules(phrase)}", "dim not bold")
+        for line in _distinction_lines(row.distinction):
+            label.append(f"\n  {line}", "dim not bold")
     return label
 
 
