@@ -25,16 +25,15 @@ std::span<const ElfW(Rela)> relocations_of(const DynamicSection& module, ElfW(Sx
   return {first, first != nullptr ? module.entry(size) / sizeof(ElfW(Rela)) : 0};
 }
 
-}  // namespace
-
-void ImportRedirector::redirect(const DynamicSection& module, const ElfW(Rela) & relocation,
-                                const Redirection& redirection) const {
+void redirect(const DynamicSection& module, const ElfW(Rela) & relocation,
+              const Redirection& redirection) {
   auto& slot = *reinterpret_cast<uintptr_t*>(module.bias() + relocation.r_offset);
   uintptr_t value = std::atomic_ref(slot).load(std::memory_order_relaxed);
   // Until its first call, a lazily bound import points into its own module.
   const bool is_unbound = ELF64_R_TYPE(relocation.r_info) == processor::kJumpSlotRelocation &&
                           module.is_of_module_at(reinterpret_cast<void*>(value));
-  if (is_unbound ? !takes_unbound_ : value != reinterpret_cast<uintptr_t>(redirection.real)) return;
+  const bool is_real = value == reinterpret_cast<uintptr_t>(redirection.real);
+  if (is_unbound ? !redirection.takes_unbound : !is_real) return;
   const auto hook = reinterpret_cast<uintptr_t>(redirection.hook);
   const bool is_read_only = !is_writable(slot);
   // A table that is yet to be made read-only belongs to a module that another thread is loading.
@@ -46,6 +45,8 @@ void ImportRedirector::redirect(const DynamicSection& module, const ElfW(Rela) &
     std::atomic_ref(slot).compare_exchange_strong(value, hook);
   }
 }
+
+}  // namespace
 
 void ImportRedirector::visit(const DynamicSection& module) const {
   const auto* symbols = module.table<ElfW(Sym)>(DT_SYMTAB);

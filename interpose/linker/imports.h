@@ -18,6 +18,8 @@ struct Redirection {
   // An import that is bound to anything else, as by another tool, is left alone.
   const void* real;
   const void* hook;
+  // Whether to redirect the imports that the dynamic linker has not resolved yet.
+  bool takes_unbound;
 };
 
 class ImportRedirector {
@@ -25,23 +27,17 @@ class ImportRedirector {
   // Gets a module's file name, which is empty for the program. The recorder is never redirected.
   using Filter = bool (*)(std::string_view file);
 
-  // `takes_unbound` also redirects the imports that the dynamic linker has not resolved yet.
-  ImportRedirector(std::vector<Redirection> redirections, Filter is_wanted, bool takes_unbound)
-      : redirections_(std::move(redirections)),
-        is_wanted_(is_wanted),
-        takes_unbound_(takes_unbound) {}
+  ImportRedirector(std::vector<Redirection> redirections, Filter is_wanted)
+      : redirections_(std::move(redirections)), is_wanted_(is_wanted) {}
 
   // Returns whether there were any.
   bool visit_new_modules();
 
  private:
   void visit(const DynamicSection& module) const;
-  void redirect(const DynamicSection& module, const ElfW(Rela) & relocation,
-                const Redirection& redirection) const;
 
   std::vector<Redirection> redirections_;
   Filter is_wanted_;
-  bool takes_unbound_;
   // glibc's count of loads, and each visited module's address.
   uint64_t loads_ = 0;
   std::set<uintptr_t> visited_;

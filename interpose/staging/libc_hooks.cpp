@@ -119,11 +119,14 @@ template <class Function>
 void add(std::vector<Redirection>& all, const char* symbol, std::atomic<Function>& real,
          Function hook) {
   void* found = real_dlsym()(RTLD_DEFAULT, symbol);
-  // An address in the program itself can be its stub for that very import, which would call us
-  // again.
-  if (found == nullptr || library_of(found).empty()) return;
+  // A program that is not position-independent, such as Debian's Python, has a stub for each
+  // function whose address it takes, and the look-up finds that. The definition is then presumably
+  // the next one, which only an import that is already bound can confirm.
+  const bool is_in_program = found != nullptr && library_of(found).empty();
+  if (is_in_program) found = find_global_symbol(symbol);
+  if (found == nullptr) return;
   real = reinterpret_cast<Function>(found);
-  all.push_back({symbol, found, reinterpret_cast<const void*>(hook)});
+  all.push_back({symbol, found, reinterpret_cast<const void*>(hook), !is_in_program});
 }
 
 struct CopyHooks {
@@ -174,7 +177,8 @@ void install() {
     const DlerrorGuard guard;
     std::vector<Redirection> all;
     Hooks::list(all);
-    state.redirector.emplace(std::move(all), Hooks::is_wanted_in, Hooks::kTakesUnbound);
+    for (Redirection& redirection : all) redirection.takes_unbound &= Hooks::kTakesUnbound;
+    state.redirector.emplace(std::move(all), Hooks::is_wanted_in);
   }
   if (state.redirector->visit_new_modules()) emit_stall(pb::Stall::Reason::INSPECTION, start);
   state.is_busy = false;

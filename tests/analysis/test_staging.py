@@ -67,6 +67,13 @@ def test_a_packed_view_is_never_called_contiguous(tmp_path, minor):
     assert all(0 < row["staging_ns"] < row["time_ns"] for row in rows.values())
 
 
+def test_temporaries_are_seen_in_a_python_that_is_not_position_independent(tmp_path):
+    # Debian's has stubs of its own for `malloc` and `free`.
+    (tmp_path / "train.py").write_text(TEMPORARIES)
+    report = record(tmp_path, "/usr/bin/python3", tmp_path / "train.py", env=ENV).report()
+    assert [row["staging_ns"] > 0 for row in report["arrays"]] == [True] * 3
+
+
 def test_an_array_that_outlives_its_call_is_no_temporary(tmp_path):
     # One instruction makes the array and then uploads it, as in a list of transforms.
     text = """
