@@ -71,6 +71,7 @@ def main(directory):
         store(directory / name, BIN / name)
     for name in gpu_results.FRAMEWORKS:
         store(directory / name, gpu_results.PYTHON, gpu_results.SCRIPTS / f"with_{name}.py")
+    store(directory / "jax_forms", gpu_results.PYTHON, gpu_results.SCRIPTS / "with_jax_forms.py")
     with tempfile.TemporaryDirectory() as vendors:
         for name in ("opencl_forms", "opencl_maps"):
             store(directory / name, BIN / name, env=gpu_results.nvidia_opencl(Path(vendors)))

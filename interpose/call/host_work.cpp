@@ -4,13 +4,13 @@
 #include <atomic>
 
 #include "evidence/host_side.h"
+#include "libc/hooks.h"
 #include "origin/python_interpreter.h"
 #include "origin/stacks.h"
 #include "python/inspection.h"
 #include "record/settings.h"
 #include "record/writer.h"
 #include "staging/bounces.h"
-#include "staging/libc_hooks.h"
 #include "staging/pieces.h"
 #include "staging/temporaries.h"
 
@@ -46,8 +46,14 @@ void look_at_sources(const std::vector<event::Staging>& pieces,
   request.host_bytes = high - low;
 }
 
+void look_at_array(const staging::UsedTemporary& used, python::InspectionRequest& request) {
+  request.host = used.address;
+  request.host_bytes = used.extent;
+}
+
 // Records the staging of a large copy, and changes the request to look for the program's own array.
-void follow_staging(const event::Call& call, const HostSide& host, bool has_python,
+// Returns whether there was any.
+bool follow_staging(const event::Call& call, const HostSide& host, bool has_python,
                     python::InspectionRequest& request) {
   std::vector<event::Staging> pieces;
   if (host.is_upload()) {
@@ -59,18 +65,17 @@ void follow_staging(const event::Call& call, const HostSide& host, bool has_pyth
   // A library may pack into a temporary and then bounce that. The temporary's time has both.
   const auto temporary =
       has_python ? staging::use_temporary(request.host, call, request.call) : std::nullopt;
-  if (temporary && host.is_upload()) {
+  if (temporary) {
     request.watches_argument = true;
     // If no array was seen, the memory may yet turn out to be the program's own.
-    if (temporary->address == 0) return;
-    request.host = temporary->address;
-    request.host_bytes = temporary->extent;
-    return;
+    if (temporary->address != 0) look_at_array(*temporary, request);
+    return true;
   }
   for (event::Staging& piece : pieces) {
     piece.call = request.call;
     emit(piece);
   }
+  return !pieces.empty();
 }
 
 }  // namespace
@@ -90,21 +95,33 @@ void HostWork::follow(const event::Call& call, uint64_t id) const {
   const std::optional<HostSide> host = host_side_of(call);
   const bool is_large = host && host->copy.bytes >= staging::kLeastBytes;
   renew_hooks(kind_, is_large, has_python_);
+  const bool is_work = kind_ == CallKind::COPY || kind_ == CallKind::KERNEL ||
+                       kind_ == CallKind::FILL || kind_ == CallKind::GRAPH;
+  if (has_python_ && is_work && !host) {
+    python::note_work_on_device(call.stack, captured_python_frames());
+  }
   if (!host || host->copy.bytes == 0 || (!is_large && !has_python_)) return;
 
   // In an OpenCL buffer, the address is an offset.
   const event::Side& device = host->is_upload() ? host->copy.target : host->copy.source;
-  python::InspectionRequest request{
-      .call = id,
-      .stack = call.stack,
-      .host = host->side.address,
-      .host_bytes = host->extent(),
-      .device = device.argument == device.address ? device.address : 0,
-      .device_bytes = host->copy.bytes};
-  if (is_large) follow_staging(call, *host, has_python_, request);
-  // The target of an upload says nothing of where its data came from.
-  if (host->is_upload()) request.device = 0;
-  if (has_python_) python::request_inspection(request, captured_python_frames());
+  python::InspectionRequest request{.call = id,
+                                    .stack = call.stack,
+                                    .host = host->side.address,
+                                    .host_bytes = host->extent(),
+                                    .device_bytes = host->copy.bytes};
+  if (device.argument == device.address) {
+    (host->is_upload() ? request.target : request.device) = device.address;
+  }
+  const bool is_staged = is_large && follow_staging(call, *host, has_python_, request);
+  if (!has_python_) return;
+  const std::span<const PythonFrame> frames = captured_python_frames();
+  if (!is_staged && !frames.empty() && host->is_upload() &&
+      host->copy.host_memory == HostMemory::PINNED) {
+    const auto used = staging::use_buffer_of_cupy(call, id, frames.front());
+    if (used) look_at_array(*used, request);
+    request.may_be_buffer_of_cupy = !used;
+  }
+  python::request_inspection(request, frames);
 }
 
 }  // namespace xfertrace

@@ -28,6 +28,12 @@ void Provenance::find(event::Call& call) {
   call.stack = stack_->id();
   const bool is_directives = openacc::is_in_directive(*stack_);
   if (call.kind != CallKind::COPY || call.copies.empty()) return;
+  transfer_ = pjrt::claim_call(call);
+  if (transfer_) {
+    stack_ = &pjrt::stack_of(*transfer_);
+    call.stack = stack_->id();
+    return;
+  }
   const auto annotate = [&]() -> event::Copy& {
     call.copies = {&annotated_.emplace(call.copies.front()), 1};
     return *annotated_;
@@ -61,6 +67,7 @@ bool Provenance::search(std::span<const event::Copy> copies) {
 }
 
 void Provenance::record(uint64_t call) {
+  if (transfer_ && call != 0) pjrt::record_transfer(*transfer_, call);
   for (event::PointerSearch& search : searches_) {
     search.call = call;
     emit_definition(search);

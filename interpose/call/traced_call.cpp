@@ -120,7 +120,9 @@ void TracedCall::finish(event::Return result) {
   result.usage = usage_;
   if (result.result == 0 && (usage_.counted || settings().hashes)) add_evidence(result);
   if (id_ != 0 && !Writer::of_this_thread().write(result)) count_lost_call();
-  if (result.result == 0 && id_ != 0) host_work_.follow(call_, id_);
+  if (result.result == 0 && id_ != 0 && !provenance_.was_requested_earlier()) {
+    host_work_.follow(call_, id_);
+  }
   if (result.result == 0 && is_checking) watch_pending_copies(call_, id_, invocation_.hook().api());
   if (settings().notify != 0 && result.result == 0) {
     notify_call(invocation_.hook().api(), call_, id_, provenance_.was_searched());

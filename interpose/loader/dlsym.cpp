@@ -12,6 +12,7 @@
 #include "loader/hook.h"
 #include "loader/invocation.h"
 #include "loader/thunk.h"
+#include "pjrt/hooks.h"
 
 namespace xfertrace {
 namespace {
@@ -44,6 +45,11 @@ void* look_up_and_wrap(void* handle, const char* symbol) {
   }
   errno = error;
   return found;
+}
+
+void* look_up_plugin(void* handle, const char* symbol) {
+  void* found = next_dlsym()(handle, symbol);
+  return found != nullptr ? pjrt::wrap_entry_point(found) : nullptr;
 }
 
 // Whether the look-up comes from the recorder or from NVIDIA's libraries, which look up their own
@@ -92,12 +98,23 @@ XFERTRACE_UNSANITIZED bool may_be_hooked(const char* symbol) {
   return (symbol[2] >= 'A' && symbol[2] <= 'Z') || symbol[2] == 'p';
 }
 
+// It cannot use strcmp, which a sanitizer that is starting may have intercepted but not yet found.
+XFERTRACE_UNSANITIZED bool is_plugin_entry(const char* symbol) {
+  if (symbol == nullptr) return false;
+  const char* wanted = pjrt::kEntryPoint;
+  for (; *wanted != 0 && *wanted == *symbol; ++wanted) ++symbol;
+  return *wanted == *symbol;
+}
+
 // Returns the function that our exported dlsym should jump to. It does not call it, because
 // RTLD_NEXT and RTLD_DEFAULT depend on the caller, so glibc must see the program's return address.
 [[gnu::used]] Dlsym route(void* handle, const char* symbol,
                           const void* caller) asm("xfertrace_route_dlsym");
 
 XFERTRACE_UNSANITIZED Dlsym route(void* handle, const char* symbol, const void* caller) {
+  if (handle != RTLD_NEXT && handle != RTLD_DEFAULT && is_plugin_entry(symbol)) {
+    return look_up_plugin;
+  }
   Hook* hook = may_be_hooked(symbol) ? find_hook(symbol) : nullptr;
   return hook != nullptr ? route_hooked(handle, *hook, caller) : next_dlsym();
 }

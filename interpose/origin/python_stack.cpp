@@ -77,7 +77,7 @@ struct Codes {
 
 }  // namespace
 
-std::span<const PythonFrame> PythonStack::capture() {
+std::span<const PythonFrame> PythonStack::capture(uintptr_t thread) {
   PythonInterpreter& python = python_interpreter();
   if (!python.is_present()) return {};
   // An interpreter that is shutting down frees the frames of its other threads.
@@ -94,7 +94,8 @@ std::span<const PythonFrame> PythonStack::capture() {
   };
 
   size_t count = 0;
-  uintptr_t frame = follow(follow(python.this_thread(), layout.thread_frame), layout.cframe_frame);
+  if (thread == 0) thread = python.this_thread();
+  uintptr_t frame = follow(follow(thread, layout.thread_frame), layout.cframe_frame);
   for (size_t steps = 0; frame != 0 && count < frames_.size() && steps < 4 * frames_.size();
        frame = follow(frame, layout.frame_previous), ++steps) {
     const bool has_owner = layout.frame_owner != PythonLayout::kNone;
@@ -121,6 +122,11 @@ uint64_t place_of(std::span<const PythonFrame> frames) {
   return hash;
 }
 
+std::string file_of(const PythonFrame& frame) {
+  const PythonLayout& layout = *python_interpreter().layout;
+  return text_of(load(frame.code + layout.code_file), layout);
+}
+
 uint32_t define_python_code(const PythonFrame& frame) {
   Codes& codes = ProcessLocal<Codes>::get();
   const std::lock_guard lock(codes.mutex);
@@ -130,7 +136,7 @@ uint32_t define_python_code(const PythonFrame& frame) {
   const PythonLayout& layout = *python_interpreter().layout;
   const uintptr_t table = load(frame.code + layout.code_line_table);
   event::PythonCode code{.id = entry->second,
-                         .file = text_of(load(frame.code + layout.code_file), layout),
+                         .file = file_of(frame),
                          .function = text_of(load(frame.code + layout.code_name), layout),
                          .first_line = load<uint32_t>(frame.code + layout.code_first_line),
                          .line_table = {reinterpret_cast<const char*>(table + layout.bytes_text),

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <string>
 
 namespace xfertrace {
 
@@ -22,7 +23,9 @@ struct PythonFrame {
 class PythonStack {
  public:
   // Innermost first. Empty without an interpreter, or with one whose layout is not known.
-  std::span<const PythonFrame> capture();
+  std::span<const PythonFrame> capture() { return capture(0); }
+  // Takes a `PyThreadState*`, or 0 for this thread's. For another thread's, the GIL is needed.
+  std::span<const PythonFrame> capture(uintptr_t thread);
 
  private:
   std::array<PythonFrame, 64> frames_{};
@@ -30,6 +33,9 @@ class PythonStack {
 
 // A hash of the frames' code and instructions. It is 0 if there are none.
 uint64_t place_of(std::span<const PythonFrame> frames);
+
+// As Python has it, which may be relative.
+std::string file_of(const PythonFrame& frame);
 
 // The id of a frame's code in the trace, defining it on first use.
 uint32_t define_python_code(const PythonFrame& frame);

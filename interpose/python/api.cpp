@@ -2,8 +2,11 @@
 
 #include <dlfcn.h>
 
+#include <atomic>
+#include <mutex>
 #include <optional>
 
+#include "base/locals.h"
 #include "linker/dlerror_guard.h"
 #include "linker/real_symbols.h"
 #include "origin/python_interpreter.h"
@@ -11,27 +14,43 @@
 namespace xfertrace::python {
 namespace {
 
-bool load_api() {
+constexpr int kFirstWithCallsOnAnyThread = 12;
+
+std::optional<Api> load_api() {
   const DlerrorGuard guard;
-  api.layout = python_interpreter().layout;
-  bool has_all = api.layout != nullptr;
+  Api found{.layout = python_interpreter().layout};
+  bool has_all = found.layout != nullptr;
   const auto load = [&has_all]<class Symbol>(Symbol*& symbol, const char* name) {
     symbol = reinterpret_cast<Symbol*>(real_dlsym()(RTLD_DEFAULT, name));
     has_all = has_all && symbol != nullptr;
   };
-#define XFERTRACE_LOAD(name, Type) load(api.name, #name);
+#define XFERTRACE_LOAD(name, Type) load(found.name, #name);
   XFERTRACE_PYTHON_SYMBOLS(XFERTRACE_LOAD)
 #undef XFERTRACE_LOAD
   // Python 3.11.0 releases a returning frame's variables while the frame is still on the stack.
-  return has_all && !std::string_view(api.Py_GetVersion()).starts_with("3.11.0");
+  if (!has_all || std::string_view(found.Py_GetVersion()).starts_with("3.11.0"))
+    return std::nullopt;
+  if (found.layout->minor_version >= kFirstWithCallsOnAnyThread) {
+    load(found._PyEval_AddPendingCall, "_PyEval_AddPendingCall");
+  }
+  return found;
 }
 
 }  // namespace
 
 bool has_api() {
-  static constinit std::optional<bool> is_loaded;
-  if (!is_loaded) is_loaded = load_api();
-  return *is_loaded;
+  static constinit std::atomic<bool> is_known{false};
+  if (!is_known.load(std::memory_order_acquire)) {
+    // No lock is held during the look-ups, as they wait for the dynamic linker.
+    const std::optional<Api> found = load_api();
+    struct Lock {
+      std::mutex mutex;
+    };
+    const std::lock_guard lock(ProcessLocal<Lock>::get().mutex);
+    if (!is_known && found) api = *found;
+    is_known = true;
+  }
+  return api.layout != nullptr;
 }
 
 Object base_named(Object type, std::string_view name) {
@@ -60,6 +79,18 @@ Owned get_through(Object descriptor, Object object) {
       descriptor != nullptr ? api.PyType_GetSlot(type_of(descriptor), Slot::kDescriptorGet)
                             : nullptr);
   return Owned(get != nullptr ? get(descriptor, object, type_of(object)) : nullptr);
+}
+
+bool is_written_in_c(Object attribute) {
+  const std::string_view type = attribute != nullptr ? name_of_type(type_of(attribute)) : "";
+  return type == "method_descriptor" || type == "getset_descriptor" ||
+         type == "member_descriptor" || type == "builtin_function_or_method";
+}
+
+Owned attribute_in_c(Object object, std::string_view class_name, const char* name) {
+  const Object base = object != nullptr ? base_named(type_of(object), class_name) : nullptr;
+  const Object descriptor = base != nullptr ? class_attribute(base, name) : nullptr;
+  return get_through(is_written_in_c(descriptor) ? descriptor : nullptr, object);
 }
 
 Object global_of(Object module, const char* name) {

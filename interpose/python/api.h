@@ -1,5 +1,6 @@
 // The part of CPython's C API that the recorder uses. It is looked up by name, so that the recorder
-// needs neither Python's headers nor its library. Only `Py_AddPendingCall` works without the GIL.
+// needs neither Python's headers nor its library. Of these, a hook without the GIL may only add a
+// pending call.
 #pragma once
 
 #include <sys/types.h>
@@ -86,6 +87,7 @@ enum class Builtin : unsigned long {
   X(PyImport_GetModuleDict, Object())                             \
   X(PyInterpreterState_Get, void*())                              \
   X(PyInterpreterState_Main, void*())                             \
+  X(PyInterpreterState_ThreadHead, uintptr_t(void*))              \
   X(PyList_GetItem, Object(Object, ssize_t))                      \
   X(PyList_Size, ssize_t(Object))                                 \
   X(PyLong_AsLongLong, long long(Object))                         \
@@ -95,6 +97,7 @@ enum class Builtin : unsigned long {
   X(PyObject_CallFunctionObjArgs, Object(Object, ...))            \
   X(PyObject_GenericGetDict, Object(Object, void*))               \
   X(PyObject_GetBuffer, int(Object, Buffer*, int))                \
+  X(PyThreadState_Next, uintptr_t(uintptr_t))                     \
   X(PyTuple_GetItem, Object(Object, ssize_t))                     \
   X(PyTuple_Size, ssize_t(Object))                                \
   X(PyType_GetFlags, unsigned long(Object))                       \
@@ -111,13 +114,16 @@ struct Api {
   // NOLINTNEXTLINE(bugprone-reserved-identifier): these are Python's own names.
   XFERTRACE_PYTHON_SYMBOLS(XFERTRACE_DECLARE)
 #undef XFERTRACE_DECLARE
+  // It lets any thread make the pending call. It is null before Python 3.12.
+  // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+  int (*_PyEval_AddPendingCall)(void* interpreter, int (*)(void*), void*, int flags) = nullptr;
   const PythonLayout* layout = nullptr;
 };
 
 // It may be used only after has_api() has returned true.
 inline constinit Api api;
 
-// Whether the process has a supported CPython with all of the above. Only one thread may call this.
+// Whether the process has a supported CPython with all of the above.
 bool has_api();
 
 // An object that we hold a reference to. A null means that the call which made it failed. Its
@@ -184,6 +190,12 @@ Object class_attribute(Object type, const char* name);
 
 // Calls a descriptor's `__get__`. The caller must know that the descriptor is written in C.
 Owned get_through(Object descriptor, Object object);
+
+bool is_written_in_c(Object attribute);
+
+// Gets an attribute as the named class has it, and only if that is written in C. `object` may be
+// null or of any other class.
+Owned attribute_in_c(Object object, std::string_view class_name, const char* name);
 
 // Returns a global variable of a module, or null. `module` may be null or any other object.
 Object global_of(Object module, const char* name);

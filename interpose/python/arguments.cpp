@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/clock.h"
 #include "base/locals.h"
 #include "base/range_map.h"
 #include "record/guarded.h"
@@ -29,14 +30,17 @@ constinit Monitor* monitor = nullptr;
 
 struct LastArgument {
   Instruction instruction;
-  std::optional<Array> array;
+  std::optional<Argument> argument;
 };
 
-void note_argument(Instruction instruction, Object argument) {
+void note_argument(Instruction instruction, Object callable, Object argument) {
   LastArgument& last = ThreadLocal<LastArgument>::get();
   last = {instruction, std::nullopt};
   const WithoutCollector without_collector;
-  last.array = ArrayReader().read(argument, array_kind_of(type_of(argument)));
+  std::optional<Array> array = ArrayReader().read(argument, array_kind_of(type_of(argument)));
+  if (!array) return;
+  const Owned name = attribute_in_c(callable, "method_descriptor", "__name__");
+  last.argument = {std::move(*array), text_of(name.get()) == "to", now()};
 }
 
 // The arguments are the code, the instruction's offset, the callable, and its first argument.
@@ -46,7 +50,7 @@ Object on_call(Object /*self*/, const Object* arguments, ssize_t count) {
   if (api.Py_IsInitialized() != 0 && count == 4 && is_a(arguments[1], Builtin::kInt)) {
     const Instruction instruction{address_of(arguments[0]), api.PyLong_AsLongLong(arguments[1])};
     if (monitor->watched.contains(instruction)) {
-      guarded([&] { note_argument(instruction, arguments[3]); });
+      guarded([&] { note_argument(instruction, arguments[2], arguments[3]); });
     } else {
       result = monitor->disable;
     }
@@ -107,11 +111,15 @@ bool watch_argument(const PythonFrame& frame) {
   return true;
 }
 
-std::optional<Array> watched_argument(const PythonFrame& frame) {
+bool is_cupys_constructor(const PythonFrame& frame) {
+  return file_of(frame).ends_with("/cupy/_creation/from_data.py");
+}
+
+std::optional<Argument> watched_argument(const PythonFrame& frame) {
   const LastArgument* last = ThreadLocal<LastArgument>::find();
   const bool is_this_call =
       last != nullptr && last->instruction == Instruction{frame.code, frame.instruction};
-  return is_this_call ? last->array : std::nullopt;
+  return is_this_call ? last->argument : std::nullopt;
 }
 
 }  // namespace xfertrace::python

@@ -15,8 +15,19 @@ namespace xfertrace::python {
 // signal interrupts one, this returns false with that exception set.
 [[nodiscard]] bool watch_argument(const PythonFrame& frame);
 
+// Whether the frame is of `cupy.asarray` or its like.
+bool is_cupys_constructor(const PythonFrame& frame);
+
+struct Argument {
+  Array array;
+  // The call is of a method `to`, which can only move or convert its object.
+  bool is_of_to;
+  // When the call began.
+  uint64_t time;
+};
+
 // Returns what was noted for the call that this thread's innermost frame is making, if that was an
 // array. It needs no GIL.
-std::optional<Array> watched_argument(const PythonFrame& frame);
+std::optional<Argument> watched_argument(const PythonFrame& frame);
 
 }  // namespace xfertrace::python

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <functional>
 #include <memory>
 #include <span>
 
@@ -15,6 +16,8 @@ namespace {
 constexpr std::array<std::string_view, 6> kBufferTypes{"numpy.ndarray", "memoryview",  "bytes",
                                                        "bytearray",     "array.array", "mmap.mmap"};
 
+constexpr std::string_view kCupyArray = "cupy._core.core._ndarray_base";
+
 // PyTorch's own C functions and descriptors. They belong to its extension module, which Python
 // never unloads.
 struct Torch {
@@ -22,12 +25,6 @@ struct Torch {
   Object is_tracing, guard_type, enter_guard, exit_guard;
 };
 constinit std::optional<Torch> torch;
-
-bool is_written_in_c(Object attribute) {
-  const std::string_view type = attribute != nullptr ? name_of_type(type_of(attribute)) : "";
-  return type == "method_descriptor" || type == "getset_descriptor" ||
-         type == "builtin_function_or_method";
-}
 
 bool find_torch(Object base) {
   const Object module = imported_module("torch._C");
@@ -80,25 +77,8 @@ bool is_plain_buffer(Object type) {
   });
 }
 
-// Strides are in bytes, and `first` is the address of the element whose indices are all 0.
-std::optional<Array> array_from(uint64_t first, uint64_t item_size, std::span<const ssize_t> shape,
-                                std::span<const ssize_t> strides) {
-  Array array{.address = first, .extent = item_size, .item_size = item_size};
-  array.shape.assign(shape.begin(), shape.end());
-  for (size_t axis = shape.size(); axis-- > 0;) {
-    const auto length = static_cast<uint64_t>(shape[axis]);
-    const auto stride = static_cast<uint64_t>(strides[axis]);
-    const bool follows_on = array.segments == 1 && stride == array.items * item_size;
-    if (!follows_on) array.segments *= length;
-    array.items *= length;
-    const uint64_t span = (length - 1) * (strides[axis] < 0 ? -stride : stride);
-    array.extent += span;
-    if (strides[axis] < 0) array.address -= span;
-  }
-  return first != 0 && array.items != 0 ? std::optional(std::move(array)) : std::nullopt;
-}
-
-std::optional<Array> read_buffer(Object object) {
+// The reader gets the buffer's layout, and returns an optional.
+auto read_buffer(Object object, const auto& reader) -> decltype(reader(Layout{})) {
   constexpr int kWithStrides = 0x18;
   Buffer buffer{};
   if (api.PyObject_GetBuffer(object, &buffer, kWithStrides) != 0) {
@@ -107,8 +87,10 @@ std::optional<Array> read_buffer(Object object) {
   }
   const std::unique_ptr<Buffer, void (*)(Buffer*)> release(&buffer, api.PyBuffer_Release);
   const auto count = static_cast<size_t>(buffer.dimensions);
-  return array_from(address_of(buffer.start), buffer.item_size, {buffer.shape, count},
-                    {buffer.strides, count});
+  return reader(Layout{address_of(buffer.start),
+                       static_cast<uint64_t>(buffer.item_size),
+                       {buffer.shape, count},
+                       {buffer.strides, count}});
 }
 
 Owned call(Object function, Object argument = nullptr) {
@@ -133,14 +115,29 @@ std::optional<std::vector<ssize_t>> numbers_in(const Owned& tuple, ssize_t facto
   return numbers;
 }
 
+std::optional<Array> array_from(ssize_t first, ssize_t item_size,
+                                const std::optional<std::vector<ssize_t>>& shape,
+                                const std::optional<std::vector<ssize_t>>& strides) {
+  if (first <= 0 || item_size <= 0 || !shape || !strides || shape->size() != strides->size()) {
+    return std::nullopt;
+  }
+  return Layout{static_cast<uint64_t>(first), static_cast<uint64_t>(item_size), *shape, *strides}
+      .array();
+}
+
 std::optional<Array> read_tensor(const Torch& own, Object tensor) {
   const ssize_t first = number_in(call(own.data_ptr, tensor).get());
   if (first <= 0) return std::nullopt;
   const ssize_t item_size = number_in(call(own.element_size, tensor).get());
-  const auto shape = numbers_in(get_through(own.shape, tensor), 1);
-  const auto strides = numbers_in(call(own.stride, tensor), item_size);
-  if (item_size <= 0 || !shape || !strides || shape->size() != strides->size()) return std::nullopt;
-  return array_from(first, item_size, *shape, *strides);
+  return array_from(first, item_size, numbers_in(get_through(own.shape, tensor), 1),
+                    numbers_in(call(own.stride, tensor), item_size));
+}
+
+std::optional<Array> read_cupy(Object array) {
+  const auto get = [array](const char* name) { return attribute_in_c(array, kCupyArray, name); };
+  const Owned first = attribute_in_c(get("data").get(), "cupy.cuda.memory.MemoryPointer", "ptr");
+  return array_from(number_in(first.get()), number_in(get("itemsize").get()),
+                    numbers_in(get("shape"), 1), numbers_in(get("strides"), 1));
 }
 
 std::string without_package(std::string_view name) {
@@ -151,6 +148,9 @@ std::string without_package(std::string_view name) {
 
 ArrayKind array_kind_of(Object type) {
   if (is_plain_buffer(type)) return ArrayKind::kBuffer;
+  if (base_named(type, kCupyArray) != nullptr) return ArrayKind::kCupy;
+  const std::string_view name = name_of_type(type);
+  if (name.starts_with("jaxlib.") && name.ends_with(".ArrayImpl")) return ArrayKind::kJax;
   return is_plain_tensor(type) ? ArrayKind::kTensor : ArrayKind::kNone;
 }
 
@@ -171,7 +171,11 @@ bool ArrayReader::may_read_tensors() {
 }
 
 std::optional<Array> ArrayReader::read(Object object, ArrayKind kind) {
-  if (kind == ArrayKind::kBuffer) return read_buffer(object);
+  if (kind == ArrayKind::kBuffer) return read_buffer(object, std::mem_fn(&Layout::array));
+  if (kind == ArrayKind::kCupy) return read_cupy(object);
+  if (kind == ArrayKind::kJax) {
+    return Layout{address_of(object), kBytesOfJaxArray, {}, {}}.array();
+  }
   if (kind != ArrayKind::kTensor || !may_read_tensors() || !torch) return std::nullopt;
   return read_tensor(*torch, object);
 }
@@ -182,6 +186,11 @@ uint64_t ArrayReader::address_of_array(Object object, ArrayKind kind) {
   return std::max<ssize_t>(number_in(call(torch->data_ptr, object).get()), 0);
 }
 
+bool ArrayReader::is_original_of(const Narrowing& narrowing, Object object, ArrayKind kind) {
+  const auto compare = [&](const Layout& own) { return std::optional(narrowing.could_be_of(own)); };
+  return kind == ArrayKind::kBuffer && read_buffer(object, compare).value_or(false);
+}
+
 std::string ArrayReader::dtype_of(Object object, ArrayKind kind) {
   if (kind == ArrayKind::kTensor && torch) {
     const Owned dtype = get_through(torch->dtype, object);
@@ -190,10 +199,9 @@ std::string ArrayReader::dtype_of(Object object, ArrayKind kind) {
     return without_package(
         text_of(Owned(reinterpret_cast<Object (*)(Object)>(repr)(dtype.get())).get()));
   }
-  const Object ndarray = base_named(type_of(object), "numpy.ndarray");
-  if (ndarray == nullptr) return {};
   // A dtype's `name` is computed in Python, so the name of its scalar type is used.
-  const Owned dtype = get_through(class_attribute(ndarray, "dtype"), object);
+  const Owned dtype =
+      attribute_in_c(object, kind == ArrayKind::kCupy ? kCupyArray : "numpy.ndarray", "dtype");
   const Object base = dtype ? base_named(type_of(dtype.get()), "numpy.dtype") : nullptr;
   if (base == nullptr) return {};
   const Owned scalar = get_through(class_attribute(base, "type"), dtype.get());

@@ -4,11 +4,13 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <atomic>
+#include <mutex>
 
+#include "base/range_map.h"
+#include "origin/python_interpreter.h"
 #include "python/arguments.h"
 #include "python/known_paths.h"
+#include "python/receivers.h"
 #include "record/guarded.h"
 #include "record/writer.h"
 
@@ -16,20 +18,28 @@ namespace xfertrace::python {
 namespace {
 
 // The most copies of one Python call that are inspected.
-constexpr size_t kMostRequests = 256;
+constexpr size_t kMostRequests = 1024;
 
 struct Waiting {
   InspectionRequest request;
+  // Then the request has only its `stack`.
+  bool is_for_receivers = false;
+  uintptr_t thread = 0;
   std::vector<PythonFrame> frames;
-  KnownPaths* known = nullptr;
 };
 
-// Only the process's first thread uses this.
-struct Inspector {
+struct Queue {
+  // No thread calls Python while it holds this.
+  std::mutex mutex;
   bool is_call_pending = false;
   // The first `count` are in use. The others are kept for their memory.
   std::vector<Waiting> waiting;
   size_t count = 0;
+};
+
+// Only the pending call uses this, and Python makes one at a time.
+struct Inspector {
+  std::vector<Waiting> taken;
   std::unordered_map<uint64_t, KnownPaths> by_place;
   Searches searches;
   PythonStack stack;
@@ -58,6 +68,14 @@ bool is_interpreter_usable() {
   return will_hear_of_end && !has_python_ended;
 }
 
+// A thread may have ended since its copy.
+bool is_running(uintptr_t thread) {
+  if (thread == python_interpreter().this_thread()) return true;
+  uintptr_t other = api.PyInterpreterState_ThreadHead(api.PyInterpreterState_Main());
+  while (other != 0 && other != thread) other = api.PyThreadState_Next(other);
+  return other != 0;
+}
+
 // Clears the address of each of a copy's frames that is no longer among the `current` ones. Returns
 // whether the program has gone on since the copy.
 bool drop_returned(std::vector<PythonFrame>& frames, std::span<const PythonFrame> current) {
@@ -72,52 +90,142 @@ bool drop_returned(std::vector<PythonFrame>& frames, std::span<const PythonFrame
   return is_late;
 }
 
+Subject subject_of(const InspectionRequest& request, std::span<const PythonFrame> frames) {
+  Subject subject{frames,         request.host,         request.host_bytes,
+                  request.device, request.device_bytes, request.narrowing.get()};
+  if (!request.is_of_self || frames.front().address == 0) return subject;
+  Cursor first;
+  const std::optional<Member> self = next_variable(frames.front(), first);
+  if (self && self->name == "self" && array_kind_of(type_of(self->object)) == ArrayKind::kJax) {
+    subject.device = address_of(self->object);
+    subject.device_bytes = kBytesOfJaxArray;
+  }
+  return subject;
+}
+
+// Returns whether an array holds the copy's memory.
+bool inspect(const InspectionRequest& request, const Subject& subject, bool is_late,
+             Inspector& inspector) {
+  if (subject.host == 0 && subject.device == 0) return false;
+  KnownPaths& known =
+      inspector.by_place.try_emplace(place_of(subject.frames), request.stack).first->second;
+  if (!known.admits(request.device_bytes, inspector.searches)) return false;
+  const KnownPaths::Result found = known.inspect(subject, is_late, inspector.searches);
+  if (found.is_outside_packages && request.target != 0) forget_upload(request.target, request.call);
+  if (found.inspection == 0) return false;
+  if (request.later_call) {
+    request.later_call->set_inspection(found.inspection);
+  } else {
+    emit(event::InspectedCall{request.call, found.inspection});
+  }
+  return found.has_array;
+}
+
+std::span<Waiting> take_waiting(Inspector& inspector) {
+  Queue& queue = ProcessLocal<Queue>::get();
+  const std::lock_guard lock(queue.mutex);
+  queue.is_call_pending = false;
+  queue.waiting.swap(inspector.taken);
+  return {inspector.taken.data(), std::exchange(queue.count, 0)};
+}
+
 // Returns false if it leaves an exception for the program.
 bool inspect_waiting(Inspector& inspector) {
-  inspector.is_call_pending = false;
-  const std::span all(inspector.waiting.data(), std::exchange(inspector.count, 0));
+  const std::span<Waiting> all = take_waiting(inspector);
   if (all.empty() || !is_interpreter_usable()) return true;
   const WithoutCollector without_collector;
-  const std::span<const PythonFrame> current = inspector.stack.capture();
-  for (auto& [request, frames, known] : all) {
-    const bool is_late = drop_returned(frames, current);
-    if (request.watches_argument && !is_late && !watch_argument(frames.front())) return false;
-    if ((request.host == 0 && request.device == 0) || frames.back().address == 0) continue;
-    const Subject subject{frames, request.host, request.host_bytes, request.device,
-                          request.device_bytes};
-    if (const uint32_t id = known->inspect(subject, is_late, inspector.searches)) {
-      emit(event::InspectedCall{request.call, id});
+  for (auto& [request, is_for_receivers, thread, frames] : all) {
+    if (!is_running(thread)) continue;
+    const bool is_late = drop_returned(frames, inspector.stack.capture(thread));
+    if (frames.back().address == 0) continue;
+    if (is_for_receivers) {
+      find_receivers(frames, request.stack);
+    } else if (!inspect(request, subject_of(request, frames), is_late, inspector) &&
+               request.may_be_buffer_of_cupy && !is_late && is_cupys_constructor(frames.front())) {
+      // The pinned memory is CuPy's own, and says nothing about the program's array.
+      emit(event::Staging{
+          .call = request.call, .bytes = request.host_bytes, .stack = request.stack});
+      request.watches_argument = true;
     }
+    // This comes last, as it can run audit hooks, and other threads can then change their frames.
+    if (request.watches_argument && !is_late && !watch_argument(frames.front())) return false;
   }
   return true;
 }
 
+bool can_inspect_this_thread() {
+  return api._PyEval_AddPendingCall != nullptr || is_first_thread();
+}
+
 int on_pending_call(void* /*unused*/) {
   bool has_succeeded = true;
-  // Where Python was started on another thread than the first, the call stays pending for good.
-  if (is_first_thread()) {
+  // Where an older Python was started on another thread than the first, the call stays pending.
+  if (can_inspect_this_thread()) {
     guarded([&] { has_succeeded = inspect_waiting(ProcessLocal<Inspector>::get()); });
   }
   return has_succeeded ? 0 : -1;
 }
 
+bool add_pending_call() {
+  // The interpreter may have begun to end during the copy, if this is a daemon thread.
+  if (api.Py_IsInitialized() == 0) return false;
+  constexpr int kOnAnyThread = 0;
+  return (api._PyEval_AddPendingCall != nullptr
+              ? api._PyEval_AddPendingCall(api.PyInterpreterState_Main(), on_pending_call, nullptr,
+                                           kOnAnyThread)
+              : api.Py_AddPendingCall(on_pending_call, nullptr)) == 0;
+}
+
+void enqueue(const InspectionRequest& request, bool is_for_receivers,
+             std::span<const PythonFrame> frames) {
+  if (frames.empty() || has_python_ended || !has_api() || !can_inspect_this_thread()) return;
+  Queue& queue = ProcessLocal<Queue>::get();
+  std::unique_lock lock(queue.mutex);
+  if (queue.count == kMostRequests) return;
+  if (queue.count == queue.waiting.size()) queue.waiting.emplace_back();
+  Waiting& waiting = queue.waiting[queue.count];
+  waiting.frames.assign(frames.begin(), frames.end());
+  waiting.request = request;
+  waiting.is_for_receivers = is_for_receivers;
+  waiting.thread = python_interpreter().this_thread();
+  ++queue.count;
+  // Python has little room for pending calls, so we never take more than one.
+  if (std::exchange(queue.is_call_pending, true)) return;
+  lock.unlock();
+  if (add_pending_call()) return;
+  lock.lock();
+  queue.is_call_pending = false;
+  queue.count = 0;
+}
+
 }  // namespace
 
+void LaterCall::set_call(uint64_t call) {
+  call_ = call;
+  record_if_both_are_known();
+}
+
+void LaterCall::set_inspection(uint32_t inspection) {
+  inspection_ = inspection;
+  record_if_both_are_known();
+}
+
+void LaterCall::record_if_both_are_known() {
+  if (is_one_known_.exchange(true)) emit(event::InspectedCall{call_, inspection_});
+}
+
 void request_inspection(const InspectionRequest& request, std::span<const PythonFrame> frames) {
-  if (frames.empty() || has_python_ended || !is_first_thread() || !has_api()) return;
-  Inspector& inspector = ProcessLocal<Inspector>::get();
-  KnownPaths& known = inspector.by_place.try_emplace(place_of(frames), request.stack).first->second;
-  if (!known.admits(request.device_bytes, inspector.searches) || inspector.count == kMostRequests)
-    return;
-  // Python has room for only 32 pending calls, so we never take more than one.
-  if (!inspector.is_call_pending && api.Py_AddPendingCall(on_pending_call, nullptr) != 0) return;
-  inspector.is_call_pending = true;
-  if (inspector.count == inspector.waiting.size()) inspector.waiting.emplace_back();
-  Waiting& waiting = inspector.waiting[inspector.count];
-  waiting.request = request;
-  waiting.known = &known;
-  waiting.frames.assign(frames.begin(), frames.end());
-  ++inspector.count;
+  if (request.target != 0 && !frames.empty()) {
+    note_upload({request.call, request.stack, request.target, request.device_bytes},
+                place_of(frames));
+  }
+  enqueue(request, false, frames);
+}
+
+void note_work_on_device(uint32_t stack, std::span<const PythonFrame> frames) {
+  if (are_uploads_noted() && make_uploads_due(place_of(frames))) {
+    enqueue({.stack = stack}, true, frames);
+  }
 }
 
 }  // namespace xfertrace::python

@@ -44,12 +44,6 @@ bool forget_what_varies(std::vector<event::PythonArray>& known,
   return has_changed;
 }
 
-uint32_t define_inspection(const Paths& paths, uint32_t stack, bool is_late) {
-  const auto id = static_cast<uint32_t>(next_id<event::Inspection>());
-  emit(event::Inspection{id, stack, is_late, paths.arrays, paths.references});
-  return id;
-}
-
 uint64_t address_in(const Paths& paths, const Subject& subject) {
   return paths.arrays.front().is_on_device ? subject.device : subject.host;
 }
@@ -140,20 +134,21 @@ size_t KnownPaths::add_entry(const Subject& subject, bool is_late, Searches& pro
   }
   if (paths.arrays.empty()) return kNone;
   process.references += paths.references.size();
-  entries_.push_back({std::move(paths), is_late});
+  const bool is_outside_packages = paths.start_outside_packages(subject.frames);
+  entries_.push_back({std::move(paths), is_late, is_outside_packages});
   return entries_.size() - 1;
 }
 
-uint32_t KnownPaths::inspect(const Subject& subject, bool is_late, Searches& process) {
+KnownPaths::Result KnownPaths::inspect(const Subject& subject, bool is_late, Searches& process) {
   size_t index = find_entry(subject, is_late);
   if (index == kNone) {
-    if (!is_search_due(++misses_)) return 0;
+    if (!is_search_due(++misses_)) return {};
     const bool is_searched = may_search(process);
     index = add_entry(subject, is_late, process);
     if (index == kNone && is_searched && nothing_ == 0) {
       nothing_ = define_inspection({}, stack_, false);
     }
-    if (index == kNone) return is_searched ? nothing_ : 0;
+    if (index == kNone) return {is_searched ? nothing_ : 0};
     misses_ = 0;
   }
   if (last_ != kNone) entries_[last_].next = index;
@@ -164,7 +159,7 @@ uint32_t KnownPaths::inspect(const Subject& subject, bool is_late, Searches& pro
     by_address_[address] = index;
   }
   if (entry.id == 0) entry.id = define_inspection(entry.paths, stack_, is_late);
-  return entry.id;
+  return {entry.id, true, entry.is_outside_packages};
 }
 
 }  // namespace xfertrace::python

@@ -18,7 +18,7 @@ struct Searches {
   bool has_skipped = false;
 };
 
-// Of one place, which is a list of Python frames with their instructions.
+// Of one place, which is a list of Python frames with their instructions. It needs the GIL.
 class KnownPaths {
  public:
   // Any of the stacks that have those frames.
@@ -28,8 +28,13 @@ class KnownPaths {
   // temporaries, fewer and fewer are.
   bool admits(uint64_t bytes, Searches& process);
 
-  // Returns the id of the `Inspection` that describes the copy, or 0. The caller has the GIL.
-  uint32_t inspect(const Subject& subject, bool is_late, Searches& process);
+  struct Result {
+    // The number of the `Inspection` that describes the copy, or 0.
+    uint32_t inspection = 0;
+    bool has_array = false;
+    bool is_outside_packages = false;
+  };
+  Result inspect(const Subject& subject, bool is_late, Searches& process);
 
  private:
   static constexpr size_t kNone = SIZE_MAX;
@@ -37,6 +42,7 @@ class KnownPaths {
   struct Entry {
     Paths paths;
     bool is_late = false;
+    bool is_outside_packages = false;
     // 0 until its record has been written.
     uint32_t id = 0;
     // Of its last copy.

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <functional>
+#include <set>
+
+#include "record/writer.h"
 
 namespace xfertrace::python {
 namespace {
@@ -13,6 +16,7 @@ constexpr uint64_t kVisitsForArray = 16;
 constexpr uint64_t kVisitsForRefusal = 256;
 constexpr ssize_t kLongestContainer = 4096;
 constexpr size_t kMostArrays = 8;
+constexpr uint32_t kLargeCollection = 16;
 
 bool is_variable(const event::Reference& reference) {
   return reference.kind == pb::Reference::Kind::LOCAL ||
@@ -21,15 +25,21 @@ bool is_variable(const event::Reference& reference) {
 
 std::optional<event::PythonArray> as_holder_of(const Subject& subject, Object object,
                                                ArrayKind kind, ArrayReader& reader) {
-  // Only a tensor can be on a device.
-  const uint64_t device = kind == ArrayKind::kTensor ? subject.device : 0;
+  const uint64_t device = kind != ArrayKind::kBuffer ? subject.device : 0;
   std::optional<Array> array = reader.read(object, kind);
   if (!array) return std::nullopt;
   const bool is_on_host = array->holds(subject.host, subject.host_bytes);
-  if (!is_on_host && !array->holds(device, subject.device_bytes)) return std::nullopt;
+  const bool is_on_device = !is_on_host && array->holds(device, subject.device_bytes);
+  const bool is_converted = !is_on_host && subject.narrowing != nullptr &&
+                            ArrayReader::is_original_of(*subject.narrowing, object, kind);
+  if (!is_on_host && !is_on_device && !is_converted) return std::nullopt;
   const uint64_t bytes = is_on_host ? subject.host_bytes : subject.device_bytes;
-  return event::PythonArray{true, std::move(array->shape), ArrayReader::dtype_of(object, kind),
-                            array->extent == bytes, !is_on_host};
+  return event::PythonArray{.has_shape = kind != ArrayKind::kJax,
+                            .shape = std::move(array->shape),
+                            .dtype = ArrayReader::dtype_of(object, kind),
+                            .is_whole = is_converted || array->extent == bytes,
+                            .is_on_device = is_on_device,
+                            .is_converted = is_converted};
 }
 
 // Keeps the arrays and references on the paths of the variables that pass the test. That gets a
@@ -78,6 +88,10 @@ class ObjectSearch {
   Paths run(uint64_t& visits) {
     for (size_t frame = 0; frame < subject_.frames.size(); ++frame) add_variables(frame);
     for (holder_ = 0; holder_ < nodes_.size() && visits_ < kMostVisits; ++holder_) expand();
+    // Of two arrays with the same numbers, it is not known which was converted.
+    for (size_t at = 0; originals_.size() > 1 && at < found_.arrays.size(); ++at) {
+      if (found_.arrays[at].is_converted) numbered_[at].reset();
+    }
     name_references();
     visits += visits_;
     return paths_of_variables(found_, [](size_t /*variable*/) { return true; });
@@ -121,9 +135,10 @@ class ObjectSearch {
     visits_ += address != 0 || kind != ArrayKind::kTensor ? kVisitsForArray : kVisitsForRefusal;
     if (address == 0) return;
     graph_.arrays.emplace(address, node);
-    if (address > std::max(subject_.host, subject_.device) || numbered_.size() == kMostArrays)
-      return;
+    const bool is_above = address > std::max(subject_.host, subject_.device);
+    if ((is_above && subject_.narrowing == nullptr) || numbered_.size() == kMostArrays) return;
     if (auto array = as_holder_of(subject_, object, kind, reader_)) {
+      if (array->is_converted) originals_.insert(address);
       found_.arrays.push_back(std::move(*array));
       numbered_.emplace_back(node);
     }
@@ -232,13 +247,16 @@ class ObjectSearch {
   std::vector<Object> members_;
   uint64_t visits_ = 0;
   Paths found_;
+  // The addresses of the arrays that the subject could be a conversion of.
+  std::set<uint64_t> originals_;
   // The node of each array, and then of each reference's holder. A variable has none.
   std::vector<std::optional<size_t>> numbered_;
 };
 
-// Returns a flag for each node, or none if the graph has no array at the subject's address.
+// Returns a flag for each node, or none if the graph does not tell where the subject's array is.
 std::vector<bool> nodes_leading_to(const Subject& subject, const ObjectGraph& graph) {
   std::vector<uint32_t> open;
+  if (subject.narrowing != nullptr) return {};
   for (const uint64_t address : {subject.host, subject.device}) {
     const auto [first, last] = graph.arrays.equal_range(address);
     std::for_each(first, last, [&open](const auto& entry) { open.push_back(entry.second); });
@@ -288,12 +306,27 @@ std::optional<event::PythonArray> as_same_side(const event::PythonArray& before,
                                                const Subject& subject, ArrayReader& reader) {
   if (object == nullptr) return std::nullopt;
   auto array = as_holder_of(subject, object, array_kind_of(type_of(object)), reader);
-  return array && array->is_on_device == before.is_on_device ? array : std::nullopt;
+  const bool is_same = array && array->is_on_device == before.is_on_device &&
+                       array->is_converted == before.is_converted;
+  return is_same ? array : std::nullopt;
 }
 
 }  // namespace
 
 bool Paths::are_only_variables() const { return std::ranges::all_of(references, is_variable); }
+
+bool Paths::start_outside_packages(std::span<const PythonFrame> frames) const {
+  return std::ranges::any_of(references, [frames](const event::Reference& reference) {
+    return is_variable(reference) &&
+           file_of(frames[reference.index]).find("-packages/") == std::string::npos;
+  });
+}
+
+uint32_t define_inspection(const Paths& paths, uint32_t stack, bool is_late) {
+  const auto id = static_cast<uint32_t>(next_id<event::Inspection>());
+  emit(event::Inspection{id, stack, is_late, paths.arrays, paths.references});
+  return id;
+}
 
 Paths search(const Subject& subject, ObjectGraph& graph, uint64_t& visits) {
   if (const std::vector<bool> leads = nodes_leading_to(subject, graph); !leads.empty()) {
@@ -302,7 +335,13 @@ Paths search(const Subject& subject, ObjectGraph& graph, uint64_t& visits) {
       return node != graph.nodes.end() && !leads[node->second];
     };
     Paths found = ObjectSearch(subject, is_astray).run(visits);
-    if (!found.arrays.empty()) return found;
+    // A new array can have the address of one in the graph. The members of a large collection are
+    // the ones that last, and the only ones for which the shortcut matters.
+    const auto is_in_collection = [](const event::Reference& reference) {
+      return reference.holder == pb::Reference::Holder::MODULE ||
+             reference.holder_length >= kLargeCollection;
+    };
+    if (std::ranges::any_of(found.references, is_in_collection)) return found;
   }
   ObjectSearch full(subject, [](Object /*any*/) { return false; });
   Paths found = full.run(visits);

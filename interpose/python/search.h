@@ -22,6 +22,7 @@ struct Subject {
   // 0 if it has no address, as in OpenCL.
   uint64_t device = 0;
   uint64_t device_bytes = 0;
+  const Narrowing* narrowing = nullptr;
 };
 
 // It holds no object, so that it keeps none alive.
@@ -32,6 +33,8 @@ struct Paths {
   std::vector<Cursor> cursors;
 
   [[nodiscard]] bool are_only_variables() const;
+  // The viewer decides whose code a frame is. This is only a guess, for saving work.
+  [[nodiscard]] bool start_outside_packages(std::span<const PythonFrame> frames) const;
 };
 
 // Who referred to whom in the last full search. Its objects may be gone, so their addresses are
@@ -48,6 +51,9 @@ struct ObjectGraph {
 // Otherwise the search is full, and replaces `graph`. It adds the objects that it visited to
 // `visits`.
 Paths search(const Subject& subject, ObjectGraph& graph, uint64_t& visits);
+
+// Records the paths, and returns the number of that `Inspection`.
+uint32_t define_inspection(const Paths& paths, uint32_t stack, bool is_late);
 
 // Returns whether all of the paths still lead to arrays that hold the subject's memory. If so, it
 // sets `arrays` to what those are like now.

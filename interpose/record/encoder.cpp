@@ -66,6 +66,7 @@ void put(Fields<pb::PythonArray>& out, const event::PythonArray& array) {
   out.bytes(dtype, array.dtype);
   out.number(is_whole, array.is_whole);
   out.number(is_on_device, array.is_on_device);
+  out.number(is_converted, array.is_converted);
 }
 
 void put(Fields<pb::Reference>& out, const event::Reference& reference) {
@@ -179,6 +180,7 @@ std::string_view Encoder::encode(const event::Staging& staging) {
     out.number(label, staging.label);
     out.number(stack, staging.stack);
     out.number(search, staging.search);
+    out.number(is_estimate, staging.is_estimate);
   });
 }
 
@@ -203,6 +205,7 @@ std::string_view Encoder::encode(const event::InspectedCall& call) {
         using enum pb::InspectedCall::Field;
         out.delta(inspected_delta, call.call, previous_.inspected_call);
         out.number(inspection, call.inspection);
+        out.number(receiver, call.receiver);
       });
 }
 

@@ -175,6 +175,7 @@ struct Staging {
   uint32_t label = 0;
   uint32_t stack = 0;
   uint32_t search = 0;
+  bool is_estimate = false;
 };
 
 struct PythonArray {
@@ -183,6 +184,7 @@ struct PythonArray {
   std::string dtype{};
   bool is_whole = false;
   bool is_on_device = false;
+  bool is_converted = false;
 };
 
 struct Reference {
@@ -206,6 +208,7 @@ struct Inspection {
 struct InspectedCall {
   uint64_t call = 0;
   uint32_t inspection = 0;
+  uint32_t receiver = 0;
 };
 
 struct LinkSample {

@@ -29,6 +29,10 @@ struct Allocation {
   // Those same frames have freed it. A library does that before the upload if it bounces the
   // temporary.
   bool is_freed = false;
+  // Like `place`, but without the frames of JAX's own code.
+  uint64_t place_outside_jax = 0;
+  // When the thread next allocated or asked JAX's plugin for something, if it has.
+  uint64_t end = 0;
 };
 
 // The one that the thread's last such copy used, until it is freed.
@@ -40,22 +44,32 @@ struct Temporary {
 };
 
 struct Temporaries {
-  // The newest comes first. One call can make a few, as when it both packs and converts.
-  std::array<Allocation, 4> allocations{};
+  // The newest comes first. One call can make several, as when it both packs and converts.
+  std::array<Allocation, 16> allocations{};
   Temporary in_use;
   uint64_t time_in_gpu_calls = 0, work = 0;
   uint64_t gpu_call_start = 0, gpu_call_end = 0;
   PythonStack stack;
 };
 
-// Fills in what the Python call's argument tells, if the copy has as many elements as that. Returns
-// nothing if the argument needed neither packing nor converting, as the call then did other work.
-std::optional<UsedTemporary> describe_array(event::Staging& staging, const PythonFrame& frame,
-                                            uint64_t device) {
+uint64_t place_outside_jax(std::span<const PythonFrame> frames) {
+  const auto first = std::ranges::find_if(frames, [](const PythonFrame& frame) {
+    return file_of(frame).find("/jax/_src/") == std::string::npos;
+  });
+  return place_of({first, frames.end()});
+}
+
+void end_newest_allocation(Temporaries& own, uint64_t time) {
+  if (own.allocations.front().end == 0) own.allocations.front().end = time;
+}
+
+// Fills in what the Python call's argument tells, if the copy has as many elements as that.
+UsedTemporary describe_array(event::Staging& staging,
+                             const std::optional<python::Argument>& argument, uint64_t device) {
   constexpr uint64_t kWidestItem = 16;
   constexpr UsedTemporary kUnseen{};
-  const std::optional<python::Array> array = python::watched_argument(frame);
-  if (!array || staging.bytes % array->items != 0) return kUnseen;
+  if (!argument || staging.bytes % argument->array.items != 0) return kUnseen;
+  const python::Array* array = &argument->array;
   const uint64_t item_size = staging.bytes / array->items;
   if (item_size > kWidestItem || !std::has_single_bit(item_size)) return kUnseen;
   // In `x.copy_(y)` and `x.to("cpu", dtype)`, the argument can be the device's side.
@@ -66,9 +80,11 @@ std::optional<UsedTemporary> describe_array(event::Staging& staging, const Pytho
   // PyTorch converts a transposed array without reordering it.
   const bool is_converted = item_size != array->item_size;
   const uint64_t segments = is_converted && !array->has_gaps() ? 1 : array->segments;
-  if (!is_converted && segments == 1) return std::nullopt;
   set_array(staging, array->address, segments);
-  staging.kind = segments > 1 ? pb::Staging::Kind::PACKED : pb::Staging::Kind::CONVERTED;
+  using enum pb::Staging::Kind;
+  // Two types can have the same size, as float16 and bfloat16 do.
+  staging.kind = is_converted || argument->is_of_to ? CONVERTED : BOUNCED;
+  if (segments > 1) staging.kind = PACKED;
   return UsedTemporary{array->address, array->extent};
 }
 
@@ -101,9 +117,14 @@ bool may_be_temporary(uint64_t address) {
 
 void note_allocation(uint64_t address, uint64_t bytes, uint64_t start) {
   Temporaries& own = ThreadLocal<Temporaries>::get();
+  end_newest_allocation(own, start);
   std::shift_right(own.allocations.begin(), own.allocations.end(), 1);
-  own.allocations.front() = {
-      address, bytes, place_of(own.stack.capture()), {start, own.time_in_gpu_calls, own.work}};
+  const std::span<const PythonFrame> frames = own.stack.capture();
+  own.allocations.front() = {.address = address,
+                             .bytes = bytes,
+                             .place = place_of(frames),
+                             .made = {start, own.time_in_gpu_calls, own.work},
+                             .place_outside_jax = place_outside_jax(frames)};
 }
 
 void note_release(uint64_t address, uint64_t start) {
@@ -125,6 +146,17 @@ void end_gpu_call(CallKind kind) {
   if (kind == CallKind::COPY || kind == CallKind::KERNEL || kind == CallKind::GRAPH) ++own.work;
 }
 
+std::optional<Span> take_conversion_by_jax(uint64_t address, uint64_t bytes) {
+  Temporaries& own = ThreadLocal<Temporaries>::get();
+  end_newest_allocation(own, now());
+  auto* found = std::ranges::find(own.allocations, address, &Allocation::address);
+  if (found == own.allocations.end()) return std::nullopt;
+  const Allocation made = std::exchange(*found, {});
+  const bool is_conversion = made.bytes == bytes && !made.is_freed &&
+                             made.place_outside_jax == place_outside_jax(own.stack.capture());
+  return is_conversion ? std::optional(Span{made.made.time, made.end}) : std::nullopt;
+}
+
 std::optional<UsedTemporary> use_temporary(uint64_t address, const event::Call& call, uint64_t id) {
   Temporaries& own = ThreadLocal<Temporaries>::get();
   const event::Copy& copy = call.copies.front();
@@ -138,9 +170,10 @@ std::optional<UsedTemporary> use_temporary(uint64_t address, const event::Call& 
     return std::nullopt;
   }
   event::Staging staging{.call = id, .bytes = copy.bytes, .stack = call.stack};
-  const std::optional<UsedTemporary> used =
-      describe_array(staging, frames.front(), (is_download ? copy.source : copy.target).address);
-  if (!used) return std::nullopt;
+  const UsedTemporary used = describe_array(staging, python::watched_argument(frames.front()),
+                                            (is_download ? copy.source : copy.target).address);
+  // The argument needed neither packing nor converting, so the call did other work.
+  if (staging.kind == pb::Staging::Kind::BOUNCED) return std::nullopt;
   if (!is_download) {
     const uint64_t in_gpu_calls = own.time_in_gpu_calls - allocation.made.time_in_gpu_calls;
     const uint64_t passed = own.gpu_call_start - allocation.made.time;
@@ -149,6 +182,25 @@ std::optional<UsedTemporary> use_temporary(uint64_t address, const event::Call& 
   }
   if (!allocation.is_freed) own.in_use = {address, allocation.place, is_download, staging};
   if (allocation.is_freed && !is_download) emit(staging);
+  return used;
+}
+
+std::optional<UsedTemporary> use_buffer_of_cupy(const event::Call& call, uint64_t id,
+                                                const PythonFrame& frame) {
+  const event::Copy& copy = call.copies.front();
+  const std::optional<python::Argument> argument = python::watched_argument(frame);
+  if (!argument || argument->array.holds(copy.source.address, copy.bytes) ||
+      !python::is_cupys_constructor(frame)) {
+    return std::nullopt;
+  }
+  event::Staging staging{.call = id, .bytes = copy.bytes, .stack = call.stack};
+  const UsedTemporary used = describe_array(staging, argument, copy.target.address);
+  if (used.address == 0) return std::nullopt;
+  // CuPy allocates on the device first. A small array takes less time than the call's other work.
+  const Temporaries& own = ThreadLocal<Temporaries>::get();
+  staging.time = std::max(argument->time, own.gpu_call_end);
+  if (copy.bytes >= kLeastBytes) staging.duration = own.gpu_call_start - staging.time;
+  emit(staging);
   return used;
 }
 

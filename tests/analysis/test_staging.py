@@ -74,6 +74,30 @@ def test_temporaries_are_seen_in_a_python_that_is_not_position_independent(tmp_p
     assert [row["staging_ns"] > 0 for row in report["arrays"]] == [True] * 3
 
 
+@pytest.mark.parametrize("minor", MINORS)
+def test_cupys_pinned_buffer_is_never_taken_for_the_array(tmp_path, minor):
+    text = """
+from cupy._creation.from_data import asarray, pinned
+small, table = memoryview(bytearray(100)), memoryview(bytearray(200_000))
+for _ in range(4):
+    asarray(small)
+    asarray(table[::2])
+    asarray(pinned[:300])
+"""
+    report = record(tmp_path, interpreter(minor), "-", env=ENV, input=text).report()
+    keys = "name", "staging", "host_memory", "contiguous"
+    found = {size: tuple(row[key] for key in keys) for size, row in by_size(report).items()}
+    assert found.pop(300) == ("pinned", None, "pinned", True)
+    if minor >= 12:
+        assert found == {
+            100: ("small", "bounced", "pageable", True),
+            100_000: ("table", "packed", "pageable", False),
+        }
+        assert len(report["arrays"]) == 3
+    else:
+        assert {row[1:] for row in found.values()} == {(None, None, None)}
+
+
 def test_an_array_that_outlives_its_call_is_no_temporary(tmp_path):
     # One instruction makes the array and then uploads it, as in a list of transforms.
     text = """
@@ -168,6 +192,22 @@ def test_a_librarys_copy_and_its_wait_are_one_blocking_copy(tmp_path, stack, str
         assert report["other_time"]["waiting_ns"] == row["wait_ns"]
     else:
         assert ((row["host_ns"], row["wait_ns"]), waits) == ((CALL, 0), [(1, blocked)])
+
+
+@pytest.mark.parametrize(
+    ("library", "line", "is_one"),
+    [(b"libtorch_cuda.so", 1, True), (b"libtorch_cuda.so", 2, False), (b"solver.mex", 1, False)],
+)
+def test_a_compiled_programs_framework_also_waits_for_its_copy(tmp_path, library, line, is_one):
+    machine = Machine()
+    for number, name in enumerate((b"libcudart.so.13", library, b"program"), 101):
+        machine.add("modules", id=number, path=b"/" + name)
+    machine.add("stacks", id=1, modules=[101, 102, 102, 103], addresses=[10, 10, 30, 1])
+    machine.add("stacks", id=2, modules=[101, 102, 102, 103], addresses=[20, 20, 30, line])
+    machine.copy("loss", 25 * MEGABYTE, "DtoH", blocking=False)
+    machine.chunk.calls[-1].stack = 1
+    machine.wait(1, stack=2)
+    assert (machine.report(tmp_path)["waits"] == []) == is_one
 
 
 def test_other_waiting_gets_its_call_site(tmp_path):

@@ -1,7 +1,8 @@
-"""Live objects and staging in PyTorch itself."""
+"""Live objects and staging in PyTorch and JAX themselves."""
 
 import sys
 
+from support import gpu_results
 from support.gpu_programs import script
 from support.tracing import execute, record
 
@@ -25,3 +26,11 @@ def test_pytorchs_arrays_are_named_and_it_notices_nothing(tmp_path):
             False,
         )
         assert (wide["staging"], wide["dtype"]) == ("converted", "float64")
+        assert (rows["half"]["staging"], rows["result"]["staging"]) == ("converted", "packed")
+
+
+def test_jaxs_copies_have_the_users_arrays_and_lines(tmp_path):
+    command, env = script("jax_forms", "jax"), {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    recording = record(tmp_path, *command, env=env)
+    assert recording.stdout == execute(*command, env=env).stdout
+    gpu_results.assert_jax_forms(recording)

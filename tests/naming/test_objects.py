@@ -110,6 +110,16 @@ print()
     assert names == {"table[True]": "<module> (train.py:9)", "table[held]": "held['later']"}
 
 
+def test_an_array_that_has_moved_since_the_last_search_gets_its_new_path(tmp_path):
+    text = """
+old, new = {"a": Tensor(8)}, {"inner": {"b": None}}
+send(other := {"c": Tensor(4)})
+new["inner"]["b"] = old.pop("a")
+send(new)
+"""
+    assert "new['inner']['b']" in {row["name"] for row in run(tmp_path, text).report()["arrays"]}
+
+
 def test_two_methods_of_one_name_have_their_own_variables(tmp_path):
     text = """
 class Encoder:
@@ -186,11 +196,47 @@ for _ in range(3):
     assert by_size(recording.report())[100_000]["name"] != "innocent"
 
 
-def test_another_threads_copies_say_why_they_have_no_name(tmp_path):
-    text = "import threading\nthreading.Thread(target=lambda: send({'x': Tensor(8)})).start()"
-    report = run(tmp_path, text).report()
-    assert [row["named_by"] for row in report["arrays"]] == ["site"]
-    assert warns(report, "that its main thread makes")
+@pytest.mark.parametrize("minor", MINORS)
+def test_other_threads_copies_have_names_or_say_why_not(tmp_path, minor):
+    text = """
+import threading
+def serve(size):
+    for _ in range(500):
+        send(request := {f"x{size}": Tensor(size)})
+threads = [threading.Thread(target=serve, args=[size]) for size in (8, 12, 16)]
+[thread.start() for thread in threads]
+while any(thread.is_alive() for thread in threads):
+    garbage = [[] for _ in range(100)]
+"""
+    report = run(tmp_path, "import sys; sys.setswitchinterval(1e-5)" + text, interpreter(minor))
+    report = report.report()
+    assert warns(report, "only for the main thread's copies") == (minor < 12)
+    if minor >= 12:
+        rows = {row["name"]: row["bytes"] for row in report["arrays"]}
+        assert rows == {f"request['x{size}']": 500 * size for size in (8, 12, 16)}
+
+
+def test_a_warm_up_call_does_not_make_a_second_row(tmp_path):
+    text = """
+table = Tensor(800_000)
+def step():
+    table.cuda(step=2)
+    scale = Tensor(12).cuda()
+warm = table.cuda(step=2)
+step()
+for _ in range(3):
+    step()
+"""
+    rows = run(tmp_path, text).report()["arrays"]
+    assert {(row["name"], row["copies"]) for row in rows} == {("table", 5), ("scale", 4)}
+
+
+def test_flaxs_nested_weights_are_one_row(tmp_path):
+    text = "layer = lambda n: {'kernel': Tensor(n), 'bias': Tensor(4)}\n"
+    text += "send(params := {'Dense_0': layer(8), 'Dense_1': layer(12)})"
+    [row] = run(tmp_path, text).report()["arrays"]
+    assert (row["name"], len(row["parts"])) == ("params", 4)
+    assert "Dense_1['kernel']" in {part["name"] for part in row["parts"]}
 
 
 def test_a_librarys_own_thread_is_known_by_its_python_function(tmp_path):

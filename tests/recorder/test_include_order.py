@@ -16,6 +16,8 @@ ORDER = [
     "interpose/evidence",
     "interpose/python",
     "interpose/staging",
+    "interpose/pjrt",
+    "interpose/libc",
     "interpose/loader",
     "interpose/nvtx",
     "interpose/openacc",

@@ -42,7 +42,7 @@ def test_the_sanitizers_report_no_error(tmp_path, command, env, sanitizer):
 
 
 @pytest.mark.parametrize("sanitizer", ["asan", "tsan"])
-@pytest.mark.parametrize("script", ["objects.py", "spies.py"])
+@pytest.mark.parametrize("script", ["objects.py", "spies.py", "with_plugin.py"])
 def test_inspecting_python_gives_no_error_either(tmp_path, script, sanitizer):
     # With malloc as Python's allocator, the address sanitizer sees any use of a freed object.
     env = ENV | {"PYTHONMALLOC": "malloc"}

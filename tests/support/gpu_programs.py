@@ -14,8 +14,12 @@ def program(name):
     return BIN / name
 
 
-def script(name, module):
+def needs(module):
     find = f"import importlib.util as u; exit(not u.find_spec({module!r}))"
     if subprocess.run([gpu_results.PYTHON, "-c", find]).returncode != 0:
         pytest.skip(f"needs {module}")
+
+
+def script(name, module):
+    needs(module)
     return gpu_results.PYTHON, gpu_results.SCRIPTS / f"with_{name}.py"

@@ -36,11 +36,11 @@ FRAMEWORKS = {
 }
 
 
-# Each upload's name and device name. JAX copies on a worker thread, where none can be known.
+# Each upload's name and device name.
 UPLOADED = {
     "torch": {("pageable", "first"), ("pinned", "second"), ("source", "target")},
     "cupy": {("device", "device"), ("staged", "staged")},
-    "jax": set(),
+    "jax": {("device", "device")},
     "numba": {("device", "device"), ("cuda.pinned_array(1002, numpy.float32)", None)},
 }
 
@@ -60,7 +60,10 @@ def assert_framework(recording, name):
     assert_whole(report)
     assert report["failures"] == []
     named = [r for r in report["arrays"] if (r["direction"], r["named_by"]) == ("HtoD", "python")]
-    assert {(row["name"], row["device_name"]) for row in named} == UPLOADED[name]
+    # Before format 1.5, a trace has only the stacks of JAX's own threads.
+    is_unnamed = name == "jax" and not recording.rows("FROM raw.inspections")
+    expected = set() if is_unnamed else UPLOADED[name]
+    assert {(row["name"], row["device_name"]) for row in named} == expected
 
 
 def assert_waiting(recording):
@@ -89,3 +92,23 @@ def assert_maps(recording):
     assert all(row["inferred_copies"] == row["copies"] for row in report["arrays"])
     assert warns(report, "bytes are inferred")
     assert warns(report, "Not counted: 6 ")
+
+
+def assert_jax_forms(recording):
+    rows = [row for row in recording.report()["arrays"] if row["named_by"] == "python"]
+    assert {row["host_memory"] for row in rows} == {"pageable"}
+    found = {
+        row["name"]: (row["copies"], row["staging"], len(row["parts"]), row["sites"][0]["line"])
+        for row in rows
+    }
+    assert found == {
+        "images": (5, "bounced", 0, 10),
+        "table": (5, "packed", 0, 10),
+        "wide": (5, "converted", 0, 10),
+        "labels": (5, "bounced", 0, 10),
+        "given": (5, "converted", 0, 11),
+        "loss": (5, "bounced", 0, 12),
+        "params": (4, "bounced", 4, 13),
+        "saved": (4, "bounced", 4, 14),
+        "resident": (1, "bounced", 0, 15),
+    }

@@ -19,11 +19,10 @@ void AwaitedCopies::survey(const Command& command) {
   if (!call.has_succeeded()) return;
   if (call.kind == CallKind::COPY && call.blocking == 0 && command.copies.size() == 1 &&
       command.copies[0].direction.is_any(Direction::HtoD, Direction::DtoH)) {
-    last = {call.id, call.finish(), call.stream, call.event,
-            definitions_.python_place_of(call.stack)};
+    last = {call.id, call.finish(), call.stream, call.event, definitions_.place_of(call.stack)};
   }
   if (call.kind != CallKind::WAIT || copy.place == 0 ||
-      copy.place != definitions_.python_place_of(call.stack))
+      copy.place != definitions_.place_of(call.stack))
     return;
   const bool awaits_it = command.awaits.empty()
                              ? call.stream == copy.stream

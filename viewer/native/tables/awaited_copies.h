@@ -1,8 +1,8 @@
 // A framework makes a blocking copy from two calls: an asynchronous copy, and a wait for it.
 // PyTorch does so in `.to()` and `.item()`. The user wrote one copy, so the two count as one.
 //
-// They are known by their stacks. Both calls are made during the same Python instruction, so no
-// code of the user's runs between them.
+// They are known by their stacks. Both calls are made during the same Python instruction, or the
+// same call into a framework's library, so no code of the user's runs between them.
 #pragma once
 
 #include <unordered_map>
@@ -24,7 +24,7 @@ class AwaitedCopies {
 
   // Whether the trace can have any. If so, `survey` must see all commands in the order of their
   // starts, before `joined` is used.
-  [[nodiscard]] bool are_possible() const { return definitions_.has_python(); }
+  [[nodiscard]] bool are_possible() const { return definitions_.has_places(); }
   void survey(const Command& command);
 
   // Returns the command, or for such a copy one that blocks until the end of its wait. That is

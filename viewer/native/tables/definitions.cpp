@@ -10,6 +10,16 @@ constexpr std::array<std::string_view, 4> kProbes{
 // Programs also release things after the driver has shut down, when it no longer names its errors.
 constexpr int64_t kCudaErrorDeinitialized = 4;
 
+// The libraries that make copies for compiled programs, by the starts of their files' names.
+constexpr auto kFrameworks =
+    std::to_array<std::string_view>({"libtorch", "libc10", "libcublas", "libcudnn", "libcusolver",
+                                     "libcusparse", "libggml", "libonnxruntime", "libopencv_"});
+
+int64_t place_from(const auto& code, const auto& offsets) {
+  const auto hash = [](const auto& words) { return static_cast<int64_t>(HashOfWords{}(words)); };
+  return hash(std::array{hash(code), hash(offsets)}) | 1;
+}
+
 }  // namespace
 
 Definitions::Definitions(const Workspace& workspace, Decoder& decoder) : made_memory_(workspace) {
@@ -39,13 +49,13 @@ Definitions::Definitions(const Workspace& workspace, Decoder& decoder) : made_me
     searchers_.add(row[call]);
     searches.emplace(row[call], row[item]);
   });
-  observe("stacks", [this](const Table& row) {
-    using enum pb::Stack::Field;
-    if (row.list(python_code).empty()) return;
-    const auto hash = [](const auto& words) { return static_cast<int64_t>(HashOfWords{}(words)); };
-    python_places_[row[id]] =
-        hash(std::array{hash(row.list(python_code)), hash(row.list(python_instructions))}) | 1;
+  observe("modules", [this](const Table& row) {
+    using enum pb::Module::Field;
+    const std::string_view name = row.text(path).substr(row.text(path).rfind('/') + 1);
+    const auto is_prefix = [name](std::string_view start) { return name.starts_with(start); };
+    is_framework_[row[id]] = std::ranges::any_of(kFrameworks, is_prefix);
   });
+  observe("stacks", [this](const Table& row) { add_stack(row); });
   observe("file_mappings", [this](const Table& row) {
     using enum pb::FileMapping::Field;
     const int64_t first = mapped_paths_.emplace(row.text(path), row[id]).first->second;
@@ -58,6 +68,39 @@ Definitions::Definitions(const Workspace& workspace, Decoder& decoder) : made_me
     span_starts_.insert(row[Field::time]);
     has_sampling = has_sampling || samples;
   });
+}
+
+void Definitions::add_stack(const Table& row) {
+  using enum pb::Stack::Field;
+  const std::span code = row.list(python_code);
+  if (const std::span at = row.list(python_instructions); !code.empty() && !at.empty()) {
+    places_[row[id]] = {place_from(code, at), place_from(code.first(1), at.first(1))};
+    return;
+  }
+  const std::span all = row.list(modules);
+  const std::span offsets = row.list(addresses);
+  if (all.size() != offsets.size()) return;
+  const auto is_known = [this](int64_t own) { return own == 0 || is_framework_.contains(own); };
+  if (std::ranges::all_of(all, is_known)) return add_place(row[id], all, offsets);
+  early_stacks_.push_back({row[id], {all.begin(), all.end()}, {offsets.begin(), offsets.end()}});
+}
+
+void Definitions::add_place(int64_t stack, std::span<const int64_t> modules,
+                            std::span<const int64_t> addresses) {
+  const auto is_framework = [this](int64_t module) {
+    return is_framework_.contains(module) && is_framework_[module];
+  };
+  const auto framework = std::ranges::find_if(modules, is_framework);
+  const size_t caller = std::find_if_not(framework, modules.end(), is_framework) - modules.begin();
+  if (caller < modules.size()) {
+    places_[stack] = {place_from(modules.subspan(caller), addresses.subspan(caller))};
+  }
+}
+
+void Definitions::end_of_file() {
+  for (const Stack& stack : std::exchange(early_stacks_, {})) {
+    add_place(stack.id, stack.modules, stack.addresses);
+  }
 }
 
 void Definitions::add_memory(const Table& row) {

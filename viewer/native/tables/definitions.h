@@ -50,6 +50,8 @@ class Definitions {
 
   Definitions(const Workspace& workspace, Decoder& decoder);
 
+  void end_of_file();
+
   // Whether copies were timed by sampling when the call began.
   [[nodiscard]] bool is_sampling(const Call& call) const;
 
@@ -88,13 +90,18 @@ class Definitions {
   int64_t references_to(const Call& call);
   [[nodiscard]] int64_t references() const { return made_count_ + std::ssize(searches); }
 
-  // A hash of the stack's Python frames, or 0 if it has none. One Python instruction can have
-  // several stacks, as the interpreter replaces it with faster forms.
-  [[nodiscard]] int64_t python_place_of(int64_t stack) const {
-    const auto found = python_places_.find(stack);
-    return found != python_places_.end() ? found->second : 0;
+  // Identifies the program's call into a framework, or is 0 if the stack has none. It is a hash of
+  // the Python frames, or else of the frames outside the framework's library.
+  [[nodiscard]] int64_t place_of(int64_t stack) const {
+    const auto found = places_.find(stack);
+    return found != places_.end() ? found->second.whole : 0;
   }
-  [[nodiscard]] bool has_python() const { return !python_places_.empty(); }
+  // Identifies the innermost Python frame's instruction, or is 0.
+  [[nodiscard]] int64_t instruction_of(int64_t stack) const {
+    const auto found = places_.find(stack);
+    return found != places_.end() ? found->second.instruction : 0;
+  }
+  [[nodiscard]] bool has_places() const { return !places_.empty(); }
 
   // CUDA and OpenCL can each have an id for one device, which has one link. This is the first of
   // those ids.
@@ -114,10 +121,27 @@ class Definitions {
   bool has_sampling = false;
 
  private:
+  struct Place {
+    int64_t whole, instruction = 0;
+  };
+  struct Stack {
+    int64_t id;
+    std::vector<int64_t> modules, addresses;
+  };
+
+  void add_stack(const Table& row);
+  void add_place(int64_t stack, std::span<const int64_t> modules,
+                 std::span<const int64_t> addresses);
   void add_memory(const Table& row);
 
   std::unordered_set<int64_t> probe_names_;
-  std::unordered_map<int64_t, int64_t> device_apis_, same_devices_, python_places_;
+  // By module.
+  std::unordered_map<int64_t, bool> is_framework_;
+  // Those that came before the record of one of their modules.
+  std::vector<Stack> early_stacks_;
+  std::unordered_map<int64_t, int64_t> device_apis_, same_devices_;
+  // By stack.
+  std::unordered_map<int64_t, Place> places_;
   std::map<std::string, int64_t> uuids_;
   // A series for each call, with a point for each block of memory that it made.
   Lookup made_memory_;

@@ -101,6 +101,7 @@ GroupRow::Key Groups::key_of(const CopyRow& row) {
           .staging_stack = row.staged.stack,
           .staging_search = row.staged.search,
           .inspection = row.inspection,
+          .receiver = row.receiver,
           .time_basis = row.time_basis,
           .stream = row.call.stream,
           .range = row.call.range,

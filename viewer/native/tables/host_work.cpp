@@ -10,6 +10,8 @@ constexpr size_t kMostSeenTemporaries = size_t{1} << 16U;
 // temporary. So no more time is counted than the slowest conversions take, such as from a Python
 // list.
 constexpr int64_t kMostNsForByte = 20;
+// The two series of `inspections_`.
+constexpr int64_t kSources = 0, kReceivers = 1;
 
 }  // namespace
 
@@ -18,24 +20,28 @@ HostWork::HostWork(const Workspace& workspace, Decoder& decoder, const Definitio
   decoder.observe("stagings", [this](const Table& row, int64_t) { add_piece(row); });
   decoder.divert("inspected_calls", [this](const Table& row, int64_t) {
     using enum pb::InspectedCall::Field;
-    inspections_.add({0, row[inspected_delta], {row[inspection]}});
+    if (row[inspection] != 0) inspections_.add({kSources, row[inspected_delta], {row[inspection]}});
+    if (row[receiver] != 0) inspections_.add({kReceivers, row[inspected_delta], {row[receiver]}});
     is_in_trace_ = true;
   });
 }
 
 void HostWork::add_piece(const Table& row) {
   using enum pb::Staging::Field;
-  const Piece piece{row[call],     row[time],    row[kind],   row[duration],
-                    row[bytes],    row[address], row[memory], row[host_memory],
-                    row[segments], row[label],   row[stack],  row[search]};
+  const Piece piece{row[call],    row[time],   row[kind],        row[duration], row[bytes],
+                    row[address], row[memory], row[host_memory], row[segments], row[label],
+                    row[stack],   row[search], row[is_estimate]};
   pieces_.add(piece);
   is_in_trace_ = true;
-  const bool is_temporary = piece.kind != static_cast<int64_t>(StagingKind::BOUNCED);
-  if (!is_temporary || piece.address == 0 || piece.bytes == 0) return;
-  const std::array key{definitions_.python_place_of(piece.stack), piece.bytes};
+  // A `memcpy` that was timed is seen from the first, so no unseen array is like it.
+  const bool is_timed_copy =
+      piece.kind == static_cast<int64_t>(StagingKind::BOUNCED) && piece.duration != 0;
+  if (is_timed_copy || piece.address == 0 || piece.bytes == 0) return;
+  const std::array key{definitions_.instruction_of(piece.stack), piece.bytes};
   if (seen_temporaries_.size() == kMostSeenTemporaries && !seen_temporaries_.contains(key)) return;
   SeenTemporaries& seen = seen_temporaries_.try_emplace(key, SeenTemporaries{piece}).first->second;
-  ++seen.count;
+  if (++seen.count == 2) seen.second_call = piece.call;
+  seen.last_call = piece.call;
   seen.do_all_agree = seen.do_all_agree && piece.kind == seen.first.kind &&
                       piece.segments == seen.first.segments &&
                       piece.host_memory == seen.first.host_memory;
@@ -53,7 +59,6 @@ bool HostWork::are_of_one_array(const std::vector<Piece>& pieces) {
   bool is_regular = pieces.size() >= kLeastRows;
   for (size_t at = 1; at < pieces.size(); ++at) {
     const Piece& piece = pieces[at];
-    // The freeing of a temporary.
     if (piece.bytes == 0) continue;
     if (piece.stack != first.stack || piece.memory != first.memory || piece.label != first.label) {
       return false;
@@ -65,14 +70,26 @@ bool HostWork::are_of_one_array(const std::vector<Piece>& pieces) {
   return is_contiguous || is_regular;
 }
 
+int64_t HostWork::inspection_of(int64_t series, int64_t call) {
+  const Point* const found = inspections_.exactly(series, call);
+  return found != nullptr ? found->values[0] : 0;
+}
+
 // A call's argument is watched only after it has once made a temporary. That first array is taken
 // to be like the later ones, if there are several and they are all alike.
-std::optional<HostWork::Piece> HostWork::like_later_arrays(const Piece& unseen) const {
+std::optional<HostWork::Piece> HostWork::like_later_arrays(CopyRow& row, const Piece& unseen) {
   const auto found =
-      seen_temporaries_.find({definitions_.python_place_of(unseen.stack), unseen.bytes});
-  if (found == seen_temporaries_.end()) return std::nullopt;
-  const auto& [first, count, do_all_agree] = found->second;
+      seen_temporaries_.find({definitions_.instruction_of(unseen.stack), unseen.bytes});
+  if (found == seen_temporaries_.end() || unseen.kind != 0) return std::nullopt;
+  const auto& [first, second_call, last_call, count, do_all_agree] = found->second;
   if (count < 2 || !do_all_agree) return std::nullopt;
+  // A library's instruction copies another array for each of its callers.
+  const int64_t inspection = inspection_of(kSources, first.call);
+  if (definitions_.place_of(first.stack) == definitions_.place_of(unseen.stack) &&
+      inspection == inspection_of(kSources, second_call) &&
+      inspection == inspection_of(kSources, last_call)) {
+    row.inspection = inspection;
+  }
   Piece piece = unseen;
   piece.kind = first.kind;
   piece.segments = first.segments;
@@ -80,9 +97,9 @@ std::optional<HostWork::Piece> HostWork::like_later_arrays(const Piece& unseen) 
   return piece;
 }
 
-void HostWork::describe_staging(CopyRow& row, const std::vector<Piece>& pieces) const {
+void HostWork::describe_staging(CopyRow& row, const std::vector<Piece>& pieces) {
   Piece array = pieces.front();
-  if (!are_of_one_array(pieces)) array.address = 0;
+  if (!are_of_one_array(pieces)) array.address = array.host_memory = 0;
   int64_t bytes = 0;
   int64_t time = 0;
   int64_t segments = 0;
@@ -100,6 +117,7 @@ void HostWork::describe_staging(CopyRow& row, const std::vector<Piece>& pieces) 
   Staged& staged = row.staged;
   staged.staging = array.kind;
   staged.staging_ns = time;
+  if (array.is_estimate != 0) row.time_basis = TimeBasis::kEstimated;
   const bool is_bounced = array.kind == static_cast<int64_t>(StagingKind::BOUNCED);
   if (is_bounced && array.address == 0) {
     staged.array_memory = row.host_memory;
@@ -107,11 +125,12 @@ void HostWork::describe_staging(CopyRow& row, const std::vector<Piece>& pieces) 
   }
   staged.address = unless_zero(array.address);
   if (array.address == 0) {
-    const std::optional<Piece> later = like_later_arrays(array);
+    const std::optional<Piece> later = like_later_arrays(row, array);
     if (!later) {
       staged.staging_ns = std::min(time, bytes * kMostNsForByte);
+      staged.array_memory = unless_zero(array.host_memory);
       row.segments = kNull;
-      row.time_basis = TimeBasis::kEstimated;
+      if (time != 0) row.time_basis = TimeBasis::kEstimated;
       return;
     }
     array = *later;
@@ -127,9 +146,8 @@ void HostWork::describe_staging(CopyRow& row, const std::vector<Piece>& pieces) 
 }
 
 [[gnu::noinline]] void HostWork::look_up(CopyRow& row) {
-  if (const Point* const found = inspections_.exactly(0, row.call_id)) {
-    row.inspection = found->values[0];
-  }
+  row.inspection = inspection_of(kSources, row.call_id);
+  row.receiver = inspection_of(kReceivers, row.call_id);
   own_pieces_.clear();
   for (uint64_t at = pieces_.count_below({row.call_id, INT64_MIN});
        at < pieces_.size() && pieces_[at].call == row.call_id; ++at) {

@@ -15,11 +15,11 @@ class HostWork {
  public:
   HostWork(const Workspace& workspace, Decoder& decoder, const Definitions& definitions);
 
-  // Fills in the row's `staged` and `inspection`, and gives it the segments of the program's own
+  // Fills in the row's `staged` and inspections, and gives it the segments of the program's own
   // array. Its times must have been set.
   void describe(CopyRow& row) {
     row.staged = {};
-    row.inspection = 0;
+    row.inspection = row.receiver = 0;
     if (is_in_trace_ && row.batch_item == kNull && row.in_graph == 0) look_up(row);
   }
 
@@ -27,28 +27,31 @@ class HostWork {
   // A `Staging` of proto/trace.proto.
   struct Piece {
     int64_t call, time, kind, duration, bytes, address, memory, host_memory, segments;
-    int64_t label, stack, search;
+    int64_t label, stack, search, is_estimate;
   };
 
-  // The temporaries of one place and size whose arrays were seen.
+  // The temporaries of one instruction and size whose arrays were seen.
   struct SeenTemporaries {
     Piece first;
+    // The calls of the second and the last.
+    int64_t second_call = 0, last_call = 0;
     int64_t count = 0;
     bool do_all_agree = true;
   };
 
   static bool are_of_one_array(const std::vector<Piece>& pieces);
-  [[nodiscard]] std::optional<Piece> like_later_arrays(const Piece& unseen) const;
+  std::optional<Piece> like_later_arrays(CopyRow& row, const Piece& unseen);
+  int64_t inspection_of(int64_t series, int64_t call);
   void add_piece(const Table& row);
   void look_up(CopyRow& row);
-  void describe_staging(CopyRow& row, const std::vector<Piece>& pieces) const;
+  void describe_staging(CopyRow& row, const std::vector<Piece>& pieces);
 
   const Definitions& definitions_;
   bool is_in_trace_ = false;
   Pages<Piece, 2> pieces_;
-  // For each call, its inspection.
+  // For each call, its inspection and its receiver.
   Lookup inspections_;
-  // By Python place and bytes.
+  // By Python instruction and bytes.
   std::unordered_map<std::array<int64_t, 2>, SeenTemporaries, HashOfWords> seen_temporaries_;
   std::vector<Piece> own_pieces_;
 };

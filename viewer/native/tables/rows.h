@@ -206,8 +206,8 @@ struct CopyRow {
   // Sampling skipped it, and its times are estimated from timed copies like it.
   COLUMN(Flag, is_sampled);
   COLUMNS_OF(Staged, staged);
-  // The number of its `Inspection`, or 0.
-  int64_t inspection;
+  // The fields of its `InspectedCall`s, or 0.
+  int64_t inspection, receiver;
   COLUMNS_OF(Transfer, transfer);
   ThreadClock clock;
 
@@ -252,8 +252,9 @@ struct GroupRow {
     COLUMN(StringId, staging_label);
     COLUMN(Id, staging_stack);
     COLUMN(Id, staging_search);
-    // The `number` of a row of `raw.inspections`.
+    // Each is the `number` of a row of `raw.inspections`. The second is of an upload's target.
     COLUMN(Id, inspection);
+    COLUMN(Id, receiver);
     COLUMN(Named<TimeBasis>, time_basis);
     COLUMN(Id, stream);
     // The name of the NVTX range.

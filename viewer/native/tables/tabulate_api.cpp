@@ -116,6 +116,7 @@ class FileTabulation {
       read_until(chunks_.size());
       calls.end_of_file();
     }
+    definitions_.end_of_file();
     output_.add_raw(request_.process, decoder_);
     item_lists.write(request_.process, output_);
   }

@@ -23,7 +23,8 @@ CREATE MACRO staging_spans(source) AS TABLE
 SELECT k.process, k.array_id, k.thread, k.staging, k.time_basis, s.stack, s.bytes, s.time AS start,
     s.time + least(s.duration, k.staging_ns) AS finish
 FROM raw.stagings s
-JOIN query_table(source) k ON k.process = s.process AND k.call = s.call AND k.staging IS NOT NULL;
+JOIN query_table(source) k ON k.process = s.process AND k.call = s.call AND k.staging IS NOT NULL
+WHERE s.duration > 0;
 
 -- DuckDB's own quantiles hold every value in memory. This one is over a histogram, in which `upto`
 -- counts the values so far and `total` all of them.

@@ -104,6 +104,16 @@ def _text(name: Name | None) -> str | None:
     return name.text if name else None
 
 
+def _keys_in_python(array: Array, host: Name, name: Hashable) -> list[Hashable]:
+    """A helper's parameter is followed to its callers, so any other variable is one array for all
+    of them. A framework reuses addresses so soon that they identify nothing."""
+    # Methods of several classes can have one name.
+    scope = next((f.first_line for f in array.path if f.function == host.function), None)
+    # This is the identity that the live objects give to a global, wherever it is copied.
+    is_global = host.function == "<module>" and array.direction == "HtoD"
+    return [(name, scope), *[(array.direction, (host, None))] * is_global]
+
+
 def _keys(row: Row, array: Array, staging_path: Sequence[Frame]) -> list[Hashable]:
     """Groups that share any key are one array. The first key also holds across processes."""
     device = _text(array.device)
@@ -111,12 +121,13 @@ def _keys(row: Row, array: Array, staging_path: Sequence[Frame]) -> list[Hashabl
     # A file can hold many arrays, so its name alone does not make one.
     if (host := array.host) and host.named_by != "file":
         name = (array.direction, host.text, array.owner, host.line, host.file, device)
+        if host.named_by == "python":
+            return _keys_in_python(array, host, name)
         keys: list[Hashable] = [(name, _identity(array.callers))]
         # Several scopes can see one Fortran array, and it has one place on the device.
         if row["items"]:
             keys.append((array.direction, host.text, _identity(array.allocation_path), memory))
-        # A Python framework reuses addresses so soon that they identify nothing.
-        return keys if host.named_by == "python" else [*keys, (name, memory)]
+        return [*keys, (name, memory)]
     # Unnamed groups from one call site are one array if they agree in any two of these traits.
     traits = (
         ("callers", _identity(array.path)),
@@ -158,10 +169,10 @@ def join_arrays(arrays: Sequence[Array], keys: Sequence[Iterable[Hashable]]) -> 
 
 def find_arrays(process: Process, stacks: Stacks) -> list[Array]:
     namer = Namer(stacks)
-    describer = Describer(stacks, namer)
+    rows = [(GroupKey.of(row), row) for row in process.rows(_GROUPS)]
+    describer = Describer(stacks, namer, [(key, row["copies"]) for key, row in rows])
     arrays, keys = [], []
-    for row in process.rows(_GROUPS):
-        key = GroupKey.of(row)
+    for key, row in rows:
         found, path = describer.describe(key), namer.path(key.stack, key.directive)
         array = _array_of(key, stacks, path, found)
         arrays.append(array)

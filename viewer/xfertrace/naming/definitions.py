@@ -70,6 +70,9 @@ class Definitions:
         self.is_inspected = False
         self._runs: dict[tuple[int, ...], list[Row]] = defaultdict(list)
 
+    def is_python_before(self, minor_version: int) -> bool:
+        return any(code["minor_version"] < minor_version for code in self.python_code.values())
+
     def runs_like(self, directive: Row) -> list[Row]:
         """Returns all executions of the same directive on the same stack, whatever data
         they moved."""

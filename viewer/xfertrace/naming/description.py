@@ -1,6 +1,6 @@
 """Puts together all that is known of the array behind a group of copies."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 from xfertrace.naming.frame import Frame
@@ -10,6 +10,8 @@ from xfertrace.naming.namer import Namer
 from xfertrace.naming.places import installed_module_of, is_users
 from xfertrace.naming.python.objects import ObjectNames
 from xfertrace.naming.python.paths import Form
+from xfertrace.naming.python.receivers import Receivers
+from xfertrace.naming.python.script import is_variable_text
 from xfertrace.naming.stacks import Stacks
 
 _WHY_UNNAMED = {
@@ -22,8 +24,8 @@ _WHY_UNNAMED = {
         " they were made."
     ),
     "not reached": (
-        "Python's objects are inspected only for single copies between host and device that its"
-        " main thread makes, so some rows show where their copies were made."
+        "Before Python 3.12, objects are inspected only for the main thread's copies, so some rows"
+        " show where their copies were made."
     ),
 }
 
@@ -42,6 +44,7 @@ class Description:
     staging_buffer: str | None = None
     # Such as "in torch.nn.modules.module.convert", if the name is a library's or there is none.
     library: str | None = None
+    is_class: bool = False
 
 
 def _in_library(frame: Frame) -> str:
@@ -49,9 +52,14 @@ def _in_library(frame: Frame) -> str:
 
 
 class Describer:
-    def __init__(self, stacks: Stacks, namer: Namer) -> None:
+    def __init__(
+        self, stacks: Stacks, namer: Namer, groups: Sequence[tuple[GroupKey, int]]
+    ) -> None:
+        """It takes all of the process's groups, each with its number of copies."""
         self._stacks, self._namer = stacks, namer
         self._objects = ObjectNames(stacks)
+        inspected = groups if stacks.definitions.inspections else ()
+        self._receivers = Receivers(stacks, self._objects, inspected)
 
     def describe(self, group: GroupKey) -> Description:
         found = _sides_of(self._namer.name(group), group.direction)
@@ -60,18 +68,22 @@ class Describer:
         is_labelled = found.host and found.host.named_by == "label"
         if group.inspection and not is_labelled and self._is_of_python(group):
             found = self._with_objects(found, group)
+        if not is_labelled and self._receivers.inspection_of(group):
+            found = self._with_receiver(found, group)
         if not found.host and (frame := self._copying_frame(group)) and not is_users(frame):
             found = replace(found, library=_in_library(frame))
         return found
 
     def why_unnamed(self, groups: list[GroupKey]) -> str | None:
         """For the groups of one array that has no name."""
-        if not self._is_of_python(groups[0]):
+        if not self._is_of_python(groups[0]) or groups[0].direction not in ("HtoD", "DtoH"):
             return None
         if not self._stacks.definitions.is_inspected:
             return _WHY_UNNAMED["not recorded"]
         was_looked_at = any(group.inspection or group.is_of_temporary for group in groups)
-        return _WHY_UNNAMED["not found" if was_looked_at else "not reached"]
+        if was_looked_at or not self._stacks.definitions.is_python_before(12):
+            return _WHY_UNNAMED["not found"]
+        return _WHY_UNNAMED["not reached"]
 
     def _is_of_python(self, group: GroupKey) -> bool:
         return any(site.position for site in self._stacks.user_path(group.stack)[:1])
@@ -121,7 +133,35 @@ class Describer:
             form=None if has_own_name else live.form,
             identity=None if has_own_name else live.identity,
             library=_in_library(live.library) if live.library and not has_own_name else None,
+            is_class=live.is_class and not has_own_name,
         )
+
+    def _with_receiver(self, found: Description, group: GroupKey) -> Description:
+        host = found.host
+        is_variable = host and host.named_by == "python" and is_variable_text(host.text)
+        written = host if is_variable and not found.is_class else None
+        # A variable that is the source's, and not the receiver's, needs nothing more.
+        if written and (found.part or found.identity or written != found.device):
+            return found
+        if not (live := self._receivers.name(group, written)):
+            return found
+        if live.library and (assigned := self._being_assigned(group)):
+            live = replace(live, name=assigned, library=None, identity=None)
+        return Description(
+            live.name,
+            live.name,
+            part=live.part,
+            form=live.form,
+            identity=live.identity,
+            library=live.library and _in_library(live.library),
+        )
+
+    def _being_assigned(self, group: GroupKey) -> Name | None:
+        """The variable that was about to receive a model when the recorder looked for it. A
+        library may have had a thread of its own make the copies, whose stack does not show that."""
+        inspection = self._stacks.definitions.inspections[self._receivers.inspection_of(group)]
+        naming = self._namer.name_in_python(inspection.stack, "HtoD")
+        return naming.target if naming.source == naming.target else None
 
 
 def _sides_of(naming: Naming, direction: str) -> Description:

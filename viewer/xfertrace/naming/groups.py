@@ -41,7 +41,9 @@ class GroupKey:
     staging_stack: int
     staging_search: int
     staging_label: int
+    # The inspections of the copied array, and of the one that received an upload.
     inspection: int
+    receiver: int
 
     @property
     def is_of_temporary(self) -> bool:

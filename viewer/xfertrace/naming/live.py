@@ -69,7 +69,8 @@ class LiveNames:
             "mapped_file": mapping and mapping["path"],
             "device_global": None,
             "staging": None,
-            **dict.fromkeys(("staging_stack", "staging_search", "staging_label", "inspection"), 0),
+            **dict.fromkeys(("staging_stack", "staging_search", "staging_label"), 0),
+            **dict.fromkeys(("inspection", "receiver"), 0),
         }
         return GroupKey.of(copy | derived)
 

@@ -87,6 +87,13 @@ class Namer:
         naming = self._stored(key, group.staging_stack, find)
         return naming.source if side == "SOURCE" else naming.target, naming.doubt
 
+    def name_in_python(self, stack: int, direction: str) -> Naming:
+        """What the source text would call a copy from that stack."""
+        if not self._is_users_python(stack):
+            return Naming()
+        key = f"{stack}/0/{direction}"
+        return self._stored(key, stack, lambda frames: self._python.name(frames, direction))
+
     def _is_users_python(self, stack: int) -> bool:
         return any(site.position for site in self._stacks.user_path(stack)[:1] if is_users(site))
 

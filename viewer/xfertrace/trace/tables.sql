@@ -36,7 +36,7 @@ WITH origins AS (
         min("group") OVER (PARTITION BY process, direction, stack, allocation_stack, searched_call,
             searched_item, source_label, target_label, directive, role, item_list, file_mapping,
             device_global, host_memory, staging, array_memory, staging_label, staging_stack,
-            staging_search, inspection, time_basis, device) AS origin
+            staging_search, inspection, receiver, time_basis, device) AS origin
     FROM group_totals
 ),
 addresses AS (
@@ -62,7 +62,8 @@ CREATE MACRO merged_groups(by_stream := false, by_range := false) AS TABLE
 SELECT merged_group AS "group", process, direction, stack, allocation_stack, searched_call,
     searched_item, source_label, target_label, directive, role, item_list, file_mapping,
     device_global, memory_of_array(staging, array_memory, g.host_memory) AS host_memory,
-    staging, staging_label, staging_stack, staging_search, inspection, time_basis, device,
+    staging, staging_label, staging_stack, staging_search, inspection, receiver, time_basis,
+    device,
     CASE WHEN by_stream THEN g.stream END AS stream,
     CASE WHEN by_range THEN g."range" END AS "range",
     min(COLUMNS(['start', 'first_id', 'file_offset'])),

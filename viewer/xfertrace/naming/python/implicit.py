@@ -51,6 +51,27 @@ def _tested(node: ast.AST, script: Script) -> ast.expr | None:
     return None if isinstance(owner.test, ast.BoolOp) else owner.test
 
 
+def _walked(node: ast.AST) -> list[ast.expr]:
+    """Returns the values that a built-in function compares or tests, one element after another."""
+    match node:
+        case ast.Call(func=ast.Name(id="max" | "min" | "sorted" | "any" | "all"), keywords=[]):
+            return node.args
+    return []
+
+
+def _indexed_by(node: ast.Subscript, direction: str, script: Script) -> Transfer | None:
+    """An index on the host is uploaded. Of one on the device, a mask has its count downloaded, and
+    a scalar its value."""
+    indices = _elements(node.slice)
+    if isinstance(node.ctx, ast.Load):
+        return _only_array(indices) if direction in ("HtoD", "DtoH") else None
+    # In `a[i] = b`, an index other than a slice or a constant may itself be an array, and the copy
+    # could then be of `i` rather than `b`.
+    parent = script.parent_of(node)
+    is_plain = all(isinstance(index, ast.Slice | ast.Constant) for index in indices)
+    return Transfer(parent.value, node) if is_plain and isinstance(parent, ast.Assign) else None
+
+
 def implicit_transfer(
     node: ast.AST, direction: str, script: Script, is_direct: bool
 ) -> Transfer | None:
@@ -62,13 +83,6 @@ def implicit_transfer(
         return None
     if direction == "DtoH" and (test := _tested(node, script)):
         return Transfer(test)
-    if not isinstance(node, ast.Subscript):
-        return None
-    indices = _elements(node.slice)
-    if isinstance(node.ctx, ast.Load):
-        return _only_array(indices) if direction == "HtoD" else None
-    # In `a[i] = b`, an index other than a slice or a constant may itself be an array, and the copy
-    # could then be of `i` rather than `b`.
-    parent = script.parent_of(node)
-    is_plain = all(isinstance(index, ast.Slice | ast.Constant) for index in indices)
-    return Transfer(parent.value, node) if is_plain and isinstance(parent, ast.Assign) else None
+    if direction == "DtoH" and (walked := _walked(node)):
+        return _only_array(walked)
+    return _indexed_by(node, direction, script) if isinstance(node, ast.Subscript) else None

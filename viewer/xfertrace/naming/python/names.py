@@ -19,11 +19,13 @@ _LONGEST_EXPRESSION = 40
 _NEVER_A_FILE = re.compile(r"^<|/ipykernel_\d+/")
 
 
-def _name(node: ast.expr, frame: Frame, owner: str | None) -> Name:
+def _name(node: ast.expr, frame: Frame, script: Script) -> Name:
     text = ast.unparse(node)
     if len(text) > _LONGEST_EXPRESSION and not is_variable(node):
         text = text[: _LONGEST_EXPRESSION - 3] + "..."
-    function = (owner if text.startswith("self.") else frame.function) or ""
+    function = (script.class_around(node) if text.startswith("self.") else frame.function) or ""
+    if script.is_global(node):
+        function = "<module>"
     return Name(printable(text), "python", function, printable(frame.file or ""))
 
 
@@ -152,4 +154,4 @@ class PythonNames:
                 )
             ):
                 return self._followed(outer, frames[1:])
-        return _name(node, frames[0], script.class_around(node)) if is_users(frames[0]) else None
+        return _name(node, frames[0], script) if is_users(frames[0]) else None

@@ -13,14 +13,17 @@ from dataclasses import dataclass, replace
 
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.name import Name
-from xfertrace.naming.places import is_users
+from xfertrace.naming.places import installed_module_of, is_users
 from xfertrace.naming.python.paths import Form, Path, paths_in
 from xfertrace.naming.python.script import is_variable_text
+from xfertrace.naming.python.transfers import ARRAY_LIBRARIES
 from xfertrace.naming.stacks import Stacks
 from xfertrace.text import printable
 
 # Variables that no one wrote: those of comprehensions, and of the code that torch.compile makes.
 _MADE_UP = re.compile(r"\.\d+|___stack\d+|(graph_out|tmp)_\d+")
+# What a library calls any array at all.
+_GENERAL = re.compile(r"[a-z]s?|self|(arg|array|data|obj|tensor|val|value)s?")
 _ASSIGNED = re.compile(r"^[\w\s,]+=(?!=)")
 
 
@@ -35,6 +38,8 @@ class LiveName:
     identity: Hashable = None
     # The frame of the library whose variable it is, if no variable of the user's led to the array.
     library: Frame | None = None
+    # The name is a model's class, for want of a variable.
+    is_class: bool = False
 
 
 def _text(path: Path, length: int) -> str:
@@ -60,7 +65,8 @@ class _Candidate:
         part = path.part_after(length)
         library = None if is_users(frame) else frame
         identity = name, None if path.is_global else frame.first_line
-        return LiveName(name, part, None if part else path.form, identity, library)
+        is_class = name.text != path.text(length)
+        return LiveName(name, part, None if part else path.form, identity, library, is_class)
 
 
 def _reads(frame: Frame, candidate: _Candidate) -> bool:
@@ -69,10 +75,14 @@ def _reads(frame: Frame, candidate: _Candidate) -> bool:
     return candidate.path.variable in re.findall(r"\w+", _ASSIGNED.sub("", frame.text or ""))
 
 
-def _is_telling(path: Path) -> bool:
+def _is_telling(path: Path, frame: Frame) -> bool:
     """Whether a library's variable would mean anything to the user. The function that copies an
     array knows it only as `t` or `value`, while its callers know what it is for."""
-    return _text(path, path.array_length) != "self" and bool(path.depth or path.steps)
+    package = (installed_module_of(frame) or "").partition(".")[0]
+    if package in ARRAY_LIBRARIES and not path.steps:
+        return False
+    is_general = _GENERAL.fullmatch(_text(path, path.array_length))
+    return not is_general and bool(path.depth or path.steps)
 
 
 class ObjectNames:
@@ -139,6 +149,7 @@ class ObjectNames:
         return (
             is_library,
             path.is_on_device,
+            path.is_converted,
             is_vague,
             path.variable.startswith("_"),
             # A library's outer frames are nearest to the user's own words.
@@ -169,6 +180,27 @@ class ObjectNames:
         best = min(self._candidates(inspection), key=self._rank, default=None)
         return bool(best and best.path.is_on_device)
 
+    def receiver(
+        self, inspection: int, written: Name | None, is_for_all: bool = False
+    ) -> LiveName | None:
+        """Names the array that received an upload. With `is_for_all`, the name has nothing that
+        could differ for the next upload from the same stack."""
+        whole = (c for c in self._candidates(inspection) if c.path.is_whole)
+        for candidate in sorted(
+            (c for c in whole if not self._is_loop_variable(c)), key=self._rank
+        ):
+            path = candidate.path
+            least = path.length_of(written.text) if written and is_users(candidate.frame) else 0
+            # A library's variable is of use only for a model that it has not returned yet.
+            if least is None or not (is_users(candidate.frame) or path.is_into_module):
+                continue
+            length = path.attributes_length if is_for_all else path.array_length
+            found = candidate.named(max(least, length))
+            if written and (found.library or found.name.text == written.text):
+                found = replace(found, name=written, library=None, identity=None)
+            return replace(found, part=None, form=None) if is_for_all else found
+        return None
+
     def name(self, inspection: int, written: Name | None, earlier: Frame | None) -> LiveName | None:
         """`written` is the name that the source text gave. Returns None if nothing is added to it.
 
@@ -186,7 +218,7 @@ class ObjectNames:
             return None
         best = ranked[0]
         if not written or not is_variable_text(written.text):
-            if is_users(best.frame) or (not written and _is_telling(best.path)):
+            if is_users(best.frame) or (not written and _is_telling(best.path, best.frame)):
                 return best.named(best.path.array_length)
         elif confirmed := self._confirmed(written, ranked):
             return confirmed
@@ -195,7 +227,7 @@ class ObjectNames:
         ):
             return best.named(best.path.array_length)
         # The variable that receives a model does not hold it yet, but the library's do.
-        inside = (c.path for c in ranked if not is_users(c.frame) and c.path.steps)
+        inside = (c.path for c in ranked if not is_users(c.frame) and c.path.is_of_weight)
         path = max(inside, key=lambda path: (path.depth, len(path.steps)), default=None)
         if not written or not path:
             return None

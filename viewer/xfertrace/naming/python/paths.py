@@ -17,6 +17,8 @@ from xfertrace.trace.database import Row
 # for each entry, like a batch.
 _MOST_SEPARATE_ENTRIES = 16
 _TABLES_OF_MODULE = ("_modules", "_parameters", "_buffers")
+# Flax keeps a model in nested dictionaries, whose innermost keys are these.
+_KEYS_OF_FLAX = ("kernel", "bias", "scale", "embedding", "mean", "var")
 
 
 class Step(NamedTuple):
@@ -68,6 +70,7 @@ class Path:
     form: Form
     is_whole: bool
     is_on_device: bool
+    is_converted: bool
     # The other ways in which the variable's own object was reached, each by its last step.
     also_reached_by: frozenset[Step]
 
@@ -89,12 +92,29 @@ class Path:
             is_own = length == 0 and self.variable == "self"
             if step.is_into_collection or (step.is_private and not is_own):
                 return length
+            if self._is_into_nested_weights(self.steps[length:]):
+                return length
         return len(self.steps)
+
+    @staticmethod
+    def _is_into_nested_weights(steps: tuple[Step, ...]) -> bool:
+        is_nested = len(steps) > 1 and all(step.kind == "KEY" for step in steps)
+        return is_nested and steps[-1].name in _KEYS_OF_FLAX
+
+    @property
+    def attributes_length(self) -> int:
+        """How many of the array's steps come before its first subscript."""
+        steps = self.steps[: self.array_length]
+        return next((n for n, step in enumerate(steps) if step.kind != "ATTRIBUTE"), len(steps))
 
     @property
     def is_into_module(self) -> bool:
         """Whether the array that it names is a model."""
         return any(step.holder == "MODULE" for step in self.steps[self.array_length :][:1])
+
+    @property
+    def is_of_weight(self) -> bool:
+        return any(step.holder == "MODULE" or step.is_key_of_weight for step in self.steps)
 
     @property
     def is_roundabout(self) -> bool:
@@ -112,7 +132,7 @@ class Path:
             return None
         # A library that keeps a model's weights in a dictionary of its own, as accelerate does to
         # offload them, has them under their own names.
-        if steps[-1].kind == "KEY" and any(step.is_private for step in steps):
+        if steps[-1].is_key_of_weight and any(step.is_private for step in steps):
             return steps[-1].name
         first = steps[0].name if steps[0].kind in ("ATTRIBUTE", "KEY") else str(steps[0])
         return first + "".join(map(str, steps[1:]))
@@ -143,8 +163,8 @@ def paths_in(arrays: Sequence[Row], references: Sequence[Row]) -> Iterator[Path]
             array, steps = way
             shape = tuple(array["shape"]) if array["has_shape"] else None
             form = Form(shape, printable(array["dtype"]) or None)
-            traits = form, array["is_whole"], array["is_on_device"], frozenset[Step]()
-            path = Path(name, row["kind"] == "GLOBAL", row["index"], steps, *traits)
+            traits = form, array["is_whole"], array["is_on_device"], array["is_converted"]
+            path = Path(name, row["kind"] == "GLOBAL", row["index"], steps, *traits, frozenset())
             variables.append((path, target))
         if not way or is_variable:
             ways.append(None)

@@ -10,6 +10,8 @@ from xfertrace.naming.python.positions import Position
 from xfertrace.naming.python.transfers import array_in, same_array
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
+_Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+_Scope = _Function | _Comprehension | ast.Lambda | ast.ClassDef
 
 
 def _nodes_of(source: bytes) -> list[ast.AST]:
@@ -20,6 +22,20 @@ def _nodes_of(source: bytes) -> list[ast.AST]:
             return list(ast.walk(ast.parse(source)))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return []
+
+
+def _names_bound_in(scope: ast.AST) -> set[str]:
+    """Those of its inner scopes are included."""
+    nodes = list(ast.walk(scope))
+    stored = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    stored |= {node.arg for node in nodes if isinstance(node, ast.arg)}
+    return stored - {name for n in nodes if isinstance(n, ast.Global) for name in n.names}
+
+
+def _root_of(node: ast.expr) -> ast.expr:
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return node
 
 
 class Script:
@@ -43,6 +59,7 @@ class Script:
         for call in self._calls:
             self._calls_by_end.setdefault((call.end_lineno, call.end_col_offset), []).append(call)
         self._stores: dict[_Function, dict[str, list[tuple[int, ast.Assign | None]]]] = {}
+        self._bound = functools.cache(_names_bound_in)
         self._by_span = {
             (node.lineno, node.end_lineno, (node.col_offset, node.end_col_offset)): node
             for node in reversed(nodes)
@@ -136,6 +153,12 @@ class Script:
                     stores.setdefault(name.id, []).append((name.lineno, assignment))
         return self._stores[function]
 
+    def is_global(self, node: ast.expr) -> bool:
+        """Whether it is a member of a variable that none of the scopes around it binds."""
+        root = _root_of(node)
+        scopes = (a for a in self._ancestors(node) if isinstance(a, _Scope))
+        return isinstance(root, ast.Name) and all(root.id not in self._bound(s) for s in scopes)
+
     def class_around(self, node: ast.AST) -> str | None:
         return next((a.name for a in self._ancestors(node) if isinstance(a, ast.ClassDef)), None)
 
@@ -147,9 +170,7 @@ class Script:
 
 def is_variable(node: ast.expr) -> bool:
     """Whether it is a name, or a member of one."""
-    while isinstance(node, ast.Attribute | ast.Subscript):
-        node = node.value
-    return isinstance(node, ast.Name)
+    return isinstance(_root_of(node), ast.Name)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 _UP, _DOWN = {"HtoD", "DtoD", "PtoP"}, {"DtoH"}
 _ANY = _UP | _DOWN | {"HtoH"}
 
-_FRAMEWORKS = {"torch", "numpy", "cupy", "cupyx", "jax", "numba", "pyopencl", "copy"}
+ARRAY_LIBRARIES = {"torch", "numpy", "cupy", "cupyx", "jax", "numba", "pyopencl"}
+_FRAMEWORKS = {*ARRAY_LIBRARIES, "copy"}
 
 # These copy their object into their result.
 _FROM_OBJECT = {

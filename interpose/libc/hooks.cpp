@@ -1,4 +1,4 @@
-#include "staging/libc_hooks.h"
+#include "libc/hooks.h"
 
 #include <dlfcn.h>
 #include <sys/stat.h>
@@ -11,6 +11,7 @@
 #include "linker/dlerror_guard.h"
 #include "linker/imports.h"
 #include "linker/real_symbols.h"
+#include "pjrt/transfers.h"
 #include "record/guarded.h"
 #include "record/writer.h"
 #include "staging/bounces.h"
@@ -27,9 +28,9 @@ constinit std::atomic<CopyFunction> real_memcpy, real_memmove;
 constinit std::atomic<ssize_t (*)(int, void*, size_t)> real_read;
 constinit std::atomic<ssize_t (*)(int, void*, size_t, off_t)> real_pread;
 constinit std::atomic<size_t (*)(void*, size_t, size_t, FILE*)> real_fread;
-constinit std::atomic<void* (*)(size_t)> real_malloc;
+constinit std::atomic<void*(*)(size_t)> real_malloc, real_python_malloc;
 constinit std::atomic<int (*)(void**, size_t, size_t)> real_posix_memalign;
-constinit std::atomic<void (*)(void*)> real_free;
+constinit std::atomic<void (*)(void*)> real_free, real_python_free;
 
 // What the driver copies or allocates during a GPU call is part of that call's time.
 bool is_bounce(const void* target, const void* source) {
@@ -42,7 +43,9 @@ bool is_bounce(const void* target, const void* source) {
   const uint64_t start = now();
   real(target, source, bytes);
   const HostCopy copy{address_of(target), address_of(source), bytes, start, now()};
-  guarded([&] { note_host_copy(copy); });
+  guarded([&] {
+    if (!pjrt::claim_host_copy(copy)) note_host_copy(copy);
+  });
   return target;
 }
 
@@ -91,10 +94,11 @@ bool is_followed(size_t bytes) {
   return bytes >= kLeastBytes && !is_inside_hook() && follows_allocations();
 }
 
+template <std::atomic<void* (*)(size_t)>& real>
 void* hooked_malloc(size_t bytes) {
-  if (!is_followed(bytes)) return real_malloc.load()(bytes);
+  if (!is_followed(bytes)) return real.load()(bytes);
   const uint64_t start = now();
-  void* block = real_malloc.load()(bytes);
+  void* block = real.load()(bytes);
   guarded([&] { note_allocation(address_of(block), bytes, start); });
   return block;
 }
@@ -107,10 +111,11 @@ int hooked_posix_memalign(void** block, size_t alignment, size_t bytes) {
   return result;
 }
 
+template <std::atomic<void (*)(void*)>& real>
 void hooked_free(void* block) {
-  if (!may_be_temporary(address_of(block))) return real_free.load()(block);
+  if (!may_be_temporary(address_of(block))) return real.load()(block);
   const uint64_t start = now();
-  real_free.load()(block);
+  real.load()(block);
   guarded([&] { note_release(address_of(block), start); });
 }
 
@@ -121,9 +126,9 @@ void add(std::vector<Redirection>& all, const char* symbol, std::atomic<Function
   void* found = real_dlsym()(RTLD_DEFAULT, symbol);
   // A program that is not position-independent, such as Debian's Python, has a stub for each
   // function whose address it takes, and the look-up finds that. The definition is then presumably
-  // the next one, which only an import that is already bound can confirm.
+  // the next one, if there is any, which only an import that is already bound can confirm.
   const bool is_in_program = found != nullptr && library_of(found).empty();
-  if (is_in_program) found = find_global_symbol(symbol);
+  if (void* next = is_in_program ? find_global_symbol(symbol) : nullptr) found = next;
   if (found == nullptr) return;
   real = reinterpret_cast<Function>(found);
   all.push_back({symbol, found, reinterpret_cast<const void*>(hook), !is_in_program});
@@ -153,9 +158,12 @@ struct AllocationHooks {
   static constexpr bool kTakesUnbound = false;
 
   static void list(std::vector<Redirection>& all) {
-    add(all, "malloc", real_malloc, &hooked_malloc);
+    add(all, "malloc", real_malloc, &hooked_malloc<real_malloc>);
     add(all, "posix_memalign", real_posix_memalign, &hooked_posix_memalign);
-    add(all, "free", real_free, &hooked_free);
+    add(all, "free", real_free, &hooked_free<real_free>);
+    // NumPy uses these from version 2.5.
+    add(all, "PyMem_RawMalloc", real_python_malloc, &hooked_malloc<real_python_malloc>);
+    add(all, "PyMem_RawFree", real_python_free, &hooked_free<real_python_free>);
   }
 
   static bool is_wanted_in(std::string_view file) {
