@@ -10,6 +10,7 @@
 #include "python/inspection.h"
 #include "record/settings.h"
 #include "record/writer.h"
+#include "staging/allocations.h"
 #include "staging/bounces.h"
 #include "staging/pieces.h"
 #include "staging/temporaries.h"
@@ -78,6 +79,20 @@ bool follow_staging(const event::Call& call, const HostSide& host, bool has_pyth
   return !pieces.empty();
 }
 
+// For an upload from Python that neither a `memcpy` nor a temporary of its own call explains.
+void follow_other_staging(const event::Call& call, std::span<const PythonFrame> frames,
+                          python::InspectionRequest& request) {
+  const event::Copy& copy = call.copies.front();
+  if (copy.host_memory == HostMemory::PINNED) {
+    const auto used = staging::use_buffer_of_cupy(call, request.call, frames.front());
+    if (used) return look_at_array(*used, request);
+    request.may_be_buffer_of_cupy = true;
+  }
+  if (copy.bytes >= staging::kLeastBytes) {
+    request.preparation = staging::preparation_of(call, request.call, frames);
+  }
+}
+
 }  // namespace
 
 HostWork::HostWork(CallKind kind)
@@ -115,11 +130,8 @@ void HostWork::follow(const event::Call& call, uint64_t id) const {
   const bool is_staged = is_large && follow_staging(call, *host, has_python_, request);
   if (!has_python_) return;
   const std::span<const PythonFrame> frames = captured_python_frames();
-  if (!is_staged && !frames.empty() && host->is_upload() &&
-      host->copy.host_memory == HostMemory::PINNED) {
-    const auto used = staging::use_buffer_of_cupy(call, id, frames.front());
-    if (used) look_at_array(*used, request);
-    request.may_be_buffer_of_cupy = !used;
+  if (!is_staged && !frames.empty() && host->is_upload()) {
+    follow_other_staging(call, frames, request);
   }
   python::request_inspection(request, frames);
 }

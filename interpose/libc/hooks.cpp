@@ -14,9 +14,9 @@
 #include "pjrt/transfers.h"
 #include "record/guarded.h"
 #include "record/writer.h"
+#include "staging/allocations.h"
 #include "staging/bounces.h"
 #include "staging/pieces.h"
-#include "staging/temporaries.h"
 
 namespace xfertrace::staging {
 namespace {

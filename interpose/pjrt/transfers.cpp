@@ -9,8 +9,8 @@
 #include "evidence/host_side.h"
 #include "python/inspection.h"
 #include "record/writer.h"
+#include "staging/allocations.h"
 #include "staging/pieces.h"
-#include "staging/temporaries.h"
 
 namespace xfertrace::pjrt {
 

@@ -1,11 +1,14 @@
 #include "python/arguments.h"
 
+#include <algorithm>
+#include <array>
 #include <set>
 
 #include "base/clock.h"
 #include "base/locals.h"
 #include "base/range_map.h"
 #include "record/guarded.h"
+#include "record/known_memory.h"
 
 namespace xfertrace::python {
 namespace {
@@ -28,19 +31,38 @@ struct Monitor {
 };
 constinit Monitor* monitor = nullptr;
 
-struct LastArgument {
-  Instruction instruction;
-  std::optional<Argument> argument;
+struct LastArguments {
+  std::optional<Argument> any, pinned;
 };
 
-void note_argument(Instruction instruction, Object callable, Object argument) {
-  LastArgument& last = ThreadLocal<LastArgument>::get();
-  last = {instruction, std::nullopt};
+Effect effect_of(Object callable) {
+  constexpr auto kPackOrConvert =
+      std::to_array<std::string_view>({"ascontiguousarray", "astype", "bfloat16", "contiguous",
+                                       "double", "float", "half", "int", "long", "to", "type"});
+  const std::string_view type = name_of_type(type_of(callable));
+  if (type != "method_descriptor" && type != "builtin_function_or_method") return Effect::kUnknown;
+  const Owned name = attribute_in_c(callable, type, "__name__");
+  if (text_of(name.get()) == "pin_memory") return Effect::kPins;
+  return std::ranges::count(kPackOrConvert, text_of(name.get())) != 0 ? Effect::kPacksOrConverts
+                                                                      : Effect::kUnknown;
+}
+
+// Returns whether the instruction is worth watching further.
+bool note_argument(Instruction instruction, Object callable, Object argument) {
   const WithoutCollector without_collector;
+  const bool is_watched = monitor->watched.contains(instruction);
+  const Effect effect = effect_of(callable);
+  if (!is_watched && effect == Effect::kUnknown) return false;
+  LastArguments& last = ThreadLocal<LastArguments>::get();
+  last.any.reset();
   std::optional<Array> array = ArrayReader().read(argument, array_kind_of(type_of(argument)));
-  if (!array) return;
-  const Owned name = attribute_in_c(callable, "method_descriptor", "__name__");
-  last.argument = {std::move(*array), text_of(name.get()) == "to", now()};
+  if (!array) return is_watched;
+  // In `x.copy_(y)` and `x.to("cpu", dtype)`, the argument can be the device's side.
+  const std::optional<KnownMemory> known = known_memory().find(array->address);
+  if (known && host_memory_of(known->kind) != HostMemory::PINNED) return is_watched;
+  last.any = {std::move(*array), effect, instruction.first, instruction.second, now()};
+  if (effect == Effect::kPins) last.pinned = last.any;
+  return true;
 }
 
 // The arguments are the code, the instruction's offset, the callable, and its first argument.
@@ -49,11 +71,9 @@ Object on_call(Object /*self*/, const Object* arguments, ssize_t count) {
   // Finalisers can still make calls when the interpreter has let go of its modules.
   if (api.Py_IsInitialized() != 0 && count == 4 && is_a(arguments[1], Builtin::kInt)) {
     const Instruction instruction{address_of(arguments[0]), api.PyLong_AsLongLong(arguments[1])};
-    if (monitor->watched.contains(instruction)) {
-      guarded([&] { note_argument(instruction, arguments[2], arguments[3]); });
-    } else {
-      result = monitor->disable;
-    }
+    guarded([&] {
+      if (!note_argument(instruction, arguments[2], arguments[3])) result = monitor->disable;
+    });
   }
   api.Py_IncRef(result);
   return result;
@@ -116,10 +136,15 @@ bool is_cupys_constructor(const PythonFrame& frame) {
 }
 
 std::optional<Argument> watched_argument(const PythonFrame& frame) {
-  const LastArgument* last = ThreadLocal<LastArgument>::find();
-  const bool is_this_call =
-      last != nullptr && last->instruction == Instruction{frame.code, frame.instruction};
-  return is_this_call ? last->argument : std::nullopt;
+  const LastArguments* last = ThreadLocal<LastArguments>::find();
+  const bool is_this_call = last != nullptr && last->any && last->any->code == frame.code &&
+                            last->any->instruction == frame.instruction;
+  return is_this_call ? last->any : std::nullopt;
+}
+
+std::optional<Argument> last_pinned_argument() {
+  const LastArguments* last = ThreadLocal<LastArguments>::find();
+  return last != nullptr ? last->pinned : std::nullopt;
 }
 
 }  // namespace xfertrace::python

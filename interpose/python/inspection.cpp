@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "base/hash.h"
 #include "base/range_map.h"
 #include "origin/python_interpreter.h"
 #include "python/arguments.h"
@@ -32,6 +33,7 @@ struct Queue {
   // No thread calls Python while it holds this.
   std::mutex mutex;
   bool is_call_pending = false;
+  uint64_t calls_made = 0;
   // The first `count` are in use. The others are kept for their memory.
   std::vector<Waiting> waiting;
   size_t count = 0;
@@ -103,28 +105,44 @@ Subject subject_of(const InspectionRequest& request, std::span<const PythonFrame
   return subject;
 }
 
-// Returns whether an array holds the copy's memory.
-bool inspect(const InspectionRequest& request, const Subject& subject, bool is_late,
+// `place` identifies the copies whose paths are likely to be the same.
+KnownPaths::Result find(const Subject& subject, uint64_t place, uint32_t stack, bool is_late,
+                        Inspector& inspector) {
+  if (subject.host == 0 && subject.device == 0) return {};
+  KnownPaths& known = inspector.by_place.try_emplace(place, stack).first->second;
+  if (!known.admits(subject.device_bytes, inspector.searches)) return {};
+  return known.inspect(subject, is_late, inspector.searches);
+}
+
+void inspect(InspectionRequest& request, std::span<const PythonFrame> frames, bool is_late,
              Inspector& inspector) {
-  if (subject.host == 0 && subject.device == 0) return false;
-  KnownPaths& known =
-      inspector.by_place.try_emplace(place_of(subject.frames), request.stack).first->second;
-  if (!known.admits(request.device_bytes, inspector.searches)) return false;
-  const KnownPaths::Result found = known.inspect(subject, is_late, inspector.searches);
-  if (found.is_outside_packages && request.target != 0) forget_upload(request.target, request.call);
-  if (found.inspection == 0) return false;
-  if (request.later_call) {
-    request.later_call->set_inspection(found.inspection);
-  } else {
-    emit(event::InspectedCall{request.call, found.inspection});
+  Subject subject = subject_of(request, frames);
+  const uint64_t place = place_of(frames);
+  KnownPaths::Result found = find(subject, place, request.stack, is_late, inspector);
+  const bool is_temporary = !found.has_array && !is_late;
+  if (is_temporary && request.may_be_buffer_of_cupy && is_cupys_constructor(frames.front())) {
+    // The pinned memory is CuPy's own, and says nothing about the program's array.
+    request.preparation = {
+        {.call = request.call, .bytes = subject.host_bytes, .stack = request.stack}};
   }
-  return found.has_array;
+  if (is_temporary && request.preparation) {
+    emit(request.preparation->staging);
+    request.watches_argument = true;
+    subject.host = request.preparation->original;
+    subject.host_bytes = request.preparation->original_bytes;
+    if (subject.host != 0) found = find(subject, mix(place, 1), request.stack, is_late, inspector);
+  }
+  if (found.is_outside_packages && request.target != 0) forget_upload(request.target, request.call);
+  if (found.inspection == 0) return;
+  if (request.later_call) return request.later_call->set_inspection(found.inspection);
+  emit(event::InspectedCall{request.call, found.inspection});
 }
 
 std::span<Waiting> take_waiting(Inspector& inspector) {
   Queue& queue = ProcessLocal<Queue>::get();
   const std::lock_guard lock(queue.mutex);
   queue.is_call_pending = false;
+  ++queue.calls_made;
   queue.waiting.swap(inspector.taken);
   return {inspector.taken.data(), std::exchange(queue.count, 0)};
 }
@@ -140,12 +158,8 @@ bool inspect_waiting(Inspector& inspector) {
     if (frames.back().address == 0) continue;
     if (is_for_receivers) {
       find_receivers(frames, request.stack);
-    } else if (!inspect(request, subject_of(request, frames), is_late, inspector) &&
-               request.may_be_buffer_of_cupy && !is_late && is_cupys_constructor(frames.front())) {
-      // The pinned memory is CuPy's own, and says nothing about the program's array.
-      emit(event::Staging{
-          .call = request.call, .bytes = request.host_bytes, .stack = request.stack});
-      request.watches_argument = true;
+    } else {
+      inspect(request, frames, is_late, inspector);
     }
     // This comes last, as it can run audit hooks, and other threads can then change their frames.
     if (request.watches_argument && !is_late && !watch_argument(frames.front())) return false;
@@ -189,13 +203,16 @@ void enqueue(const InspectionRequest& request, bool is_for_receivers,
   waiting.is_for_receivers = is_for_receivers;
   waiting.thread = python_interpreter().this_thread();
   ++queue.count;
-  // Python has little room for pending calls, so we never take more than one.
-  if (std::exchange(queue.is_call_pending, true)) return;
+  // Python has little room for pending calls, so one serves all threads. But a thread cannot rely
+  // on one that another is still adding.
+  if (queue.is_call_pending) return;
+  const uint64_t calls_made = queue.calls_made;
   lock.unlock();
-  if (add_pending_call()) return;
+  const bool is_added = add_pending_call();
   lock.lock();
-  queue.is_call_pending = false;
-  queue.count = 0;
+  if (queue.calls_made != calls_made) return;
+  queue.is_call_pending = queue.is_call_pending || is_added;
+  if (!queue.is_call_pending) queue.count = 0;
 }
 
 }  // namespace

@@ -10,10 +10,12 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "origin/python_stack.h"
 #include "python/narrowing.h"
+#include "record/events.h"
 
 namespace xfertrace::python {
 
@@ -30,6 +32,15 @@ class LaterCall {
   uint64_t call_ = 0;
   uint32_t inspection_ = 0;
   std::atomic<bool> is_one_known_{false};
+};
+
+// Work that made an upload's memory from another array. It was staging if no array holds that
+// memory after the upload.
+struct Preparation {
+  event::Staging staging;
+  // The range of that other array, or 0 if it was not seen.
+  uint64_t original = 0;
+  uint64_t original_bytes = 0;
 };
 
 struct InspectionRequest {
@@ -52,6 +63,7 @@ struct InspectionRequest {
   bool watches_argument = false;
   // The host memory is pinned, and no staging was seen.
   bool may_be_buffer_of_cupy = false;
+  std::optional<Preparation> preparation{};
 };
 
 void request_inspection(const InspectionRequest& request, std::span<const PythonFrame> frames);

@@ -181,6 +181,7 @@ std::string_view Encoder::encode(const event::Staging& staging) {
     out.number(stack, staging.stack);
     out.number(search, staging.search);
     out.number(is_estimate, staging.is_estimate);
+    out.number(is_tentative, staging.is_tentative);
   });
 }
 

@@ -176,6 +176,7 @@ struct Staging {
   uint32_t stack = 0;
   uint32_t search = 0;
   bool is_estimate = false;
+  bool is_tentative = false;
 };
 
 struct PythonArray {

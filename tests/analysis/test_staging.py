@@ -8,7 +8,7 @@ import pytest
 from support.constructed import CALL, MEGABYTE, MICROSECOND, MILLISECOND, Machine
 from support.names import NAMED_PROGRAMS, claimed_names, trace
 from support.pythons import ENV, MINORS, interpreter
-from support.tracing import BIN, by_size, record, xfertrace
+from support.tracing import BIN, by_size, execute, record, xfertrace
 
 STAGED = claimed_names(NAMED_PROGRAMS / "staged.cc")
 TEMPORARIES = """
@@ -96,6 +96,37 @@ for _ in range(4):
         assert len(report["arrays"]) == 3
     else:
         assert {row[1:] for row in found.values()} == {(None, None, None)}
+
+
+@pytest.mark.parametrize("minor", MINORS[2:])
+def test_an_earlier_call_of_the_expression_is_staging_only_if_it_packs_or_converts(tmp_path, minor):
+    python = interpreter(minor)
+    if execute(python, "-c", "import numpy", status=None).returncode != 0:
+        pytest.skip("needs NumPy")
+    text = """
+import numpy as np
+from framework import c10, ctypes
+upload = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("upload_buffer", c10))
+wide, table, kept = np.ones(100_000), np.ones(220_000, "f"), np.ones(120_000)
+both = np.ones(260_000)
+upload(wide)
+for _ in range(4):
+    upload(wide.astype("f"))
+    upload(np.ascontiguousarray(table[::2]))
+    narrow = kept.astype("f")
+    upload(narrow)
+    upload(np.ascontiguousarray(both[::2]).astype("f"))
+    upload(np.arange(140_000, dtype="f"))
+"""
+    report = record(tmp_path, python, "-", env=ENV, input=text).report()
+    keys = "name", "copies", "staging", "contiguous"
+    assert {tuple(row[key] for key in keys) for row in report["arrays"]} == {
+        ("wide", 5, "converted", True),
+        ("table", 4, "packed", False),
+        ("narrow", 4, None, True),
+        ("both", 4, "packed", False),
+        ("<module> (<stdin>:14)", 4, None, True),
+    }
 
 
 def test_an_array_that_outlives_its_call_is_no_temporary(tmp_path):

@@ -36,6 +36,11 @@ def test_frameworks(stored, name):
     gpu_results.assert_framework(stored(name), name)
 
 
+@pytest.mark.parametrize("version", formats_with("jax_forms"))
+def test_jaxs_arrays(tmp_path, version):
+    gpu_results.assert_jax_forms(opened(version, "jax_forms", tmp_path))
+
+
 def test_waiting(stored):
     gpu_results.assert_waiting(stored("waiting"))
 

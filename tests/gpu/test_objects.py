@@ -26,7 +26,10 @@ def test_pytorchs_arrays_are_named_and_it_notices_nothing(tmp_path):
             False,
         )
         assert (wide["staging"], wide["dtype"]) == ("converted", "float64")
-        assert (rows["half"]["staging"], rows["result"]["staging"]) == ("converted", "packed")
+        others = {"converted": "half pixels", "packed": "result frames", "bounced": "noise"}
+        for staging, names in others.items():
+            found = {(rows[name]["staging"], rows[name]["host_memory"]) for name in names.split()}
+            assert found == {(staging, "pageable")}
 
 
 def test_jaxs_copies_have_the_users_arrays_and_lines(tmp_path):

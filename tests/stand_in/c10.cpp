@@ -2,7 +2,9 @@
 // gaps or change their type, and with an asynchronous copy and a wait. The recorder knows PyTorch's
 // allocator by this library's name.
 #include <cuda.h>
+#include <dlfcn.h>
 
+#include <array>
 #include <cstdint>
 #include <cstdlib>
 
@@ -39,6 +41,21 @@ extern "C" void upload(void* /*tensor*/, const char* host, size_t count, size_t 
   cuMemcpyHtoDAsync_v2(target, source, count * sizeof(float), nullptr);
   if (waits) cuStreamSynchronize(nullptr);
   std::free(packed);
+}
+
+// Takes a Python object, as PyTorch does, and frees nothing itself.
+extern "C" void upload_buffer(void* object) {
+  struct {
+    void *start, *owner;
+    size_t bytes;
+    std::array<void*, 7> others;
+  } buffer{};
+  const auto get =
+      reinterpret_cast<int (*)(void*, void*, int)>(dlsym(RTLD_DEFAULT, "PyObject_GetBuffer"));
+  const auto release = reinterpret_cast<void (*)(void*)>(dlsym(RTLD_DEFAULT, "PyBuffer_Release"));
+  if (get(object, &buffer, 0) != 0) std::abort();
+  cuMemcpyHtoD_v2(device(), buffer.start, buffer.bytes);
+  release(&buffer);
 }
 
 extern "C" void download_as_doubles(double* host, size_t count) {

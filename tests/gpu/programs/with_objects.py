@@ -35,12 +35,16 @@ def compiled(tensor):
 table = torch.rand(1024, 1024).pin_memory()
 wide = torch.rand(512, 512, dtype=torch.float64)
 half, result = torch.rand(256, 256).half(), torch.zeros(1024, 1024)
+pixels, frames, noise = torch.ones(1 << 20).byte(), torch.rand(64, 4096), torch.rand(1 << 18)
 weights = torch.rand(300)
 for _ in range(4):
     block = table[:, ::2].to(DEVICE)
     narrow = wide.to(DEVICE, torch.float32)
     half.to(DEVICE, torch.bfloat16)
     result[:, ::2].copy_(block)
+    pixels.float().to(DEVICE)
+    frames[::2].contiguous().pin_memory().to(DEVICE, non_blocking=True)
+    noise.pin_memory().to(DEVICE, non_blocking=True)
     batch = {"image": torch.rand(8, 3, 32, 32), "label": torch.arange(8)}
     batch = {k: v.to(DEVICE) for k, v in batch.items()}
     compiled(weights)

@@ -28,14 +28,14 @@ HostWork::HostWork(const Workspace& workspace, Decoder& decoder, const Definitio
 
 void HostWork::add_piece(const Table& row) {
   using enum pb::Staging::Field;
-  const Piece piece{row[call],    row[time],   row[kind],        row[duration], row[bytes],
-                    row[address], row[memory], row[host_memory], row[segments], row[label],
-                    row[stack],   row[search], row[is_estimate]};
+  const Piece piece{row[call],    row[time],   row[kind],        row[duration],    row[bytes],
+                    row[address], row[memory], row[host_memory], row[segments],    row[label],
+                    row[stack],   row[search], row[is_estimate], row[is_tentative]};
   pieces_.add(piece);
   is_in_trace_ = true;
   // A `memcpy` that was timed is seen from the first, so no unseen array is like it.
-  const bool is_timed_copy =
-      piece.kind == static_cast<int64_t>(StagingKind::BOUNCED) && piece.duration != 0;
+  const bool is_timed_copy = piece.kind == static_cast<int64_t>(StagingKind::BOUNCED) &&
+                             piece.duration != 0 && piece.is_estimate == 0;
   if (is_timed_copy || piece.address == 0 || piece.bytes == 0) return;
   const std::array key{definitions_.instruction_of(piece.stack), piece.bytes};
   if (seen_temporaries_.size() == kMostSeenTemporaries && !seen_temporaries_.contains(key)) return;
@@ -114,6 +114,10 @@ void HostWork::describe_staging(CopyRow& row, const std::vector<Piece>& pieces) 
   // A host copy that makes up only a part of the transfer is an update of the pinned array itself.
   if (bytes < std::max(row.copy.bytes - kLeastFollowedBytes, (row.copy.bytes / 2) + 1)) return;
 
+  const std::optional<Piece> later =
+      array.address == 0 ? like_later_arrays(row, array) : std::nullopt;
+  if (array.is_tentative != 0 && !later) return;
+
   Staged& staged = row.staged;
   staged.staging = array.kind;
   staged.staging_ns = time;
@@ -125,7 +129,6 @@ void HostWork::describe_staging(CopyRow& row, const std::vector<Piece>& pieces) 
   }
   staged.address = unless_zero(array.address);
   if (array.address == 0) {
-    const std::optional<Piece> later = like_later_arrays(row, array);
     if (!later) {
       staged.staging_ns = std::min(time, bytes * kMostNsForByte);
       staged.array_memory = unless_zero(array.host_memory);

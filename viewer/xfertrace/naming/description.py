@@ -153,7 +153,7 @@ class Describer:
             part=live.part,
             form=live.form,
             identity=live.identity,
-            library=live.library and _in_library(live.library),
+            library=_in_library(live.library) if live.library else None,
         )
 
     def _being_assigned(self, group: GroupKey) -> Name | None:
