@@ -1,6 +1,6 @@
 """Records the traces of one format version: store_traces.py DIRECTORY
 
-Without an NVIDIA GPU, it records only those that run on PoCL or the stand-in driver.
+Run it with an NVIDIA GPU, and on one without for those of PoCL and the stand-in driver.
 The directories in their paths are blanked. All else is as the recorder wrote it.
 """
 
@@ -63,15 +63,14 @@ def store(target, *command, env=None):
 
 
 def main(directory):
-    store(directory / "objects", "/usr/bin/python3", NAMED_PROGRAMS / "objects.py", env=ENV)
-    store(directory / "numpy_arrays", "/usr/bin/python3", NAMED_PROGRAMS / "numpy_arrays.py")
     if not shutil.which("nvidia-smi"):
+        store(directory / "objects", "/usr/bin/python3", NAMED_PROGRAMS / "objects.py", env=ENV)
+        store(directory / "numpy_arrays", "/usr/bin/python3", NAMED_PROGRAMS / "numpy_arrays.py")
         return
     for name in ("runtime_forms", "driver_forms", "blas", "waiting"):
         store(directory / name, BIN / name)
-    for name in gpu_results.FRAMEWORKS:
+    for name in (*gpu_results.FRAMEWORKS, "jax_forms"):
         store(directory / name, gpu_results.PYTHON, gpu_results.SCRIPTS / f"with_{name}.py")
-    store(directory / "jax_forms", gpu_results.PYTHON, gpu_results.SCRIPTS / "with_jax_forms.py")
     with tempfile.TemporaryDirectory() as vendors:
         for name in ("opencl_forms", "opencl_maps"):
             store(directory / name, BIN / name, env=gpu_results.nvidia_opencl(Path(vendors)))

@@ -86,7 +86,7 @@ void follow_other_staging(const event::Call& call, std::span<const PythonFrame> 
   if (copy.host_memory == HostMemory::PINNED) {
     const auto used = staging::use_buffer_of_cupy(call, request.call, frames.front());
     if (used) return look_at_array(*used, request);
-    request.may_be_buffer_of_cupy = true;
+    request.describe_for_cupy = staging::describe_for_cupy;
   }
   if (copy.bytes >= staging::kLeastBytes) {
     request.preparation = staging::preparation_of(call, request.call, frames);

@@ -24,12 +24,12 @@ enum class Effect : uint8_t { kUnknown, kPacksOrConverts, kPins };
 
 struct Argument {
   Array array;
-  Effect effect;
+  Effect effect = Effect::kUnknown;
   // The call's code object, and its offset in that.
-  uintptr_t code;
-  uint32_t instruction;
+  uintptr_t code = 0;
+  uint32_t instruction = 0;
   // When the call began.
-  uint64_t time;
+  uint64_t time = 0;
 };
 
 // Returns what was noted for the call that this thread's innermost frame is making, if that was an

@@ -92,14 +92,21 @@ bool drop_returned(std::vector<PythonFrame>& frames, std::span<const PythonFrame
   return is_late;
 }
 
+// For a function, that is its first parameter. It is null if that has been deleted.
+Object first_variable(const PythonFrame& frame) {
+  Cursor cursor;
+  const std::optional<Member> first = next_variable(frame, cursor);
+  const bool is_first = first && first->kind == pb::Reference::Kind::LOCAL && cursor.position == 1;
+  return is_first ? first->object : nullptr;
+}
+
 Subject subject_of(const InspectionRequest& request, std::span<const PythonFrame> frames) {
   Subject subject{frames,         request.host,         request.host_bytes,
                   request.device, request.device_bytes, request.narrowing.get()};
   if (!request.is_of_self || frames.front().address == 0) return subject;
-  Cursor first;
-  const std::optional<Member> self = next_variable(frames.front(), first);
-  if (self && self->name == "self" && array_kind_of(type_of(self->object)) == ArrayKind::kJax) {
-    subject.device = address_of(self->object);
+  const Object self = first_variable(frames.front());
+  if (self != nullptr && array_kind_of(type_of(self)) == ArrayKind::kJax) {
+    subject.device = address_of(self);
     subject.device_bytes = kBytesOfJaxArray;
   }
   return subject;
@@ -120,14 +127,16 @@ void inspect(InspectionRequest& request, std::span<const PythonFrame> frames, bo
   const uint64_t place = place_of(frames);
   KnownPaths::Result found = find(subject, place, request.stack, is_late, inspector);
   const bool is_temporary = !found.has_array && !is_late;
-  if (is_temporary && request.may_be_buffer_of_cupy && is_cupys_constructor(frames.front())) {
-    // The pinned memory is CuPy's own, and says nothing about the program's array.
-    request.preparation = {
-        {.call = request.call, .bytes = subject.host_bytes, .stack = request.stack}};
+  if (is_temporary && request.describe_for_cupy != nullptr &&
+      is_cupys_constructor(frames.front())) {
+    const Object given = first_variable(frames.front());
+    request.preparation = request.describe_for_cupy(
+        request,
+        given != nullptr ? ArrayReader().read(given, array_kind_of(type_of(given))) : std::nullopt);
   }
   if (is_temporary && request.preparation) {
     emit(request.preparation->staging);
-    request.watches_argument = true;
+    request.watches_argument = request.preparation->is_worth_watching;
     subject.host = request.preparation->original;
     subject.host_bytes = request.preparation->original_bytes;
     if (subject.host != 0) found = find(subject, mix(place, 1), request.stack, is_late, inspector);

@@ -41,6 +41,7 @@ struct Preparation {
   // The range of that other array, or 0 if it was not seen.
   uint64_t original = 0;
   uint64_t original_bytes = 0;
+  bool is_worth_watching = true;
 };
 
 struct InspectionRequest {
@@ -57,12 +58,13 @@ struct InspectionRequest {
   uint64_t target = 0;
   // The host memory may be a conversion of the program's own array.
   std::shared_ptr<const Narrowing> narrowing{};
-  // The array on the device is the `self` of the innermost frame, if that is one of JAX's.
+  // The array on the device is the first parameter of the innermost frame, if that is one of JAX's.
   bool is_of_self = false;
   // The innermost frame's call made a temporary, so its argument should be watched from now on.
   bool watches_argument = false;
-  // The host memory is pinned, and no staging was seen.
-  bool may_be_buffer_of_cupy = false;
+  // Set if the host memory is pinned, and no staging was seen. If it turns out to be a buffer of
+  // CuPy's, this gets the array that CuPy was given, if that was an array.
+  Preparation (*describe_for_cupy)(const InspectionRequest&, const std::optional<Array>&) = nullptr;
   std::optional<Preparation> preparation{};
 };
 

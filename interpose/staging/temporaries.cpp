@@ -120,4 +120,17 @@ std::optional<UsedTemporary> use_buffer_of_cupy(const event::Call& call, uint64_
   return used;
 }
 
+python::Preparation describe_for_cupy(const python::InspectionRequest& request,
+                                      const std::optional<python::Array>& given) {
+  const bool is_large = request.host_bytes >= kLeastBytes;
+  event::Staging staging{.call = request.call,
+                         .bytes = request.host_bytes,
+                         .stack = request.stack,
+                         .is_estimate = is_large};
+  std::optional<python::Argument> argument;
+  if (given) argument = {.array = *given};
+  const UsedTemporary used = describe_array(staging, argument, request.target);
+  return {staging, used.address, used.extent, is_large};
+}
+
 }  // namespace xfertrace::staging

@@ -29,8 +29,12 @@ std::optional<python::Preparation> preparation_of(const event::Call& call, uint6
                                                   std::span<const PythonFrame> frames);
 
 // CuPy fills a pinned buffer from the array that it is given, and not always with a `memcpy` that
-// is followed. For an upload from pinned memory, this records that staging if the array was seen.
+// is followed. For an upload from pinned memory, this records that staging if the call was watched.
 std::optional<UsedTemporary> use_buffer_of_cupy(const event::Call& call, uint64_t id,
                                                 const PythonFrame& frame);
+
+// The same for a call that was not watched, and so has no time.
+python::Preparation describe_for_cupy(const python::InspectionRequest& request,
+                                      const std::optional<python::Array>& given);
 
 }  // namespace xfertrace::staging

@@ -87,15 +87,13 @@ for _ in range(4):
     report = record(tmp_path, interpreter(minor), "-", env=ENV, input=text).report()
     keys = "name", "staging", "host_memory", "contiguous"
     found = {size: tuple(row[key] for key in keys) for size, row in by_size(report).items()}
-    assert found.pop(300) == ("pinned", None, "pinned", True)
-    if minor >= 12:
-        assert found == {
-            100: ("small", "bounced", "pageable", True),
-            100_000: ("table", "packed", "pageable", False),
-        }
-        assert len(report["arrays"]) == 3
-    else:
-        assert {row[1:] for row in found.values()} == {(None, None, None)}
+    assert found == {
+        100: ("small", "bounced", "pageable", True),
+        100_000: ("table", "packed", "pageable", False),
+        300: ("pinned", None, "pinned", True),
+    }
+    assert len(report["arrays"]) == 3
+    assert (by_size(report)[100_000]["staging_ns"] > 0) == (minor >= 12)
 
 
 @pytest.mark.parametrize("minor", MINORS[2:])

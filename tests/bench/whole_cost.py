@@ -137,13 +137,13 @@ def take_turns(processes):
     return [float(process.stdout.readline()) for process in processes]
 
 
-def measure(untraced, traced, trace):
+def measure(untraced, traced, trace, since):
     """In milliseconds a step: the loss untraced and traced, and the rows' time and staging."""
     turns = [take_turns([untraced]) + take_turns([traced]) for _ in range(TURNS)]
     for process in (untraced, traced):
         process.communicate()
-    report = json.loads(xfertrace("report", "--json", trace))
-    steps = (TURNS + 1) * STEPS
+    report = json.loads(xfertrace("report", "--json", f"--from={since}", trace))
+    steps = TURNS * STEPS
     # Both kinds of step download a small result.
     rows = [r for r in report["arrays"] if r["copies"] >= steps and r["bytes"] > 1000 * r["copies"]]
     sums = (sum(row[key] for row in rows) / steps for key in ("time_ns", "staging_ns"))
@@ -166,11 +166,14 @@ def main():
             name: (start(name, options.python), start(name, options.python, f"{traces}/{name}/"))
             for name in options.cases
         }
-        # The first turn compiles, so its loss is not counted. Its copies are in the rows.
+        began = time.monotonic()
+        # The first turn compiles, and is left out. The pause makes up for the processes' starts.
         for pair in pairs.values():
             take_turns(pair)
+        since = f"{time.monotonic() - began + 1:.3f}"
+        time.sleep(2)
         for name, pair in pairs.items():
-            times = measure(*pair, f"{traces}/{name}")
+            times = measure(*pair, f"{traces}/{name}", since)
             cells = [name, *(f"{value:.2f}" for value in times), f"{times[2] / times[0] - 1:+.0%}"]
             print("|", " | ".join(cells), "|", flush=True)
 

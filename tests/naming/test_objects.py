@@ -314,6 +314,13 @@ def test_numpy_arrays_through_pyopencl(tmp_path):
     }
 
 
+def test_a_parts_name_is_shortened_to_a_narrow_column(tmp_path):
+    run(tmp_path, "net = Module(**{'w' * 50 + 'end': Tensor(400)})\nnet.cuda()")
+    lines = xfertrace("report", tmp_path, env={"COLUMNS": 88}).stdout.splitlines()
+    [shown] = (line.split()[0] for line in lines if "www" in line)
+    assert (shown[:4], shown[-4:]) == ("...w", "wend")
+
+
 def test_the_terminal_shows_the_largest_parts_and_the_shapes(tmp_path):
     text = "net = Module(**{f'w{n}': Tensor(10**n) for n in range(2, 7)})\nnet.cuda()\n"
     run(tmp_path, text + "mask = Tensor(400)\nmask.cuda()", XFERTRACE_TIMING="device")

@@ -33,10 +33,10 @@ void HostWork::add_piece(const Table& row) {
                     row[stack],   row[search], row[is_estimate], row[is_tentative]};
   pieces_.add(piece);
   is_in_trace_ = true;
-  // A `memcpy` that was timed is seen from the first, so no unseen array is like it.
-  const bool is_timed_copy = piece.kind == static_cast<int64_t>(StagingKind::BOUNCED) &&
-                             piece.duration != 0 && piece.is_estimate == 0;
-  if (is_timed_copy || piece.address == 0 || piece.bytes == 0) return;
+  // A `memcpy` is seen from the first, so no unseen array is like it.
+  const bool is_host_copy =
+      piece.kind == static_cast<int64_t>(StagingKind::BOUNCED) && piece.is_estimate == 0;
+  if (is_host_copy || piece.address == 0 || piece.bytes == 0) return;
   const std::array key{definitions_.instruction_of(piece.stack), piece.bytes};
   if (seen_temporaries_.size() == kMostSeenTemporaries && !seen_temporaries_.contains(key)) return;
   SeenTemporaries& seen = seen_temporaries_.try_emplace(key, SeenTemporaries{piece}).first->second;

@@ -42,8 +42,9 @@ class Receivers:
     def name(self, group: GroupKey, written: Name | None) -> LiveName | None:
         """`written` is the variable that the source text gave, which the name must begin with."""
         origin = self._origin(group)
-        if group.receiver and self._surplus[origin] >= 0:
-            return self._objects.receiver(group.receiver, written)
+        has_own = group.receiver and self._surplus[origin] >= 0
+        if has_own and (own := self._objects.receiver(group.receiver, written)):
+            return own
         if (key := (origin, written)) not in self._shared:
             self._shared[key] = self._name_for_all(*key)
         return self._shared[key]
@@ -53,5 +54,5 @@ class Receivers:
         found = {
             self._objects.receiver(inspection, written, is_for_all=True)
             for inspection in self._of_origin.get(origin, ())
-        }
+        } - {None}
         return found.pop() if len(found) == 1 else None

@@ -3,9 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import TextIO
 
+from rich.console import Console, ConsoleOptions, RenderableType
+from rich.measure import Measurement
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -145,32 +148,42 @@ def _cells(screen: Screen, row: ArrayRow, total: Total) -> list[Text | str]:
     ]
 
 
-def _shortened(name: str, width: int) -> str:
-    """A parameter's name says most at its end, as in `model.layers.11.mlp.up_proj.weight`."""
-    return name if len(name) <= width else "..." + name[3 - width :]
+@dataclass
+class _PartName:
+    """It is shortened to its column. A parameter's name says most at its end, as in
+    `model.layers.11.mlp.up_proj.weight`."""
+
+    name: str
+
+    def __rich_measure__(self, _console: Console, _options: ConsoleOptions) -> Measurement:
+        return Measurement(1, min(len(self.name) + 2, _LABEL_WIDTH))
+
+    def __rich_console__(self, _console: Console, options: ConsoleOptions) -> Iterator[Text]:
+        width = max(min(options.max_width, _LABEL_WIDTH) - 2, 8)
+        yield Text(f"  {self.name if len(self.name) <= width else '...' + self.name[3 - width :]}")
 
 
-def _details(row: ArrayRow, total: Total) -> Iterator[list[Text | str]]:
+def _details(row: ArrayRow, total: Total) -> Iterator[list[RenderableType]]:
     """The lines under a row that say where its time went: to staging, and to its largest parts."""
 
-    def line(text: str, time: int, *others: str) -> list[Text | str]:
+    def line(label: RenderableType, time: int, *others: str) -> list[RenderableType]:
         marked = " " + _MARKS[row.time_basis] + units.duration(time)
-        return [Text(f"  {text}"), marked, units.percent(time, total.time_ns), "", *others]
+        return [label, marked, units.percent(time, total.time_ns), "", *others]
 
     if row.staging_ns:
         through = f" through {row.staging_buffer}" if row.staging_buffer else ""
         how = f"{row.staging}{through}" if row.staging else "in a temporary"
-        yield line(f"staging: {how}", row.staging_ns)
+        yield line(Text(f"  staging: {how}"), row.staging_ns)
     # A row with little time is not worth several lines.
     if len(row.parts) > 1 and row.time_ns < total.time_ns * _LEAST_SHARE:
         yield [f"  {counted(len(row.parts), 'part')}"]
         return
     for part in row.parts[:_MOST_PARTS]:
         rate = units.rate(part.bytes, part.time_ns)
-        name = _shortened(part.name, _LABEL_WIDTH - 2)
+        name = _PartName(part.name)
         yield line(name, part.time_ns, f"{part.copies:,}", " " + units.size(part.bytes), rate)
     if rest := row.parts[_MOST_PARTS:]:
-        yield line(counted(len(rest), "more part"), sum(part.time_ns for part in rest))
+        yield line(f"  {counted(len(rest), 'more part')}", sum(part.time_ns for part in rest))
 
 
 def _arrays(screen: Screen, report: Report, rows: Sequence[ArrayRow]) -> Table:
