@@ -112,7 +112,7 @@ void HostWork::follow(const event::Call& call, uint64_t id) const {
   renew_hooks(kind_, is_large, has_python_);
   const bool is_work = kind_ == CallKind::COPY || kind_ == CallKind::KERNEL ||
                        kind_ == CallKind::FILL || kind_ == CallKind::GRAPH;
-  if (has_python_ && is_work && !host) {
+  if (has_python_ && is_work && !(host && host->is_upload())) {
     python::note_work_on_device(call.stack, captured_python_frames());
   }
   if (!host || host->copy.bytes == 0 || (!is_large && !has_python_)) return;

@@ -33,6 +33,13 @@ constinit Monitor* monitor = nullptr;
 
 struct LastArguments {
   std::optional<Argument> any, pinned;
+  // The last call with a known effect.
+  struct {
+    uintptr_t code = 0;
+    uint32_t instruction = 0;
+    bool has_ended = true;
+  } preparation;
+  uint64_t preparation_end = 0;
 };
 
 Effect effect_of(Object callable) {
@@ -52,8 +59,14 @@ bool note_argument(Instruction instruction, Object callable, Object argument) {
   const WithoutCollector without_collector;
   const bool is_watched = monitor->watched.contains(instruction);
   const Effect effect = effect_of(callable);
-  if (!is_watched && effect == Effect::kUnknown) return false;
   LastArguments& last = ThreadLocal<LastArguments>::get();
+  const bool ends_preparation = !last.preparation.has_ended &&
+                                follows(instruction.first, instruction.second, last.preparation);
+  if (ends_preparation) {
+    last.preparation.has_ended = true;
+    last.preparation_end = now();
+  }
+  if (!is_watched && effect == Effect::kUnknown) return ends_preparation;
   last.any.reset();
   std::optional<Array> array = ArrayReader().read(argument, array_kind_of(type_of(argument)));
   if (!array) return is_watched;
@@ -61,6 +74,7 @@ bool note_argument(Instruction instruction, Object callable, Object argument) {
   const std::optional<KnownMemory> known = known_memory().find(array->address);
   if (known && host_memory_of(known->kind) != HostMemory::PINNED) return is_watched;
   last.any = {std::move(*array), effect, instruction.first, instruction.second, now()};
+  if (effect != Effect::kUnknown) last.preparation = {instruction.first, instruction.second, false};
   if (effect == Effect::kPins) last.pinned = last.any;
   return true;
 }
@@ -113,6 +127,8 @@ bool start_monitoring() {
 
 bool watch_argument(const PythonFrame& frame) {
   if (api.layout->minor_version < kFirstWithMonitoring) return true;
+  // Another thread's frame can end while the audit hooks run.
+  const Owned code = Owned::from_borrowed(reinterpret_cast<Object>(frame.code));
   if (monitor == nullptr) {
     monitor = new Monitor();
     if (!start_monitoring()) return false;
@@ -125,8 +141,8 @@ bool watch_argument(const PythonFrame& frame) {
   // Switching the event off and on again brings back the instructions that `on_call` disabled.
   // `restart_events` would do that too, but for every tool.
   for (const int events : {0, kCallEvent}) {
-    const Owned result(api.PyObject_CallFunction(monitor->set_local_events, "iOi", kTool,
-                                                 reinterpret_cast<Object>(frame.code), events));
+    const Owned result(
+        api.PyObject_CallFunction(monitor->set_local_events, "iOi", kTool, code.get(), events));
   }
   return true;
 }
@@ -140,6 +156,11 @@ std::optional<Argument> watched_argument(const PythonFrame& frame) {
   const bool is_this_call = last != nullptr && last->any && last->any->code == frame.code &&
                             last->any->instruction == frame.instruction;
   return is_this_call ? last->any : std::nullopt;
+}
+
+uint64_t end_of_last_preparation() {
+  const LastArguments* last = ThreadLocal<LastArguments>::find();
+  return last != nullptr ? last->preparation_end : 0;
 }
 
 std::optional<Argument> last_pinned_argument() {

@@ -32,11 +32,23 @@ struct Argument {
   uint64_t time = 0;
 };
 
+// Whether a call can have been given the result of an earlier one, in the same expression.
+bool follows(uintptr_t code, uint32_t instruction, const auto& earlier) {
+  // This leaves room for a method call with a few arguments.
+  constexpr uint32_t kMostBytesOfCode = 192;
+  return code == earlier.code && instruction > earlier.instruction &&
+         instruction - earlier.instruction <= kMostBytesOfCode;
+}
+
 // Returns what was noted for the call that this thread's innermost frame is making, if that was an
 // array. It needs no GIL.
 std::optional<Argument> watched_argument(const PythonFrame& frame);
 
 // Returns the argument that was last noted for a `pin_memory()` on this thread.
 std::optional<Argument> last_pinned_argument();
+
+// When the function that last packed, converted or pinned an array on this thread made its next
+// call.
+uint64_t end_of_last_preparation();
 
 }  // namespace xfertrace::python

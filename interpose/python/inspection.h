@@ -70,7 +70,7 @@ struct InspectionRequest {
 
 void request_inspection(const InspectionRequest& request, std::span<const PythonFrame> frames);
 
-// For any call that can write to the device's memory, other than an upload. See receivers.h.
+// For any call that can use the device's memory, other than an upload. See receivers.h.
 void note_work_on_device(uint32_t stack, std::span<const PythonFrame> frames);
 
 }  // namespace xfertrace::python

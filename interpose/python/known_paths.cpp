@@ -117,9 +117,7 @@ size_t KnownPaths::add_entry(const Subject& subject, bool is_late, Searches& pro
     process.visits += visits;
     emit_stall(pb::Stall::Reason::INSPECTION, start);
   } else {
-    if (!std::exchange(process.has_skipped, true)) {
-      emit(event::Loss{pb::Loss::Kind::SKIPPED_INSPECTION});
-    }
+    note_skipped_search();
     // A path that differs for each copy, as through a long list of batches, is what uses up the
     // searches. The other paths of those copies still hold.
     if (entries_.size() >= 2 * kMostEntries || process.references >= 2 * kMostReferences) {

@@ -15,7 +15,6 @@ struct Searches {
   uint64_t copied_bytes = 0;
   uint64_t visits = 0;
   size_t references = 0;
-  bool has_skipped = false;
 };
 
 // Of one place, which is a list of Python frames with their instructions. It needs the GIL.

@@ -11,7 +11,9 @@
 #include <span>
 #include <vector>
 
+#include "base/safe_read.h"
 #include "python/layout.h"
+#include "record/known_memory.h"
 
 namespace xfertrace::python {
 
@@ -20,7 +22,10 @@ class Narrowing {
   // `converted` has elements of 4 bytes.
   Narrowing(const Layout& converted, bool is_float)
       : shape_(converted.shape.begin(), converted.shape.end()), is_float_(is_float) {
-    for (size_t at = 0; at < kSamples; ++at) samples_[at] = sample_of<uint32_t>(converted, at);
+    for (size_t at = 0; at < kSamples; ++at) {
+      std::memcpy(&samples_[at], reinterpret_cast<const void*>(address_in(converted, at)),
+                  sizeof(uint32_t));
+    }
   }
 
   // An array of equal elements could have come from any other such array.
@@ -32,24 +37,24 @@ class Narrowing {
     if (original.item_size != sizeof(uint64_t) || !std::ranges::equal(original.shape, shape_)) {
       return false;
     }
-    for (size_t at = 0; at < kSamples; ++at) {
-      const uint32_t narrowed =
-          is_float_ ? std::bit_cast<uint32_t>(static_cast<float>(sample_of<double>(original, at)))
-                    : static_cast<uint32_t>(sample_of<uint64_t>(original, at));
-      if (narrowed != samples_[at]) return false;
-    }
-    return true;
+    // This may be any array of the program's. Reading managed memory would migrate it, and an array
+    // can outlive its shared memory or the end of its file.
+    const std::optional<KnownMemory> known = known_memory().find(original.first);
+    if (known && host_memory_of(known->kind) != HostMemory::PINNED) return false;
+    const auto words =
+        safe_read_each<kSamples>([&](size_t at) { return address_in(original, at); });
+    return words && std::ranges::equal(*words, samples_, {}, [this](uint64_t word) {
+             return is_float_
+                        ? std::bit_cast<uint32_t>(static_cast<float>(std::bit_cast<double>(word)))
+                        : static_cast<uint32_t>(word);
+           });
   }
 
  private:
   static constexpr size_t kSamples = 32;
 
-  template <class Item>
-  static Item sample_of(const Layout& layout, size_t at) {
-    const uint64_t address = layout.address_of_item((layout.items() - 1) * at / (kSamples - 1));
-    Item item{};
-    std::memcpy(&item, reinterpret_cast<const void*>(address), sizeof item);
-    return item;
+  static uint64_t address_in(const Layout& layout, size_t sample) {
+    return layout.address_of_item((layout.items() - 1) * sample / (kSamples - 1));
   }
 
   std::vector<int64_t> shape_;

@@ -46,8 +46,8 @@ void note_upload(const Upload& upload, uint64_t place) {
   uploads.drop_due_unless_at(place);
   uploads.due.erase(upload.target);
   uploads.noted.erase(upload.target);
-  if (uploads.searched_stacks.contains(upload.stack) || uploads.noted.size() == kMostUploads)
-    return;
+  if (uploads.searched_stacks.contains(upload.stack)) return;
+  if (uploads.noted.size() == kMostUploads) return note_skipped_search();
   uploads.noted.emplace(upload.target, upload);
   uploads.has_any = true;
 }
@@ -83,13 +83,18 @@ void forget_upload(uint64_t target, uint64_t call) {
 void find_receivers(std::span<const PythonFrame> frames, uint32_t stack) {
   Uploads& uploads = ProcessLocal<Uploads>::get();
   const std::map<uint64_t, Upload> due = take_due(uploads, place_of(frames));
-  if (due.empty() || uploads.visits >= kVisitsForReceivers) return;
+  if (due.empty()) return;
+  if (uploads.visits >= kVisitsForReceivers) return note_skipped_search();
   const uint64_t start = now();
   ObjectGraph graph;
   search({.frames = frames}, graph, uploads.visits);
   std::unordered_set<uint32_t> loaders;
   for (const auto& [target, upload] : due) {
-    if (!graph.arrays.contains(target) || uploads.visits >= kVisitsForReceivers) continue;
+    if (!graph.arrays.contains(target)) continue;
+    if (uploads.visits >= kVisitsForReceivers) {
+      note_skipped_search();
+      break;
+    }
     const Subject subject{.frames = frames, .device = target, .device_bytes = upload.bytes};
     const Paths paths = search(subject, graph, uploads.visits);
     if (std::ranges::none_of(paths.arrays, &event::PythonArray::is_whole)) continue;

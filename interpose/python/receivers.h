@@ -2,8 +2,8 @@
 // checkpoint is read straight onto the device.
 //
 // Those arrays are not assigned yet when the upload is inspected, and later the allocator may have
-// given their memory to others. So they are looked for at the next work on the device. Until then,
-// an array with an upload's address and size can only have got its content from that upload.
+// given their memory to others. So they are looked for at the next other use of the device. A
+// program has no reason to let go of an upload's memory before that.
 #pragma once
 
 #include <cstdint>

@@ -1,6 +1,7 @@
 #include "python/search.h"
 
 #include <algorithm>
+#include <atomic>
 #include <functional>
 #include <set>
 
@@ -39,7 +40,8 @@ std::optional<event::PythonArray> as_holder_of(const Subject& subject, Object ob
                             .dtype = ArrayReader::dtype_of(object, kind),
                             .is_whole = is_converted || array->extent == bytes,
                             .is_on_device = is_on_device,
-                            .is_converted = is_converted};
+                            .is_converted = is_converted,
+                            .is_uniform = is_converted && !subject.narrowing->is_telling()};
 }
 
 // Keeps the arrays and references on the paths of the variables that pass the test. That gets a
@@ -307,7 +309,8 @@ std::optional<event::PythonArray> as_same_side(const event::PythonArray& before,
   if (object == nullptr) return std::nullopt;
   auto array = as_holder_of(subject, object, array_kind_of(type_of(object)), reader);
   const bool is_same = array && array->is_on_device == before.is_on_device &&
-                       array->is_converted == before.is_converted;
+                       array->is_converted == before.is_converted &&
+                       array->is_uniform == before.is_uniform;
   return is_same ? array : std::nullopt;
 }
 
@@ -326,6 +329,15 @@ uint32_t define_inspection(const Paths& paths, uint32_t stack, bool is_late) {
   const auto id = static_cast<uint32_t>(next_id<event::Inspection>());
   emit(event::Inspection{id, stack, is_late, paths.arrays, paths.references});
   return id;
+}
+
+void note_skipped_search() {
+  struct Skipped {
+    std::atomic<bool> is_recorded{false};
+  };
+  if (!ProcessLocal<Skipped>::get().is_recorded.exchange(true)) {
+    emit(event::Loss{pb::Loss::Kind::SKIPPED_INSPECTION});
+  }
 }
 
 Paths search(const Subject& subject, ObjectGraph& graph, uint64_t& visits) {

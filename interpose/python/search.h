@@ -55,6 +55,9 @@ Paths search(const Subject& subject, ObjectGraph& graph, uint64_t& visits);
 // Records the paths, and returns the number of that `Inspection`.
 uint32_t define_inspection(const Paths& paths, uint32_t stack, bool is_late);
 
+// Records, once for a process, that a limit has stopped a search.
+void note_skipped_search();
+
 // Returns whether all of the paths still lead to arrays that hold the subject's memory. If so, it
 // sets `arrays` to what those are like now.
 bool follow_all(const Paths& paths, const Subject& subject,

@@ -186,6 +186,7 @@ struct PythonArray {
   bool is_whole = false;
   bool is_on_device = false;
   bool is_converted = false;
+  bool is_uniform = false;
 };
 
 struct Reference {

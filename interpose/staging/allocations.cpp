@@ -42,7 +42,7 @@ python::Argument original_of(const Temporaries& own, const python::Argument& arg
   const bool is_chained = made != own.allocations.end() && made->original &&
                           made->made.work == own.work &&
                           made->original->array.items == argument.array.items &&
-                          follows(argument.code, argument.instruction, *made);
+                          python::follows(argument.code, argument.instruction, *made);
   return is_chained ? *made->original : argument;
 }
 

@@ -81,14 +81,6 @@ struct Span {
 // this memory during the same call of the program's, this returns when, and forgets the memory.
 std::optional<Span> take_conversion_by_jax(uint64_t address, uint64_t bytes);
 
-// Whether a call can have been given the result of an earlier one, in the same expression.
-bool follows(uintptr_t code, uint32_t instruction, const auto& earlier) {
-  // This leaves room for a method call with a few arguments.
-  constexpr uint32_t kMostBytesOfCode = 192;
-  return code == earlier.code && instruction > earlier.instruction &&
-         instruction - earlier.instruction <= kMostBytesOfCode;
-}
-
 // In `x.contiguous().float()`, the second call's argument is itself a temporary.
 python::Argument original_of(const Temporaries& own, const python::Argument& argument);
 

@@ -1,13 +1,11 @@
 #include "staging/bounces.h"
 
-#include <sys/uio.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <cstring>
 
 #include "base/hash.h"
+#include "base/safe_read.h"
 #include "origin/pointer_search.h"
 #include "record/live_names.h"
 #include "staging/pieces.h"
@@ -40,14 +38,11 @@ class Sample {
 
   // For a range that the program may have freed since it last used it.
   static std::optional<Sample> if_readable(const PinnedRange& range) {
+    const auto words = safe_read_each<kWords>([&](size_t at) { return address_in(range, at); });
+    if (!words) return std::nullopt;
     Sample sample;
-    std::array<iovec, kWords> places{};
-    for (size_t index = 0; index < kWords; ++index) {
-      places[index] = {reinterpret_cast<void*>(address_in(range, index)), sizeof(uint64_t)};
-    }
-    const iovec words{sample.words_.data(), sizeof sample.words_};
-    const ssize_t bytes = process_vm_readv(getpid(), &words, 1, places.data(), kWords, 0);
-    return std::cmp_equal(bytes, words.iov_len) ? std::optional(sample) : std::nullopt;
+    sample.words_ = *words;
+    return sample;
   }
 
   // It reads only within the given bytes, which the program is using, and so are known to exist.

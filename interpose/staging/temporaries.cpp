@@ -78,7 +78,7 @@ std::optional<python::Preparation> preparation_of(const event::Call& call, uint6
   if (is_pinned) {
     const std::optional<python::Argument> pinned = python::last_pinned_argument();
     if (pinned && pinned->time > own.last_work_end &&
-        follows(frame.code, frame.instruction, *pinned)) {
+        python::follows(frame.code, frame.instruction, *pinned)) {
       original = original_of(own, *pinned);
       // The time before a new pinned block was allocated cannot be told from that allocation's.
       start.time = std::max(original->time, own.pinning_end);
@@ -86,7 +86,7 @@ std::optional<python::Preparation> preparation_of(const event::Call& call, uint6
   } else {
     auto* found = std::ranges::find(own.allocations, copy.source.address, &Allocation::address);
     if (found == own.allocations.end() || found->bytes != copy.bytes || found->is_freed ||
-        found->made.work != own.work || !follows(frame.code, frame.instruction, *found)) {
+        found->made.work != own.work || !python::follows(frame.code, frame.instruction, *found)) {
       return std::nullopt;
     }
     original = std::move(found->original);
@@ -97,6 +97,10 @@ std::optional<python::Preparation> preparation_of(const event::Call& call, uint6
   const UsedTemporary used = describe_array(staging, original, copy.target.address);
   staging.is_tentative = used.address == 0;
   set_times(staging, own, start);
+  // In `normalize(x.float()).cuda()`, other work comes between the two.
+  if (const uint64_t end = python::end_of_last_preparation(); end > start.time) {
+    staging.duration = std::min(staging.duration, end - start.time);
+  }
   if (!is_pinned) own.in_use = {copy.source.address, place_of(frames), false, staging, true};
   return python::Preparation{staging, used.address, used.extent};
 }

@@ -8,7 +8,7 @@ import pytest
 from support.constructed import CALL, MEGABYTE, MICROSECOND, MILLISECOND, Machine
 from support.names import NAMED_PROGRAMS, claimed_names, trace
 from support.pythons import ENV, MINORS, interpreter
-from support.tracing import BIN, by_size, execute, record, xfertrace
+from support.tracing import BIN, by_size, record, xfertrace
 
 STAGED = claimed_names(NAMED_PROGRAMS / "staged.cc")
 TEMPORARIES = """
@@ -98,25 +98,24 @@ for _ in range(4):
 
 @pytest.mark.parametrize("minor", MINORS[2:])
 def test_an_earlier_call_of_the_expression_is_staging_only_if_it_packs_or_converts(tmp_path, minor):
-    python = interpreter(minor)
-    if execute(python, "-c", "import numpy", status=None).returncode != 0:
-        pytest.skip("needs NumPy")
+    python = interpreter(minor, has_numpy=True)
     text = """
-import numpy as np
+import numpy as np, time
 from framework import c10, ctypes
 upload = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("upload_buffer", c10))
 wide, table, kept = np.ones(100_000), np.ones(220_000, "f"), np.ones(120_000)
 both = np.ones(260_000)
-upload(wide)
+upload(wide); pause = lambda array: time.sleep(0.05) or array
 for _ in range(4):
-    upload(wide.astype("f"))
+    upload(pause(wide.astype("f")))
     upload(np.ascontiguousarray(table[::2]))
     narrow = kept.astype("f")
     upload(narrow)
     upload(np.ascontiguousarray(both[::2]).astype("f"))
     upload(np.arange(140_000, dtype="f"))
 """
-    report = record(tmp_path, python, "-", env=ENV, input=text).report()
+    recording = record(tmp_path, python, "-", env=ENV, input=text)
+    report = recording.report()
     keys = "name", "copies", "staging", "contiguous"
     assert {tuple(row[key] for key in keys) for row in report["arrays"]} == {
         ("wide", 5, "converted", True),
@@ -125,6 +124,27 @@ for _ in range(4):
         ("both", 4, "packed", False),
         ("<module> (<stdin>:14)", 4, None, True),
     }
+    gaps = recording.rows("""
+        SELECT c.start - s.time - s.duration AS gap FROM raw.stagings s JOIN copies c USING (call)
+        WHERE s.bytes = 400000 AND NOT s.is_tentative
+    """)
+    assert [row["gap"] >= 50 * MILLISECOND for row in gaps] == [True] * 3
+
+
+@pytest.mark.parametrize("minor", MINORS[2:])
+def test_an_unseen_array_is_not_taken_to_be_like_another_callers(tmp_path, minor):
+    text = """
+from framework import Tensor
+table, wide = Tensor(800_000), Tensor(400_000, "d")
+table.cuda(step=2)
+wide.cuda()
+for _ in range(3):
+    wide.cuda()
+"""
+    (tmp_path / "train.py").write_text(text)
+    report = record(tmp_path, interpreter(minor), tmp_path / "train.py", env=ENV).report()
+    found = {row["name"]: (row["staging"], row["contiguous"]) for row in report["arrays"]}
+    assert found == {"table": (None, None), "wide": ("converted", True)}
 
 
 def test_an_array_that_outlives_its_call_is_no_temporary(tmp_path):

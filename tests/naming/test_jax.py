@@ -49,3 +49,27 @@ def test_a_plugin_is_left_alone_if_inspection_is_off_or_its_version_unknown(tmp_
     report = record(tmp_path, "/usr/bin/python3", SCRIPT, env=ENV | setting).report()
     assert {row["named_by"] for row in report["arrays"]} == {"site"}
     assert report["totals"]["HtoD"]["copies"] == 21
+
+
+def names_in(directory, text):
+    (directory / "train.py").write_text(f"import jax, numpy as np\n{text}\njax.block()")
+    report = record(directory, "/usr/bin/python3", directory / "train.py", env=ENV).report()
+    return [row["name"] for row in report["arrays"] if row["named_by"] == "python"]
+
+
+@pytest.mark.parametrize(("argument", "names"), [("totals", ["totals"]), ("mask", [])])
+def test_zeros_were_converted_only_if_the_line_has_them(tmp_path, argument, names):
+    text = f"totals, mask = np.zeros(50_000), np.zeros(50_000, np.uint8)\njax.jit({argument})"
+    assert names_in(tmp_path, text) == names
+
+
+def test_an_array_whose_memory_is_gone_is_not_read(tmp_path):
+    text = """
+import mmap
+memory = mmap.mmap(-1, 8000)
+shared = np.ndarray(1000, np.float64, memory)
+narrow = np.arange(1000, dtype=np.float32)
+memory.close()
+jax.jit(narrow)
+"""
+    assert names_in(tmp_path, text) == ["narrow"]

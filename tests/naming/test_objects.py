@@ -198,21 +198,11 @@ for _ in range(3):
 
 @pytest.mark.parametrize("minor", MINORS)
 def test_other_threads_copies_have_names_or_say_why_not(tmp_path, minor):
-    text = """
-import threading
-def serve(size):
-    for _ in range(500):
-        send(request := {f"x{size}": Tensor(size)})
-threads = [threading.Thread(target=serve, args=[size]) for size in (8, 12, 16)]
-[thread.start() for thread in threads]
-while any(thread.is_alive() for thread in threads):
-    garbage = [[] for _ in range(100)]
-"""
-    report = run(tmp_path, "import sys; sys.setswitchinterval(1e-5)" + text, interpreter(minor))
-    report = report.report()
+    report = record(tmp_path, interpreter(minor), NAMED_PROGRAMS / "threads.py", env=ENV).report()
     assert warns(report, "only for the main thread's copies") == (minor < 12)
     if minor >= 12:
         rows = {row["name"]: row["bytes"] for row in report["arrays"]}
+        assert rows.pop("warm_up['x']") == 4
         assert rows == {f"request['x{size}']": 500 * size for size in (8, 12, 16)}
 
 

@@ -39,11 +39,15 @@ def test_a_checkpoint_that_is_read_onto_the_device_has_parts(tmp_path):
 
 @pytest.mark.parametrize(
     ("body", "name"),
-    [("noise = load(8); -noise", "noise"), ("d[key] = load(8); -d[key]", "d")],
-    ids=["variable", "key that changes"],
+    [
+        ("noise = load(8); -noise", "noise"),
+        ("d[key] = load(8); -d[key]", "d"),
+        ("setattr(net, key, load(8)); -getattr(net, key)", "net"),
+    ],
+    ids=["variable", "key that changes", "attribute that changes"],
 )
 def test_a_loop_without_a_file_is_one_row(tmp_path, body, name):
-    text = f"d = {{}}\nfor key in 'abcdefghijkl':\n    {body}"
+    text = f"d, net = {{}}, type('Net', (), {{}})()\nfor key in 'abcdefghijkl':\n    {body}"
     assert rows_of(tmp_path, text, has_file=False) == {name: (96, {})}
 
 
@@ -55,6 +59,11 @@ a, b = -other, -other
 -a
 """
     assert list(rows_of(tmp_path, text, has_file=False)) == ["<module> (<stdin>:5)"]
+
+
+def test_nor_did_one_that_was_allocated_after_a_download(tmp_path):
+    text = "other = cupy.Array(8)\nload(8).get()\noutput = cupy.Array(8)\n-other"
+    assert "output" not in rows_of(tmp_path, text, has_file=False)
 
 
 def test_a_download_from_cupy_has_its_arrays_path(tmp_path):

@@ -1,12 +1,11 @@
 """The recorder, built with sanitizers. Any finding ends the program with another status."""
 
 import functools
-import sys
 
 import pytest
 
 from support.names import NAMED_PROGRAMS
-from support.pythons import ENV
+from support.pythons import ENV, MINORS, interpreter
 from support.tracing import BIN, BUILD, STAND_IN, execute, record
 
 SCENARIOS = [
@@ -42,11 +41,13 @@ def test_the_sanitizers_report_no_error(tmp_path, command, env, sanitizer):
 
 
 @pytest.mark.parametrize("sanitizer", ["asan", "tsan"])
-@pytest.mark.parametrize("script", ["objects.py", "spies.py", "with_plugin.py"])
-def test_inspecting_python_gives_no_error_either(tmp_path, script, sanitizer):
+@pytest.mark.parametrize("script", ["objects.py", "spies.py", "threads.py", "with_plugin.py"])
+@pytest.mark.parametrize("minor", MINORS)
+def test_inspecting_python_gives_no_error_either(tmp_path, minor, script, sanitizer):
+    python = interpreter(minor, has_numpy=script == "with_plugin.py")
     # With malloc as Python's allocator, the address sanitizer sees any use of a freed object.
     env = ENV | {"PYTHONMALLOC": "malloc"}
-    recording = assert_clean(tmp_path, sanitizer, sys.executable, NAMED_PROGRAMS / script, env=env)
+    recording = assert_clean(tmp_path, sanitizer, python, NAMED_PROGRAMS / script, env=env)
     assert recording.rows("FROM raw.python_references LIMIT 1")
 
 

@@ -22,7 +22,10 @@ def _minor_of(path):
     return shutil.which(path) and subprocess.run(ask, capture_output=True, text=True).stdout.strip()
 
 
-def interpreter(minor):
+def interpreter(minor, has_numpy=False):
     paths = [*os.environ.get("TEST_PYTHONS", "").split(":"), sys.executable, f"python3.{minor}"]
     found = (path for path in paths if _minor_of(path) == str(minor))
-    return next(found, None) or pytest.skip(f"needs Python 3.{minor}")
+    python = next(found, None) or pytest.skip(f"needs Python 3.{minor}")
+    if has_numpy and subprocess.run([python, "-c", "import numpy"], capture_output=True).returncode:
+        pytest.skip(f"needs NumPy in Python 3.{minor}")
+    return python

@@ -74,7 +74,7 @@ void Definitions::add_stack(const Table& row) {
   using enum pb::Stack::Field;
   const std::span code = row.list(python_code);
   if (const std::span at = row.list(python_instructions); !code.empty() && !at.empty()) {
-    places_[row[id]] = {place_from(code, at), place_from(code.first(1), at.first(1))};
+    places_[row[id]] = place_from(code, at);
     return;
   }
   const std::span all = row.list(modules);
@@ -93,7 +93,7 @@ void Definitions::add_place(int64_t stack, std::span<const int64_t> modules,
   const auto framework = std::ranges::find_if(modules, is_framework);
   const size_t caller = std::find_if_not(framework, modules.end(), is_framework) - modules.begin();
   if (caller < modules.size()) {
-    places_[stack] = {place_from(modules.subspan(caller), addresses.subspan(caller))};
+    places_[stack] = place_from(modules.subspan(caller), addresses.subspan(caller));
   }
 }
 

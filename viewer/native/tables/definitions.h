@@ -94,12 +94,7 @@ class Definitions {
   // the Python frames, or else of the frames outside the framework's library.
   [[nodiscard]] int64_t place_of(int64_t stack) const {
     const auto found = places_.find(stack);
-    return found != places_.end() ? found->second.whole : 0;
-  }
-  // Identifies the innermost Python frame's instruction, or is 0.
-  [[nodiscard]] int64_t instruction_of(int64_t stack) const {
-    const auto found = places_.find(stack);
-    return found != places_.end() ? found->second.instruction : 0;
+    return found != places_.end() ? found->second : 0;
   }
   [[nodiscard]] bool has_places() const { return !places_.empty(); }
 
@@ -121,9 +116,6 @@ class Definitions {
   bool has_sampling = false;
 
  private:
-  struct Place {
-    int64_t whole, instruction = 0;
-  };
   struct Stack {
     int64_t id;
     std::vector<int64_t> modules, addresses;
@@ -139,9 +131,7 @@ class Definitions {
   std::unordered_map<int64_t, bool> is_framework_;
   // Those that came before the record of one of their modules.
   std::vector<Stack> early_stacks_;
-  std::unordered_map<int64_t, int64_t> device_apis_, same_devices_;
-  // By stack.
-  std::unordered_map<int64_t, Place> places_;
+  std::unordered_map<int64_t, int64_t> device_apis_, same_devices_, places_;
   std::map<std::string, int64_t> uuids_;
   // A series for each call, with a point for each block of memory that it made.
   Lookup made_memory_;

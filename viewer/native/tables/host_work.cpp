@@ -6,7 +6,7 @@ namespace {
 // The recorder follows no host copy of fewer bytes, so the last piece of a copy may be missing.
 constexpr int64_t kLeastFollowedBytes = 64 << 10;
 constexpr size_t kMostSeenTemporaries = size_t{1} << 16U;
-// Without the array, it is not certain that the library did nothing else while it had the
+// For an estimate, it is not certain that nothing else was done while there was a
 // temporary. So no more time is counted than the slowest conversions take, such as from a Python
 // list.
 constexpr int64_t kMostNsForByte = 20;
@@ -37,7 +37,7 @@ void HostWork::add_piece(const Table& row) {
   const bool is_host_copy =
       piece.kind == static_cast<int64_t>(StagingKind::BOUNCED) && piece.is_estimate == 0;
   if (is_host_copy || piece.address == 0 || piece.bytes == 0) return;
-  const std::array key{definitions_.instruction_of(piece.stack), piece.bytes};
+  const std::array key{definitions_.place_of(piece.stack), piece.bytes};
   if (seen_temporaries_.size() == kMostSeenTemporaries && !seen_temporaries_.contains(key)) return;
   SeenTemporaries& seen = seen_temporaries_.try_emplace(key, SeenTemporaries{piece}).first->second;
   if (++seen.count == 2) seen.second_call = piece.call;
@@ -78,15 +78,12 @@ int64_t HostWork::inspection_of(int64_t series, int64_t call) {
 // A call's argument is watched only after it has once made a temporary. That first array is taken
 // to be like the later ones, if there are several and they are all alike.
 std::optional<HostWork::Piece> HostWork::like_later_arrays(CopyRow& row, const Piece& unseen) {
-  const auto found =
-      seen_temporaries_.find({definitions_.instruction_of(unseen.stack), unseen.bytes});
+  const auto found = seen_temporaries_.find({definitions_.place_of(unseen.stack), unseen.bytes});
   if (found == seen_temporaries_.end() || unseen.kind != 0) return std::nullopt;
   const auto& [first, second_call, last_call, count, do_all_agree] = found->second;
   if (count < 2 || !do_all_agree) return std::nullopt;
-  // A library's instruction copies another array for each of its callers.
   const int64_t inspection = inspection_of(kSources, first.call);
-  if (definitions_.place_of(first.stack) == definitions_.place_of(unseen.stack) &&
-      inspection == inspection_of(kSources, second_call) &&
+  if (inspection == inspection_of(kSources, second_call) &&
       inspection == inspection_of(kSources, last_call)) {
     row.inspection = inspection;
   }
@@ -121,7 +118,11 @@ void HostWork::describe_staging(CopyRow& row, const std::vector<Piece>& pieces) 
   Staged& staged = row.staged;
   staged.staging = array.kind;
   staged.staging_ns = time;
-  if (array.is_estimate != 0) row.time_basis = TimeBasis::kEstimated;
+  const auto estimate = [&] {
+    staged.staging_ns = std::min(time, bytes * kMostNsForByte);
+    row.time_basis = TimeBasis::kEstimated;
+  };
+  if (array.is_estimate != 0) estimate();
   const bool is_bounced = array.kind == static_cast<int64_t>(StagingKind::BOUNCED);
   if (is_bounced && array.address == 0) {
     staged.array_memory = row.host_memory;
@@ -130,10 +131,9 @@ void HostWork::describe_staging(CopyRow& row, const std::vector<Piece>& pieces) 
   staged.address = unless_zero(array.address);
   if (array.address == 0) {
     if (!later) {
-      staged.staging_ns = std::min(time, bytes * kMostNsForByte);
       staged.array_memory = unless_zero(array.host_memory);
       row.segments = kNull;
-      if (time != 0) row.time_basis = TimeBasis::kEstimated;
+      if (time != 0) estimate();
       return;
     }
     array = *later;

@@ -30,7 +30,7 @@ class HostWork {
     int64_t label, stack, search, is_estimate, is_tentative;
   };
 
-  // The temporaries of one instruction and size whose arrays were seen.
+  // The temporaries of one place and size whose arrays were seen.
   struct SeenTemporaries {
     Piece first;
     // The calls of the second and the last.
@@ -51,7 +51,7 @@ class HostWork {
   Pages<Piece, 2> pieces_;
   // For each call, its inspection and its receiver.
   Lookup inspections_;
-  // By Python instruction and bytes.
+  // By place and bytes.
   std::unordered_map<std::array<int64_t, 2>, SeenTemporaries, HashOfWords> seen_temporaries_;
   std::vector<Piece> own_pieces_;
 };

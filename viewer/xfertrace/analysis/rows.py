@@ -110,8 +110,16 @@ def _form(groups: Sequence[Group]) -> Form:
     )
 
 
+def _host_memory(groups: Sequence[Group]) -> str | None:
+    """An array that was not seen at a warm-up call is in the same memory as it was afterwards."""
+    unseen = sum(group.totals.copies for group in groups if group.host_memory is None)
+    kinds = {group.host_memory for group in groups} - {None}
+    if not kinds or 2 * unseen >= sum(group.totals.copies for group in groups):
+        return None
+    return kinds.pop() if len(kinds) == 1 else "mixed"
+
+
 def _row(number: int, array: Array, distinction: str | None, has_ranks: bool) -> ArrayRow:
-    kinds = {group.host_memory for group in array.groups}
     totals, form = totals_of_groups(array.groups), _form(array.groups)
     return ArrayRow(
         id=number,
@@ -121,7 +129,7 @@ def _row(number: int, array: Array, distinction: str | None, has_ranks: bool) ->
         distinction=distinction,
         direction=array.direction,
         contiguous=_is_contiguous(array.groups),
-        host_memory=None if None in kinds else kinds.pop() if len(kinds) == 1 else "mixed",
+        host_memory=_host_memory(array.groups),
         time_basis=_weakest_basis(group.time_basis for group in array.groups),
         sites=sites_of(array.sites),
         mapped_files=[MappedFile(*entry) for entry in array.mapped_files.items()],

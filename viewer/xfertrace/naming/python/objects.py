@@ -71,7 +71,8 @@ class _Candidate:
 
 def _reads(frame: Frame, candidate: _Candidate) -> bool:
     """Whether the frame's line reads the variable. If the program had gone on when it was
-    inspected, a new array may have taken the address of a temporary, but not under such a name."""
+    inspected, a new array may have taken the address of a temporary, but not under such a name.
+    Nor would an unrelated array that has the same numbers have one."""
     return candidate.path.variable in re.findall(r"\w+", _ASSIGNED.sub("", frame.text or ""))
 
 
@@ -100,7 +101,9 @@ class ObjectNames:
             if 0 <= path.depth < len(frames) and (frame := frames[path.depth])
             if not _MADE_UP.fullmatch(path.variable) and not path.is_roundabout
         ]
-        return [c for c in candidates if not found.is_late or _reads(c.frame, c)]
+        return [
+            c for c in candidates if not (found.is_late or c.path.is_uniform) or _reads(c.frame, c)
+        ]
 
     @functools.cached_property
     def _sightings(self) -> dict[Hashable, list[Path]]:
@@ -194,8 +197,9 @@ class ObjectNames:
             # A library's variable is of use only for a model that it has not returned yet.
             if least is None or not (is_users(candidate.frame) or path.is_into_module):
                 continue
-            length = path.attributes_length if is_for_all else path.array_length
-            found = candidate.named(max(least, length))
+            found = candidate.named(max(least, 0 if is_for_all else path.array_length))
+            if found.name.text == "self":
+                continue
             if written and (found.library or found.name.text == written.text):
                 found = replace(found, name=written, library=None, identity=None)
             return replace(found, part=None, form=None) if is_for_all else found

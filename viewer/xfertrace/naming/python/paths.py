@@ -16,6 +16,7 @@ from xfertrace.trace.database import Row
 # A dictionary with more entries is one array with parts, like a checkpoint. A smaller one has a row
 # for each entry, like a batch.
 _MOST_SEPARATE_ENTRIES = 16
+_TRAITS = ("is_whole", "is_on_device", "is_converted", "is_uniform")
 _TABLES_OF_MODULE = ("_modules", "_parameters", "_buffers")
 # Flax keeps a model in nested dictionaries, whose innermost keys are these.
 _KEYS_OF_FLAX = ("kernel", "bias", "scale", "embedding", "mean", "var")
@@ -68,11 +69,13 @@ class Path:
     depth: int
     steps: tuple[Step, ...]
     form: Form
+    # These four are fields of `PythonArray` in proto/trace.proto.
     is_whole: bool
     is_on_device: bool
     is_converted: bool
+    is_uniform: bool
     # The other ways in which the variable's own object was reached, each by its last step.
-    also_reached_by: frozenset[Step]
+    also_reached_by: frozenset[Step] = frozenset()
 
     def text(self, length: int) -> str:
         """The variable and its first steps."""
@@ -100,12 +103,6 @@ class Path:
     def _is_into_nested_weights(steps: tuple[Step, ...]) -> bool:
         is_nested = len(steps) > 1 and all(step.kind == "KEY" for step in steps)
         return is_nested and steps[-1].name in _KEYS_OF_FLAX
-
-    @property
-    def attributes_length(self) -> int:
-        """How many of the array's steps come before its first subscript."""
-        steps = self.steps[: self.array_length]
-        return next((n for n, step in enumerate(steps) if step.kind != "ATTRIBUTE"), len(steps))
 
     @property
     def is_into_module(self) -> bool:
@@ -163,8 +160,8 @@ def paths_in(arrays: Sequence[Row], references: Sequence[Row]) -> Iterator[Path]
             array, steps = way
             shape = tuple(array["shape"]) if array["has_shape"] else None
             form = Form(shape, printable(array["dtype"]) or None)
-            traits = form, array["is_whole"], array["is_on_device"], array["is_converted"]
-            path = Path(name, row["kind"] == "GLOBAL", row["index"], steps, *traits, frozenset())
+            traits = {trait: array[trait] for trait in _TRAITS}
+            path = Path(name, row["kind"] == "GLOBAL", row["index"], steps, form, **traits)
             variables.append((path, target))
         if not way or is_variable:
             ways.append(None)

@@ -50,7 +50,7 @@ class Receivers:
         return self._shared[key]
 
     def _name_for_all(self, origin: Hashable, written: Name | None) -> LiveName | None:
-        """Later copies may have gone to other keys or parts, but not to another variable."""
+        """Later copies may have gone to other members or parts, but not to another variable."""
         found = {
             self._objects.receiver(inspection, written, is_for_all=True)
             for inspection in self._of_origin.get(origin, ())
