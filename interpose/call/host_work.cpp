@@ -90,6 +90,8 @@ void follow_other_staging(const event::Call& call, std::span<const PythonFrame> 
   }
   if (copy.bytes >= staging::kLeastBytes) {
     request.preparation = staging::preparation_of(call, request.call, frames);
+  } else if (copy.host_memory == HostMemory::PAGEABLE) {
+    request.preparation = staging::small_temporary_of(call, request.call, frames.front());
   }
 }
 

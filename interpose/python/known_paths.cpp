@@ -25,7 +25,7 @@ bool is_search_due(uint64_t misses) {
   return misses <= kMissesInFull || std::has_single_bit(misses);
 }
 
-// Forgets each shape and type that is not the same any more. Returns whether there was one.
+// Forgets each shape, layout and type that is not the same any more. Returns whether there was one.
 bool forget_what_varies(std::vector<event::PythonArray>& known,
                         const std::vector<event::PythonArray>& current) {
   bool has_changed = false;
@@ -34,6 +34,10 @@ bool forget_what_varies(std::vector<event::PythonArray>& known,
     if (array.has_shape && array.shape != current[at].shape) {
       array.has_shape = false;
       array.shape.clear();
+      has_changed = true;
+    }
+    if (array.segments != 0 && array.segments != current[at].segments) {
+      array.segments = 0;
       has_changed = true;
     }
     if (!array.dtype.empty() && array.dtype != current[at].dtype) {

@@ -119,7 +119,7 @@ std::optional<Member> next_local(const PythonFrame& frame, ssize_t& position) {
 // These are the look-ups that the frame's own code makes.
 std::optional<Member> next_global(const PythonFrame& frame, ssize_t& position) {
   const PythonLayout& layout = *api.layout;
-  const Object globals = field_of(reinterpret_cast<void*>(frame.address), layout.frame_globals);
+  const Object globals = globals_of(frame);
   const Object names = field_of(reinterpret_cast<Object>(frame.code), layout.code_other_names);
   if (globals == nullptr || position >= api.PyTuple_Size(names)) return std::nullopt;
   const Object name = api.PyTuple_GetItem(names, position++);
@@ -143,6 +143,16 @@ std::optional<Member> next_member(Object holder, Cursor& cursor) {
 
 std::optional<Member> next_variable(const PythonFrame& frame, Cursor& cursor) {
   return next_in(std::array{next_local, next_global}, frame, cursor);
+}
+
+std::optional<Member> next_of_all_globals(const PythonFrame& frame, Cursor& cursor) {
+  const Object globals = globals_of(frame);
+  return globals != nullptr ? next_entry(globals, cursor.position, MemberKind::GLOBAL)
+                            : std::nullopt;
+}
+
+Object globals_of(const PythonFrame& frame) {
+  return field_of(reinterpret_cast<void*>(frame.address), api.layout->frame_globals);
 }
 
 ssize_t length_of(Object object) {

@@ -31,6 +31,10 @@ std::optional<Member> next_member(Object holder, Cursor& cursor);
 // A frame's members are its local variables, and the globals that its code mentions.
 std::optional<Member> next_variable(const PythonFrame& frame, Cursor& cursor);
 
+// Every global of the frame's module, whether or not its code mentions it.
+std::optional<Member> next_of_all_globals(const PythonFrame& frame, Cursor& cursor);
+Object globals_of(const PythonFrame& frame);
+
 // Returns -1 unless it is a dictionary, a list or a tuple.
 ssize_t length_of(Object object);
 

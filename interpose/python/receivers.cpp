@@ -87,7 +87,7 @@ void find_receivers(std::span<const PythonFrame> frames, uint32_t stack) {
   if (uploads.visits >= kVisitsForReceivers) return note_skipped_search();
   const uint64_t start = now();
   ObjectGraph graph;
-  search({.frames = frames}, graph, uploads.visits);
+  search({.frames = frames, .has_all_globals = true}, graph, uploads.visits);
   std::unordered_set<uint32_t> loaders;
   for (const auto& [target, upload] : due) {
     if (!graph.arrays.contains(target)) continue;
@@ -95,7 +95,8 @@ void find_receivers(std::span<const PythonFrame> frames, uint32_t stack) {
       note_skipped_search();
       break;
     }
-    const Subject subject{.frames = frames, .device = target, .device_bytes = upload.bytes};
+    const Subject subject{
+        .frames = frames, .device = target, .device_bytes = upload.bytes, .has_all_globals = true};
     const Paths paths = search(subject, graph, uploads.visits);
     if (std::ranges::none_of(paths.arrays, &event::PythonArray::is_whole)) continue;
     emit(event::InspectedCall{.call = upload.call,

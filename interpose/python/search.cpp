@@ -4,6 +4,7 @@
 #include <atomic>
 #include <functional>
 #include <set>
+#include <unordered_set>
 
 #include "record/writer.h"
 
@@ -18,58 +19,6 @@ constexpr uint64_t kVisitsForRefusal = 256;
 constexpr ssize_t kLongestContainer = 4096;
 constexpr size_t kMostArrays = 8;
 constexpr uint32_t kLargeCollection = 16;
-
-bool is_variable(const event::Reference& reference) {
-  return reference.kind == pb::Reference::Kind::LOCAL ||
-         reference.kind == pb::Reference::Kind::GLOBAL;
-}
-
-std::optional<event::PythonArray> as_holder_of(const Subject& subject, Object object,
-                                               ArrayKind kind, ArrayReader& reader) {
-  const uint64_t device = kind != ArrayKind::kBuffer ? subject.device : 0;
-  std::optional<Array> array = reader.read(object, kind);
-  if (!array) return std::nullopt;
-  const bool is_on_host = array->holds(subject.host, subject.host_bytes);
-  const bool is_on_device = !is_on_host && array->holds(device, subject.device_bytes);
-  const bool is_converted = !is_on_host && subject.narrowing != nullptr &&
-                            ArrayReader::is_original_of(*subject.narrowing, object, kind);
-  if (!is_on_host && !is_on_device && !is_converted) return std::nullopt;
-  const uint64_t bytes = is_on_host ? subject.host_bytes : subject.device_bytes;
-  return event::PythonArray{.has_shape = kind != ArrayKind::kJax,
-                            .shape = std::move(array->shape),
-                            .dtype = ArrayReader::dtype_of(object, kind),
-                            .is_whole = is_converted || array->extent == bytes,
-                            .is_on_device = is_on_device,
-                            .is_converted = is_converted,
-                            .is_uniform = is_converted && !subject.narrowing->is_telling()};
-}
-
-// Keeps the arrays and references on the paths of the variables that pass the test. That gets a
-// variable's number, which is its position in the list of all arrays and then all references.
-Paths paths_of_variables(const Paths& paths, const auto& test) {
-  const size_t first = paths.arrays.size();
-  std::vector<bool> is_kept(first + paths.references.size());
-  // A reference's target comes before it in that list.
-  for (size_t at = is_kept.size(); at-- > first;) {
-    const event::Reference& reference = paths.references[at - first];
-    if (is_variable(reference)) is_kept[at] = test(at);
-    if (is_kept[at]) is_kept[reference.target] = true;
-  }
-  Paths kept;
-  std::vector<uint32_t> new_numbers(is_kept.size());
-  for (size_t at = 0; at < is_kept.size(); ++at) {
-    if (!is_kept[at]) continue;
-    new_numbers[at] = static_cast<uint32_t>(kept.arrays.size() + kept.references.size());
-    if (at < first) {
-      kept.arrays.push_back(paths.arrays[at]);
-      continue;
-    }
-    event::Reference& reference = kept.references.emplace_back(paths.references[at - first]);
-    reference.target = new_numbers[reference.target];
-    kept.cursors.push_back(paths.cursors[at - first]);
-  }
-  return kept;
-}
 
 // It first visits all that the variables lead to, breadth first, and notes who refers to whom. It
 // then goes back from the arrays that matched, which gives each variable its shortest path.
@@ -163,10 +112,20 @@ class ObjectSearch {
   }
 
   void add_variables(size_t frame) {
-    if (subject_.frames[frame].address == 0) return;
+    const PythonFrame& own = subject_.frames[frame];
+    if (own.address == 0) return;
+    add_variables(frame, next_variable);
+    const bool is_new = namespaces_.insert(globals_of(own)).second;
+    if (is_new && subject_.has_all_globals && is_outside_packages(own)) {
+      add_variables(frame, next_of_all_globals);
+    }
+  }
+
+  void add_variables(size_t frame, decltype(&next_variable) next) {
     Cursor cursor;
-    while (const auto variable = next_variable(subject_.frames[frame], cursor)) {
+    while (const auto variable = next(subject_.frames[frame], cursor)) {
       ++visits_;
+      if (variable->name.empty()) continue;
       if (const auto node = node_of(variable->object)) {
         nodes_[*node].variables.push_back(
             {{variable->kind, std::string(variable->name), static_cast<int64_t>(frame)},
@@ -194,7 +153,7 @@ class ObjectSearch {
     if (traverse != nullptr) traverse(holder, list, &members_);
     for (const Object member : members_) {
       ++visits_;
-      if (member == nullptr || is_skipped_(member)) continue;
+      if (member == nullptr || namespaces_.contains(member) || is_skipped_(member)) continue;
       if (const auto node = node_of(member)) graph_.holders[*node].push_back(holder_);
     }
   }
@@ -248,6 +207,8 @@ class ObjectSearch {
   uint32_t holder_ = 0;
   std::vector<Object> members_;
   uint64_t visits_ = 0;
+  // The frames' globals. They are variables, and not the members of a notebook's shell.
+  std::unordered_set<Object> namespaces_;
   Paths found_;
   // The addresses of the arrays that the subject could be a conversion of.
   std::set<uint64_t> originals_;
@@ -274,62 +235,7 @@ std::vector<bool> nodes_leading_to(const Subject& subject, const ObjectGraph& gr
   return leads;
 }
 
-Object follow(const event::Reference& reference, Cursor cursor, Object holder,
-              const Subject& subject) {
-  std::optional<Member> member;
-  if (!is_variable(reference)) {
-    if (holder != nullptr) member = next_member(holder, cursor);
-    if (!member || member->index != reference.index) return nullptr;
-    const std::string_view known_class = reference.holder_class;
-    if (!known_class.empty() && known_class != name_of_type(type_of(holder))) return nullptr;
-  } else if (const PythonFrame& frame = subject.frames[reference.index]; frame.address != 0) {
-    member = next_variable(frame, cursor);
-  }
-  return member && member->kind == reference.kind && member->name == reference.name ? member->object
-                                                                                    : nullptr;
-}
-
-// Returns the object that each array and each reference's holder is now. It returns none if any
-// reference is gone, or if two that had the same target now disagree.
-std::vector<Object> objects_on(const Paths& paths, const Subject& subject) {
-  const size_t first = paths.arrays.size();
-  std::vector<Object> objects(first + paths.references.size());
-  for (size_t at = objects.size(); at-- > first;) {
-    const event::Reference& reference = paths.references[at - first];
-    const Object found = follow(reference, paths.cursors[at - first], objects[at], subject);
-    Object& target = objects[reference.target];
-    if (found == nullptr || (target != nullptr && target != found)) return {};
-    target = found;
-  }
-  return objects;
-}
-
-std::optional<event::PythonArray> as_same_side(const event::PythonArray& before, Object object,
-                                               const Subject& subject, ArrayReader& reader) {
-  if (object == nullptr) return std::nullopt;
-  auto array = as_holder_of(subject, object, array_kind_of(type_of(object)), reader);
-  const bool is_same = array && array->is_on_device == before.is_on_device &&
-                       array->is_converted == before.is_converted &&
-                       array->is_uniform == before.is_uniform;
-  return is_same ? array : std::nullopt;
-}
-
 }  // namespace
-
-bool Paths::are_only_variables() const { return std::ranges::all_of(references, is_variable); }
-
-bool Paths::start_outside_packages(std::span<const PythonFrame> frames) const {
-  return std::ranges::any_of(references, [frames](const event::Reference& reference) {
-    return is_variable(reference) &&
-           file_of(frames[reference.index]).find("-packages/") == std::string::npos;
-  });
-}
-
-uint32_t define_inspection(const Paths& paths, uint32_t stack, bool is_late) {
-  const auto id = static_cast<uint32_t>(next_id<event::Inspection>());
-  emit(event::Inspection{id, stack, is_late, paths.arrays, paths.references});
-  return id;
-}
 
 void note_skipped_search() {
   struct Skipped {
@@ -359,33 +265,6 @@ Paths search(const Subject& subject, ObjectGraph& graph, uint64_t& visits) {
   Paths found = full.run(visits);
   graph = full.take_graph();
   return found;
-}
-
-bool follow_all(const Paths& paths, const Subject& subject,
-                std::vector<event::PythonArray>& arrays) {
-  const std::vector<Object> objects = objects_on(paths, subject);
-  ArrayReader reader;
-  arrays.clear();
-  for (size_t at = 0; at < paths.arrays.size() && !objects.empty(); ++at) {
-    auto array = as_same_side(paths.arrays[at], objects[at], subject, reader);
-    if (!array) return false;
-    arrays.push_back(std::move(*array));
-  }
-  return !arrays.empty();
-}
-
-Paths follow_some(const Paths& paths, const Subject& subject) {
-  // Where two references to one object now disagree, it is not known which is right. So each
-  // variable's path is followed alone.
-  const size_t first = paths.arrays.size();
-  ArrayReader reader;
-  return paths_of_variables(paths, [&](size_t at) {
-    Object object = nullptr;
-    for (; at >= first; at = paths.references[at - first].target) {
-      object = follow(paths.references[at - first], paths.cursors[at - first], object, subject);
-    }
-    return as_same_side(paths.arrays[at], object, subject, reader).has_value();
-  });
 }
 
 }  // namespace xfertrace::python

@@ -68,6 +68,7 @@ void put(Fields<pb::PythonArray>& out, const event::PythonArray& array) {
   out.number(is_on_device, array.is_on_device);
   out.number(is_converted, array.is_converted);
   out.number(is_uniform, array.is_uniform);
+  out.number(segments, array.segments);
 }
 
 void put(Fields<pb::Reference>& out, const event::Reference& reference) {

@@ -186,6 +186,7 @@ struct PythonArray {
   bool is_whole = false;
   bool is_on_device = false;
   bool is_converted = false;
+  uint64_t segments = 0;
   bool is_uniform = false;
 };
 

@@ -105,6 +105,21 @@ std::optional<python::Preparation> preparation_of(const event::Call& call, uint6
   return python::Preparation{staging, used.address, used.extent};
 }
 
+std::optional<python::Preparation> small_temporary_of(const event::Call& call, uint64_t id,
+                                                      const PythonFrame& frame) {
+  // Frameworks upload many scalars and short lists, whose calls are not worth watching.
+  constexpr uint64_t kLeastWatchedBytes = 256;
+  const event::Copy& copy = call.copies.front();
+  if (copy.bytes < kLeastWatchedBytes) return std::nullopt;
+  std::optional<python::Argument> argument = python::watched_argument(frame);
+  if (argument && argument->array.holds(copy.source.address, copy.bytes)) return std::nullopt;
+  event::Staging staging{.call = id, .bytes = copy.bytes, .stack = call.stack};
+  const UsedTemporary used = describe_array(staging, argument, copy.target.address);
+  if (staging.kind == pb::Staging::Kind::BOUNCED) return std::nullopt;
+  staging.is_tentative = used.address == 0;
+  return python::Preparation{staging, used.address, used.extent};
+}
+
 std::optional<UsedTemporary> use_buffer_of_cupy(const event::Call& call, uint64_t id,
                                                 const PythonFrame& frame) {
   const event::Copy& copy = call.copies.front();

@@ -28,6 +28,11 @@ std::optional<UsedTemporary> use_temporary(uint64_t address, const event::Call& 
 std::optional<python::Preparation> preparation_of(const event::Call& call, uint64_t id,
                                                   std::span<const PythonFrame> frames);
 
+// For an upload that is too small for its temporary's allocation to be followed. Its staging has a
+// kind, but no time.
+std::optional<python::Preparation> small_temporary_of(const event::Call& call, uint64_t id,
+                                                      const PythonFrame& frame);
+
 // CuPy fills a pinned buffer from the array that it is given, and not always with a `memcpy` that
 // is followed. For an upload from pinned memory, this records that staging if the call was watched.
 std::optional<UsedTemporary> use_buffer_of_cupy(const event::Call& call, uint64_t id,

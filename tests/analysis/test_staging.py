@@ -147,6 +147,28 @@ for _ in range(3):
     assert found == {"table": (None, None), "wide": ("converted", True)}
 
 
+@pytest.mark.parametrize("minor", MINORS[2:])
+def test_a_small_view_with_gaps_is_packed_too(tmp_path, minor):
+    text = "from framework import Tensor\nlog = Tensor(4000)\nfor _ in range(3): log.cuda(step=2)"
+    [row] = record(tmp_path, interpreter(minor), "-", env=ENV, input=text).report()["arrays"]
+    assert (row["name"], row["staging"], row["segments"]) == ("log", "packed", 1500)
+
+
+def test_a_line_that_may_have_gaps_is_not_called_contiguous_unseen(tmp_path):
+    text = """
+from torch import Tensor
+columns, rows, image, out = Tensor(10), Tensor(20), Tensor(30), Tensor(40)
+columns[:, 0].cuda()
+rows[2:].cuda()
+image[::2].cuda()
+out[:, 0].cpu()
+"""
+    (tmp_path / "train.py").write_text(text)
+    report = record(tmp_path, sys.executable, tmp_path / "train.py", env=ENV).report()
+    found = {row["name"]: row["contiguous"] for row in report["arrays"]}
+    assert found == {"columns": None, "rows": True, "image": None, "out": True}
+
+
 def test_an_array_that_outlives_its_call_is_no_temporary(tmp_path):
     # One instruction makes the array and then uploads it, as in a list of transforms.
     text = """

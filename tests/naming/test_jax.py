@@ -22,7 +22,7 @@ def rows(tmp_path_factory):
         ("batch['image']", 200_000, "bounced", True, "float32"),
         ("batch['mask']", 120, "bounced", True, "float32"),
         ("table", 120_000, "packed", False, "float32"),
-        ("wide", 160_000, "converted", None, "float64"),
+        ("wide", 160_000, "converted", True, "float64"),
         ("labels", 200, "bounced", True, "int64"),
         ("losses['train']", 4, "bounced", True, None),
         ("losses['test']", 100_000, "bounced", True, None),

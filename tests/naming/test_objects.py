@@ -221,6 +221,37 @@ for _ in range(3):
     assert {(row["name"], row["copies"]) for row in rows} == {("table", 5), ("scale", 4)}
 
 
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("a = {'x': Tensor(8)}\n[t.cuda() for t in (a['x'],)]", {"a['x']": []}),
+        (
+            "net = Module(a=Module(w=Tensor(8)), b=Module(w=Tensor(4)))\n"
+            "for v in (m._parameters['w'] for m in net._modules.values()):\n    v.cuda()",
+            {"net": ["a.w", "b.w"]},
+        ),
+        (
+            "graph = Encoding()\n"
+            "graph._store = Encoding()\n"
+            "graph._store._mapping = {'x': Tensor(8), 'edges': Tensor(4)}\n"
+            "send(graph._store._mapping.copy())",
+            {"graph": ["edges", "x"]},
+        ),
+        (
+            "def up(array):\n    array.cuda()\n"
+            "up(Tensor(4))\n"
+            "data = Tensor(8), Tensor(12)\n"
+            "list(map(up, data))",
+            {"data": ["[0]", "[1]"], "array": []},
+        ),
+    ],
+    ids=["comprehension", "layers of one kind", "private tables", "helper with two callers"],
+)
+def test_a_variable_that_only_passes_arrays_on_is_no_name(tmp_path, text, rows):
+    arrays = run(tmp_path, text).report()["arrays"]
+    assert {row["name"]: sorted(part["name"] for part in row["parts"]) for row in arrays} == rows
+
+
 def test_flaxs_nested_weights_are_one_row(tmp_path):
     text = "layer = lambda n: {'kernel': Tensor(n), 'bias': Tensor(4)}\n"
     text += "send(params := {'Dense_0': layer(8), 'Dense_1': layer(12)})"
@@ -241,6 +272,7 @@ def test_a_librarys_own_thread_is_known_by_its_python_function(tmp_path):
         ("up", ["in package.first.second.up"]),
         ("upload_all", ["in package...upload_all"]),
         ("upload_all_of_the_weights", ["in package", "...upload_all_of_the_weights"]),
+        ("upload_all_of_the_weights_at_once", ["in package", "...upload_all_of_the_weigh..."]),
     ],
 )
 def test_a_librarys_long_function_is_shown_without_its_submodules(tmp_path, function, lines):

@@ -51,6 +51,18 @@ def test_a_loop_without_a_file_is_one_row(tmp_path, body, name):
     assert rows_of(tmp_path, text, has_file=False) == {name: (96, {})}
 
 
+def test_a_notebooks_variable_is_not_a_member_of_its_shell(tmp_path):
+    text = """
+class Shell:
+    def __init__(self):
+        self._namespace = {"load": load, "other": cupy.Array(8)}
+shell = Shell()
+for statement in ("features = load(40)", "-other"):
+    exec(compile(statement, "<ipython-input-1>", "exec"), shell._namespace)
+"""
+    assert rows_of(tmp_path, text) == {"features": (40, {})}
+
+
 def test_an_array_that_later_has_the_same_memory_did_not_receive_it(tmp_path):
     text = """
 other = cupy.Array(8)

@@ -99,9 +99,14 @@ def _parts(groups: Sequence[Group]) -> list[ArrayPart]:
     return sorted(parts, key=lambda part: -part.time_ns)
 
 
+def _are_most(some: Sequence[Group], groups: Sequence[Group]) -> bool:
+    return 2 * sum(g.totals.copies for g in some) > sum(g.totals.copies for g in groups)
+
+
 def _form(groups: Sequence[Group]) -> Form:
-    """Each of the shape and the type is known if all inspected copies agree in it."""
-    if any(group.part for group in groups):
+    """Each of the shape and the type is known if most copies were inspected, and all of those agree
+    in it."""
+    if any(group.part for group in groups) or not _are_most([g for g in groups if g.form], groups):
         return Form(None, None)
     shapes = {group.form.shape for group in groups if group.form}
     dtypes = {group.form.dtype for group in groups if group.form}
@@ -112,10 +117,10 @@ def _form(groups: Sequence[Group]) -> Form:
 
 def _host_memory(groups: Sequence[Group]) -> str | None:
     """An array that was not seen at a warm-up call is in the same memory as it was afterwards."""
-    unseen = sum(group.totals.copies for group in groups if group.host_memory is None)
-    kinds = {group.host_memory for group in groups} - {None}
-    if not kinds or 2 * unseen >= sum(group.totals.copies for group in groups):
+    known = [group for group in groups if group.host_memory]
+    if not known or (len(known) < len(groups) and not _are_most(known, groups)):
         return None
+    kinds = {group.host_memory for group in known}
     return kinds.pop() if len(kinds) == 1 else "mixed"
 
 

@@ -182,6 +182,7 @@ def find_arrays(process: Process, stacks: Stacks) -> list[Array]:
         array.keys.update(own[:1] + live)
         group = Group.of(row, key, next(iter(path), None), Labels())
         group.part, group.form = found.part, found.form
+        group.totals = describer.totals_of(group, found)
         array.groups.append(group)
         array.warnings.update(filter(None, [found.doubt]))
     stacks.side_file.save()

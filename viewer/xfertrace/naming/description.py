@@ -4,10 +4,11 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 from xfertrace.naming.frame import Frame
-from xfertrace.naming.groups import GroupKey
+from xfertrace.naming.groups import Group, GroupKey, Totals
 from xfertrace.naming.name import Name, Naming
 from xfertrace.naming.namer import Namer
 from xfertrace.naming.places import installed_module_of, is_users
+from xfertrace.naming.python.gaps import may_have_gaps
 from xfertrace.naming.python.objects import ObjectNames
 from xfertrace.naming.python.paths import Form
 from xfertrace.naming.python.receivers import Receivers
@@ -45,6 +46,9 @@ class Description:
     # Such as "in torch.nn.modules.module.convert", if the name is a library's or there is none.
     library: str | None = None
     is_class: bool = False
+    # Whether a live object was found on the host, and the segments of one that was converted.
+    is_seen: bool = False
+    segments: int = 0
 
 
 def _in_library(frame: Frame) -> str:
@@ -73,6 +77,22 @@ class Describer:
         if not found.host and (frame := self._copying_frame(group)) and not is_users(frame):
             found = replace(found, library=_in_library(frame))
         return found
+
+    def totals_of(self, group: Group, found: Description) -> Totals:
+        """Corrects the segments, where the objects or the source know better than the tables."""
+        totals = group.totals
+        if found.segments:
+            return totals._replace(segments=found.segments * totals.copies)
+        if (
+            found.is_seen
+            or group.key.staging
+            or not found.host
+            or not self._is_of_python(group.key)
+        ):
+            return totals
+        line = group.site and group.site.text
+        is_unknown = line and may_have_gaps(line, found.host.text, group.key.direction)
+        return totals._replace(segments=None) if is_unknown else totals
 
     def why_unnamed(self, groups: list[GroupKey]) -> str | None:
         """For the groups of one array that has no name."""
@@ -120,10 +140,13 @@ class Describer:
             written = None
         live = self._objects.name(group.inspection, written, self._separate_host_copy(group))
         if not live:
-            return found
+            return replace(found, is_seen=self._objects.is_on_host(group.inspection))
         # In `state[key] = value.cpu()`, the target is only the place that the array came from.
         target = found.host if is_on_device and found.host != found.device else None
         has_own_name = target and not self._objects.leads_to_array(group.inspection, target)
+        # `saved = fetch(state(model))` is one row, whose parts are the arrays that it came from.
+        if has_own_name and found.device and not is_variable_text(found.device.text):
+            return replace(found, part=".".join(filter(None, (live.name.text, live.part))))
         return replace(
             found,
             host=found.host if has_own_name else live.name,
@@ -134,6 +157,8 @@ class Describer:
             identity=None if has_own_name else live.identity,
             library=_in_library(live.library) if live.library and not has_own_name else None,
             is_class=live.is_class and not has_own_name,
+            is_seen=self._objects.is_on_host(group.inspection),
+            segments=live.segments,
         )
 
     def _with_receiver(self, found: Description, group: GroupKey) -> Description:
@@ -144,6 +169,9 @@ class Describer:
         if written and (found.part or found.identity or written != found.device):
             return found
         if not (live := self._receivers.name(group, written)):
+            return found
+        # An expression says more than a variable that holds its result among other things.
+        if host and host.named_by == "python" and not is_variable and not (live.part or live.form):
             return found
         if live.library and (assigned := self._being_assigned(group)):
             live = replace(live, name=assigned, library=None, identity=None)

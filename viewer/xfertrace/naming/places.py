@@ -35,7 +35,8 @@ _LIBRARY_SOURCE = re.compile(
     r"|/include/cu(da|blas)\w*\.h(pp)?$|/(opencl|cl2?)\.hpp$|/tmpxft_[^/]*$"
 )
 _PYTHON_LIBRARY = re.compile(
-    r"/(site|dist)-packages/|/lib(64)?/python3[\d.]*t?/|^<(?!stdin|string|ipython-input|python-input)"
+    r"/(site|dist)-packages/|/lib(64)?/python3[\d.]*t?/"
+    r"|^<(?!stdin|string|ipython-input|python-input|timed |magic-timeit)"
     # torch.compile writes its code to a cache, in files that are named after their hashes.
     r"|/[a-z2-7]{2}/c[a-z2-7]{51}\.py$"
 )

@@ -16,7 +16,7 @@ from xfertrace.trace.database import Row
 # A dictionary with more entries is one array with parts, like a checkpoint. A smaller one has a row
 # for each entry, like a batch.
 _MOST_SEPARATE_ENTRIES = 16
-_TRAITS = ("is_whole", "is_on_device", "is_converted", "is_uniform")
+_TRAITS = ("is_whole", "is_on_device", "is_converted", "is_uniform", "segments")
 _TABLES_OF_MODULE = ("_modules", "_parameters", "_buffers")
 # Flax keeps a model in nested dictionaries, whose innermost keys are these.
 _KEYS_OF_FLAX = ("kernel", "bias", "scale", "embedding", "mean", "var")
@@ -69,11 +69,12 @@ class Path:
     depth: int
     steps: tuple[Step, ...]
     form: Form
-    # These four are fields of `PythonArray` in proto/trace.proto.
+    # These five are fields of `PythonArray` in proto/trace.proto.
     is_whole: bool
     is_on_device: bool
     is_converted: bool
     is_uniform: bool
+    segments: int
     # The other ways in which the variable's own object was reached, each by its last step.
     also_reached_by: frozenset[Step] = frozenset()
 
@@ -110,8 +111,10 @@ class Path:
         return any(step.holder == "MODULE" for step in self.steps[self.array_length :][:1])
 
     @property
-    def is_of_weight(self) -> bool:
-        return any(step.holder == "MODULE" or step.is_key_of_weight for step in self.steps)
+    def is_to_named_part(self) -> bool:
+        """Whether it ends at a model's weight or a dictionary's entry, and not in a list."""
+        is_entry = bool(self.steps) and self.steps[-1].kind == "KEY"
+        return is_entry or any(step.holder == "MODULE" for step in self.steps)
 
     @property
     def is_roundabout(self) -> bool:
@@ -120,16 +123,22 @@ class Path:
         rest = list(
             itertools.dropwhile(lambda s: not s.is_private, self.steps[self.array_length :])
         )
-        leaves = any(step.kind == "ATTRIBUTE" and step.holder != "MODULE" for step in rest[1:])
+        leaves = any(
+            step.kind == "ATTRIBUTE" and step.holder != "MODULE" and not step.is_private
+            for step in rest[1:]
+        )
         return leaves and not rest[-1].is_key_of_weight
 
     def part_after(self, length: int) -> str | None:
         """The name that the rest of the path has in its collection, as in a `state_dict`."""
-        if not (steps := self.steps[length:]):
+        steps = self.steps[length:]
+        # An object that only wraps the array has no parts.
+        if all(step.is_private for step in steps):
             return None
         # A library that keeps a model's weights in a dictionary of its own, as accelerate does to
         # offload them, has them under their own names.
-        if steps[-1].is_key_of_weight and any(step.is_private for step in steps):
+        is_wrapped = steps[-1].kind == "KEY" and all(step.is_private for step in steps[:-1])
+        if is_wrapped or (steps[-1].is_key_of_weight and any(step.is_private for step in steps)):
             return steps[-1].name
         first = steps[0].name if steps[0].kind in ("ATTRIBUTE", "KEY") else str(steps[0])
         return first + "".join(map(str, steps[1:]))

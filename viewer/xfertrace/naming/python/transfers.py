@@ -43,6 +43,7 @@ _WRITERS = {
 # These take the array as their second argument rather than their first.
 _SECOND_IN = {("pyopencl", "to_device"): 1}
 # These give the same array in another form.
+_VIEWS = {("numpy", name) for name in ("asarray", "asanyarray", "ascontiguousarray")}
 _SAME_ARRAY = {
     *("detach", "contiguous", "float", "double", "half", "long", "int", "bfloat16", "astype"),
     *("view", "reshape", "flatten", "ravel", "squeeze", "unsqueeze", "t", "transpose", "permute"),
@@ -133,6 +134,8 @@ def same_array(node: ast.AST, imports: Imports) -> ast.expr | None:
         return node.value
     if isinstance(node, ast.Attribute) and node.attr in ("data", "T"):
         return node.value
+    if isinstance(node, ast.Call) and (_module_of(node, imports), function_name(node)) in _VIEWS:
+        return next(iter(node.args), None)
     if isinstance(node, ast.Call) and function_name(node) in _SAME_ARRAY:
         return _object_of(node, imports)[0]
     return None

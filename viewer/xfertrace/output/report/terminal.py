@@ -107,7 +107,10 @@ def _distinction_lines(distinction: str) -> list[str]:
         return [distinction]
     whole, package, function, rest = found.groups()
     fitting = [text for text in (whole, f"{package}...{function}") if len(text) <= _LABEL_WIDTH - 2]
-    lines = fitting[:1] or [package, f"...{function}"]
+    lines = fitting[:1] or [
+        package,
+        f"...{function}" if len(function) <= 26 else f"...{function[:23]}...",
+    ]
     return [*lines, rest] if rest else lines
 
 
