@@ -1,10 +1,10 @@
-import os
 import shutil
 import subprocess
 
 import pytest
 
 from support import gpu_results
+from support.gpu_programs import is_alone
 
 
 def has_gpu():
@@ -14,7 +14,7 @@ def has_gpu():
 
 @pytest.fixture
 def gpu_alone():
-    if int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)) > 1:
+    if not is_alone():
         pytest.skip("needs the GPU to itself: run with -n0")
 
 

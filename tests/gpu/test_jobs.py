@@ -5,7 +5,7 @@ import re
 import pytest
 
 from support import gpu_results
-from support.gpu_programs import needs
+from support.gpu_programs import is_alone, needs
 from support.tracing import execute, record
 
 # The last package that each job needs.
@@ -44,4 +44,6 @@ def test_nearly_all_time_has_a_right_name_and_the_results_are_the_same(tmp_path,
     # A framework's own scalars, such as a running loss, are named through the variable `trainer`.
     names = {row["name"] for row in named if row["bytes"] > 100 or "trainer" not in row["name"]}
     assert names == set(" ".join(re.findall("# Names: (.*)", script.read_text())).split())
-    assert sum(row["time_ns"] for row in named) >= 0.95 * sum(row["time_ns"] for row in rows)
+    # While other tests share the GPU, even a scalar's copy can take milliseconds.
+    measure = "time_ns" if is_alone() else "bytes"
+    assert sum(row[measure] for row in named) >= 0.95 * sum(row[measure] for row in rows)

@@ -252,6 +252,16 @@ def test_a_variable_that_only_passes_arrays_on_is_no_name(tmp_path, text, rows):
     assert {row["name"]: sorted(part["name"] for part in row["parts"]) for row in arrays} == rows
 
 
+def test_a_variable_is_one_row_in_all_of_a_notebooks_cells(tmp_path):
+    text = """
+shell = {"table": Tensor(8)}
+for cell in ("<ipython-input-1>", "<timed exec>", "/tmp/ipykernel_7/1.py"):
+    exec(compile("table.cuda()", cell, "exec"), shell)
+"""
+    rows = run(tmp_path, text).report()["arrays"]
+    assert [(row["name"], row["copies"]) for row in rows] == [("table", 3)]
+
+
 def test_flaxs_nested_weights_are_one_row(tmp_path):
     text = "layer = lambda n: {'kernel': Tensor(n), 'bias': Tensor(4)}\n"
     text += "send(params := {'Dense_0': layer(8), 'Dense_1': layer(12)})"

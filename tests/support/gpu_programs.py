@@ -1,11 +1,16 @@
 """Commands for a real GPU. A test is skipped where its command cannot run."""
 
+import os
 import subprocess
 
 import pytest
 
 from support import gpu_results
 from support.tracing import BIN
+
+
+def is_alone():
+    return int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)) == 1
 
 
 def program(name):

@@ -34,9 +34,11 @@ _LIBRARY_SOURCE = re.compile(
     r"^/usr/(local/)?include/|/include/(c\+\+|CL|cccl|crt|cub|cuda|thrust)/"
     r"|/include/cu(da|blas)\w*\.h(pp)?$|/(opencl|cl2?)\.hpp$|/tmpxft_[^/]*$"
 )
+# How IPython, Python's own prompt and Jupyter name the code of a cell.
+_CELL = r"<(ipython-input|python-input|timed |magic-timeit)|.*/ipykernel_\d+/"
 _PYTHON_LIBRARY = re.compile(
     r"/(site|dist)-packages/|/lib(64)?/python3[\d.]*t?/"
-    r"|^<(?!stdin|string|ipython-input|python-input|timed |magic-timeit)"
+    rf"|^(?!<stdin|<string|{_CELL})<"
     # torch.compile writes its code to a cache, in files that are named after their hashes.
     r"|/[a-z2-7]{2}/c[a-z2-7]{51}\.py$"
 )
@@ -118,6 +120,11 @@ def installed_module_of(frame: Frame) -> str | None:
         return None
     module = file[found.start("name") :].removesuffix(".py").removesuffix("/__init__")
     return printable(module.replace("/", "."))
+
+
+def module_of_globals(frame: Frame) -> str:
+    """The file of a Python frame's module. All cells of a notebook have the same globals."""
+    return "<notebook>" if re.match(_CELL, frame.file or "") else printable(frame.file or "")
 
 
 def is_mine_by(claims: Sequence[tuple[Claim, str]]) -> bool | None:

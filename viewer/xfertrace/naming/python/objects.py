@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.name import Name
-from xfertrace.naming.places import installed_module_of, is_users
+from xfertrace.naming.places import installed_module_of, is_users, module_of_globals
 from xfertrace.naming.python.candidates import Candidate, Candidates, reads
 from xfertrace.naming.python.paths import Form, Path
 from xfertrace.naming.python.script import is_variable_text
@@ -49,7 +49,8 @@ def _text(path: Path, length: int) -> str:
 def _named(candidate: Candidate, length: int) -> LiveName:
     path, frame = candidate.path, candidate.frame
     function = "<module>" if path.is_global else frame.function or ""
-    name = Name(_text(path, length), "python", function, printable(frame.file or ""))
+    file = module_of_globals(frame) if path.is_global else printable(frame.file or "")
+    name = Name(_text(path, length), "python", function, file)
     part = path.part_after(length)
     library = None if is_users(frame) else frame
     identity = name, None if path.is_global else frame.first_line
