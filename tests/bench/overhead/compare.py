@@ -25,7 +25,6 @@ def contenders(suite, options):
     found = {"bare": tools.Tool()} | {t: tools.xfertrace(options.recorder, t) for t in timings}
     if suite == "PyTorch":
         found["torch.profiler"] = tools.torch_profiler()
-        found["no inspection"] = tools.Tool(env=found["device"].env | {"XFERTRACE_INSPECT": 0})
     if suite == "CUDA":
         found["CUPTI alone"] = tools.cupti_floor()
     if suite == "CUDA" and options.nsys:

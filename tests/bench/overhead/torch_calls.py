@@ -16,10 +16,12 @@ def measure(name, rounds, calls, call):
 
     for _ in range(3):
         one_round()
-    start = time.perf_counter_ns()
-    for _ in range(rounds):
-        one_round()
-    print(json.dumps({name: (time.perf_counter_ns() - start) / rounds / calls}), flush=True)
+    # For inspection.py, it takes a turn at each line of input, until an empty one.
+    for _ in iter(input, "") if "BENCH_TURNS" in os.environ else [None]:
+        start = time.perf_counter_ns()
+        for _ in range(rounds):
+            one_round()
+        print(json.dumps({name: (time.perf_counter_ns() - start) / rounds / calls}), flush=True)
 
 
 def copying():
