@@ -23,8 +23,7 @@ std::optional<KnownMemory> pinned_in(uintptr_t address, size_t bytes) {
 }
 
 bool is_drivers(const void* caller) {
-  const std::string_view path = library_of(caller);
-  const std::string_view file = path.substr(path.rfind('/') + 1);
+  const std::string_view file = file_name_in(library_of(caller));
   return file.starts_with("libcuda.") || file.starts_with("libnvidia-") ||
          file.starts_with("libpocl");
 }

@@ -78,8 +78,7 @@ bool ImportRedirector::visit_new_modules() {
     loads_ = loaded.dlpi_adds;
     if (loads_ == known_loads) return true;
     const DynamicSection module(loaded);
-    const std::string_view path = loaded.dlpi_name;
-    if (!module.is_of_module_at(&kRecorderStart) && is_wanted_(path.substr(path.rfind('/') + 1)) &&
+    if (!module.is_of_module_at(&kRecorderStart) && is_wanted_(file_name_in(loaded.dlpi_name)) &&
         visited_.insert(module.bias()).second) {
       visit(module);
       has_visited = true;

@@ -40,6 +40,10 @@ std::vector<std::string> loaded_libraries();
 // for an address in no module.
 std::string_view library_of(const void* address);
 
+inline std::string_view file_name_in(std::string_view path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
 // Incremented by each dlclose. It is a cheap way to tell that a library may have been unloaded.
 inline std::atomic<uint64_t> dlclose_count{0};
 

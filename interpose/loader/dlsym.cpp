@@ -58,8 +58,7 @@ bool is_drivers_own(const Hook& hook, const void* caller) {
   if (call_context.inside_recorder) return true;
   if (hook.api() == Api::OpenCL) return false;
   if (call_context.forwarding != nullptr) return true;
-  const std::string_view path = library_of(caller);
-  const std::string_view file = path.substr(path.rfind('/') + 1);
+  const std::string_view file = file_name_in(library_of(caller));
   constexpr std::array kDrivers = {"libcuda.so", "libcupti.so", "libnvidia-opencl.so"};
   return std::ranges::any_of(kDrivers, [file](const char* name) { return file.starts_with(name); });
 }

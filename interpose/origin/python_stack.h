@@ -23,9 +23,8 @@ struct PythonFrame {
 class PythonStack {
  public:
   // Innermost first. Empty without an interpreter, or with one whose layout is not known.
-  std::span<const PythonFrame> capture() { return capture(0); }
-  // Takes a `PyThreadState*`, or 0 for this thread's. For another thread's, the GIL is needed.
-  std::span<const PythonFrame> capture(uintptr_t thread);
+  // `thread` is a `PyThreadState*`, or 0 for this thread's. Another thread's needs the GIL.
+  std::span<const PythonFrame> capture(uintptr_t thread = 0);
 
  private:
   std::array<PythonFrame, 64> frames_{};

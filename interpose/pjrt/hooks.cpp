@@ -115,8 +115,7 @@ const Table* entry_point() {
 void* wrap_entry_point(void* found) {
   void* result = found;
   guarded([&] {
-    const std::string_view path = library_of(found);
-    const std::string_view file = path.substr(path.rfind('/') + 1);
+    const std::string_view file = file_name_in(library_of(found));
     const bool is_for_gpus = file.find("cuda") != std::string_view::npos;
     if (!is_for_gpus || !settings().inspects || python_interpreter().layout == nullptr) return;
     EntryPoint known = nullptr;

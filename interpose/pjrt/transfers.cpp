@@ -86,8 +86,7 @@ bool may_be_copied_by(const Transfer& transfer, const HostSide& host) {
   if (!transfer.is_upload) return true;
   if (transfer.pinned_buffer != 0 || host.copy.host_memory != HostMemory::PINNED) return false;
   const uint64_t last = host.side.address + host.copy.bytes - transfer.item_size;
-  const std::optional<KnownMemory> block = known_memory().find(last);
-  return block && host_memory_of(block->kind) == HostMemory::PINNED &&
+  return pinned_block_at(last) != 0 &&
          hash_of_ends(host.side.address, last, transfer.item_size) == transfer.ends;
 }
 
@@ -118,11 +117,11 @@ uint64_t request_upload(const python::Layout& layout, ElementType type) {
   transfer->conversion = conversion;
   python::InspectionRequest request{.host = array->address, .host_bytes = array->extent};
   using enum ElementType;
-  if (type == kFloat32 || type == kInt32 || type == kUnsigned32) {
+  const bool is_32_bits = type == kFloat32 || type == kInt32 || type == kUnsigned32;
+  // The allocation for a small conversion is not followed, so any small array may be one.
+  if (is_32_bits && (conversion || bytes < staging::kLeastBytes)) {
     auto narrowing = std::make_shared<const python::Narrowing>(layout, type == kFloat32);
-    // Only a small conversion goes unseen.
-    const bool may_be_unseen = bytes < staging::kLeastBytes && narrowing->is_telling();
-    if (conversion || may_be_unseen) request.narrowing = std::move(narrowing);
+    if (conversion || narrowing->is_telling()) request.narrowing = std::move(narrowing);
   }
   return open(transfer, request);
 }

@@ -69,10 +69,8 @@ bool note_argument(Instruction instruction, Object callable, Object argument) {
   if (!is_watched && effect == Effect::kUnknown) return ends_preparation;
   last.any.reset();
   std::optional<Array> array = ArrayReader().read(argument, array_kind_of(type_of(argument)));
-  if (!array) return is_watched;
   // In `x.copy_(y)` and `x.to("cpu", dtype)`, the argument can be the device's side.
-  const std::optional<KnownMemory> known = known_memory().find(array->address);
-  if (known && host_memory_of(known->kind) != HostMemory::PINNED) return is_watched;
+  if (!array || !is_pageable_or_pinned(array->address)) return is_watched;
   last.any = {std::move(*array), effect, instruction.first, instruction.second, now()};
   if (effect != Effect::kUnknown) last.preparation = {instruction.first, instruction.second, false};
   if (effect == Effect::kPins) last.pinned = last.any;

@@ -23,7 +23,7 @@ constexpr size_t kMostRequests = 1024;
 
 struct Waiting {
   InspectionRequest request;
-  // Then the request has only its `stack`.
+  // It asks for find_receivers(), and `request` has only its `stack`.
   bool is_for_receivers = false;
   uintptr_t thread = 0;
   std::vector<PythonFrame> frames;
@@ -33,6 +33,7 @@ struct Queue {
   // No thread calls Python while it holds this.
   std::mutex mutex;
   bool is_call_pending = false;
+  // How many of our pending calls Python has made.
   uint64_t calls_made = 0;
   // The first `count` are in use. The others are kept for their memory.
   std::vector<Waiting> waiting;

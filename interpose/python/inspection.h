@@ -65,6 +65,7 @@ struct InspectionRequest {
   // Set if the host memory is pinned, and no staging was seen. If it turns out to be a buffer of
   // CuPy's, this gets the array that CuPy was given, if that was an array.
   Preparation (*describe_for_cupy)(const InspectionRequest&, const std::optional<Array>&) = nullptr;
+  // It is recorded only if the host memory turns out to be a temporary.
   std::optional<Preparation> preparation{};
 };
 

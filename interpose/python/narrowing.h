@@ -28,7 +28,8 @@ class Narrowing {
     }
   }
 
-  // An array of equal elements could have come from any other such array.
+  // Whether the samples differ. An array of equal elements could have come from any other such
+  // array.
   [[nodiscard]] bool is_telling() const {
     return std::ranges::count(samples_, samples_.front()) != kSamples;
   }
@@ -39,8 +40,7 @@ class Narrowing {
     }
     // This may be any array of the program's. Reading managed memory would migrate it, and an array
     // can outlive its shared memory or the end of its file.
-    const std::optional<KnownMemory> known = known_memory().find(original.first);
-    if (known && host_memory_of(known->kind) != HostMemory::PINNED) return false;
+    if (!is_pageable_or_pinned(original.first)) return false;
     const auto words =
         safe_read_each<kSamples>([&](size_t at) { return address_in(original, at); });
     return words && std::ranges::equal(*words, samples_, {}, [this](uint64_t word) {

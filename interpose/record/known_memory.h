@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "base/locals.h"
 #include "base/range_map.h"
@@ -23,6 +24,19 @@ inline RangeMap<KnownMemory>& known_memory() { return ProcessLocal<RangeMap<Know
 inline HostMemory host_memory_of(MemoryKind kind) {
   if (kind == MemoryKind::PINNED || kind == MemoryKind::REGISTERED) return HostMemory::PINNED;
   return kind == MemoryKind::MANAGED ? HostMemory::MANAGED : HostMemory::NO_HOST_MEMORY;
+}
+
+// Returns the id of the pinned block that has the address, or 0. It allocates nothing.
+inline uint64_t pinned_block_at(uint64_t address) {
+  const auto* all = ProcessLocal<RangeMap<KnownMemory>>::find();
+  const std::optional<KnownMemory> known = all != nullptr ? all->find(address) : std::nullopt;
+  return known && host_memory_of(known->kind) == HostMemory::PINNED ? known->id : 0;
+}
+
+// Whether the address is in memory that is neither a device's nor managed.
+inline bool is_pageable_or_pinned(uint64_t address) {
+  const std::optional<KnownMemory> known = known_memory().find(address);
+  return !known || host_memory_of(known->kind) == HostMemory::PINNED;
 }
 
 }  // namespace xfertrace

@@ -40,7 +40,7 @@ struct Allocation {
   std::optional<python::Argument> original{};
 };
 
-// The one that the thread's last such copy used, until it is freed.
+// The allocation that the thread last copied from or into, until it is freed.
 struct Temporary {
   uint64_t address = 0;
   uint64_t place = 0;

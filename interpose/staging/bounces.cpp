@@ -103,13 +103,6 @@ struct Bounces {
   }
 };
 
-// Returns the id of the pinned block that has the address, or 0.
-uint64_t pinned_block_at(uint64_t address) {
-  const auto* all = ProcessLocal<RangeMap<KnownMemory>>::find();
-  const std::optional<KnownMemory> known = all != nullptr ? all->find(address) : std::nullopt;
-  return known && host_memory_of(known->kind) == HostMemory::PINNED ? known->id : 0;
-}
-
 // Returns the number that links a `Staging` to the search for its array's pointer, or 0.
 uint32_t search_for_array(KnownStack& stack, uint64_t address, uint64_t bytes, bool is_source) {
   const uint64_t buffer = mix(mix(1, stack.id()), address);

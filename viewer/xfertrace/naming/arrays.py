@@ -14,6 +14,7 @@ from xfertrace.naming.groups import Group, GroupKey, Labels
 from xfertrace.naming.name import Name
 from xfertrace.naming.namer import Namer
 from xfertrace.naming.places import is_users
+from xfertrace.naming.python.objects import identity_of_global
 from xfertrace.naming.source.tokens import is_fortran
 from xfertrace.naming.stacks import Stacks
 from xfertrace.text import printable
@@ -109,9 +110,10 @@ def _keys_in_python(array: Array, host: Name, name: Hashable) -> list[Hashable]:
     of them. A framework reuses addresses so soon that they identify nothing."""
     # Methods of several classes can have one name.
     scope = next((f.first_line for f in array.path if f.function == host.function), None)
-    # This is the identity that the live objects give to a global, wherever it is copied.
-    is_global = host.function == "<module>" and array.direction == "HtoD"
-    return [(name, scope), *[(array.direction, (host, None))] * is_global]
+    keys: list[Hashable] = [(name, scope)]
+    if host.function == "<module>" and array.direction == "HtoD":
+        keys.append((array.direction, identity_of_global(host)))
+    return keys
 
 
 def _keys(row: Row, array: Array, staging_path: Sequence[Frame]) -> list[Hashable]:

@@ -9,7 +9,7 @@ from xfertrace.naming.name import Name, Naming
 from xfertrace.naming.namer import Namer
 from xfertrace.naming.places import installed_module_of, is_users
 from xfertrace.naming.python.gaps import may_have_gaps
-from xfertrace.naming.python.objects import ObjectNames
+from xfertrace.naming.python.objects import LiveName, ObjectNames
 from xfertrace.naming.python.paths import Form
 from xfertrace.naming.python.receivers import Receivers
 from xfertrace.naming.python.script import is_variable_text
@@ -45,6 +45,7 @@ class Description:
     staging_buffer: str | None = None
     # Such as "in torch.nn.modules.module.convert", if the name is a library's or there is none.
     library: str | None = None
+    # The name is a model's class, for want of a variable.
     is_class: bool = False
     # Whether a live object was found on the host, and the segments of one that was converted.
     is_seen: bool = False
@@ -53,6 +54,18 @@ class Description:
 
 def _in_library(frame: Frame) -> str:
     return "in " + ".".join(filter(None, (installed_module_of(frame), frame.function)))
+
+
+def _library_of(live: LiveName) -> str | None:
+    return _in_library(live.library) if live.library else None
+
+
+def _with_live_source(found: Description, source: LiveName) -> Description:
+    """For a download whose target has a name of its own, which stays."""
+    # `saved = fetch(state(model))` is one row, whose parts are the arrays that it came from.
+    if found.device and not is_variable_text(found.device.text):
+        return replace(found, part=".".join(filter(None, (source.name.text, source.part))))
+    return replace(found, device=source.name, doubt=None)
 
 
 class Describer:
@@ -138,27 +151,24 @@ class Describer:
         # A file's name is a last resort, and a variable's is better.
         if written and written.named_by != "python":
             written = None
+        found = replace(found, is_seen=self._objects.is_on_host(group.inspection))
         live = self._objects.name(group.inspection, written, self._separate_host_copy(group))
         if not live:
-            return replace(found, is_seen=self._objects.is_on_host(group.inspection))
+            return found
+        found = replace(found, part=live.part, segments=live.segments)
         # In `state[key] = value.cpu()`, the target is only the place that the array came from.
         target = found.host if is_on_device and found.host != found.device else None
-        has_own_name = target and not self._objects.leads_to_array(group.inspection, target)
-        # `saved = fetch(state(model))` is one row, whose parts are the arrays that it came from.
-        if has_own_name and found.device and not is_variable_text(found.device.text):
-            return replace(found, part=".".join(filter(None, (live.name.text, live.part))))
+        if target and not self._objects.leads_to_array(group.inspection, target):
+            return _with_live_source(found, live)
         return replace(
             found,
-            host=found.host if has_own_name else live.name,
+            host=live.name,
             device=live.name if is_on_device else found.device,
             doubt=None,
-            part=live.part,
-            form=None if has_own_name else live.form,
-            identity=None if has_own_name else live.identity,
-            library=_in_library(live.library) if live.library and not has_own_name else None,
-            is_class=live.is_class and not has_own_name,
-            is_seen=self._objects.is_on_host(group.inspection),
-            segments=live.segments,
+            form=live.form,
+            identity=live.identity,
+            library=_library_of(live),
+            is_class=live.is_class,
         )
 
     def _with_receiver(self, found: Description, group: GroupKey) -> Description:
@@ -181,7 +191,7 @@ class Describer:
             part=live.part,
             form=live.form,
             identity=live.identity,
-            library=_in_library(live.library) if live.library else None,
+            library=_library_of(live),
         )
 
     def _being_assigned(self, group: GroupKey) -> Name | None:

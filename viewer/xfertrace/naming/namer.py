@@ -22,16 +22,21 @@ _SIDES = ("SOURCE", "TARGET")
 _OFFLOAD_GLOBALS = ("__nvptx_", "__gomp_")
 
 
+def _key_of_call(stack: int, searched_call: int, direction: str) -> str:
+    """How each key begins under which the side file stores names. It is part of that file's
+    format."""
+    return f"{stack}/{searched_call}/{direction}"
+
+
 def _key(group: GroupKey) -> str:
-    """The key under which the side file stores the names. It is part of that file's format."""
-    key = f"{group.stack}/{group.searched_call}/{group.direction}"
+    key = _key_of_call(group.stack, group.searched_call, group.direction)
     if group.directive:
         return f"{key}/{group.directive}/{group.role}/{','.join(map(str, group.items))}"
     return key if group.searched_item is None else f"{key}/{group.searched_item}"
 
 
 def _whose(frames: Sequence[Frame]) -> str:
-    """The end of that key. Names depend on which frames are the user's, so it lists those if they
+    """The end of such a key. Names depend on which frames are the user's, so it lists those if they
     are not the usual ones."""
     if all(frame.is_mine is None for frame in frames):
         return ""
@@ -83,7 +88,7 @@ class Namer:
             name, doubt = self._compiled.name(frames, HOST_SIDES[side], evidence)
             return Naming(name, name, doubt)
 
-        key = f"{group.staging_stack}/{group.staging_search}/{group.direction}/staging"
+        key = _key_of_call(group.staging_stack, group.staging_search, group.direction) + "/staging"
         naming = self._stored(key, group.staging_stack, find)
         return naming.source if side == "SOURCE" else naming.target, naming.doubt
 
@@ -91,7 +96,7 @@ class Namer:
         """What the source text would call a copy from that stack."""
         if not self._is_users_python(stack):
             return Naming()
-        key = f"{stack}/0/{direction}"
+        key = _key_of_call(stack, 0, direction)
         return self._stored(key, stack, lambda frames: self._python.name(frames, direction))
 
     def _is_users_python(self, stack: int) -> bool:

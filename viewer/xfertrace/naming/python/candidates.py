@@ -50,6 +50,7 @@ def reads(frame: Frame, candidate: Candidate) -> bool:
 
 
 def _all_differ(sets: Sequence[set[_T]]) -> bool:
+    """Whether none is empty, and no member is in all of them."""
     return all(sets) and not set.intersection(*sets)
 
 
@@ -98,8 +99,8 @@ class Candidates:
             members = [{(step.name, step.number) for step in own} for own in ways]
             # The last steps can be the same, as each layer's is `weight`.
             is_bare = all(members) and not any(path.steps for path, _ in sightings)
-            wholes = [self._users_paths(inspection) for _, inspection in sightings]
-            if (_all_differ(members) or (is_bare and _all_differ(wholes))) and not is_log:
+            wholes = (self._users_paths(inspection) for _, inspection in sightings)
+            if not is_log and (_all_differ(members) or (is_bare and _all_differ(list(wholes)))):
                 found.add(variable)
         return found
 

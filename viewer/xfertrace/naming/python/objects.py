@@ -6,7 +6,7 @@ what no line spells, as when a library's loop makes the copy, or the code has no
 """
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from xfertrace.naming.frame import Frame
@@ -46,17 +46,26 @@ def _text(path: Path, length: int) -> str:
     return (text == "self" and path.steps and path.steps[0].holder_class) or text
 
 
+def identity_of_global(name: Name) -> Hashable:
+    """A global is one array, whichever function copies it."""
+    return name, None
+
+
 def _named(candidate: Candidate, length: int) -> LiveName:
     path, frame = candidate.path, candidate.frame
     function = "<module>" if path.is_global else frame.function or ""
     file = module_of_globals(frame) if path.is_global else printable(frame.file or "")
     name = Name(_text(path, length), "python", function, file)
     part = path.part_after(length)
-    library = None if is_users(frame) else frame
-    identity = name, None if path.is_global else frame.first_line
-    is_class = name.text != path.text(length)
-    traits = is_class, path.segments
-    return LiveName(name, part, None if part else path.form, identity, library, *traits)
+    return LiveName(
+        name,
+        part,
+        form=None if part else path.form,
+        identity=identity_of_global(name) if path.is_global else (name, frame.first_line),
+        library=None if is_users(frame) else frame,
+        is_class=name.text != path.text(length),
+        segments=path.segments,
+    )
 
 
 def _is_telling(path: Path, frame: Frame) -> bool:
@@ -104,6 +113,11 @@ class ObjectNames:
             -path.depth,
         )
 
+    def _ranked(self, candidates: Iterable[Candidate]) -> list[Candidate]:
+        """The best comes first, and loops' variables are left out."""
+        kept = (c for c in candidates if not self._candidates.is_loop_variable(c))
+        return sorted(kept, key=self._rank)
+
     def _confirmed(self, written: Name, ranked: Sequence[Candidate]) -> LiveName | None:
         """From a path of the user's that begins with the written name."""
         for candidate in ranked:
@@ -130,9 +144,7 @@ class ObjectNames:
         """Names the array that received an upload. With `is_for_all`, the name has nothing that
         could differ for the next upload from the same stack."""
         whole = (c for c in self._candidates.of(inspection) if c.path.is_whole)
-        for candidate in sorted(
-            (c for c in whole if not self._candidates.is_loop_variable(c)), key=self._rank
-        ):
+        for candidate in self._ranked(whole):
             path = candidate.path
             least = path.length_of(written.text) if written and is_users(candidate.frame) else 0
             # A library's variable is of use only for a model that it has not returned yet.
@@ -158,10 +170,7 @@ class ObjectNames:
             for candidate in self._candidates.of(inspection)
             if candidate.path.is_on_device == side and (not earlier or reads(earlier, candidate))
         ]
-        ranked = sorted(
-            (c for c in candidates if not self._candidates.is_loop_variable(c)), key=self._rank
-        )
-        if not ranked:
+        if not (ranked := self._ranked(candidates)):
             return None
         best = ranked[0]
         if not written or not is_variable_text(written.text):

@@ -23,9 +23,10 @@ class Receivers:
         # How many more of an origin's copies have a receiver than have none.
         self._surplus: dict[Hashable, int] = defaultdict(int)
         for group, copies in groups:
-            self._surplus[self._origin(group)] += copies if group.receiver else -copies
+            origin = self._origin(group)
+            self._surplus[origin] += copies if group.receiver else -copies
             if group.receiver:
-                self._of_origin[self._origin(group)].append(group.receiver)
+                self._of_origin[origin].append(group.receiver)
         self._shared: dict[tuple[Hashable, Name | None], LiveName | None] = {}
 
     def _origin(self, group: GroupKey) -> Hashable:

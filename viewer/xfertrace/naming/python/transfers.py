@@ -42,8 +42,9 @@ _WRITERS = {
 }
 # These take the array as their second argument rather than their first.
 _SECOND_IN = {("pyopencl", "to_device"): 1}
-# These give the same array in another form.
+# These give their argument, in another form.
 _VIEWS = {("numpy", name) for name in ("asarray", "asanyarray", "ascontiguousarray")}
+# These give the same array in another form.
 _SAME_ARRAY = {
     *("detach", "contiguous", "float", "double", "half", "long", "int", "bfloat16", "astype"),
     *("view", "reshape", "flatten", "ravel", "squeeze", "unsqueeze", "t", "transpose", "permute"),

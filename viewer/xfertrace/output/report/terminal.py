@@ -24,6 +24,8 @@ _MOST_WAITS = 3
 _LEAST_SHARE = 0.05
 _BAR_WIDTH = 8
 _LABEL_WIDTH = 33
+# This leaves room for its indent and dots, in a column that wide numbers have narrowed.
+_LONGEST_FUNCTION = _LABEL_WIDTH - 7
 _MARKS = {"measured": "", "estimated": "~", "host_only": "*"}
 _LEGEND = {"~": "~ estimated", "*": "* host time only, waiting included"}
 
@@ -107,10 +109,9 @@ def _distinction_lines(distinction: str) -> list[str]:
         return [distinction]
     whole, package, function, rest = found.groups()
     fitting = [text for text in (whole, f"{package}...{function}") if len(text) <= _LABEL_WIDTH - 2]
-    lines = fitting[:1] or [
-        package,
-        f"...{function}" if len(function) <= 26 else f"...{function[:23]}...",
-    ]
+    if len(function) > _LONGEST_FUNCTION:
+        function = function[: _LONGEST_FUNCTION - 3] + "..."
+    lines = fitting[:1] or [package, f"...{function}"]
     return [*lines, rest] if rest else lines
 
 
