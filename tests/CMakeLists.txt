@@ -108,7 +108,9 @@ add_cuda_program(runtime_forms_shared gpu/programs/runtime_forms.cu -cudart shar
 add_cuda_program(runtime_forms_per_thread gpu/programs/runtime_forms.cu -default-stream per-thread)
 add_cuda_program(blas gpu/programs/blas.cu -lcublas)
 add_cuda_program(waiting gpu/programs/waiting.cu)
-add_cuda_program(savings bench/savings.cu)
+add_cuda_program(savings_kinds bench/savings/kinds.cu)
+add_cuda_program(savings_diagnosis bench/savings/diagnosis.cu)
+add_openacc_program(savings_openacc bench/savings/openacc.f90)
 add_cuda_program(cuda_calls bench/overhead/cuda_calls.cu)
 add_cuda_program(hazards gpu/programs/hazards.cu -std=c++20)
 # Linked against the stand-in, whose name the real CUPTI has too.

@@ -1,58 +1,296 @@
-"""Compares each finding's predicted saving with what its fix gains, on a real GPU.
+"""Checks the first finding of each slow program, and its saving against what the fix gains.
 
-savings.py measure DIRECTORY [CASE...]    run the programs, and keep their times and traces
-savings.py table DIRECTORY                print the table of docs/findings.md
+savings.py measure DIRECTORY [CASE...]    run the programs on a GPU, and keep times and traces
+savings.py table DIRECTORY [CASE...]      print the table of docs/findings.md; it needs no GPU
+
+A CASE can also be a source: savings, diagnosis or later. GPU_TEST_PYTHON names the Python that has
+PyTorch, CuPy and JAX.
 """
 
+import argparse
+import contextlib
 import json
-import statistics
+import os
+import shutil
+import signal
+import subprocess
 import sys
+import tempfile
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from support.savings import CASES, command_of, trace_case
-from support.tracing import Recording, execute
+from support import savings
+from support.savings import CASES, VARIANTS
+from support.tracing import environment_with
+from xfertrace.installation import recorder_library
 
-ROUNDS = 3
-VARIANTS = ("slow", "fixed")
-
-
-def measure(directory, *names):
-    for name in names or CASES:
-        times = {variant: [] for variant in VARIANTS}
-        for number in range(ROUNDS):
-            for variant in VARIANTS:
-                times[variant].append(int(execute(*command_of(name, variant)).stdout))
-            trace_case(directory / name / f"slow{number}", name, "slow")
-        trace_case(directory / name / "fixed", name, "fixed")
-        (directory / name / "times.json").write_text(json.dumps(times))
-
-
-def saving(directory, kind):
-    findings = Recording(directory).report()["findings"]
-    return max((f["saving_ns"] for f in findings if f["kind"] == kind), default=0)
+REPEATS = 3
+TIMEOUT_S = 60
+# The processes of this many cases start together. Each then has the machine to itself in turn.
+BATCH = 6
+COLUMNS = (
+    "Program",
+    "Cause",
+    "First finding",
+    "Predicted",
+    "Gained",
+    "Error",
+    "False findings once fixed",
+)
 
 
-def table(directory):
-    print("| Kind | Program | Predicted | Gained | Error | Fixed draws it |\n" + "|---" * 6 + "|")
-    for name, case in CASES.items():
-        if not (directory / name).exists():
-            continue
-        times = json.loads((directory / name / "times.json").read_text())
-        gain = statistics.median(times["slow"]) - statistics.median(times["fixed"])
-        traces = (directory / name).glob("slow*")
-        predicted = statistics.median(saving(trace, case.kind) for trace in traces)
-        cells = (
-            f"`{case.kind}`",
-            case.description,
-            f"{predicted / 1e6:.0f} ms",
-            f"{gain / 1e6:.0f} ms",
-            f"{predicted / gain - 1:+.0%}",
-            "yes" if saving(directory / name / "fixed", case.kind) else "no",
+class ProgramError(Exception):
+    pass
+
+
+class Program:
+    """One process of a case. It is traced if it has a directory for the trace."""
+
+    def __init__(self, name, variants, trace=None):
+        repeats = 1 if trace else REPEATS
+        self.command = [str(part) for part in savings.command_of(name, variants, repeats)]
+        self.runs = len(variants.split(",")) * repeats
+        self.is_traced = trace is not None
+        self.can_wait = CASES[name].program != savings.OPENACC
+        # A trace would count a wait after the first GPU call as part of the run.
+        self.env = {"SAVINGS_WAIT": "cold" if trace else "warm"}
+        if trace:
+            self.env |= {"LD_PRELOAD": recorder_library(), "XFERTRACE_OUTPUT": trace}
+        self.process = None
+
+    def start(self):
+        self.errors = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
+        self.process = subprocess.Popen(
+            self.command,
+            env=environment_with(self.env),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self.errors,
+            text=True,
+            start_new_session=True,
         )
-        print(f"| {' | '.join(cells)} |")
+
+    def wait_until_ready(self):
+        with self._time_limit():
+            self._next_line("ready")
+
+    def measure(self):
+        """Lets the program run, and returns the nanoseconds of each variant's loops."""
+        if not self.can_wait:
+            self.start()
+        times = {}
+        with self._time_limit():
+            if self.can_wait:
+                os.write(self.process.stdin.fileno(), b"\n")
+            for _ in range(self.runs):
+                variant, nanoseconds = self._next_line(*VARIANTS)
+                times.setdefault(variant, []).append(int(nanoseconds))
+            # The others stay idle until the batch is over, and then exit together.
+            if (self.is_traced or not self.can_wait) and self.process.wait() != 0:
+                raise self._failure()
+        return times
+
+    def kill(self):
+        """Also ends any workers that it has forked."""
+        if self.process and self.process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+
+    def close(self):
+        if self.process:
+            with self.process, self.errors:
+                self.kill()
+            self.process = None
+
+    def _next_line(self, *first_words):
+        for line in self.process.stdout:
+            if (words := line.split()) and words[0] in first_words:
+                return words
+        raise self._failure()
+
+    def _failure(self):
+        status = self.process.wait()
+        self.errors.seek(0)
+        ending = f"was killed (the limit is {TIMEOUT_S} s)" if status == -9 else f"gave {status}"
+        return ProgramError(f"{' '.join(self.command)} {ending}\n{self.errors.read()[-1500:]}")
+
+    @contextlib.contextmanager
+    def _time_limit(self):
+        timer = threading.Timer(TIMEOUT_S, self.kill)
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+
+
+def programs_of(directory):
+    """The untraced process is first, as it fills the compilers' caches for the traced ones."""
+    name = directory.name
+    traced = (Program(name, variant, directory / variant) for variant in VARIANTS)
+    return [Program(name, "slow,fixed"), *traced]
+
+
+def start_case(directory, programs):
+    shutil.rmtree(directory, ignore_errors=True)
+    directory.mkdir(parents=True)
+    for program in programs:
+        if program.can_wait:
+            program.start()
+
+
+def wait_for_case(_directory, programs):
+    for program in programs:
+        if program.can_wait:
+            program.wait_until_ready()
+
+
+def measure_case(directory, programs):
+    start = time.monotonic()
+    times, traced_slow, traced_fixed = (program.measure() for program in programs)
+    times["traced"] = traced_slow | traced_fixed
+    (directory / "times.json").write_text(json.dumps(times) + "\n")
+    loops = (f"{v} {' '.join(f'{t / 1e6:.0f}' for t in times[v])} ms" for v in VARIANTS)
+    size = sum(file.stat().st_size for file in directory.glob("*/*.xft"))
+    print(
+        f"{directory.name}: {', '.join(loops)}; traces {size / 1e6:.2f} MB;"
+        f" took {time.monotonic() - start:.1f} s",
+        flush=True,
+    )
+
+
+def measure_batch(directory, names):
+    """Returns the names of the cases that failed."""
+    cases = {name: programs_of(directory / name) for name in names}
+    everything = [program for programs in cases.values() for program in programs]
+    try:
+        for stage in (start_case, wait_for_case, measure_case):
+            for name, programs in list(cases.items()):
+                try:
+                    stage(directory / name, programs)
+                except (ProgramError, OSError) as error:
+                    print(f"{name}: FAILED: {error}", flush=True)
+                    for program in cases.pop(name):
+                        program.close()
+    finally:
+        for program in everything:
+            program.kill()
+        for program in everything:
+            program.close()
+    return [name for name in names if name not in cases]
+
+
+def measure(directory, names):
+    # Scripts are slow to start, so they share as few batches as possible.
+    names = sorted(names, key=lambda name: not CASES[name].is_script)
+    failed = []
+    for first in range(0, len(names), BATCH):
+        failed += measure_batch(directory, names[first : first + BATCH])
+    return failed
+
+
+def milliseconds(nanoseconds):
+    return f"{round(nanoseconds / 1e6):,} ms"
+
+
+def cells_of(verdict):
+    case, finding = verdict.case, verdict.finding
+    found, predicted, error = "None", "", ""
+    if finding:
+        pattern = finding["kind"] == "redundant" and finding["evidence"].get("pattern")
+        found = f"`{finding['kind']}`" + (f" (`{pattern}`)" if pattern else "")
+        predicted = ("at most " if verdict.is_bound else "") + milliseconds(finding["saving_ns"])
+    checks = {"cause": verdict.has_right_cause, "array": verdict.has_right_arrays}
+    if wrong := [what for what, is_right in checks.items() if not is_right]:
+        found += f", **wrong {' and '.join(wrong)}**" if finding else ", **missed**"
+    if verdict.error is not None:
+        error = f"{round(100 * verdict.error):+}%"
+        error = error if case.changes_copies_alone else f"({error})"
+    return (
+        f"`{verdict.name}`: {case.description}",
+        " or ".join(f"`{kind}`" for kind in case.kinds) or "None",
+        found,
+        predicted,
+        f"{round(verdict.gain_ns / 1e6):,} of {milliseconds(verdict.slow_ns)}",
+        error,
+        ", ".join(f"`{kind}`" for kind in verdict.false_findings),
+    )
+
+
+def figures_of(verdicts):
+    summary = savings.summarise(verdicts)
+
+    def share(count, total):
+        return f"{count} of {total} ({count / total:.0%})" if total else ""
+
+    def listed(names):
+        return ", ".join(f"`{name}`" for name in names) or "None"
+
+    return {
+        "Right cause and array": share(summary.right, summary.cases),
+        f"Saving within {savings.TOLERANCE:.0%}": share(summary.close, len(summary.errors)),
+        "Median error": f"{summary.median_error:.1%}" if summary.errors else "",
+        "Bounds that were exceeded": listed(summary.exceeded_bounds),
+        "Fixes that were slower": listed(summary.slower_fixes),
+        "Fixed programs with false findings": listed(summary.with_false_findings),
+    }
+
+
+def print_table(header, rows):
+    print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")
+    for row in rows:
+        print(f"| {' | '.join(row)} |")
+
+
+def table(directory, names, source_map):
+    verdicts, failed = [], []
+    with ProcessPoolExecutor() as pool:
+        judged = {
+            name: pool.submit(savings.judge_stored, directory / name, source_map)
+            for name in names
+            if (directory / name).exists()
+        }
+        for name, future in judged.items():
+            if error := future.exception():
+                print(f"{name}: FAILED: {error!r}", file=sys.stderr)
+                failed.append(name)
+            else:
+                verdicts.append(future.result())
+    print_table(COLUMNS, map(cells_of, verdicts))
+    print("\nAn error in brackets is not counted, as that fix changes more than copies.\n")
+    groups = {"All": verdicts}
+    for verdict in verdicts:
+        groups.setdefault(verdict.case.source.capitalize(), []).append(verdict)
+    figures = [figures_of(group) for group in groups.values()]
+    print_table(("", *groups), ((key, *(each[key] for each in figures)) for key in figures[0]))
+    return failed
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("command", choices=("measure", "table"))
+    parser.add_argument("directory", type=Path)
+    parser.add_argument("cases", nargs="*")
+    parser.add_argument("--source-map", action="append", default=[], metavar="OLD=NEW")
+    arguments = parser.parse_args()
+    wanted = set(arguments.cases or CASES)
+    if unknown := wanted - {*CASES, *(case.source for case in CASES.values())}:
+        parser.error(f"no such case: {', '.join(sorted(unknown))}")
+    names = [name for name, case in CASES.items() if wanted & {name, case.source}]
+    directory = arguments.directory.resolve()
+    if arguments.command == "measure":
+        failed = measure(directory, names)
+    else:
+        failed = table(directory, names, dict(pair.split("=", 1) for pair in arguments.source_map))
+    if failed:
+        sys.exit(f"Failed, and left out: {', '.join(failed)}")
 
 
 if __name__ == "__main__":
-    {"measure": measure, "table": table}[sys.argv[1]](Path(sys.argv[2]), *sys.argv[3:])
+    main()

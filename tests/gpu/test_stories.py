@@ -5,8 +5,9 @@ Run these with -n0: copies of another test would be a cause of their own.
 
 import pytest
 
-from support import stories
-from support.savings import CASES, command_of, trace_case
+from support import savings, stories
+from support.gpu_programs import needs
+from support.savings import CASES, trace_case
 from support.tracing import BIN, record
 
 pytestmark = pytest.mark.usefixtures("gpu_alone")
@@ -23,11 +24,16 @@ def findings(report):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_a_slow_program_draws_its_finding_and_the_fixed_one_does_not(tmp_path, name):
-    built(command_of(name, "slow")[0].name)
-    slow, fixed = (trace_case(tmp_path / v, name, v).report() for v in ("slow", "fixed"))
-    assert CASES[name].kind in findings(slow)
-    assert CASES[name].kind not in findings(fixed)
+def test_the_first_finding_gives_the_cause_and_the_fixed_program_draws_no_false_one(tmp_path, name):
+    case = CASES[name]
+    if case.is_script:
+        needs(case.program)
+    else:
+        built(case.program)
+    slow, fixed = (trace_case(tmp_path / v, name, v).report() for v in savings.VARIANTS)
+    assert savings.has_right_cause(case, slow), savings.first_finding(slow)
+    assert savings.has_right_arrays(case, slow), savings.first_finding(slow)
+    assert savings.false_findings(case, fixed) == []
 
 
 def test_the_openacc_solver(tmp_path):

@@ -1,38 +1,402 @@
-"""The slow and fixed programs of tests/bench/savings.cu and examples/ocean.f90."""
+"""The cases of the savings benchmark, and the verdicts on their reports.
 
-from typing import NamedTuple
+Every program, in tests/bench/savings, is run as
 
-from support.tracing import BIN, record
+    PROGRAM [CASE] slow|fixed|slow,fixed [REPEATS]
+
+For each repeat it prints the variant, and the nanoseconds that its loop took, which include any
+one-time cost of the fix. It warms up with at most one step, so a trace of one repeat predicts the
+difference between the two times.
+
+The CUDA and Python programs can be started ahead of their turn. With SAVINGS_WAIT set, they print
+`ready` and wait for a line of input. If it is `cold`, they wait before they first use the GPU. If
+it is `warm`, they start the GPU first, and wait for another line before they exit.
+
+To add a case, write a Python script or a function in one of the compiled programs, and list it in
+`CASES` under its source.
+"""
+
+import dataclasses
+import json
+import statistics
+from dataclasses import dataclass
+
+from support.gpu_results import PYTHON
+from support.tracing import BIN, ROOT, Recording, record
+
+SCRIPTS = ROOT / "tests/bench/savings"
+VARIANTS = ("slow", "fixed")
+# A difference of less than this share of the slow loop's time is taken as noise.
+NOISE = 0.03
+# The largest error of a prediction that counts as close.
+TOLERANCE = 0.25
+
+KINDS = "savings_kinds"
+DIAGNOSIS = "savings_diagnosis"
+OPENACC = "savings_openacc"
+FRAMEWORKS = TORCH, CUPY, JAX = "torch", "cupy", "jax"
 
 
-class Case(NamedTuple):
-    kind: str
+@dataclass(frozen=True)
+class Case:
+    # A compiled program, or the framework of the script that has the case's name.
+    program: str
     description: str
+    # The first finding must have one of these kinds. If there are none, there must be no finding.
+    kinds: tuple[str, ...]
+    # It must have each of these as the `name` or `device_name` of a row.
+    arrays: tuple[str, ...]
+    # If it is `redundant`, it must have one of these as its `pattern`.
+    patterns: tuple[str, ...] = ()
+    # False if the fix gains nothing, or also changes the kernels or the host's own work. A trace
+    # cannot price that, so the prediction's error is not held against it.
+    changes_copies_alone: bool = True
+    # The kinds that are still true of the fixed program. A finding of any other kind is false.
+    remaining: tuple[str, ...] = ()
+    source: str = ""
+
+    @property
+    def is_script(self):
+        return self.program in FRAMEWORKS
 
 
-CASES = {
-    "waiting": Case("waiting", "A blocking download behind a 3 ms kernel, then 2 ms of host work"),
-    "pageable": Case("pageable", "32 MiB, 60 times"),
-    "pageable_frames": Case("pageable", "1.25 MB, 2,000 times"),
-    "pinning_cost": Case("pinning_cost", "A new 16 MiB pinned block for each of 40 frames"),
-    "small_copies": Case("small_copies", "Runs of 200 adjacent copies of 256 B"),
-    "strided": Case("strided", "A 2D copy with rows of 8 B"),
-    "strided_loop": Case("strided", "A loop over 256 rows of 1 KiB"),
-    "gaps": Case("gaps", "16 MiB pieces through one staging buffer"),
-    "ocean": Case("gaps", "OpenACC arrays that are allocated at each step"),
-    "redundant": Case("redundant", "An unchanged 32 MiB table, 200 times"),
-    "cold_pages": Case("cold_pages", "8 MiB downloads into fresh pages"),
-    "no_overlap": Case("no_overlap", "32 MiB uploads and kernels on one stream"),
-    "outliers": Case("outliers", "One download in 100 is behind a 10 ms kernel"),
-}
+def _from(source, **cases):
+    return {name: dataclasses.replace(case, source=source) for name, case in cases.items()}
 
 
-def command_of(name, variant):
-    if name == "ocean":
-        return [BIN / "ocean", variant] if variant == "fixed" else [BIN / "ocean"]
-    return [BIN / "savings", name, variant]
+_UNCHANGED = ("unchanged", "restored")
+
+# One simple case, or two, for each kind of finding.
+_SAVINGS = _from(
+    "savings",
+    waiting=Case(
+        KINDS,
+        "A blocking download behind a 3 ms kernel, then 2 ms of host work",
+        ("stall",),
+        ("result",),
+        remaining=("waiting",),
+    ),
+    pageable=Case(KINDS, "32 MiB, 60 times", ("pageable",), ("field",)),
+    pageable_frames=Case(KINDS, "1.25 MB, 2,000 times", ("pageable",), ("field",)),
+    pinning_cost=Case(
+        KINDS, "A new 16 MiB pinned block for each of 40 frames", ("pinning_cost",), ("frame",)
+    ),
+    small_copies=Case(
+        KINDS, "Runs of 200 adjacent copies of 256 B", ("small_copies",), ("particles",)
+    ),
+    strided=Case(KINDS, "A 2D copy with rows of 8 B", ("strided",), ("column",)),
+    strided_loop=Case(KINDS, "A loop over 256 rows of 1 KiB", ("strided",), ("halo",)),
+    gaps=Case(KINDS, "16 MiB pieces through one staging buffer", ("gaps",), ("staging",)),
+    ocean=Case(
+        OPENACC,
+        "OpenACC arrays that are allocated at each step",
+        ("allocation",),
+        ("temperature",),
+        changes_copies_alone=False,
+        remaining=("pageable", "strided", "small_copies"),
+    ),
+    redundant=Case(
+        KINDS, "An unchanged 32 MiB table, 200 times", ("redundant",), ("table",), _UNCHANGED
+    ),
+    cold_pages=Case(
+        KINDS,
+        "8 MiB downloads into fresh pages",
+        ("cold_pages",),
+        ("image",),
+        remaining=("pageable",),
+    ),
+    no_overlap=Case(
+        KINDS,
+        "32 MiB uploads and kernels on one stream",
+        ("no_overlap",),
+        ("samples",),
+        remaining=("waiting",),
+    ),
+    outliers=Case(KINDS, "One download in 100 is behind a 10 ms kernel", ("outliers",), ("frame",)),
+)
+
+# Causes from public reports, which were known when the findings were written.
+_DIAGNOSIS = _from(
+    "diagnosis",
+    false_async=Case(
+        DIAGNOSIS,
+        "Pageable asynchronous downloads serialise four streams",
+        ("stall",),
+        ("counts",),
+        remaining=("waiting",),
+    ),
+    legacy_stream=Case(
+        DIAGNOSIS,
+        "Uploads on the legacy stream serialise four streams",
+        ("stall",),
+        ("seeds",),
+        remaining=("waiting",),
+    ),
+    constant=Case(TORCH, "A constant tensor that is made at each step", ("stall",), ("scale",)),
+    stall_upload=Case(
+        TORCH, "A blocking upload of 40 B at each step", ("stall",), ("class_weights",)
+    ),
+    stall_item=Case(
+        TORCH, "`loss.item()` at each step", ("stall",), ("loss",), remaining=("waiting",)
+    ),
+    builtin_max=Case(
+        CUPY,
+        "Python's `max()` over a device array",
+        ("stall", "small_copies"),
+        ("labels",),
+        changes_copies_alone=False,
+        remaining=("waiting",),
+    ),
+    logits=Case(
+        DIAGNOSIS,
+        "Rows that come down only for their largest element",
+        ("stall",),
+        ("logits",),
+        changes_copies_alone=False,
+        remaining=("waiting",),
+    ),
+    slow_download=Case(
+        TORCH,
+        "A download that waits for matrix products",
+        ("waiting",),
+        ("answer",),
+        changes_copies_alone=False,
+        remaining=("waiting", "pageable"),
+    ),
+    sliced=Case(
+        TORCH,
+        "A slice that is packed on the host",
+        ("staging",),
+        ("table",),
+        remaining=("pageable",),
+    ),
+    staging=Case(
+        DIAGNOSIS,
+        "A pinned array that goes through a bounce buffer",
+        ("staging",),
+        ("volume",),
+        remaining=("no_overlap",),
+    ),
+    cupy_staging=Case(
+        CUPY,
+        "`cp.asarray` of an unchanged pageable array",
+        ("staging", "redundant"),
+        ("embeddings",),
+        _UNCHANGED,
+        remaining=("redundant", "waiting", "no_overlap"),
+    ),
+    jax_upload=Case(
+        JAX,
+        "Unchanged NumPy arguments of a JAX function",
+        ("staging", "redundant"),
+        ("images", "table"),
+        _UNCHANGED,
+        remaining=("waiting", "stall", "staging"),
+    ),
+    zeros=Case(
+        TORCH,
+        "Zeros that are made on the host",
+        ("redundant",),
+        ("votes",),
+        ("zeros",),
+        changes_copies_alone=False,
+    ),
+    pingpong=Case(
+        CUPY,
+        "State that comes down and goes straight back up",
+        ("redundant",),
+        ("past",),
+        ("round_trip",),
+        remaining=("staging",),
+    ),
+    halo=Case(
+        OPENACC,
+        "A whole field that is moved for its two edge rows",
+        ("redundant",),
+        ("field",),
+        ("partly_changed",),
+        changes_copies_alone=False,
+        remaining=("waiting", "pageable"),
+    ),
+    malloc=Case(
+        DIAGNOSIS,
+        "Device buffers that are made for each frame",
+        ("allocation",),
+        ("d_packed", "d_colour"),
+        remaining=("pageable", "no_overlap"),
+    ),
+    # Its fixed program sends 32 pieces, of which only the first ever changes.
+    engine=Case(
+        DIAGNOSIS,
+        "Small urgent uploads behind one of 512 MiB",
+        ("contention",),
+        ("offsets",),
+        remaining=("waiting", "redundant"),
+    ),
+    thrust_pieces=Case(
+        DIAGNOSIS, "A Thrust copy for each of 30,000 heap blocks", ("small_copies",), ("records",)
+    ),
+    rebound=Case(
+        CUPY,
+        "A pinned array's name that is bound to a pageable one",
+        ("pageable",),
+        ("slot.host",),
+        changes_copies_alone=False,
+        remaining=("staging",),
+    ),
+    dict_batch=Case(
+        TORCH,
+        "A DataLoader's dictionaries, not pinned",
+        ("pageable",),
+        ("batch['image']", "batch['mask']"),
+        remaining=("waiting", "stall", "no_overlap"),
+    ),
+    launch_arguments=Case(
+        OPENACC, "Only libgomp's own copies, at each launch", (), (), changes_copies_alone=False
+    ),
+)
+
+# Causes from public reports, which were staged after the findings were written.
+_LATER = _from("later")
+
+CASES = _SAVINGS | _DIAGNOSIS | _LATER
+
+
+def command_of(name, variants, repeats=1):
+    case = CASES[name]
+    program = [PYTHON, SCRIPTS / f"{name}.py"] if case.is_script else [BIN / case.program, name]
+    return [*program, variants, repeats]
 
 
 def trace_case(directory, name, variant):
-    env = {"XFERTRACE_HASH": int(name == "redundant")}
-    return record(directory, *command_of(name, variant), env=env)
+    return record(directory, *command_of(name, variant))
+
+
+def first_finding(report):
+    return next(iter(report["findings"]), None)
+
+
+def has_right_cause(case, report):
+    finding = first_finding(report)
+    if finding is None:
+        return not case.kinds
+    if finding["kind"] == "redundant" and finding["evidence"].get("pattern") not in case.patterns:
+        return False
+    return finding["kind"] in case.kinds
+
+
+def has_right_arrays(case, report):
+    finding = first_finding(report)
+    rows = [row for row in report["arrays"] if finding and row["id"] in finding["array_ids"]]
+    return set(case.arrays) <= {row[key] for row in rows for key in ("name", "device_name")}
+
+
+def false_findings(case, fixed_report):
+    """The kinds of the findings that are not true of the fixed program."""
+    return [f["kind"] for f in fixed_report["findings"] if f["kind"] not in case.remaining]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    name: str
+    # The slow program's first finding.
+    finding: dict | None
+    has_right_cause: bool
+    has_right_arrays: bool
+    false_findings: list[str]
+    # The medians of the untraced runs.
+    slow_ns: float
+    fixed_ns: float
+
+    @property
+    def case(self):
+        return CASES[self.name]
+
+    @property
+    def is_right(self):
+        return self.has_right_cause and self.has_right_arrays
+
+    @property
+    def gain_ns(self):
+        return self.slow_ns - self.fixed_ns
+
+    @property
+    def noise_ns(self):
+        return NOISE * self.slow_ns
+
+    @property
+    def predicted_ns(self):
+        """None if the first finding has another cause, and so prices another fix."""
+        return self.finding["saving_ns"] if self.finding and self.has_right_cause else None
+
+    @property
+    def is_bound(self):
+        return self.finding is not None and self.finding["saving_basis"] == "at_most"
+
+    @property
+    def error(self):
+        """The prediction's error, as a share of the gain. None unless there are both."""
+        if self.predicted_ns is None or self.gain_ns <= self.noise_ns:
+            return None
+        return self.predicted_ns / self.gain_ns - 1
+
+    @property
+    def exceeds_bound(self):
+        if not self.is_bound or self.predicted_ns is None:
+            return False
+        return self.gain_ns > self.predicted_ns + self.noise_ns
+
+    @property
+    def is_slower(self):
+        return self.gain_ns < -self.noise_ns
+
+
+def judge(name, slow_report, fixed_report, times):
+    """`times` has the untraced nanoseconds of each variant."""
+    case = CASES[name]
+    return Verdict(
+        name,
+        first_finding(slow_report),
+        has_right_cause(case, slow_report),
+        has_right_arrays(case, slow_report),
+        false_findings(case, fixed_report),
+        *(statistics.median(times[variant]) for variant in VARIANTS),
+    )
+
+
+def judge_stored(directory, source_map=None):
+    """The directory has the case's name, and holds slow/, fixed/ and times.json."""
+    times = json.loads((directory / "times.json").read_text())
+    reports = (Recording(directory / variant).report(source_map) for variant in VARIANTS)
+    return judge(directory.name, *reports, times)
+
+
+@dataclass(frozen=True)
+class Summary:
+    cases: int
+    right: int
+    # The absolute errors of the cases whose fix changes copies alone. None counts as 100%.
+    errors: list[float]
+    exceeded_bounds: list[str]
+    slower_fixes: list[str]
+    with_false_findings: list[str]
+
+    @property
+    def close(self):
+        return sum(error <= TOLERANCE for error in self.errors)
+
+    @property
+    def median_error(self):
+        return statistics.median(self.errors) if self.errors else None
+
+
+def summarise(verdicts):
+    errors = [verdict.error for verdict in verdicts if verdict.case.changes_copies_alone]
+    return Summary(
+        cases=len(verdicts),
+        right=sum(verdict.is_right for verdict in verdicts),
+        errors=[1.0 if error is None else abs(error) for error in errors],
+        exceeded_bounds=[verdict.name for verdict in verdicts if verdict.exceeds_bound],
+        slower_fixes=[verdict.name for verdict in verdicts if verdict.is_slower],
+        with_false_findings=[verdict.name for verdict in verdicts if verdict.false_findings],
+    )

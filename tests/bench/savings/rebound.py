@@ -1,0 +1,35 @@
+"""`slot.host` is allocated pinned, but then bound to an ordinary array. So the upload is pageable,
+and the pinned block is never used.
+
+The fix copies into the pinned block, which costs about as much as it gains.
+"""
+
+import types
+
+import cupy as cp
+import cupyx
+import numpy as np
+
+import timing
+
+SHAPE = (32, 3, 224, 224)
+
+
+def run(trial):
+    slot = types.SimpleNamespace()
+    slot.host = cupyx.empty_pinned(SHAPE, np.float32)
+    slot.device = cp.empty(SHAPE, np.float32)
+    images = np.ones(SHAPE, np.float32)
+    for _ in trial.steps(100):
+        images[0, 0, 0, 0] += 1
+        if trial.is_fixed:
+            np.copyto(slot.host, images)
+        else:
+            slot.host = images
+        slot.device.set(slot.host)
+        slot.device *= 2
+        cp.cuda.runtime.deviceSynchronize()
+
+
+if __name__ == "__main__":
+    timing.main(run, cp.cuda.runtime.deviceSynchronize)
