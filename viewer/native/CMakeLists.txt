@@ -5,7 +5,7 @@ find_package(Threads REQUIRED)
 
 # These are compiled as one unit, so that the steps that each row goes through can be inlined into
 # each other. Names in their anonymous namespaces must therefore differ.
-file(GLOB table_sources CONFIGURE_DEPENDS storage/*.cpp tables/*.cpp)
+file(GLOB table_sources CONFIGURE_DEPENDS replay/*.cpp storage/*.cpp tables/*.cpp)
 set_source_files_properties(${table_sources} PROPERTIES UNITY_GROUP tables)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp decode/*.cpp dwarf/*.cpp perfetto/*.cpp)
 add_library(xfertrace_viewer MODULE ${sources} ${table_sources})

@@ -86,6 +86,44 @@ class Tabulation(ctypes.Structure):
     )
 
 
+# These have the same names in `Edit` of analysis/replay.py.
+REPLAY_EDIT_FIGURES = {
+    **dict.fromkeys(("traits", "least_span", "skipped", "most"), c_int64),
+    **dict.fromkeys(("actions", "latency", "gap_before", "gap_after"), c_int64),
+    **dict.fromkeys(("rate", "scale"), c_double),
+}
+
+
+class ReplayEdit(ctypes.Structure):
+    _fields_ = (
+        ("scenario", c_int64),
+        ("targets", POINTER(c_int64)),
+        ("target_count", c_int64),
+        ("is_by_stack", c_bool),
+        *REPLAY_EDIT_FIGURES.items(),
+    )
+
+
+class ReplayScenario(ctypes.Structure):
+    _fields_ = (
+        ("keeps_tracer", c_bool),
+        ("drops_unexplained", c_bool),
+        *((name, c_int64) for name in ("end", "stretch", "asleep", "drift")),
+    )
+
+
+class ReplayRequest(ctypes.Structure):
+    _fields_ = (
+        ("directory", c_char_p),
+        *((name, c_int64) for name in ("steps_from", "steps_until")),
+        *((name, c_int64) for name in ("slots", "engines", "main_thread")),
+        ("scenarios", POINTER(ReplayScenario)),
+        ("scenario_count", c_int64),
+        ("edits", POINTER(ReplayEdit)),
+        ("edit_count", c_int64),
+    )
+
+
 class Place(enum.IntEnum):
     REGISTER = 0
     FRAME = 1
@@ -170,6 +208,8 @@ _SIGNATURES = {
     "xft_trace_close": (None, c_void_p),
     "xft_tabulate": (None, POINTER(Tabulation)),
     "xft_least_excess_ns": (c_int64,),
+    "xft_large_copy_bytes": (c_int64,),
+    "xft_replay": (c_int, POINTER(ReplayRequest)),
     "xft_digest": (c_int, c_int, c_char_p),
     "xft_lanes_open": (c_void_p,),
     "xft_lanes_close": (None, c_void_p),

@@ -18,6 +18,16 @@ void write_all(int descriptor, std::string_view bytes) {
   }
 }
 
+void read_all(int descriptor, uint64_t offset, std::span<char> into) {
+  while (!into.empty()) {
+    const ssize_t got = pread(descriptor, into.data(), into.size(), static_cast<off_t>(offset));
+    if (got < 0 && errno == EINTR) continue;
+    if (got <= 0) throw std::system_error(got < 0 ? errno : EIO, std::generic_category());
+    offset += got;
+    into = into.subspan(got);
+  }
+}
+
 Scratch::File::~File() {
   if (descriptor >= 0) close(descriptor);
 }
@@ -40,15 +50,9 @@ void Scratch::append(std::string_view bytes) {
 
 void Scratch::read(uint64_t offset, size_t size, char* into) {
   background_.wait();
-  while (size > 0 && offset < written_) {
-    const ssize_t got = pread(file_.descriptor, into, size, static_cast<off_t>(offset));
-    if (got < 0 && errno == EINTR) continue;
-    if (got <= 0) throw std::system_error(got < 0 ? errno : EIO, std::generic_category());
-    offset += got;
-    into += got;
-    size -= got;
-  }
-  if (size > 0) held_.copy(into, size, offset - written_);
+  const size_t in_file = offset < written_ ? std::min<uint64_t>(size, written_ - offset) : 0;
+  read_all(file_.descriptor, offset, {into, in_file});
+  if (size > in_file) held_.copy(into + in_file, size - in_file, offset + in_file - written_);
 }
 
 }  // namespace xfertrace

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -19,6 +20,7 @@ struct Workspace {
 
 // Throws std::system_error, as all of this folder does when the disk fails it.
 void write_all(int descriptor, std::string_view bytes);
+void read_all(int descriptor, uint64_t offset, std::span<char> into);
 
 // Bytes that are appended, and later read. Once they are many, they go to a temporary file that has
 // no name.

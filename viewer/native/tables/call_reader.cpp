@@ -119,6 +119,8 @@ void CallReader::set_latest_aside() {
                       .correlation = row[Field::correlation_delta],
                       .event = row[Field::event],
                       .mapped_address = row[Field::address],
+                      .overhead = row[Field::overhead],
+                      .asleep = row[Field::asleep],
                       .evidence = {.usage_counted = row[Field::usage_counted],
                                    .faults = row[Field::minor_faults] + row[Field::major_faults],
                                    .major_faults = row[Field::major_faults],
@@ -157,6 +159,8 @@ void CallReader::set_latest_aside() {
   call.correlation = result.correlation;
   call.event = result.event;
   call.evidence = result.evidence;
+  call.overhead = result.overhead;
+  call.asleep = result.asleep;
   if (result.mapped_address != 0) {
     const std::span copies(reinterpret_cast<Copy*>(&call + 1), call.copy_count);
     for (Copy& copy : copies) copy.target = result.mapped_address;
@@ -176,7 +180,8 @@ void CallReader::set_latest_aside() {
                       .graph_node = row[Field::graph_node],
                       .kernel = row[Field::kernel],
                       .result = row[Field::result],
-                      .error = row[Field::error]});
+                      .error = row[Field::error],
+                      .blocks = row[Field::blocks]});
 }
 
 void CallReader::add_stall(const Table& row) {

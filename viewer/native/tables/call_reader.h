@@ -26,6 +26,7 @@ class CallReader {
   using CallWords = std::vector<int64_t>;
   struct Result {
     int64_t has_returned, delay, duration, result, error, correlation, event, mapped_address;
+    int64_t overhead, asleep;
     Evidence evidence;
   };
 

@@ -13,11 +13,11 @@ class CopyTables {
              Output& output);
 
   // Rows are too large to copy cheaply, so the caller fills in `next_row` and then calls `add`.
-  // Rows come in the order of their starts.
+  // Rows come in the order of their starts. A transfer's row stays valid, and is not written,
+  // until a later call of its thread has one.
   CopyRow& next_row() { return neighbours_.next_row(); }
   void add();
-  // `synchronising` is all the time in which the host waited.
-  void finish(ProcessRow& stats, double synchronising,
+  void finish(ProcessRow& stats, 
               const std::function<void(double share)>& on_progress);
 
  private:
@@ -28,9 +28,6 @@ class CopyTables {
   Repeats repeats_;
   LinkContention contention_;
   int64_t untimed_ = 0, unsampled_ = 0;
-  // The transfers' time after their calls had returned, without that beside kernels. The host's
-  // waits as a share of this are the process's `awaited_share`.
-  double outlasting_ = 0;
 };
 
 }  // namespace xfertrace::tables

@@ -15,6 +15,8 @@ constexpr auto kFrameworks =
     std::to_array<std::string_view>({"libtorch", "libc10", "libcublas", "libcudnn", "libcusolver",
                                      "libcusparse", "libggml", "libonnxruntime", "libopencv_"});
 
+constexpr auto kNvidiaNames = std::to_array<std::string_view>({"NVIDIA", "Tesla", "Quadro"});
+
 int64_t place_from(const auto& code, const auto& offsets) {
   const auto hash = [](const auto& words) { return static_cast<int64_t>(HashOfWords{}(words)); };
   return hash(std::array{hash(code), hash(offsets)}) | 1;
@@ -33,9 +35,20 @@ Definitions::Definitions(const Workspace& workspace, Decoder& decoder) : made_me
   });
   observe("devices", [this](const Table& row) {
     using enum pb::Device::Field;
-    device_apis_[row[id]] = row[api];
+    const auto is_named = [&row](std::string_view start) { return row.text(name).starts_with(start); };
+    devices_[row[id]] = {.api = row[api],
+                         .is_cuda = row[api] == static_cast<int64_t>(pb::Api::CUDA),
+                         .is_nvidia = std::ranges::any_of(kNvidiaNames, is_named),
+                         .processors = row[processors]};
     const int64_t first = uuids_.emplace(row.text(uuid), row[id]).first->second;
     if (first != row[id] && !row.text(uuid).empty()) same_devices_[row[id]] = first;
+  });
+  observe("processes", [this](const Table& row) {
+    pid_ = row[pb::Process::Field::pid];
+    measures_overhead = row[pb::Process::Field::measures_overhead] != 0;
+  });
+  observe("threads", [this](const Table& row) {
+    threads_[row[pb::Thread::Field::system_id]] = row[pb::Thread::Field::id];
   });
   observe("strings", [this](const Table& row) {
     using enum pb::String::Field;
@@ -126,12 +139,12 @@ int64_t Definitions::references_to(const Call& call) {
 }
 
 bool Definitions::is_sampling(const Call& call) const {
-  const auto device = has_sampling ? device_apis_.find(call.device) : device_apis_.end();
-  if (device == device_apis_.end()) return false;
+  const Device* const device = has_sampling ? device_of(call) : nullptr;
+  if (device == nullptr) return false;
   // The first span is written during the first call, and holds for that too.
-  auto span = spans_.upper_bound({device->second, call.start});
-  if (span != spans_.begin() && std::prev(span)->first.first == device->second) --span;
-  return span != spans_.end() && span->first.first == device->second && span->second;
+  auto span = spans_.upper_bound({device->api, call.start});
+  if (span != spans_.begin() && std::prev(span)->first.first == device->api) --span;
+  return span != spans_.end() && span->first.first == device->api && span->second;
 }
 
 }  // namespace xfertrace::tables

@@ -38,6 +38,12 @@ class Definitions {
     int64_t device;
     OpenEnum<pb::Stream::Order> order;
   };
+  struct Device {
+    int64_t api;
+    bool is_cuda, is_nvidia;
+    // 0 if unknown.
+    int64_t processors;
+  };
   struct FileMapping {
     // The id of the first mapping of the same path.
     int64_t first;
@@ -51,6 +57,18 @@ class Definitions {
   Definitions(const Workspace& workspace, Decoder& decoder);
 
   void end_of_file();
+
+  // Null if its definition is lost.
+  [[nodiscard]] const Device* device_of(const Call& call) const {
+    const auto found = devices_.find(call.device);
+    return found != devices_.end() ? &found->second : nullptr;
+  }
+
+  // The id of the thread that the process began with, or 0 if that made no call.
+  [[nodiscard]] int64_t main_thread() const {
+    const auto found = threads_.find(pid_);
+    return found != threads_.end() ? found->second : 0;
+  }
 
   // Whether copies were timed by sampling when the call began.
   [[nodiscard]] bool is_sampling(const Call& call) const;
@@ -114,6 +132,7 @@ class Definitions {
   // By memory id.
   std::unordered_map<int64_t, Global> globals;
   bool has_sampling = false;
+  bool measures_overhead = false;
 
  private:
   struct Stack {
@@ -131,7 +150,11 @@ class Definitions {
   std::unordered_map<int64_t, bool> is_framework_;
   // Those that came before the record of one of their modules.
   std::vector<Stack> early_stacks_;
-  std::unordered_map<int64_t, int64_t> device_apis_, same_devices_, places_;
+  std::unordered_map<int64_t, Device> devices_;
+  std::unordered_map<int64_t, int64_t> same_devices_, places_;
+  // By the system's id.
+  std::unordered_map<int64_t, int64_t> threads_;
+  int64_t pid_ = 0;
   std::map<std::string, int64_t> uuids_;
   // A series for each call, with a point for each block of memory that it made.
   Lookup made_memory_;

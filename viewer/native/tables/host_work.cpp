@@ -30,7 +30,7 @@ void HostWork::add_piece(const Table& row) {
   using enum pb::Staging::Field;
   const Piece piece{row[call],    row[time],   row[kind],        row[duration],    row[bytes],
                     row[address], row[memory], row[host_memory], row[segments],    row[label],
-                    row[stack],   row[search], row[is_estimate], row[is_tentative]};
+                    row[stack],   row[search], row[is_estimate], row[is_tentative], row[extent]};
   pieces_.add(piece);
   is_in_trace_ = true;
   // A `memcpy` is seen from the first, so no unseen array is like it.
@@ -90,6 +90,7 @@ std::optional<HostWork::Piece> HostWork::like_later_arrays(CopyRow& row, const P
   Piece piece = unseen;
   piece.kind = first.kind;
   piece.segments = first.segments;
+  piece.extent = first.extent;
   piece.host_memory = first.host_memory;
   return piece;
 }
@@ -142,6 +143,7 @@ void HostWork::describe_staging(CopyRow& row, const std::vector<Piece>& pieces) 
   row.segments = std::max<int64_t>(segments, 1);
   staged.staging = row.segments > 1 ? static_cast<int64_t>(StagingKind::PACKED) : array.kind;
   staged.array_memory = unless_zero(array.host_memory);
+  staged.array_extent = unless_zero(array.extent);
   staged.memory = array.memory;
   staged.label = array.label;
   staged.stack = is_bounced ? array.stack : 0;

@@ -27,7 +27,7 @@ class HostWork {
   // A `Staging` of proto/trace.proto.
   struct Piece {
     int64_t call, time, kind, duration, bytes, address, memory, host_memory, segments;
-    int64_t label, stack, search, is_estimate, is_tentative;
+    int64_t label, stack, search, is_estimate, is_tentative, extent;
   };
 
   // The temporaries of one place and size whose arrays were seen.

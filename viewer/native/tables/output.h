@@ -3,6 +3,7 @@
 #include <deque>
 #include <string>
 
+#include "replay/step_file.h"
 #include "tables/rows.h"
 
 namespace xfertrace::tables {
@@ -19,14 +20,16 @@ struct RowWriters : RowWriter<Rows>... {
 };
 
 // A directory with a Parquet file for each table of rows.h, and one named `raw.TABLE` for each
-// table that the decoder stores.
+// table that the decoder stores. It also has the file of steps that replay reads.
 class Output : public AllRows<RowWriters> {
  public:
   Output(const Workspace& workspace, const std::string& directory)
-      : RowWriters(workspace, directory), directory_(directory) {}
+      : RowWriters(workspace, directory), steps(directory), directory_(directory) {}
 
   void add_raw(int64_t process, const Decoder& decoder);
   void close();
+
+  replay::StepFile steps;
 
  private:
   std::string directory_;

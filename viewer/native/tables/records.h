@@ -22,6 +22,10 @@ inline void keep_least(OrNull& least, int64_t value) {
   least = least == kNull ? value : std::min(least, value);
 }
 
+// From this many bytes, a copy's time depends more on its bytes than on its call. model/rules.sql
+// gets the figure from here.
+inline constexpr int64_t kLargeCopyBytes = 64 << 10;
+
 // What the recorder measured around a copy call, for the findings.
 struct Evidence {
   PART(Evidence);
@@ -68,6 +72,7 @@ struct Call {
   COLUMN(Flag, failed_later);
   int64_t correlation, event;
   COLUMNS_OF(Evidence, evidence);
+  int64_t overhead, asleep;
   // It is no call but a pause of the recorder, which is sorted among the calls.
   int64_t is_stall;
   // How many copies and awaited events follow it in its sorted record.
@@ -76,6 +81,9 @@ struct Call {
   int64_t is_unusual;
 
   [[nodiscard]] int64_t finish() const { return start + duration; }
+  [[nodiscard]] bool queues_work() const {
+    return kind.is_any(CallKind::COPY, CallKind::KERNEL, CallKind::FILL, CallKind::GRAPH);
+  }
   [[nodiscard]] bool has_succeeded() const { return has_returned != 0 && result == 0; }
 };
 
@@ -138,7 +146,7 @@ inline constexpr int64_t kEarliestLeadNs = 1'000'000;
 struct Work {
   int64_t correlation, start, duration, untimed;
   OpenEnum<WorkKind> kind;
-  int64_t direction, bytes, graph_node, kernel, result, error;
+  int64_t direction, bytes, graph_node, kernel, result, error, blocks;
 
   [[nodiscard]] int64_t finish() const { return start + duration; }
 };

@@ -15,33 +15,6 @@ enum ComparisonBit : int64_t {
 
 }  // namespace
 
-void Repeats::Exposure::add(const Use& use, double weight) {
-  add({(1 - use.unexposed) * weight, use.exposed_if_awaited * weight});
-}
-
-void Repeats::Exposure::add(const Exposure& other) {
-  sure += other.sure;
-  if_awaited += other.if_awaited;
-}
-
-double Repeats::Exposure::of(const ProcessRow& stats) const {
-  return sure + (if_awaited * stats.awaited_share);
-}
-
-void Repeats::Sums::add(const Use& last, const Use& use) {
-  copies += 1;
-  exposure.add(use, 1);
-  exposed_ns.add(use, static_cast<double>(use.time_ns));
-  last_exposed_ns.add(last, static_cast<double>(last.time_ns));
-}
-
-void Repeats::Sums::add(const Sums& other) {
-  copies += other.copies;
-  exposure.add(other.exposure);
-  exposed_ns.add(other.exposed_ns);
-  last_exposed_ns.add(other.last_exposed_ns);
-}
-
 Repeats::Repeats(const Workspace& workspace)
     : open_streaks_(
           std::bit_floor(std::max<size_t>(workspace.buffer_bytes / 4 / sizeof(Streak), 1))),
@@ -60,11 +33,7 @@ Repeats::Use Repeats::use_of(const CopyRow& row) {
           .hash = row.call.evidence.hash,
           .host_address = row.array_address(),
           .launches = row.clock.launches,
-          .other_writes = row.clock.other_writes,
-          .time_ns = row.time_ns,
-          // This turns a null into 0, which packs into fewer bytes.
-          .unexposed = std::abs(row.transfer.unexposed),
-          .exposed_if_awaited = std::abs(row.transfer.exposed_if_awaited)};
+          .other_writes = row.clock.other_writes};
 }
 
 void Repeats::add(const CopyRow& row) {
@@ -85,7 +54,7 @@ Repeats::Comparison Repeats::compare(const Use& last, const Use& use) {
                        bit(kIsSameHash, is_same_hash) |
                        bit(kIsOverwritten, use.other_writes > last.other_writes) |
                        bit(kHasLaunched, use.launches > last.launches);
-  return {use.group_plus_one - 1, bits, is_same_hash ? use.time_ns : 0};
+  return {use.group_plus_one - 1, bits};
 }
 
 // Returns false if the use needs a streak of its own.
@@ -95,9 +64,9 @@ bool Repeats::lengthen(Streak& streak, const Use& use) {
   if (is_counted(use)) {
     const Use& last = streak.last.is_compared != 0 ? streak.last : streak.first;
     const Comparison comparison = compare(last, use);
-    if (streak.sums.copies > 0 && comparison != streak.comparison) return false;
+    if (streak.copies > 0 && comparison != streak.comparison) return false;
     streak.comparison = comparison;
-    streak.sums.add(last, use);
+    ++streak.copies;
   }
   streak.last = use;
   return true;
@@ -109,20 +78,20 @@ bool Repeats::lengthen(Streak& streak, const Use& use) {
 }
 
 // On entry, `last` is the use before the streak. On return, it is the streak's last use.
-void Repeats::add_to_sums(const Streak& streak, std::optional<Use>& last) {
+void Repeats::add_to_counts(const Streak& streak, std::optional<Use>& last) {
   const Use& first = streak.first;
   if (first.is_compared == 0) return;
-  if (last && is_counted(first)) sums_[compare(*last, first)].add(*last, first);
-  if (streak.sums.copies > 0) sums_[streak.comparison].add(streak.sums);
+  if (last && is_counted(first)) ++counts_[compare(*last, first)];
+  if (streak.copies > 0) counts_[streak.comparison] += streak.copies;
   last = streak.last.is_compared != 0 ? streak.last : first;
 }
 
-void Repeats::write(const Range& range, bool has_overlap, const ProcessRow& stats, Output& output) {
-  for (const auto& [comparison, sums] : sums_) {
+void Repeats::write(const Range& range, bool has_overlap, int64_t process, Output& output) {
+  for (const auto& [comparison, copies] : counts_) {
     const auto has = [bits = comparison.bits](ComparisonBit bit) { return (bits & bit) != 0; };
     int64_t bytes = 0;
-    if (__builtin_mul_overflow(range.bytes, sums.copies, &bytes)) bytes = INT64_MAX;
-    output.add(RepeatRow{.process = stats.process,
+    if (__builtin_mul_overflow(range.bytes, copies, &bytes)) bytes = INT64_MAX;
+    output.add(RepeatRow{.process = process,
                          .group = comparison.group,
                          .device_memory = range.memory,
                          .follows_download = has(kFollowsDownload),
@@ -131,17 +100,13 @@ void Repeats::write(const Range& range, bool has_overlap, const ProcessRow& stat
                          .is_same_hash = has(kBothHaveHashes) ? has(kIsSameHash) : kNull,
                          .is_overwritten = has_overlap || has(kIsOverwritten),
                          .has_launched = has(kHasLaunched),
-                         .time_ns = comparison.time_ns,
-                         .copies = sums.copies,
-                         .bytes = bytes,
-                         .exposure = sums.exposure.of(stats),
-                         .exposed_ns = sums.exposed_ns.of(stats),
-                         .last_exposed_ns = sums.last_exposed_ns.of(stats)});
+                         .copies = copies,
+                         .bytes = bytes});
   }
-  sums_.clear();
+  counts_.clear();
 }
 
-void Repeats::finish(const ProcessRow& stats, Output& output,
+void Repeats::finish(int64_t process, Output& output,
                      const std::function<void(double share)>& on_progress) {
   for (const Streak& streak : open_streaks_) {
     if (streak.range.bytes != 0) streaks_.add(streak);
@@ -154,7 +119,7 @@ void Repeats::finish(const ProcessRow& stats, Output& output,
     std::optional<Use> last;
     for (; streak != nullptr && are_same(streak->range, range); streak = streaks_.next()) {
       if (++count % 1024 == 0) on_progress(ratio(count, streaks_.size()));
-      add_to_sums(*streak, last);
+      add_to_counts(*streak, last);
     }
 
     // If a range overlaps another one of its block, copies to that one may have overwritten it.
@@ -164,7 +129,7 @@ void Repeats::finish(const ProcessRow& stats, Output& output,
                              ((has_next || reach) && memory_with_rows_.contains(range.memory));
     reach = std::max(reach.value_or(INT64_MIN), end);
     if (!has_next) reach.reset();
-    write(range, has_overlap, stats, output);
+    write(range, has_overlap, process, output);
   }
 }
 

@@ -1,5 +1,5 @@
 // Compares each upload with the previous transfer of exactly the same range of device memory, to
-// find data that is sent again. A row of the table sums the uploads of one range that compare the
+// find data that is sent again. A row of the table counts the uploads of one range that compare the
 // same way.
 //
 // That takes a sort of all transfers by range. To keep it small, consecutive uses of a range are
@@ -23,7 +23,7 @@ class Repeats {
 
   // In the order of their starts.
   void add(const CopyRow& row);
-  void finish(const ProcessRow& stats, Output& output,
+  void finish(int64_t process, Output& output,
               const std::function<void(double share)>& on_progress);
 
  private:
@@ -33,37 +33,21 @@ class Repeats {
   struct Use {
     // False for what an OpenACC runtime sends for itself, and for the copies of a graph.
     int64_t is_compared;
-    int64_t is_download, group_plus_one, hash, host_address, launches, other_writes, time_ns;
-    double unexposed, exposed_if_awaited;
+    int64_t is_download, group_plus_one, hash, host_address, launches, other_writes;
   };
   // How an upload compares with the previous use. `bits` has the flags of `RepeatRow`.
   struct Comparison {
-    int64_t group, bits, time_ns;
+    int64_t group, bits;
 
     auto operator<=>(const Comparison&) const = default;
   };
-  // A sum of exposures in two parts, as the process's `awaited_share` is not known until the end.
-  struct Exposure {
-    double sure = 0, if_awaited = 0;
-
-    void add(const Use& use, double weight);
-    void add(const Exposure& other);
-    [[nodiscard]] double of(const ProcessRow& stats) const;
-  };
-  struct Sums {
-    int64_t copies = 0;
-    Exposure exposure, exposed_ns, last_exposed_ns;
-
-    void add(const Use& last, const Use& use);
-    void add(const Sums& other);
-  };
   // Consecutive uses of one range. All but the first compare in the same way with the use before
-  // them, and `sums` is of those.
+  // them, and `copies` counts those.
   struct Streak {
     Range range;
     Use first, last;
     Comparison comparison;
-    Sums sums;
+    int64_t copies;
   };
 
   static Range range_of(const Copy& copy);
@@ -72,12 +56,12 @@ class Repeats {
   static Comparison compare(const Use& last, const Use& use);
   static bool lengthen(Streak& streak, const Use& use);
   void begin_streak(Streak& streak, const CopyRow& row);
-  void add_to_sums(const Streak& streak, std::optional<Use>& last);
-  void write(const Range& range, bool has_overlap, const ProcessRow& stats, Output& output);
+  void add_to_counts(const Streak& streak, std::optional<Use>& last);
+  void write(const Range& range, bool has_overlap, int64_t process, Output& output);
 
   std::unordered_set<int64_t> memory_with_rows_;
   // Of the range that is being finished.
-  std::map<Comparison, Sums> sums_;
+  std::map<Comparison, int64_t> counts_;
 
   // A direct-mapped cache of the streaks that can still grow. A range of no bytes marks a free
   // place.

@@ -102,9 +102,6 @@ struct Transfer {
   // previous transfer, and until the next.
   COLUMN(Nullable<Nanoseconds>, app_time_before_ns) = kNull;
   COLUMN(Nullable<Nanoseconds>, app_time_after_ns) = kNull;
-  // The thread's time in calls that allocate or free, and in waits, since the previous transfer.
-  COLUMN(Nullable<Nanoseconds>, allocating_before) = kNull;
-  COLUMN(Nullable<Nanoseconds>, synchronising_before) = kNull;
   // Its address less the previous transfer's, on each side. `device_step` is null if the two are in
   // different blocks of device memory.
   COLUMN(Nullable<Bytes>, host_step) = kNull;
@@ -112,20 +109,23 @@ struct Transfer {
   // How long the link was idle since the previous transfer. It is null if that is unknown because
   // sampling left one of the two untimed.
   COLUMN(Nullable<Nanoseconds>, idle_before) = kNull;
-  // The previous transfer's `bytes`, `host_ns` and `time_ns`.
+  // The previous transfer's `bytes` and `time_ns`.
   COLUMN(Nullable<Bytes>, bytes_before) = kNull;
-  COLUMN(Nullable<Nanoseconds>, host_ns_before) = kNull;
   COLUMN(Nullable<Nanoseconds>, time_before) = kNull;
+  // It is small, and could be merged with the small transfer before it.
+  COLUMN(Flag, can_join) = 0;
+  // It also begins where that one ended, on both sides, and both are pieces of one array.
+  COLUMN(Flag, is_adjacent) = 0;
+  // It lies a step beyond the previous transfer, as in a loop over rows.
+  int64_t may_stride = 0;
   // The previous transfer's group, if this is a step of a loop with a fixed stride.
   COLUMN(Nullable<Integer>, stride_group) = kNull;
-  // The share of its device time that overlapped a kernel. In this column and the next two, a null
-  // stands for 0, as it takes less room. A null of a floating-point column is written as -0.0.
+  // The share of its device time that overlapped a kernel. A null stands for 0, as it takes less
+  // room. A null of a floating-point column is written as -0.0.
   COLUMN(Nullable<Share>, kernel_overlap) = -0.0;
-  // If the transfer took no time, the run would gain this share of `time_ns`:
-  //   1 - unexposed + exposed_if_awaited * the process's awaited_share
-  // It has two parts because `awaited_share` is known only after the rows have been written.
-  COLUMN(Nullable<Share>, unexposed) = -0.0;
-  COLUMN(Nullable<Share>, exposed_if_awaited) = -0.0;
+  // How long it was ready while the link carried other copies, and the group of the last of those.
+  COLUMN(Nullable<Nanoseconds>, queued_ns) = kNull;
+  COLUMN(Nullable<Integer>, queued_behind) = kNull;
   // The work that it waited for: its kind, and the kernel's name or the copy's group.
   COLUMN(Nullable<Named<WorkKind>>, blocker_kind) = kNull;
   COLUMN(Nullable<StringId>, blocker_kernel) = kNull;
@@ -135,8 +135,8 @@ struct Transfer {
 // The running totals of a transfer's thread and process when its call began. They are not stored.
 // The differences between two transfers' totals say what happened between them.
 struct ThreadClock {
-  // The thread's nanoseconds in the program's own code, in allocating and freeing, and in waits.
-  int64_t app_time, allocating, synchronising;
+  // The thread's nanoseconds in the program's own code.
+  int64_t app_time;
   // The process's launches, and its other calls that may write device memory, except transfers.
   int64_t launches, other_writes;
   // This is the first transfer of its call.
@@ -151,8 +151,10 @@ struct Staged {
   COLUMN(Nullable<Nanoseconds>, staging_ns) = kNull;
   // The kind of memory of that array. The copy's `host_memory` is that of the buffer in between.
   COLUMN(Nullable<Named<HostMemory>>, array_memory) = kNull;
+  // From its first copied byte to the end of its last, if it was packed or converted.
+  COLUMN(Nullable<Bytes>, array_extent) = kNull;
   // Where that array is, and its label.
-  OrNull address = kNull;
+  COLUMN_AS("array_address", Nullable<Address>, address) = kNull;
   int64_t memory = 0, label = 0;
   // Of the `memcpy` that names that array, if there is one.
   int64_t stack = 0, search = 0;
@@ -214,11 +216,6 @@ struct CopyRow {
   // Where the program's own array is, on the side that is not the device's.
   [[nodiscard]] int64_t array_address() const {
     return staged.address != kNull ? staged.address : copy.other_address();
-  }
-
-  // Whether its call lasts as long as the copy, or at least as its staging.
-  [[nodiscard]] bool holds_thread() const {
-    return call.blocking != 0 || copy.host_memory == HostMemory::PAGEABLE;
   }
 };
 
@@ -319,15 +316,8 @@ struct RepeatRow {
   COLUMN(Flag, is_overwritten);
   // There was a launch in between.
   COLUMN(Flag, has_launched);
-  // The time of each upload if the hashes are the same, and otherwise 0.
-  COLUMN(Nanoseconds, time_ns);
   COLUMN(Count, copies);
   COLUMN(Bytes, bytes);
-  // The sum of the shares of their times that the run would gain without them.
-  COLUMN(Real, exposure);
-  // The nanoseconds that the run would gain without them, and without their previous transfers.
-  COLUMN(Real, exposed_ns);
-  COLUMN(Real, last_exposed_ns);
 };
 
 // A long copy that shared its link with others.
@@ -347,6 +337,18 @@ struct TouchRow {
   COLUMN(Id, id);
 };
 
+// What replay needs to run a process's steps. See replay/step.h.
+struct Steps {
+  PART(Steps);
+  // Where they are in their file.
+  COLUMN(Bytes, steps_from);
+  COLUMN(Bytes, steps_until);
+  COLUMN(Count, slots);
+  COLUMN(Count, engines);
+  // The slot of the thread that the process began with, or -1.
+  COLUMN(Integer, main_thread);
+};
+
 // One row for each process.
 struct ProcessRow {
   TABLE(ProcessRow, "process_stats");
@@ -362,21 +364,25 @@ struct ProcessRow {
   COLUMN(Count, unmatched);
   // Map, unmap and migrate commands that moved nothing.
   COLUMN(Count, idle_commands);
-  // The first call's start and the last one's end, without start-up and teardown.
+  // The start of the first copy, fill or launch, and the end of the last, on the host or the device.
   COLUMN(Nullable<Time>, work_start) = kNull;
   COLUMN(Nullable<Time>, work_finish) = kNull;
-  // The sum over all copies of `host_ns` or `time_ns`, whichever is longer.
+  // The sum over all copies of `host_ns` or `time_ns`, whichever is longer, and their staging.
   COLUMN(Nanoseconds, copying_ns);
   // The waits of copy calls.
   COLUMN(Nanoseconds, waited_ns);
-  // Of the time that transfers went on after their calls, how much the host spent waiting.
-  COLUMN(Share, awaited_share);
   // The latest moment of any call, whether or not it passes the filter.
   COLUMN(Nullable<Time>, last_time) = kNull;
   // Copies that the device should have timed and did not.
   COLUMN(Count, untimed);
   // Copies that sampling skipped, and whose times are estimated from the timed ones.
   COLUMN(Count, unsampled);
+  // Over all threads: the recorder's time around calls, and what timing on the device added to
+  // copies and to other calls. See overhead.h.
+  COLUMN(Nanoseconds, hooks_ns);
+  COLUMN(Nanoseconds, copy_timing_ns);
+  COLUMN(Nanoseconds, other_timing_ns);
+  COLUMNS_OF(Steps, steps);
 };
 
 // The tables to write.

@@ -89,20 +89,13 @@ void StreamOrder::write(const Command& command, int64_t process, Output& output)
 }
 
 void StreamOrder::enqueue(const Call& call) {
-  using enum pb::Call::Kind;
-  if (stream_ == nullptr) {
-    if (!call.kind.is_any(COPY, KERNEL, FILL, GRAPH)) return;
-    devices_[call.device].all.calls.add_unordered(call.id);
-    return;
+  visit_joined(call, [&call](WorkSet& set, OrNull chain) {
+    if (chain == kNull) return set.calls.add_unordered(call.id);
+    set.calls.add(chain, call.id);
+  });
+  if (stream_ != nullptr && stream_->follows != nullptr) {
+    stream_->followed = stream_->follows->calls.latest();
   }
-  if (blocks_stream(call)) stream_->work.calls.add(call.stream, call.id);
-  // Only OpenCL has such queues, and it cannot wait for a whole device.
-  if (stream_->is_out_of_order()) return stream_->unordered.calls.add_unordered(call.id);
-  devices_[call.device].all.calls.add(call.stream, call.id);
-  if (stream_->feeds == nullptr) return;
-  // A device has a legacy stream for each context, and they count as one chain.
-  stream_->feeds->calls.add(stream_->order == Order::LEGACY ? 0 : call.stream, call.id);
-  stream_->followed = stream_->follows->calls.latest();
 }
 
 }  // namespace xfertrace::tables

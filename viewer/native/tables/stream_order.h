@@ -1,6 +1,7 @@
 // Which earlier calls each call depends on, by the ordering rules of CUDA and OpenCL. This is the
 // only model of those rules. It writes the table `dependencies`, from which the post-mortem finds
-// its suspects, and it tells waits.h which work a copy can have waited for.
+// its suspects. It also tells waits.h which work a copy can have waited for, and step_writer.h what
+// replay must keep in order.
 //
 // A call depends on whole sets of earlier work, each a `WorkSet`:
 //   - Work on an in-order stream depends on the set of that stream's work.
@@ -81,6 +82,8 @@ struct WorkSet {
   Progress own;
   // The same, with the events that the set was made to await.
   Progress with_events;
+  // What replay knows it by, once `StepWriter` has met it.
+  int64_t slot = -1;
 };
 
 class StreamOrder {
@@ -104,6 +107,7 @@ class StreamOrder {
     // The call that last recorded it, or whose command it belongs to.
     OrNull call = kNull;
     Progress progress;
+    int64_t slot = -1;
   };
   struct WorkDependency {
     DependencyKind kind;
@@ -121,7 +125,7 @@ class StreamOrder {
 
   // What it depends on.
   [[nodiscard]] std::span<const WorkDependency> sets() const { return sets_; }
-  [[nodiscard]] std::span<const Event* const> events() const { return awaited_events_; }
+  [[nodiscard]] std::span<Event* const> events() const { return awaited_events_; }
 
   // Its stream and its own event. Each is null if there is none.
   [[nodiscard]] Stream* stream() const { return stream_; }
@@ -130,6 +134,21 @@ class StreamOrder {
   [[nodiscard]] bool blocks_stream(const Call& call) const {
     return !stream_->is_out_of_order() || definitions_.barrier_names.contains(call.function);
   }
+  // Visits each set that its work joins, with its chain there. That is null if it has no order.
+  void visit_joined(const Call& call, const auto& visitor) {
+    if (stream_ == nullptr) {
+      if (call.queues_work()) visitor(work_of(call.device), kNull);
+      return;
+    }
+    if (blocks_stream(call)) visitor(stream_->work, call.stream);
+    // Only OpenCL has such queues, and it cannot wait for a whole device.
+    if (stream_->is_out_of_order()) return visitor(stream_->unordered, kNull);
+    visitor(work_of(call.device), call.stream);
+    if (stream_->feeds == nullptr) return;
+    // A device has a legacy stream for each context, and they count as one chain.
+    visitor(*stream_->feeds, stream_->order == pb::Stream::Order::LEGACY ? 0 : call.stream);
+  }
+  WorkSet& work_of(int64_t device) { return devices_[device].all; }
   // As `CallRow` describes it.
   [[nodiscard]] int64_t chain_of(const Command& command) const;
 
@@ -150,7 +169,7 @@ class StreamOrder {
 
   Stream* stream_ = nullptr;
   std::vector<WorkDependency> sets_;
-  std::vector<const Event*> awaited_events_;
+  std::vector<Event*> awaited_events_;
 };
 
 }  // namespace xfertrace::tables

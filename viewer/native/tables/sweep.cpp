@@ -35,7 +35,7 @@ void Sweep::touch(int64_t memory) {
 // The OpenCL loader or a callback can make one call inside another, whose time then includes it.
 int64_t Sweep::outermost_time_of(const Call& call) {
   using enum pb::Call::Kind;
-  if (call.has_returned == 0 || call.kind.is_any(COPY, KERNEL, FILL, GRAPH, ORDER, EVENT, EXPOSE)) {
+  if (call.has_returned == 0 || call.queues_work() || call.kind.is_any(ORDER, EVENT, EXPOSE)) {
     return 0;
   }
   int64_t& outer_end = outer_call_ends_[call.thread];
@@ -70,9 +70,12 @@ void Sweep::add_call(const Command& command, bool is_kept) {
                         is_timed ? work.start : kNull, is_timed ? work.finish() : kNull});
   }
   stats_.last_time = std::max(stats_.last_time, call.finish());
-  if (!is_kept || call.kind.is_any(CallKind::STARTUP, CallKind::TEARDOWN)) return;
+  if (!is_kept || !call.queues_work()) return;
   keep_least(stats_.work_start, call.start);
   stats_.work_finish = std::max(stats_.work_finish, call.finish());
+  for (const Work& work : command.work) {
+    if (work.untimed == 0) stats_.work_finish = std::max(stats_.work_finish, work.finish());
+  }
 }
 
 void Sweep::survey(const Command& command) {
@@ -100,6 +103,7 @@ void Sweep::end_survey() { kernel_spans_.merge(stats_.process, output_); }
 void Sweep::begin_pass() {
   order_ = std::make_unique<StreamOrder>(definitions_, events_.awaited);
   waits_ = std::make_unique<Waits>(definitions_, events_, *order_);
+  steps_ = std::make_unique<StepWriter>(definitions_, *order_, output_.steps);
 }
 
 // Fills in the row of one of the command's copies, and sets `wait_`. Returns false, and leaves the
@@ -152,7 +156,6 @@ void Sweep::add_transfer(CopyRow& row) {
   threads_.describe(row.clock);
   const int64_t wait = or_zero(row.wait_ns);
   if (wait <= 0) return;
-  synchronising_ += wait;
   const Blocker blocker = waits_->blocker();
   if (blocker.finish <= row.call.start + (wait / 2)) return;
   row.transfer.blocker_kind = blocker.kind;
@@ -168,7 +171,10 @@ void Sweep::add_copy(CopyRow& row, bool is_kept) {
   }
   host_work_.describe(row);
   touch(row.staged.memory);
-  if (is_kept) add_to(stats_.copying_ns, std::max(row.host_ns, row.time_ns));
+  if (is_kept) {
+    add_to(stats_.copying_ns, std::max(row.host_ns, row.time_ns));
+    add_to(stats_.copying_ns, or_zero(row.staged.staging_ns));
+  }
   row.group = is_kept ? groups_.add(row) : kNull;
   if (row.is_transfer != 0) add_transfer(row);
 }
@@ -177,18 +183,21 @@ void Sweep::add_copy(CopyRow& row, bool is_kept) {
   const Command command = awaited_.joined(recorded);
   const Call& call = command.call;
   if (!awaited_.is_joined_wait()) threads_.begin(command);
-  if (call.is_stall != 0) return;
+  if (call.is_stall != 0) return steps_->add_stall(call);
   const bool is_call_kept = filter_.keeps(call.start, call.device);
   const bool is_kept = is_call_kept || std::ranges::any_of(command.copies, [&](const Copy& copy) {
                          return keeps(call, copy);
                        });
   order_->begin(recorded);
   add_call(recorded, is_kept);
-  if (call.kind == CallKind::WAIT && !awaited_.is_joined_wait()) synchronising_ += call.duration;
   const int64_t unmatched = match_copies(command, matches_);
   stats_.unmatched += is_kept ? unmatched : 0;
   waits_->begin(command);
   OrNull group = kNull;
+  bool has_step = false;
+  const auto add_step = [&](CopyRow* row) {
+    if (!std::exchange(has_step, true)) steps_->add(recorded, row, is_kept, awaited_.is_joined_wait());
+  };
   bool is_skipped = false;
   for (size_t index = 0; index < matches_.size(); ++index) {
     const Copy& copy = command.copies[index];
@@ -201,18 +210,21 @@ void Sweep::add_copy(CopyRow& row, bool is_kept) {
       if (group == kNull) group = row.group;
       is_skipped = is_skipped || row.is_skipped != 0;
       copies_.add();
+      add_step(&row);
     } else {
       stats_.idle_commands += keeps_copy ? 1 : 0;
     }
     waited_ += keeps_copy ? wait_ : 0;
   }
+  add_step(nullptr);
   waits_->end(command, group, is_skipped);
 }
 
 ProcessRow Sweep::finish(const std::function<void(double share)>& on_progress) {
   groups_.finish();
+  steps_->finish(stats_);
   stats_.waited_ns = rounded(waited_);
-  copies_.finish(stats_, synchronising_, on_progress);
+  copies_.finish(stats_, on_progress);
   return stats_;
 }
 

@@ -3,7 +3,8 @@
 //      kernels, allocations, calls that await events, pointer searches and large copies.
 //   2. In a Python program, a pass over all commands finds the copies that are awaited at once.
 //   3. If the run was sampled, a pass over all commands collects the times of the timed copies.
-//   4. The last pass visits all commands in the order of their starts, and writes their rows.
+//   4. The last pass visits all commands in the order of their starts, and writes their rows
+//      and their steps for replay.
 #pragma once
 
 #include <memory>
@@ -13,6 +14,7 @@
 #include "tables/groups.h"
 #include "tables/host_work.h"
 #include "tables/kernel_spans.h"
+#include "tables/step_writer.h"
 #include "tables/threads.h"
 #include "tables/times.h"
 #include "tables/waits.h"
@@ -69,14 +71,13 @@ class Sweep {
   Waits::Events events_;
   std::unique_ptr<StreamOrder> order_;
   std::unique_ptr<Waits> waits_;
+  std::unique_ptr<StepWriter> steps_;
   Groups groups_;
   Threads threads_;
   CopyTables copies_;
 
   ProcessRow stats_{};
   double waited_ = 0;
-  // The nanoseconds of all waits, also of those that the filter leaves out.
-  double synchronising_ = 0;
   // For each thread, when the last of its calls that queue no work ended.
   std::unordered_map<int64_t, int64_t> outer_call_ends_;
   std::array<int64_t, 256> recently_touched_{};

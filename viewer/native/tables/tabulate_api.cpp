@@ -177,6 +177,8 @@ void tabulate(Tabulation& job) {
 
 int64_t xft_least_excess_ns() { return xfertrace::tables::kLeastExcessNs; }
 
+int64_t xft_large_copy_bytes() { return xfertrace::tables::kLargeCopyBytes; }
+
 void xft_tabulate(Tabulation* job) {
   const auto fail = [job](const char* why) {
     std::snprintf(job->error, sizeof job->error, "%s", why);

@@ -34,3 +34,4 @@ struct Tabulation {
 
 extern "C" [[gnu::visibility("default")]] void xft_tabulate(Tabulation* job);
 extern "C" [[gnu::visibility("default")]] int64_t xft_least_excess_ns();
+extern "C" [[gnu::visibility("default")]] int64_t xft_large_copy_bytes();

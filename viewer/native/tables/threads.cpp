@@ -24,10 +24,8 @@ void Threads::begin(const Command& command) {
   Thread& thread = *thread_;
   thread.has_called = true;
   const bool is_first = thread.busy_until == INT64_MAX;
-  thread.app_time += std::max<int64_t>(call.start - thread.busy_until, 0);
+  thread.app_time += is_first ? 0 : std::max<int64_t>(call.start - thread.busy_until - call.overhead, 0);
   thread.busy_until = is_first ? call.finish() : std::max(thread.busy_until, call.finish());
-  if (call.kind.is_any(CallKind::ALLOCATE, CallKind::FREE)) thread.allocating += call.duration;
-  if (call.kind == CallKind::WAIT) thread.synchronising += call.duration;
   if (call.kind.is_any(CallKind::KERNEL, CallKind::GRAPH)) ++launches_;
   if (writes_otherwise(command)) ++other_writes_;
 }
@@ -35,8 +33,6 @@ void Threads::begin(const Command& command) {
 void Threads::describe(ThreadClock& clock) {
   Thread& thread = *thread_;
   clock = {.app_time = thread.app_time,
-           .allocating = thread.allocating,
-           .synchronising = thread.synchronising,
            .launches = launches_,
            .other_writes = other_writes_,
            .begins_call = std::exchange(thread.has_called, false)};

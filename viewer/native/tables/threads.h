@@ -17,7 +17,7 @@ class Threads {
  private:
   struct Thread {
     int64_t busy_until = INT64_MAX;
-    int64_t app_time = 0, allocating = 0, synchronising = 0;
+    int64_t app_time = 0;
     // Whether the thread has made a call since its last transfer.
     bool has_called = false;
   };

@@ -91,6 +91,10 @@ def _warnings(parts: Sequence[Part], arrays: JobArrays) -> warnings.Warnings:
     )
 
 
+def _sum_if_known(times: Sequence[int | None]) -> int | None:
+    return None if None in times else sum(filter(None, times))
+
+
 def _job(selection: Selection, parts: Sequence[Part], arrays: JobArrays, by: By) -> Job:
     summaries = [part.summary for part in parts]
     processes = list(map(_process_row, parts))
@@ -101,11 +105,12 @@ def _job(selection: Selection, parts: Sequence[Part], arrays: JobArrays, by: By)
     other_times = zip(*(dataclasses.astuple(s.other_time) for s in summaries), strict=True)
     has_all_files = not (selection.completeness_warnings or selection.unreadable)
     warned = _warnings(parts, arrays)
+    busy_times = [summary.activity.gpu_busy_ns for summary in summaries]
     figures = Report(
         complete=has_all_files and all(process.complete for process in processes),
         lost_events=sum(warned.lost_calls),
         unmatched_device_copies=warned.gaps.counts["unmatched"],
-        run_ns=None if None in run_times else sum(filter(None, run_times)),
+        run_ns=_sum_if_known(run_times),
         totals=totals_of(rows),
         other_time=OtherTime(*map(sum, other_times)),
         kernel_launches=sum(summary.kernel_launches for summary in summaries),
@@ -122,6 +127,9 @@ def _job(selection: Selection, parts: Sequence[Part], arrays: JobArrays, by: By)
         lost_device_records=warned.gaps.lost_device_records,
         skipped_searches=warned.gaps.skipped_searches,
         waits=merge_waits(wait for summary in summaries for wait in summary.waits),
+        active_ns=sum(summary.activity.active_ns for summary in summaries),
+        gpu_busy_ns=_sum_if_known(busy_times),
+        combined_saving_ns=sum(summary.combined_saving_ns for summary in summaries),
     )
     return Job(
         selection=selection,
@@ -131,7 +139,7 @@ def _job(selection: Selection, parts: Sequence[Part], arrays: JobArrays, by: By)
         failures=merging.merge_failures(parts),
         post_mortems=merging.merge_post_mortems(parts),
         warnings=warned,
-        overhead=overhead.estimate(zip((s.costs for s in summaries), run_times, strict=True)),
+        overhead=overhead.estimate((summary.costs for summary in summaries), figures.run_ns),
     )
 
 

@@ -7,7 +7,7 @@ import dataclasses
 import enum
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from xfertrace.model.report import Site
 from xfertrace.trace.database import Row
@@ -82,12 +82,28 @@ class Finding(Generic[FiguresT]):
     # findings of two ranks are merged only if their fixes are equal.
     fix: Hashable
     dialect: Dialect
+    # Of its first array.
+    is_download: bool
     arrays: ArrayNames
     array_ids: list[int]
     sites: list[Site]
     saving_ns: int
     # Whether the saving is an upper bound, and not an estimate.
     is_upper_bound: bool
+    # Replay could not account for the time in which the fix applies.
+    is_rough: bool
+    # It is a bound because the thread slept meanwhile, and might only sleep for longer.
+    is_paced: bool
+
+    @property
+    def line(self) -> str:
+        """The source line of its first site, if that is known."""
+        return (self.sites[0].source or "") if self.sites else ""
+
+
+def rank_of(finding: Finding[Any]) -> tuple[bool, int]:
+    """A key that sorts the finding to act on first. A bound may save nothing, so estimates lead."""
+    return finding.is_upper_bound, -finding.saving_ns
 
 
 @dataclass(frozen=True)

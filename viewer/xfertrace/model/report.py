@@ -181,6 +181,9 @@ class Finding:
     ranks: list[int] = field(default_factory=list)
     # The rank whose figures `problem` and `evidence` give.
     worst_rank: int | None = None
+    is_rough: bool = False
+    # The source line of the first site with the fix made, where that is mechanical.
+    changed_line: str | None = None
 
 
 @dataclass(frozen=True)
@@ -242,6 +245,9 @@ class Report:
     lost_device_records: int = 0
     skipped_searches: bool = False
     waits: list[Wait] = field(default_factory=list)
+    active_ns: int = 0
+    gpu_busy_ns: int | None = None
+    combined_saving_ns: int = 0
 
     @property
     def ranks(self) -> set[int]:

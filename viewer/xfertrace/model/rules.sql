@@ -1,7 +1,6 @@
 -- Thresholds and rules that more than one query applies. Times are in nanoseconds.
-
--- From this many bytes, a copy's time depends more on its bytes than on its call.
-CREATE MACRO large_copy() AS 65536;
+--
+-- rules.py defines `large_copy` and `least_excess`, as the native sweep needs those figures too.
 
 -- A pause of the recorder that is shorter than this is neither drawn nor blamed for a slow copy.
 CREATE MACRO long_stall() AS 50000;
@@ -37,10 +36,9 @@ CREATE MACRO counted_quantile(value, upto, total, q) AS
 -- are equal if they have the same process, array, size and kind of host memory. Among enough equal
 -- copies, an outlier's span is over three times their median, and over `least_excess` above it.
 --
--- Three kinds of copy are never outliers: one whose time is an estimate, the first of its array and
--- size, which sets up the driver, and one that the recorder itself held up.
---
--- rules.py defines `least_excess`, as the native sweep needs that figure too.
+-- Four kinds of copy are never outliers: one whose time is an estimate, the first of its array and
+-- size, which sets up the driver, one that the recorder itself held up, and one that waited while
+-- the driver compiled or loaded a kernel for its first launch.
 CREATE MACRO least_equal_copies() AS 20;
 
 -- A histogram of the spans of the copies that may have outliers. Each row of `source` stands for
@@ -100,5 +98,19 @@ running AS (
     SELECT *, time * sum(change) OVER so_far - sum(change * time) OVER so_far AS before
     FROM edges WINDOW so_far AS (PARTITION BY process ORDER BY time ROWS UNBOUNDED PRECEDING)
 ),
-stalled AS (SELECT process, id, sum(sign * before) AS time FROM running GROUP BY ALL)
-SELECT slow.* FROM slow JOIN stalled USING (process, id) WHERE stalled.time < excess / 2;
+stalled AS (SELECT process, id, sum(sign * before) AS time FROM running GROUP BY ALL),
+-- `extra` is how much longer a kernel's first launch took to end than its later ones take to run.
+first_launches AS (
+    SELECT w.process, min(w.finish) AS finish, arg_min(w.finish - c.start, w.finish)
+        - CASE WHEN count(*) > 1 THEN min(w.finish - w.start) ELSE 0 END AS extra
+    FROM device_work w JOIN all_calls c ON c.process = w.process AND c.id = w.call
+    WHERE w.kind = 'KERNEL' AND w.finish IS NOT NULL AND w.process IN (SELECT process FROM slow)
+    GROUP BY w.process, w.kernel, c.kernel
+),
+warming AS (
+    SELECT s.process, s.id FROM first_launches f
+    ASOF JOIN slow s ON s.process = f.process AND f.finish <= s.finish
+    WHERE f.finish >= s.start AND s.wait_ns >= s.excess / 2 AND f.extra >= s.excess / 2
+)
+SELECT slow.* FROM slow JOIN stalled USING (process, id) ANTI JOIN warming USING (process, id)
+WHERE stalled.time < excess / 2;

@@ -114,6 +114,13 @@ def entry_package(frames: Sequence[Frame]) -> str | None:
     return next((found[0] for found in map(_INSTALLED_PACKAGE.match, files) if found), None)
 
 
+def package_of(frame: Frame) -> str | None:
+    """The name of the installed package that has the frame's library or Python file."""
+    path = printable(frame.module.path) if frame.module else frame.file or ""
+    found = _INSTALLED_PACKAGE.match(path)
+    return found["name"].removesuffix(".py") if found else None
+
+
 def installed_module_of(frame: Frame) -> str | None:
     """The name by which a Python frame's module is imported, if it is in an installed package."""
     if not (found := _INSTALLED_PACKAGE.match(file := frame.file or "")):

@@ -13,7 +13,7 @@ import os
 import re
 import resource
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import resources
 from typing import TYPE_CHECKING, Any
@@ -54,6 +54,8 @@ class Process:
     number: int
     file: TraceFile
     condition: Condition
+    # Where its tables are.
+    directory: str
 
     @property
     def first_group(self) -> int:
@@ -112,9 +114,11 @@ def _window(table: str, files: Batch) -> str:
 
 
 class Database:
-    def __init__(
-        self, connection: duckdb.DuckDBPyConnection, files: Batch, directories: Sequence[str]
-    ) -> None:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, batches: Mapping[str, Batch]) -> None:
+        """`batches` has the files whose tables are in each directory."""
+        directories = list(batches)
+        files = {number: file for batch in batches.values() for number, file in batch.items()}
+        homes = {number: directory for directory, batch in batches.items() for number in batch}
         self._connection = connection
         # Not created yet, in the order in which they were defined.
         self._pending: list[_Definition] = []
@@ -129,9 +133,10 @@ class Database:
                 view = f"CREATE VIEW {name} AS FROM read_parquet({paths}) {_window(name, files)}"
                 self._pending.append(_Definition(name, view, frozenset()))
         self.define(resources.files(__package__).joinpath("tables.sql").read_text())
+        conditions = {row["process"]: _condition(row) for row in self.rows("FROM process_stats")}
         self.processes = [
-            Process(self, stats["process"], files[stats["process"]], _condition(stats))
-            for stats in self.rows("FROM process_stats")
+            Process(self, number, files[number], condition, homes[number])
+            for number, condition in conditions.items()
         ]
 
     def define(self, script: str) -> None:
@@ -243,13 +248,13 @@ def open_batches(batches: Sequence[Batch], threads: int | None = None) -> Iterat
     size = size_of(files.values())
     threads = 1 if size < _SHORT_TRACE_BYTES else threads
     with contextlib.ExitStack() as held:
-        directories = []
+        by_directory = {}
         for batch in batches:
             directory = held.enter_context(tabulated(batch, threads != 1))
             # DuckDB would take a path's brackets for a pattern, and refuse one that is not UTF-8.
             descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
             held.callback(os.close, descriptor)
-            directories.append(f"/proc/self/fd/{descriptor}")
+            by_directory[f"/proc/self/fd/{descriptor}"] = batch
         try:
             connection = held.enter_context(connect(size >= _LONG_TRACE_BYTES, threads))
         except (OSError, duckdb.IOException) as error:
@@ -259,7 +264,7 @@ def open_batches(batches: Sequence[Batch], threads: int | None = None) -> Iterat
             "SET enable_external_file_cache = false; SET parquet_metadata_cache = true"
         )
         try:
-            database = Database(connection, files, directories)
+            database = Database(connection, by_directory)
             # A database and its processes refer to each other, so it is not freed at once.
             held.callback(database.rows_by_process.cache_clear)
             yield database

@@ -15,7 +15,8 @@ FROM calls GROUP BY ALL;
 -- context has no freeing call. `making` and `freeing` are the calls' durations in nanoseconds.
 CREATE VIEW blocks AS
 SELECT m.*, made.kind AS made_kind, made.stack, made.start, made.finish - made.start AS making,
-    made.is_kept, r.time AS released,
+    made.is_kept, made.stream <> 0 AS is_in_stream, r.time AS released,
+    CASE WHEN r.time <= freed.finish + 1000 THEN freed.stack END AS freeing_stack,
     CASE WHEN r.time <= freed.finish + 1000 THEN freed.id END AS freed_by,
     CASE WHEN r.time <= freed.finish + 1000 THEN freed.finish - freed.start ELSE 0 END AS freeing
 FROM raw.memory m

@@ -1,13 +1,15 @@
 """Page faults during copies."""
 
 import enum
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from xfertrace.analysis.findings.pageable import is_from_loader
+from xfertrace.analysis.findings.proposal import REMOVES_CAUSE, Proposal
 from xfertrace.analysis.findings.run import Run
-from xfertrace.model.findings import Figures, Finding, total
-
-TIE_ORDER = 8
+from xfertrace.analysis.replay import Edit, Trait
+from xfertrace.model.findings import Figures, total
+from xfertrace.trace.database import Row
 
 # With huge pages there is one fault for 2 MiB. Every buffer must be touched once, so in memory that
 # is not a file only repeated faults count. The cold copies are chosen before the window that finds
@@ -35,10 +37,15 @@ _ARRAYS = """
     SELECT process, array_id, is_file, count(*) AS copies, sum(faults) AS faults,
         sum(major_faults) AS major_faults,
         sum(time_ns) AS time, sum(warm) AS warm, count(warm) < count(*) AS is_upper_bound,
-        sum(exposure * greatest(time_ns - coalesce(warm, bytes / link_rate, 0), 0)) AS saving
+        sum(bytes) / sum(coalesce(warm, bytes / link_rate)) AS rate,
+        sum(greatest(time_ns - coalesce(warm, bytes / link_rate, 0), 0)) AS stake
     FROM compared WHERE is_again OR is_file
     GROUP BY ALL
 """
+
+# Fresh pages must also be given back, outside the copy. That takes about this share of the time
+# that faulting them in does.
+_FREEING = 0.4
 
 
 class Fix(enum.Enum):
@@ -56,12 +63,26 @@ class PageFaults(Figures):
     warm_ns: int | None
 
 
-def find(run: Run) -> Iterator[Finding[PageFaults]]:
+def _figures(rows: Sequence[Row]) -> PageFaults:
+    is_known = not any(row["is_upper_bound"] for row in rows)
+    return PageFaults.summed(rows, warm_ns=total(rows, "warm") if is_known else None)
+
+
+def find(run: Run) -> Iterator[Proposal[PageFaults]]:
+    def edits(row: Row) -> Iterator[Edit]:
+        yield Edit(
+            run.groups(row),
+            traits=Trait.LARGE | Trait.PAGEABLE,
+            skipped=0 if row["is_file"] else 1,
+            rate=row["rate"] or 0,
+            scale=1 if row["rate"] else 0,
+            gap_after=0 if row["is_file"] else round(_FREEING * row["stake"] / row["copies"]),
+        )
+
+    # A loader's batches are new by design, and pageable.py has the fix for them.
     arrays = run.rows(_ARRAYS) if run.has_large_copies else []
+    arrays = [row for row in arrays if not is_from_loader(run, row["array_id"])]
     for is_file, fix in ((False, Fix.REUSE_BUFFER), (True, Fix.READ_AHEAD)):
         if rows := run.worthwhile(row for row in arrays if row["is_file"] == is_file):
-            is_upper_bound = any(row["is_upper_bound"] for row in rows)
-            faults = PageFaults.summed(
-                rows, warm_ns=None if is_upper_bound else total(rows, "warm")
-            )
-            yield run.finding(rows, faults, fix, is_upper_bound=is_upper_bound or is_file)
+            is_upper_bound = is_file or any(row["is_upper_bound"] for row in rows)
+            yield Proposal(rows, fix, _figures, edits, REMOVES_CAUSE, is_upper_bound)

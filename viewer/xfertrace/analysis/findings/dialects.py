@@ -6,23 +6,26 @@ from collections.abc import Sequence
 
 from xfertrace.model.findings import Dialect
 from xfertrace.naming.frame import Frame
-from xfertrace.naming.places import is_users
+from xfertrace.naming.places import is_users, package_of
 
-_PACKAGES = {
-    Dialect.TORCH: re.compile(r"/torch(/|\.py)|/libtorch"),
-    Dialect.CUPY: re.compile(r"/cupy(_backends)?/"),
-    Dialect.NUMBA: re.compile(r"/numba(_cuda)?/"),
-    Dialect.JAX: re.compile(r"/jax(lib|_plugins)?/|/xla_cuda_plugin"),
-    Dialect.PYOPENCL: re.compile(r"/pyopencl/"),
-    Dialect.OPENACC: re.compile(r"/libgomp-plugin|/libacc(host|device|cuda)"),
+# The name of the installed package that a frame lies in, or else that of its library's file.
+_NAMES = {
+    Dialect.TORCH: re.compile(r"torch|lib(torch|c10)\w*\.so"),
+    Dialect.CUPY: re.compile(r"cupyx?|cupy_backends"),
+    Dialect.NUMBA: re.compile(r"numba(_cuda)?"),
+    Dialect.JAX: re.compile(r"jax(lib|_plugins)?|xla_cuda_plugin\.so"),
+    Dialect.PYOPENCL: re.compile(r"pyopencl"),
+    Dialect.OPENACC: re.compile(r"(libgomp-plugin|libacc(host|device|cuda)).*"),
 }
 
 
 def dialect_of(frames: Sequence[Frame], is_opencl: bool) -> Dialect:
-    """Judges by the libraries that lie between the user's code and the driver in the stack."""
-    for frame in itertools.takewhile(lambda f: not (f.file and is_users(f)), frames):
-        path = frame.module.path.decode(errors="replace") if frame.module else frame.file or ""
-        if found := next((d for d, pattern in _PACKAGES.items() if pattern.search(path)), None):
+    """Judges by the libraries that lie between the user's code and the driver in the stack. The
+    outermost counts, as one framework may use a runtime that came with another."""
+    libraries = list(itertools.takewhile(lambda f: not (f.file and is_users(f)), frames))
+    for frame in reversed(libraries):
+        name = package_of(frame) or (frame.module.name if frame.module else "")
+        if found := next((d for d, pattern in _NAMES.items() if pattern.fullmatch(name)), None):
             return found
     if is_opencl:
         return Dialect.OPENCL

@@ -4,16 +4,16 @@ import enum
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from xfertrace.analysis.findings.proposal import REARRANGES, SPEEDS_UP, Proposal
 from xfertrace.analysis.findings.run import Run
-from xfertrace.model.findings import Figures, Finding
-
-TIE_ORDER = 6
+from xfertrace.analysis.replay import Action, Edit
+from xfertrace.model.findings import Figures
+from xfertrace.trace.database import Row
 
 # Gaps in which the host runs its own code. A copy is staged if it sends the same host buffer as the
 # last one to another place on the device. Any other gap counts only if it is short beside the
 # copies, because a loop may be paced by a clock. A gap shorter than two calls is the runtime's own
-# work. A second buffer would hide the gap or the time that the last copy held the thread, whichever
-# is shorter.
+# work.
 _HOST_CODE = """
     WITH idle AS (
         SELECT *, host_step = 0 AS is_staged, least(app_time_before_ns, idle_before) AS gap
@@ -26,47 +26,14 @@ _HOST_CODE = """
     spaced AS (FROM idle QUALIFY count(*) OVER (PARTITION BY process, burst) >= 3)
     SELECT process, array_id, count(*) AS gaps, sum(gap) AS idle, sum(time_before) AS busy,
         count(*) FILTER (is_staged) AS staged,
-        sum(exposure * least(gap, host_ns_before + synchronising_before, time_before)) AS saving
+        min(link_rate) AS link_rate, min(latency) AS latency,
+        bool_or(host_memory = 'pageable') AS is_pageable, sum(least(gap, time_before)) AS stake
     FROM spaced GROUP BY ALL
-"""
-
-# Device memory that one place allocates again and again, each time for a copy. All allocations but
-# the first could go, and with them the descriptors that OpenACC sends for each new mapping. A free
-# can wait for the device, so its time is capped at twice that of the allocation.
-_ALLOCATIONS = """
-    WITH made AS (
-        SELECT process, id, making + least(freeing, 2 * making) AS cost,
-            min(released) OVER (PARTITION BY process, stack, bytes) < start AS is_again
-        FROM blocks WHERE made_kind = 'ALLOCATE'
-    ),
-    relevant AS (
-        FROM transfers WHERE role <> 'ARGUMENTS' AND NOT shares_host_memory AND (
-            allocating_before <> 0
-            OR (process, device_memory) IN (SELECT (process, id) FROM made WHERE is_again)
-        )
-    ),
-    in_bursts AS (
-        FROM relevant
-        QUALIFY sum(allocating_before) FILTER (continues) OVER (PARTITION BY process, burst) > 0
-    ),
-    used AS (
-        SELECT process, device_memory AS id, min(array_id) AS array_id, sum(device_ns) AS busy,
-            sum(time_ns) AS time, sum(time_ns) FILTER (role = 'DESCRIPTOR') AS describing,
-            count(*) FILTER (role = 'DESCRIPTOR') AS descriptors
-        FROM in_bursts GROUP BY ALL
-    )
-    SELECT process, array_id, count(*) AS allocations, sum(cost) AS allocating,
-        sum(descriptors) AS descriptors,
-        sum(describing) AS describing, sum(coalesce(busy, time)) AS busy, sum(time + cost) AS span,
-        sum(cost + coalesce(describing, 0)) AS saving
-    FROM made JOIN used USING (process, id) WHERE is_again
-    GROUP BY ALL
 """
 
 
 class Fix(enum.Enum):
     DOUBLE_BUFFER = enum.auto()
-    ALLOCATE_ONCE = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -82,21 +49,12 @@ class HostCode(Figures):
         return 2 * self.staged > self.gaps
 
 
-@dataclass(frozen=True)
-class Allocations(Figures):
-    allocations: int
-    allocating_ns: int
-    descriptors: int
-    describing_ns: int
-    # The link is busy for this much of the bursts, whose whole length is `span_ns`.
-    busy_ns: int
-    span_ns: int
+def find(run: Run) -> Iterator[Proposal[HostCode]]:
+    def edits(row: Row) -> Iterator[Edit]:
+        rate = row["link_rate"] if row["is_pageable"] else 0
+        actions = Action.PIN | Action.UNBLOCK
+        yield Edit(run.groups(row), actions=actions, latency=row["latency"], rate=rate or 0)
 
-
-def find(run: Run) -> Iterator[Finding[HostCode] | Finding[Allocations]]:
-    if rows := run.worthwhile(run.rows(_HOST_CODE)):
-        yield run.finding(rows, HostCode.summed(rows), Fix.DOUBLE_BUFFER)
-    if not run.process.has("FROM raw.releases"):
-        return
-    if rows := run.worthwhile(run.rows(_ALLOCATIONS)):
-        yield run.finding(rows, Allocations.summed(rows), Fix.ALLOCATE_ONCE)
+    if run.has_large_copies and (rows := run.worthwhile(run.rows(_HOST_CODE))):
+        preference = REARRANGES if rows[0]["is_pageable"] else SPEEDS_UP
+        yield Proposal(rows, Fix.DOUBLE_BUFFER, HostCode.summed, edits, preference)

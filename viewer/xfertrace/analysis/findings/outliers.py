@@ -4,11 +4,11 @@ import enum
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from xfertrace.analysis.findings.proposal import REMOVES_CAUSE, Proposal
 from xfertrace.analysis.findings.run import Run
-from xfertrace.model.findings import Blocker, Figures, Finding, total
+from xfertrace.analysis.replay import Action, Edit
+from xfertrace.model.findings import Blocker, Figures, Note, total
 from xfertrace.trace.database import Row
-
-TIE_ORDER = 11
 
 # model/rules.sql says what an outlier is.
 _SPANS = """
@@ -21,7 +21,7 @@ _WORST = """
     CREATE TABLE spreads AS FROM outliers_among('transfers', 'span_counts');
 
     CREATE TABLE worst AS FROM (
-        SELECT process, kind, array_id, median, p99, copies, all_spans, count(*) AS slow,
+        SELECT process, kind, array_id, bytes, median, p99, copies, all_spans, count(*) AS slow,
             max(span) AS span, sum(excess) AS excess
         FROM spreads GROUP BY ALL
     ) QUALIFY row_number() OVER (PARTITION BY process ORDER BY excess DESC, array_id) <= 3;
@@ -81,6 +81,8 @@ class Cause(enum.Enum):
 class Outliers(Figures):
     """Each time here includes the copy's wait."""
 
+    # The causes of most of the excess are known.
+    is_explained: bool
     copies: int
     slow: int
     median_ns: float
@@ -93,12 +95,13 @@ class Outliers(Figures):
     slowest: list[tuple[int, int, Cause]]
 
 
-def _finding(run: Run, worst: Row) -> Finding[Outliers]:
+def _figures(run: Run, worst: Row) -> Outliers:
     slow = [row for row in run.rows(_BY_CAUSE) if row["kind"] == worst["kind"]]
     by_cause = {cause: [row for row in slow if row["cause"] == cause.value] for cause in Cause}
     ranked = sorted(by_cause.items(), key=lambda item: -total(item[1], "excess"))
     began = run.process.file.start_time or 0
-    figures = Outliers(
+    return Outliers(
+        is_explained=2 * total(by_cause[Cause.UNKNOWN], "excess") <= total(slow, "excess"),
         copies=worst["copies"],
         slow=worst["slow"],
         median_ns=worst["median"],
@@ -112,18 +115,34 @@ def _finding(run: Run, worst: Row) -> Finding[Outliers]:
             if row["kind"] == worst["kind"]
         ],
     )
-    is_upper_bound = 2 * total(by_cause[Cause.UNKNOWN], "excess") > total(slow, "excess")
-    rows = [worst | {"saving": worst["excess"]}]
-    return run.finding(rows, figures, Fix.REMOVE_CAUSES, is_upper_bound=is_upper_bound)
 
 
-def _is_worth_reporting(run: Run, kind: Row) -> bool:
-    # Rare stalls break a deadline even where they add little to the run.
-    has_stalls = kind["span"] - kind["median"] >= max(10_000_000, 20 * kind["median"])
-    is_much = run.matters(kind["excess"]) and kind["excess"] >= kind["all_spans"] / 10
-    return bool(has_stalls or is_much)
+def _proposal(run: Run, kind: Row, figures: Outliers, is_rare: bool) -> Proposal[Outliers]:
+    def edits(row: Row) -> Iterator[Edit]:
+        # The next copy would wait in the place of a slow one, so none of them may.
+        if Cause.WAITING in figures.causes:
+            yield Edit(run.groups(row), actions=Action.DETACH)
+        rate = row["bytes"] / max(row["median"], 1)
+        yield Edit(run.groups(row), least_span=round(3 * row["median"]), rate=rate)
+
+    return Proposal(
+        [kind | {"stake": kind["excess"]}],
+        Fix.REMOVE_CAUSES,
+        lambda _: figures,
+        edits,
+        REMOVES_CAUSE,
+        least_share=None if is_rare else 0.02,
+    )
 
 
-def find(run: Run) -> Iterator[Finding[Outliers]]:
-    kinds = run.rows(_WORST) if run.rows(_SPANS) else []
-    return (_finding(run, kind) for kind in kinds if _is_worth_reporting(run, kind))
+def find(run: Run) -> Iterator[Proposal[Outliers] | Note[Outliers]]:
+    for kind in run.rows(_WORST) if run.rows(_SPANS) else []:
+        # A rare delay breaks a deadline even where it adds little to the run.
+        is_rare = kind["span"] - kind["median"] >= max(10_000_000, 20 * kind["median"])
+        is_much = run.matters(kind["excess"]) and kind["excess"] >= kind["all_spans"] / 10
+        if (is_rare or is_much) and run.is_users(kind["array_id"]):
+            figures = _figures(run, kind)
+            if figures.is_explained:
+                yield _proposal(run, kind, figures, is_rare)
+            else:
+                yield Note(figures, run.names([kind]))

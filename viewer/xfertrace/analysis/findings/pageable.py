@@ -3,15 +3,14 @@
 import enum
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
+from xfertrace.analysis.findings.proposal import Proposal
 from xfertrace.analysis.findings.run import Run
-from xfertrace.model.findings import Figures, Finding, Note, total
+from xfertrace.analysis.replay import Action, Edit, Trait
+from xfertrace.model.findings import Figures, Note, total
 from xfertrace.trace.database import Row
-
-TIE_ORDER = 2
 
 # Pinning does not help a copy that is too small to fill the link, or one of narrow rows, which is
 # slow for another reason. Nor does it reach the temporary that an array is staged through. An
@@ -40,7 +39,8 @@ _ARRAYS = """
     SELECT process, array_id, place, footprint, ranges, count(*) AS copies, sum(bytes) AS bytes,
         sum(time_ns) AS time,
         min(link_rate) AS link_rate, bool_and(is_link_measured) AS is_measured,
-        sum(exposure * greatest(time_ns - latency - coalesce(bytes / link_rate, 0), 0)) AS gain,
+        sum(greatest(time_ns - latency - coalesce(bytes / link_rate, 0), 0)) AS gain,
+        min(latency) AS latency, max(extent) AS largest,
         count(*) FILTER (NOT blocking AND host_ns > time_ns / 2) AS held_calls,
         sum(host_ns) FILTER (NOT blocking AND host_ns > time_ns / 2) AS held,
         count(*) FILTER (faults >= bytes // 4096 // 2) AS fresh,
@@ -65,19 +65,15 @@ _LEAST_REGISTERED = 1 << 20
 
 class Fix(enum.Enum):
     PIN_ONCE = enum.auto()
-    STAGE_THROUGH_PINNED = enum.auto()
+    REUSE_PINNED = enum.auto()
+    PIN_IN_LOADER = enum.auto()
 
 
 @dataclass(frozen=True)
-class BlockedCalls(Figures):
-    """Asynchronous calls that held their thread all the same."""
-
+class PinningPays(Figures):
+    # Asynchronous calls that held their thread all the same.
     held_calls: int
     held_ns: int
-
-
-@dataclass(frozen=True)
-class PinningPays(BlockedCalls):
     copies: int
     bytes: int
     time_ns: int
@@ -98,8 +94,22 @@ class PinningDoesNotPay(Figures):
     gain_ns: int
 
 
-def _add_savings(rows: list[Row], costs: Row) -> None:
-    """Gives each row its `cost` and `saving`. An array that is copied both ways has two rows with
+def is_from_loader(run: Run, array_id: int) -> bool:
+    """PyTorch's worker processes hand each batch over in shared memory."""
+    return any("/torch_" in path for path in run.arrays[array_id].mapped_files)
+
+
+def _fix_of(run: Run, row: Row) -> Fix:
+    if is_from_loader(run, row["array_id"]):
+        return Fix.PIN_IN_LOADER
+    # If pages fault at most copies, and more often than once in the run, the memory is new each
+    # time, and cannot be pinned once.
+    is_new = row["fresh"] > max(row["copies"] / 2, row["footprint"] * row["copies"] / row["bytes"])
+    return Fix.REUSE_PINNED if is_new else Fix.PIN_ONCE
+
+
+def _add_costs(rows: list[Row], costs: Row) -> None:
+    """Gives each row its `cost` and `stake`. An array that is copied both ways has two rows with
     the same `place`, its lowest address, and they share the cost of pinning it."""
     gains: Counter[object] = Counter()
     for row in rows:
@@ -111,37 +121,44 @@ def _add_savings(rows: list[Row], costs: Row) -> None:
             passes = COPIES_PER_PINNING * row["footprint"] / (row["best_rate"] or math.inf)
             cost = passes + costs["per_range"] * row["ranges"]
         row["cost"] = cost * (row["gain"] / gains[row["place"]] if row["gain"] else 1)
-        row["saving"] = row["gain"] - row["cost"]
+        row["stake"] = row["gain"] - row["cost"]
 
 
-def _pinning_pays(rows: list[Row]) -> PinningPays:
+def _pinning_pays(rows: Sequence[Row]) -> PinningPays:
     first = rows[0]
-    # If pages fault more often than once in the run, the memory is new and cannot be pinned once.
-    is_new_each_time = first["fresh"] > max(
-        first["copies"] / 2, first["footprint"] * first["copies"] / first["bytes"]
-    )
     repeated_cost = first["cost"] * first["fresh"]
     return PinningPays.summed(
         rows,
         footprint=total({row["place"]: row for row in rows}.values(), "footprint"),
         link_rate=first["link_rate"],
         is_rate_measured=first["is_measured"],
-        repeated_cost_ns=repeated_cost if is_new_each_time else None,
+        repeated_cost_ns=repeated_cost if first["fix"] is Fix.REUSE_PINNED else None,
         pays_if_repeated=repeated_cost < first["gain"],
     )
 
 
-def find(run: Run) -> Iterator[Finding[Any] | Note[PinningDoesNotPay]]:
+def find(run: Run) -> Iterator[Proposal[PinningPays] | Note[PinningDoesNotPay]]:
+    def edits(row: Row) -> Iterator[Edit]:
+        yield Edit(
+            run.groups(row),
+            traits=Trait.LARGE | Trait.PAGEABLE,
+            actions=Action.PIN,
+            latency=row["latency"],
+            rate=row["link_rate"] or 0,
+            scale=1 if row["link_rate"] else 0,
+        )
+
     if not run.has_large_copies or not (rows := run.rows(_ARRAYS)):
         return
-    _add_savings(rows, run.process.row(_COSTS))
-    if paying := run.worthwhile(rows):
-        figures = _pinning_pays(paying)
-        yield run.finding(paying, figures, Fix.PIN_ONCE, is_upper_bound=not figures.link_rate)
-    others = [row for row in rows if row["saving"] <= 0]
-    if held := run.worthwhile(row | {"saving": row["held"]} for row in others):
-        yield run.finding(
-            held, BlockedCalls.summed(held), Fix.STAGE_THROUGH_PINNED, is_upper_bound=True
-        )
-    elif losing := run.worthwhile(others, "time"):
+    for row in rows:
+        row["fix"] = _fix_of(run, row)
+        if row["fix"] is not Fix.PIN_ONCE:
+            row["footprint"], row["ranges"] = row["largest"], 1
+    _add_costs(rows, run.process.row(_COSTS))
+    for fix in Fix:
+        if paying := run.worthwhile(row for row in rows if row["fix"] is fix):
+            is_upper_bound = not paying[0]["link_rate"]
+            yield Proposal(paying, fix, _pinning_pays, edits, is_upper_bound=is_upper_bound)
+    losing = run.worthwhile((row for row in rows if row["stake"] <= 0), "time")
+    if run.matters(total(losing, "time") / 5):
         yield Note(PinningDoesNotPay.summed(losing), run.names(losing))

@@ -1,16 +1,17 @@
 """Pinning that cost more time than it saved."""
 
 import enum
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from xfertrace.analysis.findings.pageable import COPIES_PER_PINNING
+from xfertrace.analysis.findings.proposal import REMOVES_CAUSE, Proposal
 from xfertrace.analysis.findings.run import Run
-from xfertrace.model.findings import Figures, Finding
+from xfertrace.analysis.replay import Action, Edit
+from xfertrace.model.findings import Dialect, Figures
+from xfertrace.naming.frame import Frame
 from xfertrace.naming.places import is_called_by_library
 from xfertrace.trace.database import Row
-
-TIE_ORDER = 3
 
 # One row for each stack that pinned memory. Unpinning can wait for the device, so its time is
 # capped at that of the pinning.
@@ -18,7 +19,9 @@ _SITES = """
     WITH used AS (
         SELECT process, host_block AS id, sum(copies) AS copies,
             arg_max(array_id, (bytes, -start)) AS array_id, sum(all_bytes) AS moved,
-            sum(all_time) AS time, sum(all_bytes / pageable_rate) AS if_pageable
+            sum(all_time) AS time, sum(all_bytes / pageable_rate) AS if_pageable,
+            bool_or("group" IN (SELECT "group" FROM group_totals WHERE staging IS NOT NULL))
+                AS is_staged
         FROM transfer_totals WHERE host_block <> 0 GROUP BY ALL
     ),
     -- Also by copies within the host, graphs' and others that `transfer_totals` leaves out.
@@ -28,7 +31,7 @@ _SITES = """
         WHERE kind = 'EXPOSE'
     ),
     pinned AS (
-        SELECT m.process, m.stack, m.device, m.kind, m.bytes, m.start, m.released,
+        SELECT m.process, m.stack, m.device, m.kind, m.bytes, m.start, m.released, m.freeing_stack,
             u.* EXCLUDE (process, id),
             making + least(freeing, making) AS cost, t.id IS NOT NULL AS is_used,
             coalesce(e.exposed - m.address < m.bytes, false) AS is_exposed
@@ -50,7 +53,8 @@ _SITES = """
         ) GROUP BY ALL
     )
     SELECT process, stack, min(device) AS device, peak, count(*) AS blocks, sum(bytes) AS bytes,
-        sum(cost) AS cost,
+        sum(cost) AS pinning, list(DISTINCT freeing_stack) FILTER (freeing_stack <> 0) AS freeing_stacks,
+        bool_or(is_staged) AS is_staged,
         bool_and(kind = 'REGISTERED') AS is_registered, arg_max(array_id, moved) AS array_id,
         coalesce(sum(copies), 0) AS copies, sum(moved) AS moved, sum(time) AS time,
         sum(if_pageable) AS if_pageable,
@@ -73,60 +77,85 @@ class Pinning(Figures):
     # Where the memory was pinned.
     places: list[str]
     blocks: int
-    cost_ns: int
+    pinning_ns: int
     # The most bytes that were pinned at one time.
     peak: int
     copies: int
     # The blocks that no copy used.
     unused: int
     unused_bytes: int
-    saving_ns: int
+    unused_cost_ns: int
 
 
-def _if_left_pageable(site: Row) -> float:
-    """The time that the run would save without this pinning. It is negative if pinning paid."""
+def _pageable_ns(site: Row) -> float | None:
+    """What the copies would take from ordinary memory, if the run shows it."""
     if site["if_pageable"] is not None:
-        pageable = site["if_pageable"]
-    elif site["is_registered"] and site["moved"]:
-        pageable = site["cost"] / COPIES_PER_PINNING * site["moved"] / site["bytes"]
-    else:
-        return 0
-    return float(site["cost"] - (site["unused_cost"] or 0) - max(pageable - site["time"], 0))
+        return float(site["if_pageable"])
+    if site["is_registered"] and site["moved"]:
+        return float(site["pinning"] / COPIES_PER_PINNING * site["moved"] / site["bytes"])
+    return None
 
 
-def _finding(
-    run: Run, sites: list[Row], fix: Fix, is_upper_bound: bool = False
-) -> Finding[Pinning]:
-    places = [frame for site in sites for frame in run.stacks.user_path(site["stack"])[:1]]
-    figures = Pinning.summed(sites, places=list(dict.fromkeys(map(str, places))))
-    dialect = run.dialect(sites[0]["stack"], sites[0]["device"])
-    return run.finding(
-        sites, figures, fix, is_upper_bound=is_upper_bound, dialect=dialect, places=places
-    )
+def _is_users(run: Run, site: Row) -> bool:
+    """A library pins memory for itself, and a framework for the pool that it stages copies in."""
+    dialect = run.dialect(site["stack"], site["device"])
+    is_pool = dialect is Dialect.JAX or (dialect is Dialect.CUPY and site["is_staged"])
+    return not is_pool and not is_called_by_library(run.stacks.frames(site["stack"]))
 
 
-def find(run: Run) -> Iterator[Finding[Pinning]]:
+def _rows(site: Row) -> Iterator[Row]:
+    """One for each fix that may help. `needless` counts the blocks that it would not pin."""
+    blocks, pinning = site["blocks"], site["pinning"]
+    if site["unused"] < blocks and site["bytes"] >= 2 * site["peak"]:
+        share = 1 - site["peak"] / site["bytes"]
+        yield site | {
+            "fix": Fix.REUSE_ONE_BUFFER,
+            "needless": blocks * share,
+            "stake": pinning * share,
+        }
+        return
+    unused = {"needless": site["unused"], "stake": site["unused_cost"], "array_id": None}
+    yield site | unused | {"fix": Fix.DO_NOT_PIN_UNUSED}
+    if (pageable := _pageable_ns(site)) is not None:
+        cost = max(pageable - site["time"], 0)
+        stake = pinning - (site["unused_cost"] or 0) - cost
+        used = {"needless": blocks - site["unused"], "cost": cost, "stake": stake}
+        yield site | used | {"fix": Fix.LEAVE_PAGEABLE}
+
+
+def _edits(site: Row) -> Iterator[Edit]:
+    needless, drop = round(site["needless"]), Action.DROP_CALL
+    yield Edit(stacks=(site["stack"],), skipped=site["blocks"] - needless, actions=drop)
+    yield Edit(stacks=tuple(site["freeing_stacks"] or ()), most=needless, actions=drop)
+
+
+def find(run: Run) -> Iterator[Proposal[Pinning]]:
+    def places(site: Row) -> list[Frame]:
+        return run.stacks.user_path(site["stack"])[:1]
+
+    def figures(sites: Sequence[Row]) -> Pinning:
+        names = dict.fromkeys(str(frame) for site in sites for frame in places(site))
+        return Pinning.summed(sites, places=list(names))
+
     if not run.process.has("FROM raw.memory WHERE kind IN ('PINNED', 'REGISTERED')"):
         return
-    again, needless, unused = [], [], []
-    for site in run.rows(_SITES):
-        # A library's own pinned memory is not the user's to change.
-        if is_called_by_library(run.stacks.frames(site["stack"])):
+    rows = [row for site in run.rows(_SITES) if _is_users(run, site) for row in _rows(site)]
+    for fix in Fix:
+        sites = run.worthwhile(row for row in rows if row["fix"] is fix)
+        # In a filtered report, the copies that were left out may have paid for the pinning.
+        if not sites or (fix is Fix.LEAVE_PAGEABLE and run.process.file.filter):
             continue
-        if site["unused"] == site["blocks"]:
-            unused.append(site | {"saving": site["cost"]})
-        elif site["bytes"] >= 2 * site["peak"]:
-            again.append(site | {"saving": site["cost"] * (1 - site["peak"] / site["bytes"])})
-        else:
-            needless.append(site | {"saving": _if_left_pageable(site)})
-            unused.append(site | {"saving": site["unused_cost"], "array_id": None})
-
-    if sites := run.worthwhile(again):
-        yield _finding(run, sites, Fix.REUSE_ONE_BUFFER)
-    # In a filtered report, the copies that were left out may have paid for the pinning.
-    if not run.process.file.filter and (sites := run.worthwhile(needless)):
         # Ordinary memory would fault its pages in, at a cost that the trace does not show.
-        is_upper_bound = not all(site["is_registered"] for site in sites)
-        yield _finding(run, sites, Fix.LEAVE_PAGEABLE, is_upper_bound)
-    if sites := run.worthwhile(unused):
-        yield _finding(run, sites, Fix.DO_NOT_PIN_UNUSED, is_upper_bound=True)
+        is_new_memory = not all(site["is_registered"] for site in sites)
+        yield Proposal(
+            sites,
+            fix,
+            figures,
+            _edits,
+            REMOVES_CAUSE,
+            is_upper_bound=fix is Fix.DO_NOT_PIN_UNUSED
+            or (fix is Fix.LEAVE_PAGEABLE and is_new_memory),
+            places=places,
+            dialect=run.dialect(sites[0]["stack"], sites[0]["device"]),
+            changes_copies=fix is Fix.LEAVE_PAGEABLE,
+        )

@@ -1,26 +1,22 @@
-"""What each kind of finding is given to work with, and how it makes its result."""
+"""What each kind of finding is given to work with."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from xfertrace.analysis.activity import Activity
 from xfertrace.analysis.findings.dialects import dialect_of
-from xfertrace.analysis.rows import sites_of
-from xfertrace.model.findings import ArrayNames, Blocker, Dialect, FiguresT, Finding, total
+from xfertrace.analysis.replay import Replay
+from xfertrace.model.findings import ArrayNames, Blocker, Dialect, total
 from xfertrace.naming.arrays import Array
-from xfertrace.naming.frame import Frame, kernel_name
+from xfertrace.naming.frame import kernel_name
+from xfertrace.naming.places import is_called_by_library, is_users
 from xfertrace.naming.stacks import Stacks
 from xfertrace.trace.database import Process, Row
 
 _LEAST_SAVING_NS = 1_000_000
-_LEAST_SHARE = 0.02
-
-
-def least_saving(working_ns: float) -> float:
-    return max(_LEAST_SAVING_NS, _LEAST_SHARE * working_ns)
-
-
-def _array_ids(rows: Iterable[Row]) -> list[int]:
-    return list(dict.fromkeys(row["array_id"] for row in rows if row["array_id"]))
+_LEAST_SHARE = 0.01
+# About what a caller spends on one copy outside the driver, in compiled code and in a framework.
+_COMPILED_CALL_NS, _PYTHON_CALL_NS = 2_000, 20_000
 
 
 @dataclass
@@ -31,8 +27,8 @@ class Run:
     stacks: Stacks
     # Keyed by `array_id`, which is unique across processes.
     arrays: Mapping[int, Array]
-    # From the first call to the last, without start-up and the recorder's stalls.
-    working_ns: int
+    activity: Activity
+    replay: Replay
 
     @property
     def has_large_copies(self) -> bool:
@@ -46,19 +42,46 @@ class Run:
 
     def matters(self, time: float) -> bool:
         """Whether this much time is worth reporting, in a run of this length."""
-        return time >= least_saving(self.working_ns)
+        return time >= max(_LEAST_SAVING_NS, _LEAST_SHARE * self.activity.active_ns)
 
-    def worthwhile(self, rows: Iterable[Row], column: str = "saving") -> list[Row]:
-        """The rows sorted by `column`, largest first, without those under 2% of the largest. The
-        result is empty if their total is not worth reporting."""
+    def is_users(self, array_id: int) -> bool:
+        """False for what a library or a runtime copies for itself, which no user can change."""
+        array = self.arrays[array_id]
+        if array.library:
+            return False
+        if array.host:
+            return True
+        frames = self.stacks.frames(array.groups[0].key.stack)
+        return not frames or (any(map(is_users, frames)) and not is_called_by_library(frames))
+
+    def worthwhile(self, rows: Iterable[Row], column: str = "stake") -> list[Row]:
+        """The rows of the user's arrays, with the most time in `column` first, and without those
+        under 2% of that. The result is empty if their total is not worth reporting."""
         kept = [row for row in rows if (row[column] or 0) > 0]
+        kept = [row for row in kept if not row.get("array_id") or self.is_users(row["array_id"])]
         kept.sort(key=lambda row: (-round(row[column]), row.get("array_id") or 0))
         kept = [row for row in kept if row[column] >= kept[0][column] / 50]
         return kept if self.matters(total(kept, column)) else []
 
+    def groups(self, row: Row) -> tuple[int, ...]:
+        """The merged groups in the row's column `groups`, or else all those of its array."""
+        return tuple(row.get("groups") or (g.id for g in self.arrays[row["array_id"]].groups))
+
+    def call_ns(self, row: Row) -> int:
+        """The caller's own time that goes when one copy of the row's array does."""
+        stack = self.arrays[row["array_id"]].groups[0].key.stack
+        return _PYTHON_CALL_NS if self.stacks.python_frames(stack) else _COMPILED_CALL_NS
+
+    def is_loaded_once(self, array_id: int) -> bool:
+        """Whether the array has parts that are each copied once, as a model's weights are."""
+        groups = self.arrays[array_id].groups
+        parts = {group.part for group in groups if group.part}
+        return len(parts) > 1 and sum(group.totals.copies for group in groups) < 2 * len(parts)
+
     def names(self, rows: Iterable[Row]) -> ArrayNames:
         """The names of the arrays in the rows' column `array_id`."""
-        arrays = [self.arrays[array_id] for array_id in _array_ids(rows)]
+        ids = dict.fromkeys(row["array_id"] for row in rows if row["array_id"])
+        arrays = [self.arrays[array_id] for array_id in ids]
         site = next(iter(arrays[0].sites), None) if arrays and arrays[0].host else None
         return ArrayNames(
             tuple(dict.fromkeys(a.name for a in arrays)), site.where if site else None
@@ -80,35 +103,9 @@ class Run:
         opencl = self.rows("SELECT process, id FROM raw.devices WHERE api = 'OpenCL'")
         return dialect_of(self.stacks.frames(stack), {"id": device} in opencl)
 
-    def _dialect_of_copies(self, array: Array) -> Dialect:
-        group = max(array.groups, key=lambda group: group.totals.time_ns)
+    def dialect_of_copies(self, array_id: int) -> Dialect:
+        group = max(self.arrays[array_id].groups, key=lambda group: group.totals.time_ns)
         # The stack of a directive's copy starts at the directive, so it shows no OpenACC runtime.
         if group.key.directive:
             return Dialect.OPENACC
         return self.dialect(group.key.stack, group.device_id)
-
-    def finding(
-        self,
-        rows: Sequence[Row],
-        figures: FiguresT,
-        fix: Hashable,
-        *,
-        is_upper_bound: bool = False,
-        dialect: Dialect | None = None,
-        places: Sequence[Frame] = (),
-    ) -> Finding[FiguresT]:
-        """Each row has an `array_id` and a `saving`. Give `dialect` and `places` if the fix is for
-        other calls than the copies of those arrays."""
-        ids = _array_ids(rows)
-        sites = places or [site for i in ids for site in self.arrays[i].sites[:1]]
-        return Finding(
-            figures=figures,
-            fix=fix,
-            dialect=dialect or self._dialect_of_copies(self.arrays[ids[0]]),
-            arrays=self.names(rows),
-            # A summary numbers its own arrays from 1, whichever files it was read with.
-            array_ids=[array_id - next(iter(self.arrays)) + 1 for array_id in ids],
-            sites=sites_of(list(dict.fromkeys(sites))),
-            saving_ns=min(total(rows, "saving"), self.working_ns),
-            is_upper_bound=is_upper_bound,
-        )

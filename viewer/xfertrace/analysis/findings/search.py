@@ -1,74 +1,112 @@
 """Runs each kind of finding over one process."""
 
+import dataclasses
 import functools
 import importlib
-import math
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib import resources
 from types import ModuleType
 from typing import Any
 
 from xfertrace import progress
 from xfertrace.analysis import findings
-from xfertrace.analysis.findings.run import Run, least_saving
-from xfertrace.model.findings import Finding, Note
-from xfertrace.naming.arrays import Array
-from xfertrace.naming.stacks import Stacks
-from xfertrace.trace.database import Database, Process
+from xfertrace.analysis.findings.choice import Priced, choose
+from xfertrace.analysis.findings.proposal import Proposal
+from xfertrace.analysis.findings.run import Run
+from xfertrace.analysis.replay import Action, Edit, Scenario
+from xfertrace.analysis.rows import sites_of
+from xfertrace.model.findings import Finding, Note, rank_of
+from xfertrace.trace.database import Database
 
-# `working` is the time from the first call to the last, less pauses. No fix can save more than
-# `at_stake`, the time spent on copies and on managing memory.
-_TIMES = """
-    WITH spans AS (
-        SELECT process, work_start AS start, work_finish AS finish, copying_ns FROM process_stats
-    ),
-    pauses AS (
-        SELECT process, thread, start, finish FROM calls WHERE kind IN ('STARTUP', 'TEARDOWN')
-        UNION ALL SELECT process, thread, time, time + duration FROM raw.stalls
-    ),
-    -- Threads pause side by side, so the one that paused longest stands for all.
-    paused AS (
-        SELECT process, max(time) AS time FROM (
-            SELECT process, thread, sum(p.finish - p.start) AS time
-            FROM pauses p JOIN spans s USING (process)
-            WHERE p.start >= s.start AND p.finish <= s.finish
-            GROUP BY ALL
-        ) GROUP BY ALL
-    )
-    SELECT process, greatest(finish - start - coalesce(time, 0), 0)::BIGINT AS working,
-        copying_ns + coalesce(managing, 0) AS at_stake
-    FROM spans LEFT JOIN paused USING (process) LEFT JOIN (
-        SELECT process, sum(finish - start) AS managing FROM calls
-        WHERE kind IN ('PIN', 'UNPIN', 'ALLOCATE', 'FREE') GROUP BY ALL
-    ) USING (process)
+# No fix can save more than the time spent on copies, on waiting, and on managing memory.
+_AT_STAKE = """
+    SELECT process, copying_ns + coalesce(sum(time_ns) FILTER (
+        kind IN ('PIN', 'UNPIN', 'ALLOCATE', 'FREE', 'WAIT')), 0) AS time
+    FROM process_stats LEFT JOIN call_totals USING (process) GROUP BY process, copying_ns
 """
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    # The one to act on comes first.
+    findings: list[Finding[Any]]
+    notes: list[Note[Any]]
+    # Of all the findings whose savings are estimates, together.
+    combined_saving_ns: int
 
 
 @functools.cache
 def _kinds() -> list[ModuleType]:
     found = pkgutil.iter_modules(findings.__path__, f"{findings.__name__}.")
     modules = (importlib.import_module(module.name) for module in found)
-    kinds = (module for module in modules if hasattr(module, "find"))
-    return sorted(kinds, key=lambda kind: getattr(kind, "TIE_ORDER", math.inf))
+    return [module for module in modules if hasattr(module, "find")]
 
 
 def add_transfers(database: Database) -> None:
-    """Defines the tables of transfers.sql. Call it once, before `find_all` for any process."""
-    database.define(resources.files(__package__).joinpath("transfers.sql").read_text())
+    """Defines the tables that findings query. Call it once, before `find_all` for any process."""
+    for script in ("transfers.sql", "contents.sql"):
+        database.define(resources.files(__package__).joinpath(script).read_text())
 
 
-def find_all(
-    process: Process, stacks: Stacks, arrays: Mapping[int, Array]
-) -> tuple[list[Finding[Any]], list[Note[Any]]]:
-    """The findings, with the largest saving first, and the notes."""
-    times = process.row(_TIMES)
-    if times["at_stake"] < least_saving(times["working"]):
-        return [], []
-    run, results = Run(process, stacks, arrays, times["working"]), []
-    with progress.step("Looking for savings", len(_kinds())) as step:
+def _is_bound(own: Priced) -> bool:
+    return own.proposal.is_upper_bound or own.outcome.is_paced
+
+
+def _at_best(own: Priced) -> Scenario:
+    """A bound must hold however well the fix is made, so its copies are taken out altogether."""
+    actions = Action.DROP_CALL | Action.UNSTAGE
+    edits: Sequence[Edit] = own.proposal.scenario
+    return tuple(dataclasses.replace(edit, actions=actions, scale=0) for edit in edits)
+
+
+def _finding(run: Run, own: Priced, saving_ns: int) -> Finding[Any]:
+    proposal, ids = own.proposal, own.proposal.array_ids
+    if proposal.places:
+        sites = [frame for row in proposal.rows for frame in proposal.places(row)]
+    else:
+        sites = [site for array_id in ids for site in run.arrays[array_id].sites[:1]]
+    return Finding(
+        figures=proposal.figures(proposal.rows),
+        fix=proposal.fix,
+        dialect=proposal.dialect or run.dialect_of_copies(ids[0]),
+        is_download=bool(ids) and run.arrays[ids[0]].direction == "DtoH",
+        arrays=run.names(proposal.rows),
+        # A summary numbers its own arrays from 1, whichever files it was read with.
+        array_ids=[array_id - next(iter(run.arrays)) + 1 for array_id in ids],
+        sites=sites_of(list(dict.fromkeys(sites))),
+        saving_ns=saving_ns,
+        is_upper_bound=_is_bound(own),
+        is_rough=saving_ns > 0 and (own.outcome.is_rough or run.activity.gpu_busy_ns is None),
+        is_paced=own.outcome.is_paced,
+    )
+
+
+def _diagnosis(run: Run, chosen: Sequence[Priced], notes: Sequence[Note[Any]]) -> Diagnosis:
+    estimates = [own for own in chosen if not _is_bound(own)]
+    bounds = [own for own in chosen if _is_bound(own)]
+    together = tuple(edit for own in estimates for edit in own.proposal.scenario)
+    combined, *limits = run.replay.outcomes([together, *map(_at_best, bounds)])
+    savings = {own: own.saving_ns for own in estimates}
+    savings |= {own: max(o.saving_ns, own.saving_ns) for own, o in zip(bounds, limits, strict=True)}
+    found = sorted((_finding(run, *pair) for pair in savings.items()), key=rank_of)
+    advised = {name for finding in found if finding.saving_ns for name in finding.arrays.names}
+    combined_ns = combined.saving_ns - sum(own.cost_ns for own in estimates)
+    return Diagnosis(
+        found,
+        [note for note in notes if not advised.intersection(note.arrays.names)],
+        max([0, combined_ns, *(own.saving_ns for own in estimates)]),
+    )
+
+
+def find_all(run: Run) -> Diagnosis:
+    if not run.matters(run.process.row(_AT_STAKE)["time"]):
+        return Diagnosis([], [], 0)
+    results = []
+    with progress.step("Looking for savings", len(_kinds()) + 1) as step:
         for kind in _kinds():
             step.advance()
             results += kind.find(run)
-    found = sorted((r for r in results if isinstance(r, Finding)), key=lambda f: -f.saving_ns)
-    return found, [result for result in results if isinstance(result, Note)]
+        chosen = choose(run, [own for own in results if isinstance(own, Proposal)])
+        return _diagnosis(run, chosen, [own for own in results if isinstance(own, Note)])

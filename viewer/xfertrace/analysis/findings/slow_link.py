@@ -4,16 +4,18 @@ import enum
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from xfertrace.analysis.findings.proposal import Proposal
 from xfertrace.analysis.findings.run import Run
-from xfertrace.model.findings import Figures, Finding
-
-TIE_ORDER = 10
+from xfertrace.analysis.replay import Edit, Trait
+from xfertrace.model.findings import Figures
+from xfertrace.trace.database import Row
 
 # The link is judged by its best reading under load. It needs two readings, because a single one may
 # have caught it waking up from power saving.
 _LINKS = """
     SELECT process, array_id, state, reported_rate, best_rate,
-        sum(exposure * least(bytes / reported_rate - bytes / best_rate, time_ns)) AS saving
+        sum(time_ns) AS time,
+        sum(least(bytes / reported_rate - bytes / best_rate, time_ns)) AS stake
     FROM transfers_with_bandwidth
     WHERE samples >= 2 AND reported_rate < best_rate AND bytes >= large_copy()
     GROUP BY ALL
@@ -32,8 +34,8 @@ _NODES = """
     )
     SELECT process, array_id, host_node_plus_one - 1 AS host_node, node_plus_one - 1 AS device_node,
         count(*) AS copies, sum(bytes) AS bytes, sum(time_ns) AS time, min(near_rate) AS near_rate,
-        sum(exposure * greatest(time_ns - coalesce(bytes / near_rate,
-            latency + bytes / reported_rate), 0)) AS saving
+        sum(greatest(time_ns - coalesce(bytes / near_rate,
+            latency + bytes / reported_rate), 0)) AS stake
     FROM compared WHERE is_far GROUP BY ALL
 """
 
@@ -72,14 +74,25 @@ class FarNode(Figures):
     time_ns: int
 
 
-def find(run: Run) -> Iterator[Finding[SlowLink] | Finding[FarNode]]:
+def find(run: Run) -> Iterator[Proposal[SlowLink] | Proposal[FarNode]]:
+    def edits(row: Row) -> Iterator[Edit]:
+        yield Edit(run.groups(row), traits=Trait.LARGE, scale=1 - row["stake"] / row["time"])
+
     if not run.has_large_copies:
         return
+    # Neither is a change to the program, so each can stand beside another fix for the same copies.
     if rows := run.worthwhile(run.rows(_LINKS)):
         link = SlowLink(*(*rows[0]["state"], rows[0]["reported_rate"], rows[0]["best_rate"]))
         fix = Fix.CHECK_LANES if link.width < link.best_width else Fix.CHECK_SPEED
-        yield run.finding(rows, link, fix)
+        yield Proposal(rows, fix, lambda _: link, edits, changes_copies=False)
     if rows := run.worthwhile(run.rows(_NODES)):
         nodes = {key: rows[0][key] for key in ("host_node", "device_node", "near_rate")}
         far = FarNode.summed(rows, **nodes)
-        yield run.finding(rows, far, BindToNode(far.device_node), is_upper_bound=not far.near_rate)
+        yield Proposal(
+            rows,
+            BindToNode(far.device_node),
+            lambda _: far,
+            edits,
+            is_upper_bound=not far.near_rate,
+            changes_copies=False,
+        )

@@ -1,20 +1,22 @@
 """Many small copies, whose time goes on the calls and not on the bytes."""
 
 import enum
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from xfertrace.analysis.findings.proposal import REARRANGES, REMOVES_CAUSE, Proposal
 from xfertrace.analysis.findings.run import Run
-from xfertrace.model.findings import Figures, Finding, total
-
-TIE_ORDER = 4
+from xfertrace.analysis.replay import Action, Edit, Trait
+from xfertrace.model.findings import Figures
+from xfertrace.trace.database import Row
 
 # A copy that is joined to the one before it would cost only the time of its bytes. Strided loops
-# are left to strided.py, and the descriptors that an OpenACC runtime sends to gaps.py.
+# are left to strided.py, and the descriptors that an OpenACC runtime sends to allocation.py.
 _ARRAYS = """
     WITH small AS (
         SELECT transfer_totals.*,
-            exposure * greatest(time_ns - coalesce(bytes / plain_rate, 0), 0) AS overhead
+            copies * greatest(time_ns - coalesce(bytes / plain_rate, 0), 0) AS overhead
         FROM transfer_totals LEFT JOIN group_arrays earlier ON earlier."group" = stride_group
         WHERE bytes < large_copy() AND earlier.array_id IS DISTINCT FROM transfer_totals.array_id
             AND is_single AND role NOT IN ('DESCRIPTOR', 'ARGUMENTS')
@@ -22,8 +24,9 @@ _ARRAYS = """
     SELECT process, array_id, sum(copies) AS copies, sum(all_bytes) AS bytes, sum(all_time) AS time,
         sum(copies) FILTER (is_adjacent) AS adjacent,
         sum(copies) FILTER (can_join AND NOT is_adjacent) AS scattered,
-        sum(overhead) FILTER (can_join) AS saving,
-        sum(overhead) FILTER (NOT can_join) AS alone
+        sum(overhead) FILTER (can_join) AS stake, min(plain_rate) AS rate,
+        sum(overhead) FILTER (NOT can_join) AS alone,
+        coalesce(sum(copies) FILTER (NOT can_join), 0) AS alone_copies
     FROM small GROUP BY ALL
 """
 
@@ -46,17 +49,34 @@ class SmallCopies(Figures):
     scattered: int
 
 
-def find(run: Run) -> Iterator[Finding[SmallCopies]]:
-    arrays = run.rows(_ARRAYS)
+def joined(run: Run, row: Row, traits: Trait) -> Edit:
+    """For copies that would travel with the one before, at the `rate` of a plain copy."""
+    return Edit(
+        run.groups(row),
+        traits=traits,
+        actions=Action.DROP_CALL,
+        rate=row["rate"] or 0,
+        scale=1 if row["rate"] else 0,
+        gap_before=run.call_ns(row),
+    )
+
+
+def find(run: Run) -> Iterator[Proposal[SmallCopies]]:
+    def merged(row: Row) -> Iterator[Edit]:
+        yield joined(run, row, Trait.CAN_JOIN)
+
+    def kept(row: Row) -> Iterator[Edit]:
+        yield Edit(run.groups(row), actions=Action.DROP_CALL, scale=0, gap_before=run.call_ns(row))
+
+    arrays = [row for row in run.rows(_ARRAYS) if not run.is_loaded_once(row["array_id"])]
     rows = run.worthwhile(arrays)
     small = SmallCopies.summed(rows)
     if small.adjacent + small.scattered >= _MANY:
         fix = Fix.MERGE_ADJACENT if small.adjacent >= small.scattered else Fix.BATCH
-        yield run.finding(rows, small, fix)
-        return
+        yield Proposal(rows, fix, SmallCopies.summed, merged, REMOVES_CAUSE)
     # A solver needs some values at each step, so copies with other work between them are reported
-    # only if they take much of the run.
-    alone = [row | {"saving": row["alone"]} for row in arrays if row["copies"] >= 2 * _MANY]
-    if (rows := run.worthwhile(alone)) and run.matters(total(rows, "saving") / 10):
-        small = SmallCopies.summed(rows, adjacent=0, scattered=0)
-        yield run.finding(rows, small, Fix.KEEP_ON_DEVICE, is_upper_bound=True)
+    # only if they take much of the loop.
+    alone = (row | {"stake": row["alone"]} for row in arrays if row["alone_copies"] >= 2 * _MANY)
+    if rows := run.worthwhile(row for row in alone if row["alone_copies"] > row["copies"] / 2):
+        figures = functools.partial(SmallCopies.summed, adjacent=0, scattered=0)
+        yield Proposal(rows, Fix.KEEP_ON_DEVICE, figures, kept, REARRANGES, least_share=0.2)

@@ -1,13 +1,15 @@
 """Copies of many rows: 2D and 3D calls, and loops with a fixed stride."""
 
 import enum
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from xfertrace.analysis.findings.proposal import REMOVES_CAUSE, Proposal
 from xfertrace.analysis.findings.run import Run
-from xfertrace.model.findings import Figures, Finding
-
-TIE_ORDER = 5
+from xfertrace.analysis.findings.small_copies import joined
+from xfertrace.analysis.replay import Edit, Trait
+from xfertrace.model.findings import Figures
+from xfertrace.trace.database import Row
 
 # A driver copies row by row, even where the rows touch. An array that is copied in several shapes
 # is reported with the commonest.
@@ -21,7 +23,8 @@ _CALLS = """
     SELECT process, array_id, sum(all_bytes) AS bytes, sum(all_time) AS time,
         arg_max(COLUMNS(['width', 'rows', 'pitch']), commonness),
         max(segments) = 1 AS is_dense, min(plain_rate) AS plain_rate,
-        sum(exposure * greatest(time_ns - latency - coalesce(bytes / plain_rate, 0), 0)) AS saving
+        min(latency) AS latency,
+        sum(copies * greatest(time_ns - narrow.latency - coalesce(bytes / narrow.plain_rate, 0), 0)) AS stake
     FROM narrow
     GROUP BY process, array_id
     HAVING sum(all_time) > 2 * sum(copies * (latency + coalesce(bytes / plain_rate, 0)))
@@ -37,9 +40,10 @@ _LOOPS = """
     )
     SELECT process, array_id, sum(copies) AS copies, arg_max(bytes, commonness) AS width,
         arg_max(COLUMNS(['host_step', 'device_step']), commonness),
-        sum(exposure * CASE WHEN bytes < large_copy()
+        min(plain_rate) AS rate, bool_and(host_block <> 0) AS is_one_block,
+        sum(copies * CASE WHEN bytes < large_copy()
             THEN greatest(time_ns - coalesce(bytes / plain_rate, 0), 0)
-            ELSE least(latency, time_ns) END) AS saving
+            ELSE least(latency, time_ns) END) AS stake
     FROM steps GROUP BY process, array_id
 """
 
@@ -66,17 +70,39 @@ class StridedLoop(Figures):
     width: int
     host_step: int
     device_step: int
+    # The pieces are known to lie in one allocation on the host, as they do on the device.
+    is_one_block: bool
     copies: int
 
 
-def find(run: Run) -> Iterator[Finding[NarrowRows] | Finding[StridedLoop]]:
+def _narrow_rows(rows: Sequence[Row]) -> NarrowRows:
+    shape = {key: rows[0][key] for key in ("rows", "width", "pitch", "plain_rate")}
+    return NarrowRows.summed(rows, **shape)
+
+
+def _loop(rows: Sequence[Row]) -> StridedLoop:
+    shape = {key: rows[0][key] for key in ("width", "host_step", "device_step", "is_one_block")}
+    return StridedLoop.summed(rows, **shape)
+
+
+def find(run: Run) -> Iterator[Proposal[NarrowRows] | Proposal[StridedLoop]]:
+    def flattened(row: Row) -> Iterator[Edit]:
+        yield Edit(
+            run.groups(row),
+            traits=Trait.HAS_ROWS,
+            latency=row["latency"],
+            rate=row["plain_rate"] or 0,
+            scale=1 if row["plain_rate"] else 0,
+        )
+
+    def merged(row: Row) -> Iterator[Edit]:
+        yield joined(run, row, Trait.MAY_STRIDE)
+
     if not run.process.has("FROM transfer_totals WHERE rows > 1 OR stride_group IS NOT NULL"):
         return
     if rows := run.worthwhile(run.rows(_CALLS)):
-        shape = {key: rows[0][key] for key in ("rows", "width", "pitch", "plain_rate")}
         fix = Fix.COPY_AS_1D if rows[0]["is_dense"] else Fix.PACK_ON_HOST
-        narrow = NarrowRows.summed(rows, **shape)
-        yield run.finding(rows, narrow, fix, is_upper_bound=not narrow.plain_rate)
+        is_upper_bound = not rows[0]["plain_rate"]
+        yield Proposal(rows, fix, _narrow_rows, flattened, REMOVES_CAUSE, is_upper_bound)
     if rows := run.worthwhile(run.rows(_LOOPS)):
-        shape = {key: rows[0][key] for key in ("width", "host_step", "device_step")}
-        yield run.finding(rows, StridedLoop.summed(rows, **shape), Fix.USE_ONE_CALL)
+        yield Proposal(rows, Fix.USE_ONE_CALL, _loop, merged, REMOVES_CAUSE)

@@ -4,11 +4,9 @@
 -- What a group's transfers have in common. Joins and filters cost less here than on each copy.
 CREATE TABLE transfer_groups AS
 SELECT "group", g.process, array_id, g.device, direction, host_memory, role, time_basis,
-    file_mapping <> 0 AS is_mapped, coalesce(d.shares_host_memory, false) AS shares_host_memory,
-    awaited_share
+    file_mapping <> 0 AS is_mapped, coalesce(d.shares_host_memory, false) AS shares_host_memory
 FROM group_totals g
 JOIN group_arrays USING ("group")
-JOIN process_stats t ON t.process = g.process
 LEFT JOIN raw.devices d ON d.process = g.process AND d.id = g.device
 WHERE direction IN ('HtoD', 'DtoH');
 
@@ -34,10 +32,8 @@ CREATE MACRO is_reliable_time(time_basis, is_sampled, is_in_batch) AS
     time_basis <> 'estimated' OR (is_sampled AND NOT is_in_batch);
 
 -- Joins the transfers to the table of groups that `chosen` names.
--- `exposure` is the share of its time that the run would gain if the copy took none.
 CREATE MACRO transfers_in(chosen) AS TABLE
-SELECT *, 1 - coalesce(unexposed, 0) + coalesce(exposed_if_awaited, 0) * awaited_share AS exposure,
-    is_reliable_time(time_basis, is_sampled, batch_item IS NOT NULL) AS has_reliable_time
+SELECT *, is_reliable_time(time_basis, is_sampled, batch_item IS NOT NULL) AS has_reliable_time
 FROM bare_transfers JOIN query_table(chosen) USING ("group");
 
 CREATE VIEW transfers AS FROM transfers_in('transfer_groups');
@@ -59,13 +55,11 @@ FROM query_table(chosen) b
 LEFT JOIN raw.strings name ON name.process = b.process AND name.id = b.blocker_kernel
 LEFT JOIN group_arrays copied ON copied."group" = b.blocker_group;
 
--- The transfers that waited for longer than they took, summed by what they waited for. `usable_ns`
--- is as much of each wait as the thread then spent in its own code, before its next transfer.
-CREATE VIEW long_wait_totals AS
-SELECT process, "group", blocker_kind, blocker_kernel, blocker_group, count(*) AS copies,
-    sum(wait_ns) AS wait_ns, sum(time_ns) AS time_ns,
-    sum(least(wait_ns, coalesce(app_time_after_ns, 0))) AS usable_ns
-FROM copies k WHERE is_transfer AND k.wait_ns > 0 AND k.wait_ns > k.time_ns GROUP BY ALL;
+-- The transfers that waited for longer than they took.
+CREATE VIEW long_waits AS
+SELECT process, id, array_id, stream, start, start + wait_ns AS waited_until, wait_ns, time_ns,
+    blocker_kind, blocker_kernel, blocker_group
+FROM copies JOIN group_arrays USING ("group") WHERE is_transfer AND wait_ns > 0 AND wait_ns > time_ns;
 
 -- In bytes a nanosecond. Packet headers and acknowledgements take about 13% of any link.
 CREATE MACRO pcie_rate(generation, lanes) AS
@@ -141,7 +135,7 @@ speeds AS (
         coalesce(pinned_rate, max(pinned_rate) OVER same, reported_rate) AS link_rate,
         max(pinned_rate) OVER same IS NOT NULL AS is_link_measured,
         coalesce(m.pageable_rate, max(m.pageable_rate) OVER same) AS pageable_rate,
-        coalesce((SELECT min(latency) FROM latencies l
+        coalesce((SELECT greatest(min(latency), 0)::BIGINT FROM latencies l
             WHERE l.process = g.process AND coalesce(l.device = g.device, true)), 0) AS latency
     FROM (SELECT DISTINCT process, device, direction FROM transfer_groups) g
     LEFT JOIN measured m USING (process, device, direction)
@@ -159,36 +153,20 @@ CREATE VIEW transfers_with_bandwidth AS FROM transfers_in('groups_with_bandwidth
 --   pitch        of the side whose rows are further apart, or 0 if a side is a CUDA array or an image
 --   host_step,   the distance from the previous copy on each side, if this is a step of a loop with
 --   device_step  a fixed stride, and otherwise 0
---   can_join     it is small, and could be merged with the small copy before it. With a millisecond
---                of the program's own code between them, they are not one piece of work.
---   is_adjacent  it can join that copy, and begins where that ended, on both sides
 --   is_single    it has a call of its own, and is no part of a batch or a graph
 CREATE TABLE transfer_counts AS
-WITH described AS (
-    SELECT "group", bytes, faults, host_block, width, rows, segments, stride_group, time_ns, wait_ns,
-        CASE WHEN source_pitch > 0 AND target_pitch > 0 THEN greatest(source_pitch, target_pitch)
-            ELSE 0 END AS pitch,
-        CASE WHEN stride_group IS NULL THEN 0 ELSE k.host_step END AS host_step,
-        CASE WHEN stride_group IS NULL THEN 0 ELSE k.device_step END AS device_step,
-        continues AND bytes < large_copy() AND bytes_before < large_copy()
-            AND app_time_before_ns < 1000000
-            AND (k.host_step <> 0 OR k.device_step IS DISTINCT FROM 0) AS can_join,
-        coalesce(k.host_step = bytes_before AND k.device_step = bytes_before, false) AS is_next,
-        batch_item IS NOT NULL AS is_in_batch, in_graph, is_sampled,
-        start, unexposed, exposed_if_awaited
-    FROM bare_transfers k
-)
-SELECT * EXCLUDE (is_next, in_graph, start, unexposed, exposed_if_awaited),
-    can_join AND is_next AS is_adjacent, NOT (is_in_batch OR in_graph) AS is_single,
-    count(*) AS copies, min(start) AS start, coalesce(sum(unexposed), 0) AS unexposed,
-    coalesce(sum(exposed_if_awaited), 0) AS exposed_if_awaited
-FROM described GROUP BY ALL;
+SELECT "group", bytes, faults, host_block, width, rows, segments, stride_group, time_ns, wait_ns,
+    CASE WHEN source_pitch > 0 AND target_pitch > 0 THEN greatest(source_pitch, target_pitch)
+        ELSE 0 END AS pitch,
+    CASE WHEN stride_group IS NULL THEN 0 ELSE k.host_step END AS host_step,
+    CASE WHEN stride_group IS NULL THEN 0 ELSE k.device_step END AS device_step,
+    can_join, is_adjacent, batch_item IS NOT NULL AS is_in_batch,
+    NOT (batch_item IS NOT NULL OR in_graph) AS is_single, is_sampled,
+    count(*) AS copies, min(start) AS start
+FROM bare_transfers k GROUP BY ALL;
 
--- The same rows, with their groups' columns. `all_bytes`, `all_time` and `exposure` are summed over a
--- row's copies, so `exposure * time_ns` is what the run would gain without all of them.
+-- The same rows, with their groups' columns. `all_bytes` and `all_time` are summed over a row's copies.
 CREATE VIEW transfer_totals AS
-SELECT * EXCLUDE (unexposed, exposed_if_awaited),
-    copies - unexposed + exposed_if_awaited * awaited_share AS exposure,
-    is_reliable_time(time_basis, is_sampled, is_in_batch) AS has_reliable_time,
+SELECT *, is_reliable_time(time_basis, is_sampled, is_in_batch) AS has_reliable_time,
     bytes::HUGEINT * copies AS all_bytes, time_ns::HUGEINT * copies AS all_time
 FROM transfer_counts JOIN groups_with_bandwidth USING ("group");

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from xfertrace.analysis.summary.model import Part
 from xfertrace.model.failures import Failure, PostMortem
-from xfertrace.model.findings import Finding, Note, leading
+from xfertrace.model.findings import Finding, Note, leading, rank_of
 from xfertrace.trace.jobs import TraceFile
 
 _MOST_POST_MORTEMS = 8
@@ -60,6 +60,7 @@ def _sum_of_findings(findings: Sequence[Finding[Any]]) -> Finding[Any]:
         sites=list(dict.fromkeys(site for finding in findings for site in finding.sites)),
         saving_ns=sum(finding.saving_ns for finding in findings),
         is_upper_bound=any(finding.is_upper_bound for finding in findings),
+        is_rough=any(finding.is_rough for finding in findings),
     )
 
 
@@ -77,7 +78,7 @@ def merge_findings(
     merged = (
         Merged(_sum_of_findings([*c.findings.values()]), c.findings) for c in _clusters(found)
     )
-    return sorted(merged, key=lambda finding: -finding.value.saving_ns)
+    return sorted(merged, key=lambda finding: rank_of(finding.value))
 
 
 def merge_notes(parts: Sequence[Part]) -> list[Merged[Note[Any]]]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from xfertrace.analysis.activity import Activity
 from xfertrace.analysis.overhead import Costs
 from xfertrace.analysis.warnings import Gaps, StaleBinary
 from xfertrace.model.failures import Failure, PostMortem
@@ -42,8 +43,10 @@ class Summary:
     other_time: OtherTime
     waits: list[Wait]
     kernel_launches: int
+    activity: Activity
     findings: list[Finding[Any]]
     notes: list[Note[Any]]
+    combined_saving_ns: int
     failures: list[Failure]
     first_failure: int | None
     post_mortems: list[PostMortem]

@@ -8,9 +8,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from xfertrace.analysis import overhead, warnings
+from xfertrace.analysis.activity import activity_of
 from xfertrace.analysis.failures.post_mortem import examine
+from xfertrace.analysis.findings.run import Run
 from xfertrace.analysis.findings.search import add_transfers, find_all
 from xfertrace.analysis.grouping import labelled_groups
+from xfertrace.analysis.replay import Replay
 from xfertrace.analysis.rows import by_time, folded
 from xfertrace.analysis.summary.copies import number_groups
 from xfertrace.analysis.summary.model import Request, Summary
@@ -40,14 +43,15 @@ _TOTALS = """
 def _reduce(
     process: Process, stacks: Stacks, by_id: Mapping[int, Array], request: Request
 ) -> Summary:
-    findings, notes = find_all(process, stacks, by_id)
+    run = Run(process, stacks, by_id, activity_of(process), Replay(process))
+    diagnosis = find_all(run)
     failures, first_failure, post_mortems = examine(process, stacks)
     arrays, totals = list(by_id.values()), dict(process.row(_TOTALS))
     last_time, kernel_launches = totals.pop("last_time"), totals.pop("kernel_launches")
     devices = {r["id"]: Device.of(r) for r in process.rows("FROM raw.devices ORDER BY id")}
     chosen = process.file.filter.devices
     labelled = labelled_groups(process, arrays, devices, request.has_ranges, request.has_streams)
-    costs = overhead.costs_of(process, devices)
+    costs = overhead.costs_of(process, run.replay.tracer_ns)
     return Summary(
         condition=process.condition,
         end=process.condition.exit_time or last_time,
@@ -62,8 +66,10 @@ def _reduce(
         other_time=OtherTime(**totals, recorder_ns=costs.stalls.total()),
         waits=waits_of(process, stacks),
         kernel_launches=kernel_launches,
-        findings=findings,
-        notes=notes,
+        activity=run.activity,
+        findings=diagnosis.findings,
+        notes=diagnosis.notes,
+        combined_saving_ns=diagnosis.combined_saving_ns,
         failures=failures,
         first_failure=first_failure,
         post_mortems=post_mortems,

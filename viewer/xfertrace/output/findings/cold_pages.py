@@ -4,14 +4,17 @@ from xfertrace.output.findings.wording import Advice, Wording, arrays_named
 from xfertrace.output.units import duration
 from xfertrace.text import copies_counted, counted
 
-_REUSE: Advice = {
+_FOR_DOWNLOAD: Advice = {
     Dialect.TORCH: (
-        "Make the host tensor once, and fill it with copy_(): .cpu() allocates a new one each time."
+        "Make the host tensor once, with pin_memory=True, and fill it with copy_(): .cpu() allocates"
+        " a new one each time."
     ),
     Dialect.CUPY: "Make the host array once, and pass it as `out` to .get().",
     Dialect.NUMBA: "Make the host array once, and pass it to copy_to_host.",
+    Dialect.JAX: "Download fewer bytes, or less often: JAX allocates a new array for each.",
     None: "Allocate the host buffer once, and reuse it.",
 }
+_FOR_UPLOAD = "Allocate the host array once, and produce each step's data in it."
 _READ_AHEAD = (
     "Read ahead of the copy, with madvise(MADV_POPULATE_READ) on another thread, or read the file"
     " into a pinned buffer."
@@ -29,6 +32,6 @@ def describe(finding: Finding[PageFaults]) -> Wording:
     return Wording(
         f"{copies_counted(cold.copies)} of {arrays_named(finding.arrays)} met"
         f" {counted(cold.faults, 'page fault')} in {memory}. They took {time}.",
-        _READ_AHEAD if is_file else _REUSE,
+        _READ_AHEAD if is_file else _FOR_DOWNLOAD if finding.is_download else _FOR_UPLOAD,
         {"faults": cold.faults, "major_faults": cold.major_faults},
     )

@@ -26,6 +26,10 @@ _TWO_STREAMS: Advice = {
         " stream while this one is computed."
     ),
 }
+_FOR_DOWNLOAD = (
+    "Copy each result into a pinned tensor on a second torch.cuda.Stream, with non_blocking=True,"
+    " while the next one is computed."
+)
 
 
 def describe(finding: Finding[Turns]) -> Wording:
@@ -35,6 +39,6 @@ def describe(finding: Finding[Turns]) -> Wording:
         f"Copies of {arrays_named(finding.arrays)} take turns with kernels"
         f" {counted(turns.turns, 'time')}: {duration(copying)} of copying and {duration(kernels)}"
         f" of kernels, with {duration(overlap)} in common.",
-        _TWO_STREAMS,
+        _FOR_DOWNLOAD if finding.is_download and finding.dialect is Dialect.TORCH else _TWO_STREAMS,
         {"copying_ns": copying, "kernel_ns": kernels, "overlap_ns": overlap},
     )

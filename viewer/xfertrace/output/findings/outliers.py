@@ -1,5 +1,5 @@
 from xfertrace.analysis.findings.outliers import Cause, Outliers
-from xfertrace.model.findings import Finding
+from xfertrace.model.findings import Finding, Note
 from xfertrace.output.findings.wording import Wording, arrays_named, blockers_named, listed
 from xfertrace.output.units import duration
 
@@ -20,17 +20,27 @@ _CAUSES = {
 }
 
 
-def describe(finding: Finding[Outliers]) -> Wording:
-    spread, causes = finding.figures, []
+def _problem(found: Finding[Outliers] | Note[Outliers]) -> str:
+    spread, causes = found.figures, []
     for cause, (count, worst_ns) in spread.causes.items():
         behind = f" {listed(blockers_named(spread.blockers))}" if cause is Cause.WAITING else ""
         causes.append(f"{count:,} {_CAUSES[cause][0]}{behind} (up to {duration(worst_ns)})")
-    advice = "; ".join(filter(None, (_CAUSES[cause][1] for cause in spread.causes)))
-    advice = advice or "look for other users of the device or the machine"
-    return Wording(
-        f"Equal copies of {arrays_named(finding.arrays)} vary: median {duration(spread.median_ns)},"
+    return (
+        f"Equal copies of {arrays_named(found.arrays)} vary: median {duration(spread.median_ns)},"
         f" p99 {duration(spread.p99_ns)}, worst {duration(spread.worst_ns)}. {spread.slow:,} of"
-        f" {spread.copies:,} are slow: {'; '.join(causes)}.",
+        f" {spread.copies:,} are slow: {'; '.join(causes)}."
+    )
+
+
+def describe_note(note: Note[Outliers]) -> str:
+    return f"{_problem(note)} Other users of the device or the machine can cause that."
+
+
+def describe(finding: Finding[Outliers]) -> Wording:
+    spread = finding.figures
+    advice = "; ".join(filter(None, (_CAUSES[cause][1] for cause in spread.causes)))
+    return Wording(
+        _problem(finding),
         f"{advice[0].upper()}{advice[1:]}.",
         {
             "median_ns": round(spread.median_ns),

@@ -1,10 +1,12 @@
-from xfertrace.analysis.findings.pageable import BlockedCalls, PinningDoesNotPay, PinningPays
+from collections.abc import Mapping
+
+from xfertrace.analysis.findings.pageable import Fix, PinningDoesNotPay, PinningPays
 from xfertrace.model.findings import Dialect, Finding, Note
-from xfertrace.output.findings.wording import Advice, Wording, arrays_named
+from xfertrace.output.findings.wording import Advice, Wording, arrays_named, choose
 from xfertrace.output.units import duration, rate, size, three_figures
 from xfertrace.text import copies_counted, counted
 
-_PIN_ONCE: Advice = {
+_PIN_ONCE: Mapping[Dialect | None, str] = {
     Dialect.CUDA: "Pin it once, with cudaHostRegister, or allocate it with cudaMallocHost.",
     Dialect.OPENCL: (
         "Keep it in a buffer made with CL_MEM_ALLOC_HOST_PTR and mapped once, and copy from that"
@@ -13,15 +15,21 @@ _PIN_ONCE: Advice = {
     Dialect.OPENACC: (
         "Pin it once with cudaHostRegister, or build with NVHPC's -gpu=mem:separate:pinnedalloc."
     ),
-    Dialect.TORCH: "Make it once with pin_memory=True, or give the DataLoader pin_memory=True.",
-    Dialect.CUPY: "Make it once with cupyx.empty_pinned, and reuse it.",
-    Dialect.NUMBA: "Make it once with cuda.pinned_array, and reuse it.",
-    None: "Keep it in pinned memory that is allocated once.",
+    Dialect.TORCH: "Make the tensor once with pin_memory=True{use}",
+    Dialect.CUPY: "Make the array once with cupyx.empty_pinned{use}",
+    Dialect.NUMBA: "Make the array once with cuda.pinned_array{use}",
+    None: "Keep it in pinned memory that is allocated once{use}",
 }
-_STAGE = "If the thread has other work, stage the data through a pinned buffer that is reused."
+_REUSE_PINNED: Advice = {
+    **_PIN_ONCE,
+    Dialect.CUDA: "Allocate one buffer with cudaMallocHost{use}",
+}
+_FOR_UPLOAD = ", and produce the data in it. Copying the data there first would cost what it gains."
+_FOR_DOWNLOAD = ", and download into it."
+_IN_LOADER = "Give the DataLoader pin_memory=True, so that its own thread pins each batch."
 
 
-def _blocked(calls: BlockedCalls) -> str:
+def _blocked(calls: PinningPays) -> str:
     return (
         f"{counted(calls.held_calls, 'asynchronous call')} held the thread for"
         f" {duration(calls.held_ns)}, as pageable memory makes them block."
@@ -49,16 +57,21 @@ def _pinning_pays(pays: PinningPays, arrays: str) -> str:
     return f"{problem} {_blocked(pays)}" if pays.held_ns else problem
 
 
-def describe(finding: Finding[BlockedCalls]) -> Wording:
-    figures, arrays = finding.figures, arrays_named(finding.arrays)
-    calls: dict[str, object] = {"blocking_async_calls": figures.held_calls}
-    if isinstance(figures, PinningPays):
-        evidence = {"pinning_ns": figures.cost_ns, "link_gb_per_s": figures.link_rate, **calls}
-        return Wording(_pinning_pays(figures, arrays), _PIN_ONCE, evidence)
-    problem = (
-        f"For {arrays}, {_blocked(figures)} Pinning would cost more than it gives the copy itself."
+def describe(finding: Finding[PinningPays]) -> Wording:
+    pays = finding.figures
+    advice = {Fix.PIN_ONCE: _PIN_ONCE, Fix.REUSE_PINNED: _REUSE_PINNED}.get(
+        Fix(finding.fix), _IN_LOADER
     )
-    return Wording(problem, _STAGE, calls)
+    use = _FOR_DOWNLOAD if finding.is_download else _FOR_UPLOAD
+    return Wording(
+        _pinning_pays(pays, arrays_named(finding.arrays)),
+        choose(advice, finding.dialect).format(use=use),
+        {
+            "pinning_ns": pays.cost_ns,
+            "link_gb_per_s": pays.link_rate,
+            "blocking_async_calls": pays.held_calls,
+        },
+    )
 
 
 def describe_note(note: Note[PinningDoesNotPay]) -> str:

@@ -16,18 +16,18 @@ _UNUSED = "Unless kernels read or write it directly, which is not measured, use 
 def describe(finding: Finding[Pinning]) -> Wording:
     pinning = finding.figures
     where = listed(pinning.places) if pinning.places else "an unknown place"
-    evidence: dict[str, object] = {"blocks": pinning.blocks, "pinning_ns": pinning.cost_ns}
+    evidence: dict[str, object] = {"blocks": pinning.blocks, "pinning_ns": pinning.pinning_ns}
     if finding.fix is Fix.DO_NOT_PIN_UNUSED:
         problem = (
             f"No copy used {counted(pinning.unused, 'pinned block')} of"
             f" {size(pinning.unused_bytes)} from {where}. Pinning and unpinning that took"
-            f" {duration(pinning.saving_ns)}."
+            f" {duration(pinning.unused_cost_ns)}."
         )
         return Wording(problem, _UNUSED, evidence)
     arrays = f", for {arrays_named(finding.arrays)}," if finding.arrays.names else ""
     cost = (
         f"Pinning and unpinning {counted(pinning.blocks, 'block')} in {where}{arrays} took"
-        f" {duration(pinning.cost_ns)}"
+        f" {duration(pinning.pinning_ns)}"
     )
     if finding.fix is Fix.REUSE_ONE_BUFFER:
         problem = f"{cost}, though at most {size(pinning.peak)} was pinned at a time."

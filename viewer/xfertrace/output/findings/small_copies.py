@@ -1,26 +1,35 @@
 from xfertrace.analysis.findings.small_copies import Fix, SmallCopies
 from xfertrace.model.findings import Dialect, Finding
-from xfertrace.output.findings.wording import Advice, Wording, arrays_named
+from xfertrace.output.findings.wording import ALSO_OTHER_CODE, Advice, Wording, arrays_named, choose
 from xfertrace.output.units import duration, size
 from xfertrace.text import copies_counted
 
 _MERGE = "Copy each adjacent run with one call."
 _BATCH: Advice = {
-    Dialect.CUDA: "Pack them into one buffer, or send them with one cudaMemcpyBatchAsync.",
+    Dialect.CUDA: "Gather them in one buffer on the host, and copy that once.",
     Dialect.OPENCL: "Pack them into one buffer, with sub-buffers or offsets for the kernels.",
     Dialect.OPENACC: "Keep them in one array or derived type, and update that at once.",
     Dialect.TORCH: "Join them with torch.stack or torch.cat, and copy once.",
     None: "Pack them into one array, and copy once.",
 }
-_DEFER: Advice = {
-    Dialect.CUDA: (
-        "Pass small inputs as kernel arguments, and collect small results on the device to read"
-        " once."
-    ),
+_BATCH_DOWNLOADS: Advice = {
     Dialect.TORCH: (
-        "Keep the values in a tensor on the device, and read or send them once for many steps."
+        "Download them together, and take the values apart on the host: call .cpu() or .tolist()"
+        " once, after torch.stack if they are separate tensors."
     ),
-    None: "Keep the values on the device, and read or send them once for many steps.",
+    None: "Keep them in one array on the device, download that once, and take it apart on the host.",
+}
+_DEFER: Advice = {
+    Dialect.CUDA: "Pass the values as kernel arguments, or send those of many steps at once.",
+    None: "Make the values on the device, or send those of many steps at once.",
+}
+_DEFER_DOWNLOADS: Advice = {
+    **dict.fromkeys(
+        (Dialect.TORCH, Dialect.CUPY, Dialect.JAX),
+        "Keep the values on the device, and read them once for many steps. Python's own max, sum and"
+        " `if` read an array's elements one by one, so use the array's methods.",
+    ),
+    None: "Collect or reduce the values on the device, and read them once for many steps.",
 }
 
 
@@ -32,11 +41,15 @@ def describe(finding: Finding[SmallCopies]) -> Wording:
     )
     evidence: dict[str, object] = {"adjacent": small.adjacent, "batchable": small.scattered}
     if finding.fix is Fix.KEEP_ON_DEVICE:
-        return Wording(f"{average} Other work lies between them.", _DEFER, evidence)
+        defer = choose(_DEFER_DOWNLOADS if finding.is_download else _DEFER, finding.dialect)
+        return Wording(
+            f"{average} Other work lies between them.", f"{defer} {ALSO_OTHER_CODE}", evidence
+        )
     counts = {
         "begin where the one before ended, on both sides": small.adjacent,
         "follow another with no kernel between, and could be batched": small.scattered,
     }
     joinable = "; ".join(f"{count:,} {text}" for text, count in counts.items() if count)
-    advice = _MERGE if finding.fix is Fix.MERGE_ADJACENT else _BATCH
+    batch = _BATCH_DOWNLOADS if finding.is_download else _BATCH
+    advice = _MERGE if finding.fix is Fix.MERGE_ADJACENT else batch
     return Wording(f"{average} {joinable}.", advice, evidence)

@@ -1,6 +1,6 @@
 from xfertrace.analysis.findings.strided import Fix, NarrowRows, StridedLoop
 from xfertrace.model.findings import Dialect, Finding
-from xfertrace.output.findings.wording import Advice, Wording, arrays_named
+from xfertrace.output.findings.wording import Advice, Wording, arrays_named, choose
 from xfertrace.output.units import rate, size, three_figures
 from xfertrace.text import counted
 
@@ -19,19 +19,22 @@ _ONE_CALL: Advice = {
         "Pack the section into a contiguous array, update that once, and unpack it in a parallel"
         " loop."
     ),
-    Dialect.TORCH: "Copy the whole slice at once, after .contiguous().",
-    None: "Gather the pieces into one contiguous array, and copy that.",
+    None: "Copy the whole slice at once.",
 }
+_GATHER = "If the pieces are separate allocations, keep them in one buffer, and copy that once."
 
 
 def describe(finding: Finding[NarrowRows | StridedLoop]) -> Wording:
     shape, arrays = finding.figures, arrays_named(finding.arrays)
     if isinstance(shape, StridedLoop):
+        advice = choose(_ONE_CALL, finding.dialect)
+        if not shape.is_one_block and finding.dialect is not Dialect.OPENACC:
+            advice = f"{_GATHER} If they are rows of one, {advice[0].lower()}{advice[1:]}"
         return Wording(
             f"A loop copies {arrays} in pieces of {shape.width:,} B, {shape.host_step:,} B apart on"
             f" the host and {shape.device_step:,} B on the device. That adds"
             f" {counted(shape.copies, 'call')}.",
-            _ONE_CALL,
+            advice,
             {"row_bytes": shape.width, "pitch": shape.host_step},
         )
     reached = f"{rate(shape.bytes, shape.time_ns)} GB/s"

@@ -10,7 +10,12 @@ from xfertrace.model.findings import ArrayNames, Blocker, Dialect, leading
 # under None is for all the others.
 Advice = str | Mapping[Dialect | None, str]
 
+# For a fix whose saving is not all in the copies.
+ALSO_OTHER_CODE = "That changes kernels and host code too, so it can gain more or less."
+
 _IN_DRIVER_API = {
+    "cudaFree": "cuMemFree",
+    "cudaMemsetAsync": "cuMemsetD8Async",
     "cudaHostRegister": "cuMemHostRegister",
     "cudaMallocHost": "cuMemAllocHost",
     "cudaMalloc": "cuMemAlloc",
@@ -25,6 +30,7 @@ class Wording:
     advice: Advice
     # The figures that `report --json` gives. Scripts rely on these keys.
     evidence: dict[str, object]
+    changed_line: str | None = None
 
 
 def choose(advice: Advice, dialect: Dialect) -> str:

@@ -1,10 +1,12 @@
 """The post-mortem that opens a report, and the findings that end it, for people to read."""
 
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 
 from rich.text import Text
 
-from xfertrace.model.report import DeviceUse, LiveObjects, PostMortem, Report
+from xfertrace.model.report import DeviceUse, Finding, LiveObjects, PostMortem, Report
+from xfertrace.output.report.conclusion import conclusion
 from xfertrace.output.report.screen import Screen
 from xfertrace.output.report.sentences import suspects_listed
 from xfertrace.output.units import duration, size
@@ -70,22 +72,40 @@ def print_post_mortem(screen: Screen, report: Report) -> None:
     screen.print()
 
 
+def _saving(finding: Finding) -> str:
+    if not finding.saving_ns:
+        return "no saving"
+    how = "at most" if finding.saving_basis == "at_most" else "about"
+    saving = f"saves {'roughly' if finding.is_rough and how == 'about' else how}"
+    return f"{saving} {duration(finding.saving_ns)}{' in all' if len(finding.ranks) > 1 else ''}"
+
+
+def _finding(finding: Finding) -> Iterator[Text]:
+    yield Text.assemble((finding.kind, "bold"), (f"  {_saving(finding)}", "green"))
+    yield Text(finding.problem)
+    yield Text.assemble(("Fix: ", "bold"), finding.fix)
+    if not finding.sites or not (site := finding.sites[0]).source:
+        return
+    place = f"{PurePosixPath(site.file or '').name}:{site.line}"
+    yield Text.assemble((f"{place}  ", "dim"), (site.source, "cyan"))
+    if finding.changed_line:
+        yield Text.assemble(
+            (f"{'becomes':>{len(place)}}  ", "dim"), (finding.changed_line, "green")
+        )
+
+
 def print_findings(screen: Screen, report: Report) -> None:
-    if not report.findings:
+    if not report.rows:
         return
     screen.print()
-    overlap = " (they can overlap)" if len(report.findings) > 1 else ""
-    screen.show(Text.assemble(("Findings", "bold"), (f", by estimated saving{overlap}", "dim")))
-    lines = []
-    for number, finding in enumerate(report.findings, 1):
-        how = "at most" if finding.saving_basis == "at_most" else "about"
-        saving = f"saves {how} {duration(finding.saving_ns)}" if finding.saving_ns else "no saving"
-        if finding.saving_ns and len(finding.ranks) > 1:
-            saving += " in all"
-        title = Text.assemble((finding.kind, "bold"), (f"  {saving}", "green"))
-        lines += [
-            (Text(f"{number}."), title),
-            (Text(), Text(finding.problem)),
-            (Text(), Text.assemble(("Fix: ", "bold"), finding.fix)),
-        ]
-    screen.labelled(lines)
+    if report.findings:
+        screen.show(Text.assemble(("Findings", "bold"), (", the one to act on first", "dim")))
+        screen.labelled(
+            [
+                (Text("" if index else f"{number}."), line)
+                for number, finding in enumerate(report.findings, 1)
+                for index, line in enumerate(_finding(finding))
+            ]
+        )
+    if sentence := conclusion(report):
+        screen.show(Text(sentence))

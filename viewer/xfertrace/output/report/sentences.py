@@ -15,6 +15,10 @@ from xfertrace.output.units import duration, percent, size
 from xfertrace.trace.jobs import TraceFile
 
 _MOST_SUSPECTS = 5
+_PACED = (
+    "The thread also sleeps for much of the loop, as on a data loader or a timer, and may only sleep"
+    " for longer."
+)
 _MISUSES = {
     Need.REGISTERED: "a block of {} that was registered in {}, and must be unregistered first",
     Need.PINNED: "a block of {} that was pinned in {}, and must be freed by the GPU API alone",
@@ -26,6 +30,7 @@ _REMEDIES = {
     Remedy.HOST_TIMING: "--timing host",
     Remedy.NO_HASHES: "dropping --hash",
     Remedy.NO_NOTIFY: "dropping --notify",
+    Remedy.NO_FINGERPRINTS: "--no-fingerprint",
 }
 
 
@@ -72,6 +77,8 @@ def finding(merged: Merged[Finding[Any]], processes: ProcessNames) -> report.Fin
     why = f", which would save most ({duration(worst.saving_ns)})" if worst.saving_ns else ""
     problem = processes.attributed(wording.problem, merged.by_file, why)
     fix = choose(wording.advice, found.dialect)
+    if worst.is_paced:
+        fix += f" {_PACED}"
     return report.Finding(
         kind=found.figures.kind,
         array_ids=found.array_ids,
@@ -84,6 +91,8 @@ def finding(merged: Merged[Finding[Any]], processes: ProcessNames) -> report.Fin
         evidence=wording.evidence,
         ranks=_ranks(merged.by_file),
         worst_rank=worst_file.rank,
+        is_rough=found.is_rough,
+        changed_line=wording.changed_line,
     )
 
 

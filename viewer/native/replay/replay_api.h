@@ -1,0 +1,52 @@
+// Replays one process in several scenarios at once. viewer/xfertrace/native.py mirrors this, and
+// viewer/xfertrace/analysis/replay.py says what an edit's members mean.
+#pragma once
+
+#include <cstdint>
+
+struct ReplayEdit {
+  enum Action : int64_t {
+    kDropCall = 1 << 0,
+    kUnstage = 1 << 1,
+    kUnblock = 1 << 2,
+    kPin = 1 << 3,
+    kLeaveLegacyStream = 1 << 4,
+    kDetach = 1 << 5,
+    kOverlap = 1 << 6,
+    kYield = 1 << 7,
+  };
+
+  int64_t scenario;
+  // It applies to the transfers of these groups, or to the other calls of these stacks.
+  const int64_t* targets;
+  int64_t target_count;
+  bool is_by_stack;
+  int64_t traits, least_span, skipped, most;
+  int64_t actions, latency, gap_before, gap_after;
+  double rate, scale;
+};
+
+struct ReplayScenario {
+  bool keeps_tracer;
+  bool drops_unexplained;
+  // The rest are results. This is when the last call and the last work on a device ended.
+  int64_t end;
+  // From the first edited call to the end of the last: the time in the first scenario, how much of
+  // that the main thread slept, and how far the second scenario strayed from the traced run.
+  int64_t stretch, asleep, drift;
+};
+
+struct ReplayRequest {
+  const char* directory;
+  // As `ProcessRow` in tables/rows.h has them.
+  int64_t steps_from, steps_until, slots, engines, main_thread;
+  // There are at least two.
+  ReplayScenario* scenarios;
+  int64_t scenario_count;
+  // In the order of their scenarios.
+  const ReplayEdit* edits;
+  int64_t edit_count;
+};
+
+// Returns 0, or the errno of a failure.
+extern "C" [[gnu::visibility("default")]] int xft_replay(const ReplayRequest* request);

@@ -1,0 +1,163 @@
+"""Copies that make a thread or another stream wait, so that work which could overlap takes turns."""
+
+import enum
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from xfertrace.analysis.findings.proposal import REARRANGES, SPEEDS_UP, Proposal
+from xfertrace.analysis.findings.run import Run
+from xfertrace.analysis.findings.waiting import waited_for
+from xfertrace.analysis.replay import Action, Edit
+from xfertrace.model.findings import ArrayNames, Blocker, Figures
+from xfertrace.trace.database import Row
+
+# The arrays that a loop copies. `after` is the thread's own time until its next transfer.
+_ARRAYS = """
+    WITH legacy AS (
+        SELECT process, id AS stream, true AS is_legacy FROM raw.streams WHERE "order" = 'LEGACY'
+            AND (process, device) IN (
+                SELECT (process, device) FROM raw.streams WHERE "order" = 'BLOCKING')
+    ),
+    totals AS (
+        SELECT "group", stream, count(*) AS copies, sum(bytes) AS bytes, sum(time_ns) AS time,
+            coalesce(sum(wait_ns), 0) AS wait, count(*) FILTER (NOT blocking) AS queued,
+            sum(app_time_after_ns) FILTER (wait_ns > 0 OR blocking) AS after
+        FROM copies WHERE is_transfer AND NOT in_graph AND role NOT IN ('DESCRIPTOR', 'ARGUMENTS')
+        GROUP BY ALL
+    )
+    SELECT process, array_id, direction = 'DtoH' AS is_download, sum(copies) AS copies,
+        sum(bytes) AS bytes, sum(time) AS time, sum(wait) AS wait, sum(wait + time) AS stake,
+        coalesce(sum(after), 0) AS after, sum(bytes) >= sum(copies) * large_copy() AS is_large,
+        bool_or(host_memory = 'pageable') AS is_pageable,
+        2 * sum(queued) > sum(copies) AS is_asynchronous,
+        coalesce(bool_or(is_legacy), false) AS is_legacy
+    FROM totals JOIN transfer_groups USING ("group") LEFT JOIN legacy USING (process, stream)
+    GROUP BY ALL HAVING sum(copies) >= 4
+"""
+
+# Arrays that are downloaded to memory from which something is also uploaded.
+_FED_BACK = """
+    WITH extents AS (
+        SELECT process, array_id, direction, coalesce(array_address, host_address) AS low,
+            max(low + extent) AS high
+        FROM transfers WHERE bytes >= large_copy() GROUP BY ALL
+    ),
+    uploaded AS (FROM extents WHERE direction = 'HtoD'),
+    downloaded AS (FROM extents WHERE direction = 'DtoH')
+    SELECT DISTINCT process, array_id FROM overlapping('downloaded', 'uploaded')
+"""
+
+# Most programs must wait for some result at each step, so a small gain is not worth the change.
+_LEAST_SHARE = 0.1
+_MOST_TRIED = 10
+# A pass over the data on the host takes less than this many nanoseconds for a byte.
+_SLOWEST_PASS = 20
+
+
+class Fix(enum.Enum):
+    DO_NOT_BLOCK = enum.auto()
+    PIN = enum.auto()
+    LEAVE_LEGACY_STREAM = enum.auto()
+    REDUCE_ON_DEVICE = enum.auto()
+
+
+_ACTIONS = {
+    Fix.DO_NOT_BLOCK: Action.UNBLOCK,
+    Fix.PIN: Action.PIN,
+    Fix.LEAVE_LEGACY_STREAM: Action.LEAVE_LEGACY_STREAM | Action.UNBLOCK,
+}
+
+
+@dataclass(frozen=True)
+class Stalls(Figures):
+    copies: int
+    bytes: int
+    wait_ns: int
+    # The thread's own time after the copies.
+    after_ns: int
+    blockers: list[Blocker]
+    # Of the first array.
+    is_large: bool
+    is_pageable: bool
+    # The arrays of the other direction, whose copies would take over the wait if they were left.
+    others: ArrayNames
+
+
+def _figures(run: Run, rows: Sequence[Row]) -> Stalls:
+    first = rows[0]
+    return Stalls.summed(
+        rows,
+        blockers=waited_for(run, rows),
+        is_large=first["is_large"],
+        is_pageable=first["is_pageable"],
+        others=run.names(row for row in rows if row["is_download"] != first["is_download"]),
+    )
+
+
+def _needed(run: Run, rows: Sequence[Row], action: Action) -> list[Row]:
+    """The fewest of the rows that give most of the saving. When one copy of a step no longer
+    blocks, the next blocking copy takes over its wait, so they can only be judged together."""
+
+    def savings(*choices: Sequence[Row]) -> list[int]:
+        scenarios = [tuple(Edit(run.groups(row), actions=action) for row in own) for own in choices]
+        return [outcome.saving_ns for outcome in run.replay.outcomes(scenarios)]
+
+    rows = sorted(rows, key=lambda row: -row["stake"])[:_MOST_TRIED]
+    if not rows or not run.matters(whole := savings(rows)[0]):
+        return []
+    alone = savings(*([row] for row in rows))
+    if max(alone) >= 0.8 * whole:
+        return [rows[alone.index(max(alone))]]
+    without = savings(*([other for other in rows if other is not row] for row in rows))
+    return [row for row, rest in zip(rows, without, strict=True) if rest < 0.95 * whole] or rows
+
+
+def _reduced(run: Run, row: Row) -> Iterator[Edit]:
+    after = round(_SLOWEST_PASS * row["bytes"] / row["copies"])
+    yield Edit(run.groups(row), actions=Action.UNSTAGE, scale=0, gap_after=after)
+
+
+def _is_read_through(row: Row) -> bool:
+    """Whether the host's time after a large download is most of the step, and could be one pass
+    over the data."""
+    return bool(2 * row["stake"] < row["after"] < _SLOWEST_PASS * row["bytes"] and row["wait"] > 0)
+
+
+def find(run: Run) -> Iterator[Proposal[Stalls]]:
+    if not run.process.has("FROM call_totals WHERE kind IN ('KERNEL', 'GRAPH')"):
+        return
+    arrays = [row for row in run.rows(_ARRAYS) if run.is_users(row["array_id"])]
+    arrays = [row for row in arrays if not run.is_loaded_once(row["array_id"])]
+    # The next step may need what the host makes of such a download.
+    if any(row["is_large"] and row["is_download"] for row in arrays):
+        fed_back = {row["array_id"] for row in run.rows(_FED_BACK)}
+        arrays = [row for row in arrays if row["array_id"] not in fed_back]
+    # A large copy that takes longer than it waits is slow for another reason.
+    draining = [row for row in arrays if not row["is_large"] or row["wait"] > row["time"]]
+    staged = [r for r in draining if r["is_asynchronous"] and r["is_pageable"] and r["wait"] > 0]
+    candidates = {
+        Fix.PIN: (staged, SPEEDS_UP * 1.2),
+        Fix.DO_NOT_BLOCK: (draining, SPEEDS_UP),
+        Fix.LEAVE_LEGACY_STREAM: ([row for row in arrays if row["is_legacy"]], SPEEDS_UP * 0.9),
+    }
+    for fix, (tried, preference) in candidates.items():
+        if rows := _needed(run, tried, _ACTIONS[fix]):
+            yield Proposal(
+                rows,
+                fix,
+                lambda rows: _figures(run, rows),
+                lambda row, fix=fix: [Edit(run.groups(row), actions=_ACTIONS[fix])],  # type: ignore[misc]
+                preference,
+                least_share=_LEAST_SHARE,
+            )
+    downloads = (row for row in arrays if row["is_large"] and row["is_download"])
+    if rows := run.worthwhile(filter(_is_read_through, downloads), "after"):
+        yield Proposal(
+            rows,
+            Fix.REDUCE_ON_DEVICE,
+            lambda rows: _figures(run, rows),
+            lambda row: _reduced(run, row),
+            2 * REARRANGES,
+            is_upper_bound=True,
+            least_share=_LEAST_SHARE,
+        )

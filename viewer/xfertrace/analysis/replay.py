@@ -1,0 +1,153 @@
+"""Runs a process's calls again with fixes applied, through viewer/native/replay."""
+
+import ctypes
+import enum
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xfertrace import native
+from xfertrace.trace.database import Process
+from xfertrace.trace.tabulation import no_room
+
+_STEPS = "SELECT process, steps_from, steps_until, slots, engines, main_thread FROM process_stats"
+_GROUPS = """
+    SELECT process, map(list(merged_group), list(own)) AS members FROM (
+        SELECT "group" >> 32 AS process, merged_group, list("group" & 4294967295) AS own
+        FROM group_merges GROUP BY ALL
+    ) GROUP BY ALL
+"""
+# Replay is trusted where it gives back the traced run's time within this share.
+_MOST_DRIFT = 0.1
+# A thread that sleeps for more than this share of a loop is paced by something else.
+_MOST_SLEEP = 0.2
+
+
+class Trait(enum.IntFlag):
+    """What an edit can select copies by. The values are those of viewer/native/replay/step.h."""
+
+    LARGE = 1 << 1
+    PAGEABLE = 1 << 2
+    STAGED = 1 << 3
+    HAS_ROWS = 1 << 4
+    CAN_JOIN = 1 << 6
+    MAY_STRIDE = 1 << 7
+
+
+class Action(enum.IntFlag):
+    """The values are those of viewer/native/replay/replay_api.h."""
+
+    # The call goes, with its latency and any wait that is made for it at once.
+    DROP_CALL = 1 << 0
+    UNSTAGE = 1 << 1
+    # The call returns once the copy is queued, and nothing waits for it at once.
+    UNBLOCK = 1 << 2
+    # The memory is pinned, so a call that was asked not to block does not.
+    PIN = 1 << 3
+    LEAVE_LEGACY_STREAM = 1 << 4
+    # The copy waits for no earlier work.
+    DETACH = 1 << 5
+    # The copy has a stream of its own, and runs a step ahead of the kernels or behind them.
+    OVERLAP = 1 << 6
+    # The copy lets others use the link meanwhile.
+    YIELD = 1 << 7
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A change to some of a run's calls."""
+
+    # It is for the transfers of these merged groups, or for the other calls from these stacks.
+    groups: tuple[int, ...] = ()
+    stacks: tuple[int, ...] = ()
+    # Of those, it takes the calls with all these traits, and that lasted this long with their wait.
+    traits: Trait = Trait(0)
+    least_span: int = 0
+    # It then leaves the first few as they are, and changes at most so many.
+    skipped: int = 0
+    most: int = 2**62
+
+    actions: Action = Action(0)
+    # A copy's time is its `latency` and the time of its bytes. That is cut to what they take at
+    # `rate`, in bytes a nanosecond, and then multiplied by `scale`.
+    latency: int = 0
+    rate: float = 0
+    scale: float = 1
+    # As much of the program's own time, just before and just after each call, goes too.
+    gap_before: int = 0
+    gap_after: int = 0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    saving_ns: int
+    # The time from the first edited call to the last, before the edits.
+    stretch_ns: int
+    # Replay does not give back the traced run's time for that stretch.
+    is_rough: bool
+    # The main thread slept for much of it, so time that is saved may only be slept instead.
+    is_paced: bool
+
+
+Scenario = tuple[Edit, ...]
+
+
+class Replay:
+    """Each scenario's saving is the difference from a replay with no edits. Neither has the
+    tracer's own time."""
+
+    def __init__(self, process: Process) -> None:
+        self._process = process
+        self._outcomes: dict[Scenario, Outcome] = {}
+        self._tracer_ns: int | None = None
+
+    @property
+    def tracer_ns(self) -> int:
+        """How much longer the tracer made the run."""
+        if self._tracer_ns is None:
+            self._run([])
+        return self._tracer_ns or 0
+
+    def outcomes(self, scenarios: Sequence[Scenario]) -> list[Outcome]:
+        """It reads the run once, however many scenarios are new."""
+        if new := [own for own in dict.fromkeys(scenarios) if own not in self._outcomes]:
+            self._run(new)
+        return [self._outcomes[scenario] for scenario in scenarios]
+
+    def _native_edit(self, number: int, edit: Edit) -> native.ReplayEdit:
+        targets: Sequence[int] = edit.stacks
+        if edit.groups:
+            members = self._process.row(_GROUPS)["members"]
+            targets = [group for merged in edit.groups for group in members[merged]]
+        figures = {name: getattr(edit, name) for name in native.REPLAY_EDIT_FIGURES}
+        addressed = (ctypes.c_int64 * len(targets))(*targets), len(targets), not edit.groups
+        return native.ReplayEdit(number, *addressed, **figures)
+
+    def _run(self, scenarios: Sequence[Scenario]) -> None:
+        # The run without the tracer, as far as replay explains it, and as it was traced.
+        unedited = [(False, False), (True, True), (True, False)]
+        edits = [
+            self._native_edit(number, edit)
+            for number, scenario in enumerate(scenarios, len(unedited))
+            for edit in scenario
+        ]
+        results = (native.ReplayScenario * (len(unedited) + len(scenarios)))(*unedited)
+        request = native.ReplayRequest(
+            os.fsencode(self._process.directory),
+            *self._process.row(_STEPS).values(),
+            results,
+            len(results),
+            (native.ReplayEdit * len(edits))(*edits),
+            len(edits),
+        )
+        if error := native.library().xft_replay(request):
+            raise no_room(os.strerror(error))
+        base, _, traced, *edited = results
+        self._tracer_ns = max(traced.end - base.end, 0)
+        for scenario, own in zip(scenarios, edited, strict=True):
+            self._outcomes[scenario] = Outcome(
+                saving_ns=base.end - own.end,
+                stretch_ns=own.stretch,
+                is_rough=abs(own.drift) > _MOST_DRIFT * own.stretch,
+                is_paced=own.asleep > _MOST_SLEEP * own.stretch,
+            )

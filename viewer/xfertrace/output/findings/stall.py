@@ -1,0 +1,136 @@
+from xfertrace.analysis.findings.stall import Fix, Stalls
+from xfertrace.model.findings import Dialect, Finding
+from xfertrace.output.findings import changed_lines
+from xfertrace.output.findings.wording import (
+    Advice,
+    Wording,
+    arrays_named,
+    blockers_named,
+    choose,
+    listed,
+)
+from xfertrace.output.units import duration, size
+from xfertrace.text import copies_counted
+
+_CONSTANT = "If it does not change, make it on the device once, before the loop."
+_SMALL_UPLOAD: Advice = {
+    Dialect.CUDA: "Pass it as a kernel's argument, or send it with cudaMemcpyAsync.",
+    Dialect.OPENCL: (
+        "Pass it as a kernel's argument, or write it without blocking, from memory that stays"
+        " unchanged until the write is done."
+    ),
+    Dialect.OPENACC: "Pass it as a scalar, or give the directive and the kernels one `async` queue.",
+    Dialect.TORCH: f"{_CONSTANT} Otherwise send it with .to(device, non_blocking=True).",
+    None: f"{_CONSTANT} Otherwise send it asynchronously, on the kernels' stream.",
+}
+_LARGE_UPLOAD: Advice = {
+    Dialect.CUDA: "Send it from pinned memory with cudaMemcpyAsync, and do not wait for it.",
+    Dialect.OPENCL: (
+        "Write it without blocking, and wait for the write's event only before its memory is reused."
+    ),
+    Dialect.TORCH: "Send it from pinned memory, with non_blocking=True.",
+    None: "Send it asynchronously from pinned memory, and do not wait for it.",
+}
+_SMALL_DOWNLOAD: Advice = {
+    Dialect.TORCH: (
+        "Keep the value in a tensor on the device, and read it once for many steps. Besides .item()"
+        " and .cpu(), a tensor is read by `if`, by print, and by an operation whose result's shape"
+        " depends on its data, such as a boolean mask."
+    ),
+    None: "Keep the value on the device, and read it once for many steps, or a step later.",
+}
+_LARGE_DOWNLOAD: Advice = {
+    Dialect.CUDA: (
+        "Download into pinned memory with cudaMemcpyAsync, and synchronise only when the data is"
+        " needed: work on each result while the device makes the next."
+    ),
+    Dialect.OPENCL: (
+        "Read without blocking, and wait for the read's event only when the data is needed: work on"
+        " each result while the device makes the next."
+    ),
+    Dialect.TORCH: (
+        "Copy into a pinned tensor with non_blocking=True, and wait for an event only when the data"
+        " is needed: work on each result while the GPU makes the next."
+    ),
+    None: (
+        "Download asynchronously into pinned memory, and work on each result while the device makes"
+        " the next."
+    ),
+}
+_PIN: Advice = {
+    Dialect.CUDA: "Allocate it with cudaMallocHost, so that the calls return at once.",
+    Dialect.TORCH: "Use a tensor that was made once with pin_memory=True.",
+    None: "Keep it in pinned memory, so that the calls return at once.",
+}
+_OWN_STREAM: Advice = {
+    Dialect.CUDA: (
+        "Copy it with cudaMemcpyAsync, on the stream of the kernels that use it, or create the"
+        " other streams with cudaStreamNonBlocking."
+    ),
+    None: "Copy it asynchronously on the stream of the kernels that use it.",
+}
+_REDUCE = (
+    "If the host only reduces the data, as to a sum or the index of a maximum, do that on the device"
+    " and download the result. Otherwise work on each result while the device makes the next."
+)
+
+
+def _without_blocking(is_download: bool, is_large: bool) -> Advice:
+    if is_download:
+        return _LARGE_DOWNLOAD if is_large else _SMALL_DOWNLOAD
+    return _LARGE_UPLOAD if is_large else _SMALL_UPLOAD
+
+
+def _advice(finding: Finding[Stalls]) -> Advice:
+    stalls = finding.figures
+    if finding.fix is not Fix.DO_NOT_BLOCK:
+        return {Fix.PIN: _PIN, Fix.LEAVE_LEGACY_STREAM: _OWN_STREAM}.get(Fix(finding.fix), _REDUCE)
+    advice = choose(_without_blocking(finding.is_download, stalls.is_large), finding.dialect)
+    if stalls.others.names:
+        advice += (
+            f" The {'upload' if finding.is_download else 'download'} of"
+            f" {arrays_named(stalls.others)} must stop blocking too, or it takes over the wait."
+        )
+    return advice
+
+
+def _changed_line(finding: Finding[Stalls]) -> str | None:
+    stalls = finding.figures
+    if finding.fix is not Fix.DO_NOT_BLOCK or finding.is_download:
+        return None
+    if finding.dialect is Dialect.TORCH and not (stalls.is_large and stalls.is_pageable):
+        return changed_lines.non_blocking(finding.line)
+    return None
+
+
+def describe(finding: Finding[Stalls]) -> Wording:
+    stalls, blockers = finding.figures, blockers_named(finding.figures.blockers)
+    copies = (
+        f"{copies_counted(stalls.copies)} of {arrays_named(finding.arrays)}, of"
+        f" {size(stalls.bytes // stalls.copies)} each,"
+    )
+    waited = f" They waited {duration(stalls.wait_ns)} behind {listed(blockers)}." * bool(blockers)
+    problems = {
+        Fix.DO_NOT_BLOCK: (
+            f"{copies} hold the thread until the queued work is done, so the host and the GPU take"
+            f" turns.{waited}"
+        ),
+        Fix.PIN: (
+            f"{copies} are asked not to block, but do, as the memory is pageable. The thread cannot"
+            f" queue other work meanwhile.{waited}"
+        ),
+        Fix.LEAVE_LEGACY_STREAM: (
+            f"{copies} are on the legacy default stream. Each waits for the other streams' earlier"
+            f" work and holds back their later work, so the streams take turns.{waited}"
+        ),
+        Fix.REDUCE_ON_DEVICE: (
+            f"{copies} are followed by {duration(stalls.after_ns)} of work on the host, in which"
+            " the GPU has nothing to do."
+        ),
+    }
+    return Wording(
+        problems[Fix(finding.fix)],
+        _advice(finding),
+        {"wait_ns": stalls.wait_ns, "copies": stalls.copies, "behind": blockers},
+        _changed_line(finding),
+    )
