@@ -79,6 +79,7 @@ void write_record(const CUpti_Activity& record, uint64_t offset) {
       const auto& kernel = reinterpret_cast<const CUpti_ActivityKernel9&>(record);
       event::DeviceWork work = work_of(Kind::KERNEL, kernel, offset);
       if (kernel.name != nullptr) work.kernel = intern(kernel.name).id;
+      work.blocks = static_cast<uint64_t>(kernel.gridX) * kernel.gridY * kernel.gridZ;
       return emit(work);
     }
     default: return;

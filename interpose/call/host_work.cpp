@@ -120,7 +120,7 @@ void HostWork::follow(const event::Call& call, uint64_t id) const {
   if (!host || host->copy.bytes == 0 || (!is_large && !has_python_)) return;
 
   // In an OpenCL buffer, the address is an offset.
-  const event::Side& device = host->is_upload() ? host->copy.target : host->copy.source;
+  const event::Side& device = host->device_side();
   python::InspectionRequest request{.call = id,
                                     .stack = call.stack,
                                     .host = host->side.address,

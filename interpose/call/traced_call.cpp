@@ -2,10 +2,13 @@
 
 #include <sys/resource.h>
 
+#include "base/own_time.h"
+#include "base/sleep_meter.h"
 #include "call/notify.h"
 #include "evidence/content_hash.h"
 #include "evidence/host_releases.h"
 #include "evidence/link.h"
+#include "evidence/settled_copies.h"
 #include "openacc/directives.h"
 #include "record/flusher.h"
 #include "record/labels.h"
@@ -20,6 +23,9 @@ namespace {
 
 // Below this, the system calls that count faults would be a large part of the copy's time.
 constexpr uint64_t kCountUsageFrom = uint64_t{64} << 10U;
+
+// Less overhead is left for a later call's record, which keeps the trace small.
+constexpr uint64_t kLeastOverhead = 4 * kMicrosecond;
 
 uint64_t copied_bytes(const event::Call& call) {
   uint64_t bytes = 0;
@@ -95,9 +101,20 @@ intptr_t TracedCall::run() {
   }
   if (is_large_copy(call_)) usage_ = usage_before();
   start_ = now();
+  if (sleep_meter.ends_long_gap(start_)) {
+    asleep_ = sleep_meter.measure(start_);
+    start_ = now();
+  }
+  own_time.stop(start_);
+  const uint64_t owed = own_time.exchange(0);
+  if (owed >= kLeastOverhead) overhead_ = owed;
   const intptr_t result = invocation_.forward();
   end_ = now();
+  // This drops what callbacks have added during the real function, as that is in its duration.
+  own_time.exchange(owed - overhead_);
+  own_time.start(end_);
   if (usage_.counted) usage_ = usage_during(end_ - start_, usage_);
+  sleep_meter.note_call(start_, end_);
   return result;
 }
 
@@ -118,10 +135,15 @@ void TracedCall::finish(event::Return result) {
   result.duration = end_ - start_;
   if (start_ - call_.time >= kMicrosecond) result.delay = start_ - call_.time;
   result.usage = usage_;
+  result.overhead = overhead_;
+  result.asleep = asleep_;
   if (result.result == 0 && (usage_.counted || settings().hashes)) add_evidence(result);
   if (id_ != 0 && !Writer::of_this_thread().write(result)) count_lost_call();
   if (result.result == 0 && id_ != 0 && !provenance_.was_requested_earlier()) {
     host_work_.follow(call_, id_);
+  }
+  if (result.result == 0 && id_ != 0 && settings().compares) {
+    compare_settled_copies(call_, result, invocation_.hook().api());
   }
   if (result.result == 0 && is_checking) watch_pending_copies(call_, id_, invocation_.hook().api());
   if (settings().notify != 0 && result.result == 0) {

@@ -47,6 +47,8 @@ class TracedCall {
   uint64_t start_ = 0;
   uint64_t end_ = 0;
   uint64_t hash_ = 0;
+  uint64_t overhead_ = 0;
+  uint64_t asleep_ = 0;
   event::Usage usage_;
 };
 

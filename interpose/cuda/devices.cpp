@@ -25,6 +25,9 @@ void define(DeviceId id) {
     record.uuid.assign(std::begin(uuid.bytes), std::end(uuid.bytes));
   }
   driver::device_memory(&record.memory_bytes, device);
+  int processors = 0;
+  driver::device_attribute(&processors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
+  record.processors = static_cast<uint32_t>(processors);
   emit(record);
   watch_link(record);
 }

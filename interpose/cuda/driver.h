@@ -19,6 +19,7 @@ XFERTRACE_CUDA_QUERY(child_graph, cuGraphChildGraphNodeGetGraph);
 XFERTRACE_CUDA_QUERY(context_device, cuCtxGetDevice_v2);
 XFERTRACE_CUDA_QUERY(copy_node_parameters, cuGraphMemcpyNodeGetParams);
 XFERTRACE_CUDA_QUERY(current_device, cuCtxGetDevice);
+XFERTRACE_CUDA_QUERY(device_attribute, cuDeviceGetAttribute);
 XFERTRACE_CUDA_QUERY(device_memory, cuDeviceTotalMem_v2);
 XFERTRACE_CUDA_QUERY(device_name, cuDeviceGetName);
 XFERTRACE_CUDA_QUERY(device_uuid, cuDeviceGetUuid_v2);

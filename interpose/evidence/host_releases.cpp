@@ -75,5 +75,5 @@ void xfertrace_check_release_v1(const char* function, void* address, size_t byte
   using namespace xfertrace;
   // Releases during a GPU call are the driver's own, so they are not the program's mistakes.
   if (ProcessLocal<TraceFile>::find() == nullptr || call_context.forwarding != nullptr) return;
-  guarded([&] { check(function, address_of(address), bytes, size_of, caller); });
+  guarded_untimed([&] { check(function, address_of(address), bytes, size_of, caller); });
 }

@@ -13,6 +13,10 @@ struct HostSide {
 
   [[nodiscard]] bool is_upload() const { return copy.direction == Direction::HtoD; }
 
+  [[nodiscard]] const event::Side& device_side() const {
+    return is_upload() ? copy.target : copy.source;
+  }
+
   [[nodiscard]] bool is_used_after_return(const event::Call& call, Api api) const {
     if (copy.host_use != HostUse::kUsual) return copy.host_use == HostUse::kAfterReturn;
     return !call.blocking && (api != Api::CUDA || copy.host_memory != HostMemory::PAGEABLE);
@@ -23,6 +27,12 @@ struct HostSide {
     const auto [width, height, depth] = copy.shape;
     if (copy.bytes == 0 || width == 0) return copy.bytes;
     return (depth - 1) * side.slice_pitch + (height - 1) * side.pitch + width;
+  }
+
+  [[nodiscard]] bool is_contiguous() const {
+    const auto [width, height, depth] = copy.shape;
+    return (height <= 1 || side.pitch == width) &&
+           (depth <= 1 || side.slice_pitch == width * height);
   }
 };
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/call_context.h"
+#include "base/own_time.h"
 #include "loader/hook.h"
 
 namespace xfertrace {
@@ -28,8 +29,10 @@ class Invocation {
   // The address of the real function, which tells what library the call is meant for.
   [[nodiscard]] const void* target() const { return target_; }
 
-  // Calls the real function with the arguments as the handler has left them.
+  // Calls the real function with the arguments as the handler has left them. The rest of the hook
+  // counts as the recorder's own time only if the handler starts the stopwatch again.
   intptr_t forward() {
+    if (own_time.is_running()) own_time.stop(now());
     call_context = {false, this};
     errno = errno_;
     set_result(forward_(closure_));
@@ -71,6 +74,7 @@ class Invocation {
   void* closure_;
   CallContext outer_ = std::exchange(call_context, {true, call_context.forwarding});
   int errno_ = errno;
+  OwnTime own_time_;
   intptr_t result_ = 0;
   bool has_result_ = false;
 };

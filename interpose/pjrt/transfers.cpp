@@ -110,6 +110,7 @@ uint64_t request_upload(const python::Layout& layout, ElementType type) {
   const uint64_t bytes = array->items * array->item_size;
   const auto conversion = staging::take_conversion_by_jax(layout.first, bytes);
   const auto transfer = new_transfer(layout.first, bytes, array->segments);
+  if (array->segments > 1) transfer->staging.extent = array->extent;
   transfer->is_upload = true;
   transfer->item_size = layout.item_size;
   transfer->ends =
@@ -203,7 +204,7 @@ void record_transfer(Transfer& transfer, uint64_t call) {
   if (transfer.conversion) {
     // The program's own array is not known here, and so neither is its layout.
     piece.kind = pb::Staging::Kind::CONVERTED;
-    piece.address = piece.segments = 0;
+    piece.address = piece.segments = piece.extent = 0;
     event::Staging conversion = piece;
     conversion.time = transfer.conversion->start;
     conversion.duration = transfer.conversion->end - transfer.conversion->start;

@@ -135,6 +135,20 @@ std::string_view Encoder::encode(const event::Return& result) {
     }
     out.number(Field::hash, result.hash);
     out.number(Field::host_node_plus_one, result.host_node_plus_one);
+    out.number(Field::overhead, result.overhead);
+    out.number(Field::asleep, result.asleep);
+  });
+}
+
+std::string_view Encoder::encode(const event::Comparison& comparison) {
+  return record<pb::Comparison>(ChunkField::comparisons, [&](Fields<pb::Comparison>& out) {
+    using enum pb::Comparison::Field;
+    out.number(call, comparison.call);
+    out.number(earlier, comparison.earlier);
+    out.number(changed_samples, comparison.changed_samples);
+    out.number(changed_lines_plus_one, comparison.changed_lines_plus_one);
+    out.number(is_zero, comparison.is_zero);
+    out.number(is_read_in_full, comparison.is_read_in_full);
   });
 }
 
@@ -184,6 +198,7 @@ std::string_view Encoder::encode(const event::Staging& staging) {
     out.number(search, staging.search);
     out.number(is_estimate, staging.is_estimate);
     out.number(is_tentative, staging.is_tentative);
+    out.number(extent, staging.extent);
   });
 }
 
@@ -239,6 +254,7 @@ std::string_view Encoder::encode(const event::DeviceWork& work) {
     out.number(kernel, work.kernel);
     out.signed_number(result, work.result);
     out.number(error, work.error);
+    out.number(blocks, work.blocks);
   });
 }
 
@@ -389,6 +405,8 @@ std::string_view Encoder::encode(const event::Process& process) {
     out.number(checks, process.checks);
     out.number(marks_pending_copies, process.checks);
     out.number(inspects, process.inspects);
+    out.number(measures_overhead, true);
+    out.number(compares, process.compares);
   });
 }
 
@@ -435,6 +453,7 @@ std::string_view Encoder::encode(const event::Device& device) {
     out.number(memory_bytes, device.memory_bytes);
     out.number(shares_host_memory, device.shares_host_memory);
     out.number(largest_allocation, device.largest_allocation);
+    out.number(processors, device.processors);
   });
 }
 

@@ -13,6 +13,7 @@ class Encoder {
  public:
   std::string_view encode(const event::Call& call);
   std::string_view encode(const event::Return& result);
+  std::string_view encode(const event::Comparison& comparison);
   std::string_view encode(const event::EventChange& change);
   std::string_view encode(const event::HostRelease& release);
   std::string_view encode(const event::PendingCopy& copy);

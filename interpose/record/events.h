@@ -140,6 +140,17 @@ struct Return {
   Usage usage{};
   uint64_t hash = 0;
   uint32_t host_node_plus_one = 0;
+  uint64_t overhead = 0;
+  uint64_t asleep = 0;
+};
+
+struct Comparison {
+  uint64_t call = 0;
+  uint64_t earlier = 0;
+  uint32_t changed_samples = 0;
+  uint32_t changed_lines_plus_one = 0;
+  bool is_zero = false;
+  bool is_read_in_full = false;
 };
 
 struct EventChange {
@@ -177,6 +188,7 @@ struct Staging {
   uint32_t search = 0;
   bool is_estimate = false;
   bool is_tentative = false;
+  uint64_t extent = 0;
 };
 
 struct PythonArray {
@@ -235,6 +247,7 @@ struct DeviceWork {
   uint32_t kernel = 0;
   int32_t result = 0;
   uint32_t error = 0;
+  uint64_t blocks = 0;
 };
 
 struct Memory {
@@ -337,6 +350,7 @@ struct Process {
   bool hashes = false;
   bool checks = false;
   bool inspects = false;
+  bool compares = false;
 };
 
 struct Thread {
@@ -371,6 +385,7 @@ struct Device {
   uint64_t memory_bytes = 0;
   bool shares_host_memory = false;
   uint64_t largest_allocation = 0;
+  uint32_t processors = 0;
 };
 
 struct Stream {

@@ -9,6 +9,8 @@
 #include "base/call_context.h"
 #include "base/clock.h"
 #include "base/locals.h"
+#include "base/own_time.h"
+#include "base/sleep_meter.h"
 #include "linker/fork_guard.h"
 #include "record/flusher.h"
 #include "record/identity.h"
@@ -44,6 +46,8 @@ std::string shell_quoted(const std::string& text) {
     ForkGuard::in_child();
     ++fork_generation;
     inherit_labels();
+    own_time.exchange(0);
+    sleep_meter = {};
     start() = now();
   });
   // Run our statically linked unwinder once, to initialise it. An exception from a callback, or a

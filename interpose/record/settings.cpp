@@ -121,6 +121,7 @@ Settings read_settings() {
   read_timing(result);
   read_switch(result, "XFERTRACE_HASH", result.hashes);
   read_switch(result, "XFERTRACE_INSPECT", result.inspects);
+  read_switch(result, "XFERTRACE_FINGERPRINT", result.compares);
   read_largest_trace(result);
   struct stat status{};
   if (fstat(STDERR_FILENO, &status) == 0) result.standard_error = {status.st_dev, status.st_ino};

@@ -35,6 +35,7 @@ struct Settings {
   uint64_t largest_trace = UINT64_MAX;  // in bytes
   bool hashes = false;
   bool inspects = true;
+  bool compares = true;
   bool quiet = false;
   std::pair<dev_t, ino_t> standard_error{};
   // Warnings about invalid settings. They are printed only once the process uses a GPU, so that a

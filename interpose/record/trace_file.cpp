@@ -40,6 +40,7 @@ std::string first_records(bool is_buffered) {
   process.hashes = settings().hashes;
   process.checks = is_checking;
   process.inspects = settings().inspects;
+  process.compares = settings().compares;
   Encoder encoder;
   std::string records(encoder.encode(process));
   return records.append(encoder.encode(event::ClockAnchor::at_present()));

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/own_time.h"
 #include "record/flusher.h"
 #include "record/launcher.h"
 
@@ -25,6 +26,12 @@ struct ThisThread {
   uint32_t generation;
 };
 thread_local ThisThread this_thread{};
+
+event::Stall end_stall(uint32_t thread, pb::Stall::Reason reason, uint64_t start) {
+  const uint64_t end = now();
+  own_time.skip(start, end);
+  return {thread, start, end - start, reason};
+}
 
 void flush_file_each_second() {
   Flusher::get().add(Flusher::Source::kFile, [] {
@@ -60,8 +67,7 @@ bool Writer::append_to_new_chunk(std::string_view record, size_t spare) {
   // A thread without an id only delivers device times. It is not one of the program's calling
   // threads, so the delay is not recorded as a stall.
   if (this_thread.id != 0) {
-    append(encoder_.encode(
-        event::Stall{this_thread.id, start, now() - start, pb::Stall::Reason::NEW_CHUNK}));
+    append(encoder_.encode(end_stall(this_thread.id, pb::Stall::Reason::NEW_CHUNK, start)));
   }
   return true;
 }
@@ -83,7 +89,7 @@ uint32_t thread_id() {
 }
 
 void emit_stall(pb::Stall::Reason reason, uint64_t start) {
-  emit(event::Stall{thread_id(), start, now() - start, reason});
+  emit(end_stall(thread_id(), reason, start));
 }
 
 }  // namespace xfertrace

@@ -46,8 +46,8 @@ class Writer {
   template <class Record>
   static Backlog::Priority priority_of(const Record& /*record*/) {
     using namespace event;
-    if (kIsAnyOf<Record, Call, DeviceWork, EventChange, InspectedCall, LinkSample, PendingCopy,
-                 PointerSearch, Range, Staging, Stall>)
+    if (kIsAnyOf<Record, Call, Comparison, DeviceWork, EventChange, InspectedCall, LinkSample,
+                 PendingCopy, PointerSearch, Range, Staging, Stall>)
       return Backlog::Priority::kEvent;
     if (kIsAnyOf<Record, FileMapping, HostRelease, Inspection, Loss, Memory, Release, Return>)
       return Backlog::Priority::kDetail;

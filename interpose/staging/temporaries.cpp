@@ -31,6 +31,7 @@ UsedTemporary describe_array(event::Staging& staging,
   const bool converts = is_converted || argument->effect == python::Effect::kPacksOrConverts;
   staging.kind = converts ? CONVERTED : BOUNCED;
   if (segments > 1) staging.kind = PACKED;
+  if (staging.kind != BOUNCED) staging.extent = array->extent;
   return UsedTemporary{array->address, array->extent};
 }
 

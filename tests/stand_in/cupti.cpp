@@ -74,6 +74,9 @@ void on_work(const Work& work) {
   if (work.kind == Work::Kind::kKernel) {
     describe(record.kernel, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, work);
     record.kernel.name = "stand_in_kernel";
+    record.kernel.gridX = work.grid[0];
+    record.kernel.gridY = work.grid[1];
+    record.kernel.gridZ = work.grid[2];
   } else if (work.kind == Work::Kind::kFill) {
     describe(record.fill, CUPTI_ACTIVITY_KIND_MEMSET, work);
   } else if (copy_kind(work) == CUPTI_ACTIVITY_MEMCPY_KIND_PTOP) {

@@ -197,7 +197,9 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule, const char*) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuLaunchKernel(CUfunction, unsigned blocks, unsigned, unsigned, unsigned, unsigned,
+CUresult cuLaunchKernel(CUfunction, unsigned x, unsigned y, unsigned z, unsigned, unsigned,
                         unsigned, unsigned, CUstream stream, void**, void**) {
-  return submit(stream, {{Work::Kind::kKernel, uint64_t{blocks} * 1000}});
+  const std::array grid{static_cast<int>(x), static_cast<int>(y), static_cast<int>(z)};
+  return submit(stream,
+                {{.kind = Work::Kind::kKernel, .duration = uint64_t{x} * 1000, .grid = grid}});
 }

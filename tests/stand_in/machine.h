@@ -5,6 +5,7 @@
 #define __CUDA_API_VERSION_INTERNAL  // NOLINT(bugprone-reserved-identifier)
 #include <cuda.h>
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <mutex>
@@ -24,6 +25,7 @@ struct Work {
   uint64_t node = 0;
   uint32_t correlation = 0;
   uint64_t start = 0;
+  std::array<int, 3> grid{};
 };
 
 // The callbacks through which the stand-in driver tells the stand-in CUPTI of calls and work.

@@ -77,6 +77,10 @@ def run(
         bool,
         typer.Option("--no-inspect", help="Look at no Python object, and follow no host copy."),
     ] = False,
+    no_fingerprint: Annotated[
+        bool,
+        typer.Option("--no-fingerprint", help="Take no samples of the data to find repeats."),
+    ] = False,
     mine: Annotated[
         list[str] | None, typer.Option(metavar="PATH", help="For the report: your own code.")
     ] = None,
@@ -99,6 +103,7 @@ def run(
         "XFERTRACE_CUPTI": cupti and cupti.absolute(),
         "XFERTRACE_HASH": 1 if hash_data else None,
         "XFERTRACE_INSPECT": 0 if no_inspect else None,
+        "XFERTRACE_FINGERPRINT": 0 if no_fingerprint else None,
     }
     given = {name: str(value) for name, value in settings.items() if value is not None}
     if rank == 0:
