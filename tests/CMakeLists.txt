@@ -7,9 +7,11 @@ link_libraries(Threads::Threads ${CMAKE_DL_LIBS})
 add_subdirectory(fuzz)
 
 add_executable(unit_tests unit/device_clock_test.cpp unit/unwind_cache_test.cpp
-  unit/range_map_test.cpp unit/sampling_test.cpp)
+  unit/range_map_test.cpp unit/sampling_test.cpp unit/copy_history_test.cpp
+  ../interpose/evidence/copy_history.cpp ../interpose/evidence/fingerprint.cpp
+  ../interpose/evidence/host_reader.cpp)
 target_include_directories(unit_tests PRIVATE ../interpose)
-target_link_libraries(unit_tests PRIVATE GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE GTest::gtest_main trace_format)
 
 include(Recorder)
 function(add_sanitized_recorder name sanitizers)
@@ -56,8 +58,8 @@ function(add_driver_program name source)
   target_compile_options(${name} PRIVATE -g -O2)
 endfunction()
 
-foreach(name IN ITEMS arrays children cuda_scenarios deaths driver_forms evidence hot_path lifetimes
-    own_profiler plugin_host services)
+foreach(name IN ITEMS arrays children comparisons cuda_scenarios deaths driver_forms evidence
+    gaps hot_path lifetimes own_profiler plugin_host services)
   add_driver_program(${name} ${name})
 endforeach()
 target_include_directories(services PRIVATE ../interpose/include)
@@ -85,7 +87,7 @@ target_include_directories(cuda SYSTEM BEFORE PRIVATE "${NEWEST_CUDA_HEADERS}")
 add_driver_program(newer_calls newer_calls)
 target_include_directories(newer_calls SYSTEM BEFORE PRIVATE "${NEWEST_CUDA_HEADERS}")
 
-foreach(name IN ITEMS opencl_forms opencl_maps opencl_scenarios)
+foreach(name IN ITEMS opencl_comparisons opencl_forms opencl_maps opencl_scenarios)
   add_opencl_program(${name} programs/${name}.cpp)
 endforeach()
 add_opencl_program(storm bench/storm.cpp)

@@ -3,6 +3,7 @@
 import pytest
 
 from support.names import NAMED_PROGRAMS
+from support.protobuf import records_of
 from support.pythons import ENV
 from support.tracing import record
 
@@ -42,6 +43,12 @@ def test_what_could_be_any_of_two_arrays_or_is_the_plugins_own_has_no_name(rows)
     assert set(unnamed) == {3 * 164_000, 3 * 120}
     assert unnamed[3 * 164_000]["line"] == 14
     assert "with_plugin.py" not in str(unnamed[3 * 120])
+
+
+def test_only_the_packed_view_has_an_extent(tmp_path):
+    stagings = records_of(record(tmp_path, "/usr/bin/python3", SCRIPT, env=ENV))["stagings"]
+    extents = {(row["kind"], row["extent"]) for row in stagings if row["extent"]}
+    assert extents == {("PACKED", 59_999 * 4)}
 
 
 @pytest.mark.parametrize("setting", [{"XFERTRACE_INSPECT": 0}, {"STAND_IN_PJRT_MAJOR": 1}])

@@ -119,6 +119,12 @@ def our_rows(path):
     return tables, batches[-1][1]
 
 
+def records_of(recording):
+    """The decoded records of a recording's only file, by their field of `Chunk`."""
+    [file] = recording.files
+    return our_rows(file)[0]
+
+
 def assert_rows_agree(ours, official):
     """Our decoder's tables also have columns that tie rows together, which the schema does not."""
     assert ours.keys() == official.keys()
