@@ -87,11 +87,9 @@ class Tabulation(ctypes.Structure):
 
 
 # These have the same names in `Edit` of analysis/replay.py.
-REPLAY_EDIT_FIGURES = {
-    **dict.fromkeys(("traits", "least_span", "skipped", "most"), c_int64),
-    **dict.fromkeys(("actions", "latency", "gap_before", "gap_after"), c_int64),
-    **dict.fromkeys(("rate", "scale"), c_double),
-}
+_EDIT_INTEGERS = ("traits", "least_span", "skipped", "most", "actions", "latency", "gap_before", "gap_after")
+_EDIT_REALS = ("rate", "scale")
+REPLAY_EDIT_FIGURES = _EDIT_INTEGERS + _EDIT_REALS
 
 
 class ReplayEdit(ctypes.Structure):
@@ -100,7 +98,8 @@ class ReplayEdit(ctypes.Structure):
         ("targets", POINTER(c_int64)),
         ("target_count", c_int64),
         ("is_by_stack", c_bool),
-        *REPLAY_EDIT_FIGURES.items(),
+        *((name, c_int64) for name in _EDIT_INTEGERS),
+        *((name, c_double) for name in _EDIT_REALS),
     )
 
 

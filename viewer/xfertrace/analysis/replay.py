@@ -125,7 +125,11 @@ class Replay:
 
     def _run(self, scenarios: Sequence[Scenario]) -> None:
         # The run without the tracer, as far as replay explains it, and as it was traced.
-        unedited = [(False, False), (True, True), (True, False)]
+        unedited = [
+            native.ReplayScenario(),
+            native.ReplayScenario(keeps_tracer=True, drops_unexplained=True),
+            native.ReplayScenario(keeps_tracer=True),
+        ]
         edits = [
             self._native_edit(number, edit)
             for number, scenario in enumerate(scenarios, len(unedited))

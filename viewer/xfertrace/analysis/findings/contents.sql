@@ -62,7 +62,7 @@ CREATE VIEW comparison_totals AS
 WITH large AS MATERIALIZED (
     SELECT process, call, merged_group AS "group", direction, bytes, hash, launches, device_address,
         device_memory
-    FROM bare_transfers JOIN group_merges USING ("group")
+    FROM transfers JOIN group_merges USING ("group")
     SEMI JOIN raw.comparisons USING (process, call)
 ),
 paired AS (

@@ -91,7 +91,7 @@ def _needless(row: Row, fix: Fix) -> int:
         return int(row["copies"])
     found = row["returned"] if fix is Fix.DO_NOT_DOWNLOAD else row["same"] + row["similar"]
     share = min(found / max(row["compared"] - 1, 1), 1)
-    return round(found + share * (row["copies"] - row["compared"]))
+    return int(round(found + share * (row["copies"] - row["compared"])))
 
 
 def _rows(groups: Sequence[Row]) -> dict[Fix, list[Row]]:

@@ -19,7 +19,7 @@ _ARRAYS = """
                 SELECT (process, device) FROM raw.streams WHERE "order" = 'BLOCKING')
     ),
     totals AS (
-        SELECT "group", stream, count(*) AS copies, sum(bytes) AS bytes, sum(time_ns) AS time,
+        SELECT process, "group", stream, count(*) AS copies, sum(bytes) AS bytes, sum(time_ns) AS time,
             coalesce(sum(wait_ns), 0) AS wait, count(*) FILTER (NOT blocking) AS queued,
             sum(app_time_after_ns) FILTER (wait_ns > 0 OR blocking) AS after
         FROM copies WHERE is_transfer AND NOT in_graph AND role NOT IN ('DESCRIPTOR', 'ARGUMENTS')
@@ -31,7 +31,7 @@ _ARRAYS = """
         bool_or(host_memory = 'pageable') AS is_pageable,
         2 * sum(queued) > sum(copies) AS is_asynchronous,
         coalesce(bool_or(is_legacy), false) AS is_legacy
-    FROM totals JOIN transfer_groups USING ("group") LEFT JOIN legacy USING (process, stream)
+    FROM totals JOIN transfer_groups USING (process, "group") LEFT JOIN legacy USING (process, stream)
     GROUP BY ALL HAVING sum(copies) >= 4
 """
 
