@@ -35,14 +35,16 @@ class SamplingBudget {
 class ReadingBudget {
  public:
   // Returns when a read that starts at `time` must be given up, or 0 if it should not start.
-  [[nodiscard]] uint64_t deadline_for(FullRead read, uint64_t bytes, uint64_t time) const {
+  [[nodiscard]] uint64_t deadline_for(FullRead read, const event::Copy& copy, uint64_t time) const {
     constexpr uint64_t kBytesPerNanosecond = 3;
+    // The kernel looks up the pages of each row by themselves.
+    constexpr uint64_t kNanosecondsPerRow = 1000;
     constexpr int64_t kOverdraft = 30 * kMillisecond;
     if (read == FullRead::kNone) return 0;
     const int64_t in_all = all_.left(time);
     const int64_t left =
         read == FullRead::kSpeculative ? std::min(in_all, speculative_.left(time)) : in_all;
-    const auto expected = static_cast<int64_t>(bytes / kBytesPerNanosecond);
+    const auto expected = static_cast<int64_t>(copy.bytes / kBytesPerNanosecond + copy.shape[1] * copy.shape[2] * kNanosecondsPerRow);
     if (left <= 0 || expected > left + kOverdraft) return 0;
     // Some memory is far slower to read than expected, such as that which is write-combined.
     return time + static_cast<uint64_t>(in_all + expected + kOverdraft);
@@ -102,7 +104,7 @@ uint64_t compare_samples(Comparer& comparer, const HostSide& host, SampledCopy c
   const auto earlier = found != nullptr ? std::optional(*found) : std::nullopt;
   const FullRead read = comparer.plan.consider(copy, found);
   uint64_t reading_time = 0;
-  if (const uint64_t deadline = comparer.reading.deadline_for(read, host.copy.bytes, time)) {
+  if (const uint64_t deadline = comparer.reading.deadline_for(read, host.copy, time)) {
     comparer.plan.note_read(copy, found);
     lock.unlock();
     reading_time = add_sketch(copy, host, deadline);

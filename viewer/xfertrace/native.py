@@ -87,7 +87,16 @@ class Tabulation(ctypes.Structure):
 
 
 # These have the same names in `Edit` of analysis/replay.py.
-_EDIT_INTEGERS = ("traits", "least_span", "skipped", "most", "actions", "latency", "gap_before", "gap_after")
+_EDIT_INTEGERS = (
+    "traits",
+    "least_span",
+    "skipped",
+    "most",
+    "actions",
+    "latency",
+    "gap_before",
+    "gap_after",
+)
 _EDIT_REALS = ("rate", "scale")
 REPLAY_EDIT_FIGURES = _EDIT_INTEGERS + _EDIT_REALS
 

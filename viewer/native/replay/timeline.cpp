@@ -23,7 +23,7 @@ Timeline::Thread& Timeline::thread_of(const Step& step) {
 // Sets `start_`.
 void Timeline::begin(const EditedStep& edited, Thread& thread) {
   const Step& step = edited.step;
-  if (!keeps_tracer_) thread.owed += step.overhead;
+  if (drops_tracer(step)) thread.owed += step.overhead;
   if (edited.does(Edit::kUnstage) && !step.has(kIsDownload)) thread.owed += step.staging;
   const int64_t repaid = std::min(thread.owed, std::max(step.gap, step.since_waker));
   thread.owed -= repaid;
@@ -96,7 +96,7 @@ void Timeline::run(const StepView& view, EditedStep& edited) {
   Step& step = edited.step;
   Thread& thread = thread_of(step);
   begin(edited, thread);
-  if (!keeps_tracer_) {
+  if (drops_tracer(step)) {
     shorten(step.host, step.timing);
     shorten(step.lead, step.timing);
   }

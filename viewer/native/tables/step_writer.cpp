@@ -73,7 +73,7 @@ void StepWriter::describe_gap(const Call& call, Thread& thread) {
   const bool is_first = previous_end == INT64_MIN;
   step_.gap = is_first ? 0 : std::max<int64_t>(call.start - previous_end, 0);
   const int64_t hooks = hook_time_of(call, definitions_);
-  add_to(hooks_ns_, hooks);
+  if (step_.has(replay::kIsKept)) add_to(hooks_ns_, hooks);
   step_.overhead = hooks + std::exchange(thread.stalls, 0);
   step_.asleep = std::clamp<int64_t>(call.asleep, 0, step_.gap);
   // Where sleep was not measured, a thread that makes no calls while others do is taken to sleep.
@@ -244,7 +244,9 @@ void StepWriter::describe_work(const Command& command, CopyRow* row) {
   }
   const int64_t queueing = holds_thread ? step_.lead : call.duration;
   step_.timing = timing_cost_of(command, std::max<int64_t>(queueing, 0), definitions_);
-  add_to(call.kind == CallKind::COPY ? copy_timing_ns_ : other_timing_ns_, step_.timing);
+  if (step_.has(replay::kIsKept)) {
+ add_to(call.kind == CallKind::COPY ? copy_timing_ns_ : other_timing_ns_, step_.timing);
+}
 
   const auto join = [&](int64_t& slot) {
     words_.push_back(slot_of(slot));

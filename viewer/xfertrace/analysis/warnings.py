@@ -5,9 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from xfertrace.naming.arrays import Array
+from xfertrace.analysis.findings.dialects import POOLING, dialect_of
+from xfertrace.naming.arrays import Array, notable
 from xfertrace.naming.binary import Module
 from xfertrace.naming.places import is_users, is_users_module
+from xfertrace.naming.stacks import Stacks
 from xfertrace.text import printable
 from xfertrace.trace.database import Process
 from xfertrace.trace.decoding import Condition
@@ -25,13 +27,14 @@ _HOST_SPANS = """
 
 _LOSSES = "SELECT process, kind, detail, sum(count) AS count FROM raw.losses GROUP BY ALL"
 
+_EXPOSED = """
+    SELECT process, stack, count(DISTINCT address) AS blocks FROM calls
+    WHERE kind = 'EXPOSE' AND result = 0 GROUP BY ALL
+"""
+
 # A count is null or 0 if there is nothing to warn of.
 _COUNTS = """
     WITH inferred AS (SELECT process, sum(inferred_copies) inferred FROM group_totals GROUP BY ALL),
-    exposed AS (
-        SELECT process, count(DISTINCT address) AS exposed FROM calls
-        WHERE kind = 'EXPOSE' AND result = 0 GROUP BY ALL
-    ),
     host_backed AS (
         SELECT k.process, count(DISTINCT k.id) AS host_backed
         FROM (
@@ -59,7 +62,7 @@ _COUNTS = """
             process IN (SELECT process FROM raw.processes WHERE checks) AS checking
         FROM process_stats
     )
-    LEFT JOIN inferred USING (process) LEFT JOIN exposed USING (process)
+    LEFT JOIN inferred USING (process)
     LEFT JOIN host_backed USING (process) LEFT JOIN blocks_made USING (process)
 """
 
@@ -68,7 +71,7 @@ _COUNTS = """
 class Gaps:
     """What the numbers of a file, or of a job, leave out."""
 
-    # By the columns of `_COUNTS`.
+    # By the columns of `_COUNTS`, and `exposed`.
     counts: Counter[str]
     # What the recorder says that it lost, by kind and detail.
     losses: Counter[tuple[str, bytes]]
@@ -89,10 +92,19 @@ class Gaps:
         return any(kind == "SKIPPED_SEARCH" for kind, _ in self.losses)
 
 
-def gaps_of(process: Process) -> Gaps:
+def _exposed_blocks(process: Process, stacks: Stacks) -> int:
+    """A framework asks for the device's pointer to all of its pinned pool, whether or not a kernel
+    will use that."""
+    rows = process.rows(_EXPOSED)
+    own = (row for row in rows if dialect_of(stacks.frames(row["stack"]), False) not in POOLING)
+    return sum(row["blocks"] for row in own)
+
+
+def gaps_of(process: Process, stacks: Stacks) -> Gaps:
     spans = process.rows(_HOST_SPANS)
+    counts = process.row(_COUNTS) | {"exposed": _exposed_blocks(process, stacks)}
     return Gaps(
-        Counter({name: int(count or 0) for name, count in process.row(_COUNTS).items()}),
+        Counter({name: int(count or 0) for name, count in counts.items()}),
         Counter({(row["kind"], row["detail"]): row["count"] for row in process.rows(_LOSSES)}),
         {(row["api"], row["detail"]): [row["since"]] if row["since"] else [] for row in spans},
     )
@@ -182,7 +194,7 @@ def rows_without_user_code(arrays: Sequence[Array], gaps: Gaps) -> int:
     """None are counted if Python's frames could not be read, as that warning explains them."""
     if gaps.details_of("PYTHON_FRAMES"):
         return 0
-    return sum(not is_users(array.path[0]) for array in arrays if array.path)
+    return sum(not is_users(array.path[0]) for array in notable(arrays) if array.path)
 
 
 def binaries_without_lines(arrays: Sequence[Array], stale: Collection[Module]) -> list[str]:

@@ -169,6 +169,13 @@ def join_arrays(arrays: Sequence[Array], keys: Sequence[Iterable[Hashable]]) -> 
     return [joined[first] for first in firsts]
 
 
+def notable(arrays: Sequence[Array]) -> list[Array]:
+    """Those with enough of the copies' time for a user to miss their names."""
+    times = [sum(group.totals.time_ns for group in array.groups) for array in arrays]
+    least = sum(times) / 100
+    return [array for array, time in zip(arrays, times, strict=True) if time >= least]
+
+
 def find_arrays(process: Process, stacks: Stacks) -> list[Array]:
     namer = Namer(stacks)
     rows = [(GroupKey.of(row), row) for row in process.rows(_GROUPS)]
@@ -189,7 +196,7 @@ def find_arrays(process: Process, stacks: Stacks) -> list[Array]:
         array.warnings.update(filter(None, [found.doubt]))
     stacks.side_file.save()
     joined = list(dict.fromkeys(join_arrays(arrays, keys)))
-    for array in joined:
+    for array in notable(joined):
         if not array.host and not array.warnings:
             reason = describer.why_unnamed([group.key for group in array.groups])
             array.warnings.update(filter(None, [reason]))

@@ -24,6 +24,8 @@ from xfertrace.trace.database import Row
 _ARGUMENTS = Name("(kernel arguments)", "directive")
 _DESCRIPTORS = Name("(descriptors)", "directive")
 _SCALARS = Name("(kernel scalars)", "directive")
+# The rows of what the runtime sends for itself.
+RUNTIMES_NAMES = (_ARGUMENTS, _DESCRIPTORS, _SCALARS)
 _MOST_PACKED = 8
 _UNKNOWN_ARRAYS_WARNING = (
     "The OpenACC runtime made some copies from a staging buffer whose arrays could not be told, "

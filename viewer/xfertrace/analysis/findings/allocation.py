@@ -5,16 +5,16 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from xfertrace.analysis.findings.dialects import POOLING
 from xfertrace.analysis.findings.proposal import Proposal
 from xfertrace.analysis.findings.run import Run
 from xfertrace.analysis.replay import Action, Edit
-from xfertrace.model.findings import Dialect, Figures
+from xfertrace.model.findings import Figures
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.places import is_called_by_library, is_users
 from xfertrace.trace.database import Row
 
-# One row for each stack that allocates after it has freed. `again` counts those allocations. A
-# block that holds only what an OpenACC runtime sends for a launch is the runtime's own.
+# One row for each stack that allocates after it has freed. `again` counts those allocations.
 _SITES = """
     WITH made AS (
         SELECT *, min(released) OVER (PARTITION BY process, stack) < start AS is_again
@@ -28,18 +28,15 @@ _SITES = """
         FROM made GROUP BY ALL HAVING again >= 8
     ),
     used AS (
-        SELECT process, allocation_stack AS stack, bool_and(role = 'ARGUMENTS') AS is_runtimes,
-            list(array_id ORDER BY time_ns DESC) FILTER (role <> 'ARGUMENTS') AS array_ids,
+        SELECT process, allocation_stack AS stack, list(array_id ORDER BY time_ns DESC) AS array_ids,
             list(DISTINCT merged_group) FILTER (role = 'DESCRIPTOR') AS descriptor_groups,
             coalesce(sum(copies) FILTER (role = 'DESCRIPTOR'), 0) AS descriptors
         FROM group_totals JOIN group_arrays USING ("group") JOIN group_merges USING ("group")
         GROUP BY ALL
     )
-    FROM sites LEFT JOIN used USING (process, stack) WHERE is_runtimes IS NOT TRUE
+    FROM sites LEFT JOIN used USING (process, stack)
 """
 
-# These keep freed memory in a pool of their own, and give it back only when they are told to.
-_POOLED = (Dialect.TORCH, Dialect.CUPY, Dialect.JAX)
 _EMPTIES_POOL = re.compile(r"empty_cache|free_all_blocks")
 
 
@@ -63,14 +60,17 @@ def _with_fix(run: Run, site: Row) -> Row:
     """The row, with its `fix` and the `place` to make that. Both are None if it is not the user's."""
     dialect = run.dialect(site["stack"], site["device"])
     fix, stacks = Fix.KEEP_THE_POOL if site["is_pooled"] else Fix.ALLOCATE_ONCE, [site["stack"]]
-    if dialect in _POOLED:
+    if dialect in POOLING:
         fix, stacks = Fix.KEEP_THE_POOL, site["freeing_stacks"] or []
     places = (frame for stack in stacks for frame in run.stacks.user_path(stack)[:1])
-    if dialect in _POOLED:
+    if dialect in POOLING:
         places = (frame for frame in places if _EMPTIES_POOL.search(frame.text or ""))
     frames = run.stacks.frames(site["stack"])
     place = next(filter(is_users, places), None)
     is_changeable = not frames or (place and not is_called_by_library(frames))
+    # A block that holds only what a runtime sends for itself is the runtime's own.
+    if site["array_ids"] and not any(map(run.is_users, site["array_ids"])):
+        is_changeable = False
     return site | {"fix": fix if is_changeable else None, "place": place, "dialect": dialect}
 
 

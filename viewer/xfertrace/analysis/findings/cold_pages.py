@@ -11,8 +11,8 @@ from xfertrace.analysis.replay import Edit, Trait
 from xfertrace.model.findings import Figures, total
 from xfertrace.trace.database import Row
 
-# With huge pages there is one fault for 2 MiB. Every buffer must be touched once, so in memory that
-# is not a file only repeated faults count. The cold copies are chosen before the window that finds
+# Every buffer must be touched once, so in memory that is not
+# a file only repeated faults count. The cold copies are chosen before the window that finds
 # the repeats, because DuckDB takes quadratic time for a running count that has a FILTER.
 _ARRAYS = """
     WITH counted AS NOT MATERIALIZED (
@@ -25,7 +25,7 @@ _ARRAYS = """
             count(*) OVER (PARTITION BY array_id, process, device_address ORDER BY start) > 1
                 AS is_again
         FROM counted
-        WHERE faults > 0 AND faults >= bytes // (4 << 20) + stray_faults(bytes)
+        WHERE is_cold(faults, bytes)
     ),
     without_faults AS (
         SELECT array_id, bytes, median(time_ns) AS median FROM counted WHERE faults = 0 GROUP BY ALL
@@ -34,7 +34,8 @@ _ARRAYS = """
         SELECT *, coalesce(median, bytes / pageable_rate) AS warm
         FROM cold LEFT JOIN without_faults USING (array_id, bytes)
     )
-    SELECT process, array_id, is_file, count(*) AS copies, sum(faults) AS faults,
+    SELECT process, array_id, is_file, list(DISTINCT merged_group) AS groups, count(*) AS copies,
+        min(time_ns) AS quickest, sum(faults) AS faults,
         sum(major_faults) AS major_faults,
         sum(time_ns) AS time, sum(warm) AS warm, count(warm) < count(*) AS is_upper_bound,
         sum(bytes) / sum(coalesce(warm, bytes / link_rate)) AS rate,
@@ -73,7 +74,10 @@ def find(run: Run) -> Iterator[Proposal[PageFaults]]:
         yield Edit(
             run.groups(row),
             traits=Trait.LARGE | Trait.PAGEABLE,
+            # Its other copies are quicker, but for the tracer's time, which replay has taken out.
+            least_span=round(0.9 * row["quickest"]),
             skipped=0 if row["is_file"] else 1,
+            most=row["copies"],
             rate=row["rate"] or 0,
             scale=1 if row["rate"] else 0,
             gap_after=0 if row["is_file"] else round(_FREEING * row["stake"] / row["copies"]),
@@ -81,7 +85,7 @@ def find(run: Run) -> Iterator[Proposal[PageFaults]]:
 
     # A loader's batches are new by design, and pageable.py has the fix for them.
     arrays = run.rows(_ARRAYS) if run.has_large_copies else []
-    arrays = [row for row in arrays if not is_from_loader(run, row["array_id"])]
+    arrays = [row for row in arrays if row["is_file"] or not is_from_loader(run, row)]
     for is_file, fix in ((False, Fix.REUSE_BUFFER), (True, Fix.READ_AHEAD)):
         if rows := run.worthwhile(row for row in arrays if row["is_file"] == is_file):
             is_upper_bound = is_file or any(row["is_upper_bound"] for row in rows)

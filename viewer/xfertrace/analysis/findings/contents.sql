@@ -11,7 +11,7 @@ WITH extents AS (
     FROM transfers WHERE hash IS NOT NULL OR bytes >= large_copy() OR direction = 'DtoH'
     GROUP BY ALL
 ),
--- With a user event or a host function. JAX's host functions only release its buffers.
+-- With a user event or a host function. A framework's own buffer is filled before its call.
 gating AS (
     SELECT DISTINCT c.process FROM all_calls c
     JOIN raw.strings name ON name.process = c.process AND name.id = c.function
@@ -56,13 +56,13 @@ FROM classed JOIN group_merges USING ("group") GROUP BY ALL;
 -- if nothing shows a difference, and otherwise `similar`. Two uploads to different places with no
 -- launch between them only happen to have the same data.
 --
--- A change of under four lines, such as a counter or a stamp, says nothing of how the program uses
+-- A change of under 32 lines, such as counters or stamps, says nothing of how the program uses
 -- the array. So `changed_share` is null unless most pairs that were read in full differ by more.
 CREATE VIEW comparison_totals AS
 WITH large AS MATERIALIZED (
     SELECT process, call, merged_group AS "group", direction, bytes, hash, launches, device_address,
         device_memory
-    FROM transfers JOIN group_merges USING ("group")
+    FROM transfers
     SEMI JOIN raw.comparisons USING (process, call)
 ),
 paired AS (
@@ -84,7 +84,7 @@ SELECT "group", count(*) AS compared, count(*) FILTER (has_earlier AND is_equal)
     count(*) FILTER (is_after_download) AS follows_download,
     count(*) FILTER (is_equal AND is_in_place AND NOT is_after_download) AS returned,
     list(DISTINCT earlier_group) FILTER (is_after_download) AS downloads,
-    CASE WHEN median(changed_lines) FILTER (changed_lines > 0) >= 4 THEN
+    CASE WHEN median(changed_lines) FILTER (changed_lines > 0) >= 32 THEN
         -- The first and the last line are always sampled, so they are no measure of the rest.
         greatest(avg(64 * changed_lines / bytes), avg(greatest(changed_samples - 2, 0))
             FILTER (has_earlier) / 30)
@@ -99,7 +99,6 @@ WITH totals AS (
         sum(bytes) AS bytes, sum(time_ns) AS time_ns, sum(staging_ns) AS staging_ns,
         min(latency) AS latency
     FROM group_totals g JOIN groups_with_bandwidth b USING ("group")
-    JOIN group_merges USING ("group")
     WHERE g.role NOT IN ('DESCRIPTOR', 'ARGUMENTS') AND array_id NOT IN (FROM unsure_arrays)
     GROUP BY ALL
 )
@@ -108,6 +107,8 @@ SELECT totals.*,
     coalesce(same, same_hash, 0) AS same,
     coalesce(follows_download, hashed_round_trips, 0) AS follows_download,
     coalesce(COLUMNS(['similar', 'refuted', 'zeros', 'confirmed', 'returned', 'resent']), 0),
+    coalesce(making, 0) AS making, coalesce(freeing, 0) AS freeing,
     coalesce(downloads, []) AS downloads, changed_share,
     coalesce(is_untouched AND same_range >= coalesce(same, same_hash), false) AS is_untouched
-FROM totals LEFT JOIN comparison_totals USING ("group") LEFT JOIN range_repeats USING ("group");
+FROM totals LEFT JOIN comparison_totals USING ("group") LEFT JOIN range_repeats USING ("group")
+LEFT JOIN temporaries t ON t.merged_group = totals."group";

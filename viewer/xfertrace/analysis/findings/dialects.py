@@ -17,6 +17,8 @@ _NAMES = {
     Dialect.PYOPENCL: re.compile(r"pyopencl"),
     Dialect.OPENACC: re.compile(r"(libgomp-plugin|libacc(host|device|cuda)).*"),
 }
+# These keep device and pinned memory in pools of their own, and give it back only when told to.
+POOLING = (Dialect.TORCH, Dialect.CUPY, Dialect.JAX)
 
 
 def dialect_of(frames: Sequence[Frame], is_opencl: bool) -> Dialect:

@@ -42,7 +42,8 @@ _BY_CAUSE = """
         CASE
             WHEN wait_ns - usual_wait >= excess / 2 THEN 'waiting'
             WHEN involuntary_switches > 0 AND off_processor >= excess / 2 THEN 'descheduled'
-            WHEN usage_counted AND faults > 2 * usual_faults + stray_faults(bytes) THEN 'faults'
+            WHEN usage_counted AND host_memory = 'pageable'
+                AND faults > 2 * usual_faults + stray_faults(bytes) THEN 'faults'
             WHEN link_contention.time >= excess / 2 THEN 'competing'
             WHEN slowed.id IS NOT NULL THEN 'link'
             ELSE 'unknown'
@@ -142,7 +143,8 @@ def find(run: Run) -> Iterator[Proposal[Outliers] | Note[Outliers]]:
         is_much = run.matters(kind["excess"]) and kind["excess"] >= kind["all_spans"] / 10
         if (is_rare or is_much) and run.is_users(kind["array_id"]):
             figures = _figures(run, kind)
-            if figures.is_explained:
+            # One slow copy may well be chance.
+            if figures.is_explained and figures.slow > 1:
                 yield _proposal(run, kind, figures, is_rare)
             else:
                 yield Note(figures, run.names([kind]))

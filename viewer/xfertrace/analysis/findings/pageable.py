@@ -1,6 +1,7 @@
 """Pageable memory that is worth pinning, and asynchronous calls that it made block."""
 
 import enum
+import functools
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 from xfertrace.analysis.findings.proposal import Proposal
 from xfertrace.analysis.findings.run import Run
 from xfertrace.analysis.replay import Action, Edit, Trait
-from xfertrace.model.findings import Figures, Note, total
+from xfertrace.model.findings import Dialect, Figures, Note, total
 from xfertrace.trace.database import Row
 
 # Pinning does not help a copy that is too small to fill the link, or one of narrow rows, which is
@@ -43,7 +44,8 @@ _ARRAYS = """
         min(latency) AS latency, max(extent) AS largest,
         count(*) FILTER (NOT blocking AND host_ns > time_ns / 2) AS held_calls,
         sum(host_ns) FILTER (NOT blocking AND host_ns > time_ns / 2) AS held,
-        count(*) FILTER (faults >= bytes // 4096 // 2) AS fresh,
+        count(*) FILTER (is_cold(faults, bytes)) AS fresh, bool_or(is_mapped) AS is_mapped,
+        list(DISTINCT merged_group) AS groups,
         max(bytes / nullif(time_ns, 0)) AS best_rate
     FROM own JOIN footprints USING (array_id)
     GROUP BY ALL
@@ -56,6 +58,8 @@ _COSTS = """
         2 * coalesce(median(making) FILTER (made_kind = 'ALLOCATE'), 0) AS per_range
     FROM process_stats LEFT JOIN blocks USING (process) GROUP BY process
 """
+
+_UNUSED = "SELECT DISTINCT process, stack, bytes FROM pinned_blocks WHERE is_unused"
 
 # Registering memory and unregistering it each walk its pages once, as a pageable copy does.
 COPIES_PER_PINNING = 2
@@ -85,6 +89,8 @@ class PinningPays(Figures):
     # For memory that is allocated anew for each copy: the cost of registering it each time.
     repeated_cost_ns: float | None
     pays_if_repeated: bool
+    # Where a block was pinned that would hold it, and that nothing used.
+    idle_block: str | None
 
 
 @dataclass(frozen=True)
@@ -94,18 +100,32 @@ class PinningDoesNotPay(Figures):
     gain_ns: int
 
 
-def is_from_loader(run: Run, array_id: int) -> bool:
-    """PyTorch's worker processes hand each batch over in shared memory."""
-    return any("/torch_" in path for path in run.arrays[array_id].mapped_files)
+def is_from_loader(run: Run, row: Row) -> bool:
+    """For an array whose copies meet page faults. An upload does so only in memory that another
+    process has written, and that is how a DataLoader's workers hand each batch over."""
+    array_id = row["array_id"]
+    is_upload = run.arrays[array_id].direction == "HtoD"
+    return is_upload and run.dialect_of_copies(array_id) is Dialect.TORCH
+
+
+def idle_blocks(run: Run) -> dict[int, int]:
+    """For each pageable array that an unused pinned block would hold, the stack that pinned that.
+    The block was probably meant for it, as when its variable was bound to another array later."""
+    blocks = run.rows(_UNUSED) if run.has_large_copies else []
+    return {
+        row["array_id"]: block["stack"]
+        for row in (run.rows(_ARRAYS) if blocks else [])
+        for block in blocks
+        if row["copies"] > 2 and row["largest"] <= block["bytes"] < 2 * row["largest"]
+    }
 
 
 def _fix_of(run: Run, row: Row) -> Fix:
-    if is_from_loader(run, row["array_id"]):
-        return Fix.PIN_IN_LOADER
-    # If pages fault at most copies, and more often than once in the run, the memory is new each
-    # time, and cannot be pinned once.
-    is_new = row["fresh"] > max(row["copies"] / 2, row["footprint"] * row["copies"] / row["bytes"])
-    return Fix.REUSE_PINNED if is_new else Fix.PIN_ONCE
+    # If pages fault at most copies, the memory is new each time, and cannot be pinned once.
+    is_new = row["fresh"] > max(row["copies"] / 2, 3) and not run.is_loaded_once(row["array_id"])
+    if not is_new or row["is_mapped"]:
+        return Fix.PIN_ONCE
+    return Fix.PIN_IN_LOADER if is_from_loader(run, row) else Fix.REUSE_PINNED
 
 
 def _add_costs(rows: list[Row], costs: Row) -> None:
@@ -124,8 +144,9 @@ def _add_costs(rows: list[Row], costs: Row) -> None:
         row["stake"] = row["gain"] - row["cost"]
 
 
-def _pinning_pays(rows: Sequence[Row]) -> PinningPays:
+def _pinning_pays(run: Run, rows: Sequence[Row]) -> PinningPays:
     first = rows[0]
+    idle = run.stacks.user_path(idle_blocks(run).get(first["array_id"], 0))
     repeated_cost = first["cost"] * first["fresh"]
     return PinningPays.summed(
         rows,
@@ -133,6 +154,7 @@ def _pinning_pays(rows: Sequence[Row]) -> PinningPays:
         link_rate=first["link_rate"],
         is_rate_measured=first["is_measured"],
         repeated_cost_ns=repeated_cost if first["fix"] is Fix.REUSE_PINNED else None,
+        idle_block=str(idle[0]) if idle else None,
         pays_if_repeated=repeated_cost < first["gain"],
     )
 
@@ -158,7 +180,13 @@ def find(run: Run) -> Iterator[Proposal[PinningPays] | Note[PinningDoesNotPay]]:
     for fix in Fix:
         if paying := run.worthwhile(row for row in rows if row["fix"] is fix):
             is_upper_bound = not paying[0]["link_rate"]
-            yield Proposal(paying, fix, _pinning_pays, edits, is_upper_bound=is_upper_bound)
+            yield Proposal(
+                paying,
+                fix,
+                functools.partial(_pinning_pays, run),
+                edits,
+                is_upper_bound=is_upper_bound,
+            )
     losing = run.worthwhile((row for row in rows if row["stake"] <= 0), "time")
     if run.matters(total(losing, "time") / 5):
         yield Note(PinningDoesNotPay.summed(losing), run.names(losing))

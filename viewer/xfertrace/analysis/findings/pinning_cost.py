@@ -4,7 +4,7 @@ import enum
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from xfertrace.analysis.findings.pageable import COPIES_PER_PINNING
+from xfertrace.analysis.findings.pageable import COPIES_PER_PINNING, idle_blocks
 from xfertrace.analysis.findings.proposal import REMOVES_CAUSE, Proposal
 from xfertrace.analysis.findings.run import Run
 from xfertrace.analysis.replay import Action, Edit
@@ -24,22 +24,10 @@ _SITES = """
                 AS is_staged
         FROM transfer_totals WHERE host_block <> 0 GROUP BY ALL
     ),
-    -- Also by copies within the host, graphs' and others that `transfer_totals` leaves out.
-    touched AS (SELECT DISTINCT process, id FROM touched_memory),
-    exposures AS (
-        SELECT DISTINCT process, address::HUGEINT AS exposed FROM all_calls
-        WHERE kind = 'EXPOSE'
-    ),
     pinned AS (
         SELECT m.process, m.stack, m.device, m.kind, m.bytes, m.start, m.released, m.freeing_stack,
-            u.* EXCLUDE (process, id),
-            making + least(freeing, making) AS cost, t.id IS NOT NULL AS is_used,
-            coalesce(e.exposed - m.address < m.bytes, false) AS is_exposed
-        FROM blocks m
-        LEFT JOIN used u USING (process, id)
-        LEFT JOIN touched t USING (process, id)
-        ASOF LEFT JOIN exposures e ON e.process = m.process AND m.address <= e.exposed
-        WHERE is_kept AND made_kind = 'PIN' AND m.kind IN ('PINNED', 'REGISTERED')
+            m.is_unused, u.* EXCLUDE (process, id), making + least(freeing, making) AS cost
+        FROM pinned_blocks m LEFT JOIN used u USING (process, id)
     ),
     peaks AS (
         SELECT process, stack, max(live) AS peak FROM (
@@ -58,9 +46,9 @@ _SITES = """
         bool_and(kind = 'REGISTERED') AS is_registered, arg_max(array_id, moved) AS array_id,
         coalesce(sum(copies), 0) AS copies, sum(moved) AS moved, sum(time) AS time,
         sum(if_pageable) AS if_pageable,
-        count(*) FILTER (NOT is_used AND NOT is_exposed) AS unused,
-        sum(bytes) FILTER (NOT is_used AND NOT is_exposed) AS unused_bytes,
-        sum(cost) FILTER (NOT is_used AND NOT is_exposed) AS unused_cost
+        count(*) FILTER (is_unused) AS unused,
+        sum(bytes) FILTER (is_unused) AS unused_bytes,
+        sum(cost) FILTER (is_unused) AS unused_cost
     FROM pinned JOIN peaks USING (process, stack)
     GROUP BY ALL
 """
@@ -139,7 +127,10 @@ def find(run: Run) -> Iterator[Proposal[Pinning]]:
 
     if not run.process.has("FROM raw.memory WHERE kind IN ('PINNED', 'REGISTERED')"):
         return
-    rows = [row for site in run.rows(_SITES) if _is_users(run, site) for row in _rows(site)]
+    # pageable.py says to use these, which is the better fix.
+    meant = set(idle_blocks(run).values())
+    own = (site for site in run.rows(_SITES) if _is_users(run, site) and site["stack"] not in meant)
+    rows = [row for site in own for row in _rows(site)]
     for fix in Fix:
         sites = run.worthwhile(row for row in rows if row["fix"] is fix)
         # In a filtered report, the copies that were left out may have paid for the pinning.

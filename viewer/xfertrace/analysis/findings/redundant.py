@@ -76,7 +76,7 @@ def _fix_of(row: Row, returned: set[int]) -> Fix | None:
         is_usual = same + similar >= _MOST * (compared - 1) and similar >= 2
         is_small = row["changed_share"] is not None and row["changed_share"] <= _SMALL_PART
         return Fix.SEND_THE_CHANGE if is_usual and is_small else None
-    if not same:
+    if not same or 2 * same < compared - 1:
         return None
     # An input that is copied back unchanged only looks like a result that is sent up again.
     if 2 * row["follows_download"] > same and not returned.intersection(row["downloads"]):
@@ -151,7 +151,8 @@ def _edits(run: Run, row: Row) -> Iterator[Edit]:
         actions=Action.UNSTAGE | (Action.UNBLOCK | Action.PIN if is_replaced else Action.DROP_CALL),
         latency=row["latency"] if is_replaced else 0,
         scale=0,
-        gap_before=0 if is_replaced else run.call_ns(row),
+        gap_before=row["making"] + (0 if is_replaced else run.call_ns(row)),
+        gap_after=row["freeing"],
     )
 
 

@@ -1,5 +1,6 @@
 """What each kind of finding is given to work with."""
 
+import dataclasses
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -8,7 +9,8 @@ from xfertrace.analysis.findings.dialects import dialect_of
 from xfertrace.analysis.replay import Replay
 from xfertrace.model.findings import ArrayNames, Blocker, Dialect, total
 from xfertrace.naming.arrays import Array
-from xfertrace.naming.frame import kernel_name
+from xfertrace.naming.directives import RUNTIMES_NAMES
+from xfertrace.naming.frame import Frame, kernel_name
 from xfertrace.naming.places import is_called_by_library, is_users
 from xfertrace.naming.stacks import Stacks
 from xfertrace.trace.database import Process, Row
@@ -47,7 +49,7 @@ class Run:
     def is_users(self, array_id: int) -> bool:
         """False for what a library or a runtime copies for itself, which no user can change."""
         array = self.arrays[array_id]
-        if array.library:
+        if array.library or array.host in RUNTIMES_NAMES:
             return False
         if array.host:
             return True
@@ -67,6 +69,12 @@ class Run:
         """The merged groups in the row's column `groups`, or else all those of its array."""
         return tuple(row.get("groups") or (g.id for g in self.arrays[row["array_id"]].groups))
 
+    def site(self, row: Row) -> Frame | None:
+        """The call site with most of the time of the row's groups."""
+        array, chosen = self.arrays[row["array_id"]], set(self.groups(row))
+        groups = [group for group in array.groups if group.id in chosen]
+        return next(iter(dataclasses.replace(array, groups=groups).sites), None)
+
     def call_ns(self, row: Row) -> int:
         """The caller's own time that goes when one copy of the row's array does."""
         stack = self.arrays[row["array_id"]].groups[0].key.stack
@@ -80,12 +88,10 @@ class Run:
 
     def names(self, rows: Iterable[Row]) -> ArrayNames:
         """The names of the arrays in the rows' column `array_id`."""
-        ids = dict.fromkeys(row["array_id"] for row in rows if row["array_id"])
-        arrays = [self.arrays[array_id] for array_id in ids]
-        site = next(iter(arrays[0].sites), None) if arrays and arrays[0].host else None
-        return ArrayNames(
-            tuple(dict.fromkeys(a.name for a in arrays)), site.where if site else None
-        )
+        rows = [row for row in rows if row["array_id"]]
+        names = dict.fromkeys(self.arrays[row["array_id"]].name for row in rows)
+        site = self.site(rows[0]) if rows and self.arrays[rows[0]["array_id"]].host else None
+        return ArrayNames(tuple(names), site.where if site else None)
 
     def blockers(self, rows: Iterable[Row]) -> list[Blocker]:
         """Each blocker once, for rows of the SQL macro `with_blockers`."""

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import importlib
+import itertools
 import pkgutil
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -66,7 +67,8 @@ def _finding(run: Run, own: Priced, saving_ns: int) -> Finding[Any]:
     if proposal.places:
         sites = [frame for row in proposal.rows for frame in proposal.places(row)]
     else:
-        sites = [site for array_id in ids for site in run.arrays[array_id].sites[:1]]
+        firsts = {row["array_id"]: row for row in reversed(proposal.rows)}
+        sites = [site for array_id in ids if (site := run.site(firsts[array_id]))]
     return Finding(
         figures=proposal.figures(proposal.rows),
         fix=proposal.fix,
@@ -83,20 +85,37 @@ def _finding(run: Run, own: Priced, saving_ns: int) -> Finding[Any]:
     )
 
 
+def _combined_savings(run: Run, fixes: Sequence[Priced]) -> list[int]:
+    """Of the first fix, of the first two together, and so on."""
+    scenarios = itertools.accumulate(own.proposal.scenario for own in fixes)
+    costs = itertools.accumulate(own.cost_ns for own in fixes)
+    outcomes = run.replay.outcomes(list(scenarios))
+    return [outcome.saving_ns - cost for outcome, cost in zip(outcomes, costs, strict=True)]
+
+
+def _still_needed(run: Run, fixes: Sequence[Priced]) -> list[Priced]:
+    """Leaves out each fix that would save next to nothing once the larger ones are made."""
+    fixes = sorted(fixes, key=lambda own: -own.saving_ns)
+    steps = itertools.pairwise([0, *_combined_savings(run, fixes)])
+    return [
+        own
+        for own, (before, after) in zip(fixes, steps, strict=True)
+        if after - before >= own.saving_ns / 4 or own.proposal.least_share is None
+    ]
+
+
 def _diagnosis(run: Run, chosen: Sequence[Priced], notes: Sequence[Note[Any]]) -> Diagnosis:
-    estimates = [own for own in chosen if not _is_bound(own)]
+    estimates = _still_needed(run, [own for own in chosen if not _is_bound(own)])
     bounds = [own for own in chosen if _is_bound(own)]
-    together = tuple(edit for own in estimates for edit in own.proposal.scenario)
-    combined, *limits = run.replay.outcomes([together, *map(_at_best, bounds)])
+    limits = run.replay.outcomes([_at_best(own) for own in bounds])
     savings = {own: own.saving_ns for own in estimates}
     savings |= {own: max(o.saving_ns, own.saving_ns) for own, o in zip(bounds, limits, strict=True)}
     found = sorted((_finding(run, *pair) for pair in savings.items()), key=rank_of)
     advised = {name for finding in found if finding.saving_ns for name in finding.arrays.names}
-    combined_ns = combined.saving_ns - sum(own.cost_ns for own in estimates)
     return Diagnosis(
         found,
         [note for note in notes if not advised.intersection(note.arrays.names)],
-        max([0, combined_ns, *(own.saving_ns for own in estimates)]),
+        max([0, *_combined_savings(run, estimates)]),
     )
 
 

@@ -21,7 +21,8 @@ _ARRAYS = """
         WHERE bytes < large_copy() AND earlier.array_id IS DISTINCT FROM transfer_totals.array_id
             AND is_single AND role NOT IN ('DESCRIPTOR', 'ARGUMENTS')
     )
-    SELECT process, array_id, sum(copies) AS copies, sum(all_bytes) AS bytes, sum(all_time) AS time,
+    SELECT process, array_id, list(DISTINCT merged_group) AS groups, sum(copies) AS copies,
+        sum(all_bytes) AS bytes, sum(all_time) AS time,
         sum(copies) FILTER (is_adjacent) AS adjacent,
         sum(copies) FILTER (can_join AND NOT is_adjacent) AS scattered,
         sum(overhead) FILTER (can_join) AS stake, min(plain_rate) AS rate,

@@ -1,6 +1,7 @@
 """Host work that only serves a copy: bouncing, packing and converting."""
 
 import enum
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -22,12 +23,25 @@ _ARRAYS = """
         SELECT array_id, sum(bytes) AS footprint
         FROM (SELECT DISTINCT array_id, array_address, bytes FROM staged) GROUP BY ALL
     )
-    SELECT process, array_id, footprint, count(*) AS copies, sum(bytes) AS bytes,
+    SELECT process, array_id, footprint, list(DISTINCT merged_group) AS groups, count(*) AS copies, sum(bytes) AS bytes,
         sum(time_ns) AS time, sum(staging_ns) AS stake, mode(staging) AS staging,
         mode(array_memory) AS array_memory, mode(host_memory) AS host_memory,
         sum(array_extent) / sum(bytes) FILTER (array_extent IS NOT NULL) AS growth
     FROM staged JOIN footprints USING (array_id) GROUP BY ALL
 """
+
+_MADE = """
+    SELECT process, array_id, list(DISTINCT merged_group) AS groups, count(*) AS copies,
+        sum(bytes) AS bytes, sum(time_ns) AS time, min(latency) AS latency,
+        coalesce(avg(making), 0)::BIGINT AS making, coalesce(avg(freeing), 0)::BIGINT AS freeing,
+        coalesce(sum(making + freeing), 0) + coalesce(sum(staging_ns), 0) AS stake
+    FROM transfers_with_bandwidth LEFT JOIN temporaries USING (merged_group)
+    WHERE direction = 'HtoD' AND bytes >= large_copy() GROUP BY ALL HAVING copies >= 4
+"""
+# An upload of random numbers that its own line draws, which the device could draw instead.
+_DRAWS = re.compile(
+    r"\b(torch\.(rand\w*|normal)|random\.(rand\w*|\w*normal|uniform))\([^=]*\)(\)|\.(to|cuda)\()"
+)
 
 
 class Fix(enum.Enum):
@@ -38,6 +52,7 @@ class Fix(enum.Enum):
     KEEP_CONTIGUOUS = enum.auto()
     KEEP_CONVERTED = enum.auto()
     COMPUTE_ON_DEVICE = enum.auto()
+    DRAW_ON_DEVICE = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -71,9 +86,33 @@ def _with_fix(row: Row) -> Row:
     return row | {"fix": fix, "cost": cost if fix is Fix.PIN_THE_ARRAY else 0}
 
 
+def _drawn(run: Run) -> Iterator[Proposal[Staging]]:
+    def figures(rows: Sequence[Row]) -> Staging:
+        return Staging.summed(
+            rows, staging="unknown", buffer=None, is_buffer_pinned=False, growth=None
+        )
+
+    def edits(row: Row) -> Iterator[Edit]:
+        yield Edit(
+            run.groups(row),
+            actions=Action.UNSTAGE | Action.PIN | Action.UNBLOCK,
+            latency=row["latency"],
+            scale=0,
+            gap_before=row["making"],
+            gap_after=row["freeing"],
+        )
+
+    sites = ((row, run.site(row)) for row in run.rows(_MADE))
+    if rows := run.worthwhile(
+        row for row, site in sites if site and _DRAWS.search(site.text or "")
+    ):
+        yield Proposal(rows, Fix.DRAW_ON_DEVICE, figures, edits, REMOVES_CAUSE)
+
+
 def find(run: Run) -> Iterator[Proposal[Staging] | Note[Any]]:
-    if not run.process.has("FROM group_totals WHERE staging_ns > 0"):
+    if not run.process.has("FROM raw.stagings"):
         return
+    yield from _drawn(run)
 
     def figures(rows: Sequence[Row]) -> Staging:
         first = rows[0]

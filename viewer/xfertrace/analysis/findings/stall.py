@@ -20,7 +20,8 @@ _ARRAYS = """
     ),
     totals AS (
         SELECT process, "group", stream, count(*) AS copies, sum(bytes) AS bytes, sum(time_ns) AS time,
-            coalesce(sum(wait_ns), 0) AS wait, count(*) FILTER (NOT blocking) AS queued,
+            coalesce(sum(wait_ns) FILTER (blocker_kind <> 'COPY' OR bytes < large_copy()), 0) AS wait,
+            count(*) FILTER (NOT blocking) AS queued,
             sum(app_time_after_ns) FILTER (wait_ns > 0 OR blocking) AS after
         FROM copies WHERE is_transfer AND NOT in_graph AND role NOT IN ('DESCRIPTOR', 'ARGUMENTS')
         GROUP BY ALL

@@ -20,7 +20,7 @@ _CALLS = """
         WHERE width > 0 AND rows > 1 AND width < 4096 AND pitch > 0 AND has_reliable_time
         WINDOW shape AS (PARTITION BY array_id, width, rows, pitch)
     )
-    SELECT process, array_id, sum(all_bytes) AS bytes, sum(all_time) AS time,
+    SELECT process, array_id, list(DISTINCT merged_group) AS groups, sum(all_bytes) AS bytes, sum(all_time) AS time,
         arg_max(COLUMNS(['width', 'rows', 'pitch']), commonness),
         max(segments) = 1 AS is_dense, min(plain_rate) AS plain_rate,
         min(latency) AS latency,
@@ -38,7 +38,8 @@ _LOOPS = """
             ON earlier."group" = stride_group AND earlier.array_id = transfer_totals.array_id
         WINDOW shape AS (PARTITION BY array_id, bytes, host_step, device_step)
     )
-    SELECT process, array_id, sum(copies) AS copies, arg_max(bytes, commonness) AS width,
+    SELECT process, array_id, list(DISTINCT merged_group) AS groups, sum(copies) AS copies,
+        arg_max(bytes, commonness) AS width,
         arg_max(COLUMNS(['host_step', 'device_step']), commonness),
         min(plain_rate) AS rate, bool_and(host_block <> 0) AS is_one_block,
         sum(copies * CASE WHEN bytes < large_copy()

@@ -3,10 +3,10 @@
 
 -- What a group's transfers have in common. Joins and filters cost less here than on each copy.
 CREATE TABLE transfer_groups AS
-SELECT "group", g.process, array_id, g.device, direction, host_memory, role, time_basis,
+SELECT "group", merged_group, g.process, array_id, g.device, direction, host_memory, role, time_basis,
     file_mapping <> 0 AS is_mapped, coalesce(d.shares_host_memory, false) AS shares_host_memory
 FROM group_totals g
-JOIN group_arrays USING ("group")
+JOIN group_arrays USING ("group") JOIN group_merges USING ("group")
 LEFT JOIN raw.devices d ON d.process = g.process AND d.id = g.device
 WHERE direction IN ('HtoD', 'DtoH');
 
@@ -55,11 +55,40 @@ FROM query_table(chosen) b
 LEFT JOIN raw.strings name ON name.process = b.process AND name.id = b.blocker_kernel
 LEFT JOIN group_arrays copied ON copied."group" = b.blocker_group;
 
--- The transfers that waited for longer than they took.
+-- The transfers that waited for other work for longer than they took. A wait behind the previous
+-- copy of the same array is only the end of that copy.
 CREATE VIEW long_waits AS
-SELECT process, id, array_id, stream, start, start + wait_ns AS waited_until, wait_ns, time_ns,
+SELECT process, id, own.array_id, stream, start, start + wait_ns AS waited_until, wait_ns, time_ns,
     blocker_kind, blocker_kernel, blocker_group
-FROM copies JOIN group_arrays USING ("group") WHERE is_transfer AND wait_ns > 0 AND wait_ns > time_ns;
+FROM copies JOIN group_arrays own USING ("group")
+LEFT JOIN group_arrays earlier ON earlier."group" = blocker_group
+WHERE is_transfer AND wait_ns > 0 AND wait_ns > time_ns
+    AND earlier.array_id IS DISTINCT FROM own.array_id;
+
+-- With huge pages there is one fault for 2 MiB.
+CREATE MACRO is_cold(faults, bytes) AS
+    faults > 0 AND faults >= bytes // (4 << 20) + stray_faults(bytes);
+
+-- For each merged group whose data is made in a temporary of the copy's own expression, as in
+-- `torch.zeros(n).cuda()`: about how long it takes to make one, and to free it.
+CREATE VIEW temporaries AS
+SELECT merged_group, (sum(duration) FILTER (s.bytes > 0) // count(DISTINCT call))::BIGINT AS making,
+    (coalesce(sum(duration) FILTER (s.bytes = 0), 0) // count(DISTINCT call))::BIGINT AS freeing
+FROM raw.stagings s JOIN transfers USING (process, call) WHERE is_tentative AND staging IS NULL
+GROUP BY ALL;
+
+-- Pinned memory, and whether any copy or kernel may have used it. `touched_memory` also has the
+-- copies within the host, those of graphs, and others that are no transfers.
+CREATE VIEW pinned_blocks AS
+WITH touched AS (SELECT DISTINCT process, id FROM touched_memory),
+exposures AS (
+    SELECT DISTINCT process, address::HUGEINT AS exposed FROM all_calls WHERE kind = 'EXPOSE'
+)
+SELECT m.*, t.id IS NULL AND NOT coalesce(e.exposed - m.address < m.bytes, false) AS is_unused
+FROM blocks m
+LEFT JOIN touched t USING (process, id)
+ASOF LEFT JOIN exposures e ON e.process = m.process AND m.address <= e.exposed
+WHERE is_kept AND made_kind = 'PIN' AND m.kind IN ('PINNED', 'REGISTERED');
 
 -- In bytes a nanosecond. Packet headers and acknowledgements take about 13% of any link.
 CREATE MACRO pcie_rate(generation, lanes) AS

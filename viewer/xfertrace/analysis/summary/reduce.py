@@ -73,7 +73,7 @@ def _reduce(
         failures=failures,
         first_failure=first_failure,
         post_mortems=post_mortems,
-        gaps=warnings.gaps_of(process),
+        gaps=warnings.gaps_of(process, stacks),
         costs=costs,
         naming_problems=[
             *stacks.warnings(),

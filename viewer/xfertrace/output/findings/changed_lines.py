@@ -7,6 +7,7 @@ import ast
 import re
 from collections.abc import Callable
 
+_MAKERS = re.compile(r"torch\.(zeros|ones|full|eye|arange|linspace|rand|randn|randint)")
 _CONVERSIONS = frozenset(("float", "half", "double", "bfloat16", "long", "int", "short"))
 
 
@@ -104,11 +105,15 @@ def converted_on_device(upload: _Upload) -> str | None:
 
 
 @_of_upload
-def zeros_on_device(upload: _Upload) -> str | None:
+def made_on_device(upload: _Upload) -> str | None:
     array, call = upload.array, upload.call
-    if not isinstance(array, ast.Call) or ast.unparse(array.func) != "torch.zeros":
+    if not isinstance(array, ast.Call) or not _MAKERS.fullmatch(ast.unparse(array.func)):
         return None
-    if len(call.args) > 1 or call.keywords or "pin_memory" in upload.text(array):
+    if (
+        len(call.args) > 1
+        or call.keywords
+        or re.search("pin_memory|device|generator", upload.text(array))
+    ):
         return None
     device = upload.text(call.args[0]) if call.args else '"cuda"'
     return _with_argument(upload.text(array), array, f"device={device}")

@@ -33,6 +33,8 @@ def _problem(found: Finding[Outliers] | Note[Outliers]) -> str:
 
 
 def describe_note(note: Note[Outliers]) -> str:
+    if note.figures.is_explained:
+        return _problem(note)
     return f"{_problem(note)} Other users of the device or the machine can cause that."
 
 

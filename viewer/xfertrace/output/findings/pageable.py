@@ -24,7 +24,9 @@ _REUSE_PINNED: Advice = {
     **_PIN_ONCE,
     Dialect.CUDA: "Allocate one buffer with cudaMallocHost{use}",
 }
-_FOR_UPLOAD = ", and produce the data in it. Copying the data there first would cost what it gains."
+_FOR_UPLOAD = (
+    ", and produce the data in it. Copying the data there first can cost more than it gains."
+)
 _FOR_DOWNLOAD = ", and download into it."
 _IN_LOADER = "Give the DataLoader pin_memory=True, so that its own thread pins each batch."
 
@@ -54,6 +56,8 @@ def _pinning_pays(pays: PinningPays, arrays: str) -> str:
             f" {duration(pays.repeated_cost_ns)}, and would"
             f" {'also' if pays.pays_if_repeated else 'not'} pay."
         )
+    if pays.idle_block:
+        problem += f" A pinned block that would hold it, from {pays.idle_block}, is never used."
     return f"{problem} {_blocked(pays)}" if pays.held_ns else problem
 
 

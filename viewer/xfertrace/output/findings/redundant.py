@@ -110,7 +110,7 @@ def describe(finding: Finding[Contents]) -> Wording:
     contents = finding.figures
     how, advice = _SENTENCES.get(finding.fix) or _changed_part(contents)
     staging = f" Its staging took {duration(contents.staging_ns)}." * bool(contents.staging_ns)
-    is_zeros = finding.fix is Fix.FILL_ON_DEVICE
+    is_constant = finding.fix in (Fix.FILL_ON_DEVICE, Fix.RESTORE_ON_DEVICE)
     return Wording(
         f"{_happened(finding, how, contents.parts)}{staging}{_evidence(contents)}",
         advice,
@@ -119,7 +119,7 @@ def describe(finding: Finding[Contents]) -> Wording:
             "copies": contents.copies,
             "is_sample": not contents.is_proven,
         },
-        changed_lines.zeros_on_device(finding.line) if is_zeros else None,
+        changed_lines.made_on_device(finding.line) if is_constant else None,
     )
 
 

@@ -29,6 +29,10 @@ _UPLOADS: dict[object, Advice] = {
     Fix.COMPUTE_ON_DEVICE: (
         f"Make or compute that array on the device, and upload only its inputs. {ALSO_OTHER_CODE}"
     ),
+    Fix.DRAW_ON_DEVICE: (
+        "Draw the random numbers on the device. They will differ from the host's for the same seed."
+        f" {ALSO_OTHER_CODE}"
+    ),
 }
 _DOWNLOADS: dict[object, Advice] = {
     Fix.COPY_DIRECTLY: "The array is pinned already, so download straight into it.",
@@ -45,6 +49,7 @@ _DOWNLOADS: dict[object, Advice] = {
 _CHANGES = {
     Fix.SLICE_ON_DEVICE: changed_lines.sliced_on_device,
     Fix.CONVERT_ON_DEVICE: changed_lines.converted_on_device,
+    Fix.DRAW_ON_DEVICE: changed_lines.made_on_device,
 }
 
 
@@ -70,7 +75,8 @@ def describe(finding: Finding[Staging]) -> Wording:
     advice = (_DOWNLOADS if is_download else _UPLOADS)[finding.fix]
     if isinstance(advice, str):
         advice = advice.format(pinned=", in pinned memory" if staging.is_buffer_pinned else "")
-        if finding.fix in _CHANGES and not is_download and (staging.growth or 1) > 1.05:
+        is_whole = finding.fix in (Fix.SLICE_ON_DEVICE, Fix.CONVERT_ON_DEVICE)
+        if is_whole and not is_download and (staging.growth or 1) > 1.05:
             advice += f" That sends {three_figures(staging.growth or 1)} times the bytes."
     change = None if is_download else _CHANGES.get(Fix(finding.fix))
     return Wording(

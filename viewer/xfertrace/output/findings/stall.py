@@ -109,7 +109,9 @@ def describe(finding: Finding[Stalls]) -> Wording:
         f"{copies_counted(stalls.copies)} of {arrays_named(finding.arrays)}, of"
         f" {size(stalls.bytes // stalls.copies)} each,"
     )
-    waited = f" They waited {duration(stalls.wait_ns)} behind {listed(blockers)}." * bool(blockers)
+    waited = (
+        f" They waited {duration(stalls.wait_ns)} behind {listed(blockers)}." if blockers else ""
+    )
     problems = {
         Fix.DO_NOT_BLOCK: (
             f"{copies} hold the thread until the queued work is done, so the host and the GPU take"

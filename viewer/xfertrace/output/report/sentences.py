@@ -159,8 +159,7 @@ def post_mortem(found: PostMortem, ending: str | None) -> report.PostMortem:
 def _advice(estimate: Estimate) -> str:
     cost = (
         f"The tracer itself took about {duration(estimate.time_ns)},"
-        f" {percent(estimate.time_ns, estimate.run_ns)} of the run, which inflates the times of"
-        " small copies."
+        f" {percent(estimate.time_ns, estimate.run_ns)} of the run. Savings leave that out."
     )
     remedies = "; ".join(
         f"{_REMEDIES[remedy]} would take off about {share:.0%}"
