@@ -55,9 +55,9 @@ class Program:
         self.command = [str(part) for part in savings.command_of(name, variants, repeats)]
         self.runs = len(variants.split(",")) * repeats
         self.is_traced = trace is not None
-        self.can_wait = CASES[name].program != savings.OPENACC
+        self.can_wait = CASES[name].program not in (savings.OPENACC, savings.OPENCL)
         # A trace would count a wait after the first GPU call as part of the run.
-        self.env = {"SAVINGS_WAIT": "cold" if trace else "warm"}
+        self.env = {"SAVINGS_WAIT": "cold" if trace else "warm"} | savings.environment_of(name)
         if trace:
             self.env |= {"LD_PRELOAD": recorder_library(), "XFERTRACE_OUTPUT": trace}
         self.process = None

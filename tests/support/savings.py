@@ -17,11 +17,14 @@ To add a case, write a Python script or a function in one of the compiled progra
 """
 
 import dataclasses
+import functools
 import json
 import statistics
+import tempfile
 from dataclasses import dataclass
+from pathlib import Path
 
-from support.gpu_results import PYTHON
+from support.gpu_results import PYTHON, nvidia_opencl
 from support.tracing import BIN, ROOT, Recording, record
 
 SCRIPTS = ROOT / "tests/bench/savings"
@@ -33,7 +36,9 @@ TOLERANCE = 0.25
 
 KINDS = "savings_kinds"
 DIAGNOSIS = "savings_diagnosis"
+LATER = "savings_later"
 OPENACC = "savings_openacc"
+OPENCL = "savings_opencl"
 FRAMEWORKS = TORCH, CUPY, JAX = "torch", "cupy", "jax"
 
 
@@ -256,8 +261,97 @@ _DIAGNOSIS = _from(
     ),
 )
 
-# Causes from public reports, which were staged after the findings were written.
-_LATER = _from("later")
+# Causes from public reports, which were staged after the findings were written. What each expects
+# was decided from its cause, before any run.
+_LATER = _from(
+    "later",
+    widened=Case(
+        TORCH,
+        "Bytes that `to()` makes into floats on the host",
+        ("staging",),
+        ("frames",),
+        remaining=("pageable", "stall", "no_overlap", "waiting"),
+    ),
+    offload=Case(
+        TORCH,
+        "Offloaded weights that are copied back after each use",
+        ("redundant",),
+        ("weight",),
+        ("returned",),
+        remaining=("redundant", "pageable", "stall", "no_overlap", "waiting"),
+    ),
+    block_table=Case(
+        TORCH,
+        "A 32 MiB table that is sent for 64 new entries",
+        ("redundant",),
+        ("block_table",),
+        ("partly_changed",),
+        changes_copies_alone=False,
+        remaining=("stall", "waiting"),
+    ),
+    masked_rows=Case(
+        TORCH, "An `if` on a device tensor in each attention layer", ("stall",), ("is_masked",)
+    ),
+    # Every temporary tensor is freed, so no one array is the cause.
+    empty_cache=Case(
+        TORCH,
+        "`empty_cache()` after each training step",
+        ("allocation",),
+        (),
+        remaining=("no_overlap", "waiting"),
+    ),
+    snapshots=Case(
+        CUPY,
+        "`get()` into a new 64 MB array at each step",
+        ("pageable", "cold_pages"),
+        ("field",),
+        remaining=("no_overlap", "waiting"),
+    ),
+    progress_bar=Case(
+        JAX,
+        "A progress bar that shows the newest loss",
+        ("stall",),
+        ("loss",),
+        remaining=("staging", "waiting"),
+    ),
+    # Its fixed program still makes a copy for each plane, and the planes are evenly spaced.
+    kv_blocks=Case(
+        LATER,
+        "A copy for each of a cache's consecutive 4 KiB blocks",
+        ("small_copies",),
+        ("host_cache",),
+        remaining=("strided", "no_overlap", "waiting"),
+    ),
+    index_build=Case(
+        LATER,
+        "One pass over 2 GiB of pageable batches, with no prefetch",
+        ("no_overlap",),
+        ("dataset",),
+        remaining=("pageable", "waiting"),
+    ),
+    gradients=Case(
+        LATER,
+        "A solver's dot products, which come down to be divided",
+        ("stall",),
+        ("curvature", "norm"),
+        changes_copies_alone=False,
+        remaining=("stall", "waiting"),
+    ),
+    messages=Case(
+        LATER,
+        "A pinned buffer for each small message",
+        ("pinning_cost",),
+        ("payload",),
+        remaining=("gaps", "no_overlap", "waiting"),
+    ),
+    digests=Case(
+        OPENCL,
+        "32 MiB OpenCL reads into heap memory",
+        ("pageable",),
+        ("digests",),
+        remaining=("no_overlap", "waiting"),
+    ),
+)
 
 CASES = _SAVINGS | _DIAGNOSIS | _LATER
 
@@ -268,8 +362,18 @@ def command_of(name, variants, repeats=1):
     return [*program, variants, repeats]
 
 
+@functools.cache
+def _opencl_vendors():
+    """The cache keeps the directory until this process exits."""
+    return tempfile.TemporaryDirectory()
+
+
+def environment_of(name):
+    return nvidia_opencl(Path(_opencl_vendors().name)) if CASES[name].program == OPENCL else {}
+
+
 def trace_case(directory, name, variant):
-    return record(directory, *command_of(name, variant))
+    return record(directory, *command_of(name, variant), env=environment_of(name))
 
 
 def first_finding(report):
