@@ -246,8 +246,6 @@ _DIAGNOSIS = _from(
         "A pinned array's name that is bound to a pageable one",
         ("pageable",),
         ("slot.host",),
-        changes_copies_alone=False,
-        remaining=("staging",),
     ),
     dict_batch=Case(
         TORCH,

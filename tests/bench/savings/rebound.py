@@ -1,7 +1,7 @@
 """`slot.host` is allocated pinned, but then bound to an ordinary array. So the upload is pageable,
 and the pinned block is never used.
 
-The fix copies into the pinned block, which costs about as much as it gains.
+The fix produces the data in the pinned block. Copying it there would cost more than it gains.
 """
 
 import types
@@ -19,13 +19,11 @@ def run(trial):
     slot = types.SimpleNamespace()
     slot.host = cupyx.empty_pinned(SHAPE, np.float32)
     slot.device = cp.empty(SHAPE, np.float32)
-    images = np.ones(SHAPE, np.float32)
+    images = slot.host if trial.is_fixed else np.empty(SHAPE, np.float32)
+    images.fill(1)
     for _ in trial.steps(100):
         images[0, 0, 0, 0] += 1
-        if trial.is_fixed:
-            np.copyto(slot.host, images)
-        else:
-            slot.host = images
+        slot.host = images
         slot.device.set(slot.host)
         slot.device *= 2
         cp.cuda.runtime.deviceSynchronize()

@@ -44,6 +44,8 @@ enum Trait : int64_t {
   kAwaitsCopy = 1 << 12,
   // Its work ran beside other work of its engine, and so is taken to need no turn on that.
   kSharesEngine = 1 << 13,
+  // It only orders work, as the recording of an event does.
+  kIsMarker = 1 << 14,
 };
 
 // The slots that it awaits follow it, and then those that its work joins.

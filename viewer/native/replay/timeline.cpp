@@ -28,7 +28,7 @@ void Timeline::begin(const EditedStep& edited, Thread& thread) {
   const int64_t repaid = std::min(thread.owed, std::max(step.gap, step.since_waker));
   thread.owed -= repaid;
   int64_t removed = repaid + edited.gap_before;
-  if (!step.has(kAwaitsCopy)) removed += std::exchange(thread.gap_after, 0);
+  if ((step.traits & (kAwaitsCopy | kIsMarker)) == 0) removed += std::exchange(thread.gap_after, 0);
 
   const int64_t own_time = step.gap - (step.waker != kNone ? step.asleep : 0);
   start_ = after(done_[step.thread], std::max<int64_t>(own_time - removed, 0));
@@ -117,6 +117,7 @@ void Timeline::run(const StepView& view, EditedStep& edited) {
   done_[step.thread] = finish_;
   end_ = std::max(end_, finish_);
 
+  if (step.has(kIsMarker)) return;
   thread.drops_wait = edited.does(Edit::kDropCall | Edit::kUnblock | Edit::kOverlap);
   thread.gap_after = std::max(thread.gap_after, edited.gap_after);
   if (edited.does(Edit::kUnstage) && step.has(kIsDownload)) thread.owed += step.staging;

@@ -277,6 +277,7 @@ void StepWriter::add(const Command& command, CopyRow* row, bool is_kept, bool is
   if (is_transfer) describe_copy(command, *row);
   describe_gap(call, thread);
 
+  const bool is_prompt = step_.gap - step_.overhead < kPromptWaitNs;
   if (!call.has_succeeded()) {
     // It has queued nothing, and is not known to have waited for anything.
   } else if (call.kind == WAIT) {
@@ -284,7 +285,6 @@ void StepWriter::add(const Command& command, CopyRow* row, bool is_kept, bool is
     const bool is_for_copy = command.awaits.empty()
                                  ? call.stream == thread.stream || call.stream == 0
                                  : command.awaits.size() == 1 && command.awaits[0] == thread.event;
-    const bool is_prompt = step_.gap - step_.overhead < kPromptWaitNs;
     if (is_joined_wait || (thread.has_copied && is_for_copy && is_prompt)) {
       step_.traits |= replay::kAwaitsCopy;
     }
@@ -293,7 +293,10 @@ void StepWriter::add(const Command& command, CopyRow* row, bool is_kept, bool is
   } else if (call.kind.is_any(FREE, UNPIN)) {
     describe_release(call);
   }
-  thread.has_copied = is_transfer;
+  if (call.kind == ORDER) step_.traits |= replay::kIsMarker;
+  // A wait for an event that is recorded just after a copy is a wait for that copy.
+  thread.has_copied = is_transfer || (thread.has_copied && call.kind == ORDER &&
+                                      call.stream == thread.stream && is_prompt);
   thread.stream = call.stream;
   thread.event = call.event;
   done_[thread.slot] = std::max(done_[thread.slot], call.finish());

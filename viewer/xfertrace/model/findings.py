@@ -84,6 +84,8 @@ class Finding(Generic[FiguresT]):
     dialect: Dialect
     # Of its first array.
     is_download: bool
+    # Such as "in transformers.generation.utils._sample", if that makes the copies for its own ends.
+    library: str | None
     arrays: ArrayNames
     array_ids: list[int]
     sites: list[Site]

@@ -47,9 +47,9 @@ class Run:
         return time >= max(_LEAST_SAVING_NS, _LEAST_SHARE * self.activity.active_ns)
 
     def is_users(self, array_id: int) -> bool:
-        """False for what a library or a runtime copies for itself, which no user can change."""
+        """False for what a runtime or a GPU library copies for itself, which no user can change."""
         array = self.arrays[array_id]
-        if array.library or array.host in RUNTIMES_NAMES:
+        if array.host in RUNTIMES_NAMES:
             return False
         if array.host:
             return True

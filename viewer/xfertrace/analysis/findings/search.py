@@ -74,6 +74,7 @@ def _finding(run: Run, own: Priced, saving_ns: int) -> Finding[Any]:
         fix=proposal.fix,
         dialect=proposal.dialect or run.dialect_of_copies(ids[0]),
         is_download=bool(ids) and run.arrays[ids[0]].direction == "DtoH",
+        library=run.arrays[ids[0]].library if ids and proposal.changes_copies else None,
         arrays=run.names(proposal.rows),
         # A summary numbers its own arrays from 1, whichever files it was read with.
         array_ids=[array_id - next(iter(run.arrays)) + 1 for array_id in ids],

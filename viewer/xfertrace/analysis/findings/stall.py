@@ -106,6 +106,10 @@ def _needed(run: Run, rows: Sequence[Row], action: Action) -> list[Row]:
     rows = sorted(rows, key=lambda row: -row["stake"])[:_MOST_TRIED]
     if not rows or not run.matters(whole := savings(rows)[0]):
         return []
+    # A stall keeps kernels from running beside other work. A gain beyond their time is that of
+    # the calls' latency, which is for small_copies.py.
+    if whole > 1.2 * (run.activity.gpu_busy_ns or 0):
+        return []
     alone = savings(*([row] for row in rows))
     if max(alone) >= 0.8 * whole:
         return [rows[alone.index(max(alone))]]

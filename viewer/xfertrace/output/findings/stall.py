@@ -12,6 +12,8 @@ from xfertrace.output.findings.wording import (
 from xfertrace.output.units import duration, size
 from xfertrace.text import copies_counted
 
+# More bytes than a kernel can take as arguments are an array, and no longer a value.
+_LARGEST_VALUE = 4096
 _CONSTANT = "If it does not change, make it on the device once, before the loop."
 _SMALL_UPLOAD: Advice = {
     Dialect.CUDA: "Pass it as a kernel's argument, or send it with cudaMemcpyAsync.",
@@ -75,17 +77,20 @@ _REDUCE = (
 )
 
 
-def _without_blocking(is_download: bool, is_large: bool) -> Advice:
-    if is_download:
-        return _LARGE_DOWNLOAD if is_large else _SMALL_DOWNLOAD
-    return _LARGE_UPLOAD if is_large else _SMALL_UPLOAD
+def _without_blocking(finding: Finding[Stalls]) -> Advice:
+    stalls = finding.figures
+    is_value = stalls.bytes <= _LARGEST_VALUE * stalls.copies
+    if finding.is_download:
+        return _SMALL_DOWNLOAD if is_value else _LARGE_DOWNLOAD
+    is_small = is_value or (finding.dialect is Dialect.TORCH and not stalls.is_large)
+    return _SMALL_UPLOAD if is_small else _LARGE_UPLOAD
 
 
 def _advice(finding: Finding[Stalls]) -> Advice:
     stalls = finding.figures
     if finding.fix is not Fix.DO_NOT_BLOCK:
         return {Fix.PIN: _PIN, Fix.LEAVE_LEGACY_STREAM: _OWN_STREAM}.get(Fix(finding.fix), _REDUCE)
-    advice = choose(_without_blocking(finding.is_download, stalls.is_large), finding.dialect)
+    advice = choose(_without_blocking(finding), finding.dialect)
     if stalls.others.names:
         advice += (
             f" The {'upload' if finding.is_download else 'download'} of"

@@ -3,7 +3,9 @@ from xfertrace.model.findings import Finding
 from xfertrace.output.findings.wording import Wording, arrays_named, blockers_named, listed
 from xfertrace.output.units import duration
 
-_SPEED_UP = "Speed up that work, not the copies. Waiting elsewhere would only move the wait."
+_SPEED_UP = (
+    "Speed up that work. These copies only look slow, and waiting elsewhere would gain nothing."
+)
 
 
 def describe(finding: Finding[Waits]) -> Wording:

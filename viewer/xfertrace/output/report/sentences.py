@@ -77,6 +77,11 @@ def finding(merged: Merged[Finding[Any]], processes: ProcessNames) -> report.Fin
     why = f", which would save most ({duration(worst.saving_ns)})" if worst.saving_ns else ""
     problem = processes.attributed(wording.problem, merged.by_file, why)
     fix = choose(wording.advice, found.dialect)
+    if worst.library and worst.saving_ns:
+        fix = (
+            f"These copies are made {worst.library}. Call that less often, or look for an option"
+            f" that avoids them. For its authors: {fix}"
+        )
     if worst.is_paced:
         fix += f" {_PACED}"
     return report.Finding(
@@ -92,7 +97,7 @@ def finding(merged: Merged[Finding[Any]], processes: ProcessNames) -> report.Fin
         ranks=_ranks(merged.by_file),
         worst_rank=worst_file.rank,
         is_rough=found.is_rough,
-        changed_line=wording.changed_line,
+        changed_line=None if worst.library else wording.changed_line,
     )
 
 

@@ -1,0 +1,32 @@
+"""A launch-bound job: a 6-layer GPT-2 makes 32 tokens for each line of input. It prints when each
+turn began and ended, on the clock of traces."""
+
+import os
+import sys
+import time
+
+import torch
+import transformers
+
+
+def take_turn(model, prompt):
+    start = time.monotonic_ns()
+    model.generate(prompt, max_new_tokens=32, min_new_tokens=32, do_sample=False, pad_token_id=0)
+    torch.cuda.synchronize()
+    return start, time.monotonic_ns()
+
+
+def main():
+    model = transformers.GPT2LMHeadModel(transformers.GPT2Config(n_layer=6)).cuda().eval()
+    prompt = torch.arange(16, device="cuda")[None]
+    for _ in range(3):
+        take_turn(model, prompt)
+    # All processes take their turns on one core, as cores differ in speed.
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    print("ready", flush=True)
+    for _ in sys.stdin:
+        print(*take_turn(model, prompt), flush=True)
+
+
+if __name__ == "__main__":
+    main()
