@@ -16,6 +16,9 @@ import tools
 import xfertrace
 from xfertrace.trace.jobs import select
 
+# As in generate.py.
+WARM_UP = 4
+
 
 def reported_ns(directory, turns):
     """For one turn, from the part of the trace after the warm-up."""
@@ -26,7 +29,8 @@ def reported_ns(directory, turns):
 
 def take_turns(processes, count):
     for process in processes.values():
-        process.stdout.readline()
+        for _ in range(WARM_UP):
+            process.stdout.readline()
     turns = {key: [] for key in processes}
     for _ in range(count):
         for key in random.sample(list(processes), len(processes)):

@@ -5,6 +5,9 @@
 namespace xfertrace::replay {
 namespace {
 
+// Queued copies follow each other with no gap, unless the device has to write their times.
+constexpr int64_t kLongestTimestampNs = 1500;
+
 // A time that is not negative loses the amount, as far as it can.
 void shorten(int64_t& time, int64_t amount) {
   if (time > 0) time -= std::min(time, amount);
@@ -99,6 +102,7 @@ void Timeline::run(const StepView& view, EditedStep& edited) {
   if (drops_tracer(step)) {
     shorten(step.host, step.timing);
     shorten(step.lead, step.timing);
+    if (step.timing > 0 && step.bytes > 0) shorten(step.lag, kLongestTimestampNs);
   }
   if (drops_unexplained_ && step.unexplained != 0) {
     shorten(step.has(kHasWork) ? step.lead : step.host, step.unexplained);
@@ -116,9 +120,19 @@ void Timeline::run(const StepView& view, EditedStep& edited) {
   }
   done_[step.thread] = finish_;
   end_ = std::max(end_, finish_);
+  if (!step.has(kIsMarker)) note_effects(edited, thread);
+}
 
-  if (step.has(kIsMarker)) return;
+// What a call that is no marker changes for later steps.
+void Timeline::note_effects(const EditedStep& edited, Thread& thread) {
+  const Step& step = edited.step;
   thread.drops_wait = edited.does(Edit::kDropCall | Edit::kUnblock | Edit::kOverlap);
+  if (step.has(kHasWork) && step.bytes == 0) launcher_ = step.thread;
+  // JAX has a worker download a result once that is ready, while the thread that launched the work
+  // sleeps. Without that wait, whatever came after the worker's call comes after the launch.
+  if (thread.drops_wait && step.has(kIsDownload) && launcher_ != kNone) {
+    done_[step.thread] = std::min(finish_, launcher_ != step.thread ? done_[launcher_] : finish_);
+  }
   thread.gap_after = std::max(thread.gap_after, edited.gap_after);
   if (edited.does(Edit::kUnstage) && step.has(kIsDownload)) thread.owed += step.staging;
 }

@@ -42,6 +42,7 @@ class Timeline {
   int64_t place(const EditedStep& edited, int64_t called, int64_t ready);
   void run_work(const StepView& view, const EditedStep& edited);
   void run_overlapped(const StepView& view, const EditedStep& edited);
+  void note_effects(const EditedStep& edited, Thread& thread);
   void join(const StepView& view, int64_t time);
 
   bool keeps_tracer_, drops_unexplained_;
@@ -51,6 +52,8 @@ class Timeline {
   std::unordered_map<int64_t, Thread> threads_;
   int64_t thread_slot_ = kNone;
   Thread* thread_ = nullptr;
+  // The slot of the last thread to queue other work than a transfer.
+  int64_t launcher_ = kNone;
   int64_t start_ = 0, finish_ = 0, end_ = INT64_MIN;
 };
 

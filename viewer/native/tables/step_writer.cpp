@@ -18,6 +18,8 @@ constexpr int64_t kLongestLatencyNs = 100'000;
 constexpr int64_t kLeastSleepNs = 50'000;
 // A wait that begins later after a copy has other work before it.
 constexpr int64_t kPromptWaitNs = 20'000;
+// A callback of the driver's, and the threads that it wakes in turn, take less than this.
+constexpr int64_t kLongestWakingNs = 1'000'000;
 constexpr size_t kRecentThreads = 8;
 
 int64_t beyond_latency(int64_t delay) { return std::max<int64_t>(delay - kLongestLatencyNs, 0); }
@@ -61,10 +63,10 @@ void StepWriter::find_waker(const Call& call, int64_t previous_end) {
     step_.since_waker = call.start - latest;
   };
   for (const int64_t slot : recent_threads_) consider(slot);
-  if (all_work_ != kNone && definitions_.measures_overhead &&
-      time_since(done_[all_work_], call.start) < 2 * kLongestLatencyNs) {
-    consider(all_work_);
-  }
+  if (all_work_ == kNone || !definitions_.measures_overhead) return;
+  // Work that ends just after another thread's call is that call's own.
+  const bool is_apart = step_.waker == kNone || done_[all_work_] > latest + kLongestLatencyNs;
+  if (is_apart && time_since(done_[all_work_], call.start) < kLongestWakingNs) consider(all_work_);
 }
 
 void StepWriter::describe_gap(const Call& call, Thread& thread) {
@@ -78,7 +80,7 @@ void StepWriter::describe_gap(const Call& call, Thread& thread) {
   step_.asleep = std::clamp<int64_t>(call.asleep, 0, step_.gap);
   // Where sleep was not measured, a thread that makes no calls while others do is taken to sleep.
   const bool may_have_slept = definitions_.measures_overhead
-                                  ? 4 * step_.asleep > step_.gap - step_.staging
+                                  ? 8 * step_.asleep > step_.gap - step_.staging
                                   : step_.gap >= kLeastSleepNs;
   if (is_first || (may_have_slept && step_.gap > 0)) find_waker(call, previous_end);
   if (step_.waker != kNone && !definitions_.measures_overhead) step_.asleep = step_.gap;

@@ -13,6 +13,8 @@ from xfertrace.model.report import Site
 from xfertrace.trace.database import Row
 
 _MOST_NAMED = 3
+# More bytes than a kernel can take as arguments are an array, and no longer a few values.
+LARGEST_VALUE = 4096
 
 FiguresT = TypeVar("FiguresT", bound="Figures")
 

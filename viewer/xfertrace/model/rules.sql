@@ -2,6 +2,9 @@
 --
 -- rules.py defines `large_copy` and `least_excess`, as the native sweep needs those figures too.
 
+-- About the bytes a nanosecond of a copy of ordinary memory, for a run that does not show it.
+CREATE MACRO usual_pageable_rate() AS 10;
+
 -- A pause of the recorder that is shorter than this is neither drawn nor blamed for a slow copy.
 CREATE MACRO long_stall() AS 50000;
 

@@ -14,12 +14,9 @@ from xfertrace.naming.frame import Frame
 from xfertrace.naming.places import is_called_by_library, is_users
 from xfertrace.trace.database import Row
 
-# About the bytes a nanosecond of a write from ordinary memory.
-_PAGEABLE_RATE = 10
-
 # One row for each stack that allocates after it has freed. `again` counts those allocations. An
 # OpenCL buffer that is made with its data would need a write instead, which is the `cost`.
-_SITES = f"""
+_SITES = """
     WITH made AS (
         SELECT *, min(released) OVER (PARTITION BY process, stack) < start AS is_again
         FROM blocks WHERE made_kind IN ('ALLOCATE', 'COPY') AND is_kept
@@ -28,7 +25,7 @@ _SITES = f"""
         SELECT process, stack, min(device) AS device, count(*) AS blocks,
             count(*) FILTER (is_again) AS again, sum(making + freeing) FILTER (is_again) AS stake,
             sum(bytes) FILTER (is_again) AS bytes, bool_and(is_in_stream AND kind = 'DEVICE') AS is_pooled,
-            sum(bytes / {_PAGEABLE_RATE}) FILTER (is_again AND made_kind = 'COPY') AS cost,
+            sum(bytes / usual_pageable_rate()) FILTER (is_again AND made_kind = 'COPY') AS cost,
             list(DISTINCT freeing_stack) FILTER (freeing_stack <> 0) AS freeing_stacks
         FROM made GROUP BY ALL HAVING again >= 8
     ),

@@ -12,7 +12,7 @@ from xfertrace.model.findings import Figures, total
 from xfertrace.trace.database import Row
 
 # Every buffer must be touched once, so in memory that is not
-# a file only repeated faults count. The cold copies are chosen before the window that finds
+# a file only repeated faults at one address count. The cold copies are chosen before the window that finds
 # the repeats, because DuckDB takes quadratic time for a running count that has a FILTER.
 _ARRAYS = """
     WITH counted AS NOT MATERIALIZED (
@@ -22,7 +22,7 @@ _ARRAYS = """
     ),
     cold AS (
         SELECT *, is_mapped OR major_faults > 0 AS is_file,
-            count(*) OVER (PARTITION BY array_id, process, device_address ORDER BY start) > 1
+            count(*) OVER (PARTITION BY array_id, process, host_address ORDER BY start) > 1
                 AS is_again
         FROM counted
         WHERE is_cold(faults, bytes)
@@ -31,15 +31,16 @@ _ARRAYS = """
         SELECT array_id, bytes, median(time_ns) AS median FROM counted WHERE faults = 0 GROUP BY ALL
     ),
     compared AS (
-        SELECT *, coalesce(median, bytes / pageable_rate) AS warm
+        SELECT *, coalesce(median, bytes / pageable_rate) AS warm,
+            coalesce(warm, bytes / usual_pageable_rate()) AS assumed
         FROM cold LEFT JOIN without_faults USING (array_id, bytes)
     )
     SELECT process, array_id, is_file, list(DISTINCT merged_group) AS groups, count(*) AS copies,
         min(time_ns) AS quickest, sum(faults) AS faults,
         sum(major_faults) AS major_faults,
-        sum(time_ns) AS time, sum(warm) AS warm, count(warm) < count(*) AS is_upper_bound,
-        sum(bytes) / sum(coalesce(warm, bytes / link_rate)) AS rate,
-        sum(greatest(time_ns - coalesce(warm, bytes / link_rate, 0), 0)) AS stake
+        sum(time_ns) AS time, sum(warm) AS warm, count(warm) = count(*) AS is_warm_known,
+        sum(bytes) / sum(assumed) AS rate,
+        sum(greatest(time_ns - assumed, 0)) AS stake
     FROM compared WHERE is_again OR is_file
     GROUP BY ALL
 """
@@ -65,7 +66,7 @@ class PageFaults(Figures):
 
 
 def _figures(rows: Sequence[Row]) -> PageFaults:
-    is_known = not any(row["is_upper_bound"] for row in rows)
+    is_known = all(row["is_warm_known"] for row in rows)
     return PageFaults.summed(rows, warm_ns=total(rows, "warm") if is_known else None)
 
 
@@ -78,8 +79,7 @@ def find(run: Run) -> Iterator[Proposal[PageFaults]]:
             least_span=round(0.9 * row["quickest"]),
             skipped=0 if row["is_file"] else 1,
             most=row["copies"],
-            rate=row["rate"] or 0,
-            scale=1 if row["rate"] else 0,
+            rate=row["rate"],
             gap_after=0 if row["is_file"] else round(_FREEING * row["stake"] / row["copies"]),
         )
 
@@ -88,5 +88,5 @@ def find(run: Run) -> Iterator[Proposal[PageFaults]]:
     arrays = [row for row in arrays if row["is_file"] or not is_from_loader(run, row)]
     for is_file, fix in ((False, Fix.REUSE_BUFFER), (True, Fix.READ_AHEAD)):
         if rows := run.worthwhile(row for row in arrays if row["is_file"] == is_file):
-            is_upper_bound = is_file or any(row["is_upper_bound"] for row in rows)
-            yield Proposal(rows, fix, _figures, edits, REMOVES_CAUSE, is_upper_bound)
+            # Reading a file ahead moves the faults to another thread, which may not keep up.
+            yield Proposal(rows, fix, _figures, edits, REMOVES_CAUSE, is_upper_bound=is_file)

@@ -45,7 +45,7 @@ classed AS (
     FROM repeats LEFT JOIN aliased USING (process, device_memory)
     LEFT JOIN read_only USING (process, device_memory)
 )
-SELECT merged_group AS "group", sum(copies) AS same_range, NOT bool_or(is_touched) AS is_untouched,
+SELECT merged_group AS "group", NOT bool_or(is_touched) AS is_untouched,
     sum(copies) FILTER (is_same_source AND NOT follows_download AND NOT has_hash) AS resent,
     sum(copies) FILTER (is_same_hash IS NOT NULL) AS hashed,
     sum(copies) FILTER (is_same_hash AND NOT (follows_download AND is_touched)) AS same_hash,
@@ -54,7 +54,8 @@ FROM classed JOIN group_merges USING ("group") GROUP BY ALL;
 
 -- For each merged group, the sums of the recorder's comparisons. A copy is `same` as the earlier one
 -- if nothing shows a difference, and otherwise `similar`. Two uploads to different places with no
--- launch between them only happen to have the same data.
+-- launch between them only happen to have the same data. `in_place` counts those that are the same
+-- as an earlier upload to their own range of device memory.
 --
 -- A change of under 32 lines, such as counters or stamps, says nothing of how the program uses
 -- the array. So `changed_share` is null unless most pairs that were read in full differ by more.
@@ -82,7 +83,7 @@ SELECT "group", count(*) AS compared, count(*) FILTER (has_earlier AND is_equal)
     count(*) FILTER (has_earlier AND changed_samples = 0 AND NOT is_equal) AS refuted,
     count(*) FILTER (is_zero) AS zeros, count(*) FILTER (is_read_in_full) AS confirmed,
     count(*) FILTER (is_after_download) AS follows_download,
-    count(*) FILTER (is_equal AND is_in_place AND NOT is_after_download) AS returned,
+    count(*) FILTER (is_equal AND is_in_place AND NOT is_after_download) AS in_place,
     list(DISTINCT earlier_group) FILTER (is_after_download) AS downloads,
     CASE WHEN median(changed_lines) FILTER (changed_lines > 0) >= 32 THEN
         -- The first and the last line are always sampled, so they are no measure of the rest.
@@ -106,9 +107,9 @@ SELECT totals.*,
     coalesce(compared, least(hashed + 1, copies) * (hashed IS NOT NULL)::INTEGER, 0) AS compared,
     coalesce(same, same_hash, 0) AS same,
     coalesce(follows_download, hashed_round_trips, 0) AS follows_download,
-    coalesce(COLUMNS(['similar', 'refuted', 'zeros', 'confirmed', 'returned', 'resent']), 0),
+    coalesce(COLUMNS(['similar', 'refuted', 'zeros', 'confirmed', 'in_place', 'resent']), 0),
     coalesce(making, 0) AS making, coalesce(freeing, 0) AS freeing,
     coalesce(downloads, []) AS downloads, changed_share,
-    coalesce(is_untouched AND same_range >= coalesce(same, same_hash), false) AS is_untouched
+    coalesce(is_untouched AND coalesce(in_place = same, true), false) AS is_untouched
 FROM totals LEFT JOIN comparison_totals USING ("group") LEFT JOIN range_repeats USING ("group")
 LEFT JOIN temporaries t ON t.merged_group = totals."group";

@@ -34,10 +34,11 @@ _ARRAYS = """
     footprints AS (
         SELECT array_id, min(host_address) AS place,
             sum(greatest(extent + least(coalesce(gap, 0), 0), 0)) AS footprint,
+            count(*) AS places,
             count(*) FILTER (gap IS NULL OR gap > large_copy()) AS ranges
         FROM covered GROUP BY ALL
     )
-    SELECT process, array_id, place, footprint, ranges, count(*) AS copies, sum(bytes) AS bytes,
+    SELECT process, array_id, place, footprint, ranges, places, count(*) AS copies, sum(bytes) AS bytes,
         sum(time_ns) AS time,
         min(link_rate) AS link_rate, bool_and(is_link_measured) AS is_measured,
         sum(greatest(time_ns - latency - coalesce(bytes / link_rate, 0), 0)) AS gain,
@@ -125,7 +126,10 @@ def _fix_of(run: Run, row: Row) -> Fix:
     is_new = row["fresh"] > max(row["copies"] / 2, 3) and not run.is_loaded_once(row["array_id"])
     if not is_new or row["is_mapped"]:
         return Fix.PIN_ONCE
-    return Fix.PIN_IN_LOADER if is_from_loader(run, row) else Fix.REUSE_PINNED
+    if is_from_loader(run, row):
+        return Fix.PIN_IN_LOADER
+    # At a new address for each copy, the data is being kept, and one buffer would not hold it.
+    return Fix.REUSE_PINNED if 2 * row["places"] <= row["copies"] else Fix.PIN_ONCE
 
 
 def _add_costs(rows: list[Row], costs: Row) -> None:

@@ -26,7 +26,9 @@ _SITES = """
     ),
     pinned AS (
         SELECT m.process, m.stack, m.device, m.kind, m.bytes, m.start, m.released, m.freeing_stack,
-            m.is_unused, u.* EXCLUDE (process, id), making + least(freeing, making) AS cost
+            m.is_unused, u.* EXCLUDE (process, id), making + least(freeing, making) AS cost,
+            m.bytes <= max(m.bytes) OVER (PARTITION BY m.process, m.stack ORDER BY m.start
+                ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS would_have_fitted
         FROM pinned_blocks m LEFT JOIN used u USING (process, id)
     ),
     peaks AS (
@@ -42,7 +44,7 @@ _SITES = """
     )
     SELECT process, stack, min(device) AS device, peak, count(*) AS blocks, sum(bytes) AS bytes,
         sum(cost) AS pinning, list(DISTINCT freeing_stack) FILTER (freeing_stack <> 0) AS freeing_stacks,
-        bool_or(is_staged) AS is_staged,
+        bool_or(is_staged) AS is_staged, coalesce(bool_or(would_have_fitted), false) AS is_repeated,
         bool_and(kind = 'REGISTERED') AS is_registered, arg_max(array_id, moved) AS array_id,
         coalesce(sum(copies), 0) AS copies, sum(moved) AS moved, sum(time) AS time,
         sum(if_pageable) AS if_pageable,
@@ -94,8 +96,9 @@ def _is_users(run: Run, site: Row) -> bool:
 def _rows(site: Row) -> Iterator[Row]:
     """One for each fix that may help. `needless` counts the blocks that it would not pin."""
     blocks, pinning = site["blocks"], site["pinning"]
-    if site["unused"] < blocks and site["bytes"] >= 2 * site["peak"]:
-        share = 1 - site["peak"] / site["bytes"]
+    # A buffer that is replaced only by a larger one is being reused already.
+    if site["unused"] < blocks and site["bytes"] >= 2 * site["peak"] and site["is_repeated"]:
+        share = min(1 - site["peak"] / site["bytes"], 1 - 1 / blocks)
         yield site | {
             "fix": Fix.REUSE_ONE_BUFFER,
             "needless": blocks * share,

@@ -67,7 +67,7 @@ class Contents(Repeats):
 def _fix_of(row: Row, returned: set[int]) -> Fix | None:
     compared, same, similar = row["compared"], row["same"], row["similar"]
     if row["direction"] == "DtoH":
-        is_returned = row["returned"] >= max(_MOST * compared, 1) and not similar
+        is_returned = row["in_place"] >= max(_MOST * compared, 1) and not similar
         return Fix.DO_NOT_DOWNLOAD if is_returned else None
     if compared and row["zeros"] == compared:
         return Fix.FILL_ON_DEVICE
@@ -89,7 +89,7 @@ def _needless(row: Row, fix: Fix) -> int:
     those that were, except for the first, which had nothing to be compared with."""
     if fix is Fix.FILL_ON_DEVICE:
         return int(row["copies"])
-    found = row["returned"] if fix is Fix.DO_NOT_DOWNLOAD else row["same"] + row["similar"]
+    found = row["in_place"] if fix is Fix.DO_NOT_DOWNLOAD else row["same"] + row["similar"]
     share = min(found / max(row["compared"] - 1, 1), 1)
     return int(round(found + share * (row["copies"] - row["compared"])))
 

@@ -21,7 +21,8 @@ from xfertrace.analysis.rows import sites_of
 from xfertrace.model.findings import Finding, Note, rank_of
 from xfertrace.trace.database import Database
 
-# No fix can save more than the time spent on copies, on waiting, and on managing memory.
+# The time spent on copies, on waiting, and on managing memory. A fix can also save the host's own
+# work around a copy, and let kernels overlap, but no run gains ten times this and its kernels' time.
 _AT_STAKE = """
     SELECT process, copying_ns + coalesce(sum(time_ns) FILTER (
         kind IN ('PIN', 'UNPIN', 'ALLOCATE', 'FREE', 'WAIT')), 0) AS time
@@ -121,7 +122,7 @@ def _diagnosis(run: Run, chosen: Sequence[Priced], notes: Sequence[Note[Any]]) -
 
 
 def find_all(run: Run) -> Diagnosis:
-    if not run.matters(run.process.row(_AT_STAKE)["time"]):
+    if not run.matters(10 * run.process.row(_AT_STAKE)["time"] + (run.activity.gpu_busy_ns or 0)):
         return Diagnosis([], [], 0)
     results = []
     with progress.step("Looking for savings", len(_kinds()) + 1) as step:

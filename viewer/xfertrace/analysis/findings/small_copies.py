@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from xfertrace.analysis.findings.proposal import REARRANGES, REMOVES_CAUSE, Proposal
 from xfertrace.analysis.findings.run import Run
 from xfertrace.analysis.replay import Action, Edit, Trait
-from xfertrace.model.findings import Figures
+from xfertrace.model.findings import LARGEST_VALUE, Figures
 from xfertrace.trace.database import Row
 
 # A copy that is joined to the one before it would cost only the time of its bytes. Strided loops
@@ -27,7 +27,8 @@ _ARRAYS = """
         sum(copies) FILTER (can_join AND NOT is_adjacent) AS scattered,
         sum(overhead) FILTER (can_join) AS stake, min(plain_rate) AS rate,
         sum(overhead) FILTER (NOT can_join) AS alone,
-        coalesce(sum(copies) FILTER (NOT can_join), 0) AS alone_copies
+        coalesce(sum(copies) FILTER (NOT can_join), 0) AS alone_copies,
+        bool_and(direction = 'HtoD') AS is_upload
     FROM small GROUP BY ALL
 """
 
@@ -48,6 +49,11 @@ class SmallCopies(Figures):
     # Of the copies that could join the one before, those that begin where it ended, and the others.
     adjacent: int
     scattered: int
+
+
+def _are_values(row: Row) -> bool:
+    is_often = row["alone_copies"] >= max(2 * _MANY, row["copies"] / 2)
+    return bool(row["is_upload"] and is_often and row["bytes"] <= LARGEST_VALUE * row["copies"])
 
 
 def joined(run: Run, row: Row, traits: Trait) -> Edit:
@@ -75,9 +81,8 @@ def find(run: Run) -> Iterator[Proposal[SmallCopies]]:
     if small.adjacent + small.scattered >= _MANY:
         fix = Fix.MERGE_ADJACENT if small.adjacent >= small.scattered else Fix.BATCH
         yield Proposal(rows, fix, SmallCopies.summed, merged, REMOVES_CAUSE)
-    # A solver needs some values at each step, so copies with other work between them are reported
-    # only if they take much of the loop.
-    alone = (row | {"stake": row["alone"]} for row in arrays if row["alone_copies"] >= 2 * _MANY)
-    if rows := run.worthwhile(row for row in alone if row["alone_copies"] > row["copies"] / 2):
+    # A solver needs some values at each step, so uploads with other work between them are reported
+    # only if they take much of the loop. Such downloads are for stall.py.
+    if rows := run.worthwhile(row | {"stake": row["alone"]} for row in arrays if _are_values(row)):
         figures = functools.partial(SmallCopies.summed, adjacent=0, scattered=0)
         yield Proposal(rows, Fix.KEEP_ON_DEVICE, figures, kept, REARRANGES, least_share=0.2)

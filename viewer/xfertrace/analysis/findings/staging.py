@@ -38,10 +38,11 @@ _MADE = """
     FROM transfers_with_bandwidth LEFT JOIN temporaries USING (merged_group)
     WHERE direction = 'HtoD' AND bytes >= large_copy() GROUP BY ALL HAVING copies >= 4
 """
-# An upload of random numbers that its own line draws, which the device could draw instead.
+# Lines that make their upload's data themselves, by work that the device could do instead.
 _DRAWS = re.compile(
     r"\b(torch\.(rand\w*|normal)|random\.(rand\w*|\w*normal|uniform))\([^=]*\)(\)|\.(to|cuda)\()"
 )
+_WIDENS = re.compile(r"\.(float|double)\(\)[^=]*\.(to|cuda)\(")
 
 
 class Fix(enum.Enum):
@@ -86,33 +87,31 @@ def _with_fix(row: Row) -> Row:
     return row | {"fix": fix, "cost": cost if fix is Fix.PIN_THE_ARRAY else 0}
 
 
-def _drawn(run: Run) -> Iterator[Proposal[Staging]]:
+def _made_on_host(run: Run) -> Iterator[Proposal[Staging]]:
     def figures(rows: Sequence[Row]) -> Staging:
         return Staging.summed(
             rows, staging="unknown", buffer=None, is_buffer_pinned=False, growth=None
         )
 
-    def edits(row: Row) -> Iterator[Edit]:
-        yield Edit(
-            run.groups(row),
-            actions=Action.UNSTAGE | Action.PIN | Action.UNBLOCK,
-            latency=row["latency"],
-            scale=0,
-            gap_before=row["making"],
-            gap_after=row["freeing"],
-        )
+    def computed(row: Row) -> Iterator[Edit]:
+        yield Edit(run.groups(row), gap_before=row["making"], gap_after=row["freeing"])
 
-    sites = ((row, run.site(row)) for row in run.rows(_MADE))
-    if rows := run.worthwhile(
-        row for row, site in sites if site and _DRAWS.search(site.text or "")
-    ):
-        yield Proposal(rows, Fix.DRAW_ON_DEVICE, figures, edits, REMOVES_CAUSE)
+    def drawn(row: Row) -> Iterator[Edit]:
+        yield from computed(row)
+        actions = Action.UNSTAGE | Action.PIN | Action.UNBLOCK
+        yield Edit(run.groups(row), actions=actions, latency=row["latency"], scale=0)
+
+    lines = [(row, site.text or "") for row in run.rows(_MADE) if (site := run.site(row))]
+    if rows := run.worthwhile(row for row, line in lines if _DRAWS.search(line)):
+        yield Proposal(rows, Fix.DRAW_ON_DEVICE, figures, drawn, REMOVES_CAUSE)
+    if rows := run.worthwhile(row for row, line in lines if row["making"] and _WIDENS.search(line)):
+        yield Proposal(rows, Fix.COMPUTE_ON_DEVICE, figures, computed, REMOVES_CAUSE)
 
 
 def find(run: Run) -> Iterator[Proposal[Staging] | Note[Any]]:
     if not run.process.has("FROM raw.stagings"):
         return
-    yield from _drawn(run)
+    yield from _made_on_host(run)
 
     def figures(rows: Sequence[Row]) -> Staging:
         first = rows[0]

@@ -1,14 +1,15 @@
 """Copies that make a thread or another stream wait, so that work which could overlap takes turns."""
 
 import enum
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from xfertrace.analysis.findings.proposal import REARRANGES, SPEEDS_UP, Proposal
+from xfertrace.analysis.findings.proposal import SPEEDS_UP, Proposal
 from xfertrace.analysis.findings.run import Run
 from xfertrace.analysis.findings.waiting import waited_for
 from xfertrace.analysis.replay import Action, Edit
-from xfertrace.model.findings import ArrayNames, Blocker, Figures
+from xfertrace.model.findings import LARGEST_VALUE, ArrayNames, Blocker, Figures
 from xfertrace.trace.database import Row
 
 # The arrays that a loop copies. `after` is the thread's own time until its next transfer.
@@ -67,6 +68,8 @@ _ACTIONS = {
     Fix.PIN: Action.PIN,
     Fix.LEAVE_LEGACY_STREAM: Action.LEAVE_LEGACY_STREAM | Action.UNBLOCK,
 }
+# Where two fixes save as much, pinning is the least change, and another stream the most.
+_PREFERENCES = {Fix.PIN: 1.2, Fix.DO_NOT_BLOCK: 1, Fix.LEAVE_LEGACY_STREAM: 0.9}
 
 
 @dataclass(frozen=True)
@@ -95,31 +98,43 @@ def _figures(run: Run, rows: Sequence[Row]) -> Stalls:
     )
 
 
-def _needed(run: Run, rows: Sequence[Row], action: Action) -> list[Row]:
+def _is_read_back(row: Row) -> bool:
+    """Whether it is a download of a few values, which the fix keeps on the device."""
+    return bool(row["is_download"] and row["bytes"] <= LARGEST_VALUE * row["copies"])
+
+
+def _edits(run: Run, fix: Fix, row: Row) -> list[Edit]:
+    groups = run.groups(row)
+    if fix is Fix.REDUCE_ON_DEVICE:
+        after = round(_SLOWEST_PASS * row["bytes"] / row["copies"])
+        return [Edit(groups, actions=Action.UNSTAGE, scale=0, gap_after=after)]
+    if fix is Fix.DO_NOT_BLOCK and _is_read_back(row):
+        return [Edit(groups, actions=Action.DROP_CALL, scale=0, gap_before=run.call_ns(row))]
+    return [Edit(groups, actions=_ACTIONS[fix])]
+
+
+def _needed(run: Run, rows: Sequence[Row], fix: Fix) -> list[Row]:
     """The fewest of the rows that give most of the saving. When one copy of a step no longer
     blocks, the next blocking copy takes over its wait, so they can only be judged together."""
 
     def savings(*choices: Sequence[Row]) -> list[int]:
-        scenarios = [tuple(Edit(run.groups(row), actions=action) for row in own) for own in choices]
+        scenarios = [
+            tuple(edit for row in own for edit in _edits(run, fix, row)) for own in choices
+        ]
         return [outcome.saving_ns for outcome in run.replay.outcomes(scenarios)]
 
     rows = sorted(rows, key=lambda row: -row["stake"])[:_MOST_TRIED]
     if not rows or not run.matters(whole := savings(rows)[0]):
         return []
     # A stall keeps kernels from running beside other work. A gain beyond their time is that of
-    # the calls' latency, which is for small_copies.py.
-    if whole > 1.2 * (run.activity.gpu_busy_ns or 0):
+    # the calls' latency, which is for small_copies.py unless the host needs a value back.
+    if whole > 1.2 * (run.activity.gpu_busy_ns or 0) and not any(map(_is_read_back, rows)):
         return []
     alone = savings(*([row] for row in rows))
     if max(alone) >= 0.8 * whole:
         return [rows[alone.index(max(alone))]]
     without = savings(*([other for other in rows if other is not row] for row in rows))
     return [row for row, rest in zip(rows, without, strict=True) if rest < 0.95 * whole] or rows
-
-
-def _reduced(run: Run, row: Row) -> Iterator[Edit]:
-    after = round(_SLOWEST_PASS * row["bytes"] / row["copies"])
-    yield Edit(run.groups(row), actions=Action.UNSTAGE, scale=0, gap_after=after)
 
 
 def _is_read_through(row: Row) -> bool:
@@ -141,28 +156,21 @@ def find(run: Run) -> Iterator[Proposal[Stalls]]:
     draining = [row for row in arrays if not row["is_large"] or row["wait"] > row["time"]]
     staged = [r for r in draining if r["is_asynchronous"] and r["is_pageable"] and r["wait"] > 0]
     candidates = {
-        Fix.PIN: (staged, SPEEDS_UP * 1.2),
-        Fix.DO_NOT_BLOCK: (draining, SPEEDS_UP),
-        Fix.LEAVE_LEGACY_STREAM: ([row for row in arrays if row["is_legacy"]], SPEEDS_UP * 0.9),
+        Fix.PIN: staged,
+        Fix.DO_NOT_BLOCK: draining,
+        Fix.LEAVE_LEGACY_STREAM: [row for row in arrays if row["is_legacy"]],
     }
-    for fix, (tried, preference) in candidates.items():
-        if rows := _needed(run, tried, _ACTIONS[fix]):
+    chosen = {fix: _needed(run, tried, fix) for fix, tried in candidates.items()}
+    downloads = (row for row in arrays if row["is_large"] and row["is_download"])
+    chosen[Fix.REDUCE_ON_DEVICE] = run.worthwhile(filter(_is_read_through, downloads), "after")
+    for fix, rows in chosen.items():
+        if rows:
             yield Proposal(
                 rows,
                 fix,
-                lambda rows: _figures(run, rows),
-                lambda row, fix=fix: [Edit(run.groups(row), actions=_ACTIONS[fix])],  # type: ignore[misc]
-                preference,
+                functools.partial(_figures, run),
+                functools.partial(_edits, run, fix),
+                SPEEDS_UP * _PREFERENCES.get(fix, 1),
+                is_upper_bound=fix is Fix.REDUCE_ON_DEVICE,
                 least_share=_LEAST_SHARE,
             )
-    downloads = (row for row in arrays if row["is_large"] and row["is_download"])
-    if rows := run.worthwhile(filter(_is_read_through, downloads), "after"):
-        yield Proposal(
-            rows,
-            Fix.REDUCE_ON_DEVICE,
-            lambda rows: _figures(run, rows),
-            lambda row: _reduced(run, row),
-            2 * REARRANGES,
-            is_upper_bound=True,
-            least_share=_LEAST_SHARE,
-        )

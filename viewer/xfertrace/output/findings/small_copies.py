@@ -23,14 +23,6 @@ _DEFER: Advice = {
     Dialect.CUDA: "Pass the values as kernel arguments, or send those of many steps at once.",
     None: "Make the values on the device, or send those of many steps at once.",
 }
-_DEFER_DOWNLOADS: Advice = {
-    **dict.fromkeys(
-        (Dialect.TORCH, Dialect.CUPY, Dialect.JAX),
-        "Keep the values on the device, and read them once for many steps. Python's own max, sum and"
-        " `if` read an array's elements one by one, so use the array's methods.",
-    ),
-    None: "Collect or reduce the values on the device, and read them once for many steps.",
-}
 
 
 def describe(finding: Finding[SmallCopies]) -> Wording:
@@ -41,7 +33,7 @@ def describe(finding: Finding[SmallCopies]) -> Wording:
     )
     evidence: dict[str, object] = {"adjacent": small.adjacent, "batchable": small.scattered}
     if finding.fix is Fix.KEEP_ON_DEVICE:
-        defer = choose(_DEFER_DOWNLOADS if finding.is_download else _DEFER, finding.dialect)
+        defer = choose(_DEFER, finding.dialect)
         return Wording(
             f"{average} Other work lies between them.", f"{defer} {ALSO_OTHER_CODE}", evidence
         )

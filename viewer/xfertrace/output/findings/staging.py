@@ -27,7 +27,7 @@ _UPLOADS: dict[object, Advice] = {
     Fix.KEEP_CONTIGUOUS: "Keep the part that is sent in a contiguous array of its own{pinned}.",
     Fix.KEEP_CONVERTED: "Keep the array in the type that the device needs{pinned}.",
     Fix.COMPUTE_ON_DEVICE: (
-        f"Make or compute that array on the device, and upload only its inputs. {ALSO_OTHER_CODE}"
+        f"Upload the data as it is, and do that work on the device. {ALSO_OTHER_CODE}"
     ),
     Fix.DRAW_ON_DEVICE: (
         "Draw the random numbers on the device. They will differ from the host's for the same seed."

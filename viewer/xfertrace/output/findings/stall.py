@@ -1,5 +1,5 @@
 from xfertrace.analysis.findings.stall import Fix, Stalls
-from xfertrace.model.findings import Dialect, Finding
+from xfertrace.model.findings import LARGEST_VALUE, Dialect, Finding
 from xfertrace.output.findings import changed_lines
 from xfertrace.output.findings.wording import (
     Advice,
@@ -12,8 +12,6 @@ from xfertrace.output.findings.wording import (
 from xfertrace.output.units import duration, size
 from xfertrace.text import copies_counted
 
-# More bytes than a kernel can take as arguments are an array, and no longer a value.
-_LARGEST_VALUE = 4096
 _CONSTANT = "If it does not change, make it on the device once, before the loop."
 _SMALL_UPLOAD: Advice = {
     Dialect.CUDA: "Pass it as a kernel's argument, or send it with cudaMemcpyAsync.",
@@ -37,9 +35,14 @@ _SMALL_DOWNLOAD: Advice = {
     Dialect.TORCH: (
         "Keep the value in a tensor on the device, and read it once for many steps. Besides .item()"
         " and .cpu(), a tensor is read by `if`, by print, and by an operation whose result's shape"
-        " depends on its data, such as a boolean mask."
+        " depends on its data, such as a boolean mask. torch.where can replace those."
     ),
-    None: "Keep the value on the device, and read it once for many steps, or a step later.",
+    Dialect.CUPY: (
+        "Keep the value on the device, and read it once for many steps. Python's own max, sum and"
+        " `if` read an array's elements one by one, so use the array's methods."
+    ),
+    Dialect.JAX: "Keep the value as a JAX array, and read it once for many steps, or a step later.",
+    None: "Keep the value on the device, where a kernel can use it, and read it once for many steps.",
 }
 _LARGE_DOWNLOAD: Advice = {
     Dialect.CUDA: (
@@ -79,7 +82,7 @@ _REDUCE = (
 
 def _without_blocking(finding: Finding[Stalls]) -> Advice:
     stalls = finding.figures
-    is_value = stalls.bytes <= _LARGEST_VALUE * stalls.copies
+    is_value = stalls.bytes <= LARGEST_VALUE * stalls.copies
     if finding.is_download:
         return _SMALL_DOWNLOAD if is_value else _LARGE_DOWNLOAD
     is_small = is_value or (finding.dialect is Dialect.TORCH and not stalls.is_large)
