@@ -1,6 +1,12 @@
 import pytest
 
+from support.constructed import Machine
 from xfertrace.analysis.summary import workers
+
+
+@pytest.fixture
+def machine():
+    return Machine()
 
 
 @pytest.fixture

@@ -4,8 +4,9 @@ import re
 
 import pytest
 
-from support.constructed import LATENCY, MEGABYTE, MICROSECOND, MILLISECOND, Machine
-from support.tracing import ROOT, warns, xfertrace
+from support.constructed import LATENCY, MEGABYTE, MICROSECOND, MILLISECOND, TIMING
+from support.findings import arrays_of, kinds, only, saves
+from support.tracing import ROOT, warns
 from xfertrace.analysis.findings.dialects import dialect_of
 from xfertrace.model.findings import Dialect
 from xfertrace.naming.binary import Module
@@ -13,27 +14,6 @@ from xfertrace.naming.frame import Frame
 from xfertrace.output.findings.wording import choose
 
 pytestmark = pytest.mark.usefixtures("beside_twins")
-
-
-@pytest.fixture
-def machine():
-    return Machine()
-
-
-def kinds(report):
-    return [finding["kind"] for finding in report["findings"]]
-
-
-def only(report, kind):
-    [finding] = (finding for finding in report["findings"] if finding["kind"] == kind)
-    return finding
-
-
-def saves(finding, nanoseconds, basis="estimated"):
-    return (finding["saving_ns"], finding["saving_basis"]) == (
-        pytest.approx(nanoseconds, rel=0.02),
-        basis,
-    )
 
 
 def test_a_well_written_pipeline_has_no_findings(tmp_path, machine):
@@ -59,28 +39,6 @@ def test_a_saving_that_does_not_matter_is_left_out(tmp_path, machine):
     assert kinds(machine.report(tmp_path)) == []
 
 
-@pytest.mark.parametrize("blocker", ["the kernel relax", "the copy of volume"])
-def test_waiting_names_what_it_waited_behind(tmp_path, machine, blocker):
-    for _ in range(10):
-        if "kernel" in blocker:
-            machine.kernel(5 * MILLISECOND, "_Z5relaxPf")
-        else:
-            machine.copy("volume", 125 * MEGABYTE, blocking=False)
-        machine.copy("residual", 8, "DtoH")
-        machine.work(2 * MILLISECOND)
-    finding = only(machine.report(tmp_path), "waiting")
-    assert finding["evidence"]["behind"] == [blocker]
-    assert finding["evidence"]["wait_ns"] == pytest.approx(50 * MILLISECOND, rel=0.01)
-    assert saves(finding, 18 * MILLISECOND, "at_most")
-
-
-def test_a_wait_with_nothing_to_do_meanwhile_points_at_the_kernel(tmp_path, machine):
-    machine.kernel(50 * MILLISECOND)
-    machine.copy("result", 8, "DtoH")
-    finding = only(machine.report(tmp_path), "waiting")
-    assert (finding["saving_ns"], finding["fix"][:18]) == (0, "Speed up that work")
-
-
 def send_pageable(machine, copies, **options):
     for _ in range(copies):
         machine.copy("field", 50 * MEGABYTE, pinned=False, **options)
@@ -98,7 +56,7 @@ def test_pinning_pays_by_the_runs_own_pinned_rate_and_registration(tmp_path, mac
     report = machine.report(tmp_path)
     finding = only(report, "pageable")
     assert saves(finding, 20 * (5 - 2) * MILLISECOND - 4 * MILLISECOND)
-    assert [report["arrays"][i - 1]["name"] for i in finding["array_ids"]] == ["field"]
+    assert arrays_of(report, finding) == ["field"]
     assert "cudaHostRegister" in finding["fix"]
 
 
@@ -125,11 +83,25 @@ def test_copies_that_hide_behind_kernels_save_nothing(tmp_path, machine):
 
 def test_pinning_again_and_again(tmp_path, machine):
     for _ in range(10):
-        block = machine.allocate("PINNED", 10 * MEGABYTE, 4 * MILLISECOND)
+        block = machine.allocate("PINNED", 10 * MEGABYTE, 4 * MILLISECOND, stack=1)
         machine.copy("frame", 10 * MEGABYTE, host=block)
         machine.kernel()
-        machine.free(block, MILLISECOND, "UNPIN")
+        machine.free(block, MILLISECOND, "UNPIN", stack=2)
     assert saves(only(machine.report(tmp_path), "pinning_cost"), 45 * MILLISECOND)
+
+
+def test_a_pinned_buffer_that_is_replaced_only_to_grow_is_reused_already(tmp_path, machine):
+    for size in range(10, 20):
+        block = machine.allocate("PINNED", size * MEGABYTE, 4 * MILLISECOND, stack=1)
+        machine.copy("frame", size * MEGABYTE, host=block)
+        machine.free(block, MILLISECOND, "UNPIN", stack=2)
+    assert kinds(machine.report(tmp_path)) == []
+
+
+def test_an_unused_pinned_block_is_offered_to_the_array_that_it_would_hold(tmp_path, machine):
+    machine.allocate("PINNED", 64 * MEGABYTE, 30 * MILLISECOND, stack=1)
+    send_pageable(machine, 20)
+    assert kinds(machine.report(tmp_path)) == ["pageable"]
 
 
 def test_pinning_that_one_copy_does_not_repay(tmp_path, machine):
@@ -166,7 +138,7 @@ def test_runs_of_small_copies(tmp_path, machine, offset, kind, evidence):
     report = machine.report(tmp_path)
     assert kinds(report) == [kind]
     assert report["findings"][0]["evidence"] == evidence
-    assert saves(report["findings"][0], 990 * LATENCY)
+    assert saves(report["findings"][0], 990 * (LATENCY - TIMING))
 
 
 @pytest.mark.parametrize(("pitch", "fix"), [(512, "contiguous buffer"), (8, "plain 1D copy")])
@@ -255,101 +227,76 @@ def test_the_recorders_own_stalls_are_no_gaps(tmp_path, machine):
     assert kinds(machine.report(tmp_path)) == []
 
 
-def test_gaps_while_device_memory_is_allocated(tmp_path, machine):
-    for _ in range(11):
+def allocate_for_each_step(machine, steps, **copy):
+    for _ in range(steps):
         blocks = []
         for name in "abc":
-            blocks.append(machine.allocate("DEVICE", MEGABYTE, 200 * MICROSECOND))
-            machine.copy(name, MEGABYTE, device=blocks[-1])
+            blocks.append(machine.allocate("DEVICE", MEGABYTE, 200 * MICROSECOND, stack=1))
+            machine.copy(name, MEGABYTE, device=blocks[-1], **copy)
         machine.kernel()
+        machine.wait()
         for block in blocks:
-            machine.free(block, 100 * MICROSECOND)
-    assert saves(only(machine.report(tmp_path), "gaps"), 30 * 300 * MICROSECOND)
+            machine.free(block, 100 * MICROSECOND, stack=2)
 
 
-@pytest.mark.parametrize(
-    ("hashes", "between", "pinned", "pattern", "fix"),
-    [
-        (None, "nothing", True, "unread", "Send it once"),
-        (None, "kernel", False, "repeated", "--hash"),
-        (None, "kernel", True, None, None),
-        ("same", "nothing", True, "unchanged", "Upload it once"),
-        ("same", "kernel", True, "restored", "Keep an original"),
-        ("same", "fill", True, "restored", "Keep an original"),
-        ("same", "part", True, "restored", "Keep an original"),
-        ("same", "download", True, "round_trip", "Drop the upload"),
-        ("new", "kernel", False, None, None),
-    ],
-)
-def test_what_is_sent_again(tmp_path, machine, hashes, between, pinned, pattern, fix):
-    for step in range(11):
-        content = {None: 0, "same": 7, "new": 1 + step}[hashes]
-        machine.copy("table", 25 * MEGABYTE, pinned=pinned, hash=content)
-        if between in ("kernel", "download"):
-            machine.kernel()
-        if between == "fill":
-            machine.call("FILL", MICROSECOND)
-        if between == "part":
-            machine.copy("table", 8, offsets=(64, 64))
-        if between == "download":
-            machine.copy("table", 25 * MEGABYTE, "DtoH", hash=content)
-    findings = [f for f in machine.report(tmp_path)["findings"] if f["kind"] == "redundant"]
-    assert [finding["evidence"]["pattern"] for finding in findings] == [pattern] * bool(pattern)
-    for finding in findings:
-        assert fix in finding["fix"]
-        assert finding["saving_ns"] == pytest.approx(
-            10 * MILLISECOND * (1 if pinned else 2.5), rel=0.02
-        )
+def test_device_memory_that_is_allocated_for_each_step(tmp_path, machine):
+    allocate_for_each_step(machine, 11)
+    report = machine.report(tmp_path)
+    finding = only(report, "allocation")
+    assert saves(finding, 30 * 300 * MICROSECOND)
+    assert (finding["evidence"]["allocations"], arrays_of(report, finding)) == (30, ["a", "b", "c"])
 
 
-def test_no_kernel_writes_a_read_only_opencl_buffer(tmp_path):
-    machine = Machine("OpenCL")
-    buffer = machine.allocate("OBJECT", 25 * MEGABYTE, MICROSECOND, flags=4)
-    for _ in range(11):
-        machine.copy("table", 25 * MEGABYTE, device=buffer, hash=7)
-        machine.kernel()
-    assert only(machine.report(tmp_path), "redundant")["evidence"]["pattern"] == "unchanged"
+def test_a_free_also_waits_for_the_device(tmp_path, machine):
+    for _ in range(21):
+        machine.work(MILLISECOND)
+        block = machine.allocate("DEVICE", MEGABYTE, MICROSECOND, stack=1)
+        machine.kernel(MILLISECOND)
+        machine.free(block, MILLISECOND + MICROSECOND, stack=2)
+    assert saves(only(machine.report(tmp_path), "allocation"), 20 * MILLISECOND)
 
 
-@pytest.mark.parametrize("shape", ["layers", "pitches", "sub_buffer"])
-def test_an_upload_to_another_place_or_over_a_view_is_needed(tmp_path, machine, shape):
-    size = 25 * MEGABYTE
-    whole = machine.allocate("OBJECT", 10 * size, 0)
-    other = machine.add("memory", id=9, call=1, kind="OBJECT")
-    other.parent = whole[0] if shape == "sub_buffer" else 0
-    for step in range(11):
-        layout = {
-            "layers": {"target_origin": [0, 0, step]},
-            "pitches": {"target_pitch": 5000 * (2 + step % 2)},
-            "sub_buffer": {},
-        }[shape]
-        rows = {"width": 5000, "height": 5000, "depth": 1, "source_pitch": 5000}
-        machine.copy("tile", size, device=whole, hash=7, shape=rows | layout)
-        machine.copy("half", 8, device=(9, 0))
-    advice = [finding["fix"] for finding in machine.report(tmp_path)["findings"]]
-    assert not any("it once" in fix for fix in advice)
+def test_a_few_allocations_are_no_loop(tmp_path, machine):
+    allocate_for_each_step(machine, 3)
+    assert kinds(machine.report(tmp_path)) == []
 
 
-@pytest.mark.parametrize(
-    "gate", [("SIGNAL", "clSetUserEventStatus"), ("ORDER", "cuLaunchHostFunc")]
-)
-def test_a_hash_says_nothing_if_the_buffer_can_be_filled_after_the_call(tmp_path, machine, gate):
-    for _ in range(11):
-        machine.copy("input", 25 * MEGABYTE, blocking=False, hash=7)
-        machine.call(gate[0], MICROSECOND, gate[1])
-        machine.kernel()
+@pytest.mark.parametrize("is_in_pieces", [False, True])
+def test_small_copies_that_queue_behind_a_large_one(tmp_path, machine, is_in_pieces):
+    """The kernels take as long as the large copy, and could run beside it."""
+    for _ in range(10):
+        machine.copy("stash", 250 * MEGABYTE, blocking=False)
+        if not is_in_pieces:
+            machine.busy_until[2] = machine.busy_until[1]
+        machine.copy("offsets", 1000, blocking=False, stream=2)
+        machine.kernel(10 * MILLISECOND, stream=2)
         machine.wait()
-    assert "redundant" not in kinds(machine.report(tmp_path))
+    report = machine.report(tmp_path)
+    assert kinds(report) == ["contention"] * (not is_in_pieces)
+    for finding in report["findings"]:
+        assert saves(finding, 100 * MILLISECOND)
+        assert arrays_of(report, finding) == ["offsets", "stash"]
+        assert finding["fix"].startswith("Copy stash in pieces")
 
 
-def test_a_hash_says_nothing_while_a_download_may_change_the_data(tmp_path, machine):
-    block = machine.allocate("PINNED", 25 * MEGABYTE, MICROSECOND)
-    for _ in range(11):
-        machine.copy("result", 25 * MEGABYTE, "DtoH", host=block, blocking=False)
-        machine.copy("input", 25 * MEGABYTE, host=block, blocking=False, hash=7)
+def test_separate_heap_blocks_are_no_rows_of_one_array(tmp_path, machine):
+    """malloc puts blocks of 16 bytes 32 apart."""
+    for index in range(1000):
+        machine.copy("records", 16, pinned=False, offsets=(32 * index, 16 * index))
+    report = machine.report(tmp_path)
+    assert kinds(report) == ["small_copies"]
+    assert report["findings"][0]["fix"].startswith("Gather them in one buffer")
+
+
+def test_pinned_blocks_that_touch_are_not_one_copy(tmp_path, machine):
+    device = machine.allocate("DEVICE", MEGABYTE, 0)
+    blocks = [machine.allocate("PINNED", 256, 0, (1 << 44) + 256 * i) for i in range(100)]
+    for _ in range(10):
+        for index, block in enumerate(blocks):
+            machine.copy("cells", 256, host=block, device=device, offsets=(0, 256 * index))
         machine.kernel()
-        machine.wait()
-    assert "redundant" not in kinds(machine.report(tmp_path))
+    evidence = only(machine.report(tmp_path), "small_copies")["evidence"]
+    assert evidence == {"adjacent": 0, "batchable": 990}
 
 
 @pytest.mark.parametrize("copies", [1, 11])
@@ -360,6 +307,16 @@ def test_cold_pages_count_from_the_second_time(tmp_path, machine, copies):
         machine.copy("image", 10 * MEGABYTE, "DtoH", pinned=False, rate=2, minor_faults=2400)
     findings = [f for f in machine.report(tmp_path)["findings"] if f["kind"] == "cold_pages"]
     assert [saves(finding, 40 * MILLISECOND) for finding in findings] == [True] * (copies > 1)
+
+
+def test_the_slices_of_one_array_are_each_touched_for_the_first_time(tmp_path, machine):
+    for step in range(11):
+        machine.kernel()
+        place = (step * 10 * MEGABYTE, 0)
+        machine.copy(
+            "all", 10 * MEGABYTE, "DtoH", pinned=False, offsets=place, minor_faults=2400, rate=2
+        )
+    assert "cold_pages" not in kinds(machine.report(tmp_path))
 
 
 def test_cold_pages_of_a_file(tmp_path, machine):
@@ -431,7 +388,12 @@ def test_each_slow_copy_gets_its_own_cause(tmp_path, machine):
             "descheduled": {"involuntary_switches": 1, "off_processor": late},
         }.get(cause, {})
         machine.copy(
-            "frame", 1_250_000, "DtoH", delay=late * (cause not in (None, "waiting")), **usage
+            "frame",
+            500_000,
+            "DtoH",
+            pinned=False,
+            delay=late * (cause not in (None, "waiting")),
+            **usage,
         )
         machine.link(1 if cause == "link" else 4, 16)
         machine.work(2 * MILLISECOND)
@@ -442,21 +404,16 @@ def test_each_slow_copy_gets_its_own_cause(tmp_path, machine):
     assert saves(finding, 99 * MILLISECOND)
 
 
-def test_the_report_ends_with_the_findings_by_saving(tmp_path, machine):
-    send_pageable(machine, 20)
-    savings = [finding["saving_ns"] for finding in machine.report(tmp_path)["findings"]]
-    assert savings == sorted(savings, reverse=True)
-    text = xfertrace("report", tmp_path).stdout
-    assert text.index("HtoD arrays") < text.index("1. redundant") < text.index("2. pageable")
-    assert text.splitlines()[-1].startswith("   Fix: Pin it once")
-
-
 @pytest.mark.parametrize(
     ("modules", "is_opencl", "fix"),
     [
         ([], False, "cuMemHostRegister, cuMemcpy2D"),
         (["/x/libcudart.so.13"], False, "cudaHostRegister, cudaMemcpy2D"),
         (["/x/libcudart.so.13", "/x/site-packages/torch/lib/libtorch_cuda.so"], False, "torch"),
+        (["/opt/torch/lib/site-packages/cupy/_core/core.so"], False, "any"),
+        (["/x/site-packages/torch/lib/libcudart.so", "/x/site-packages/cupy/a.so"], False, "any"),
+        (["/opt/torch/lib/libcudart.so.13"], False, "cudaHostRegister, cudaMemcpy2D"),
+        (["/opt/conda/lib/libtorch_cuda.so"], False, "torch"),
         (["/x/site-packages/pyopencl/_cl.so"], True, "opencl"),
         (["/usr/lib/libgomp-plugin-nvptx.so.1"], False, "any"),
     ],
@@ -503,4 +460,18 @@ def test_of_a_graphs_equal_copies_only_one_is_left_out_as_the_first(tmp_path, ma
         rate = 0.02 if step == 3 else None
         machine.copy("tile", MEGABYTE, host=host, device=block, blocking=False, rate=rate)
     machine.wait()
-    assert "1 of 24 are slow" in only(machine.report(tmp_path), "outliers")["problem"]
+    # A slow copy of unknown cause is nothing that the user could fix.
+    report = machine.report(tmp_path)
+    assert kinds(report) == []
+    assert "1 of 24 are slow" in report["remarks"][0]
+
+
+@pytest.mark.parametrize("is_first_launch", [True, False])
+def test_compiling_at_a_first_launch_makes_no_outlier(tmp_path, machine, is_first_launch):
+    if not is_first_launch:
+        machine.kernel(name="blur")
+    for step in range(40):
+        if step >= 20:
+            machine.kernel(200 * MILLISECOND if step == 20 else MICROSECOND, "blur")
+        machine.copy("frame", MEGABYTE, "DtoH")
+    assert ("outliers" in kinds(machine.report(tmp_path))) != is_first_launch

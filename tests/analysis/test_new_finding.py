@@ -9,6 +9,8 @@ from support.tracing import execute
 
 ANALYSIS = """
 from dataclasses import dataclass
+from xfertrace.analysis.findings.proposal import Proposal
+from xfertrace.analysis.replay import Edit
 from xfertrace.model.findings import Figures
 
 @dataclass(frozen=True)
@@ -17,11 +19,11 @@ class Uploads(Figures):
 
 def find(run):
     query = '''
-        SELECT process, array_id, count(*) AS copies, sum(time_ns) AS saving
+        SELECT process, array_id, count(*) AS copies, sum(time_ns) AS stake
         FROM transfers GROUP BY ALL
     '''
     if rows := run.worthwhile(run.rows(query)):
-        yield run.finding(rows, Uploads.summed(rows), fix=None)
+        yield Proposal(rows, None, Uploads.summed, lambda row: [Edit(run.groups(row), scale=0)])
 """
 OUTPUT = """
 from xfertrace.output.findings.wording import Wording, arrays_named

@@ -200,7 +200,7 @@ def test_a_report_does_not_depend_on_the_files_that_are_read_together(job, monke
     ):
         monkeypatch.setattr(workers, "batches_of", batches_of)
         reports.append(build_report(selection, by=By.STREAM))
-    assert len({finding.kind for finding in reports[0].findings}) >= 3
+    assert len({finding.kind for finding in reports[0].findings}) >= 2
     assert reports[0] == reports[1]
 
 

@@ -60,7 +60,10 @@ def test_the_timeline_marks_the_outliers_of_the_finding(tmp_path, late_steps):
         starts.append(machine.time - origin)
         delay = 50 * MILLISECOND if step in late_steps else 0
         is_pinned = step % 4 != 3
-        machine.copy("frame", MEGABYTE, pinned=is_pinned, rate=25 if is_pinned else 2, delay=delay)
+        usage = {"involuntary_switches": 1, "off_processor": delay}
+        machine.copy(
+            "frame", MEGABYTE, pinned=is_pinned, rate=25 if is_pinned else 2, delay=delay, **usage
+        )
         machine.kernel()
     machine.write(tmp_path / "made-up.xft")
     with analyse(select([tmp_path])) as analysis:

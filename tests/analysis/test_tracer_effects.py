@@ -5,15 +5,13 @@ import re
 
 import pytest
 
-from support.constructed import MEGABYTE, MILLISECOND, Machine
+from support.constructed import MEGABYTE, MICROSECOND, MILLISECOND, TIMING, Machine
 from support.ranks import start_rank
 from support.tracing import Recording, warns
-from xfertrace.analysis.overhead import CALL_NS, OTHER_CALL_NS
 from xfertrace.output.report.build import build_report
 from xfertrace.output.report.terminal import print_report
 from xfertrace.trace.jobs import select
 
-DEVICE_NS, SAMPLED_NS, HOST_NS = CALL_NS["CUDA", "copy"]
 HANDED_OVER = "the program's own profiler took over CUPTI"
 
 
@@ -27,15 +25,17 @@ def untimed_copy(machine):
     del machine.chunk.device_work[-1]
 
 
-def test_each_call_costs_what_its_timing_mode_does_and_stalls_are_added(tmp_path):
+def test_the_recorders_time_device_timing_and_stalls_are_added(tmp_path):
     machine = timed(Machine(), "DEVICE")
     for _ in range(3):
         machine.copy("grid", 1000)
+        machine.spend(5 * MICROSECOND, "overhead")
     timed(machine, "HOST", HANDED_OVER)
-    untimed_copy(machine)
     machine.add("stalls", thread=1, time=machine.time, duration=MILLISECOND)
+    machine.work(2 * MILLISECOND)
+    untimed_copy(machine)
     machine.time = 2 * 10**9
-    time = OTHER_CALL_NS + 3 * DEVICE_NS + HOST_NS + MILLISECOND
+    time = 3 * (TIMING + 5 * MICROSECOND) + MILLISECOND
     assert machine.report(tmp_path)["overhead"] == {
         "time_ns": time,
         "time_basis": "estimated",
@@ -45,22 +45,40 @@ def test_each_call_costs_what_its_timing_mode_does_and_stalls_are_added(tmp_path
     }
 
 
+def test_time_in_which_the_device_was_busy_anyway_does_not_count(tmp_path):
+    machine = timed(Machine(), "DEVICE")
+    for _ in range(100):
+        machine.kernel(MILLISECOND)
+        machine.spend(500 * MICROSECOND, "overhead")
+    machine.wait()
+    assert machine.report(tmp_path)["overhead"]["time_ns"] == TIMING
+
+
+def test_an_older_recorders_time_is_taken_to_be_that_of_a_tight_loop(tmp_path):
+    machine = timed(Machine(measures_overhead=False), "HOST")
+    for _ in range(100):
+        untimed_copy(machine)
+        machine.work(MICROSECOND)
+    assert machine.report(tmp_path)["overhead"]["time_ns"] == pytest.approx(100 * 700, rel=0.01)
+
+
 def test_a_large_share_comes_with_a_lighter_mode(tmp_path):
     machine = timed(Machine(), "DEVICE")
-    for _ in range(15 * MILLISECOND // DEVICE_NS):
-        machine.copy("grid", 1000, blocking=False)
+    for _ in range(10_000):
+        machine.spend(300, "overhead")
+        machine.copy("grid", 1000)
     machine.write(tmp_path / "storm.xft")
     report, out = build_report(select([tmp_path])), io.StringIO()
     print_report(report, out)
     assert re.search(r"^tracer +~15.0 ms +\d+%$", out.getvalue(), re.MULTILINE)
     assert "note: The tracer itself took about 15.0 ms" in out.getvalue()
-    for mode, time in (("sampled", SAMPLED_NS), ("host", HOST_NS)):
-        share = 1 - time / DEVICE_NS
-        assert f"--timing {mode} would take off about {share:.0%}" in report.overhead.advice
+    for mode, share in (("sampled", 40), ("host", 80)):
+        assert f"--timing {mode} would take off about {share}%" in report.overhead.advice
 
 
 def test_time_spent_on_hashes_is_blamed_on_them(tmp_path):
     machine = timed(Machine(), "HOST")
+    machine.wait()
     machine.add("stalls", thread=1, time=machine.time, duration=50 * MILLISECOND, reason="HASHING")
     machine.work(100 * MILLISECOND)
     machine.copy("grid", MEGABYTE)

@@ -10,6 +10,8 @@ MICROSECOND, MILLISECOND, MEGABYTE = 1000, 1_000_000, 1_000_000
 # Bytes a nanosecond, and what a blocking copy takes beyond its transfer.
 PINNED_RATE, PAGEABLE_RATE, LATENCY = 25, 10, 8 * MICROSECOND
 CALL = 4 * MICROSECOND
+# What the viewer takes device timing to have added to each CUDA call that queues work.
+TIMING = 0.3 * CALL
 
 
 class Machine:
@@ -18,8 +20,19 @@ class Machine:
         self.time = 10**9
         self.busy_until = Counter()
         self._previous, self._strings, self._arrays = Counter(), {}, {}
-        self.add("processes", **{"pid": 1, "job": b"job", "start_time": self.time} | process)
-        self.add("devices", id=1, api=api, name=b"Made-up", uuid=uuid, memory_bytes=10**10)
+        # Fields for the `Return` of the next call.
+        self.next_return = {}
+        usual = {"pid": 1, "job": b"job", "start_time": self.time, "measures_overhead": True}
+        self.add("processes", **usual | process)
+        self.add(
+            "devices",
+            id=1,
+            api=api,
+            name=b"Made-up",
+            uuid=uuid,
+            memory_bytes=10**10,
+            processors=100,
+        )
         for stream in (1, 2):
             self.add("streams", id=stream, device=1)
 
@@ -51,22 +64,27 @@ class Machine:
         call = self.add("calls", time=self.time, kind=kind, **values)
         if copy:
             self.add("copies", call, **copy)
-        self.add("returns", call=number, duration=duration, correlation=number, **returned or {})
+        returned, self.next_return = self.next_return | (returned or {}), {}
+        self.add("returns", call=number, duration=duration, correlation=number, **returned)
         self.time += duration
         return number
 
     def work(self, duration):
         self.time += duration
 
+    def spend(self, duration, field):
+        """The next call's `overhead`, or its time `asleep`."""
+        self.time += duration
+        self.next_return[field] = duration
+
     def on_device(self, number, start, duration, stream, **values):
         self.busy_until[stream] = start + duration
         self.add("device_work", correlation=number, start=start, duration=duration, **values)
 
-    def kernel(self, duration=MICROSECOND, name="step", stream=1):
-        number = self.call("KERNEL", CALL, stream=stream, kernel=self.string(name))
-        self.on_device(
-            number, max(self.time, self.busy_until[stream]), duration, stream, kind="KERNEL"
-        )
+    def kernel(self, duration=MICROSECOND, name="step", stream=1, blocks=None, thread=1):
+        number = self.call("KERNEL", CALL, stream=stream, kernel=self.string(name), thread=thread)
+        start = max(self.time, self.busy_until[stream])
+        self.on_device(number, start, duration, stream, kind="KERNEL", blocks=blocks)
 
     def wait(self, stream=0, **options):
         ends = [end for own, end in self.busy_until.items() if stream in (0, own)]
@@ -83,8 +101,8 @@ class Machine:
         self.add("memory", id=number, call=call, kind=kind, address=address, bytes=size, device=1)
         return number, address
 
-    def free(self, block, duration, kind="FREE"):
-        self.call(kind, duration, address=block[1])
+    def free(self, block, duration, kind="FREE", **values):
+        self.call(kind, duration, address=block[1], **values)
         self.add("releases", memory=block[0], time=self.time)
 
     def link(self, generation, width, node=None):
@@ -115,7 +133,8 @@ class Machine:
         delay=0,
         **returned,
     ):
-        """`host` and `device` are blocks. `delay` holds the call before its transfer."""
+        """`host` and `device` are blocks. `delay` holds the call before its transfer. Returns the
+        call's id."""
         if name not in self._arrays:
             self._arrays[name] = (
                 (0, (100 + len(self._arrays)) << 40),
@@ -149,6 +168,7 @@ class Machine:
             blocking=blocking,
         )
         self.on_device(number, start, transfer, stream, direction=direction, bytes=size)
+        return number
 
     def report(self, directory, has_exited=True):
         self.write(directory / "made-up.xft", has_exited)

@@ -12,7 +12,6 @@ import tempfile
 from pathlib import Path
 
 import tools
-
 import xfertrace
 from xfertrace.trace.jobs import select
 

@@ -235,7 +235,7 @@ void StepWriter::describe_work(const Command& command, CopyRow* row) {
   if (was_queued) {
     step_.lead = std::min(step_.lead, usual_lead);
   } else {
-    step_.lag = std::min(step_.lag, kUsualLagNs);
+    step_.lag = std::min(step_.lag, is_timed ? kUsualLagNs : 0);
   }
   if (holds_thread) {
     step_.traits |= replay::kHoldsThread;

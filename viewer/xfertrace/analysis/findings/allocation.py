@@ -30,7 +30,7 @@ _SITES = """
         FROM made GROUP BY ALL HAVING again >= 8
     ),
     used AS (
-        SELECT process, allocation_stack AS stack, list(array_id ORDER BY time_ns DESC) AS array_ids,
+        SELECT process, allocation_stack AS stack, list(array_id ORDER BY array_id) AS array_ids,
             list(DISTINCT merged_group) FILTER (role = 'DESCRIPTOR') AS descriptor_groups,
             coalesce(sum(copies) FILTER (role = 'DESCRIPTOR'), 0) AS descriptors
         FROM group_totals JOIN group_arrays USING ("group") JOIN group_merges USING ("group")

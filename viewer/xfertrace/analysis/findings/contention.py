@@ -20,7 +20,7 @@ _QUEUED = """
     FROM (FROM copies WHERE queued_ns > 4 * device_ns)
     JOIN group_arrays USING ("group") JOIN large USING (queued_behind)
     WHERE 8 * bytes <= large_bytes AND array_id <> large_id
-    GROUP BY process, array_id, large_id
+    GROUP BY process, array_id, large_id HAVING count(*) >= 4
 """
 
 

@@ -143,8 +143,8 @@ def find(run: Run) -> Iterator[Proposal[Outliers] | Note[Outliers]]:
         is_much = run.matters(kind["excess"]) and kind["excess"] >= kind["all_spans"] / 10
         if (is_rare or is_much) and run.is_users(kind["array_id"]):
             figures = _figures(run, kind)
-            # One slow copy may well be chance.
-            if figures.is_explained and figures.slow > 1:
+            # One slow copy may well be chance, unless it waited for the program's own work.
+            if figures.is_explained and (figures.slow > 1 or Cause.WAITING in figures.causes):
                 yield _proposal(run, kind, figures, is_rare)
             else:
                 yield Note(figures, run.names([kind]))

@@ -22,7 +22,7 @@ _ARRAYS = """
     totals AS (
         SELECT process, "group", stream, count(*) AS copies, sum(bytes) AS bytes, sum(time_ns) AS time,
             coalesce(sum(wait_ns) FILTER (blocker_kind <> 'COPY' OR bytes < large_copy()), 0) AS wait,
-            count(*) FILTER (NOT blocking) AS queued,
+            count(*) FILTER (NOT blocking) AS queued, count(*) FILTER (wait_ns > 0) AS waiting,
             sum(app_time_after_ns) FILTER (wait_ns > 0 OR blocking) AS after
         FROM copies WHERE is_transfer AND NOT in_graph AND role NOT IN ('DESCRIPTOR', 'ARGUMENTS')
         GROUP BY ALL
@@ -31,7 +31,7 @@ _ARRAYS = """
         sum(bytes) AS bytes, sum(time) AS time, sum(wait) AS wait, sum(wait + time) AS stake,
         coalesce(sum(after), 0) AS after, sum(bytes) >= sum(copies) * large_copy() AS is_large,
         bool_or(host_memory = 'pageable') AS is_pageable,
-        2 * sum(queued) > sum(copies) AS is_asynchronous,
+        2 * sum(waiting) > sum(copies) AS does_wait, 2 * sum(queued) > sum(copies) AS is_asynchronous,
         coalesce(bool_or(is_legacy), false) AS is_legacy
     FROM totals JOIN transfer_groups USING (process, "group") LEFT JOIN legacy USING (process, stream)
     GROUP BY ALL HAVING sum(copies) >= 4
@@ -138,9 +138,9 @@ def _needed(run: Run, rows: Sequence[Row], fix: Fix) -> list[Row]:
 
 
 def _is_read_through(row: Row) -> bool:
-    """Whether the host's time after a large download is most of the step, and could be one pass
+    """Whether the host's time after a large download of a kernel's result is most of the step, and could be one pass
     over the data."""
-    return bool(2 * row["stake"] < row["after"] < _SLOWEST_PASS * row["bytes"] and row["wait"] > 0)
+    return bool(2 * row["stake"] < row["after"] < _SLOWEST_PASS * row["bytes"] and row["does_wait"])
 
 
 def find(run: Run) -> Iterator[Proposal[Stalls]]:
@@ -154,7 +154,7 @@ def find(run: Run) -> Iterator[Proposal[Stalls]]:
         arrays = [row for row in arrays if row["array_id"] not in fed_back]
     # A large copy that takes longer than it waits is slow for another reason.
     draining = [row for row in arrays if not row["is_large"] or row["wait"] > row["time"]]
-    staged = [r for r in draining if r["is_asynchronous"] and r["is_pageable"] and r["wait"] > 0]
+    staged = [r for r in draining if r["is_asynchronous"] and r["is_pageable"] and r["does_wait"]]
     candidates = {
         Fix.PIN: staged,
         Fix.DO_NOT_BLOCK: draining,

@@ -51,6 +51,11 @@ class _Upload:
     def text(self, node: ast.expr) -> str:
         return self._line[node.col_offset : node.end_col_offset].decode()
 
+    def moved_to(self, start: ast.expr) -> str | None:
+        """The call's text, with the upload made of the start of its array's expression."""
+        before, own = self.text(start), self.text(self.array)
+        return f"{before}{self.method}{own[len(before) :]}" if own.startswith(before) else None
+
     def replaced_by(self, text: str) -> str:
         before, after = self._line[: self.call.col_offset], self._line[self.call.end_col_offset :]
         return f"{before.decode()}{text}{after.decode()}"
@@ -88,8 +93,7 @@ def sliced_on_device(upload: _Upload) -> str | None:
         ast.unparse(indices[0]) not in (":", "...")
     ):
         return None
-    whole = upload.text(array.value)
-    return f"{whole}{upload.method}{upload.text(array).removeprefix(whole)}"
+    return upload.moved_to(array.value)
 
 
 @_of_upload
@@ -97,11 +101,7 @@ def converted_on_device(upload: _Upload) -> str | None:
     array = upload.array
     if not isinstance(array, ast.Call) or not isinstance(array.func, ast.Attribute):
         return None
-    if array.func.attr not in _CONVERSIONS or not upload.text(array).startswith(
-        whole := upload.text(array.func.value)
-    ):
-        return None
-    return f"{whole}{upload.method}{upload.text(array).removeprefix(whole)}"
+    return upload.moved_to(array.func.value) if array.func.attr in _CONVERSIONS else None
 
 
 @_of_upload
