@@ -44,7 +44,8 @@ class ReadingBudget {
     const int64_t in_all = all_.left(time);
     const int64_t left =
         read == FullRead::kSpeculative ? std::min(in_all, speculative_.left(time)) : in_all;
-    const auto expected = static_cast<int64_t>(copy.bytes / kBytesPerNanosecond + copy.shape[1] * copy.shape[2] * kNanosecondsPerRow);
+    const auto expected = static_cast<int64_t>(copy.bytes / kBytesPerNanosecond +
+                                               copy.shape[1] * copy.shape[2] * kNanosecondsPerRow);
     if (left <= 0 || expected > left + kOverdraft) return 0;
     // Some memory is far slower to read than expected, such as that which is write-combined.
     return time + static_cast<uint64_t>(in_all + expected + kOverdraft);

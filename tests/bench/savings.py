@@ -2,8 +2,9 @@
 
 savings.py measure DIRECTORY [CASE...]    run the programs on a GPU, and keep times and traces
 savings.py table DIRECTORY [CASE...]      print the table of docs/findings.md; it needs no GPU
+savings.py store DIRECTORY [CASE...]      keep each case's traces and times in tests/traces/savings
 
-A CASE can also be a source: savings, diagnosis or later. GPU_TEST_PYTHON names the Python that has
+A CASE can also be a source: savings, diagnosis, later or unseen. GPU_TEST_PYTHON names the Python that has
 PyTorch, CuPy and JAX.
 """
 
@@ -15,6 +16,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tarfile
 import tempfile
 import threading
 import time
@@ -25,13 +27,15 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from support import savings
 from support.savings import CASES, VARIANTS
-from support.tracing import environment_with
+from support.stored import keep
+from support.tracing import Recording, environment_with
 from xfertrace.installation import recorder_library
 
-REPEATS = 3
+# A process keeps its speed from one loop to the next, so each round has processes of its own.
+ROUNDS = 3
 TIMEOUT_S = 60
 # The processes of this many cases start together. Each then has the machine to itself in turn.
-BATCH = 6
+BATCH = 4
 COLUMNS = (
     "Program",
     "Cause",
@@ -51,9 +55,8 @@ class Program:
     """One process of a case. It is traced if it has a directory for the trace."""
 
     def __init__(self, name, variants, trace=None):
-        repeats = 1 if trace else REPEATS
-        self.command = [str(part) for part in savings.command_of(name, variants, repeats)]
-        self.runs = len(variants.split(",")) * repeats
+        self.command = [str(part) for part in savings.command_of(name, variants)]
+        self.runs = len(variants.split(","))
         self.is_traced = trace is not None
         self.can_wait = CASES[name].program not in (savings.OPENACC, savings.OPENCL)
         # A trace would count a wait after the first GPU call as part of the run.
@@ -71,6 +74,7 @@ class Program:
             stdout=subprocess.PIPE,
             stderr=self.errors,
             text=True,
+            cwd="/",
             start_new_session=True,
         )
 
@@ -129,10 +133,12 @@ class Program:
 
 
 def programs_of(directory):
-    """The untraced process is first, as it fills the compilers' caches for the traced ones."""
+    """An untraced process is first, as it fills the compilers' caches for the traced ones."""
     name = directory.name
-    traced = (Program(name, variant, directory / variant) for variant in VARIANTS)
-    return [Program(name, "slow,fixed"), *traced]
+    programs = []
+    for number in range(ROUNDS):
+        programs += Program(name, "slow,fixed"), Program(name, "slow", directory / f"slow{number}")
+    return [*programs, Program(name, "fixed", directory / "fixed")]
 
 
 def start_case(directory, programs):
@@ -151,8 +157,10 @@ def wait_for_case(_directory, programs):
 
 def measure_case(directory, programs):
     start = time.monotonic()
-    times, traced_slow, traced_fixed = (program.measure() for program in programs)
-    times["traced"] = traced_slow | traced_fixed
+    times = {"slow": [], "fixed": [], "traced": {"slow": [], "fixed": []}}
+    for program in programs:
+        for variant, own in program.measure().items():
+            (times["traced"] if program.is_traced else times)[variant] += own
     (directory / "times.json").write_text(json.dumps(times) + "\n")
     loops = (f"{v} {' '.join(f'{t / 1e6:.0f}' for t in times[v])} ms" for v in VARIANTS)
     size = sum(file.stat().st_size for file in directory.glob("*/*.xft"))
@@ -270,11 +278,29 @@ def table(directory, names, source_map):
     return failed
 
 
+def store_case(directory, source_map):
+    """The archive has the trace that `table` judges, and not the other rounds'."""
+    slow, _ = savings.typical_run(directory, source_map)
+    fixed = Recording(directory / "fixed")
+    fixed.report(source_map)
+    with tempfile.TemporaryDirectory() as scratch:
+        case = Path(scratch)
+        keep(Recording(slow), case / "slow")
+        keep(fixed, case / "fixed")
+        shutil.copy(directory / "times.json", case)
+        with tarfile.open(savings.STORED / f"{directory.name}.tar.xz", "w:xz") as archive:
+            for path in sorted(case.glob("**/*.*")):
+                entry = tarfile.TarInfo(str(path.relative_to(case)))
+                entry.size = path.stat().st_size
+                with path.open("rb") as content:
+                    archive.addfile(entry, content)
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("command", choices=("measure", "table"))
+    parser.add_argument("command", choices=("measure", "table", "store"))
     parser.add_argument("directory", type=Path)
     parser.add_argument("cases", nargs="*")
     parser.add_argument("--source-map", action="append", default=[], metavar="OLD=NEW")
@@ -284,10 +310,14 @@ def main():
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
     names = [name for name, case in CASES.items() if wanted & {name, case.source}]
     directory = arguments.directory.resolve()
+    source_map, failed = dict(pair.split("=", 1) for pair in arguments.source_map), []
     if arguments.command == "measure":
         failed = measure(directory, names)
+    elif arguments.command == "table":
+        failed = table(directory, names, source_map)
     else:
-        failed = table(directory, names, dict(pair.split("=", 1) for pair in arguments.source_map))
+        for name in names:
+            store_case(directory / name, source_map)
     if failed:
         sys.exit(f"Failed, and left out: {', '.join(failed)}")
 

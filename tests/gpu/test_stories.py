@@ -42,7 +42,7 @@ def test_the_openacc_solver(tmp_path):
         "temperature",
         "HtoD",
     )
-    assert "data region around the loop" in findings(report)["gaps"]["fix"]
+    assert "data region around the loop" in findings(report)["allocation"]["fix"]
     assert "temperature" in findings(report)["strided"]["problem"]
 
 
@@ -74,7 +74,7 @@ def test_the_mex_plugin(tmp_path):
         *stories.run(tmp_path / "pinned", "--check", *command, 1, 3, status=None)
     )
     report = stories.run(tmp_path / "pageable", *command, 0, 30)[1]
-    assert "Registering it for each copy" in findings(report)["pageable"]["problem"]
+    assert "Registering it for each copy" in report["findings"][0]["problem"]
 
 
 def test_a_host_function(tmp_path):

@@ -25,9 +25,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from support.gpu_results import PYTHON, nvidia_opencl
-from support.tracing import BIN, ROOT, Recording, record
+from support.tracing import BIN, ROOT, TRACES, Recording, record
 
 SCRIPTS = ROOT / "tests/bench/savings"
+STORED = TRACES / "savings"
 VARIANTS = ("slow", "fixed")
 # A difference of less than this share of the slow loop's time is taken as noise.
 NOISE = 0.03
@@ -466,11 +467,19 @@ def judge(name, slow_report, fixed_report, times):
     )
 
 
+def typical_run(directory, source_map=None):
+    """Of a case's traces of the slow program, the one whose first finding has the median saving.
+    Returns its directory and its report."""
+    runs = [(own, Recording(own).report(source_map)) for own in sorted(directory.glob("slow*/"))]
+    runs.sort(key=lambda run: (first_finding(run[1]) or {}).get("saving_ns", 0))
+    return runs[len(runs) // 2]
+
+
 def judge_stored(directory, source_map=None):
-    """The directory has the case's name, and holds slow/, fixed/ and times.json."""
+    """The directory has the case's name, and holds slow*/, fixed/ and times.json."""
     times = json.loads((directory / "times.json").read_text())
-    reports = (Recording(directory / variant).report(source_map) for variant in VARIANTS)
-    return judge(directory.name, *reports, times)
+    fixed = Recording(directory / "fixed").report(source_map)
+    return judge(directory.name, typical_run(directory, source_map)[1], fixed, times)
 
 
 @dataclass(frozen=True)

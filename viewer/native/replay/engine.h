@@ -30,7 +30,8 @@ class Engine {
   }
 
   void add(const Turn& turn) {
-    if (turns_.size() == 2 * kRemembered) turns_.erase(turns_.begin(), turns_.begin() + kRemembered);
+    if (turns_.size() == 2 * kRemembered)
+      turns_.erase(turns_.begin(), turns_.begin() + kRemembered);
     if (turns_.empty() || turn.finish >= turns_.back().finish) return turns_.push_back(turn);
     turns_.insert(std::ranges::upper_bound(turns_, turn.finish, {}, &Turn::finish), turn);
   }

@@ -64,7 +64,7 @@ class Replay {
     if (step.thread == request_.main_thread && step.waker == kNone) asleep_ += step.asleep;
     std::span<Edit* const> edits = edits_of(step);
     const Timeline& base = scenarios_[0].timeline;
-    for (int64_t index = 0; Scenario& scenario : scenarios_) {
+    for (int64_t index = 0; Scenario & scenario : scenarios_) {
       EditedStep edited{step};
       bool is_edited = false;
       for (; !edits.empty() && edits[0]->scenario == index; edits = edits.subspan(1)) {

@@ -69,7 +69,8 @@ struct Step {
 
   // The call's time, without any wait.
   int64_t host;
-  // Its work begins `lead` after the call does, or `lag` after all that it awaits, if that is later.
+  // Its work begins `lead` after the call does, or `lag` after all that it awaits, if that is
+  // later.
   int64_t lead, lag, duration;
   // A call that holds its thread returns this long after the end of what it waits for.
   int64_t tail;

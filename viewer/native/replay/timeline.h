@@ -35,7 +35,9 @@ class Timeline {
   };
 
   // A narrowed report gives the tracer's time for its own part of the run.
-  [[nodiscard]] bool drops_tracer(const Step& step) const { return !keeps_tracer_ && step.has(kIsKept); }
+  [[nodiscard]] bool drops_tracer(const Step& step) const {
+    return !keeps_tracer_ && step.has(kIsKept);
+  }
   Thread& thread_of(const Step& step);
   void begin(const EditedStep& edited, Thread& thread);
   [[nodiscard]] int64_t ready_for(const StepView& view, const EditedStep& edited) const;

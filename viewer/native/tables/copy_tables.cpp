@@ -26,8 +26,7 @@ void CopyTables::add() {
   neighbours_.add();
 }
 
-void CopyTables::finish(ProcessRow& stats, 
-                        const std::function<void(double share)>& on_progress) {
+void CopyTables::finish(ProcessRow& stats, const std::function<void(double share)>& on_progress) {
   neighbours_.finish();
   contention_.finish();
   stats.untimed = untimed_;

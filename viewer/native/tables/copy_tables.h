@@ -17,8 +17,7 @@ class CopyTables {
   // until a later call of its thread has one.
   CopyRow& next_row() { return neighbours_.next_row(); }
   void add();
-  void finish(ProcessRow& stats, 
-              const std::function<void(double share)>& on_progress);
+  void finish(ProcessRow& stats, const std::function<void(double share)>& on_progress);
 
  private:
   void write(CopyRow& row);

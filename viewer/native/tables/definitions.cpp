@@ -35,7 +35,9 @@ Definitions::Definitions(const Workspace& workspace, Decoder& decoder) : made_me
   });
   observe("devices", [this](const Table& row) {
     using enum pb::Device::Field;
-    const auto is_named = [&row](std::string_view start) { return row.text(name).starts_with(start); };
+    const auto is_named = [&row](std::string_view start) {
+      return row.text(name).starts_with(start);
+    };
     devices_[row[id]] = {.api = row[api],
                          .is_cuda = row[api] == static_cast<int64_t>(pb::Api::CUDA),
                          .is_nvidia = std::ranges::any_of(kNvidiaNames, is_named),

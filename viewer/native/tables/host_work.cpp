@@ -28,8 +28,8 @@ HostWork::HostWork(const Workspace& workspace, Decoder& decoder, const Definitio
 
 void HostWork::add_piece(const Table& row) {
   using enum pb::Staging::Field;
-  const Piece piece{row[call],    row[time],   row[kind],        row[duration],    row[bytes],
-                    row[address], row[memory], row[host_memory], row[segments],    row[label],
+  const Piece piece{row[call],    row[time],   row[kind],        row[duration],     row[bytes],
+                    row[address], row[memory], row[host_memory], row[segments],     row[label],
                     row[stack],   row[search], row[is_estimate], row[is_tentative], row[extent]};
   pieces_.add(piece);
   is_in_trace_ = true;

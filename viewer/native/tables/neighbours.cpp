@@ -40,8 +40,7 @@ bool could_stride(const CopyRow& before, const CopyRow& row) {
   const int64_t bytes = row.copy.bytes;
   const bool is_one_piece = row.copy.height * row.copy.depth <= 1 && row.batch_item == kNull;
   return own.continues != 0 && is_in_same_array(before, row) && bytes == before.copy.bytes &&
-         is_one_piece &&
-         std::min(own.host_step, own.device_step) >= bytes &&
+         is_one_piece && std::min(own.host_step, own.device_step) >= bytes &&
          std::max(own.host_step, own.device_step) > bytes;
 }
 

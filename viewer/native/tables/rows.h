@@ -364,7 +364,8 @@ struct ProcessRow {
   COLUMN(Count, unmatched);
   // Map, unmap and migrate commands that moved nothing.
   COLUMN(Count, idle_commands);
-  // The start of the first copy, fill or launch, and the end of the last, on the host or the device.
+  // The start of the first copy, fill or launch, and the end of the last, on the host or the
+  // device.
   COLUMN(Nullable<Time>, work_start) = kNull;
   COLUMN(Nullable<Time>, work_finish) = kNull;
   // The sum over all copies of `host_ns` or `time_ns`, whichever is longer, and their staging.

@@ -159,8 +159,9 @@ bool StepWriter::is_held(const Command& command, const CopyRow& row, int64_t rea
   const Definitions::Device* const device = definitions_.device_of(call);
   if (device != nullptr && !device->is_cuda) {
     // OpenCL may queue a copy of any memory, and the device's times tell whether it did.
-    return call.blocking != 0 || (row.device_finish != kNull && row.device_finish <= call.finish() &&
-                                  copy.bytes >= kLargeCopyBytes);
+    return call.blocking != 0 ||
+           (row.device_finish != kNull && row.device_finish <= call.finish() &&
+            copy.bytes >= kLargeCopyBytes);
   }
   if (copy.direction.is_any(Direction::DtoD, Direction::PtoP)) return false;
   // CUDA puts a small upload of pageable memory into its queue, data and all.
@@ -219,7 +220,8 @@ void StepWriter::describe_work(const Command& command, CopyRow* row) {
   const bool is_timed = work.finish != INT64_MIN;
   if (!is_timed) {
     const int64_t start = std::max(ready, call.start);
-    const int64_t on_device = row != nullptr ? std::max<int64_t>(row->time_ns - row->host_ns, 0) : 0;
+    const int64_t on_device =
+        row != nullptr ? std::max<int64_t>(row->time_ns - row->host_ns, 0) : 0;
     work = {start, holds_thread ? call.finish() : start + on_device};
   }
   step_.traits |= replay::kHasWork;
@@ -247,8 +249,8 @@ void StepWriter::describe_work(const Command& command, CopyRow* row) {
   const int64_t queueing = holds_thread ? step_.lead : call.duration;
   step_.timing = timing_cost_of(command, std::max<int64_t>(queueing, 0), definitions_);
   if (step_.has(replay::kIsKept)) {
- add_to(call.kind == CallKind::COPY ? copy_timing_ns_ : other_timing_ns_, step_.timing);
-}
+    add_to(call.kind == CallKind::COPY ? copy_timing_ns_ : other_timing_ns_, step_.timing);
+  }
 
   const auto join = [&](int64_t& slot) {
     words_.push_back(slot_of(slot));

@@ -196,7 +196,8 @@ void Sweep::add_copy(CopyRow& row, bool is_kept) {
   OrNull group = kNull;
   bool has_step = false;
   const auto add_step = [&](CopyRow* row) {
-    if (!std::exchange(has_step, true)) steps_->add(recorded, row, is_kept, awaited_.is_joined_wait());
+    if (!std::exchange(has_step, true))
+      steps_->add(recorded, row, is_kept, awaited_.is_joined_wait());
   };
   bool is_skipped = false;
   for (size_t index = 0; index < matches_.size(); ++index) {

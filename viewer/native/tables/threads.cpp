@@ -24,7 +24,8 @@ void Threads::begin(const Command& command) {
   Thread& thread = *thread_;
   thread.has_called = true;
   const bool is_first = thread.busy_until == INT64_MAX;
-  thread.app_time += is_first ? 0 : std::max<int64_t>(call.start - thread.busy_until - call.overhead, 0);
+  thread.app_time +=
+      is_first ? 0 : std::max<int64_t>(call.start - thread.busy_until - call.overhead, 0);
   thread.busy_until = is_first ? call.finish() : std::max(thread.busy_until, call.finish());
   if (call.kind.is_any(CallKind::KERNEL, CallKind::GRAPH)) ++launches_;
   if (writes_otherwise(command)) ++other_writes_;

@@ -59,6 +59,7 @@ def _process_row(part: Part) -> ProcessRow:
         devices=[device.name for device in part.summary.devices],
         complete=_is_whole(part.summary.condition),
         hashes=file.hashes,
+        fingerprints=file.fingerprints,
         rank_count=file.rank_count,
     )
 

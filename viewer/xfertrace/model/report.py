@@ -123,6 +123,7 @@ class ProcessRow:
     hashes: bool = False
     # How many ranks its launcher started.
     rank_count: int | None = None
+    fingerprints: bool = False
 
 
 @dataclass(frozen=True)

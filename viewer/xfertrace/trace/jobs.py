@@ -45,6 +45,7 @@ class TraceFile:
     rank_count: int | None = None
     launch: str | None = None
     hashes: bool = False
+    fingerprints: bool = False
     # When it ended, or was last seen to run, in nanoseconds since 1970.
     wall_end: int = 0
     # The job's start, on this process's clock.
@@ -120,6 +121,7 @@ def _describe(path: Path) -> TraceFile:
             rank_count=process["rank_count"] or None,
             launch=printable(process["launch"]) or None,
             hashes=process["hashes"],
+            fingerprints=process["compares"],
             wall_end=wall_time + run_ns if condition.exit_time else max(modified, wall_time),
             parent_pid=process["parent_pid"],
             task=printable(process["task"]) or None,

@@ -39,9 +39,9 @@ def _is_worth_giving(run: Run, own: Priced) -> bool:
 
 def _values(own: Priced) -> Counter[int]:
     """What the fix is worth for each of its arrays, which share its saving by their stakes. A bound
-    counts half, as the true saving is lower by an unknown amount."""
+    counts a quarter, as the true saving is lower by an unknown amount."""
     proposal = own.proposal
-    worth = own.saving_ns * proposal.preference / (2 if proposal.is_upper_bound else 1)
+    worth = own.saving_ns * proposal.preference / (4 if proposal.is_upper_bound else 1)
     values: Counter[int] = Counter()
     stakes = total(proposal.rows, "stake") or 1
     for row in proposal.rows if proposal.changes_copies else ():

@@ -1,10 +1,11 @@
 """Page faults during copies."""
 
 import enum
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from xfertrace.analysis.findings.pageable import is_from_loader
+from xfertrace.analysis.findings.pageable import Registering, is_from_loader, registering
 from xfertrace.analysis.findings.proposal import REMOVES_CAUSE, Proposal
 from xfertrace.analysis.findings.run import Run
 from xfertrace.analysis.replay import Edit, Trait
@@ -63,11 +64,16 @@ class PageFaults(Figures):
     time_ns: int
     # What the copies would take with their pages in place, if the run shows it.
     warm_ns: int | None
+    registering: Registering | None
 
 
-def _figures(rows: Sequence[Row]) -> PageFaults:
+def _figures(run: Run, rows: Sequence[Row]) -> PageFaults:
     is_known = all(row["is_warm_known"] for row in rows)
-    return PageFaults.summed(rows, warm_ns=total(rows, "warm") if is_known else None)
+    return PageFaults.summed(
+        rows,
+        warm_ns=total(rows, "warm") if is_known else None,
+        registering=registering(run, rows[0]["array_id"]),
+    )
 
 
 def find(run: Run) -> Iterator[Proposal[PageFaults]]:
@@ -89,4 +95,11 @@ def find(run: Run) -> Iterator[Proposal[PageFaults]]:
     for is_file, fix in ((False, Fix.REUSE_BUFFER), (True, Fix.READ_AHEAD)):
         if rows := run.worthwhile(row for row in arrays if row["is_file"] == is_file):
             # Reading a file ahead moves the faults to another thread, which may not keep up.
-            yield Proposal(rows, fix, _figures, edits, REMOVES_CAUSE, is_upper_bound=is_file)
+            yield Proposal(
+                rows,
+                fix,
+                functools.partial(_figures, run),
+                edits,
+                REMOVES_CAUSE,
+                is_upper_bound=is_file,
+            )

@@ -75,6 +75,14 @@ class Fix(enum.Enum):
 
 
 @dataclass(frozen=True)
+class Registering:
+    """What it would cost to register new memory for each copy, and whether that would pay."""
+
+    cost_ns: float
+    pays: bool
+
+
+@dataclass(frozen=True)
 class PinningPays(Figures):
     # Asynchronous calls that held their thread all the same.
     held_calls: int
@@ -87,9 +95,8 @@ class PinningPays(Figures):
     # In GB/s. It is measured on this run's pinned copies, or else read from the link.
     link_rate: float | None
     is_rate_measured: bool
-    # For memory that is allocated anew for each copy: the cost of registering it each time.
-    repeated_cost_ns: float | None
-    pays_if_repeated: bool
+    # For memory that is allocated anew for each copy.
+    registering: Registering | None
     # Where a block was pinned that would hold it, and that nothing used.
     idle_block: str | None
 
@@ -148,18 +155,36 @@ def _add_costs(rows: list[Row], costs: Row) -> None:
         row["stake"] = row["gain"] - row["cost"]
 
 
+def _arrays(run: Run) -> list[Row]:
+    """Each with its `fix`, its `cost` and its `stake`."""
+    rows = [row | {"fix": _fix_of(run, row)} for row in run.rows(_ARRAYS)]
+    for row in rows:
+        if row["fix"] is not Fix.PIN_ONCE:
+            row["footprint"], row["ranges"] = row["largest"], 1
+    if rows:
+        _add_costs(rows, run.process.row(_COSTS))
+    return rows
+
+
+def registering(run: Run, array_id: int) -> Registering | None:
+    """None unless the array's memory is new for each copy."""
+    for row in _arrays(run):
+        if row["array_id"] == array_id and row["fix"] is Fix.REUSE_PINNED:
+            cost = row["cost"] * row["fresh"]
+            return Registering(cost, cost < row["gain"])
+    return None
+
+
 def _pinning_pays(run: Run, rows: Sequence[Row]) -> PinningPays:
     first = rows[0]
     idle = run.stacks.user_path(idle_blocks(run).get(first["array_id"], 0))
-    repeated_cost = first["cost"] * first["fresh"]
     return PinningPays.summed(
         rows,
         footprint=total({row["place"]: row for row in rows}.values(), "footprint"),
         link_rate=first["link_rate"],
         is_rate_measured=first["is_measured"],
-        repeated_cost_ns=repeated_cost if first["fix"] is Fix.REUSE_PINNED else None,
+        registering=registering(run, first["array_id"]),
         idle_block=str(idle[0]) if idle else None,
-        pays_if_repeated=repeated_cost < first["gain"],
     )
 
 
@@ -174,15 +199,11 @@ def find(run: Run) -> Iterator[Proposal[PinningPays] | Note[PinningDoesNotPay]]:
             scale=1 if row["link_rate"] else 0,
         )
 
-    if not run.has_large_copies or not (rows := run.rows(_ARRAYS)):
-        return
-    for row in rows:
-        row["fix"] = _fix_of(run, row)
-        if row["fix"] is not Fix.PIN_ONCE:
-            row["footprint"], row["ranges"] = row["largest"], 1
-    _add_costs(rows, run.process.row(_COSTS))
+    rows = _arrays(run) if run.has_large_copies else []
+    # A first copy can be slow for other reasons, so one alone is no sign that pinning would pay.
+    repeated = [r for r in rows if r["copies"] > 1 and not run.is_loaded_once(r["array_id"])]
     for fix in Fix:
-        if paying := run.worthwhile(row for row in rows if row["fix"] is fix):
+        if paying := run.worthwhile(row for row in repeated if row["fix"] is fix):
             is_upper_bound = not paying[0]["link_rate"]
             yield Proposal(
                 paying,

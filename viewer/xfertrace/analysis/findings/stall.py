@@ -140,7 +140,8 @@ def _needed(run: Run, rows: Sequence[Row], fix: Fix) -> list[Row]:
 def _is_read_through(row: Row) -> bool:
     """Whether the host's time after a large download of a kernel's result is most of the step, and could be one pass
     over the data."""
-    return bool(2 * row["stake"] < row["after"] < _SLOWEST_PASS * row["bytes"] and row["does_wait"])
+    is_result = row["is_large"] and row["is_download"] and row["does_wait"]
+    return bool(is_result and 2 * row["stake"] < row["after"] < _SLOWEST_PASS * row["bytes"])
 
 
 def find(run: Run) -> Iterator[Proposal[Stalls]]:
@@ -154,15 +155,15 @@ def find(run: Run) -> Iterator[Proposal[Stalls]]:
         arrays = [row for row in arrays if row["array_id"] not in fed_back]
     # A large copy that takes longer than it waits is slow for another reason.
     draining = [row for row in arrays if not row["is_large"] or row["wait"] > row["time"]]
+    read_through = list(filter(_is_read_through, arrays))
     staged = [r for r in draining if r["is_asynchronous"] and r["is_pageable"] and r["does_wait"]]
     candidates = {
         Fix.PIN: staged,
-        Fix.DO_NOT_BLOCK: draining,
+        Fix.DO_NOT_BLOCK: [row for row in draining if row not in read_through],
         Fix.LEAVE_LEGACY_STREAM: [row for row in arrays if row["is_legacy"]],
     }
     chosen = {fix: _needed(run, tried, fix) for fix, tried in candidates.items()}
-    downloads = (row for row in arrays if row["is_large"] and row["is_download"])
-    chosen[Fix.REDUCE_ON_DEVICE] = run.worthwhile(filter(_is_read_through, downloads), "after")
+    chosen[Fix.REDUCE_ON_DEVICE] = run.worthwhile(read_through, "after")
     for fix, rows in chosen.items():
         if rows:
             yield Proposal(

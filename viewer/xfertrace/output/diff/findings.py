@@ -8,7 +8,7 @@ from xfertrace.output.diff.model import ArrayChange, FindingChange
 
 _STATUSES = ("came", "went", "stayed")
 # These depend only on which calls were made, so a run without device times can show them too.
-_UNTIMED_KINDS = ("redundant", "small_copies")
+_UNTIMED_KINDS = ("allocation", "redundant", "small_copies", "staging")
 # Fixing one of these changes the copies, bytes, segments or host memory of its arrays.
 _VISIBLE_KINDS = ("pageable", "small_copies", "strided")
 
@@ -72,6 +72,9 @@ def _why_undetectable(kind: str, finder: Report, other: Report, label: str) -> s
     hashes = [any(process.hashes for process in r.processes) for r in (finder, other)]
     if kind == "redundant" and hashes[0] != hashes[1]:
         return f"{label} ran {'with' if hashes[1] else 'without'} --hash"
+    sampled = [any(process.fingerprints for process in r.processes) for r in (finder, other)]
+    if kind == "redundant" and sampled[0] and not (sampled[1] or hashes[1]):
+        return f"{label} has no fingerprints"
     is_untimed = other.arrays and _lacks_device_times(other) and not _lacks_device_times(finder)
     return f"{label} has no device times" if is_untimed and kind not in _UNTIMED_KINDS else None
 

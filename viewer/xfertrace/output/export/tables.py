@@ -59,6 +59,8 @@ _FINDINGS = {
     "evidence": _TEXT,
     "ranks": pa.list_(_NUMBER),
     "worst_rank": _NUMBER,
+    "is_rough": pa.bool_(),
+    "changed_line": _TEXT,
 }
 
 

@@ -1,5 +1,6 @@
 from xfertrace.analysis.findings.cold_pages import Fix, PageFaults
 from xfertrace.model.findings import Dialect, Finding
+from xfertrace.output.findings.pageable import if_registered
 from xfertrace.output.findings.wording import Advice, Wording, arrays_named
 from xfertrace.output.units import duration
 from xfertrace.text import copies_counted, counted
@@ -29,9 +30,10 @@ def describe(finding: Finding[PageFaults]) -> Wording:
     time = duration(cold.time_ns)
     if cold.warm_ns is not None:
         time += f", against about {duration(cold.warm_ns)} with the pages in place"
+    also = f" {if_registered(cold.registering)}" if cold.registering else ""
     return Wording(
         f"{copies_counted(cold.copies)} of {arrays_named(finding.arrays)} met"
-        f" {counted(cold.faults, 'page fault')} in {memory}. They took {time}.",
+        f" {counted(cold.faults, 'page fault')} in {memory}. They took {time}.{also}",
         _READ_AHEAD if is_file else _FOR_DOWNLOAD if finding.is_download else _FOR_UPLOAD,
         {"faults": cold.faults, "major_faults": cold.major_faults},
     )

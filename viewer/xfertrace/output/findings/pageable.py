@@ -1,6 +1,6 @@
 from collections.abc import Mapping
 
-from xfertrace.analysis.findings.pageable import Fix, PinningDoesNotPay, PinningPays
+from xfertrace.analysis.findings.pageable import Fix, PinningDoesNotPay, PinningPays, Registering
 from xfertrace.model.findings import Dialect, Finding, Note
 from xfertrace.output.findings.wording import Advice, Wording, arrays_named, choose
 from xfertrace.output.units import duration, rate, size, three_figures
@@ -38,6 +38,13 @@ def _blocked(calls: PinningPays) -> str:
     )
 
 
+def if_registered(registering: Registering) -> str:
+    return (
+        f"Registering it for each copy would cost about {duration(registering.cost_ns)}, and would"
+        f" {'also' if registering.pays else 'not'} pay."
+    )
+
+
 def _pinning_pays(pays: PinningPays, arrays: str) -> str:
     pinned = "The pinned rate is not known"
     if pays.link_rate:
@@ -50,12 +57,8 @@ def _pinning_pays(pays: PinningPays, arrays: str) -> str:
         f" {rate(pays.bytes, pays.time_ns)} GB/s. {pinned}, and pinning {size(pays.footprint)}"
         f" would cost about {duration(pays.cost_ns)}."
     )
-    if pays.repeated_cost_ns is not None:
-        problem += (
-            " Its pages are new each time. Registering it for each copy would cost about"
-            f" {duration(pays.repeated_cost_ns)}, and would"
-            f" {'also' if pays.pays_if_repeated else 'not'} pay."
-        )
+    if pays.registering:
+        problem += f" Its pages are new each time. {if_registered(pays.registering)}"
     if pays.idle_block:
         problem += f" A pinned block that would hold it, from {pays.idle_block}, is never used."
     return f"{problem} {_blocked(pays)}" if pays.held_ns else problem

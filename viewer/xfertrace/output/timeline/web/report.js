@@ -56,7 +56,8 @@ function showPostMortem(app) {
 /** @param {App} app */
 function showFindings(app) {
   const buttons = app.job.report.findings.map((finding, index) => {
-    const how = finding.saving_basis === "at_most" ? "at most" : "about";
+    const estimate = finding.is_rough ? "roughly" : "about";
+    const how = finding.saving_basis === "at_most" ? "at most" : estimate;
     const saving = finding.saving_ns ? `saves ${how} ${duration(finding.saving_ns)}` : "no saving";
     return button(
       "finding",
@@ -64,9 +65,10 @@ function showFindings(app) {
       html("span.title", finding.kind, html("span.saving", saving)),
       html("span.faint", finding.problem),
       html("span", html("b", "Fix: "), finding.fix),
+      finding.changed_line && html("code", finding.changed_line),
     );
   });
-  const none = html("p.faint", "Nothing that a fix would noticeably speed up.");
+  const none = html("p.faint", "No change to the transfers would save much.");
   fill("findings", html("h2", "Findings"), ...(buttons.length ? buttons : [none]));
   app.watch(["finding"], () =>
     buttons.forEach((own, index) =>

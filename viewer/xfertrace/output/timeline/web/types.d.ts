@@ -31,6 +31,8 @@ interface Finding {
   saving_basis: string;
   problem: string;
   fix: string;
+  is_rough: boolean;
+  changed_line: string | null;
 }
 
 interface JobReport {
