@@ -352,7 +352,88 @@ _LATER = _from(
     ),
 )
 
-CASES = _SAVINGS | _DIAGNOSIS | _LATER
+# Held-out causes from public reports, staged without sight of the findings' code. What each expects
+# was decided from its cause, before any run.
+_UNSEEN = _from(
+    "unseen",
+    # Its fixed program still moves the state down and up again, which is what offloading is for.
+    optimizer_state=Case(
+        TORCH,
+        "Optimizer state that is pinned only after its download",
+        ("pageable", "cold_pages", "staging"),
+        ("momentum",),
+        remaining=("redundant", "no_overlap", "waiting"),
+    ),
+    box_loss=Case(
+        TORCH,
+        "A boolean index in a detector's loss",
+        ("stall",),
+        ("overlaps",),
+        changes_copies_alone=False,
+    ),
+    gaussian_dropout=Case(
+        TORCH,
+        "Noise that is drawn on the host in each forward pass",
+        ("staging",),
+        ("noise",),
+        changes_copies_alone=False,
+    ),
+    plain_attribute=Case(
+        TORCH,
+        "A table of positions that did not move with its model",
+        ("redundant",),
+        ("self.table",),
+        _UNCHANGED,
+        remaining=("stall", "waiting"),
+    ),
+    # A Numba script. `FRAMEWORKS` has no Numba, so it is listed under the nearest.
+    host_arguments=Case(
+        CUPY,
+        "NumPy arguments that Numba copies back after its kernel",
+        ("redundant",),
+        ("left", "right"),
+        ("returned",),
+        remaining=("pageable", "allocation", "stall", "no_overlap", "waiting"),
+    ),
+    either_array=Case(
+        CUPY,
+        "A filter that takes its device input by way of NumPy",
+        ("redundant",),
+        ("image",),
+        ("round_trip",),
+    ),
+    pool_threshold=Case(
+        "savings_unseen",
+        "A stream-ordered pool that empties at each synchronisation",
+        ("allocation",),
+        ("d_keys",),
+        remaining=("stall", "no_overlap", "waiting"),
+    ),
+    memory_sink=Case(
+        "savings_unseen",
+        "Downloads that the host copies again to append them",
+        ("staging",),
+        ("encoded",),
+        remaining=("pageable", "no_overlap", "waiting"),
+    ),
+    # Its fixed program still fills the ring on the host, more slowly than the link empties it.
+    upload_ring=Case(
+        "savings_unseen",
+        "A 512 MiB ring that is pinned for one load of 1 GiB",
+        ("pinning_cost",),
+        ("ring",),
+        remaining=("staging", "gaps"),
+    ),
+    padded_mesh=Case(
+        OPENCL,
+        "An OpenCL write for each of 40,000 padded elements",
+        ("strided", "small_copies"),
+        ("jacobian",),
+        remaining=("pageable",),
+    ),
+)
+
+CASES = _SAVINGS | _DIAGNOSIS | _LATER | _UNSEEN
 
 
 def command_of(name, variants, repeats=1):
