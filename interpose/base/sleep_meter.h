@@ -1,5 +1,7 @@
-// Measures how long a thread is off the processor between its calls, for `Return.asleep`.
+// Measures how long a thread sleeps between its calls, for `Return.asleep`.
 #pragma once
+
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -18,14 +20,10 @@ class SleepMeter {
   }
 
   // Returns the sleep in the long gap that ends at `time`.
-  uint64_t measure(uint64_t time) {
-    const uint64_t before = std::exchange(time_off_, time_off_until(time));
-    const uint64_t asleep = std::min(std::max(time_off_, before) - before, time - last_end_);
-    return asleep >= kLeastSleep ? asleep : 0;
-  }
+  uint64_t measure(uint64_t time) { return std::min(sleep_until(time), time - last_end_); }
 
   void note_call(uint64_t start, uint64_t end) {
-    if (last_end_ == 0 || end - start >= kLong) time_off_ = time_off_until(end);
+    if (last_end_ == 0 || end - start >= kLong) sleep_until(end);
     last_end_ = end;
   }
 
@@ -33,13 +31,19 @@ class SleepMeter {
   static constexpr uint64_t kLong = 50 * kMicrosecond;
   static constexpr uint64_t kLeastSleep = 5 * kMicrosecond;
 
-  static uint64_t time_off_until(uint64_t time) {
-    return time - read_clock(CLOCK_THREAD_CPUTIME_ID);
+  // Since the last reading. A thread that was only preempted has not slept.
+  uint64_t sleep_until(uint64_t time) {
+    const uint64_t before = std::exchange(time_off_, time - read_clock(CLOCK_THREAD_CPUTIME_ID));
+    const uint64_t off = std::max(time_off_, before) - before;
+    rusage usage{};
+    if (off < kLeastSleep || getrusage(RUSAGE_THREAD, &usage) != 0) return 0;
+    return std::exchange(voluntary_switches_, usage.ru_nvcsw) != usage.ru_nvcsw ? off : 0;
   }
 
   uint64_t last_end_ = 0;
   // How far the trace's clock was ahead of the thread's CPU clock at the last reading.
   uint64_t time_off_ = 0;
+  int64_t voluntary_switches_ = 0;
 };
 inline thread_local constinit SleepMeter sleep_meter{};
 

@@ -9,6 +9,7 @@
 
 #include "base/hash.h"
 #include "base/locals.h"
+#include "base/uncancellable.h"
 #include "evidence/host_reader.h"
 
 namespace xfertrace {
@@ -23,6 +24,7 @@ struct Salt {
   LineWords words{};
 
   Salt() {
+    const Uncancellable uncancellable;
     // The clock stands in where the kernel gives no random numbers.
     uint64_t seed = 0;
     if (getrandom(&seed, sizeof seed, GRND_NONBLOCK) <= 0) seed = now();

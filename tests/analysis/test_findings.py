@@ -275,7 +275,7 @@ def test_small_copies_that_queue_behind_a_large_one(tmp_path, machine, is_in_pie
     assert kinds(report) == ["contention"] * (not is_in_pieces)
     for finding in report["findings"]:
         assert saves(finding, 100 * MILLISECOND)
-        assert arrays_of(report, finding) == ["offsets", "stash"]
+        assert arrays_of(report, finding) == ["stash", "offsets"]
         assert finding["fix"].startswith("Copy stash in pieces")
 
 

@@ -32,7 +32,7 @@ def test_unchanged_data_is_found_wherever_it_lands(tmp_path, machine):
     finding = only(machine.report(tmp_path), "redundant")
     assert saves(finding, 10 * MILLISECOND)
     assert finding["evidence"] == {"pattern": "restored", "copies": 10, "is_sample": True}
-    assert "by a sample" in finding["problem"]
+    assert "rests on samples" in finding["problem"]
 
 
 def test_copies_that_were_not_looked_at_count_as_like_the_others(tmp_path, machine):
@@ -64,6 +64,37 @@ def test_data_that_differs_is_never_called_unchanged(
         fields = confirmation if step < 2 else {}
         call = compared(machine, "cache", call, changed_samples=changed_samples, **fields)
     assert patterns(machine.report(tmp_path)) == found
+
+
+def test_data_that_changes_now_and_then_must_still_be_sent_then(tmp_path, machine):
+    call = 0
+    for step in range(40):
+        call = compared(machine, "table", call if step % 10 else 0)
+        machine.kernel()
+        machine.wait()
+    finding = only(machine.report(tmp_path), "redundant")
+    assert finding["evidence"]["copies"] == 36
+    assert "Other copies had new data" in finding["problem"]
+    assert "only when it has changed" in finding["fix"]
+
+
+def test_hashes_that_differ_show_that_samples_of_zeros_are_not_all(tmp_path, machine):
+    call = 0
+    for step in range(20):
+        content = {"hash": 7 if step < 12 else step}
+        call = compared(
+            machine, "votes", call, copy=content, is_zero=True, is_read_in_full=step < 3
+        )
+        machine.kernel()
+    assert patterns(machine.report(tmp_path)) == []
+
+
+def test_a_download_that_a_kernel_sometimes_changes_is_needed(tmp_path, machine):
+    for step in range(20):
+        upload = compared(machine, "state")
+        machine.kernel()
+        compared(machine, "state", upload if step % 5 else 0, "DtoH")
+    assert patterns(machine.report(tmp_path)) == []
 
 
 def test_data_that_changes_throughout_draws_nothing(tmp_path, machine):

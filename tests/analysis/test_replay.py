@@ -19,7 +19,7 @@ def test_with_no_edit_it_gives_back_the_traced_run(tmp_path, name):
     with Recording(shutil.copytree(TRACES / name, tmp_path / "trace")).database() as database:
         [process] = database.processes
         steps = database.row(
-            "SELECT steps_from, steps_until, slots, engines, main_thread FROM process_stats"
+            "SELECT steps_from, steps_until, slots, engines, pacing_thread FROM process_stats"
         )
         scenarios = (native.ReplayScenario * 2)((True,), (True,))
         request = native.ReplayRequest(
@@ -78,19 +78,35 @@ def test_a_saving_carries_over_to_a_thread_that_takes_its_turn(tmp_path, machine
         machine.next_return["asleep"] = 5 * MILLISECOND
         machine.kernel(thread=2)
         machine.work(2 * MILLISECOND)
+        machine.kernel(thread=2)
     assert saves(only(machine.report(tmp_path), "pageable"), 300 * MILLISECOND - PINNING)
 
 
-def test_time_that_is_saved_in_a_paced_loop_may_only_be_slept(tmp_path, machine):
-    machine.add("threads", id=1, system_id=1)
+def test_a_thread_that_looks_in_during_a_copy_holds_nothing_back(tmp_path, machine):
+    with_known_link(machine)
+    for step in range(100):
+        send(machine)
+        if step % 10 == 9:
+            now, machine.time = machine.time, machine.time - MILLISECOND
+            machine.next_return["asleep"] = 50 * MILLISECOND
+            machine.call("EVENT", MICROSECOND, thread=2)
+            machine.time = now
+    assert saves(only(machine.report(tmp_path), "pageable"), 300 * MILLISECOND - PINNING)
+
+
+@pytest.mark.parametrize("is_alone", [True, False])
+def test_time_that_is_saved_in_a_paced_loop_may_only_be_slept(tmp_path, machine, is_alone):
     with_known_link(machine)
     for _ in range(100):
+        if not is_alone:
+            machine.next_return["asleep"] = 15 * MILLISECOND
+            machine.call("EVENT", MICROSECOND, thread=2)
         machine.spend(10 * MILLISECOND, "asleep")
         send(machine)
     report = machine.report(tmp_path)
     finding = only(report, "pageable")
     assert saves(finding, 500 * MILLISECOND, "at_most")
-    assert "may only sleep for longer" in finding["fix"]
+    assert "only make it sleep longer" in finding["fix"]
     assert report["combined_saving_ns"] == 0
 
 
@@ -124,7 +140,7 @@ def test_an_array_gets_one_fix_and_a_bound_comes_after_every_estimate(tmp_path, 
     assert report["combined_saving_ns"] == pytest.approx(combined, rel=0.02)
     text = " ".join(xfertrace("report", tmp_path).stdout.split())
     assert text.index("HtoD arrays") < text.index("1. redundant") < text.index("2. pageable")
-    assert "With the fixes that have an estimate, the run would take about 461 ms" in text
+    assert "have an estimate, and without the tracer, the run would take about 461 ms" in text
 
 
 def test_fixes_that_save_the_same_time_are_not_added(tmp_path, machine):
@@ -153,4 +169,6 @@ def test_with_no_findings_the_report_says_where_the_time_went(tmp_path, machine)
     assert report["gpu_busy_ns"] == 599 * MILLISECOND + MICROSECOND
     text = " ".join(xfertrace("report", tmp_path).stdout.split())
     assert "No findings" in text
-    assert "kernels ran for 60%, transfers took 0.1%, and for at least 40% the GPU waited" in text
+    assert (
+        "kernels ran for 60%, transfers took 0.1%, and for at least 40% the device waited" in text
+    )

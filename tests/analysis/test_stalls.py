@@ -101,6 +101,47 @@ def test_a_copy_on_the_legacy_stream_makes_the_others_take_turns(tmp_path):
     assert "legacy default stream" in finding["problem"]
 
 
+def test_a_blocking_stream_that_runs_nothing_is_not_held_back(tmp_path, machine):
+    for stream, order in ((3, "LEGACY"), (4, "BLOCKING")):
+        machine.add("streams", id=stream, device=1, order=order)
+    for _ in range(50):
+        machine.work(MILLISECOND)
+        machine.kernel(MILLISECOND, stream=3)
+        machine.copy("seeds", 8, stream=3)
+    assert "legacy" not in only(machine.report(tmp_path), "stall")["message"]
+
+
+@pytest.mark.parametrize(
+    ("options", "fix"),
+    [
+        ({"size": 8, "pinned": False}, "or send it with cudaMemcpyAsync."),
+        ({"size": MEGABYTE}, "Send it with cudaMemcpyAsync. Its memory must then stay unchanged"),
+        (
+            {"size": MEGABYTE, "pinned": False},
+            "cudaMemcpyAsync from pinned memory. Its memory must",
+        ),
+        ({"size": 8, "blocking": False}, "drop the wait that follows it. Its memory must"),
+    ],
+)
+def test_the_advice_for_an_upload_is_what_it_lacks(tmp_path, machine, options, fix):
+    for _ in range(50):
+        machine.work(MILLISECOND)
+        machine.kernel(MILLISECOND)
+        machine.copy("input", **options)
+        if options.get("blocking") is False:
+            machine.wait(1)
+    assert fix in only(machine.report(tmp_path), "stall")["fix"]
+
+
+def test_a_result_that_goes_back_up_cannot_be_worked_on_later(tmp_path, machine):
+    for _ in range(50):
+        machine.kernel(MILLISECOND)
+        machine.copy("state", 30_000, "DtoH")
+        machine.work(MILLISECOND)
+        machine.copy("state", 30_000)
+    assert kinds(machine.report(tmp_path)) == ["waiting"]
+
+
 def test_a_download_that_the_host_reads_through_has_only_a_bound(tmp_path, machine):
     for _ in range(21):
         machine.kernel(500 * MICROSECOND)

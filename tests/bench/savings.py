@@ -4,8 +4,8 @@ savings.py measure DIRECTORY [CASE...]    run the programs on a GPU, and keep ti
 savings.py table DIRECTORY [CASE...]      print the table of docs/findings.md; it needs no GPU
 savings.py store DIRECTORY [CASE...]      keep each case's traces and times in tests/traces/savings
 
-A CASE can also be a source: savings, diagnosis, later or unseen. GPU_TEST_PYTHON names the Python that has
-PyTorch, CuPy and JAX.
+A CASE can also be a source: savings, diagnosis, later or unseen. GPU_TEST_PYTHON names the Python
+that has PyTorch, CuPy and JAX.
 """
 
 import argparse

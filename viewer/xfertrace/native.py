@@ -116,7 +116,7 @@ class ReplayScenario(ctypes.Structure):
     _fields_ = (
         ("keeps_tracer", c_bool),
         ("drops_unexplained", c_bool),
-        *((name, c_int64) for name in ("end", "stretch", "asleep", "drift")),
+        *((name, c_int64) for name in ("end", "stretch", "asleep", "drift", "edited_calls")),
     )
 
 
@@ -124,7 +124,7 @@ class ReplayRequest(ctypes.Structure):
     _fields_ = (
         ("directory", c_char_p),
         *((name, c_int64) for name in ("steps_from", "steps_until")),
-        *((name, c_int64) for name in ("slots", "engines", "main_thread")),
+        *((name, c_int64) for name in ("slots", "engines", "pacing_thread")),
         ("scenarios", POINTER(ReplayScenario)),
         ("scenario_count", c_int64),
         ("edits", POINTER(ReplayEdit)),

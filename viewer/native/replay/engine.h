@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
@@ -38,7 +39,7 @@ class Engine {
 
  private:
   // Older turns are forgotten. That matters only to work that overtakes as many others.
-  static constexpr ptrdiff_t kRemembered = 64;
+  static constexpr std::ptrdiff_t kRemembered = 64;
 
   // In the order of their ends.
   std::vector<Turn> turns_;

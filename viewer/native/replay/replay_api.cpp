@@ -1,8 +1,9 @@
 #include "replay/replay_api.h"
 
+#include <bit>
 #include <cerrno>
-#include <optional>
 #include <system_error>
+#include <utility>
 
 #include "replay/step_file.h"
 #include "replay/timeline.h"
@@ -10,15 +11,23 @@
 namespace xfertrace::replay {
 namespace {
 
-// The run as it was at the start or the end of a scenario's edits.
+constexpr size_t kBase = 0, kExplained = 1;
+
+// What woke the thread accounts for its sleep until then, but not for any that went on afterwards.
+int64_t unexplained_sleep(const Step& step) {
+  if (step.waker == kNone) return step.asleep;
+  return std::clamp<int64_t>(step.since_waker - (step.gap - step.asleep), 0, step.asleep);
+}
+
+// The run as it was at one of a scenario's edited calls, and how many of those came before.
 struct Mark {
-  int64_t time, asleep, drift;
+  int64_t time, asleep, drift, calls;
 };
 
 struct Scenario {
   Timeline timeline;
-  std::optional<Mark> first;
-  Mark last;
+  // At the last two edited calls whose numbers are powers of two, and after the very last.
+  Mark first{}, next{}, last{};
 };
 
 class Replay {
@@ -26,7 +35,7 @@ class Replay {
   explicit Replay(const ReplayRequest& request) : request_(request) {
     scenarios_.reserve(request.scenario_count);
     for (const ReplayScenario& scenario : std::span(request.scenarios, request.scenario_count)) {
-      scenarios_.push_back({Timeline(request, scenario), std::nullopt, {}});
+      scenarios_.push_back({Timeline(request, scenario)});
     }
     edits_.reserve(request.edit_count);
     for (const ReplayEdit& given : std::span(request.edits, request.edit_count)) {
@@ -41,12 +50,18 @@ class Replay {
     StepReader steps(request_.directory, request_.steps_from, request_.steps_until);
     while (const int64_t* const words = steps.next()) run(StepView(words));
     for (size_t index = 0; index < scenarios_.size(); ++index) {
-      const auto& [timeline, first, last] = scenarios_[index];
+      const auto& [timeline, first, next, last] = scenarios_[index];
       ReplayScenario& result = request_.scenarios[index];
       result.end = timeline.end();
-      result.stretch = first ? last.time - first->time : 0;
-      result.asleep = first ? last.asleep - first->asleep : 0;
-      result.drift = first ? last.drift - first->drift : 0;
+      result.edited_calls = last.calls;
+      const auto for_all_calls = [&first = first, &last = last](int64_t Mark::* figure) {
+        const __int128_t later = last.*figure - first.*figure;
+        return static_cast<int64_t>(later * last.calls /
+                                    std::max<int64_t>(last.calls - first.calls, 1));
+      };
+      result.stretch = for_all_calls(&Mark::time);
+      result.asleep = for_all_calls(&Mark::asleep);
+      result.drift = for_all_calls(&Mark::drift);
     }
   }
 
@@ -61,9 +76,9 @@ class Replay {
 
   [[gnu::flatten]] void run(const StepView& view) {
     const Step& step = view.step;
-    if (step.thread == request_.main_thread && step.waker == kNone) asleep_ += step.asleep;
+    if (step.thread == request_.pacing_thread) asleep_ += unexplained_sleep(step);
     std::span<Edit* const> edits = edits_of(step);
-    const Timeline& base = scenarios_[0].timeline;
+    const Timeline& base = scenarios_[kBase].timeline;
     for (int64_t index = 0; Scenario & scenario : scenarios_) {
       EditedStep edited{step};
       bool is_edited = false;
@@ -75,9 +90,12 @@ class Replay {
       scenario.timeline.run(view, edited);
       ++index;
       if (!is_edited) continue;
-      const int64_t drift = step.start - scenarios_[1].timeline.start();
-      if (!scenario.first) scenario.first = {base.start(), asleep_, drift};
-      scenario.last = {base.end(), asleep_, drift};
+      const int64_t drift = step.start - scenarios_[kExplained].timeline.start();
+      const Mark now{base.start(), asleep_, drift, scenario.last.calls};
+      if (now.calls == 0) scenario.next = now;
+      if (std::has_single_bit<uint64_t>(now.calls + 1))
+        scenario.first = std::exchange(scenario.next, now);
+      scenario.last = {base.end(), asleep_, drift, now.calls + 1};
     }
   }
 

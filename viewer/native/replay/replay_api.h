@@ -31,16 +31,19 @@ struct ReplayScenario {
   bool drops_unexplained;
   // The rest are results. This is when the last call and the last work on a device ended.
   int64_t end;
-  // From the first edited call to the end of the last: the time in the first scenario, how much of
-  // that the main thread slept, and how far the second scenario strayed from the traced run.
+  // For the loop that the edited calls are in: its time in the first scenario, how much of that the
+  // pacing thread slept, and how far the second scenario strayed from the traced run. Its first
+  // steps may compile or load things, so these are scaled up from the later half or more.
   int64_t stretch, asleep, drift;
+  int64_t edited_calls;
 };
 
 struct ReplayRequest {
   const char* directory;
   // As `ProcessRow` in tables/rows.h has them.
-  int64_t steps_from, steps_until, slots, engines, main_thread;
-  // There are at least two.
+  int64_t steps_from, steps_until, slots, engines, pacing_thread;
+  // The first is the one that savings are measured from, and the second shows how well replay
+  // explains the traced run. Neither may have edits.
   ReplayScenario* scenarios;
   int64_t scenario_count;
   // In the order of their scenarios.

@@ -1,5 +1,5 @@
 // A run as replay sees it: one step for each call, in the order of their starts. The sweep writes
-// the steps (tables/step_writer.h), and replay.h runs them, as they are or with edits.
+// the steps (tables/step_writer.h), and timeline.h runs them, as they are or with edits.
 //
 // A step has no moments in it but `start`, only durations and what it depends on. Each thing that
 // can be waited for has a slot, which holds the time at which it is done: a thread, an event, and
@@ -46,6 +46,8 @@ enum Trait : int64_t {
   kSharesEngine = 1 << 13,
   // It only orders work, as the recording of an event does.
   kIsMarker = 1 << 14,
+  // Its staging changed the type of its elements.
+  kIsConverted = 1 << 15,
 };
 
 // The slots that it awaits follow it, and then those that its work joins.
@@ -55,7 +57,7 @@ struct Step {
   int64_t stack, traits, bytes;
   // When the call began in the traced run.
   int64_t start;
-  // Its thread's slot.
+  // Its thread's slot. The next one holds the start of that thread's last call.
   int64_t thread;
 
   // The time since the thread's previous call, and how much of that the thread slept.

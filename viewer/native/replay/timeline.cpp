@@ -40,6 +40,7 @@ void Timeline::begin(const EditedStep& edited, Thread& thread) {
     start_ = std::max(start_, after(done_[step.waker], delay));
   }
   if (start_ == INT64_MIN) start_ = step.start;
+  done_[step.thread + 1] = start_;
 }
 
 int64_t Timeline::ready_for(const StepView& view, const EditedStep& edited) const {
@@ -55,7 +56,8 @@ int64_t Timeline::ready_for(const StepView& view, const EditedStep& edited) cons
 // Returns when the step's work ends.
 int64_t Timeline::place(const EditedStep& edited, int64_t called, int64_t ready) {
   const Step& step = edited.step;
-  const bool takes_turn = step.engine != kNone && (!step.has(kSharesEngine) || edited.overlap);
+  const bool takes_turn = step.engine != kNone && !edited.does(Edit::kDetach) &&
+                          (!step.has(kSharesEngine) || edited.overlap != nullptr);
   Engine* const engine = takes_turn ? &engines_[step.engine] : nullptr;
   const Engine::Turn* const before =
       takes_turn ? engine->turn_before(std::max(ready, called), step.duration) : nullptr;
@@ -134,7 +136,12 @@ void Timeline::note_effects(const EditedStep& edited, Thread& thread) {
     done_[step.thread] = std::min(finish_, launcher_ != step.thread ? done_[launcher_] : finish_);
   }
   thread.gap_after = std::max(thread.gap_after, edited.gap_after);
-  if (edited.does(Edit::kUnstage) && step.has(kIsDownload)) thread.owed += step.staging;
+  if (!edited.does(Edit::kUnstage)) return;
+  if (step.has(kIsDownload)) thread.owed += step.staging;
+  // JAX converts an array on the caller's thread, before it hands the upload to a worker.
+  if (step.has(kIsConverted) && launcher_ != kNone && launcher_ != step.thread) {
+    threads_[launcher_].owed += step.staging;
+  }
 }
 
 }  // namespace xfertrace::replay

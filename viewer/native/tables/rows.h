@@ -345,8 +345,9 @@ struct Steps {
   COLUMN(Bytes, steps_until);
   COLUMN(Count, slots);
   COLUMN(Count, engines);
-  // The slot of the thread that the process began with, or -1.
-  COLUMN(Integer, main_thread);
+  // The slot of the thread whose sleep would pace the run, or -1: the one that the process began
+  // with if that launched anything, and else the one that queued most work.
+  COLUMN(Integer, pacing_thread);
 };
 
 // One row for each process.

@@ -63,6 +63,10 @@ void StepWriter::find_waker(const Call& call, int64_t previous_end) {
     step_.since_waker = call.start - latest;
   };
   for (const int64_t slot : recent_threads_) consider(slot);
+  // A thread that only looks in now and then keeps its place beside a call that is under way.
+  for (const int64_t slot : recent_threads_) {
+    if (step_.waker == kNone && slot != step_.thread) consider(slot + 1);
+  }
   if (all_work_ == kNone || !definitions_.measures_overhead) return;
   // Work that ends just after another thread's call is that call's own.
   const bool is_apart = step_.waker == kNone || done_[all_work_] > latest + kLongestLatencyNs;
@@ -70,7 +74,11 @@ void StepWriter::find_waker(const Call& call, int64_t previous_end) {
 }
 
 void StepWriter::describe_gap(const Call& call, Thread& thread) {
-  step_.thread = slot_of(thread.slot);
+  if (thread.slot == kNone) {
+    thread.slot = std::ssize(done_);
+    done_.resize(done_.size() + 2, INT64_MIN);
+  }
+  step_.thread = thread.slot;
   const int64_t previous_end = done_[thread.slot];
   const bool is_first = previous_end == INT64_MIN;
   step_.gap = is_first ? 0 : std::max<int64_t>(call.start - previous_end, 0);
@@ -84,8 +92,9 @@ void StepWriter::describe_gap(const Call& call, Thread& thread) {
                                   : step_.gap >= kLeastSleepNs;
   if (is_first || (may_have_slept && step_.gap > 0)) find_waker(call, previous_end);
   if (step_.waker != kNone && !definitions_.measures_overhead) step_.asleep = step_.gap;
-  // A thread's first call may begin while the only others are still in theirs.
+  // The process's first call has no gap for the recorder's time to come out of.
   if (is_first && step_.waker == kNone) step_.overhead = 0;
+  done_[thread.slot + 1] = call.start;
 
   if (!recent_threads_.empty() && recent_threads_.front() == thread.slot) return;
   std::erase(recent_threads_, thread.slot);
@@ -103,6 +112,7 @@ void StepWriter::describe_copy(const Command& command, const CopyRow& row) {
   add(kIsLarge, copy.bytes >= kLargeCopyBytes);
   add(kIsPageable, copy.host_memory == HostMemory::PAGEABLE);
   add(kIsStaged, row.staged.staging != kNull);
+  add(kIsConverted, row.staged.staging == static_cast<int64_t>(StagingKind::CONVERTED));
   add(kHasRows, copy.height * copy.depth > 1);
   add(kContinues, row.transfer.continues != 0);
   add(kCanJoin, row.transfer.can_join != 0);
@@ -297,6 +307,8 @@ void StepWriter::add(const Command& command, CopyRow* row, bool is_kept, bool is
   } else if (call.kind.is_any(FREE, UNPIN)) {
     describe_release(call);
   }
+  thread.launches += call.kind.is_any(KERNEL, GRAPH) ? 1 : 0;
+  thread.work += call.queues_work() ? 1 : 0;
   if (call.kind == ORDER) step_.traits |= replay::kIsMarker;
   // A wait for an event that is recorded just after a copy is a wait for that copy.
   thread.has_copied = is_transfer || (thread.has_copied && call.kind == ORDER &&
@@ -308,13 +320,21 @@ void StepWriter::add(const Command& command, CopyRow* row, bool is_kept, bool is
   file_.add(words_);
 }
 
-void StepWriter::finish(ProcessRow& stats) {
+int64_t StepWriter::pacing_thread() const {
   const auto main = threads_.find(definitions_.main_thread());
+  if (main != threads_.end() && main->second.launches > 0) return main->second.slot;
+  const auto busiest = std::ranges::max_element(threads_, {}, [](const auto& thread) {
+    return std::pair(thread.second.work, -thread.first);
+  });
+  return busiest != threads_.end() ? busiest->second.slot : kNone;
+}
+
+void StepWriter::finish(ProcessRow& stats) {
   stats.steps = {.steps_from = first_byte_,
                  .steps_until = file_.end_block(),
                  .slots = std::ssize(done_),
                  .engines = std::ssize(engines_),
-                 .main_thread = main != threads_.end() ? main->second.slot : kNone};
+                 .pacing_thread = pacing_thread()};
   stats.hooks_ns = hooks_ns_;
   stats.copy_timing_ns = copy_timing_ns_;
   stats.other_timing_ns = other_timing_ns_;

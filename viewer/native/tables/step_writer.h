@@ -30,6 +30,7 @@ class StepWriter {
     int64_t slot = replay::kNone;
     // The recorder's pauses since its last call.
     int64_t stalls = 0;
+    int64_t launches = 0, work = 0;
     // If its last call was a transfer: that one's stream and event.
     bool has_copied = false;
     int64_t stream = 0, event = 0;
@@ -43,6 +44,7 @@ class StepWriter {
   void describe_gap(const Call& call, Thread& thread);
   void find_waker(const Call& call, int64_t previous_end);
   void describe_copy(const Command& command, const CopyRow& row);
+  [[nodiscard]] int64_t pacing_thread() const;
   int64_t await(int64_t& slot);
   int64_t await_dependencies();
   void describe_wait(const Call& call, int64_t ready);

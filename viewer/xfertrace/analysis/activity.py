@@ -29,7 +29,8 @@ _ACTIVITY = """
     ),
     busy AS (SELECT process, sum(greatest(finish - start, 0)) AS busy FROM kernels GROUP BY ALL),
     launched AS (
-        SELECT process, sum(succeeded) AS launches FROM call_totals WHERE kind = 'KERNEL' GROUP BY ALL
+        SELECT process, sum(succeeded) AS launches FROM call_totals
+        WHERE kind IN ('KERNEL', 'GRAPH') GROUP BY ALL
     )
     SELECT process,
         saturated(greatest(finish::HUGEINT - start - coalesce(time, 0), busy, 0)) AS active_ns,

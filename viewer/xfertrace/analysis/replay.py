@@ -10,7 +10,7 @@ from xfertrace import native
 from xfertrace.trace.database import Process
 from xfertrace.trace.tabulation import no_room
 
-_STEPS = "SELECT process, steps_from, steps_until, slots, engines, main_thread FROM process_stats"
+_STEPS = "SELECT process, steps_from, steps_until, slots, engines, pacing_thread FROM process_stats"
 _GROUPS = """
     SELECT process, map(list(merged_group), list(own)) AS members FROM (
         SELECT "group" >> 32 AS process, merged_group, list("group" & 4294967295) AS own
@@ -26,6 +26,7 @@ _MOST_SLEEP = 0.2
 class Trait(enum.IntFlag):
     """What an edit can select copies by. The values are those of viewer/native/replay/step.h."""
 
+    ANY = 0
     LARGE = 1 << 1
     PAGEABLE = 1 << 2
     STAGED = 1 << 3
@@ -37,6 +38,7 @@ class Trait(enum.IntFlag):
 class Action(enum.IntFlag):
     """The values are those of viewer/native/replay/replay_api.h."""
 
+    NONE = 0
     # The call goes, with its latency and any wait that is made for it at once.
     DROP_CALL = 1 << 0
     UNSTAGE = 1 << 1
@@ -45,7 +47,7 @@ class Action(enum.IntFlag):
     # The memory is pinned, so a call that was asked not to block does not.
     PIN = 1 << 3
     LEAVE_LEGACY_STREAM = 1 << 4
-    # The copy waits for no earlier work.
+    # The copy waits for no earlier work, and for no other copy on the link.
     DETACH = 1 << 5
     # The copy has a stream of its own, and runs a step ahead of the kernels or behind them.
     OVERLAP = 1 << 6
@@ -61,13 +63,13 @@ class Edit:
     groups: tuple[int, ...] = ()
     stacks: tuple[int, ...] = ()
     # Of those, it takes the calls with all these traits, and that lasted this long with their wait.
-    traits: Trait = Trait(0)
+    traits: Trait = Trait.ANY
     least_span: int = 0
     # It then leaves the first few as they are, and changes at most so many.
     skipped: int = 0
     most: int = 2**62
 
-    actions: Action = Action(0)
+    actions: Action = Action.NONE
     # A copy's time is its `latency` and the time of its bytes. That is cut to what they take at
     # `rate`, in bytes a nanosecond, and then multiplied by `scale`.
     latency: int = 0
@@ -81,11 +83,12 @@ class Edit:
 @dataclass(frozen=True)
 class Outcome:
     saving_ns: int
-    # The time from the first edited call to the last, before the edits.
+    # The time of the loop that the edited calls are in, before the edits and without its warm-up.
     stretch_ns: int
+    edited_calls: int
     # Replay does not give back the traced run's time for that stretch.
     is_rough: bool
-    # The main thread slept for much of it, so time that is saved may only be slept instead.
+    # The thread that paces the run slept for much of it, so saved time may only be slept instead.
     is_paced: bool
 
 
@@ -152,6 +155,7 @@ class Replay:
             self._outcomes[scenario] = Outcome(
                 saving_ns=base.end - own.end,
                 stretch_ns=own.stretch,
+                edited_calls=own.edited_calls,
                 is_rough=abs(own.drift) > _MOST_DRIFT * own.stretch,
                 is_paced=own.asleep > _MOST_SLEEP * own.stretch,
             )

@@ -7,5 +7,5 @@ replay price it, and chooses one fix for each array. The module defines its own 
 A query runs over several processes at once, so its result needs the column `process`. An `array_id`
 or a `group` belongs to one process, but all other ids repeat in each.
 
-The module of the same name in output/findings makes the sentences. contention.py is a short example.
+The module of the same name in output/findings makes the sentences. contention.py is a short one.
 """

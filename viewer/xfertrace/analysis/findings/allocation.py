@@ -24,7 +24,8 @@ _SITES = """
     sites AS (
         SELECT process, stack, min(device) AS device, count(*) AS blocks,
             count(*) FILTER (is_again) AS again, sum(making + freeing) FILTER (is_again) AS stake,
-            sum(bytes) FILTER (is_again) AS bytes, bool_and(is_in_stream AND kind = 'DEVICE') AS is_pooled,
+            sum(bytes) FILTER (is_again) AS bytes,
+            bool_and(is_in_stream AND kind = 'DEVICE') AS is_pooled,
             sum(bytes / usual_pageable_rate()) FILTER (is_again AND made_kind = 'COPY') AS cost,
             list(DISTINCT freeing_stack) FILTER (freeing_stack <> 0) AS freeing_stacks
         FROM made GROUP BY ALL HAVING again >= 8
@@ -59,7 +60,7 @@ class Allocations(Figures):
 
 
 def _with_fix(run: Run, site: Row) -> Row:
-    """The row, with its `fix` and the `place` to make that. Both are None if it is not the user's."""
+    """The row, with the `place` to change and its `fix`, which is None unless the user can."""
     dialect = run.dialect(site["stack"], site["device"])
     fix, stacks = Fix.KEEP_THE_POOL if site["is_pooled"] else Fix.ALLOCATE_ONCE, [site["stack"]]
     if dialect in POOLING:

@@ -11,6 +11,9 @@ from xfertrace.analysis.findings.run import Run
 from xfertrace.analysis.replay import Outcome
 from xfertrace.model.findings import total
 
+# A saving must be this share of the active time, or the second share of a loop of so many calls.
+_MUCH_OF_RUN, _MUCH_OF_LOOP, _LOOP = 0.01, 0.2, 4
+
 
 @dataclass(frozen=True, eq=False)
 class Priced:
@@ -34,7 +37,10 @@ def priced(run: Run, proposals: Sequence[Proposal[Any]]) -> list[Priced]:
 def _is_worth_giving(run: Run, own: Priced) -> bool:
     if (share := own.proposal.least_share) is None:
         return True
-    return run.matters(own.saving_ns) and own.saving_ns >= share * own.outcome.stretch_ns
+    saving, outcome = own.saving_ns, own.outcome
+    is_much_of_loop = outcome.edited_calls >= _LOOP and saving >= _MUCH_OF_LOOP * outcome.stretch_ns
+    is_much = run.matters(saving) if is_much_of_loop else run.matters(saving, _MUCH_OF_RUN)
+    return is_much and saving >= share * outcome.stretch_ns
 
 
 def _values(own: Priced) -> Counter[int]:

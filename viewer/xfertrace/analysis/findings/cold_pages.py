@@ -12,9 +12,9 @@ from xfertrace.analysis.replay import Edit, Trait
 from xfertrace.model.findings import Figures, total
 from xfertrace.trace.database import Row
 
-# Every buffer must be touched once, so in memory that is not
-# a file only repeated faults at one address count. The cold copies are chosen before the window that finds
-# the repeats, because DuckDB takes quadratic time for a running count that has a FILTER.
+# Every buffer must be touched once, so in memory that is not a file only repeated faults at one
+# address count. The cold copies are chosen before the window that finds the repeats, because DuckDB
+# takes quadratic time for a running count that has a FILTER.
 _ARRAYS = """
     WITH counted AS NOT MATERIALIZED (
         FROM transfers_with_bandwidth

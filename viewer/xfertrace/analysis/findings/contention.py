@@ -10,10 +10,14 @@ from xfertrace.analysis.replay import Action, Edit
 from xfertrace.model.findings import ArrayNames, Figures
 from xfertrace.trace.database import Row
 
-_QUEUED = """
+# Smaller pieces would cost more in calls than they free the link.
+LEAST_PIECE = 8 << 20
+
+_QUEUED = f"""
     WITH large AS (
         SELECT "group" AS queued_behind, array_id AS large_id, bytes // copies AS large_bytes
-        FROM group_totals JOIN group_arrays USING ("group") WHERE bytes // copies >= 16 * large_copy()
+        FROM group_totals JOIN group_arrays USING ("group")
+        WHERE bytes // copies >= 4 * {LEAST_PIECE}
     )
     SELECT process, array_id, large_id, count(*) AS copies, sum(bytes) AS bytes,
         max(large_bytes) AS large_bytes, sum(queued_ns) AS queued, queued AS stake
@@ -53,4 +57,6 @@ def find(run: Run) -> Iterator[Proposal[Queueing]]:
             yield Edit(run.groups(row), actions=Action.YIELD)
 
     if large:
-        yield Proposal(small + large, Fix.SEND_IN_PIECES, figures, edits, REMOVES_CAUSE)
+        yield Proposal(
+            large + small, Fix.SEND_IN_PIECES, figures, edits, REMOVES_CAUSE, least_share=0.1
+        )

@@ -11,7 +11,7 @@ WITH extents AS (
     FROM transfers WHERE hash IS NOT NULL OR bytes >= large_copy() OR direction = 'DtoH'
     GROUP BY ALL
 ),
--- With a user event or a host function. A framework's own buffer is filled before its call.
+-- With a user event or a host function.
 gating AS (
     SELECT DISTINCT c.process FROM all_calls c
     JOIN raw.strings name ON name.process = c.process AND name.id = c.function
@@ -20,9 +20,9 @@ gating AS (
 ),
 pending AS (FROM extents WHERE is_pending)
 SELECT array_id FROM overlapping('extents', 'pending')
-UNION SELECT array_id FROM extents JOIN gating USING (process)
-WHERE is_queued AND array_id NOT IN (
-    SELECT array_id FROM group_totals JOIN group_arrays USING ("group") WHERE staging IS NOT NULL);
+UNION SELECT array_id FROM extents JOIN gating USING (process) WHERE is_queued
+-- A buffer that was staged for the copy is full before the call.
+EXCEPT SELECT array_id FROM group_totals JOIN group_arrays USING ("group") WHERE staging IS NOT NULL;
 
 -- For each merged group, how its uploads compare with the last copy of exactly the same range of
 -- device memory. `is_untouched` says that nothing can have written that range in between.
@@ -48,6 +48,7 @@ classed AS (
 SELECT merged_group AS "group", NOT bool_or(is_touched) AS is_untouched,
     sum(copies) FILTER (is_same_source AND NOT follows_download AND NOT has_hash) AS resent,
     sum(copies) FILTER (is_same_hash IS NOT NULL) AS hashed,
+    sum(copies) FILTER (NOT is_same_hash) AS changed_hash,
     sum(copies) FILTER (is_same_hash AND NOT (follows_download AND is_touched)) AS same_hash,
     sum(copies) FILTER (is_same_hash AND follows_download AND NOT is_touched) AS hashed_round_trips
 FROM classed JOIN group_merges USING ("group") GROUP BY ALL;
@@ -55,14 +56,15 @@ FROM classed JOIN group_merges USING ("group") GROUP BY ALL;
 -- For each merged group, the sums of the recorder's comparisons. A copy is `same` as the earlier one
 -- if nothing shows a difference, and otherwise `similar`. Two uploads to different places with no
 -- launch between them only happen to have the same data. `in_place` counts those that are the same
--- as an earlier upload to their own range of device memory.
+-- as an earlier upload to their own range of device memory. `has_changed` says that new data came
+-- after a repeat.
 --
 -- A change of under 32 lines, such as counters or stamps, says nothing of how the program uses
 -- the array. So `changed_share` is null unless most pairs that were read in full differ by more.
 CREATE VIEW comparison_totals AS
 WITH large AS MATERIALIZED (
-    SELECT process, call, merged_group AS "group", direction, bytes, hash, launches, device_address,
-        device_memory
+    SELECT process, call, merged_group AS "group", direction, bytes, hash, start, launches,
+        device_address, device_memory
     FROM transfers
     SEMI JOIN raw.comparisons USING (process, call)
 ),
@@ -81,6 +83,8 @@ paired AS (
 SELECT "group", count(*) AS compared, count(*) FILTER (has_earlier AND is_equal) AS same,
     count(*) FILTER (has_earlier AND NOT is_equal) AS similar,
     count(*) FILTER (has_earlier AND changed_samples = 0 AND NOT is_equal) AS refuted,
+    coalesce(max(start) FILTER (NOT (has_earlier AND is_equal))
+        > min(start) FILTER (has_earlier AND is_equal), false) AS has_changed,
     count(*) FILTER (is_zero) AS zeros, count(*) FILTER (is_read_in_full) AS confirmed,
     count(*) FILTER (is_after_download) AS follows_download,
     count(*) FILTER (is_equal AND is_in_place AND NOT is_after_download) AS in_place,
@@ -98,7 +102,7 @@ CREATE VIEW group_contents AS
 WITH totals AS (
     SELECT g.process, merged_group AS "group", array_id, g.direction, sum(copies) AS copies,
         sum(bytes) AS bytes, sum(time_ns) AS time_ns, sum(staging_ns) AS staging_ns,
-        min(latency) AS latency
+        min(latency) AS latency, bool_or(shares_host_memory) AS shares_host_memory
     FROM group_totals g JOIN groups_with_bandwidth b USING ("group")
     WHERE g.role NOT IN ('DESCRIPTOR', 'ARGUMENTS') AND array_id NOT IN (FROM unsure_arrays)
     GROUP BY ALL
@@ -110,6 +114,9 @@ SELECT totals.*,
     coalesce(COLUMNS(['similar', 'refuted', 'zeros', 'confirmed', 'in_place', 'resent']), 0),
     coalesce(making, 0) AS making, coalesce(freeing, 0) AS freeing,
     coalesce(downloads, []) AS downloads, changed_share,
+    coalesce(has_changed, false) OR coalesce(changed_hash > 0 AND (in_place = same OR same IS NULL),
+        false) AS has_changed,
+    coalesce(compared >= copies OR hashed + 1 >= copies, false) AS is_all_compared,
     coalesce(is_untouched AND coalesce(in_place = same, true), false) AS is_untouched
 FROM totals LEFT JOIN comparison_totals USING ("group") LEFT JOIN range_repeats USING ("group")
 LEFT JOIN temporaries t ON t.merged_group = totals."group";

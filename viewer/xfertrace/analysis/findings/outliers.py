@@ -121,7 +121,7 @@ def _figures(run: Run, worst: Row) -> Outliers:
 def _proposal(run: Run, kind: Row, figures: Outliers, is_rare: bool) -> Proposal[Outliers]:
     def edits(row: Row) -> Iterator[Edit]:
         # The next copy would wait in the place of a slow one, so none of them may.
-        if Cause.WAITING in figures.causes:
+        if figures.causes.keys() & {Cause.WAITING, Cause.COMPETING}:
             yield Edit(run.groups(row), actions=Action.DETACH)
         rate = row["bytes"] / max(row["median"], 1)
         yield Edit(run.groups(row), least_span=round(3 * row["median"]), rate=rate)
@@ -140,7 +140,7 @@ def find(run: Run) -> Iterator[Proposal[Outliers] | Note[Outliers]]:
     for kind in run.rows(_WORST) if run.rows(_SPANS) else []:
         # A rare delay breaks a deadline even where it adds little to the run.
         is_rare = kind["span"] - kind["median"] >= max(10_000_000, 20 * kind["median"])
-        is_much = run.matters(kind["excess"]) and kind["excess"] >= kind["all_spans"] / 10
+        is_much = run.matters(kind["excess"], 0.01) and kind["excess"] >= kind["all_spans"] / 10
         if (is_rare or is_much) and run.is_users(kind["array_id"]):
             figures = _figures(run, kind)
             # One slow copy may well be chance, unless it waited for the program's own work.

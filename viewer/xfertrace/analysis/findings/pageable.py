@@ -38,8 +38,8 @@ _ARRAYS = """
             count(*) FILTER (gap IS NULL OR gap > large_copy()) AS ranges
         FROM covered GROUP BY ALL
     )
-    SELECT process, array_id, place, footprint, ranges, places, count(*) AS copies, sum(bytes) AS bytes,
-        sum(time_ns) AS time,
+    SELECT process, array_id, place, footprint, ranges, places, count(*) AS copies,
+        sum(bytes) AS bytes, sum(time_ns) AS time,
         min(link_rate) AS link_rate, bool_and(is_link_measured) AS is_measured,
         sum(greatest(time_ns - latency - coalesce(bytes / link_rate, 0), 0)) AS gain,
         min(latency) AS latency, max(extent) AS largest,
@@ -66,6 +66,8 @@ _UNUSED = "SELECT DISTINCT process, stack, bytes FROM pinned_blocks WHERE is_unu
 COPIES_PER_PINNING = 2
 # The run's own cost of pinning is trusted only if it registered this many bytes.
 _LEAST_REGISTERED = 1 << 20
+# A loader holds two batches for each of its workers, and has at least a couple of those.
+_BATCHES_AHEAD = 4
 
 
 class Fix(enum.Enum):
@@ -160,7 +162,8 @@ def _arrays(run: Run) -> list[Row]:
     rows = [row | {"fix": _fix_of(run, row)} for row in run.rows(_ARRAYS)]
     for row in rows:
         if row["fix"] is not Fix.PIN_ONCE:
-            row["footprint"], row["ranges"] = row["largest"], 1
+            row["ranges"] = _BATCHES_AHEAD if row["fix"] is Fix.PIN_IN_LOADER else 1
+            row["footprint"] = row["largest"] * row["ranges"]
     if rows:
         _add_costs(rows, run.process.row(_COSTS))
     return rows
@@ -213,5 +216,6 @@ def find(run: Run) -> Iterator[Proposal[PinningPays] | Note[PinningDoesNotPay]]:
                 is_upper_bound=is_upper_bound,
             )
     losing = run.worthwhile((row for row in rows if row["stake"] <= 0), "time")
-    if run.matters(total(losing, "time") / 5):
+    # In a filtered report, the copies that were left out may pay for the pinning.
+    if run.matters(total(losing, "time"), share=0.05) and not run.process.file.filter:
         yield Note(PinningDoesNotPay.summed(losing), run.names(losing))

@@ -43,7 +43,8 @@ _SITES = """
         ) GROUP BY ALL
     )
     SELECT process, stack, min(device) AS device, peak, count(*) AS blocks, sum(bytes) AS bytes,
-        sum(cost) AS pinning, list(DISTINCT freeing_stack) FILTER (freeing_stack <> 0) AS freeing_stacks,
+        sum(cost) AS pinning,
+        list(DISTINCT freeing_stack) FILTER (freeing_stack <> 0) AS freeing_stacks,
         bool_or(is_staged) AS is_staged, coalesce(bool_or(would_have_fitted), false) AS is_repeated,
         bool_and(kind = 'REGISTERED') AS is_registered, arg_max(array_id, moved) AS array_id,
         coalesce(sum(copies), 0) AS copies, sum(moved) AS moved, sum(time) AS time,

@@ -9,10 +9,10 @@ from xfertrace.model.findings import Dialect, FiguresT
 from xfertrace.naming.frame import Frame
 from xfertrace.trace.database import Row
 
-# Of several fixes for one array, the one with the largest product of saving and preference is given.
-# A fix that removes the very cause is preferred to one that would speed up any such copy, and that
-# to one that needs the program to be rearranged.
-REMOVES_CAUSE, SPEEDS_UP, REARRANGES = 2.0, 1.0, 0.5
+# Of several fixes for one array, the one with the largest product of saving and preference is
+# given. Best is a fix that makes the copy needless, then one that removes what slows it, then one
+# that would speed up any such copy, and last one that needs the program to be rearranged.
+REMOVES_COPY, REMOVES_CAUSE, SPEEDS_UP, REARRANGES = 2.5, 2.0, 1.0, 0.5
 
 
 @dataclass(frozen=True)

@@ -1,23 +1,18 @@
 """Copies of data that the other side already has, or could make."""
 
-import enum
-from collections import defaultdict
+import functools
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from xfertrace.analysis.findings.proposal import REMOVES_CAUSE, Proposal
+from xfertrace.analysis.findings import contents
+from xfertrace.analysis.findings.contents import Pattern
+from xfertrace.analysis.findings.proposal import REMOVES_COPY, Proposal
 from xfertrace.analysis.findings.run import Run
 from xfertrace.analysis.replay import Action, Edit
-from xfertrace.model.findings import Figures, Note, total
+from xfertrace.model.findings import Dialect, Figures, Note, total
 from xfertrace.trace.database import Row
 
-# contents.sql says what the columns of both tables mean.
-_GROUPS = "FROM group_contents"
-_UNKNOWN = """
-    SELECT process, array_id, sum(resent) AS copies, sum(resent * bytes // copies) AS bytes,
-        sum(time_ns * resent / copies) AS stake
-    FROM group_contents WHERE compared = 0 AND resent >= 2 GROUP BY ALL
-"""
 _FREE_MEMORY = """
     SELECT process, sum(memory_bytes) - coalesce(min(held), 0) AS bytes
     FROM raw.devices LEFT JOIN (
@@ -27,21 +22,10 @@ _FREE_MEMORY = """
     ) USING (process)
     WHERE memory_bytes > 0 GROUP BY process
 """
-
-_MOST = 0.75
-# An array has changed in a small part if no more than this share of it did.
-_SMALL_PART = 0.125
-
-
-class Fix(enum.Enum):
-    """Each value is the `pattern` of the finding's evidence."""
-
-    FILL_ON_DEVICE = "zeros"
-    KEEP_ON_DEVICE = "round_trip"
-    SEND_ONCE = "unchanged"
-    RESTORE_ON_DEVICE = "restored"
-    DO_NOT_DOWNLOAD = "returned"
-    SEND_THE_CHANGE = "partly_changed"
+# These copy every argument back unless they are told not to. With any other API the program asked
+# for the download, and one result may equal its input by chance.
+_COPY_BACK = (Dialect.OPENACC, Dialect.NUMBA)
+_LEAST_RETURNED = 3
 
 
 @dataclass(frozen=True)
@@ -53,121 +37,110 @@ class Repeats(Figures):
 @dataclass(frozen=True)
 class Contents(Repeats):
     staging_ns: int
-    # Every such copy was hashed in full. Otherwise this many were sampled, and read in full.
+    # All the data of every such copy was read.
     is_proven: bool
-    compared: int
-    confirmed: int
     # The array's parts that it is about, unless it is about all of the array.
     parts: list[str]
     # For an array that changed in part: about how much of it, and whether it came from the device.
     changed_share: float
     follows_download: bool
+    # Some of its copies did have new data.
+    has_changed: bool
 
 
-def _fix_of(row: Row, returned: set[int]) -> Fix | None:
-    compared, same, similar = row["compared"], row["same"], row["similar"]
-    if row["direction"] == "DtoH":
-        is_returned = row["in_place"] >= max(_MOST * compared, 1) and not similar
-        return Fix.DO_NOT_DOWNLOAD if is_returned else None
-    if compared and row["zeros"] == compared:
-        return Fix.FILL_ON_DEVICE
-    # Samples miss small changes, so once any has been seen, equal samples show nothing.
-    if similar > 1 or row["refuted"]:
-        is_usual = same + similar >= _MOST * (compared - 1) and similar >= 2
-        is_small = row["changed_share"] is not None and row["changed_share"] <= _SMALL_PART
-        return Fix.SEND_THE_CHANGE if is_usual and is_small else None
-    if not same or 2 * same < compared - 1:
-        return None
-    # An input that is copied back unchanged only looks like a result that is sent up again.
-    if 2 * row["follows_download"] > same and not returned.intersection(row["downloads"]):
-        return Fix.KEEP_ON_DEVICE
-    return Fix.SEND_ONCE if row["is_untouched"] else Fix.RESTORE_ON_DEVICE
-
-
-def _needless(row: Row, fix: Fix) -> int:
-    """How many of the group's copies the fix is for. Those that were not compared count as like
-    those that were, except for the first, which had nothing to be compared with."""
-    if fix is Fix.FILL_ON_DEVICE:
-        return int(row["copies"])
-    found = row["in_place"] if fix is Fix.DO_NOT_DOWNLOAD else row["same"] + row["similar"]
-    share = min(found / max(row["compared"] - 1, 1), 1)
-    return int(round(found + share * (row["copies"] - row["compared"])))
-
-
-def _rows(groups: Sequence[Row]) -> dict[Fix, list[Row]]:
-    returned = {g["group"] for g in groups if _fix_of(g, set()) is Fix.DO_NOT_DOWNLOAD}
-    by_fix = defaultdict(list)
-    for group in groups:
-        if fix := _fix_of(group, returned):
-            by_fix[fix].append(_row(group, fix, _needless(group, fix)))
-    return by_fix
-
-
-def _row(group: Row, fix: Fix, needless: int) -> Row:
-    share = needless / group["copies"]
-    return group | {
-        "fix": fix,
-        "groups": [group["group"]],
-        "kept": group["copies"] - needless,
-        "kept_bytes": group["bytes"] * (1 - share),
+def _row(line: Row, needless: int) -> Row:
+    """The line's totals become those of the copies that the fix is for."""
+    share = needless / line["copies"]
+    return line | {
+        "kept": line["copies"] - needless,
+        "kept_bytes": line["bytes"] * (1 - share),
+        "is_all_read": line["confirmed"] == line["copies"],
         "copies": needless,
-        "bytes": group["bytes"] * share,
-        "staging": group["staging_ns"] * share,
-        "stake": group["time_ns"] * share,
+        "bytes": line["bytes"] * share,
+        "staging_ns": line["staging_ns"] * share,
+        "stake": line["time_ns"] * share,
     }
 
 
-def _with_downloads(rows: Sequence[Row], groups: Sequence[Row]) -> list[Row]:
-    """Data that makes a round trip need not come down either, or not all of it."""
-    downloads = {group["group"]: group for group in groups if group["direction"] == "DtoH"}
-    added: dict[int, Row] = {}
+def _rows(run: Run, lines: Sequence[Row]) -> dict[Pattern, list[Row]]:
+    returned = {group for line in filter(contents.is_returned, lines) for group in line["groups"]}
+    by_pattern = defaultdict(list)
+    for line in lines:
+        if pattern := contents.pattern_of(line, returned):
+            by_pattern[pattern].append(_row(line, contents.needless_copies(line, pattern)))
+    by_pattern[Pattern.RETURNED] = [
+        row
+        for row in by_pattern[Pattern.RETURNED]
+        if row["compared"] >= _LEAST_RETURNED
+        or run.dialect_of_copies(row["array_id"]) in _COPY_BACK
+    ]
+    # With Numba, one change ends both the upload and the download of such an argument.
+    for row in list(by_pattern[Pattern.RESTORED]):
+        if returned & row["downloads"] and run.dialect_of_copies(row["array_id"]) is Dialect.NUMBA:
+            by_pattern[Pattern.RESTORED].remove(row)
+            by_pattern[Pattern.RETURNED].append(row | {"is_secondary": True})
+    return by_pattern
+
+
+def _worthwhile(run: Run, rows: Sequence[Row]) -> list[Row]:
+    """It judges whole arrays, as each of an array's parts can be small."""
+    stakes = Counter[int]()
     for row in rows:
-        if 2 * row["follows_download"] <= row["same"] + row["similar"]:
-            continue
-        for own in filter(None, map(downloads.get, row["downloads"])):
-            needless = row["copies"] + added.get(own["group"], {"copies": 0})["copies"]
-            added[own["group"]] = _row(own, row["fix"], min(needless, own["copies"])) | {
-                "changed_share": row["changed_share"]
-            }
-    return [*rows, *added.values()]
+        stakes[row["array_id"]] += row["stake"]
+    arrays = run.worthwhile({"array_id": key, "stake": stake} for key, stake in stakes.items())
+    order = {row["array_id"]: place for place, row in enumerate(arrays)}
+    kept = (row for row in rows if row["array_id"] in order)
+    return sorted(kept, key=lambda r: ("is_secondary" in r, order[r["array_id"]], -r["stake"]))
 
 
-def _edits(run: Run, row: Row) -> Iterator[Edit]:
-    groups, skipped = run.groups(row), row["kept"]
-    if row["fix"] is Fix.SEND_THE_CHANGE:
-        yield Edit(
-            groups,
-            skipped=skipped,
-            actions=Action.UNSTAGE,
+def _downloads(rows: Sequence[Row], lines: Sequence[Row]) -> Iterator[Row]:
+    """Data that makes a round trip need not come down either, or not all of it."""
+    places = {group: place for place, line in enumerate(lines) for group in line["groups"]}
+    uploads = defaultdict(list)
+    for row in filter(contents.is_after_download, rows):
+        for place in {places[group] for group in row["downloads"] if group in places}:
+            uploads[place].append(row)
+    for place, own in sorted(uploads.items()):
+        needless = min(total(own, "copies"), lines[place]["copies"])
+        yield _row(lines[place], needless) | {"changed_share": own[0]["changed_share"]}
+
+
+def _edits(run: Run, pattern: Pattern, row: Row) -> Iterator[Edit]:
+    edit = functools.partial(Edit, run.groups(row), skipped=row["kept"])
+    if pattern is Pattern.PARTLY_CHANGED:
+        yield edit(actions=Action.UNSTAGE, latency=row["latency"], scale=row["changed_share"])
+    elif pattern in (Pattern.ZEROS, Pattern.RESTORED):
+        # A fill or a copy on the device still takes a call, but neither blocks. A device that works
+        # in the host's memory has to write what the upload did, and only saves reading it.
+        yield edit(
+            actions=Action.UNSTAGE | Action.UNBLOCK | Action.PIN,
             latency=row["latency"],
-            scale=row["changed_share"],
+            scale=0.5 if pattern is Pattern.ZEROS and row["shares_host_memory"] else 0,
+            gap_before=row["making"],
+            gap_after=row["freeing"],
         )
-        return
-    # A fill or a copy on the device still takes a call, but neither blocks.
-    is_replaced = row["fix"] in (Fix.FILL_ON_DEVICE, Fix.RESTORE_ON_DEVICE)
-    yield Edit(
-        groups,
-        skipped=skipped,
-        actions=Action.UNSTAGE | (Action.UNBLOCK | Action.PIN if is_replaced else Action.DROP_CALL),
-        latency=row["latency"] if is_replaced else 0,
-        scale=0,
-        gap_before=row["making"] + (0 if is_replaced else run.call_ns(row)),
-        gap_after=row["freeing"],
-    )
+    else:
+        yield edit(
+            actions=Action.UNSTAGE | Action.DROP_CALL,
+            scale=0,
+            gap_before=row["making"] + run.call_ns(row),
+            gap_after=row["freeing"],
+        )
 
 
 def _figures(run: Run, rows: Sequence[Row]) -> Contents:
     first = rows[0]
     own = [row for row in rows if row["direction"] == first["direction"]]
-    chosen = {row["group"] for row in own}
-    groups = run.arrays[first["array_id"]].groups
-    parts = list(dict.fromkeys(g.part for g in groups if g.part and g.id in chosen))
+    parts = [row["part"] for row in own if row["part"] and row["array_id"] == first["array_id"]]
+    all_parts = {group.part for group in run.arrays[first["array_id"]].groups if group.part}
+    is_hashed = run.process.file.hashes and all(row["is_all_compared"] for row in own)
     return Contents.summed(
         own,
-        is_proven=run.process.file.hashes,
-        parts=parts if len(parts) < len({group.part for group in groups} - {None}) else [],
+        is_proven=is_hashed or all(row["is_all_read"] for row in own),
+        parts=list(dict.fromkeys(parts)) if set(parts) < all_parts else [],
         changed_share=first["changed_share"] or 0,
         follows_download=len(own) < len(rows),
+        has_changed=any(row["has_changed"] for row in own),
     )
 
 
@@ -180,28 +153,18 @@ def _fits(run: Run, rows: Sequence[Row]) -> bool:
 def find(run: Run) -> Iterator[Proposal[Contents] | Note[Repeats]]:
     if not run.process.has("FROM repeats") and not run.process.has("FROM raw.comparisons"):
         return
-    groups = run.rows(_GROUPS)
-    for fix, found in _rows(groups).items():
-        # An array's parts can each be small, and its rows must not be left out for that.
-        stakes: dict[int, float] = defaultdict(float)
-        for row in found:
-            stakes[row["array_id"]] += row["stake"]
-        arrays = run.worthwhile({"array_id": key, "stake": stake} for key, stake in stakes.items())
-        order = {row["array_id"]: place for place, row in enumerate(arrays)}
-        rows = sorted(
-            (row for row in found if row["array_id"] in order),
-            key=lambda row: (order[row["array_id"]], -row["stake"]),
-        )
-        if fix in (Fix.KEEP_ON_DEVICE, Fix.SEND_THE_CHANGE):
-            rows = _with_downloads(rows, groups)
-        if rows and (fix is not Fix.RESTORE_ON_DEVICE or _fits(run, rows)):
-            yield Proposal(
-                rows,
-                fix,
-                lambda rows: _figures(run, rows),
-                lambda row: _edits(run, row),
-                REMOVES_CAUSE,
+    lines = contents.lines_of(run)
+    for pattern, found in _rows(run, lines).items():
+        rows = _worthwhile(run, found)
+        if pattern in (Pattern.ROUND_TRIP, Pattern.PARTLY_CHANGED):
+            rows += _downloads(rows, lines)
+        if rows and (pattern is not Pattern.RESTORED or _fits(run, rows)):
+            figures, edits = (
+                functools.partial(_figures, run),
+                functools.partial(_edits, run, pattern),
             )
-    unknown = run.worthwhile(run.rows(_UNKNOWN))
-    if not run.process.file.hashes and run.matters(total(unknown, "stake") / 20):
+            yield Proposal(rows, pattern, figures, edits, REMOVES_COPY)
+    resent = (line for line in lines if line["resent"] >= 2 and not line["compared"])
+    unknown = run.worthwhile(_row(line, line["resent"]) for line in resent)
+    if not run.process.file.hashes and run.matters(total(unknown, "stake"), share=0.05):
         yield Note(Repeats.summed(unknown), run.names(unknown))

@@ -16,7 +16,8 @@ from xfertrace.naming.stacks import Stacks
 from xfertrace.trace.database import Process, Row
 
 _LEAST_SAVING_NS = 1_000_000
-_LEAST_SHARE = 0.01
+# Active time can be mostly imports and compiling, beside which even a slow loop looks small.
+_LEAST_SHARE = 0.002
 # About what a caller spends on one copy outside the driver, in compiled code and in a framework.
 _COMPILED_CALL_NS, _PYTHON_CALL_NS = 2_000, 20_000
 
@@ -42,9 +43,9 @@ class Run:
         """The query's result must have the column `process`, as `Process.rows` explains."""
         return self.process.rows(query)
 
-    def matters(self, time: float) -> bool:
-        """Whether this much time is worth reporting, in a run of this length."""
-        return time >= max(_LEAST_SAVING_NS, _LEAST_SHARE * self.activity.active_ns)
+    def matters(self, time: float, share: float = _LEAST_SHARE) -> bool:
+        """Whether this much time is worth reporting, and is that share of the active time."""
+        return time >= max(_LEAST_SAVING_NS, share * self.activity.active_ns)
 
     def is_users(self, array_id: int) -> bool:
         """False for what a runtime or a GPU library copies for itself, which no user can change."""

@@ -21,13 +21,16 @@ from xfertrace.analysis.rows import sites_of
 from xfertrace.model.findings import Finding, Note, rank_of
 from xfertrace.trace.database import Database
 
-# The time spent on copies, on waiting, and on managing memory. A fix can also save the host's own
-# work around a copy, and let kernels overlap, but no run gains ten times this and its kernels' time.
+# The time spent on copies, on waiting, and on managing memory.
 _AT_STAKE = """
     SELECT process, copying_ns + coalesce(sum(time_ns) FILTER (
         kind IN ('PIN', 'UNPIN', 'ALLOCATE', 'FREE', 'WAIT')), 0) AS time
     FROM process_stats LEFT JOIN call_totals USING (process) GROUP BY process, copying_ns
 """
+# A fix can also save the host's own work around the copies, but hardly this many times their time.
+_MOST_SAVED = 10
+# A fix is left out if less than this share of its saving remains once the larger ones are made.
+_LEAST_REMAINING = 0.25
 
 
 @dataclass(frozen=True)
@@ -102,7 +105,7 @@ def _still_needed(run: Run, fixes: Sequence[Priced]) -> list[Priced]:
     return [
         own
         for own, (before, after) in zip(fixes, steps, strict=True)
-        if after - before >= own.saving_ns / 4 or own.proposal.least_share is None
+        if after - before >= _LEAST_REMAINING * own.saving_ns or own.proposal.least_share is None
     ]
 
 
@@ -122,7 +125,9 @@ def _diagnosis(run: Run, chosen: Sequence[Priced], notes: Sequence[Note[Any]]) -
 
 
 def find_all(run: Run) -> Diagnosis:
-    if not run.matters(10 * run.process.row(_AT_STAKE)["time"] + (run.activity.gpu_busy_ns or 0)):
+    # The end of a stall can gain as much as the kernels take.
+    at_stake = _MOST_SAVED * run.process.row(_AT_STAKE)["time"] + (run.activity.gpu_busy_ns or 0)
+    if not run.matters(at_stake):
         return Diagnosis([], [], 0)
     results = []
     with progress.step("Looking for savings", len(_kinds()) + 1) as step:

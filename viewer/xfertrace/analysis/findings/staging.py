@@ -23,8 +23,9 @@ _ARRAYS = """
         SELECT array_id, sum(bytes) AS footprint
         FROM (SELECT DISTINCT array_id, array_address, bytes FROM staged) GROUP BY ALL
     )
-    SELECT process, array_id, footprint, list(DISTINCT merged_group) AS groups, count(*) AS copies, sum(bytes) AS bytes,
-        sum(time_ns) AS time, sum(staging_ns) AS stake, mode(staging) AS staging,
+    SELECT process, array_id, footprint, list(DISTINCT merged_group) AS groups,
+        count(*) AS copies, sum(bytes) AS bytes, sum(time_ns) AS time,
+        sum(staging_ns) AS stake, mode(staging) AS staging,
         mode(array_memory) AS array_memory, mode(host_memory) AS host_memory,
         sum(array_extent) / sum(bytes) FILTER (array_extent IS NOT NULL) AS growth
     FROM staged JOIN footprints USING (array_id) GROUP BY ALL

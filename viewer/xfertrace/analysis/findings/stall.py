@@ -1,7 +1,8 @@
-"""Copies that make a thread or another stream wait, so that work which could overlap takes turns."""
+"""Copies that make a thread or a stream wait, so that work which could overlap takes turns."""
 
 import enum
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -14,35 +15,43 @@ from xfertrace.trace.database import Row
 
 # The arrays that a loop copies. `after` is the thread's own time until its next transfer.
 _ARRAYS = """
-    WITH legacy AS (
-        SELECT process, id AS stream, true AS is_legacy FROM raw.streams WHERE "order" = 'LEGACY'
-            AND (process, device) IN (
-                SELECT (process, device) FROM raw.streams WHERE "order" = 'BLOCKING')
+    WITH launching AS (
+        SELECT DISTINCT process, stream AS id FROM calls WHERE kind IN ('KERNEL', 'GRAPH')
+    ),
+    legacy AS (
+        SELECT process, id AS stream, true AS is_legacy FROM raw.streams
+        SEMI JOIN (FROM raw.streams SEMI JOIN launching USING (process, id)
+            WHERE "order" = 'BLOCKING') USING (process, device)
+        WHERE "order" = 'LEGACY'
     ),
     totals AS (
-        SELECT process, "group", stream, count(*) AS copies, sum(bytes) AS bytes, sum(time_ns) AS time,
-            coalesce(sum(wait_ns) FILTER (blocker_kind <> 'COPY' OR bytes < large_copy()), 0) AS wait,
-            count(*) FILTER (NOT blocking) AS queued, count(*) FILTER (wait_ns > 0) AS waiting,
+        SELECT process, "group", stream, count(*) AS copies, sum(bytes) AS bytes,
+            sum(time_ns) AS time, count(*) FILTER (NOT blocking) AS queued,
+            sum(wait_ns) FILTER (blocker_kind <> 'COPY' OR bytes < large_copy()) AS wait,
+            count(*) FILTER (wait_ns > 0) AS waiting,
             sum(app_time_after_ns) FILTER (wait_ns > 0 OR blocking) AS after
         FROM copies WHERE is_transfer AND NOT in_graph AND role NOT IN ('DESCRIPTOR', 'ARGUMENTS')
         GROUP BY ALL
     )
     SELECT process, array_id, direction = 'DtoH' AS is_download, sum(copies) AS copies,
-        sum(bytes) AS bytes, sum(time) AS time, sum(wait) AS wait, sum(wait + time) AS stake,
-        coalesce(sum(after), 0) AS after, sum(bytes) >= sum(copies) * large_copy() AS is_large,
+        sum(bytes) AS bytes, sum(time) AS time, coalesce(sum(wait), 0) AS wait,
+        coalesce(sum(wait), 0) + sum(time) AS stake, coalesce(sum(after), 0) AS after,
+        sum(bytes) >= sum(copies) * large_copy() AS is_large,
         bool_or(host_memory = 'pageable') AS is_pageable,
-        2 * sum(waiting) > sum(copies) AS does_wait, 2 * sum(queued) > sum(copies) AS is_asynchronous,
+        2 * sum(waiting) > sum(copies) AS does_wait,
+        2 * sum(queued) > sum(copies) AS is_asynchronous,
         coalesce(bool_or(is_legacy), false) AS is_legacy
-    FROM totals JOIN transfer_groups USING (process, "group") LEFT JOIN legacy USING (process, stream)
+    FROM totals JOIN transfer_groups USING (process, "group")
+    LEFT JOIN legacy USING (process, stream)
     GROUP BY ALL HAVING sum(copies) >= 4
 """
 
 # Arrays that are downloaded to memory from which something is also uploaded.
-_FED_BACK = """
+_FED_BACK = f"""
     WITH extents AS (
         SELECT process, array_id, direction, coalesce(array_address, host_address) AS low,
             max(low + extent) AS high
-        FROM transfers WHERE bytes >= large_copy() GROUP BY ALL
+        FROM transfers WHERE bytes > {LARGEST_VALUE} GROUP BY ALL
     ),
     uploaded AS (FROM extents WHERE direction = 'HtoD'),
     downloaded AS (FROM extents WHERE direction = 'DtoH')
@@ -52,6 +61,9 @@ _FED_BACK = """
 # Most programs must wait for some result at each step, so a small gain is not worth the change.
 _LEAST_SHARE = 0.1
 _MOST_TRIED = 10
+# One array is enough if it gives this share of the saving. Of several, one is needed if the others
+# give less than the second share.
+_ENOUGH_ALONE, _ENOUGH_WITHOUT = 0.8, 0.95
 # A pass over the data on the host takes less than this many nanoseconds for a byte.
 _SLOWEST_PASS = 20
 
@@ -66,7 +78,7 @@ class Fix(enum.Enum):
 _ACTIONS = {
     Fix.DO_NOT_BLOCK: Action.UNBLOCK,
     Fix.PIN: Action.PIN,
-    Fix.LEAVE_LEGACY_STREAM: Action.LEAVE_LEGACY_STREAM | Action.UNBLOCK,
+    Fix.LEAVE_LEGACY_STREAM: Action.LEAVE_LEGACY_STREAM,
 }
 # Where two fixes save as much, pinning is the least change, and another stream the most.
 _PREFERENCES = {Fix.PIN: 1.2, Fix.DO_NOT_BLOCK: 1, Fix.LEAVE_LEGACY_STREAM: 0.9}
@@ -83,6 +95,7 @@ class Stalls(Figures):
     # Of the first array.
     is_large: bool
     is_pageable: bool
+    is_asynchronous: bool
     # The arrays of the other direction, whose copies would take over the wait if they were left.
     others: ArrayNames
 
@@ -92,8 +105,7 @@ def _figures(run: Run, rows: Sequence[Row]) -> Stalls:
     return Stalls.summed(
         rows,
         blockers=waited_for(run, rows),
-        is_large=first["is_large"],
-        is_pageable=first["is_pageable"],
+        **{key: first[key] for key in ("is_large", "is_pageable", "is_asynchronous")},
         others=run.names(row for row in rows if row["is_download"] != first["is_download"]),
     )
 
@@ -101,6 +113,12 @@ def _figures(run: Run, rows: Sequence[Row]) -> Stalls:
 def _is_read_back(row: Row) -> bool:
     """Whether it is a download of a few values, which the fix keeps on the device."""
     return bool(row["is_download"] and row["bytes"] <= LARGEST_VALUE * row["copies"])
+
+
+def _may_drain(row: Row) -> bool:
+    """A blocking copy that never waits has found no queue to drain. An asynchronous one may have a
+    wait after it, or hold back other streams."""
+    return bool(row["does_wait"] or row["is_asynchronous"] or _is_read_back(row))
 
 
 def _edits(run: Run, fix: Fix, row: Row) -> list[Edit]:
@@ -124,22 +142,23 @@ def _needed(run: Run, rows: Sequence[Row], fix: Fix) -> list[Row]:
         return [outcome.saving_ns for outcome in run.replay.outcomes(scenarios)]
 
     rows = sorted(rows, key=lambda row: -row["stake"])[:_MOST_TRIED]
-    if not rows or not run.matters(whole := savings(rows)[0]):
+    if not any(map(_may_drain, rows)) or not run.matters(whole := savings(rows)[0]):
         return []
-    # A stall keeps kernels from running beside other work. A gain beyond their time is that of
-    # the calls' latency, which is for small_copies.py unless the host needs a value back.
+    # A stall keeps kernels from running beside other work. A gain well beyond their time is that
+    # of the calls' latency, which is for small_copies.py unless the host needs a value back.
     if whole > 1.2 * (run.activity.gpu_busy_ns or 0) and not any(map(_is_read_back, rows)):
         return []
     alone = savings(*([row] for row in rows))
-    if max(alone) >= 0.8 * whole:
+    if max(alone) >= _ENOUGH_ALONE * whole:
         return [rows[alone.index(max(alone))]]
     without = savings(*([other for other in rows if other is not row] for row in rows))
-    return [row for row, rest in zip(rows, without, strict=True) if rest < 0.95 * whole] or rows
+    needed = (rest < _ENOUGH_WITHOUT * whole for rest in without)
+    return list(itertools.compress(rows, needed)) or rows
 
 
 def _is_read_through(row: Row) -> bool:
-    """Whether the host's time after a large download of a kernel's result is most of the step, and could be one pass
-    over the data."""
+    """Whether it is a large download of a kernel's result, after which the host takes most of the
+    step, but no longer than for one pass over the data."""
     is_result = row["is_large"] and row["is_download"] and row["does_wait"]
     return bool(is_result and 2 * row["stake"] < row["after"] < _SLOWEST_PASS * row["bytes"])
 
@@ -150,7 +169,7 @@ def find(run: Run) -> Iterator[Proposal[Stalls]]:
     arrays = [row for row in run.rows(_ARRAYS) if run.is_users(row["array_id"])]
     arrays = [row for row in arrays if not run.is_loaded_once(row["array_id"])]
     # The next step may need what the host makes of such a download.
-    if any(row["is_large"] and row["is_download"] for row in arrays):
+    if any(row["is_download"] and not _is_read_back(row) for row in arrays):
         fed_back = {row["array_id"] for row in run.rows(_FED_BACK)}
         arrays = [row for row in arrays if row["array_id"] not in fed_back]
     # A large copy that takes longer than it waits is slow for another reason.

@@ -20,11 +20,13 @@ _CALLS = """
         WHERE width > 0 AND rows > 1 AND width < 4096 AND pitch > 0 AND has_reliable_time
         WINDOW shape AS (PARTITION BY array_id, width, rows, pitch)
     )
-    SELECT process, array_id, list(DISTINCT merged_group) AS groups, sum(all_bytes) AS bytes, sum(all_time) AS time,
+    SELECT process, array_id, list(DISTINCT merged_group) AS groups,
+        sum(all_bytes) AS bytes, sum(all_time) AS time,
         arg_max(COLUMNS(['width', 'rows', 'pitch']), commonness),
         max(segments) = 1 AS is_dense, min(plain_rate) AS plain_rate,
         min(latency) AS latency,
-        sum(copies * greatest(time_ns - narrow.latency - coalesce(bytes / narrow.plain_rate, 0), 0)) AS stake
+        sum(copies * greatest(time_ns - narrow.latency - coalesce(bytes / narrow.plain_rate, 0), 0))
+            AS stake
     FROM narrow
     GROUP BY process, array_id
     HAVING sum(all_time) > 2 * sum(copies * (latency + coalesce(bytes / plain_rate, 0)))

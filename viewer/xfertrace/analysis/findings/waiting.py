@@ -1,4 +1,4 @@
-"""A call that looks like a slow copy, but was waiting for earlier work. It explains, and has no fix."""
+"""A call that looks like a slow copy, but was waiting for earlier work. It only explains."""
 
 import enum
 from collections import Counter
@@ -84,7 +84,7 @@ def find(run: Run) -> Iterator[Proposal[Waits]]:
         return Waits.summed(rows, blockers=waited_for(run, rows))
 
     rows = run.worthwhile(run.rows(_WAITS))
-    if run.matters(total(rows, "wait") / 4):
+    if run.matters(total(rows, "wait"), share=0.04):
         yield Proposal(
             rows,
             Fix.SPEED_UP_BLOCKERS,

@@ -16,8 +16,8 @@ _ONCE: Advice = {
     None: "Allocate the device arrays once, outside the loop, and copy into them.",
 }
 _KEEP_THE_POOL: Advice = {
-    Dialect.TORCH: "Do not call empty_cache() in the loop: the next step only allocates it again.",
-    Dialect.CUPY: "Do not call free_all_blocks() in the loop: the next step only allocates it again.",
+    Dialect.TORCH: "Do not call empty_cache() in the loop, as the next step needs the memory.",
+    Dialect.CUPY: "Do not call free_all_blocks() in the loop, as the next step needs the memory.",
     None: (
         "Keep the buffers, or raise the memory pool's release threshold, so that it keeps what is"
         " freed."

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 
 _MAKERS = re.compile(r"torch\.(zeros|ones|full|eye|arange|linspace|rand|randn|randint)")
+_DEVICE = re.compile(r"'cuda(:\d+)?'|([\w.]*[._])?(dev|device|DEVICE)")
 _CONVERSIONS = frozenset(("float", "half", "double", "bfloat16", "long", "int", "short"))
 
 
@@ -20,7 +21,14 @@ def _is_method_call(node: ast.AST, *names: str) -> bool:
 
 
 def _is_device(node: ast.expr) -> bool:
-    return bool(re.search("cuda|dev|gpu", ast.unparse(node), re.IGNORECASE))
+    return bool(_DEVICE.fullmatch(ast.unparse(node)))
+
+
+def _is_plain_upload(call: ast.Call) -> bool:
+    """It names a device, and asks for nothing else."""
+    if call.keywords or len(call.args) > 1:
+        return False
+    return any(map(_is_device, call.args)) or (_is_method_call(call, "cuda") and not call.args)
 
 
 class _Upload:
@@ -42,11 +50,12 @@ class _Upload:
         uploads = [
             cls(line.encode(), call)
             for call in calls
-            if isinstance(call, ast.Call)
-            and (_is_method_call(call, "cuda") or any(map(_is_device, call.args[:1])))
+            if isinstance(call, ast.Call) and _is_plain_upload(call)
         ]
+        if len(calls) != 1:
+            return None
         # The text of an array in parentheses does not begin where the call does.
-        return uploads[0] if len(uploads) == 1 and uploads[0].method.startswith(".") else None
+        return uploads[0] if uploads and uploads[0].method.startswith(".") else None
 
     def text(self, node: ast.expr) -> str:
         return self._line[node.col_offset : node.end_col_offset].decode()
@@ -76,8 +85,6 @@ def _of_upload(change: Callable[[_Upload], str | None]) -> Callable[[str], str |
 
 @_of_upload
 def non_blocking(upload: _Upload) -> str | None:
-    if "non_blocking" in upload.method:
-        return None
     return _with_argument(upload.text(upload.call), upload.call, "non_blocking=True")
 
 
@@ -93,7 +100,8 @@ def sliced_on_device(upload: _Upload) -> str | None:
         ast.unparse(indices[0]) not in (":", "...")
     ):
         return None
-    return upload.moved_to(array.value)
+    moved = upload.moved_to(array.value)
+    return moved and f"{moved}.contiguous()"
 
 
 @_of_upload
@@ -109,11 +117,7 @@ def made_on_device(upload: _Upload) -> str | None:
     array, call = upload.array, upload.call
     if not isinstance(array, ast.Call) or not _MAKERS.fullmatch(ast.unparse(array.func)):
         return None
-    if (
-        len(call.args) > 1
-        or call.keywords
-        or re.search("pin_memory|device|generator", upload.text(array))
-    ):
+    if re.search("pin_memory|device|generator", upload.text(array)):
         return None
     device = upload.text(call.args[0]) if call.args else '"cuda"'
     return _with_argument(upload.text(array), array, f"device={device}")

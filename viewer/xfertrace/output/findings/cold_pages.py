@@ -7,8 +7,8 @@ from xfertrace.text import copies_counted, counted
 
 _FOR_DOWNLOAD: Advice = {
     Dialect.TORCH: (
-        "Make the host tensor once, with pin_memory=True, and fill it with copy_(): .cpu() allocates"
-        " a new one each time."
+        "Make the host tensor once, with pin_memory=True, and fill it with copy_(). A call of"
+        " .cpu() allocates a new one each time."
     ),
     Dialect.CUPY: "Make the host array once, and pass it as `out` to .get().",
     Dialect.NUMBA: "Make the host array once, and pass it to copy_to_host.",

@@ -6,15 +6,15 @@ from xfertrace.text import counted
 
 _TWO_STREAMS: Advice = {
     Dialect.CUDA: (
-        "If the steps are independent, give them turns on two streams, with cudaMemcpyAsync, pinned"
-        " memory and two sets of buffers."
+        "If the steps are independent, alternate them between two streams with two sets of buffers,"
+        " so that one's cudaMemcpyAsync runs beside the other's kernels. Use pinned memory."
     ),
     Dialect.OPENCL: (
-        "If the steps are independent, give them turns on two queues, with non-blocking copies,"
+        "If the steps are independent, alternate them between two queues, with non-blocking copies,"
         " mapped host buffers and two sets of buffers."
     ),
     Dialect.OPENACC: (
-        "If the steps are independent, give them turns on async(1) and async(2), with pinned"
+        "If the steps are independent, alternate them between async(1) and async(2), with pinned"
         " arrays."
     ),
     Dialect.TORCH: (
@@ -35,10 +35,11 @@ _FOR_DOWNLOAD = (
 def describe(finding: Finding[Turns]) -> Wording:
     turns = finding.figures
     copying, kernels, overlap = turns.copying_ns, turns.computing_ns, turns.overlapped_ns
+    overlapping = f"which overlap for {duration(overlap)}" if overlap else "with no overlap"
     return Wording(
         f"Copies of {arrays_named(finding.arrays)} take turns with kernels"
         f" {counted(turns.turns, 'time')}: {duration(copying)} of copying and {duration(kernels)}"
-        f" of kernels, with {duration(overlap)} in common.",
+        f" of kernels, {overlapping}.",
         _FOR_DOWNLOAD if finding.is_download and finding.dialect is Dialect.TORCH else _TWO_STREAMS,
         {"copying_ns": copying, "kernel_ns": kernels, "overlap_ns": overlap},
     )

@@ -9,11 +9,11 @@ from xfertrace.text import copies_counted, counted
 _PIN_ONCE: Mapping[Dialect | None, str] = {
     Dialect.CUDA: "Pin it once, with cudaHostRegister, or allocate it with cudaMallocHost.",
     Dialect.OPENCL: (
-        "Keep it in a buffer made with CL_MEM_ALLOC_HOST_PTR and mapped once, and copy from that"
-        " pointer."
+        "Keep it in a buffer made with CL_MEM_ALLOC_HOST_PTR and mapped once, and use that"
+        " pointer for the copies."
     ),
     Dialect.OPENACC: (
-        "Pin it once with cudaHostRegister, or build with NVHPC's -gpu=mem:separate:pinnedalloc."
+        "Pin it once with cudaHostRegister, or with NVHPC use -gpu=mem:separate:pinnedalloc."
     ),
     Dialect.TORCH: "Make the tensor once with pin_memory=True{use}",
     Dialect.CUPY: "Make the array once with cupyx.empty_pinned{use}",
@@ -28,6 +28,7 @@ _FOR_UPLOAD = (
     ", and produce the data in it. Copying the data there first can cost more than it gains."
 )
 _FOR_DOWNLOAD = ", and download into it."
+_USE_THE_BLOCK = "See that the variable is not bound to another array. Keep the pinned block{use}"
 _IN_LOADER = "Give the DataLoader pin_memory=True, so that its own thread pins each batch."
 
 
@@ -69,6 +70,8 @@ def describe(finding: Finding[PinningPays]) -> Wording:
     advice = {Fix.PIN_ONCE: _PIN_ONCE, Fix.REUSE_PINNED: _REUSE_PINNED}.get(
         Fix(finding.fix), _IN_LOADER
     )
+    if pays.idle_block:
+        advice = _USE_THE_BLOCK
     use = _FOR_DOWNLOAD if finding.is_download else _FOR_UPLOAD
     return Wording(
         _pinning_pays(pays, arrays_named(finding.arrays)),

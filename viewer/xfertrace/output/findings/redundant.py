@@ -1,4 +1,5 @@
-from xfertrace.analysis.findings.redundant import Contents, Fix, Repeats
+from xfertrace.analysis.findings.contents import Pattern
+from xfertrace.analysis.findings.redundant import Contents, Repeats
 from xfertrace.model.findings import Dialect, Finding, Note
 from xfertrace.output.findings import changed_lines
 from xfertrace.output.findings.wording import (
@@ -9,7 +10,7 @@ from xfertrace.output.findings.wording import (
     listed,
 )
 from xfertrace.output.units import duration, size
-from xfertrace.text import copies_counted, counted
+from xfertrace.text import copies_counted
 
 _FILL: Advice = {
     Dialect.CUDA: "Clear the device's buffer with cudaMemsetAsync.",
@@ -20,102 +21,98 @@ _FILL: Advice = {
     Dialect.JAX: "Make it on the device, with jax.numpy.zeros.",
     None: "Make or clear it on the device.",
 }
+_FOR_NUMBA = (
+    "Pass the kernels a device array from cuda.to_device. Numba copies every NumPy argument up and"
+    " back at each launch."
+)
 _KEEP: Advice = {
     Dialect.OPENACC: (
-        "Keep it on the device, in a data region around the loop, and `update host` only when the"
-        " host reads it."
+        "Keep it on the device, in a data region around the loop. Use `update` only when the host"
+        " reads it or has changed it."
     ),
-    None: "Keep it on the device, and download it only when the host reads it.",
+    Dialect.NUMBA: _FOR_NUMBA,
+    None: (
+        "Keep it on the device. Download it only when the host reads it, and upload it only when"
+        " the host has changed it."
+    ),
 }
-_SEND_ONCE: Advice = {
-    Dialect.OPENACC: "Update it only when it has changed.",
-    None: "Upload it once, or only when it has changed.",
-}
+_ONCE = "Upload it once, or only when it has changed."
+_SEND_ONCE: Advice = {Dialect.OPENACC: "Update it only when it has changed.", None: _ONCE}
+_IF_WRITTEN = "If a kernel writes the device's copy, keep an original there, and restore from it"
 _RESTORE: Advice = {
-    Dialect.CUDA: (
-        "Upload it once. If a kernel writes the device's copy, keep an original there, and restore"
-        " from it with a device-to-device cudaMemcpy."
-    ),
-    Dialect.OPENCL: (
-        "Upload it once. If a kernel writes the device's copy, keep an original there, and restore"
-        " from it with clEnqueueCopyBuffer."
-    ),
+    Dialect.CUDA: f"{_ONCE} {_IF_WRITTEN} with a device-to-device cudaMemcpy.",
+    Dialect.OPENCL: f"{_ONCE} {_IF_WRITTEN} with clEnqueueCopyBuffer.",
     Dialect.OPENACC: (
-        "Map it once, with `copyin` in a data region around the loop. If a kernel writes the"
-        " device's copy, keep an original there, and restore from it in a parallel loop."
+        "Map it once, in a data region around the loop, and `update` it only when it has changed."
+        f" {_IF_WRITTEN} in a parallel loop."
     ),
     Dialect.TORCH: (
-        "Move it to the device once, before the loop, and keep it there. Take a .clone() if it is"
-        " changed in place."
+        "If the device has room, keep it there, and move it again only when it has changed. Take a"
+        " .clone() if the device's tensor is changed in place."
     ),
-    Dialect.JAX: "Call jax.device_put on it once, before the loop, and pass that array.",
+    Dialect.JAX: "Keep the result of jax.device_put, and call that again only for new data.",
+    Dialect.NUMBA: _FOR_NUMBA,
     None: (
-        "Upload it once, before the loop, and keep the device's array. Copy that on the device if"
-        " it is changed in place."
+        "If the device has room, keep its array, and upload again only when the data has changed."
+        " Copy that array on the device if it is changed in place."
     ),
 }
 _DO_NOT_DOWNLOAD: Advice = {
-    Dialect.OPENACC: "Map it with `copyin`, and not with `copy` or with no clause.",
-    Dialect.NUMBA: (
-        "Pass the kernel a device array from cuda.to_device. Numba copies every NumPy argument back."
-    ),
-    None: "Drop the download, unless a kernel can change the array in other runs.",
+    Dialect.OPENACC: "Unless a kernel can change it in other runs, map it with `copyin`.",
+    Dialect.NUMBA: _FOR_NUMBA,
+    None: "Unless a kernel can change it in other runs, drop the download and keep the original.",
 }
 
-# For each fix, what happened to the data, and the advice.
+# For each pattern, what the copies did, and the advice.
 _SENTENCES: dict[object, tuple[str, Advice]] = {
-    Fix.FILL_ON_DEVICE: ("sent with nothing but zeros.", _FILL),
-    Fix.KEEP_ON_DEVICE: ("sent back up, unchanged since a download.", _KEEP),
-    Fix.SEND_ONCE: (
-        "sent again unchanged, and nothing on the device can have written it in between.",
+    Pattern.ZEROS: ("sent nothing but zeros.", _FILL),
+    Pattern.ROUND_TRIP: ("sent back what had been downloaded, unchanged.", _KEEP),
+    Pattern.UNCHANGED: (
+        "sent the same data again, and nothing on the device can have written it in between.",
         _SEND_ONCE,
     ),
-    Fix.RESTORE_ON_DEVICE: ("sent again unchanged.", _RESTORE),
-    Fix.DO_NOT_DOWNLOAD: ("copied back, unchanged since an upload.", _DO_NOT_DOWNLOAD),
+    Pattern.RESTORED: ("sent the same data again.", _RESTORE),
+    Pattern.RETURNED: ("brought back what had been uploaded, unchanged.", _DO_NOT_DOWNLOAD),
 }
+_SAMPLE = " This rests on samples of the data; --hash reads all of it."
 
 
-def _happened(found: Finding[Contents] | Note[Repeats], how: str, parts: list[str]) -> str:
-    verb = "were" if len(found.arrays.names) > 1 else "was"
-    arrays = arrays_named(found.arrays) + (f", in its part {listed(parts)}," if parts else "")
-    figures = found.figures
-    return f"{counted(figures.copies, 'time')} ({size(figures.bytes)}), {arrays} {verb} {how}"
+def _copies(found: Finding[Contents] | Note[Repeats]) -> str:
+    copies, arrays = found.figures, arrays_named(found.arrays)
+    return f"{copies_counted(copies.copies)} of {arrays}, {size(copies.bytes)} in all,"
 
 
 def _changed_part(contents: Contents) -> tuple[str, Advice]:
-    share = "under 1%" if contents.changed_share < 0.01 else f"about {contents.changed_share:.0%}"
+    share = contents.changed_share
+    amount = "less than 1%" if share < 0.01 else f"about {share:.0%}"
     if contents.follows_download:
         return (
-            f"downloaded and sent back whole, though the host changed only {share} of it.",
-            "Keep it on the device, and move only the part that the host reads and writes. Gather"
-            f" that in a small array on the device if it is scattered. {ALSO_OTHER_CODE}",
+            f"sent back all that had been downloaded, though the host had changed {amount} of it.",
+            "Keep it on the device, and move only the part that the host reads and writes. If that"
+            f" is scattered, gather it in a small array on the device. {ALSO_OTHER_CODE}",
         )
     return (
-        f"sent whole, though only {share} of it had changed.",
+        f"sent the whole array, though {amount} of it had changed.",
         "Keep it on the device, and upload only the part that changed.",
-    )
-
-
-def _evidence(contents: Contents) -> str:
-    if contents.is_proven:
-        return ""
-    in_full = f", and {contents.confirmed:,} read in full" if contents.confirmed else ""
-    return (
-        f" That is by a sample of the data of {copies_counted(contents.compared)}{in_full}; --hash"
-        " reads all."
     )
 
 
 def describe(finding: Finding[Contents]) -> Wording:
     contents = finding.figures
-    how, advice = _SENTENCES.get(finding.fix) or _changed_part(contents)
-    staging = f" Its staging took {duration(contents.staging_ns)}." * bool(contents.staging_ns)
-    is_constant = finding.fix in (Fix.FILL_ON_DEVICE, Fix.RESTORE_ON_DEVICE)
+    what, advice = _SENTENCES.get(finding.fix) or _changed_part(contents)
+    problem = f"{_copies(finding)} {what}"
+    if contents.parts:
+        problem += f" That holds only for {listed(contents.parts)}."
+    if contents.has_changed and finding.fix is not Pattern.PARTLY_CHANGED:
+        problem += " Other copies had new data, and are needed."
+    if contents.staging_ns:
+        problem += f" Their staging took {duration(contents.staging_ns)}."
+    is_constant = finding.fix in (Pattern.ZEROS, Pattern.RESTORED) and not contents.has_changed
     return Wording(
-        f"{_happened(finding, how, contents.parts)}{staging}{_evidence(contents)}",
+        problem if contents.is_proven else problem + _SAMPLE,
         advice,
         {
-            "pattern": Fix(finding.fix).value,
+            "pattern": Pattern(finding.fix).value,
             "copies": contents.copies,
             "is_sample": not contents.is_proven,
         },
@@ -125,6 +122,6 @@ def describe(finding: Finding[Contents]) -> Wording:
 
 def describe_note(note: Note[Repeats]) -> str:
     return (
-        f"{_happened(note, 'sent again from and to the same range.', [])} Run with --hash"
-        " (XFERTRACE_HASH=1) to learn whether its content changes."
+        f"{_copies(note)} went from and to the same range as the one before. Run with --hash"
+        " (XFERTRACE_HASH=1) to learn whether their data changes."
     )

@@ -17,7 +17,7 @@ _BATCH_DOWNLOADS: Advice = {
         "Download them together, and take the values apart on the host: call .cpu() or .tolist()"
         " once, after torch.stack if they are separate tensors."
     ),
-    None: "Keep them in one array on the device, download that once, and take it apart on the host.",
+    None: "Keep them in one array on the device, download that once, and split it on the host.",
 }
 _DEFER: Advice = {
     Dialect.CUDA: "Pass the values as kernel arguments, or send those of many steps at once.",

@@ -22,7 +22,7 @@ _UPLOADS: dict[object, Advice] = {
         None: "The array is pinned already, so copy straight from it.",
     },
     Fix.PIN_THE_ARRAY: _PIN_FOR_UPLOAD,
-    Fix.SLICE_ON_DEVICE: "Upload the array as it lies in memory, and slice or permute on the device.",
+    Fix.SLICE_ON_DEVICE: "Upload the array as it is, and slice or permute it on the device.",
     Fix.CONVERT_ON_DEVICE: "Upload the array in its own type, and convert it on the device.",
     Fix.KEEP_CONTIGUOUS: "Keep the part that is sent in a contiguous array of its own{pinned}.",
     Fix.KEEP_CONVERTED: "Keep the array in the type that the device needs{pinned}.",
@@ -62,7 +62,7 @@ def _work(staging: Staging, is_download: bool) -> str:
         return f"{'scatters it from' if is_download else 'packs it into'} a contiguous temporary"
     if staging.staging == "converted":
         return "converts it to another type"
-    return "copies it out of a temporary" if is_download else "makes it in a temporary"
+    return "copies it out of a temporary" if is_download else "computes it in a new array"
 
 
 def describe(finding: Finding[Staging]) -> Wording:
@@ -74,7 +74,8 @@ def describe(finding: Finding[Staging]) -> Wording:
     )
     advice = (_DOWNLOADS if is_download else _UPLOADS)[finding.fix]
     if isinstance(advice, str):
-        advice = advice.format(pinned=", in pinned memory" if staging.is_buffer_pinned else "")
+        can_pin = staging.is_buffer_pinned and finding.dialect is not Dialect.JAX
+        advice = advice.format(pinned=", in pinned memory" if can_pin else "")
         is_whole = finding.fix in (Fix.SLICE_ON_DEVICE, Fix.CONVERT_ON_DEVICE)
         if is_whole and not is_download and (staging.growth or 1) > 1.05:
             advice += f" That sends {three_figures(staging.growth or 1)} times the bytes."
@@ -90,5 +91,5 @@ def describe(finding: Finding[Staging]) -> Wording:
 def describe_note(note: Note[Staging]) -> str:
     return (
         f"JAX copies {arrays_named(note.arrays)} through a pinned buffer of its own, which takes"
-        f" {duration(note.figures.stake_ns)}. Only fewer bytes, as of a narrower type, shorten that."
+        f" {duration(note.figures.stake_ns)}. Only sending fewer bytes shortens that."
     )

@@ -15,22 +15,19 @@ from xfertrace.text import copies_counted
 _CONSTANT = "If it does not change, make it on the device once, before the loop."
 _SMALL_UPLOAD: Advice = {
     Dialect.CUDA: "Pass it as a kernel's argument, or send it with cudaMemcpyAsync.",
-    Dialect.OPENCL: (
-        "Pass it as a kernel's argument, or write it without blocking, from memory that stays"
-        " unchanged until the write is done."
-    ),
-    Dialect.OPENACC: "Pass it as a scalar, or give the directive and the kernels one `async` queue.",
+    Dialect.OPENCL: "Pass it as a kernel's argument, or write it without blocking.",
+    Dialect.OPENACC: "Pass it as a scalar, or put the directive on the kernels' `async` queue.",
     Dialect.TORCH: f"{_CONSTANT} Otherwise send it with .to(device, non_blocking=True).",
     None: f"{_CONSTANT} Otherwise send it asynchronously, on the kernels' stream.",
 }
 _LARGE_UPLOAD: Advice = {
-    Dialect.CUDA: "Send it from pinned memory with cudaMemcpyAsync, and do not wait for it.",
-    Dialect.OPENCL: (
-        "Write it without blocking, and wait for the write's event only before its memory is reused."
-    ),
-    Dialect.TORCH: "Send it from pinned memory, with non_blocking=True.",
-    None: "Send it asynchronously from pinned memory, and do not wait for it.",
+    Dialect.CUDA: "Send it with cudaMemcpyAsync{pinned}.",
+    Dialect.OPENCL: "Write it without blocking.",
+    Dialect.TORCH: "Send it with non_blocking=True{pinned}.",
+    None: "Send it asynchronously{pinned}.",
 }
+_DROP_THE_WAIT = "The copy is asynchronous already, so drop the wait that follows it."
+_UNTIL_DONE = "Its memory must then stay unchanged until the copy is done, which an event can show."
 _SMALL_DOWNLOAD: Advice = {
     Dialect.TORCH: (
         "Keep the value in a tensor on the device, and read it once for many steps. Besides .item()"
@@ -42,25 +39,13 @@ _SMALL_DOWNLOAD: Advice = {
         " `if` read an array's elements one by one, so use the array's methods."
     ),
     Dialect.JAX: "Keep the value as a JAX array, and read it once for many steps, or a step later.",
-    None: "Keep the value on the device, where a kernel can use it, and read it once for many steps.",
+    None: "Keep the value on the device for the kernels to use, and read it once for many steps.",
 }
 _LARGE_DOWNLOAD: Advice = {
-    Dialect.CUDA: (
-        "Download into pinned memory with cudaMemcpyAsync, and synchronise only when the data is"
-        " needed: work on each result while the device makes the next."
-    ),
-    Dialect.OPENCL: (
-        "Read without blocking, and wait for the read's event only when the data is needed: work on"
-        " each result while the device makes the next."
-    ),
-    Dialect.TORCH: (
-        "Copy into a pinned tensor with non_blocking=True, and wait for an event only when the data"
-        " is needed: work on each result while the GPU makes the next."
-    ),
-    None: (
-        "Download asynchronously into pinned memory, and work on each result while the device makes"
-        " the next."
-    ),
+    Dialect.CUDA: "download with cudaMemcpyAsync{pinned}, and synchronise",
+    Dialect.OPENCL: "read without blocking, and wait for the read's event",
+    Dialect.TORCH: "copy with non_blocking=True{pinned}, and wait for an event",
+    None: "download asynchronously{pinned}, and wait for the copy",
 }
 _PIN: Advice = {
     Dialect.CUDA: "Allocate it with cudaMallocHost, so that the calls return at once.",
@@ -75,25 +60,47 @@ _OWN_STREAM: Advice = {
     None: "Copy it asynchronously on the stream of the kernels that use it.",
 }
 _REDUCE = (
-    "If the host only reduces the data, as to a sum or the index of a maximum, do that on the device"
-    " and download the result. Otherwise work on each result while the device makes the next."
+    "If the host only reduces the data, as to a sum or the index of a maximum, do that on the"
+    " device and download the result. Otherwise work on each result while the device makes the"
+    " next."
 )
 
 
-def _without_blocking(finding: Finding[Stalls]) -> Advice:
-    stalls = finding.figures
+def _for_download(stalls: Stalls, dialect: Dialect) -> str:
+    if stalls.bytes <= LARGEST_VALUE * stalls.copies:
+        return choose(_SMALL_DOWNLOAD, dialect)
+    how = choose(_LARGE_DOWNLOAD, dialect).format(pinned=" into pinned memory" * stalls.is_pageable)
+    if stalls.is_asynchronous and not stalls.is_pageable:
+        how = "wait for the copy"
+    return (
+        "If the next step does not need the result, work on each while the device makes the next:"
+        f" {how} only just before the data is read."
+    )
+
+
+def _for_upload(stalls: Stalls, dialect: Dialect) -> str:
     is_value = stalls.bytes <= LARGEST_VALUE * stalls.copies
-    if finding.is_download:
-        return _SMALL_DOWNLOAD if is_value else _LARGE_DOWNLOAD
-    is_small = is_value or (finding.dialect is Dialect.TORCH and not stalls.is_large)
-    return _SMALL_UPLOAD if is_small else _LARGE_UPLOAD
+    if stalls.is_asynchronous and not (stalls.is_large and stalls.is_pageable):
+        advice = _DROP_THE_WAIT
+    elif is_value or (dialect is Dialect.TORCH and not stalls.is_large):
+        advice = choose(_SMALL_UPLOAD, dialect)
+    else:
+        advice = choose(_LARGE_UPLOAD, dialect)
+    advice = advice.format(pinned=" from pinned memory" * (stalls.is_large and stalls.is_pageable))
+    # CUDA is done with pageable memory when the call returns.
+    is_opencl = dialect in (Dialect.OPENCL, Dialect.PYOPENCL)
+    is_safe = stalls.is_pageable and not stalls.is_large and not is_opencl
+    return advice if is_safe else f"{advice} {_UNTIL_DONE}"
 
 
 def _advice(finding: Finding[Stalls]) -> Advice:
     stalls = finding.figures
+    if finding.fix is Fix.PIN:
+        then = "Synchronise before it is read." if finding.is_download else _UNTIL_DONE
+        return f"{choose(_PIN, finding.dialect)} {then}"
     if finding.fix is not Fix.DO_NOT_BLOCK:
-        return {Fix.PIN: _PIN, Fix.LEAVE_LEGACY_STREAM: _OWN_STREAM}.get(Fix(finding.fix), _REDUCE)
-    advice = choose(_without_blocking(finding), finding.dialect)
+        return _OWN_STREAM if finding.fix is Fix.LEAVE_LEGACY_STREAM else _REDUCE
+    advice = (_for_download if finding.is_download else _for_upload)(stalls, finding.dialect)
     if stalls.others.names:
         advice += (
             f" The {'upload' if finding.is_download else 'download'} of"
@@ -106,7 +113,7 @@ def _changed_line(finding: Finding[Stalls]) -> str | None:
     stalls = finding.figures
     if finding.fix is not Fix.DO_NOT_BLOCK or finding.is_download:
         return None
-    if finding.dialect is Dialect.TORCH and not (stalls.is_large and stalls.is_pageable):
+    if finding.dialect is Dialect.TORCH and stalls.is_pageable and not stalls.is_large:
         return changed_lines.non_blocking(finding.line)
     return None
 
@@ -114,16 +121,16 @@ def _changed_line(finding: Finding[Stalls]) -> str | None:
 def describe(finding: Finding[Stalls]) -> Wording:
     stalls, blockers = finding.figures, blockers_named(finding.figures.blockers)
     copies = (
-        f"{copies_counted(stalls.copies)} of {arrays_named(finding.arrays)}, of"
-        f" {size(stalls.bytes // stalls.copies)} each,"
+        f"{copies_counted(stalls.copies)} of {arrays_named(finding.arrays)}, averaging"
+        f" {size(stalls.bytes // stalls.copies)},"
     )
     waited = (
         f" They waited {duration(stalls.wait_ns)} behind {listed(blockers)}." if blockers else ""
     )
     problems = {
         Fix.DO_NOT_BLOCK: (
-            f"{copies} hold the thread until the queued work is done, so the host and the GPU take"
-            f" turns.{waited}"
+            f"{copies} hold the thread until the queued work is done, so the host and the device"
+            f" take turns.{waited}"
         ),
         Fix.PIN: (
             f"{copies} are asked not to block, but do, as the memory is pageable. The thread cannot"

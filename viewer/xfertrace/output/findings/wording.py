@@ -11,7 +11,7 @@ from xfertrace.model.findings import ArrayNames, Blocker, Dialect, leading
 Advice = str | Mapping[Dialect | None, str]
 
 # For a fix whose saving is not all in the copies.
-ALSO_OTHER_CODE = "That changes kernels and host code too, so it can gain more or less."
+ALSO_OTHER_CODE = "This also changes kernels or host code, so the real saving can differ."
 
 _IN_DRIVER_API = {
     "cudaFree": "cuMemFree",

@@ -16,8 +16,8 @@ from xfertrace.trace.jobs import TraceFile
 
 _MOST_SUSPECTS = 5
 _PACED = (
-    "The thread also sleeps for much of the loop, as on a data loader or a timer, and may only sleep"
-    " for longer."
+    "The thread also sleeps for much of this time, as it would for a data loader or a timer, so a"
+    " faster copy may only make it sleep longer."
 )
 _MISUSES = {
     Need.REGISTERED: "a block of {} that was registered in {}, and must be unregistered first",
