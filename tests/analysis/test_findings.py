@@ -98,6 +98,39 @@ def test_a_pinned_buffer_that_is_replaced_only_to_grow_is_reused_already(tmp_pat
     assert kinds(machine.report(tmp_path)) == []
 
 
+def test_a_staging_buffer_that_is_larger_than_it_need_be(tmp_path, machine):
+    size = 128 << 20
+    block = machine.allocate("PINNED", size, 100 * MILLISECOND, stack=1)
+    for _ in range(2):
+        began = machine.time
+        machine.work(10 * MILLISECOND)
+        call = machine.copy("ring", size, host=block)
+        piece = {"call": call, "kind": "BOUNCED", "time": began, "duration": 10 * MILLISECOND}
+        machine.add("stagings", bytes=size, **piece)
+    finding = only(machine.report(tmp_path), "pinning_cost")
+    assert saves(finding, 75 * MILLISECOND)
+    assert finding["fix"].startswith("Stage the data in smaller pieces")
+
+
+def test_a_pool_that_gives_its_memory_back_in_each_wait(tmp_path, machine):
+    for _ in range(21):
+        block = machine.allocate("DEVICE", MEGABYTE, MILLISECOND, stack=1, stream=1)
+        machine.kernel()
+        machine.free(block, MICROSECOND, stack=2, stream=1)
+        machine.call("WAIT", 2100 * MICROSECOND, stack=3, stream=1)
+    finding = only(machine.report(tmp_path), "allocation")
+    assert saves(finding, (20 + 21 * 2) * MILLISECOND)
+    assert "release threshold" in finding["fix"]
+
+
+def test_copies_of_which_half_are_slow_have_no_outliers(tmp_path, machine):
+    for _ in range(30):
+        machine.kernel(20 * MILLISECOND)
+        for _ in range(2):
+            machine.copy("count", 8, "DtoH")
+    assert kinds(machine.report(tmp_path)) == ["waiting"]
+
+
 def test_an_unused_pinned_block_is_offered_to_the_array_that_it_would_hold(tmp_path, machine):
     machine.allocate("PINNED", 64 * MEGABYTE, 30 * MILLISECOND, stack=1)
     send_pageable(machine, 20)

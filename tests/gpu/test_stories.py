@@ -43,7 +43,7 @@ def test_the_openacc_solver(tmp_path):
         "HtoD",
     )
     assert "data region around the loop" in findings(report)["allocation"]["fix"]
-    assert "temperature" in findings(report)["strided"]["problem"]
+    assert "temperature" in findings(report)["redundant"]["problem"]
 
 
 def test_the_frame_loops_three_causes_are_told_apart(tmp_path):

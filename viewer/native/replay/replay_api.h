@@ -14,6 +14,7 @@ struct ReplayEdit {
     kDetach = 1 << 5,
     kOverlap = 1 << 6,
     kYield = 1 << 7,
+    kDropUnexplained = 1 << 8,
   };
 
   int64_t scenario;

@@ -106,7 +106,7 @@ void Timeline::run(const StepView& view, EditedStep& edited) {
     shorten(step.lead, step.timing);
     if (step.timing > 0 && step.bytes > 0) shorten(step.lag, kLongestTimestampNs);
   }
-  if (drops_unexplained_ && step.unexplained != 0) {
+  if (step.unexplained != 0 && (drops_unexplained_ || edited.does(Edit::kDropUnexplained))) {
     shorten(step.has(kHasWork) ? step.lead : step.host, step.unexplained);
     shorten(step.has(kHasWork) ? step.lag : step.tail, step.unexplained);
   }

@@ -53,6 +53,8 @@ class Action(enum.IntFlag):
     OVERLAP = 1 << 6
     # The copy lets others use the link meanwhile.
     YIELD = 1 << 7
+    # The call loses any delay whose cause replay does not know.
+    DROP_UNEXPLAINED = 1 << 8
 
 
 @dataclass(frozen=True)

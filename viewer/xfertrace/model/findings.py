@@ -98,6 +98,8 @@ class Finding(Generic[FiguresT]):
     is_rough: bool
     # It is a bound because the thread slept meanwhile, and might only sleep for longer.
     is_paced: bool
+    # For a fix that drops copies: the best one for a program that cannot do without them.
+    alternative: "Finding[Any] | None" = None
 
     @property
     def line(self) -> str:

@@ -125,6 +125,11 @@ class Stacks:
         usual = frames(None)
         return frames(entry) if (entry := entry_package(list(filter(None, usual)))) else usual
 
+    def line_above(self, frame: Frame) -> str | None:
+        """The text of the line before that of a frame of the user's."""
+        line = (frame.line or 1) - 1
+        return self._with_text(dataclasses.replace(frame, line=line, text=None)).text
+
     def _resolve_python(self, code: int, instruction: int, entry: str | None) -> Frame | None:
         if not (frame := _python_frame(self.definitions.python_code.get(code), instruction)):
             return None

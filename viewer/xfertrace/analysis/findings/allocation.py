@@ -1,6 +1,7 @@
 """Device memory that is allocated and freed again and again."""
 
 import enum
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -40,6 +41,7 @@ _SITES = """
     FROM sites LEFT JOIN used USING (process, stack)
 """
 
+_WAITS = "SELECT DISTINCT process, waiting_stack AS stack FROM call_totals WHERE stack IS NOT NULL"
 _EMPTIES_POOL = re.compile(r"empty_cache|free_all_blocks")
 
 
@@ -87,12 +89,16 @@ def _figures(rows: Sequence[Row]) -> Allocations:
     return Allocations.summed(sites, places=list(places))
 
 
-def _edits(row: Row) -> Iterator[Edit]:
+def _edits(run: Run, row: Row) -> Iterator[Edit]:
     if "stack" not in row:
         return
     drop = Action.DROP_CALL
     yield Edit(stacks=(row["stack"],), skipped=row["blocks"] - row["again"], actions=drop, scale=0)
     yield Edit(stacks=tuple(row["freeing_stacks"] or ()), most=row["again"], actions=drop)
+    # CUDA's own pool gives its memory back during a wait.
+    if row["is_pooled"]:
+        waits = tuple(wait["stack"] for wait in run.rows(_WAITS))
+        yield Edit(stacks=waits, actions=Action.DROP_UNEXPLAINED)
     if groups := row["descriptor_groups"]:
         yield Edit(tuple(groups), actions=drop, scale=0)
 
@@ -111,7 +117,7 @@ def find(run: Run) -> Iterator[Proposal[Allocations]]:
                 sites + arrays,
                 fix,
                 _figures,
-                _edits,
+                functools.partial(_edits, run),
                 places=_places,
                 dialect=sites[0]["dialect"],
                 changes_copies=False,

@@ -77,6 +77,21 @@ def _shared_out(candidates: Sequence[Priced]) -> list[Proposal[Any]]:
     ]
 
 
+def second_best(run: Run, chosen: Priced, proposals: Sequence[Proposal[Any]]) -> Priced | None:
+    """The fix for the same arrays that would be given if this one were refused, provided that it is
+    an estimate of much of the same saving."""
+    ids = set(chosen.proposal.array_ids)
+    others = (own for own in proposals if own.changes_copies and not own.may_be_refused)
+    narrowed = (
+        dataclasses.replace(own, rows=[row for row in own.rows if row["array_id"] in ids])
+        for own in others
+        if not own.is_upper_bound
+    )
+    found = priced(run, [own for own in narrowed if own.rows])
+    found = [own for own in found if 2 * own.saving_ns >= chosen.saving_ns]
+    return max(found, key=lambda own: own.saving_ns * own.proposal.preference, default=None)
+
+
 def choose(run: Run, proposals: Sequence[Proposal[Any]]) -> list[Priced]:
     candidates = [own for own in priced(run, proposals) if _is_worth_giving(run, own)]
     while True:

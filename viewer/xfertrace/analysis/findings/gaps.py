@@ -55,6 +55,7 @@ def find(run: Run) -> Iterator[Proposal[HostCode]]:
         actions = Action.PIN | Action.UNBLOCK
         yield Edit(run.groups(row), actions=actions, latency=row["latency"], rate=rate or 0)
 
-    if run.has_large_copies and (rows := run.worthwhile(run.rows(_HOST_CODE))):
+    arrays = run.rows(_HOST_CODE) if run.has_large_copies else []
+    if rows := run.worthwhile(row for row in arrays if not run.is_loaded_once(row["array_id"])):
         preference = REARRANGES if rows[0]["is_pageable"] else SPEEDS_UP
         yield Proposal(rows, Fix.DOUBLE_BUFFER, HostCode.summed, edits, preference)

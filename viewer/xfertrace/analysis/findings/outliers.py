@@ -133,6 +133,7 @@ def _proposal(run: Run, kind: Row, figures: Outliers, is_rare: bool) -> Proposal
         edits,
         REMOVES_CAUSE,
         least_share=None if is_rare else 0.02,
+        changes_copies=not is_rare,
     )
 
 
@@ -141,7 +142,12 @@ def find(run: Run) -> Iterator[Proposal[Outliers] | Note[Outliers]]:
         # A rare delay breaks a deadline even where it adds little to the run.
         is_rare = kind["span"] - kind["median"] >= max(10_000_000, 20 * kind["median"])
         is_much = run.matters(kind["excess"], 0.01) and kind["excess"] >= kind["all_spans"] / 10
-        if (is_rare or is_much) and run.is_users(kind["array_id"]):
+        # Where many are slow, the line makes two sorts of copy, such as one that drains the queue.
+        if (
+            (is_rare or is_much)
+            and 4 * kind["slow"] <= kind["copies"]
+            and run.is_users(kind["array_id"])
+        ):
             figures = _figures(run, kind)
             # One slow copy may well be chance, unless it waited for the program's own work.
             if figures.is_explained and (figures.slow > 1 or Cause.WAITING in figures.causes):

@@ -4,6 +4,7 @@ import enum
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from xfertrace.analysis.findings.dialects import POOLING
 from xfertrace.analysis.findings.pageable import COPIES_PER_PINNING, idle_blocks
 from xfertrace.analysis.findings.proposal import REMOVES_CAUSE, Proposal
 from xfertrace.analysis.findings.run import Run
@@ -56,11 +57,15 @@ _SITES = """
     GROUP BY ALL
 """
 
+# Pieces of a few MiB keep the link as busy as larger ones do.
+ENOUGH_FOR_STAGING = 32 << 20
+
 
 class Fix(enum.Enum):
     REUSE_ONE_BUFFER = enum.auto()
     LEAVE_PAGEABLE = enum.auto()
     DO_NOT_PIN_UNUSED = enum.auto()
+    SHRINK_BUFFER = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -90,7 +95,7 @@ def _pageable_ns(site: Row) -> float | None:
 def _is_users(run: Run, site: Row) -> bool:
     """A library pins memory for itself, and a framework for the pool that it stages copies in."""
     dialect = run.dialect(site["stack"], site["device"])
-    is_pool = dialect is Dialect.JAX or (dialect is Dialect.CUPY and site["is_staged"])
+    is_pool = dialect is Dialect.JAX or (dialect in POOLING and site["is_staged"])
     return not is_pool and not is_called_by_library(run.stacks.frames(site["stack"]))
 
 
@@ -108,7 +113,10 @@ def _rows(site: Row) -> Iterator[Row]:
         return
     unused = {"needless": site["unused"], "stake": site["unused_cost"], "array_id": None}
     yield site | unused | {"fix": Fix.DO_NOT_PIN_UNUSED}
-    if (pageable := _pageable_ns(site)) is not None:
+    if site["is_staged"] and site["bytes"] >= 4 * ENOUGH_FOR_STAGING:
+        cost = pinning * ENOUGH_FOR_STAGING / site["bytes"]
+        yield site | {"fix": Fix.SHRINK_BUFFER, "needless": blocks, "cost": cost, "stake": pinning}
+    elif (pageable := _pageable_ns(site)) is not None:
         cost = max(pageable - site["time"], 0)
         stake = pinning - (site["unused_cost"] or 0) - cost
         used = {"needless": blocks - site["unused"], "cost": cost, "stake": stake}
@@ -152,5 +160,5 @@ def find(run: Run) -> Iterator[Proposal[Pinning]]:
             or (fix is Fix.LEAVE_PAGEABLE and is_new_memory),
             places=places,
             dialect=run.dialect(sites[0]["stack"], sites[0]["device"]),
-            changes_copies=fix is Fix.LEAVE_PAGEABLE,
+            changes_copies=fix in (Fix.LEAVE_PAGEABLE, Fix.SHRINK_BUFFER),
         )

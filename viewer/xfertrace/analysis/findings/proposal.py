@@ -37,6 +37,8 @@ class Proposal(Generic[FiguresT]):
     places: Callable[[Row], Sequence[Frame]] | None = None
     dialect: Dialect | None = None
     changes_copies: bool = True
+    # The program may have a reason to refuse the fix, such as to keep the device's memory free.
+    may_be_refused: bool = False
 
     @property
     def scenario(self) -> Scenario:

@@ -1,6 +1,7 @@
 """Copies of data that the other side already has, or could make."""
 
 import functools
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -26,6 +27,9 @@ _FREE_MEMORY = """
 # for the download, and one result may equal its input by chance.
 _COPY_BACK = (Dialect.OPENACC, Dialect.NUMBA)
 _LEAST_RETURNED = 3
+# An array that is filled just for its upload, which takes at most so many nanoseconds for a byte.
+_FILLS = re.compile(r"\w+\.(zeros|ones|full)(_like)?\(")
+_SLOWEST_FILL = 0.25
 
 
 @dataclass(frozen=True)
@@ -107,6 +111,9 @@ def _downloads(rows: Sequence[Row], lines: Sequence[Row]) -> Iterator[Row]:
 
 def _edits(run: Run, pattern: Pattern, row: Row) -> Iterator[Edit]:
     edit = functools.partial(Edit, run.groups(row), skipped=row["kept"])
+    making = row["making"]
+    if not making and _FILLS.match(run.made_by(row)):
+        making = round(_SLOWEST_FILL * row["bytes"] / max(row["copies"], 1))
     if pattern is Pattern.PARTLY_CHANGED:
         yield edit(actions=Action.UNSTAGE, latency=row["latency"], scale=row["changed_share"])
     elif pattern in (Pattern.ZEROS, Pattern.RESTORED):
@@ -116,14 +123,14 @@ def _edits(run: Run, pattern: Pattern, row: Row) -> Iterator[Edit]:
             actions=Action.UNSTAGE | Action.UNBLOCK | Action.PIN,
             latency=row["latency"],
             scale=0.5 if pattern is Pattern.ZEROS and row["shares_host_memory"] else 0,
-            gap_before=row["making"],
+            gap_before=making,
             gap_after=row["freeing"],
         )
     else:
         yield edit(
             actions=Action.UNSTAGE | Action.DROP_CALL,
             scale=0,
-            gap_before=row["making"] + run.call_ns(row),
+            gap_before=making + run.call_ns,
             gap_after=row["freeing"],
         )
 
@@ -163,7 +170,8 @@ def find(run: Run) -> Iterator[Proposal[Contents] | Note[Repeats]]:
                 functools.partial(_figures, run),
                 functools.partial(_edits, run, pattern),
             )
-            yield Proposal(rows, pattern, figures, edits, REMOVES_COPY)
+            needs_room = pattern in (Pattern.ROUND_TRIP, Pattern.RESTORED)
+            yield Proposal(rows, pattern, figures, edits, REMOVES_COPY, may_be_refused=needs_room)
     resent = (line for line in lines if line["resent"] >= 2 and not line["compared"])
     unknown = run.worthwhile(_row(line, line["resent"]) for line in resent)
     if not run.process.file.hashes and run.matters(total(unknown, "stake"), share=0.05):

@@ -76,10 +76,17 @@ class Run:
         groups = [group for group in array.groups if group.id in chosen]
         return next(iter(dataclasses.replace(array, groups=groups).sites), None)
 
-    def call_ns(self, row: Row) -> int:
-        """The caller's own time that goes when one copy of the row's array does."""
-        stack = self.arrays[row["array_id"]].groups[0].key.stack
-        return _PYTHON_CALL_NS if self.stacks.python_frames(stack) else _COMPILED_CALL_NS
+    def made_by(self, row: Row) -> str:
+        """The expression that Python assigns to the row's array on the line before its copy."""
+        site, name = self.site(row), self.arrays[row["array_id"]].name
+        above = self.stacks.line_above(site) if site and site.position else None
+        target, _, value = (above or "").partition(" = ")
+        return value if target == name else ""
+
+    @property
+    def call_ns(self) -> int:
+        """The caller's own time that goes when a copy does."""
+        return _PYTHON_CALL_NS if self.stacks.definitions.python_code else _COMPILED_CALL_NS
 
     def is_loaded_once(self, array_id: int) -> bool:
         """Whether the array has parts that are each copied once, as a model's weights are."""

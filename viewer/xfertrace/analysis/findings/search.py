@@ -13,7 +13,7 @@ from typing import Any
 
 from xfertrace import progress
 from xfertrace.analysis import findings
-from xfertrace.analysis.findings.choice import Priced, choose
+from xfertrace.analysis.findings.choice import Priced, choose, second_best
 from xfertrace.analysis.findings.proposal import Proposal
 from xfertrace.analysis.findings.run import Run
 from xfertrace.analysis.replay import Action, Edit, Scenario
@@ -60,10 +60,15 @@ def _is_bound(own: Priced) -> bool:
 
 
 def _at_best(own: Priced) -> Scenario:
-    """A bound must hold however well the fix is made, so its copies are taken out altogether."""
+    """A bound must hold however well the fix is made, so its copies are taken out altogether. To
+    be freed from other work is no change to the copies themselves."""
     actions = Action.DROP_CALL | Action.UNSTAGE
-    edits: Sequence[Edit] = own.proposal.scenario
-    return tuple(dataclasses.replace(edit, actions=actions, scale=0) for edit in edits)
+    return tuple(
+        edit
+        if edit.actions is Action.DETACH
+        else dataclasses.replace(edit, actions=actions, scale=0)
+        for edit in own.proposal.scenario
+    )
 
 
 def _finding(run: Run, own: Priced, saving_ns: int) -> Finding[Any]:
@@ -109,13 +114,23 @@ def _still_needed(run: Run, fixes: Sequence[Priced]) -> list[Priced]:
     ]
 
 
-def _diagnosis(run: Run, chosen: Sequence[Priced], notes: Sequence[Note[Any]]) -> Diagnosis:
+def _diagnosis(
+    run: Run, proposals: Sequence[Proposal[Any]], notes: Sequence[Note[Any]]
+) -> Diagnosis:
+    def finding_of(own: Priced, saving_ns: int) -> Finding[Any]:
+        other = second_best(run, own, proposals) if own.proposal.may_be_refused else None
+        alternative = (
+            _finding(run, other, other.saving_ns) if other and not _is_bound(own) else None
+        )
+        return dataclasses.replace(_finding(run, own, saving_ns), alternative=alternative)
+
+    chosen = choose(run, proposals)
     estimates = _still_needed(run, [own for own in chosen if not _is_bound(own)])
     bounds = [own for own in chosen if _is_bound(own)]
     limits = run.replay.outcomes([_at_best(own) for own in bounds])
     savings = {own: own.saving_ns for own in estimates}
     savings |= {own: max(o.saving_ns, own.saving_ns) for own, o in zip(bounds, limits, strict=True)}
-    found = sorted((_finding(run, *pair) for pair in savings.items()), key=rank_of)
+    found = sorted(itertools.starmap(finding_of, savings.items()), key=rank_of)
     advised = {name for finding in found if finding.saving_ns for name in finding.arrays.names}
     return Diagnosis(
         found,
@@ -134,5 +149,5 @@ def find_all(run: Run) -> Diagnosis:
         for kind in _kinds():
             step.advance()
             results += kind.find(run)
-        chosen = choose(run, [own for own in results if isinstance(own, Proposal)])
-        return _diagnosis(run, chosen, [own for own in results if isinstance(own, Note)])
+        proposals = [own for own in results if isinstance(own, Proposal)]
+        return _diagnosis(run, proposals, [own for own in results if isinstance(own, Note)])

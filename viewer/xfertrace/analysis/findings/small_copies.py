@@ -64,7 +64,7 @@ def joined(run: Run, row: Row, traits: Trait) -> Edit:
         actions=Action.DROP_CALL,
         rate=row["rate"] or 0,
         scale=1 if row["rate"] else 0,
-        gap_before=run.call_ns(row),
+        gap_before=run.call_ns,
     )
 
 
@@ -73,7 +73,7 @@ def find(run: Run) -> Iterator[Proposal[SmallCopies]]:
         yield joined(run, row, Trait.CAN_JOIN)
 
     def kept(row: Row) -> Iterator[Edit]:
-        yield Edit(run.groups(row), actions=Action.DROP_CALL, scale=0, gap_before=run.call_ns(row))
+        yield Edit(run.groups(row), actions=Action.DROP_CALL, scale=0, gap_before=run.call_ns)
 
     arrays = [row for row in run.rows(_ARRAYS) if not run.is_loaded_once(row["array_id"])]
     rows = run.worthwhile(arrays)

@@ -31,18 +31,20 @@ _ARRAYS = """
     FROM staged JOIN footprints USING (array_id) GROUP BY ALL
 """
 
-_MADE = """
+# Drawing random numbers takes no more than this many nanoseconds for a byte.
+_SLOWEST_DRAW = 2
+_MADE = f"""
     SELECT process, array_id, list(DISTINCT merged_group) AS groups, count(*) AS copies,
         sum(bytes) AS bytes, sum(time_ns) AS time, min(latency) AS latency,
         coalesce(avg(making), 0)::BIGINT AS making, coalesce(avg(freeing), 0)::BIGINT AS freeing,
-        coalesce(sum(making + freeing), 0) + coalesce(sum(staging_ns), 0) AS stake
+        coalesce(sum(making + freeing), 0) + coalesce(sum(staging_ns), 0) AS stake,
+        coalesce(median(least(app_time_before_ns, {_SLOWEST_DRAW} * bytes)), 0)::BIGINT AS drawing
     FROM transfers_with_bandwidth LEFT JOIN temporaries USING (merged_group)
     WHERE direction = 'HtoD' AND bytes >= large_copy() GROUP BY ALL HAVING copies >= 4
 """
 # Lines that make their upload's data themselves, by work that the device could do instead.
-_DRAWS = re.compile(
-    r"\b(torch\.(rand\w*|normal)|random\.(rand\w*|\w*normal|uniform))\([^=]*\)(\)|\.(to|cuda)\()"
-)
+_DRAW = r"(torch\.(rand\w*|normal)|(\w+\.)?random\.(rand\w*|\w*normal|uniform))\(.*\)"
+_DRAWS = re.compile(rf"\b{_DRAW}(\)|\.(to|cuda)\()")
 _WIDENS = re.compile(r"\.(float|double)\(\)[^=]*\.(to|cuda)\(")
 
 
@@ -103,16 +105,23 @@ def _made_on_host(run: Run) -> Iterator[Proposal[Staging]]:
         yield Edit(run.groups(row), actions=actions, latency=row["latency"], scale=0)
 
     lines = [(row, site.text or "") for row in run.rows(_MADE) if (site := run.site(row))]
-    if rows := run.worthwhile(row for row, line in lines if _DRAWS.search(line)):
+    drawing = [row for row, line in lines if _DRAWS.search(line) and "device=" not in line]
+    drawing += [
+        row | {"making": row["drawing"], "stake": row["drawing"] * row["copies"]}
+        for row, _ in lines
+        if re.fullmatch(_DRAW, run.made_by(row))
+    ]
+    if rows := run.worthwhile(drawing):
         yield Proposal(rows, Fix.DRAW_ON_DEVICE, figures, drawn, REMOVES_CAUSE)
     if rows := run.worthwhile(row for row, line in lines if row["making"] and _WIDENS.search(line)):
         yield Proposal(rows, Fix.COMPUTE_ON_DEVICE, figures, computed, REMOVES_CAUSE)
 
 
 def find(run: Run) -> Iterator[Proposal[Staging] | Note[Any]]:
-    if not run.process.has("FROM raw.stagings"):
+    if run.stacks.definitions.python_code and run.has_large_copies:
+        yield from _made_on_host(run)
+    if not run.process.has("FROM group_totals WHERE staging_ns > 0"):
         return
-    yield from _made_on_host(run)
 
     def figures(rows: Sequence[Row]) -> Staging:
         first = rows[0]

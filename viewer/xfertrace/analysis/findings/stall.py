@@ -10,7 +10,7 @@ from xfertrace.analysis.findings.proposal import SPEEDS_UP, Proposal
 from xfertrace.analysis.findings.run import Run
 from xfertrace.analysis.findings.waiting import waited_for
 from xfertrace.analysis.replay import Action, Edit
-from xfertrace.model.findings import LARGEST_VALUE, ArrayNames, Blocker, Figures
+from xfertrace.model.findings import LARGEST_VALUE, ArrayNames, Blocker, Dialect, Figures
 from xfertrace.trace.database import Row
 
 # The arrays that a loop copies. `after` is the thread's own time until its next transfer.
@@ -127,7 +127,7 @@ def _edits(run: Run, fix: Fix, row: Row) -> list[Edit]:
         after = round(_SLOWEST_PASS * row["bytes"] / row["copies"])
         return [Edit(groups, actions=Action.UNSTAGE, scale=0, gap_after=after)]
     if fix is Fix.DO_NOT_BLOCK and _is_read_back(row):
-        return [Edit(groups, actions=Action.DROP_CALL, scale=0, gap_before=run.call_ns(row))]
+        return [Edit(groups, actions=Action.DROP_CALL, scale=0, gap_before=run.call_ns)]
     return [Edit(groups, actions=_ACTIONS[fix])]
 
 
@@ -163,11 +163,20 @@ def _is_read_through(row: Row) -> bool:
     return bool(is_result and 2 * row["stake"] < row["after"] < _SLOWEST_PASS * row["bytes"])
 
 
+def _of_backward_pass(run: Run, arrays: Sequence[Row]) -> Iterator[Row]:
+    """An operation that reads a value back can do so again in PyTorch's backward pass, where the
+    stack has none of the user's code. The fix for the first read removes that one too."""
+    for row in filter(_is_read_back, arrays):
+        array_id = row["array_id"]
+        if not run.is_users(array_id) and run.dialect_of_copies(array_id) is Dialect.TORCH:
+            yield row | {"array_id": None, "groups": run.groups(row)}
+
+
 def find(run: Run) -> Iterator[Proposal[Stalls]]:
     if not run.process.has("FROM call_totals WHERE kind IN ('KERNEL', 'GRAPH')"):
         return
-    arrays = [row for row in run.rows(_ARRAYS) if run.is_users(row["array_id"])]
-    arrays = [row for row in arrays if not run.is_loaded_once(row["array_id"])]
+    every = [row for row in run.rows(_ARRAYS) if not run.is_loaded_once(row["array_id"])]
+    arrays = [row for row in every if run.is_users(row["array_id"])]
     # The next step may need what the host makes of such a download.
     if any(row["is_download"] and not _is_read_back(row) for row in arrays):
         fed_back = {row["array_id"] for row in run.rows(_FED_BACK)}
@@ -178,13 +187,14 @@ def find(run: Run) -> Iterator[Proposal[Stalls]]:
     staged = [r for r in draining if r["is_asynchronous"] and r["is_pageable"] and r["does_wait"]]
     candidates = {
         Fix.PIN: staged,
-        Fix.DO_NOT_BLOCK: [row for row in draining if row not in read_through],
+        Fix.DO_NOT_BLOCK: [row for row in draining if row not in read_through]
+        + list(_of_backward_pass(run, every)),
         Fix.LEAVE_LEGACY_STREAM: [row for row in arrays if row["is_legacy"]],
     }
     chosen = {fix: _needed(run, tried, fix) for fix, tried in candidates.items()}
     chosen[Fix.REDUCE_ON_DEVICE] = run.worthwhile(read_through, "after")
-    for fix, rows in chosen.items():
-        if rows:
+    for fix, found in chosen.items():
+        if (rows := sorted(found, key=lambda row: not row["array_id"])) and rows[0]["array_id"]:
             yield Proposal(
                 rows,
                 fix,

@@ -171,7 +171,9 @@ speeds AS (
     LEFT JOIN reported r USING (process, device)
     WINDOW same AS (PARTITION BY process, device)
 )
-SELECT *, CASE WHEN host_memory = 'pageable' THEN coalesce(pageable_rate, link_rate)
+SELECT *, CASE WHEN host_memory = 'pageable'
+    THEN coalesce(pageable_rate, CASE WHEN link_rate > 0
+        THEN least(link_rate, usual_pageable_rate()) END)
     ELSE link_rate END AS plain_rate
 FROM transfer_groups JOIN speeds USING (process, device, direction);
 

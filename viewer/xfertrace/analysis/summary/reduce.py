@@ -45,6 +45,7 @@ def _reduce(
 ) -> Summary:
     run = Run(process, stacks, by_id, activity_of(process), Replay(process))
     diagnosis = find_all(run)
+    stacks.side_file.save()
     failures, first_failure, post_mortems = examine(process, stacks)
     arrays, totals = list(by_id.values()), dict(process.row(_TOTALS))
     last_time, kernel_launches = totals.pop("last_time"), totals.pop("kernel_launches")

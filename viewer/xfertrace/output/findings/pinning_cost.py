@@ -1,4 +1,4 @@
-from xfertrace.analysis.findings.pinning_cost import Fix, Pinning
+from xfertrace.analysis.findings.pinning_cost import ENOUGH_FOR_STAGING, Fix, Pinning
 from xfertrace.model.findings import Dialect, Finding
 from xfertrace.output.findings.wording import Advice, Wording, arrays_named, listed
 from xfertrace.output.units import duration, size
@@ -32,5 +32,11 @@ def describe(finding: Finding[Pinning]) -> Wording:
     if finding.fix is Fix.REUSE_ONE_BUFFER:
         problem = f"{cost}, though at most {size(pinning.peak)} was pinned at a time."
         return Wording(problem, _REUSE, evidence)
+    if finding.fix is Fix.SHRINK_BUFFER:
+        return Wording(
+            f"{cost}. Its {size(pinning.peak)} serve only as a staging buffer.",
+            f"Stage the data in smaller pieces, with about {size(ENOUGH_FOR_STAGING)} pinned in all.",
+            evidence,
+        )
     problem = f"{cost}, more than it took off their {copies_counted(pinning.copies)}."
     return Wording(problem, _LEAVE_PAGEABLE, evidence)

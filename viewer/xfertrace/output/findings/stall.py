@@ -61,8 +61,8 @@ _OWN_STREAM: Advice = {
 }
 _REDUCE = (
     "If the host only reduces the data, as to a sum or the index of a maximum, do that on the"
-    " device and download the result. Otherwise work on each result while the device makes the"
-    " next."
+    " device and download the result. If it only copies the data elsewhere, download it straight"
+    " there. Otherwise work on each result while the device makes the next."
 )
 
 

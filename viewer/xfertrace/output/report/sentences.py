@@ -82,6 +82,12 @@ def finding(merged: Merged[Finding[Any]], processes: ProcessNames) -> report.Fin
             f"These copies are made {worst.library}. Call that less often, or look for an option"
             f" that avoids them. For its authors: {fix}"
         )
+    if other := worst.alternative:
+        advice = choose(_module_for(other.figures).describe(other).advice, other.dialect)
+        fix += (
+            f" Only if the copies must stay, {duration(other.saving_ns)} can be saved on their"
+            f" other cause, {other.figures.kind}: {advice}"
+        )
     if worst.is_paced:
         fix += f" {_PACED}"
     return report.Finding(
