@@ -119,7 +119,7 @@ def test_a_pool_that_gives_its_memory_back_in_each_wait(tmp_path, machine):
         machine.free(block, MICROSECOND, stack=2, stream=1)
         machine.call("WAIT", 2100 * MICROSECOND, stack=3, stream=1)
     finding = only(machine.report(tmp_path), "allocation")
-    assert saves(finding, (20 + 21 * 2) * MILLISECOND)
+    assert saves(finding, (20 + 21 * 2.1) * MILLISECOND)
     assert "release threshold" in finding["fix"]
 
 

@@ -137,8 +137,7 @@ def test_an_array_gets_one_fix_and_a_bound_comes_after_every_estimate(tmp_path, 
     assert [arrays_of(report, f) for f in report["findings"]] == [["table"], ["batch"], []]
     assert saves(report["findings"][2], 400 * MILLISECOND, "at_most")
     assert (
-        "must stay, 53.0 ms can be saved on their other cause, pageable: Pin"
-        in report["findings"][0]["fix"]
+        "must stay, do this instead, which saves about 53.0 ms: Pin" in report["findings"][0]["fix"]
     )
     combined = (100 + 63 - 10) * MILLISECOND
     assert report["combined_saving_ns"] == pytest.approx(combined, rel=0.02)

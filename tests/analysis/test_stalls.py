@@ -152,6 +152,14 @@ def test_a_download_that_the_host_reads_through_has_only_a_bound(tmp_path, machi
     assert "only reduces" in finding["fix"]
 
 
+def test_a_thread_that_sleeps_after_a_download_is_not_reading_it(tmp_path, machine):
+    for _ in range(21):
+        machine.kernel(500 * MICROSECOND)
+        machine.copy("frame", 2_500_000, "DtoH")
+        machine.spend(5 * MILLISECOND, "asleep")
+    assert "stall" not in kinds(machine.report(tmp_path))
+
+
 def test_a_workers_download_stalls_the_thread_that_sleeps_for_it(tmp_path, machine):
     """As in JAX, where neither thread makes a call that waits."""
     for _ in range(100):

@@ -22,7 +22,9 @@ constexpr int64_t kPromptWaitNs = 20'000;
 constexpr int64_t kLongestWakingNs = 1'000'000;
 constexpr size_t kRecentThreads = 8;
 
-int64_t beyond_latency(int64_t delay) { return std::max<int64_t>(delay - kLongestLatencyNs, 0); }
+int64_t beyond_latency(int64_t delay) {
+  return delay > kLongestLatencyNs ? delay - replay::kQueueingNs : 0;
+}
 
 // From `earlier`, which is the lowest time if there was nothing to wait for.
 int64_t time_since(int64_t earlier, int64_t time) {

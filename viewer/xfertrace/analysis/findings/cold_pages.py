@@ -9,7 +9,7 @@ from xfertrace.analysis.findings.pageable import Registering, is_from_loader, re
 from xfertrace.analysis.findings.proposal import REMOVES_CAUSE, Proposal
 from xfertrace.analysis.findings.run import Run
 from xfertrace.analysis.replay import Edit, Trait
-from xfertrace.model.findings import Figures, total
+from xfertrace.model.findings import Dialect, Figures, total
 from xfertrace.trace.database import Row
 
 # Every buffer must be touched once, so in memory that is not a file only repeated faults at one
@@ -37,7 +37,7 @@ _ARRAYS = """
         FROM cold LEFT JOIN without_faults USING (array_id, bytes)
     )
     SELECT process, array_id, is_file, list(DISTINCT merged_group) AS groups, count(*) AS copies,
-        min(time_ns) AS quickest, sum(faults) AS faults,
+        min(time_ns) AS quickest, min(link_rate) AS link_rate, sum(faults) AS faults,
         sum(major_faults) AS major_faults,
         sum(time_ns) AS time, sum(warm) AS warm, count(warm) = count(*) AS is_warm_known,
         sum(bytes) / sum(assumed) AS rate,
@@ -67,6 +67,14 @@ class PageFaults(Figures):
     registering: Registering | None
 
 
+def _gets_pinned(run: Run, row: Row) -> bool:
+    """In these frameworks, a buffer that is made once for downloads may as well be pinned."""
+    array_id = row["array_id"]
+    is_download = run.arrays[array_id].direction == "DtoH" and not row["is_file"]
+    can_pin = run.dialect_of_copies(array_id) in (Dialect.TORCH, Dialect.CUPY, Dialect.NUMBA)
+    return bool(is_download and can_pin and row["link_rate"])
+
+
 def _figures(run: Run, rows: Sequence[Row]) -> PageFaults:
     is_known = all(row["is_warm_known"] for row in rows)
     return PageFaults.summed(
@@ -85,7 +93,7 @@ def find(run: Run) -> Iterator[Proposal[PageFaults]]:
             least_span=round(0.9 * row["quickest"]),
             skipped=0 if row["is_file"] else 1,
             most=row["copies"],
-            rate=row["rate"],
+            rate=row["link_rate"] if _gets_pinned(run, row) else row["rate"],
             gap_after=0 if row["is_file"] else round(_FREEING * row["stake"] / row["copies"]),
         )
 

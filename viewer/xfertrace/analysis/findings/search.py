@@ -16,7 +16,7 @@ from xfertrace.analysis import findings
 from xfertrace.analysis.findings.choice import Priced, choose, second_best
 from xfertrace.analysis.findings.proposal import Proposal
 from xfertrace.analysis.findings.run import Run
-from xfertrace.analysis.replay import Action, Edit, Scenario
+from xfertrace.analysis.replay import Action, Scenario
 from xfertrace.analysis.rows import sites_of
 from xfertrace.model.findings import Finding, Note, rank_of
 from xfertrace.trace.database import Database

@@ -192,7 +192,10 @@ def find(run: Run) -> Iterator[Proposal[Stalls]]:
         Fix.LEAVE_LEGACY_STREAM: [row for row in arrays if row["is_legacy"]],
     }
     chosen = {fix: _needed(run, tried, fix) for fix, tried in candidates.items()}
-    chosen[Fix.REDUCE_ON_DEVICE] = run.worthwhile(read_through, "after")
+    if rows := run.worthwhile(read_through, "after"):
+        edits = tuple(edit for row in rows for edit in _edits(run, Fix.REDUCE_ON_DEVICE, row))
+        # A thread that sleeps after the download is not working on the data.
+        chosen[Fix.REDUCE_ON_DEVICE] = [] if run.replay.outcomes([edits])[0].is_paced else rows
     for fix, found in chosen.items():
         if (rows := sorted(found, key=lambda row: not row["array_id"])) and rows[0]["array_id"]:
             yield Proposal(

@@ -10,8 +10,10 @@ _FOR_DOWNLOAD: Advice = {
         "Make the host tensor once, with pin_memory=True, and fill it with copy_(). A call of"
         " .cpu() allocates a new one each time."
     ),
-    Dialect.CUPY: "Make the host array once, and pass it as `out` to .get().",
-    Dialect.NUMBA: "Make the host array once, and pass it to copy_to_host.",
+    Dialect.CUPY: (
+        "Make the host array once with cupyx.empty_pinned, and pass it as `out` to .get()."
+    ),
+    Dialect.NUMBA: "Make the host array once with cuda.pinned_array, and pass it to copy_to_host.",
     Dialect.JAX: "Download fewer bytes, or less often: JAX allocates a new array for each.",
     None: "Allocate the host buffer once, and reuse it.",
 }

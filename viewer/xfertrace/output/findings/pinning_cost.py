@@ -35,7 +35,8 @@ def describe(finding: Finding[Pinning]) -> Wording:
     if finding.fix is Fix.SHRINK_BUFFER:
         return Wording(
             f"{cost}. Its {size(pinning.peak)} serve only as a staging buffer.",
-            f"Stage the data in smaller pieces, with about {size(ENOUGH_FOR_STAGING)} pinned in all.",
+            "Stage the data in smaller pieces, with about"
+            f" {size(ENOUGH_FOR_STAGING)} pinned in all.",
             evidence,
         )
     problem = f"{cost}, more than it took off their {copies_counted(pinning.copies)}."

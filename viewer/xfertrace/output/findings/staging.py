@@ -70,7 +70,8 @@ def describe(finding: Finding[Staging]) -> Wording:
     problem = (
         f"{'After' if is_download else 'Before'} each of {copies_counted(staging.copies)} of"
         f" {arrays_named(finding.arrays)}, the host {_work(staging, is_download)}. That takes"
-        f" {'up to ' * (staging.staging == 'unknown')}{duration(staging.stake_ns)}, and the copies themselves {duration(staging.time_ns)}."
+        f" {'up to ' * (staging.staging == 'unknown')}{duration(staging.stake_ns)},"
+        f" and the copies themselves {duration(staging.time_ns)}."
     )
     advice = (_DOWNLOADS if is_download else _UPLOADS)[finding.fix]
     if isinstance(advice, str):

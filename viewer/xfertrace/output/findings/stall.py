@@ -142,7 +142,7 @@ def describe(finding: Finding[Stalls]) -> Wording:
         ),
         Fix.REDUCE_ON_DEVICE: (
             f"{copies} are followed by {duration(stalls.after_ns)} of work on the host, in which"
-            " the GPU has nothing to do."
+            " the device has nothing to do."
         ),
     }
     return Wording(

@@ -85,8 +85,8 @@ def finding(merged: Merged[Finding[Any]], processes: ProcessNames) -> report.Fin
     if other := worst.alternative:
         advice = choose(_module_for(other.figures).describe(other).advice, other.dialect)
         fix += (
-            f" Only if the copies must stay, {duration(other.saving_ns)} can be saved on their"
-            f" other cause, {other.figures.kind}: {advice}"
+            f" If the copies must stay, do this instead, which saves about"
+            f" {duration(other.saving_ns)}: {advice}"
         )
     if worst.is_paced:
         fix += f" {_PACED}"
