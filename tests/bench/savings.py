@@ -1,7 +1,7 @@
 """Checks the first finding of each slow program, and its saving against what the fix gains.
 
 savings.py measure DIRECTORY [CASE...]    run the programs on a GPU, and keep times and traces
-savings.py table DIRECTORY [CASE...]      print the table of docs/findings.md; it needs no GPU
+savings.py table DIRECTORY [CASE...]      print the tables of docs/findings.md; it needs no GPU
 savings.py store DIRECTORY [CASE...]      keep each case's traces and times in tests/traces/savings
 
 A CASE can also be a source: savings, diagnosis, later or unseen. GPU_TEST_PYTHON names the Python
@@ -27,6 +27,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from support import savings
 from support.savings import CASES, VARIANTS
+from support.savings_tables import table_of_cases, table_of_sources
 from support.stored import keep
 from support.tracing import Recording, environment_with
 from xfertrace.installation import recorder_library
@@ -36,15 +37,6 @@ ROUNDS = 3
 TIMEOUT_S = 60
 # The processes of this many cases start together. Each then has the machine to itself in turn.
 BATCH = 4
-COLUMNS = (
-    "Program",
-    "Cause",
-    "First finding",
-    "Predicted",
-    "Gained",
-    "Error",
-    "False findings once fixed",
-)
 
 
 class ProgramError(Exception):
@@ -201,59 +193,6 @@ def measure(directory, names):
     return failed
 
 
-def milliseconds(nanoseconds):
-    return f"{round(nanoseconds / 1e6):,} ms"
-
-
-def cells_of(verdict):
-    case, finding = verdict.case, verdict.finding
-    found, predicted, error = "None", "", ""
-    if finding:
-        pattern = finding["kind"] == "redundant" and finding["evidence"].get("pattern")
-        found = f"`{finding['kind']}`" + (f" (`{pattern}`)" if pattern else "")
-        predicted = ("at most " if verdict.is_bound else "") + milliseconds(finding["saving_ns"])
-    checks = {"cause": verdict.has_right_cause, "array": verdict.has_right_arrays}
-    if wrong := [what for what, is_right in checks.items() if not is_right]:
-        found += f", **wrong {' and '.join(wrong)}**" if finding else ", **missed**"
-    if verdict.error is not None:
-        error = f"{round(100 * verdict.error):+}%"
-        error = error if case.changes_copies_alone else f"({error})"
-    return (
-        f"`{verdict.name}`: {case.description}",
-        " or ".join(f"`{kind}`" for kind in case.kinds) or "None",
-        found,
-        predicted,
-        f"{round(verdict.gain_ns / 1e6):,} of {milliseconds(verdict.slow_ns)}",
-        error,
-        ", ".join(f"`{kind}`" for kind in verdict.false_findings),
-    )
-
-
-def figures_of(verdicts):
-    summary = savings.summarise(verdicts)
-
-    def share(count, total):
-        return f"{count} of {total} ({count / total:.0%})" if total else ""
-
-    def listed(names):
-        return ", ".join(f"`{name}`" for name in names) or "None"
-
-    return {
-        "Right cause and array": share(summary.right, summary.cases),
-        f"Saving within {savings.TOLERANCE:.0%}": share(summary.close, len(summary.errors)),
-        "Median error": f"{summary.median_error:.1%}" if summary.errors else "",
-        "Bounds that were exceeded": listed(summary.exceeded_bounds),
-        "Fixes that were slower": listed(summary.slower_fixes),
-        "Fixed programs with false findings": listed(summary.with_false_findings),
-    }
-
-
-def print_table(header, rows):
-    print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")
-    for row in rows:
-        print(f"| {' | '.join(row)} |")
-
-
 def table(directory, names, source_map):
     verdicts, failed = [], []
     with ProcessPoolExecutor() as pool:
@@ -268,13 +207,7 @@ def table(directory, names, source_map):
                 failed.append(name)
             else:
                 verdicts.append(future.result())
-    print_table(COLUMNS, map(cells_of, verdicts))
-    print("\nAn error in brackets is not counted, as that fix changes more than copies.\n")
-    groups = {"All": verdicts}
-    for verdict in verdicts:
-        groups.setdefault(verdict.case.source.capitalize(), []).append(verdict)
-    figures = [figures_of(group) for group in groups.values()]
-    print_table(("", *groups), ((key, *(each[key] for each in figures)) for key in figures[0]))
+    print(table_of_sources(verdicts), table_of_cases(verdicts), sep="\n\n")
     return failed
 
 

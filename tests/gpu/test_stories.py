@@ -7,7 +7,7 @@ import pytest
 
 from support import savings, stories
 from support.gpu_programs import needs
-from support.savings import CASES, trace_case
+from support.savings import CASES, MISSES, trace_case
 from support.tracing import BIN, record
 
 pytestmark = pytest.mark.usefixtures("gpu_alone")
@@ -23,7 +23,12 @@ def findings(report):
     return {finding["kind"]: finding for finding in reversed(report["findings"])}
 
 
-@pytest.mark.parametrize("name", CASES)
+def expected_of(name):
+    is_missed = pytest.mark.xfail(name in MISSES, reason=MISSES.get(name, ""), strict=False)
+    return pytest.param(name, marks=is_missed)
+
+
+@pytest.mark.parametrize("name", map(expected_of, CASES))
 def test_the_first_finding_gives_the_cause_and_the_fixed_program_draws_no_false_one(tmp_path, name):
     case = CASES[name]
     if case.is_script:

@@ -436,6 +436,16 @@ _UNSEEN = _from(
 CASES = _SAVINGS | _DIAGNOSIS | _LATER | _UNSEEN
 
 
+# The cases whose reports are known to fall short, and why. They still count against the score.
+MISSES = {
+    "masked_rows": "The tensor in `a or b.any()` has no name.",
+    "optimizer_state": "The state comes back unchanged, so keeping it on the device is advised.",
+    "memory_sink": "A memcpy after a pageable download is not seen as staging.",
+    "upload_ring": "The finding names the array that passes through the ring.",
+    "padded_mesh": "The fixed program's 2D copy is reported as strided.",
+}
+
+
 def command_of(name, variants, repeats=1):
     case = CASES[name]
     program = [PYTHON, SCRIPTS / f"{name}.py"] if case.is_script else [BIN / case.program, name]

@@ -14,7 +14,10 @@ SEAL_AT = 29
 def blanked(path):
     """Of the same length, so that no offset moves. A library stays under /lib."""
     directory, _, name = path.rpartition(b"/")
-    if library := re.search(rb"/(site-packages|lib/python3[\d.]*)/(?!site-packages).*\.py$", path):
+    # A package's directory tells which framework made a call.
+    if library := re.search(
+        rb"/site-packages/.*|/lib/python3[\d.]*/(?!site-packages).*\.py$", path
+    ):
         return library[0].rjust(len(path), b"/")
     # The side file has a script's lines under this name.
     if script := re.search(rb"/tests/.*\.py$", path):

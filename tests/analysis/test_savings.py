@@ -1,0 +1,31 @@
+"""The savings benchmark's verdicts, on its traces from a real GPU."""
+
+import tarfile
+
+import pytest
+
+from support import savings
+from support.savings import CASES, MISSES, STORED
+from support.savings_tables import table_of_cases, table_of_sources
+from support.tracing import ROOT
+
+
+@pytest.fixture(scope="module")
+def verdicts(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("savings")
+    for name in CASES:
+        with tarfile.open(STORED / f"{name}.tar.xz") as archive:
+            archive.extractall(directory / name, filter="data")
+    return [
+        savings.judge_stored(directory / name, {"/tests": str(ROOT / "tests")}) for name in CASES
+    ]
+
+
+def test_the_verdicts_hold_and_are_those_of_the_manual(verdicts):
+    assert {v.name for v in verdicts if not v.is_right or v.false_findings} == set(MISSES)
+    summary = savings.summarise(verdicts)
+    assert summary.median_error < 0.1
+    assert summary.exceeded_bounds == []
+    manual = (ROOT / "docs/findings.md").read_text()
+    for table in (table_of_sources(verdicts), table_of_cases(verdicts)):
+        assert [line for line in table.splitlines() if line not in manual] == []
