@@ -28,7 +28,7 @@ def expected_of(name):
     return pytest.param(name, marks=is_missed)
 
 
-@pytest.mark.parametrize("name", map(expected_of, CASES))
+@pytest.mark.parametrize("name", [expected_of(name) for name in CASES])
 def test_the_first_finding_gives_the_cause_and_the_fixed_program_draws_no_false_one(tmp_path, name):
     case = CASES[name]
     if case.is_script:

@@ -35,6 +35,10 @@ def test_each_array_has_the_path_that_its_user_would_write(tmp_path, minor):
     assert (rows[1064]["copies"], len(rows[1064]["sites"])) == (4, 2)
     assert rows[1032]["distinction"] == "in framework.train"
     assert (rows[1076]["named_by"], rows[1076]["distinction"]) == ("site", "in framework.fill")
+
+
+def test_a_missing_name_is_explained_if_its_row_matters(tmp_path):
+    report = run(tmp_path, "fill(1076)").report()
     assert warns(report, "temporaries that no Python variable held")
 
 

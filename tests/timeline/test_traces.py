@@ -91,7 +91,9 @@ def test_a_copy_shows_the_step_of_its_loop_only_if_that_skips_host_memory(tmp_pa
 def test_a_finding_of_outliers_lights_only_those(tmp_path, visit, page_of):
     machine = Machine()
     for step in range(60):
-        machine.copy("frame", MEGABYTE, "DtoH", delay=20 * MILLISECOND * (step == 40))
+        if step in (0, 40):
+            machine.kernel(20 * MILLISECOND if step else 1)
+        machine.copy("frame", MEGABYTE, "DtoH")
         machine.copy("rare", 8 + step, pinned=step < 30)
     machine.report(tmp_path)
     timeline = visit(page_of(tmp_path))

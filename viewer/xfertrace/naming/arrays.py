@@ -170,10 +170,16 @@ def join_arrays(arrays: Sequence[Array], keys: Sequence[Iterable[Hashable]]) -> 
 
 
 def notable(arrays: Sequence[Array]) -> list[Array]:
-    """Those with enough of the copies' time for a user to miss their names."""
+    """Those with enough of the time or the bytes for a user to miss their names. In a short run,
+    one delayed copy can have nearly all the time."""
     times = [sum(group.totals.time_ns for group in array.groups) for array in arrays]
-    least = sum(times) / 100
-    return [array for array, time in zip(arrays, times, strict=True) if time >= least]
+    sizes = [sum(group.totals.bytes for group in array.groups) for array in arrays]
+    least_time, least_bytes = sum(times) / 100, sum(sizes) / 100
+    return [
+        array
+        for array, time, size in zip(arrays, times, sizes, strict=True)
+        if time >= least_time or size >= least_bytes
+    ]
 
 
 def find_arrays(process: Process, stacks: Stacks) -> list[Array]:
