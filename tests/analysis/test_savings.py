@@ -1,6 +1,6 @@
 """The savings benchmark's verdicts, on its traces from a real GPU."""
 
-import tarfile
+import shutil
 
 import pytest
 
@@ -14,8 +14,7 @@ from support.tracing import ROOT
 def verdicts(tmp_path_factory):
     directory = tmp_path_factory.mktemp("savings")
     for name in CASES:
-        with tarfile.open(STORED / f"{name}.tar.xz") as archive:
-            archive.extractall(directory / name, filter="data")
+        shutil.unpack_archive(STORED / f"{name}.tar.xz", directory / name)
     return [
         savings.judge_stored(directory / name, {"/tests": str(ROOT / "tests")}) for name in CASES
     ]
