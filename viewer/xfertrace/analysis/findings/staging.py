@@ -59,6 +59,10 @@ class Fix(enum.Enum):
     DRAW_ON_DEVICE = enum.auto()
 
 
+# These copy the whole array as it is, which can be more bytes than its temporary has.
+SEND_WHOLE_ARRAY = (Fix.SLICE_ON_DEVICE, Fix.CONVERT_ON_DEVICE)
+
+
 @dataclass(frozen=True)
 class Staging(Figures):
     copies: int
@@ -134,8 +138,7 @@ def find(run: Run) -> Iterator[Proposal[Staging] | Note[Any]]:
         )
 
     def edits(row: Row) -> Iterator[Edit]:
-        is_whole = row["fix"] in (Fix.SLICE_ON_DEVICE, Fix.CONVERT_ON_DEVICE)
-        scale = row["growth"] if is_whole else 1
+        scale = row["growth"] if row["fix"] in SEND_WHOLE_ARRAY else 1
         yield Edit(run.groups(row), traits=Trait.STAGED, actions=Action.UNSTAGE, scale=scale)
 
     arrays = [_with_fix(row) for row in run.rows(_ARRAYS)]

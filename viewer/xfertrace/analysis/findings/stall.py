@@ -99,6 +99,11 @@ class Stalls(Figures):
     # The arrays of the other direction, whose copies would take over the wait if they were left.
     others: ArrayNames
 
+    @property
+    def are_values(self) -> bool:
+        """Whether the average copy is a few values, and not an array."""
+        return self.bytes <= LARGEST_VALUE * self.copies
+
 
 def _figures(run: Run, rows: Sequence[Row]) -> Stalls:
     first = rows[0]

@@ -6,13 +6,14 @@ Each function takes one line of source, and gives None unless that has exactly o
 import ast
 import re
 from collections.abc import Callable
+from typing import TypeGuard
 
 _MAKERS = re.compile(r"torch\.(zeros|ones|full|eye|arange|linspace|rand|randn|randint)")
 _DEVICE = re.compile(r"'cuda(:\d+)?'|([\w.]*[._])?(dev|device|DEVICE)")
 _CONVERSIONS = frozenset(("float", "half", "double", "bfloat16", "long", "int", "short"))
 
 
-def _is_method_call(node: ast.AST, *names: str) -> bool:
+def _is_method_call(node: ast.AST, *names: str) -> TypeGuard[ast.Call]:
     return (
         isinstance(node, ast.Call)
         and isinstance(node.func, ast.Attribute)
@@ -47,15 +48,11 @@ class _Upload:
         except (SyntaxError, ValueError):
             return None
         calls = [node for node in ast.walk(tree) if _is_method_call(node, "cuda", "to")]
-        uploads = [
-            cls(line.encode(), call)
-            for call in calls
-            if isinstance(call, ast.Call) and _is_plain_upload(call)
-        ]
-        if len(calls) != 1:
+        if len(calls) != 1 or not _is_plain_upload(calls[0]):
             return None
+        upload = cls(line.encode(), calls[0])
         # The text of an array in parentheses does not begin where the call does.
-        return uploads[0] if uploads and uploads[0].method.startswith(".") else None
+        return upload if upload.method.startswith(".") else None
 
     def text(self, node: ast.expr) -> str:
         return self._line[node.col_offset : node.end_col_offset].decode()

@@ -1,4 +1,4 @@
-from xfertrace.analysis.findings.staging import Fix, Staging
+from xfertrace.analysis.findings.staging import SEND_WHOLE_ARRAY, Fix, Staging
 from xfertrace.model.findings import Dialect, Finding, Note
 from xfertrace.output.findings import changed_lines
 from xfertrace.output.findings.wording import ALSO_OTHER_CODE, Advice, Wording, arrays_named
@@ -77,8 +77,7 @@ def describe(finding: Finding[Staging]) -> Wording:
     if isinstance(advice, str):
         can_pin = staging.is_buffer_pinned and finding.dialect is not Dialect.JAX
         advice = advice.format(pinned=", in pinned memory" if can_pin else "")
-        is_whole = finding.fix in (Fix.SLICE_ON_DEVICE, Fix.CONVERT_ON_DEVICE)
-        if is_whole and not is_download and (staging.growth or 1) > 1.05:
+        if finding.fix in SEND_WHOLE_ARRAY and not is_download and (staging.growth or 1) > 1.05:
             advice += f" That sends {three_figures(staging.growth or 1)} times the bytes."
     change = None if is_download else _CHANGES.get(Fix(finding.fix))
     return Wording(

@@ -1,5 +1,5 @@
 from xfertrace.analysis.findings.stall import Fix, Stalls
-from xfertrace.model.findings import LARGEST_VALUE, Dialect, Finding
+from xfertrace.model.findings import Dialect, Finding
 from xfertrace.output.findings import changed_lines
 from xfertrace.output.findings.wording import (
     Advice,
@@ -67,7 +67,7 @@ _REDUCE = (
 
 
 def _for_download(stalls: Stalls, dialect: Dialect) -> str:
-    if stalls.bytes <= LARGEST_VALUE * stalls.copies:
+    if stalls.are_values:
         return choose(_SMALL_DOWNLOAD, dialect)
     how = choose(_LARGE_DOWNLOAD, dialect).format(pinned=" into pinned memory" * stalls.is_pageable)
     if stalls.is_asynchronous and not stalls.is_pageable:
@@ -79,10 +79,9 @@ def _for_download(stalls: Stalls, dialect: Dialect) -> str:
 
 
 def _for_upload(stalls: Stalls, dialect: Dialect) -> str:
-    is_value = stalls.bytes <= LARGEST_VALUE * stalls.copies
     if stalls.is_asynchronous and not (stalls.is_large and stalls.is_pageable):
         advice = _DROP_THE_WAIT
-    elif is_value or (dialect is Dialect.TORCH and not stalls.is_large):
+    elif stalls.are_values or (dialect is Dialect.TORCH and not stalls.is_large):
         advice = choose(_SMALL_UPLOAD, dialect)
     else:
         advice = choose(_LARGE_UPLOAD, dialect)
