@@ -8,10 +8,9 @@ import sys
 
 import pytest
 
-from support.processes import running
-from support.tracing import BUILD, PROGRAMS, STAND_IN, Recording, total, warns
+from support.processes import disk, on_each_disk, running
+from support.tracing import PROGRAMS, STAND_IN, Recording, total, warns
 from xfertrace import api
-from xfertrace.installation import recorder_library
 from xfertrace.output.diff.sides import choose_sides
 from xfertrace.output.report.build import build_report
 from xfertrace.trace import jobs
@@ -28,10 +27,10 @@ def returned_so_far(file):
     return count
 
 
-@pytest.mark.parametrize("is_buffered", [False, True], ids=["mapped", "buffered"])
-def test_a_growing_file_is_never_damaged_and_never_shrinks(tmp_path, is_buffered):
-    preload = f"{recorder_library()} " + f"{BUILD}/stand_in/libnetwork_disk.so" * is_buffered
-    env = os.environ | STAND_IN | {"LD_PRELOAD": preload, "XFERTRACE_OUTPUT": tmp_path}
+@on_each_disk
+def test_a_growing_file_is_never_damaged_and_never_shrinks(tmp_path, traits):
+    is_buffered = "network" in traits
+    env = os.environ | STAND_IN | disk(*traits) | {"XFERTRACE_OUTPUT": tmp_path}
     command = (sys.executable, PROGRAMS / "growing.py", str(COPIES))
     recording = Recording(tmp_path)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
@@ -41,6 +40,7 @@ def test_a_growing_file_is_never_damaged_and_never_shrinks(tmp_path, is_buffered
         counts = [returned_so_far(file)]
         while not select.select([program.stdout], [], [], 0.01)[0]:
             counts.append(returned_so_far(file))
+        assert program.stdout.readline() == b"done\n"
         assert counts == sorted(counts)
         if not is_buffered:
             report = recording.report()

@@ -200,6 +200,14 @@ def test_a_source_that_is_newer_than_its_program_is_not_read(tmp_path):
     assert warns(report, "forms.cc has changed")
 
 
+def test_a_path_map_to_a_changed_source_keeps_the_stored_names(tmp_path):
+    recording = trace(tmp_path, "forms.cc")
+    assert names_by_size(recording.report()) == FORMS
+    (tmp_path / "clone").mkdir()
+    (tmp_path / "clone/forms.cc").write_text("// Another version\n")
+    assert names_by_size(recording.report({f"{tmp_path}/src": f"{tmp_path}/clone"})) == FORMS
+
+
 def test_a_variable_that_is_not_yet_declared_lends_no_name(tmp_path):
     # In the second round, the slot of `later` still has the pointer that is being copied.
     source = b"""

@@ -94,7 +94,13 @@ def test_any_one_of_the_recorders_allocations_may_fail(tmp_path):
 
 def test_the_report_says_when_the_recorder_ran_out_of_memory(tmp_path):
     preload = f"{build_library(tmp_path / 'short.so', FAILING_MALLOC)} {recorder_library()}"
-    recording = live(tmp_path, "churn", env={"LD_PRELOAD": preload, "FAILING": 400})
+    # A few allocations are optional, such as the buffer of a stable sort. Which numbers they have
+    # depends on the lengths of the libraries' paths.
+    for number in range(400, 410):
+        env = {"LD_PRELOAD": preload, "FAILING": number}
+        recording = live(tmp_path / str(number), "churn", env=env)
+        if "out of memory" in recording.stderr:
+            break
     assert recording.stderr.count("out of memory") == 1
     report = recording.report()
     assert not report["complete"]

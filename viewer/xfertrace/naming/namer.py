@@ -125,10 +125,12 @@ class Namer:
         if stored and is_final and not self._stacks.files.is_mapped:
             return stored
         naming = find(frames)
-        # If the binary has changed or gone, the stored names are better than any found now.
+        # If the binary or a source has changed, the stored names are better than any found now.
         stale = self._stacks.binaries.stale
         if stale and any(frame.module in stale for frame in frames if is_users(frame)):
             return stored or naming
+        if stored and is_final and naming.doubt:
+            return stored
         side_file.add_naming(key, naming)
         return naming
 
