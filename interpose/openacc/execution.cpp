@@ -65,7 +65,7 @@ void Execution::describe(const Origin& origin) {
     emit_definition(record);
     known.id = record.id;
   }
-  if (is_own && !known.is_searched && has_time_to_search()) {
+  if (is_own && !known.is_searched && may_search()) {
     known.is_searched = true;
     search_items(origin, known.id, contents_.items);
   }

@@ -27,6 +27,31 @@ class Allowance {
   std::atomic<uint64_t> spent_{0};
 };
 
+inline void record_skipped_search(std::atomic<bool>& is_recorded) {
+  if (!is_recorded && !is_recorded.exchange(true)) {
+    emit(event::Loss{pb::Loss::Kind::SKIPPED_SEARCH});
+  }
+}
+
+// Limits the number of searches to an initial amount, and then to one of every 10,000 that are
+// wanted. The first refusal is recorded in the trace.
+class Quota {
+ public:
+  explicit Quota(uint64_t initial) : initial_(initial) {}
+
+  [[nodiscard]] bool take() {
+    const uint64_t wanted = wanted_.fetch_add(1, std::memory_order_relaxed) + 1;
+    if (wanted <= initial_ || wanted % 10'000 == 0) return true;
+    record_skipped_search(has_refused_);
+    return false;
+  }
+
+ private:
+  uint64_t initial_;
+  std::atomic<uint64_t> wanted_{0};
+  std::atomic<bool> has_refused_{false};
+};
+
 // Limits the time that a process spends on one kind of search to 100 ms plus 1% of its run time.
 class Budget {
  public:
@@ -34,9 +59,7 @@ class Budget {
   // trace. From that point on, it depends on timing which copies get a name.
   [[nodiscard]] bool has_time() {
     if (allowance_.left(now()) >= 0) return true;
-    if (!has_refused_ && !has_refused_.exchange(true)) {
-      emit(event::Loss{pb::Loss::Kind::SKIPPED_SEARCH});
-    }
+    record_skipped_search(has_refused_);
     return false;
   }
 

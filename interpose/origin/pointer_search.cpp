@@ -1,11 +1,12 @@
 #include "origin/pointer_search.h"
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "base/safe_read.h"
 #include "origin/budget.h"
+#include "origin/heap_block.h"
 #include "origin/modules.h"
+#include "origin/object_graph.h"
 #include "record/known_memory.h"
 
 namespace xfertrace {
@@ -18,40 +19,76 @@ constexpr size_t kMostFrames = 32;
 constexpr size_t kMostFrameBytes = size_t{16} << 10U;
 constexpr size_t kMostModules = 4;
 constexpr size_t kMostStaticBytes = size_t{512} << 10U;
-constexpr size_t kMostObjects = 384;
-constexpr size_t kObjectBytes = 1024;
-constexpr size_t kMostSightings = 96;
+// The reads of objects that variables point to, and of all objects.
+constexpr size_t kMostDirectReads = 384;
+constexpr size_t kMostReads = 1280;
+constexpr uint32_t kMostHops = 4;
+constexpr size_t kMostSightings = 128;
 constexpr size_t kMostValues = 128;
 
-struct SearchBudget : Budget {};
+// Searches are counted and not timed, so that each run of a program gets the same ones. A search
+// under Python is slower, and is of use only if the user has a compiled extension.
+struct SearchQuotas {
+  Quota compiled{512};
+  Quota python{32};
+};
 
 class Search {
  public:
   Search(const Origin& origin, std::vector<event::PointerSearch> wanted)
-      : frames_(origin.backtrace.frames), found_(std::move(wanted)) {
-    std::erase_if(found_, [](const event::PointerSearch& search) { return search.value == 0; });
-    found_.resize(std::min(found_.size(), kMostValues));
+      : frames_(origin.backtrace.frames),
+        found_(worth_finding(std::move(wanted))),
+        graph_(values_of(found_), [this](uintptr_t object) { return access_to(object); }) {
     for (event::PointerSearch& search : found_) search.stack = origin.stack->id();
   }
 
-  std::vector<event::PointerSearch> run() && {
+  std::vector<event::PointerSearch> run(uint32_t most_hops) && {
     // The last frame has no caller to give its CFA.
-    for (uint32_t frame = 0; frame + 1 < frames_.size() && frame < kMostFrames; ++frame) {
-      search_frame(frame);
-    }
+    const size_t count = std::min(std::max<size_t>(frames_.size(), 1) - 1, kMostFrames);
+    if (count > 0) stack_ = {frames_.front().sp, frames_[count].sp};
+    for (uint32_t frame = 0; frame < count; ++frame) search_frame(frame);
     for (const Module* module : likely_modules()) search_statics(*module);
+    graph_.expand(most_hops, kMostReads);
     for (event::PointerSearch& search : found_) {
+      add_chains(search, most_hops);
+      for (uint32_t frame = 0; frame < count; ++frame) add_anchors(frame, search);
       if (const Module* module = modules_->find(search.value)) {
         search.sightings.push_back(static_place(*module, search.value));
         search.sightings.back().is_address = true;
+      } else {
+        search.block_bytes = bytes_of_block(search);
       }
     }
     return std::move(found_);
   }
 
  private:
-  // The searched values that were found inside one object, each with its offset there.
-  using Members = std::vector<std::pair<event::PointerSearch*, uint64_t>>;
+  // A register, stack slot or static address that points to an object.
+  struct Root {
+    event::Sighting place;
+    ObjectGraph::Object object;
+  };
+
+  static std::vector<event::PointerSearch> worth_finding(std::vector<event::PointerSearch> all) {
+    std::erase_if(all, [](const event::PointerSearch& search) { return search.value == 0; });
+    all.resize(std::min(all.size(), kMostValues));
+    return all;
+  }
+
+  static std::vector<uintptr_t> values_of(const std::vector<event::PointerSearch>& searches) {
+    std::vector<uintptr_t> values(searches.size());
+    std::ranges::transform(searches, values.begin(), &event::PointerSearch::value);
+    return values;
+  }
+
+  // No block starts at the start of a page, and the word before that may be another mapping's.
+  static uint64_t bytes_of_block(const event::PointerSearch& search) {
+    if (search.value % 4096 < kWord || !is_pageable_or_pinned(search.value)) return 0;
+    std::array<uintptr_t, 1> header{};
+    safe_read(search.value - kWord, header);
+    const uint64_t bytes = heap_block_bytes(search.value, header[0]);
+    return bytes >= search.copied_bytes ? bytes : 0;
+  }
 
   static event::Sighting static_place(const Module& module, uintptr_t address) {
     return {.place = Place::STATIC,
@@ -79,10 +116,10 @@ class Search {
       });
     }
     search_range(slots, kMostFrameBytes, slot);
-    for (event::PointerSearch& search : found_) add_anchors(frame, slots, search);
   }
 
-  void add_anchors(uint32_t frame, AddressRange slots, event::PointerSearch& search) const {
+  void add_anchors(uint32_t frame, event::PointerSearch& search) const {
+    const AddressRange slots{frames_[frame].sp, frames_[frame + 1].sp};
     const auto is_slot = [frame](const event::Sighting& sighting) {
       return sighting.place == Place::FRAME && sighting.frame == frame;
     };
@@ -124,12 +161,24 @@ class Search {
     for (event::PointerSearch& search : found_) {
       if (word == search.value && has_room(search)) search.sightings.push_back(make_place());
     }
-    const Members* members = members_of(word);
-    if (members == nullptr) return;
-    for (const auto& [search, offset] : *members) {
-      if (!has_room(*search)) continue;
-      search->sightings.push_back(make_place());
-      search->sightings.back().hops = {offset};
+    if (const auto object = graph_.add(word, kMostDirectReads)) {
+      roots_.push_back({make_place(), *object});
+    }
+  }
+
+  // The shortest come first, as there may not be room for all.
+  void add_chains(event::PointerSearch& search, uint32_t most_hops) {
+    if (!graph_.aim_at(search.value)) return;
+    for (uint32_t length = 1; length <= most_hops; ++length) {
+      for (const Root& root : roots_) {
+        const auto add = [&](const ObjectGraph::Chain& chain) {
+          search.sightings.push_back(root.place);
+          search.sightings.back().hops = chain.hops;
+          search.sightings.back().bounds = chain.bounds;
+          return has_room(search);
+        };
+        if (!has_room(search) || !graph_.visit_chains(root.object, length, add)) return;
+      }
     }
   }
 
@@ -137,33 +186,17 @@ class Search {
     return search.sightings.size() < kMostSightings;
   }
 
-  const Members* members_of(uintptr_t object) {
-    constexpr uintptr_t kLowest = 0x10000;
-    constexpr uintptr_t kHighest = uintptr_t{1} << 47U;
-    if (object % kWord != 0 || object < kLowest || object >= kHighest) return nullptr;
-    if (const auto seen = objects_.find(object); seen != objects_.end()) return &seen->second;
-    if (objects_.size() == kMostObjects || !is_worth_reading(object)) return nullptr;
-
-    Members& members = objects_[object];
-    std::array<uintptr_t, kObjectBytes / kWord> buffer{};
-    const std::span<uintptr_t> words = safe_read(object, buffer);
-    for (size_t i = 0; i < words.size(); ++i) {
-      for (event::PointerSearch& search : found_) {
-        if (words[i] == search.value) members.emplace_back(&search, i * kWord);
-      }
-    }
-    return &members;
-  }
-
   // Some memory must not be read. Reading managed memory would migrate it, and reading the buffer
   // that is about to be copied would fault its pages in, and so change the copy's time.
-  [[nodiscard]] bool is_worth_reading(uintptr_t object) const {
+  [[nodiscard]] ObjectGraph::Access access_to(uintptr_t object) const {
+    using enum ObjectGraph::Access;
     const Module* module = modules_->find(object);
-    if (module != nullptr && !module->variables.contains(object)) return false;
+    if (module != nullptr && !module->variables.contains(object)) return kNone;
     const auto is_copied = [&](const event::PointerSearch& search) {
       return object - search.value < search.copied_bytes && search.copied_bytes > kMostFrameBytes;
     };
-    return !known_memory().find(object) && std::none_of(found_.begin(), found_.end(), is_copied);
+    if (known_memory().find(object) || std::ranges::any_of(found_, is_copied)) return kNone;
+    return module != nullptr || stack_.contains(object) ? kValuesOnly : kAll;
   }
 
   // Returns the modules whose globals are searched: the program, and the innermost ones on the
@@ -187,19 +220,27 @@ class Search {
   std::span<const processor::Registers> frames_;
   std::shared_ptr<const ModuleList> modules_ = loaded_modules();
   std::vector<event::PointerSearch> found_;
-  std::unordered_map<uintptr_t, Members> objects_;
+  ObjectGraph graph_;
+  std::vector<Root> roots_;
+  // The part of the stack that is searched.
+  AddressRange stack_;
   std::vector<uintptr_t> words_;
 };
 
 }  // namespace
 
-bool has_time_to_search() { return ProcessLocal<SearchBudget>::get().has_time(); }
+bool may_search() {
+  SearchQuotas& quotas = ProcessLocal<SearchQuotas>::get();
+  return (captured_python_frames().empty() ? quotas.compiled : quotas.python).take();
+}
 
 std::vector<event::PointerSearch> search_pointers(const Origin& origin,
                                                   std::vector<event::PointerSearch> wanted) {
   const uint64_t start = now();
-  std::vector<event::PointerSearch> found = Search(origin, std::move(wanted)).run();
-  ProcessLocal<SearchBudget>::get().spend(start);
+  // Almost all that an interpreter's frames lead to is its own objects.
+  const uint32_t most_hops = captured_python_frames().empty() ? kMostHops : 1;
+  std::vector<event::PointerSearch> found = Search(origin, std::move(wanted)).run(most_hops);
+  emit_stall(pb::Stall::Reason::POINTER_SEARCH, start);
   return found;
 }
 

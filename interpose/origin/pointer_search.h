@@ -7,11 +7,12 @@
 
 namespace xfertrace {
 
-// Returns false while the time budget for pointer searches is used up.
-bool has_time_to_search();
+// Takes one search from the process's quota, for the stack that this thread captured last. Returns
+// false if none is left.
+bool may_search();
 
 // Finds where the program keeps each wanted `value`: in the registers and stack slots of its
-// frames, in its globals, and in the objects that those point to. The viewer turns these locations
+// frames, in its globals, and in the objects that those lead to. The viewer turns these locations
 // into variable names with the program's DWARF. Only locations are recorded, never other data that
 // was read.
 std::vector<event::PointerSearch> search_pointers(const Origin& origin,

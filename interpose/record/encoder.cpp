@@ -57,6 +57,7 @@ void put(Fields<pb::Sighting>& out, const event::Sighting& sighting) {
   out.signed_number(offset, sighting.offset);
   out.numbers(hops, sighting.hops);
   out.number(is_address, sighting.is_address);
+  out.numbers(bounds, sighting.bounds);
 }
 
 void put(Fields<pb::PythonArray>& out, const event::PythonArray& array) {
@@ -371,6 +372,7 @@ std::string_view Encoder::encode(const event::PointerSearch& search) {
         out.number(directive, search.directive);
         out.number(item, search.item);
         out.number(staging, search.staging);
+        out.number(block_bytes, search.block_bytes);
         for (const event::FrameAnchor& anchor : search.frame_anchors) {
           out.child<pb::FrameAnchor>(frame_anchors, [&](auto& child) { put(child, anchor); });
         }

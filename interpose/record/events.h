@@ -308,6 +308,7 @@ struct Sighting {
   uint32_t module = 0;
   int64_t offset = 0;
   std::vector<uint64_t> hops{};
+  std::vector<uint64_t> bounds{};
   bool is_address = false;
 };
 
@@ -325,6 +326,7 @@ struct PointerSearch {
   uint32_t directive = 0;
   uint32_t item = 0;
   uint32_t staging = 0;
+  uint64_t block_bytes = 0;
   // Not recorded: how much memory at `value` is about to be copied.
   uint64_t copied_bytes = 0;
   std::vector<FrameAnchor> frame_anchors{};

@@ -8,7 +8,8 @@ import pytest
 
 from support.names import NAMED_PROGRAMS, claimed_names, names_by_size
 from support.tracing import BUILD, STAND_IN, execute, record, xfertrace
-from xfertrace.naming.source.tokens import decoded, macros_in, tokenize
+from xfertrace.naming.source.expansion import definitions_in
+from xfertrace.naming.source.tokens import decoded, tokenize
 from xfertrace.text import printable
 
 ODD = os.fsdecode("größe 训练 'q' \"d\" *?[a] %s ".encode() + b"caf\xe9")
@@ -82,5 +83,5 @@ def test_latin_1_in_a_comment_spoils_neither_a_utf_8_name_nor_the_first_line():
         ")",
         ";",
     ]
-    assert macros_in(decoded(content)) == {"SEND"}
+    assert [name for name, _ in definitions_in("any.c", decoded(content))] == ["SEND"]
     assert printable(decoded(content).splitlines()[-1]) == "copy(größe); // caf\\xe9"

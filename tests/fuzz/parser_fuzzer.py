@@ -5,8 +5,9 @@ import inspect
 import sys
 
 from xfertrace.naming.source.calls import Source
+from xfertrace.naming.source.expansion import definitions_in
 from xfertrace.naming.source.expressions import variable_in
-from xfertrace.naming.source.tokens import decoded, includes_in, macros_in
+from xfertrace.naming.source.tokens import decoded, includes_in
 
 
 def _is_number(name):
@@ -38,7 +39,8 @@ def check(content):
     text = decoded(content)
     includes_in(text)
     last_line = text.count("\n") + 1
-    source = Source("any.f90" if content.startswith(b"!") else "any.cpp", content, macros_in(text))
+    file = {b"!": "any.f90", b"*": "any.f"}.get(content[:1], "any.cpp")
+    source = Source(file, content, {name: [macro] for name, macro in definitions_in(file, text)})
     assert all(1 <= token.line <= last_line for token in source.tokens)
     spans = {range(len(source.tokens))}
     for line in (1, last_line // 2, last_line):
@@ -52,6 +54,9 @@ def check(content):
     for span in spans:
         assert not span or 0 <= span.start <= span.stop <= len(source.tokens)
         _check_calls(source, span)
+        for binding in source.bindings_in(span):
+            assert 0 <= binding.span.start <= binding.span.stop <= len(source.tokens)
+            _check_argument(source.tokens_of(binding.value), source.fortran)
     _check_argument(source.tokens, source.fortran)
 
 

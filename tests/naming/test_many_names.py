@@ -71,7 +71,7 @@ def test_two_runs_pass_the_gate_however_many_searches_each_had_time_for(tmp_path
     ],
 )
 def test_which_calls_may_be_on_two_arms(file, text, are_alternatives):
-    source = Source(file, text.encode(), ())
+    source = Source(file, text.encode(), {})
     calls = {call.name: call for call in source.calls_in(range(len(source.tokens)))}
     assert source.are_alternatives(calls["one"], calls["other"]) == are_alternatives
     assert source.are_alternatives(calls["other"], calls["one"]) == are_alternatives

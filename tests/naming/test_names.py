@@ -33,11 +33,7 @@ def assert_none_is_wrong(report):
 
 @pytest.mark.parametrize("compiler", ["g++ -O2", "g++ -O0", "clang++ -std=c++17 -O2"])
 def test_each_way_of_writing_a_copy(tmp_path, compiler):
-    expected = dict(FORMS)
-    if "clang" in compiler:
-        # It gives the merged call no line, and three variables hold the device pointer.
-        expected |= {1013: ("red", None), 1014: ("black", None)}
-    assert names_by_size(trace(tmp_path, "forms.cc", compiler).report()) == expected
+    assert names_by_size(trace(tmp_path, "forms.cc", compiler).report()) == FORMS
 
 
 @pytest.mark.parametrize(
@@ -122,11 +118,8 @@ def test_names_and_source_lines_travel_with_the_trace(tmp_path):
     shutil.rmtree(tmp_path / "src")
     (tmp_path / "program").unlink()
     assert recording.report()["arrays"] == before
-    assert all(
-        "cuMemcpy" in site["source"] or "SEND" in site["source"]
-        for row in before
-        for site in row["sites"]
-    )
+    assert all(site["source"] for row in before for site in row["sites"])
+    assert by_size({"arrays": before})[1007]["sites"][0]["source"].startswith("upload(pool, by_")
 
 
 def test_labels_win_and_need_no_recorder(tmp_path):
@@ -160,16 +153,19 @@ def test_latin_1_in_strings_and_comments_on_every_line_changes_no_name(tmp_path)
 
     report = trace(tmp_path, "forms.cc", change=change).report()
     assert names_by_size(report) == FORMS
-    assert by_size(report)[1008]["sites"][0]["source"].endswith("/* \\xe9 */")
+    assert by_size(report)[1020]["sites"][0]["source"].endswith("/* \\xe9 */")
 
 
 def test_latin_1_in_the_comment_of_a_directive_leaves_its_variables():
-    source = Source("any.c", b"#pragma acc update device(rho) // caf\xe9\r\nf();\r\n", ())
+    source = Source("any.c", b"#pragma acc update device(rho) // caf\xe9\r\nf();\r\n", {})
     assert [variable.tokens[0].text for variable in source.directives[0].variables] == ["rho"]
 
 
 def test_a_tail_call_is_placed_in_its_own_function(tmp_path):
-    [site] = by_size(trace(tmp_path, "forms.cc").report())[1012]["sites"]
+    def change(content):
+        return b"float own[1024];\n" + content.replace(b"from, 1012)", b"own, 1012)")
+
+    [site] = by_size(trace(tmp_path, "forms.cc", change=change).report())[1012]["sites"]
     assert site["function"] == "ends_in_copy"
 
 
@@ -245,7 +241,12 @@ def test_a_stripped_programs_static_array_has_its_symbol(tmp_path):
         ("b.data + a[1]", "b.data"),
         ("b.data + a.back()", "b.data"),
         ("n + a[1]", None),
-        ('a.get("rho")', None),
+        ('a.get("rho")', 'a.get("rho")'),
+        ('a["rho"].data()', 'a["rho"]'),
+        ("a[DENSITY]", "a[DENSITY]"),
+        ("&a[Field::kRho][n]", "a[Field::kRho]"),
+        ("a[n]->rho", "a->rho"),
+        ("&a[0]", "a"),
         ("a.front().rho", None),
         ("n + b.size", None),
         ("n ? a : b", None),

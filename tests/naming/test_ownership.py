@@ -119,9 +119,9 @@ def test_a_vendored_library_is_passed_over_for_the_users_line(tmp_path):
     write(tmp_path, {"third_party/grid.h": wrapper, "main.cpp": main})
     execute("g++", "-g", "main.cpp", *cuda_flags(), "-o", "app", cwd=tmp_path)
     recording = record(tmp_path, tmp_path / "app", env=STAND_IN)
-    assert [*places(recording.report()).values()] == [("grid.h", 5)]
-    report = report_of(tmp_path, "--library", "third_party")
-    assert places(report) == {"heat.cells": ("main.cpp", 5)}
+    assert places(recording.report()) == {"heat.cells": ("main.cpp", 5)}
+    report = report_of(tmp_path, "--mine", "third_party")
+    assert places(report) == {"heat.cells": ("grid.h", 5)}
     assert not warns(report, "matches no")
 
 

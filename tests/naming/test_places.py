@@ -19,9 +19,6 @@ def lines_with(text):
     return [number for number, line in enumerate(lines, 1) if text in line]
 
 
-HELPER = f"upload (arrays.cpp:{lines_with('host.data(), host.size()')[0]})"
-
-
 @pytest.fixture
 def program(tmp_path):
     return shutil.copy(BIN / "arrays", tmp_path / "arrays")
@@ -56,9 +53,12 @@ def test_without_names_a_helpers_arrays_are_told_apart_by_caller(program, monkey
         1003: 4,
         100: 8,
     }
-    assert {rows[size]["name"] for size in (1001, 1002, 1003)} == {HELPER}
     [line] = lines_with("upload(shared, mask)")
-    assert rows[1003]["distinction"] == f"called from arrays.cpp:{line}"
+    assert (rows[1003]["name"], rows[1003]["device_name"]) == (
+        f"main (arrays.cpp:{line})",
+        "shared",
+    )
+    assert (rows[1001]["name"], rows[1001]["named_by"]) == ("device_rho", "allocation")
 
 
 @pytest.mark.parametrize("place", [".", ".debug"])

@@ -144,6 +144,18 @@ class Declared(enum.IntEnum):
     LOCAL = 2
     MEMBER = 3
     GLOBAL = 4
+    THIS = 5
+
+
+class TypeKind(enum.IntEnum):
+    OTHER = 0
+    NUMBER = 1
+    UNSIGNED_64 = 2
+    POINTER = 3
+    REFERENCE = 4
+    ARRAY = 5
+    DESCRIPTOR = 6
+    RECORD = 7
 
 
 REGISTERS = 32
@@ -153,12 +165,9 @@ Depths = c_uint64 * REGISTERS
 class SightedPlace(ctypes.Structure):
     _fields_ = (
         ("place", c_uint8),
-        ("is_address", c_bool),
         ("offset", c_int64),
         ("call_address", c_uint64),
         ("depths", Depths),
-        ("hops", POINTER(c_uint64)),
-        ("hop_count", c_uint64),
     )
 
 
@@ -200,11 +209,18 @@ class Placed(ctypes.Structure):
 
 
 PacketsCallback = ctypes.CFUNCTYPE(None, c_void_p, c_size_t)
-FrameCallback = ctypes.CFUNCTYPE(None, c_char_p, c_char_p, c_int)
+FrameCallback = ctypes.CFUNCTYPE(None, c_char_p, c_char_p, c_int, c_int)
 TailCallback = ctypes.CFUNCTYPE(None, c_uint64, c_char_p)
-HolderCallback = ctypes.CFUNCTYPE(None, c_char_p, c_bool, c_int, c_char_p, c_int, c_char_p)
+SymbolCallback = ctypes.CFUNCTYPE(None, c_char_p)
+HolderCallback = ctypes.CFUNCTYPE(
+    None, c_char_p, c_uint64, c_int64, c_bool, c_int, c_char_p, c_int, c_char_p
+)
+TypeCallback = ctypes.CFUNCTYPE(
+    None, c_int32, c_char_p, c_char_p, c_uint64, c_uint64, c_bool, c_bool
+)
+MemberCallback = ctypes.CFUNCTYPE(None, c_char_p, c_uint64, c_uint64, c_bool)
 ListCallback = ctypes.CFUNCTYPE(None, c_size_t)
-DeclarationCallback = ctypes.CFUNCTYPE(None, c_int32, c_char_p, c_char_p, c_int, c_bool)
+DeclarationCallback = ctypes.CFUNCTYPE(None, c_int32, c_char_p, c_char_p, c_int, c_uint64, c_bool)
 
 # The result type, then the argument types.
 _SIGNATURES = {
@@ -236,6 +252,11 @@ _SIGNATURES = {
     "xft_binary_tail_calls": (None, c_void_p, c_void_p, c_uint64, TailCallback),
     "xft_binary_frames": (None, c_void_p, c_uint64, FrameCallback),
     "xft_binary_holders": (None, c_void_p, POINTER(SightedPlace), HolderCallback),
+    "xft_binary_is_in_sight": (c_bool, c_void_p, c_uint64, c_int, c_char_p),
+    "xft_binary_type": (None, c_void_p, c_uint64, TypeCallback, MemberCallback),
+    "xft_binary_has_types": (c_bool, c_void_p, c_uint64),
+    "xft_binary_symbols": (None, c_void_p, c_uint64, SymbolCallback),
+    "xft_binary_address_of": (c_uint64, c_void_p, c_char_p),
 }
 
 

@@ -57,8 +57,9 @@ constexpr Limits range_of(const pb::FieldDescriptor& field) {
     return {0, kLatestTime};
   }
   if (name == "wall_time") return {0, INT64_MAX};
-  if (is_among(name, {"bytes", "duration", "delay", "off_processor", "count", "minor_faults",
-                      "major_faults", "voluntary_switches", "involuntary_switches"})) {
+  if (is_among(name,
+               {"bytes", "block_bytes", "duration", "delay", "off_processor", "count",
+                "minor_faults", "major_faults", "voluntary_switches", "involuntary_switches"})) {
     return {.lowest = 0,
             .highest = kMostCount,
             .is_request = is_among(field.message, {"Call", "Copy"})};
@@ -68,7 +69,7 @@ constexpr Limits range_of(const pb::FieldDescriptor& field) {
 
 constexpr size_t longest_of(const pb::FieldDescriptor& field) {
   if (field.message == "Stack") return kMostFrames;
-  if (field.name == "hops") return kMostHops;
+  if (is_among(field.name, {"hops", "bounds"})) return kMostHops;
   if (is_among(field.name, {"items", "item_traits"})) return kMostItems;
   if (field.name.ends_with("_origin")) return 3;
   if (field.name == "shape") return kMostDimensions;

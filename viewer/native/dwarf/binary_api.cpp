@@ -7,6 +7,7 @@
 #include "dwarf/elf_file.h"
 #include "dwarf/holders.h"
 #include "dwarf/tail_calls.h"
+#include "dwarf/types.h"
 #include "dwarf/variables.h"
 
 using namespace xfertrace;
@@ -16,19 +17,25 @@ struct Binary {
 
   ElfFile file;
   CodeIndex code{file.dwarf()};
-  Holders holders{code};
-  Variables variables{code};
+  Types types{code};
+  Holders holders{code, types};
+  Variables variables{code, types};
   TailCalls tail_calls{code};
   std::string text;
 };
 
-using FrameCallback = void (*)(const char* function, const char* file, int line);
+using FrameCallback = void (*)(const char* function, const char* file, int line, int column);
 using TailCallback = void (*)(uint64_t address, const char* callee);
-using HolderCallback = void (*)(const char* expression, bool is_parameter, int level,
-                                const char* file, int line, const char* function);
+using SymbolCallback = void (*)(const char* name);
+// An offset of -1 stands for none.
+using HolderCallback = void (*)(const char* name, TypeId type, int64_t offset, bool is_parameter,
+                                int level, const char* file, int line, const char* function);
+using TypeCallback = void (*)(Type::Kind kind, const char* name, const char* file, uint64_t size,
+                              TypeId target, bool has_subscript, bool has_arrow);
+using MemberCallback = void (*)(const char* name, uint64_t offset, TypeId type, bool is_public);
 using ListCallback = void (*)(size_t list);
 using DeclarationCallback = void (*)(Declaration::Kind kind, const char* name, const char* file,
-                                     int line, bool is_number);
+                                     int line, TypeId type, bool is_constant);
 
 #pragma GCC visibility push(default)
 extern "C" {
@@ -74,7 +81,8 @@ void xft_binary_declaration_lists(Binary* binary, uint64_t address, int level,
 void xft_binary_declarations_in(const Binary* binary, size_t list,
                                 DeclarationCallback on_declaration) {
   for (const Declaration& found : binary->variables.list(list)) {
-    on_declaration(found.kind, found.name.c_str(), found.file.c_str(), found.line, found.is_number);
+    on_declaration(found.kind, found.name.c_str(), found.file.c_str(), found.line, found.type,
+                   found.is_constant);
   }
 }
 
@@ -93,14 +101,43 @@ void xft_binary_frames(Binary* binary, uint64_t address, FrameCallback on_frame)
   if (frames.empty()) frames.emplace_back();
   if (frames.back().function.empty()) frames.back().function = binary->file.symbol_at(address);
   for (const SourceFrame& frame : frames)
-    on_frame(frame.function.c_str(), frame.file.c_str(), frame.line);
+    on_frame(frame.function.c_str(), frame.file.c_str(), frame.line, frame.column);
 }
 
 void xft_binary_holders(Binary* binary, const SightedPlace* sighted, HolderCallback on_holder) {
   for (const Holder& holder : binary->holders.at(*sighted)) {
-    on_holder(holder.expression.c_str(), holder.is_parameter, holder.level, holder.file.c_str(),
-              holder.line, holder.function.c_str());
+    const int64_t offset = holder.offset ? static_cast<int64_t>(*holder.offset) : -1;
+    on_holder(holder.name.c_str(), holder.type, offset, holder.is_parameter, holder.level,
+              holder.file.c_str(), holder.line, holder.function.c_str());
   }
+}
+
+bool xft_binary_is_in_sight(Binary* binary, uint64_t call_address, int level, const char* name) {
+  return binary->holders.is_in_sight(call_address, level, name);
+}
+
+void xft_binary_type(Binary* binary, TypeId id, TypeCallback on_type, MemberCallback on_member) {
+  const Type type = binary->types.describe(id);
+  on_type(type.kind, type.name.c_str(), type.file.c_str(), type.size, type.target,
+          type.has_subscript, type.has_arrow);
+  for (const Type::Member& member : type.members) {
+    on_member(member.name.c_str(), member.offset, member.type, member.is_public);
+  }
+}
+
+void xft_binary_symbols(Binary* binary, uint64_t address, SymbolCallback on_symbol) {
+  for (const std::string& name : binary->file.symbols_at(address)) on_symbol(name.c_str());
+}
+
+uint64_t xft_binary_address_of(Binary* binary, const char* symbol) {
+  return binary->file.address_of(symbol);
+}
+
+// Whether the unit that covers `address` describes any type. One built with -g1 does not, nor does
+// one whose split DWARF is missing.
+bool xft_binary_has_types(const Binary* binary, uint64_t address) {
+  const Dwarf_Die* unit = binary->code.unit_at(address);
+  return unit != nullptr && describes_types(*unit);
 }
 
 }  // extern "C"

@@ -16,7 +16,14 @@ SourceFrame call_site_of(Dwarf_Die inlined, Dwarf_Die unit) {
   if (!file || dwarf_getsrcfiles(&unit, &files, nullptr) != 0) return {};
   return {{},
           absolute(dwarf_filesrc(files, *file, nullptr, nullptr), unit),
-          static_cast<int>(number_of(inlined, DW_AT_call_line).value_or(0))};
+          static_cast<int>(number_of(inlined, DW_AT_call_line).value_or(0)),
+          static_cast<int>(number_of(inlined, DW_AT_call_column).value_or(0))};
+}
+
+// nvcc gives the host's compiler a rewritten source, which keeps the lines but not the columns.
+bool has_true_columns(Dwarf_Die unit) {
+  const std::string name = name_of(unit);
+  return !name.ends_with(".cu") && name.find(".cudafe") == std::string::npos;
 }
 
 std::vector<std::pair<uint64_t, uint64_t>> ranges_of(Dwarf_Die die) {
@@ -35,11 +42,17 @@ std::vector<std::pair<uint64_t, uint64_t>> ranges_of(Dwarf_Die die) {
 
 CodeIndex::CodeIndex(Dwarf* dwarf) {
   Dwarf_CU* unit = nullptr;
+  uint8_t kind = 0;
   Dwarf_Die die;
+  Dwarf_Die split;
   while (dwarf != nullptr &&
-         dwarf_get_units(dwarf, unit, &unit, nullptr, nullptr, &die, nullptr) == 0) {
-    units_.push_back(die);
-    add_spans(die, unit_spans_);
+         dwarf_get_units(dwarf, unit, &unit, nullptr, &kind, &die, &split) == 0) {
+    // With -gsplit-dwarf, the binary has only the unit's addresses and lines.
+    const bool is_split = kind == DW_UT_skeleton && split.addr != nullptr;
+    units_.push_back(is_split ? split : die);
+    for (const auto& [start, end] : ranges_of(die)) {
+      unit_spans_.try_emplace(start, Span{end, units_.back()});
+    }
   }
 }
 
@@ -107,6 +120,7 @@ std::vector<SourceFrame> CodeIndex::frames_at(uint64_t address) {
   if (Dwarf_Line* line = dwarf_getsrc_die(&unit, address)) {
     frame.file = absolute(dwarf_linesrc(line, nullptr, nullptr), unit);
     dwarf_lineno(line, &frame.line);
+    dwarf_linecol(line, &frame.column);
   }
   const std::vector<Dwarf_Die> scopes = scopes_at(address);
   if (scopes.empty()) return {frame};
@@ -115,6 +129,7 @@ std::vector<SourceFrame> CodeIndex::frames_at(uint64_t address) {
   for (auto scope = scopes.rbegin(); scope != scopes.rend(); ++scope) {
     if (!is_function(*scope)) continue;
     frame.function = name_of(*scope);
+    if (!has_true_columns(unit)) frame.column = 0;
     frames.push_back(frame);
     frame = call_site_of(*scope, unit);
   }

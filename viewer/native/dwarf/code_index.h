@@ -13,6 +13,8 @@ struct SourceFrame {
   std::string function;
   std::string file;
   int line = 0;
+  // 0 if unknown.
+  int column = 0;
 };
 
 // Maps addresses to functions and lines. It builds its own index of the compilation units, because

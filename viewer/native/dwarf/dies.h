@@ -22,11 +22,23 @@ inline std::vector<Dwarf_Die> children_of(Dwarf_Die parent) {
 inline std::string absolute(const char* file, Dwarf_Die unit) {
   if (file == nullptr) return {};
   Dwarf_Attribute attribute;
-  const char* directory = dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
+  const char* directory = dwarf_formstring(dwarf_attr_integrate(&unit, DW_AT_comp_dir, &attribute));
   return *file == '/' || directory == nullptr ? file : std::string(directory) + "/" + file;
 }
 
 inline int tag_of(Dwarf_Die die) { return dwarf_tag(&die); }
+
+// A scope's variables and parameters, with those that GCC lists in a parameter pack.
+inline std::vector<Dwarf_Die> variables_in(Dwarf_Die scope) {
+  std::vector<Dwarf_Die> found;
+  for (const Dwarf_Die child : children_of(scope)) {
+    const int tag = tag_of(child);
+    if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter) found.push_back(child);
+    if (tag != DW_TAG_GNU_formal_parameter_pack) continue;
+    for (const Dwarf_Die packed : children_of(child)) found.push_back(packed);
+  }
+  return found;
+}
 
 inline bool is_function(Dwarf_Die die) {
   return tag_of(die) == DW_TAG_subprogram || tag_of(die) == DW_TAG_inlined_subroutine;
@@ -69,6 +81,8 @@ inline std::optional<Dwarf_Die> type_of(Dwarf_Die die) {
       dwarf_peel_type(&type, &type) != 0) {
     return std::nullopt;
   }
+  // With -fdebug-types-section, a unit may have only a stub that refers to the type's own unit.
+  dwarf_formref_die(dwarf_attr(&type, DW_AT_signature, &attribute), &type);
   return type;
 }
 

@@ -79,13 +79,26 @@ void ElfFile::read_symbols() {
 
 // The symbol must cover the address. In a stripped library, the nearest symbol before it usually
 // belongs to another function.
-std::string ElfFile::symbol_at(uint64_t address) {
+std::vector<std::string> ElfFile::symbols_at(uint64_t address) {
   if (symbols_.empty()) read_symbols();
-  const auto after =
-      std::upper_bound(symbols_.begin(), symbols_.end(), address,
-                       [](uint64_t wanted, const Symbol& symbol) { return wanted < symbol.start; });
-  if (after == symbols_.begin() || address - after[-1].start >= after[-1].size) return {};
-  return demangled(after[-1].name);
+  const auto after = std::ranges::upper_bound(symbols_, address, {}, &Symbol::start);
+  std::vector<std::string> names;
+  for (auto symbol = std::make_reverse_iterator(after);
+       symbol != symbols_.rend() && symbol->start == after[-1].start; ++symbol) {
+    if (address - symbol->start < symbol->size) names.push_back(demangled(symbol->name));
+  }
+  return names;
+}
+
+std::string ElfFile::symbol_at(uint64_t address) {
+  const std::vector<std::string> names = symbols_at(address);
+  return names.empty() ? "" : names.front();
+}
+
+uint64_t ElfFile::address_of(std::string_view symbol) {
+  if (symbols_.empty()) read_symbols();
+  const auto found = std::ranges::find(symbols_, symbol, &Symbol::name);
+  return found != symbols_.end() ? found->start : 0;
 }
 
 }  // namespace xfertrace

@@ -35,6 +35,12 @@ class ElfFile {
   // The demangled name of the function or variable that covers `address`, or the empty string.
   std::string symbol_at(uint64_t address);
 
+  // The demangled names of all that cover it. Functions with identical code can share an address.
+  std::vector<std::string> symbols_at(uint64_t address);
+
+  // 0 if no symbol has that name.
+  uint64_t address_of(std::string_view symbol);
+
  private:
   struct Symbol {
     uint64_t start;

@@ -1,10 +1,10 @@
 #include "dwarf/holders.h"
 
-#include <span>
+#include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include "dwarf/dies.h"
-#include "dwarf/member_path.h"
 
 namespace xfertrace {
 namespace {
@@ -52,7 +52,7 @@ class Frame {
 
   // Whether the place holds the variable's address, as that of a Fortran dummy argument does.
   [[nodiscard]] bool points_to(Expression location) const {
-    if (sighted_.is_address || location.empty()) return false;
+    if (location.empty()) return false;
     if (sighted_.place == Place::REGISTER) {
       return location.size() == 1 && location[0].atom == DW_OP_breg0 + sighted_.offset &&
              location[0].number == 0;
@@ -88,24 +88,16 @@ class Frame {
   std::optional<int64_t> base_;
 };
 
-void add_holder(Dwarf_Die variable, uint64_t offset, const SightedPlace& sighted, int level,
-                std::vector<Holder>& holders) {
-  if (auto path =
-          member_path(variable, offset, {sighted.hops, sighted.hop_count}, sighted.is_address)) {
-    holders.push_back(
-        {std::move(*path), tag_of(variable) == DW_TAG_formal_parameter, level, file_of(variable)});
-    dwarf_decl_line(&variable, &holders.back().line);
+bool is_searched(const Dwarf_Op& operation) {
+  // The recorder reads this much at each end of a frame.
+  constexpr int64_t kSearchedBytes = 8 << 10;
+  const auto is_saved = [](int number) { return number == 3 || number == 6 || number >= 12; };
+  if (operation.atom >= DW_OP_reg0 && operation.atom <= DW_OP_reg15) {
+    return is_saved(operation.atom - DW_OP_reg0);
   }
-}
-
-// Adds a holder for a variable that the sighted place points to rather than contains. The first
-// hop, if there is one, is then the offset within that variable.
-void add_referenced(Dwarf_Die variable, SightedPlace sighted, int level,
-                    std::vector<Holder>& holders) {
-  sighted.is_address = sighted.hop_count == 0;
-  const uint64_t offset = sighted.is_address ? 0 : *sighted.hops++;
-  sighted.hop_count -= sighted.is_address ? 0 : 1;
-  add_holder(variable, offset, sighted, level, holders);
+  const bool is_slot = operation.atom == DW_OP_fbreg || operation.atom == DW_OP_breg6 ||
+                       operation.atom == DW_OP_breg7;
+  return is_slot && std::abs(static_cast<int64_t>(operation.number)) < kSearchedBytes;
 }
 
 std::optional<uint64_t> static_address(Dwarf_Die variable) {
@@ -119,7 +111,7 @@ std::optional<uint64_t> static_address(Dwarf_Die variable) {
   if (operations->atom == DW_OP_addr) return operations->number;
   Dwarf_Attribute indexed;
   Dwarf_Addr address = 0;
-  if (operations->atom != DW_OP_addrx ||
+  if ((operations->atom != DW_OP_addrx && operations->atom != DW_OP_GNU_addr_index) ||
       dwarf_getlocation_attr(&location, operations, &indexed) != 0 ||
       dwarf_formaddr(&indexed, &address) != 0) {
     return std::nullopt;
@@ -133,24 +125,53 @@ std::vector<Holder> Holders::at(const SightedPlace& sighted) {
   return sighted.place == Place::STATIC ? in_statics(sighted) : in_frame(sighted);
 }
 
+Holder Holders::holder_of(Dwarf_Die variable, std::optional<uint64_t> offset, int level) {
+  Holder holder{.name = name_of(variable),
+                .type = types_.of(variable),
+                .offset = offset,
+                .is_parameter = tag_of(variable) == DW_TAG_formal_parameter,
+                .level = level,
+                .file = file_of(variable)};
+  dwarf_decl_line(&variable, &holder.line);
+  return holder;
+}
+
+const std::vector<Holders::Local>& Holders::locals_at(uint64_t call_address) {
+  if (std::exchange(locals_address_, call_address) == call_address) return locals_;
+  locals_.clear();
+  const std::vector<Dwarf_Die> scopes = code_.scopes_at(call_address);
+  int level = 0;
+  for (auto scope = scopes.rbegin(); scope != scopes.rend(); ++scope) {
+    for (const Dwarf_Die variable : variables_in(*scope)) {
+      const Expression location = expression_at(variable, DW_AT_location, call_address);
+      if (!location.empty()) locals_.push_back({variable, level, location});
+    }
+    if (is_function(*scope)) ++level;
+  }
+  return locals_;
+}
+
+bool Holders::is_in_sight(uint64_t call_address, int level, const std::string& name) {
+  return std::ranges::any_of(locals_at(call_address), [&](const Local& local) {
+    return local.level == level && local.location.size() == 1 && is_searched(local.location[0]) &&
+           name_of(local.variable) == name;
+  });
+}
+
 std::vector<Holder> Holders::in_frame(const SightedPlace& sighted) {
   const std::vector<Dwarf_Die> scopes = code_.scopes_at(sighted.call_address);
   if (scopes.empty()) return {};
   const Frame frame(sighted, scopes.front());
   std::vector<Holder> holders;
-  int level = 0;
-  for (auto scope = scopes.rbegin(); scope != scopes.rend(); ++scope) {
-    for (const Dwarf_Die variable : children_of(*scope)) {
-      if (tag_of(variable) != DW_TAG_variable && tag_of(variable) != DW_TAG_formal_parameter)
-        continue;
-      const Expression location = expression_at(variable, DW_AT_location, sighted.call_address);
-      if (frame.points_to(location)) {
-        add_referenced(variable, sighted, level, holders);
-      } else if (const auto offset = frame.offset_in(location)) {
-        add_holder(variable, *offset, sighted, level, holders);
+  for (const auto& [variable, level, location] : locals_at(sighted.call_address)) {
+    if (frame.points_to(location)) {
+      holders.push_back(holder_of(variable, std::nullopt, level));
+    } else if (const auto offset = frame.offset_in(location)) {
+      // An array whose bounds are set at run time has no size, so only its start can match.
+      if (*offset < types_.size_of(types_.of(variable)) || *offset == 0) {
+        holders.push_back(holder_of(variable, offset, level));
       }
     }
-    if (is_function(*scope)) ++level;
   }
   return holders;
 }
@@ -176,8 +197,8 @@ std::vector<Holder> Holders::in_statics(const SightedPlace& sighted) {
   std::vector<Holder> holders;
   if (after != statics_.begin()) {
     const auto& [variable, function] = (--after)->second;
-    add_holder(variable, address - after->first, sighted, -1, holders);
-    if (!holders.empty() && function != nullptr) holders.back().function = function;
+    holders.push_back(holder_of(variable, address - after->first, -1));
+    if (function != nullptr) holders.back().function = function;
   }
   return holders;
 }

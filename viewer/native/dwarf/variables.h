@@ -3,51 +3,54 @@
 
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "dwarf/code_index.h"
+#include "dwarf/types.h"
 
 namespace xfertrace {
 
 struct Declaration {
   // viewer/xfertrace/native.py has the same numbers.
-  enum class Kind : int32_t { kFunction, kParameter, kLocal, kMember, kGlobal };
+  enum class Kind : int32_t { kFunction, kParameter, kLocal, kMember, kGlobal, kThis };
 
   Kind kind;
   std::string name;
   std::string file;
   int line = 0;
-  bool is_number = false;
+  TypeId type = 0;
+  // Its value was known to the compiler.
+  bool is_constant = false;
 };
 
-// Declarations come in lists, each of a function, a block, a class or a unit. A list is read once
+// Declarations come in lists, each of a function, a block or a unit. A list is read once
 // and has a number, because all the calls in a unit see the same globals.
 class Variables {
  public:
-  explicit Variables(CodeIndex& code) : code_(code) {}
+  Variables(CodeIndex& code, Types& types) : code_(code), types_(types) {}
 
   // Returns the numbers of the lists for frames_at(address)[level]. The first list holds only the
   // function. The others hold its visible variables, from the innermost scope outward.
   std::vector<size_t> lists_at(uint64_t address, int level);
 
-  // Parameters are in their order, without `this`.
+  // Parameters are in their order. `this` is not one of them, and its class's members are in no
+  // list.
   [[nodiscard]] const std::vector<Declaration>& list(size_t number) const {
-    return lists_.at(number).declarations;
+    return lists_.at(number);
   }
 
  private:
-  struct List {
-    std::vector<Declaration> declarations;
-    // The type of `this`, if that is declared here.
-    std::optional<Dwarf_Die> self;
-  };
+  using List = std::vector<Declaration>;
 
+  Declaration declare(Declaration::Kind kind, Dwarf_Die die);
+  void add_globals(Dwarf_Die parent, int depth, List& into);
+  void add_own(Dwarf_Die scope, List& into);
   size_t list_of(Dwarf_Die owner, Declaration::Kind kind);
 
   CodeIndex& code_;
+  Types& types_;
   std::vector<List> lists_;
   std::map<std::pair<const void*, Declaration::Kind>, size_t> numbers_;
 };

@@ -24,11 +24,16 @@ int64_t place_from(const auto& code, const auto& offsets) {
 
 }  // namespace
 
-Definitions::Definitions(const Workspace& workspace, Decoder& decoder) : made_memory_(workspace) {
+Definitions::Definitions(const Workspace& workspace, Decoder& decoder)
+    : made_memory_(workspace), releases_(workspace) {
   const auto observe = [&decoder](std::string_view table, auto add) {
     decoder.observe(table, [add](const Table& row, int64_t) { add(row); });
   };
   observe("memory", [this](const Table& row) { add_memory(row); });
+  observe("releases", [this](const Table& row) {
+    using enum pb::Release::Field;
+    releases_.add({0, row[memory], {row[time]}});
+  });
   observe("streams", [this](const Table& row) {
     using enum pb::Stream::Field;
     streams[row[id]] = {row[device], {row[order]}};
@@ -63,6 +68,7 @@ Definitions::Definitions(const Workspace& workspace, Decoder& decoder) : made_me
     if (row[call] == 0) return;
     searchers_.add(row[call]);
     searches.emplace(row[call], row[item]);
+    if (row[block_bytes] != 0) heap_blocks[{row[call], row[value]}] = row[block_bytes];
   });
   observe("modules", [this](const Table& row) {
     using enum pb::Module::Field;

@@ -103,6 +103,12 @@ class Definitions {
                          searches.upper_bound({call.id, INT64_MAX}));
   }
 
+  // When a block of memory was freed, or the largest time if it never was.
+  int64_t release_of(int64_t memory) {
+    const Point* const release = releases_.exactly(0, memory);
+    return release != nullptr ? release->values[0] : INT64_MAX;
+  }
+
   // How many blocks of memory and pointer searches refer to this call, and how many refer to any
   // call.
   int64_t references_to(const Call& call);
@@ -129,6 +135,8 @@ class Definitions {
   std::unordered_set<int64_t> barrier_names;
   // The call and the item of each pointer search.
   std::set<std::pair<int64_t, int64_t>> searches;
+  // The size of the heap block that starts at a pointer, by the call that searched for it.
+  std::map<std::pair<int64_t, int64_t>, int64_t> heap_blocks;
   // By memory id.
   std::unordered_map<int64_t, Global> globals;
   bool has_sampling = false;
@@ -159,6 +167,7 @@ class Definitions {
   // A series for each call, with a point for each block of memory that it made.
   Lookup made_memory_;
   int64_t made_count_ = 0;
+  Lookup releases_;
   IdFilter makers_, searchers_;
   // By API and time: whether a span samples.
   std::map<std::pair<int64_t, int64_t>, bool> spans_;

@@ -6,6 +6,10 @@
 namespace xfertrace::tables {
 namespace {
 
+// Beyond these, further buffers share their groups, as each group costs time to name.
+constexpr int64_t kMostGroupsOfStack = 256;
+constexpr size_t kMostGroups = 20'000;
+
 std::array<int64_t, 5> buffers_of(int64_t stack, const Copy& copy) {
   return {stack, copy.source, copy.target, copy.source_memory, copy.target_memory};
 }
@@ -73,18 +77,43 @@ const Groups::RecentBuffers& Groups::look_up(const CopyRow& row) {
   }
   const Point* const allocation = allocation_stacks_.exactly(0, memory);
   const auto search = searched_.find(buffers);
-  return recent = {true, buffers, memory, allocation != nullptr ? allocation->values[0] : 0,
-                   search == searched_.end() ? Search{0, kNull} : search->second};
+  // A framework's allocator hands one block to many arrays, so its buffers identify nothing.
+  return recent = {true,
+                   buffers,
+                   memory,
+                   allocation != nullptr ? allocation->values[0] : 0,
+                   search == searched_.end() ? Search{0, kNull} : search->second,
+                   definitions_.place_of(row.stack) == 0};
 }
 
-GroupRow::Key Groups::key_of(const CopyRow& row) {
+int64_t Groups::host_buffer_of(const CopyRow& row, const RecentBuffers& known) {
+  if (!row.copy.direction.is_any(Direction::HtoD, Direction::DtoH, Direction::HtoH)) return 0;
+  if (row.array_address() == 0) return 0;
+  if (known.search.call != row.call.id) return host_buffers_.of(row, 0);
+  const auto block = definitions_.heap_blocks.find({row.call.id, row.array_address()});
+  return host_buffers_.of(row, block != definitions_.heap_blocks.end() ? block->second : 0);
+}
+
+int64_t Groups::slot_of(const CopyRow& row, const RecentBuffers& known) {
+  if (known.allocation_stack == 0) return 0;
+  if (last_slot_.first != known.device_memory) {
+    last_slot_ = {known.device_memory,
+                  slots_.of(known.device_memory, known.allocation_stack, row.call.start)};
+  }
+  return last_slot_.second;
+}
+
+GroupRow::Key Groups::key_of(const CopyRow& row, const RecentBuffers& known) {
   const Copy& copy = row.copy;
-  const RecentBuffers& known = look_up(row);
+  // A directive's runtime allocates for itself, too.
+  const bool is_split = known.is_split && copy.directive == 0;
   const auto mapping = definitions_.file_mappings.find(copy.file_mapping);
   const bool may_be_global = copy.device_memory() == 0 && !variables_.empty();
   return {.direction = copy.direction,
           .stack = row.stack,
           .allocation_stack = known.allocation_stack,
+          .device_slot = is_split ? slot_of(row, known) : 0,
+          .host_buffer = is_split ? row.host_buffer : 0,
           .searched_call = known.search.call,
           .searched_item = known.search.item,
           .source_label = copy.source_label,
@@ -108,19 +137,27 @@ GroupRow::Key Groups::key_of(const CopyRow& row) {
           .device = row.call.device};
 }
 
-GroupRow& Groups::group_of(const CopyRow& row) {
-  const GroupRow::Key key = key_of(row);
-  const std::array most_telling{key.stack, key.allocation_stack, key.searched_call, key.inspection};
+GroupRow& Groups::group_of(const CopyRow& row, GroupRow::Key key) {
+  const std::array most_telling{key.stack,      key.allocation_stack, key.searched_call,
+                                key.inspection, key.device_slot,      key.host_buffer};
   GroupRow*& recent = recent_groups_[hash_of(most_telling) % recent_groups_.size()];
   if (recent != nullptr && are_same(recent->key, key)) return *recent;
 
+  int64_t& count = group_counts_[key.stack];
+  const bool is_full = count >= kMostGroupsOfStack || groups_.size() >= kMostGroups;
+  if (is_full && !groups_.contains(std::bit_cast<KeyWords>(key))) {
+    key.device_slot = key.host_buffer = 0;
+  }
   const auto [found, is_new] = groups_.try_emplace(std::bit_cast<KeyWords>(key));
   recent = &found->second;
   if (is_new) {
+    ++count;
     *recent = {.process = row.process,
                .group = (row.process << 32U) + std::ssize(groups_),
                .key = key,
                .other_address = INT64_MAX,
+               .other_end = INT64_MIN,
+               .device_address = INT64_MAX,
                .start = row.call.start,
                .first_id = row.copy.id,
                .other_memory = kNull,
@@ -129,9 +166,17 @@ GroupRow& Groups::group_of(const CopyRow& row) {
   return *recent;
 }
 
-int64_t Groups::add(const CopyRow& row) {
+void Groups::add(CopyRow& row) {
   const Copy& copy = row.copy;
-  GroupRow& group = group_of(row);
+  const RecentBuffers& known = look_up(row);
+  row.host_buffer = host_buffer_of(row, known);
+  GroupRow& group = group_of(row, key_of(row, known));
+  row.group = group.group;
+  group.last_start = row.call.start;
+  int64_t end = row.array_address();
+  add_to(end, copy.bytes);
+  group.other_end = std::max(group.other_end, end);
+  group.device_address = std::min(group.device_address, copy.device_address());
   group.first_id = std::min(group.first_id, copy.id);
   group.other_address = std::min(group.other_address, row.array_address());
   if (copy.direction == Direction::DtoD) keep_least(group.other_memory, copy.source_memory);
@@ -150,7 +195,6 @@ int64_t Groups::add(const CopyRow& row) {
   add_to(group.host_ns, row.host_ns);
   add_if_known(group.wait_ns, row.wait_ns);
   add_if_known(group.device_ns, row.device_ns);
-  return group.group;
 }
 
 void Groups::finish() {

@@ -6,6 +6,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "tables/buffers.h"
 #include "tables/definitions.h"
 #include "tables/matching.h"
 #include "tables/output.h"
@@ -15,13 +16,16 @@ namespace xfertrace::tables {
 class Groups {
  public:
   Groups(const Workspace& workspace, Definitions& definitions, Output& output)
-      : definitions_(definitions), output_(output), allocation_stacks_(workspace) {}
+      : definitions_(definitions),
+        output_(output),
+        allocation_stacks_(workspace),
+        slots_(definitions) {}
 
   // Before any `add`, this must see each call that makes memory or has a pointer search, in any
   // order.
   void survey(const Command& command);
-  // Returns the copy's group.
-  int64_t add(const CopyRow& row);
+  // Sets the copy's host buffer and its group.
+  void add(CopyRow& row);
   void finish();
 
  private:
@@ -46,12 +50,16 @@ class Groups {
     Buffers buffers;
     int64_t device_memory, allocation_stack;
     Search search;
+    // Whether its groups are split by buffer.
+    bool is_split;
   };
 
   void survey_memory(const Call& call, int64_t memory);
   const RecentBuffers& look_up(const CopyRow& row);
-  GroupRow::Key key_of(const CopyRow& row);
-  GroupRow& group_of(const CopyRow& row);
+  int64_t host_buffer_of(const CopyRow& row, const RecentBuffers& known);
+  int64_t slot_of(const CopyRow& row, const RecentBuffers& known);
+  GroupRow::Key key_of(const CopyRow& row, const RecentBuffers& known);
+  GroupRow& group_of(const CopyRow& row, GroupRow::Key key);
   OrNull global_of(const CopyRow& row);
 
   Definitions& definitions_;
@@ -59,6 +67,11 @@ class Groups {
   std::unordered_map<Buffers, Search, HashOfWords> searched_;
   // The stack that allocated each block, by the block's id.
   Lookup allocation_stacks_;
+  HostBuffers host_buffers_;
+  DeviceSlots slots_;
+  std::pair<int64_t, int64_t> last_slot_{};
+  // How many groups each stack has.
+  std::unordered_map<int64_t, int64_t> group_counts_;
   // The device's global variables, by address, end and name.
   std::map<std::array<int64_t, 3>, Variable> variables_;
   bool has_reaches_ = false;

@@ -177,6 +177,8 @@ struct CopyRow {
   COLUMN(Time, finish);
   // Its row of `group_totals`.
   COLUMN(Integer, group);
+  // The number that `HostBuffers` gave to the program's array, or 0 if no side is on the host.
+  COLUMN(Id, host_buffer);
   // The contiguous pieces on its more fragmented side, or of the array that it was staged from.
   COLUMN(Nullable<Count>, segments);
   // The program mapped, unmapped or migrated memory, and did not ask for the copy as such.
@@ -228,6 +230,9 @@ struct GroupRow {
     COLUMN(Id, stack);
     // The stack that allocated the device memory.
     COLUMN(Id, allocation_stack);
+    // The numbers of buffers.h. Each is 0 where the buffers are not told apart.
+    COLUMN(Id, device_slot);
+    COLUMN(Id, host_buffer);
     // The first call at which the recorder searched for these buffers' pointers, and the position
     // in that call's batch.
     COLUMN(Id, searched_call);
@@ -267,9 +272,14 @@ struct GroupRow {
   COLUMNS_OF(Key, key);
   // The lowest address on the host, or for a copy between devices the lowest source.
   COLUMN(Address, other_address);
+  // The end of the highest range on that side, and the lowest address on the device's side.
+  COLUMN(Address, other_end);
+  COLUMN(Address, device_address);
   // Of the first copy.
   COLUMN(Time, start);
   COLUMN(Id, first_id);
+  // When the last copy started.
+  COLUMN(Time, last_start);
   // The lowest id of the source's memory, for copies within a device.
   COLUMN(Nullable<Id>, other_memory);
   // The lowest offset in the mapped file.

@@ -175,7 +175,8 @@ void Sweep::add_copy(CopyRow& row, bool is_kept) {
     add_to(stats_.copying_ns, std::max(row.host_ns, row.time_ns));
     add_to(stats_.copying_ns, or_zero(row.staged.staging_ns));
   }
-  row.group = is_kept ? groups_.add(row) : kNull;
+  row.group = kNull;
+  if (is_kept) groups_.add(row);
   if (row.is_transfer != 0) add_transfer(row);
 }
 

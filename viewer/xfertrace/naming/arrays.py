@@ -8,11 +8,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from xfertrace.components import first_of_each_component
+from xfertrace.naming.buffers import Described, named_by_buffer
 from xfertrace.naming.description import Describer, Description
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.groups import Group, GroupKey, Labels
 from xfertrace.naming.name import Name
 from xfertrace.naming.namer import Namer
+from xfertrace.naming.parts import number_parts
 from xfertrace.naming.places import is_users
 from xfertrace.naming.python.objects import identity_of_global
 from xfertrace.naming.source.tokens import is_fortran
@@ -187,21 +189,24 @@ def find_arrays(process: Process, stacks: Stacks) -> list[Array]:
     rows = [(GroupKey.of(row), row) for row in process.rows(_GROUPS)]
     describer = Describer(stacks, namer, [(key, row["copies"]) for key, row in rows])
     arrays, keys = [], []
-    for key, row in rows:
-        found, path = describer.describe(key), namer.path(key.stack, key.directive)
+    described = [Described(key, row, describer.describe(key)) for key, row in rows]
+    for key, row, found in named_by_buffer(described, namer, stacks):
+        path = namer.path(key.stack, key.directive)
         array = _array_of(key, stacks, path, found)
         arrays.append(array)
         live = [(key.direction, found.identity)] if found.identity else []
         own = _keys(row, array, stacks.user_path(key.staging_stack))
-        keys.append(own + live)
+        keys.append(own + live + list(found.shared_keys))
         array.keys.update(own[:1] + live)
         group = Group.of(row, key, next(iter(path), None), Labels())
-        group.part, group.form = found.part, found.form
+        group.part, group.form, group.element = found.part, found.form, found.element
         group.totals = describer.totals_of(group, found)
         array.groups.append(group)
         array.warnings.update(filter(None, [found.doubt]))
     stacks.side_file.save()
     joined = list(dict.fromkeys(join_arrays(arrays, keys)))
+    for array in joined:
+        number_parts(array.groups, not array.host or array.host.rank > 0)
     for array in notable(joined):
         if not array.host and not array.warnings:
             reason = describer.why_unnamed([group.key for group in array.groups])

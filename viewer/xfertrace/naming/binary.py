@@ -4,13 +4,16 @@ import ctypes
 import functools
 import os
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from xfertrace import native
 from xfertrace.naming import plain_files
 from xfertrace.naming.declarations import Declaration, DeclarationList, Declarations
+from xfertrace.naming.symbols import plain_name
+from xfertrace.naming.types import Member, Type
 from xfertrace.text import printable
 from xfertrace.trace.database import Row
 
@@ -45,21 +48,24 @@ class SourceFrame:
     function: str | None = None
     file: str | None = None
     line: int | None = None
+    column: int = 0
 
 
 @dataclass(frozen=True)
-class Holder:
-    """A variable or member, such as `grid.rho`, that held the copied pointer at the time of the
-    call."""
+class Located:
+    """A variable at a place where the recorder found a pointer."""
 
-    expression: str
+    name: str
+    type: Type
+    # Where the place is in the variable, or None if it holds the variable's address.
+    offset: int | None
     is_parameter: bool
     # The index in `Binary.frames` of the frame that declares it, or -1 for a static variable.
     level: int
     file: str
     line: int
     # The function in which a static variable is declared, if it is in one.
-    function: str = ""
+    function: str
 
 
 class StaleBinaryError(Exception):
@@ -83,6 +89,9 @@ class Binary:
     def __init__(self, module: Module) -> None:
         self._library = native.library()
         self._lists: dict[int, DeclarationList] = {}
+        self._types: dict[int, Type] = {}
+        self._located: dict[object, list[Located]] = {}
+        self._is_folded: dict[int, bool] = {}
         self._code = self._handle = self._open(module.path)
         if not self._handle:
             raise StaleBinaryError("cannot be read")
@@ -138,9 +147,9 @@ class Binary:
     def _read_list(self, number: int) -> DeclarationList:
         found = []
 
-        def add(kind: int, name: bytes, file: bytes, line: int, is_number: bool) -> None:
-            declared = native.Declared(kind)
-            found.append(Declaration(declared, printable(name), _path(file), line, is_number))
+        def add(kind: int, name: bytes, file: bytes, line: int, *typed: Any) -> None:
+            place = native.Declared(kind), printable(name), _path(file), line
+            found.append(Declaration(*place, self.type(typed[0]), typed[1]))
 
         callback = native.DeclarationCallback(add)
         self._library.xft_binary_declarations_in(self._handle, number, callback)
@@ -151,28 +160,76 @@ class Binary:
         the function that contains them."""
         frames = []
 
-        def add(function: bytes, file: bytes, line: int) -> None:
-            frames.append(
-                SourceFrame(printable(function) or None, _path(file) or None, line or None)
-            )
+        def add(function: bytes, file: bytes, line: int, column: int) -> None:
+            place = _path(file) or None, line or None, max(column, 0)
+            frames.append(SourceFrame(printable(function) or None, *place))
 
         self._library.xft_binary_frames(self._handle, address, native.FrameCallback(add))
         return frames
 
-    def holders(self, place: native.SightedPlace) -> list[Holder]:
-        holders = []
+    def variables_at(
+        self, place: native.Place, offset: int, address: int, depths: Mapping[int, int]
+    ) -> list[Located]:
+        """`address` is in the call of the place's frame, and `depths` has that frame's anchors."""
+        key = (place, offset, address, *depths.items())
+        if key not in self._located:
+            found = self._located[key] = []
 
-        def add(
-            text: bytes, is_parameter: bool, level: int, file: bytes, line: int, function: bytes
-        ) -> None:
-            holders.append(
-                Holder(printable(text), is_parameter, level, _path(file), line, printable(function))
+            def add(name: bytes, kind: int, at: int, *origin: Any) -> None:
+                is_parameter, level, file, line, function = origin
+                held = printable(name), self.type(kind), None if at < 0 else at, is_parameter
+                found.append(Located(*held, level, _path(file), line, printable(function)))
+
+            anchors = native.Depths(*(depths.get(number, 0) for number in range(native.REGISTERS)))
+            sighted = native.SightedPlace(place, offset, address, anchors)
+            callback = native.HolderCallback(add)
+            self._library.xft_binary_holders(self._handle, ctypes.byref(sighted), callback)
+        return self._located[key]
+
+    def is_in_sight(self, address: int, level: int, variable: str) -> bool:
+        """Whether a local of `frames(address)[level]` was in a place that the recorder searches."""
+        name = variable.encode()
+        return bool(self._library.xft_binary_is_in_sight(self._handle, address, level, name))
+
+    def type(self, number: int) -> Type:
+        if number not in self._types:
+            found = self._types[number] = Type(self.type)
+
+            def describe(kind: int, name: bytes, file: bytes, *rest: Any) -> None:
+                found.kind, found.name, found.file = (
+                    native.TypeKind(kind),
+                    printable(name),
+                    _path(file),
+                )
+                found.size, found.target_id, found.declares_subscript, found.declares_arrow = rest
+
+            def add(name: bytes, *rest: Any) -> None:
+                found.members.append(Member(printable(name), *rest))
+
+            if number:
+                callbacks = native.TypeCallback(describe), native.MemberCallback(add)
+                self._library.xft_binary_type(self._handle, number, *callbacks)
+        return self._types[number]
+
+    def has_types(self, address: int) -> bool:
+        return bool(self._library.xft_binary_has_types(self._handle, address))
+
+    def is_folded(self, address: int) -> bool:
+        """Whether several functions share this code, so that the DWARF may be another one's."""
+        if address not in self._is_folded:
+            names: list[bytes] = []
+            self._library.xft_binary_symbols(
+                self._handle, address, native.SymbolCallback(names.append)
             )
+            # A constructor's variants and a template's instances all have the same source.
+            sources = {plain_name(printable(name)).partition(".")[0] for name in names}
+            self._is_folded[address] = len(sources) > 1
+        return self._is_folded[address]
 
-        self._library.xft_binary_holders(
-            self._handle, ctypes.byref(place), native.HolderCallback(add)
-        )
-        return holders
+    @functools.cached_property
+    def file_of_main(self) -> str | None:
+        address = self._library.xft_binary_address_of(self._handle, b"main")
+        return self.frames(address)[-1].file if address else None
 
 
 Opener = Callable[[Module], Binary]

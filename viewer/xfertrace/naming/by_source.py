@@ -1,22 +1,41 @@
 """Finds candidate names in the text of a call, and follows them outward through helper functions.
 
 If `upload(float* p)` copies `p`, and the next frame calls `upload(grid.rho)`, the candidate is
-`grid.rho`. The walk ends at the first variable that was not passed in.
+`grid.rho`. It also follows a loop's variable to its collection, and a function's result or a
+constructor's object to the variable that takes it. The walk ends where none of these leads further.
 """
 
+import enum
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from xfertrace.naming.alternatives import Alternative, Alternatives, Lines
 from xfertrace.naming.arguments import Argument, PassedTo, SideOfCopy
 from xfertrace.naming.frame import Frame
+from xfertrace.naming.local_variables import Local, filled_through
 from xfertrace.naming.name import Name
 from xfertrace.naming.places import is_users
+from xfertrace.naming.results import RESULT, assignment_in, constructor_arguments, receiver_of
 from xfertrace.naming.scopes import Scope, Scopes
 from xfertrace.naming.source.calls import Call
-from xfertrace.naming.source.expressions import AccessPath
+from xfertrace.naming.source.expressions import ANY_ELEMENT, AccessPath
+from xfertrace.naming.source.tokens import Token
 
 _Spellings = tuple[tuple[Frame, str], ...]
+# Two variables that hide each other could otherwise be followed without end.
+_LONGEST_WALK = 200
+
+
+class Purpose(enum.Enum):
+    """What the pointer is that is being followed."""
+
+    # The host's side of a copy, which a helper may have filled from its parameter.
+    UPLOAD = enum.auto()
+    DOWNLOAD = enum.auto()
+    # New memory, which a function may store after it has made it.
+    ALLOCATION = enum.auto()
+    OTHER = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -31,6 +50,8 @@ class Candidate:
     # True if the DWARF does not list the variable as visible from its function. That can happen to
     # a variable of a Fortran module.
     is_undeclared: bool = False
+    # As the last of those frames has it.
+    path: AccessPath = field(default=AccessPath(""), compare=False)
 
 
 @dataclass
@@ -45,9 +66,11 @@ class Candidates:
 
     written: list[Candidate] = field(default_factory=list)
     alternatives: list[Candidate] = field(default_factory=list)
-    # True if a call has fewer arguments than its function has parameters. That may be due to
+    # True if a call has more or fewer arguments than its function has parameters. That may be due to
     # default values, or to a macro that we did not see, in which case the positions are unreliable.
     may_be_shifted: bool = False
+    # The buffer that a helper filled from the array, or emptied into it.
+    buffer: str | None = None
     # How many frames were read, counted from the innermost, so that a cache knows which stacks
     # share this result. Reaching the end of the stack counts as one more.
     frames_read: int = 0
@@ -76,36 +99,50 @@ class Reader:
         scopes: Scopes,
         lines_run: Lines,
         held_names: Collection[str] = (),
+        purpose: Purpose = Purpose.OTHER,
     ) -> None:
         """`held_names` are the identifiers in the expressions that held the pointer."""
         self._frames = frames
         self._scopes = scopes
         self._lines_run = lines_run
         self._held_names = held_names
+        self._purpose = purpose
         self.found = Candidates()
 
     def read(
         self, depth: int, argument: Argument, spelled: _Spellings, is_alternative: bool
     ) -> bool:
         """Collects candidates from the frame at `depth`. Returns whether it has a readable call."""
-        self.found.frames_read = max(self.found.frames_read, depth + 1)
-        scope = self._scopes.of(self._frames[depth]) if depth < len(self._frames) else None
-        if not scope:
+        if not (scope := self._scope_at(depth)):
             return False
         source, line = scope.source, scope.frame.line or 0
         near = [
-            (c, path) for c in source.calls_in(scope.statements) if (path := argument(scope, c))
+            c
+            for c in argument.calls_in(source, scope.statements)
+            if argument.tokens_in(source, c) is not None
         ]
-        written = [(call, path) for call, path in near if source.covers(call, line)] or near
-        for call, path in written:
+        on_line = [call for call in near if source.covers(call, line)] or near
+        calls = source.at_column(on_line, line, scope.frame.column)
+        # If one of several calls cannot be read, the copy may be that one's.
+        paths = [argument(scope, call) for call in calls if argument.is_called_by(scope, call)]
+        if not paths or not all(paths):
+            return False
+        calls = [call for call in calls if argument.is_called_by(scope, call)]
+        for call, path in zip(calls, filter(None, paths), strict=True):
             callee = self._scopes.of(self._frames[depth - 1]) if spelled else None
             self.found.may_be_shifted |= bool(
-                callee and len(call.arguments) < len(callee.parameters)
+                callee and len(call.arguments) != len(callee.parameters)
             )
             self.follow(depth, scope, call, path, spelled, is_alternative)
-        if written and not is_alternative:
-            self._read_alternatives(depth, scope, argument, [call for call, _ in written], spelled)
-        return bool(written)
+        if is_alternative:
+            return True
+        # A call on the same line counts as run, so the index of alternatives does not have it.
+        for call in on_line:
+            is_merged = call not in calls and source.are_alternatives(call, calls[0])
+            if is_merged and (other := argument(scope, call)):
+                self.follow(depth, scope, call, other, spelled, True)
+        self._read_alternatives(depth, scope, argument, calls, spelled)
+        return True
 
     def _read_alternatives(
         self, depth: int, scope: Scope, argument: Argument, written: list[Call], spelled: _Spellings
@@ -147,29 +184,130 @@ class Reader:
         path: AccessPath,
         spelled: _Spellings,
         is_alternative: bool,
-    ) -> None:
-        """Follows `path` into the caller if it was passed in, and otherwise adds it as
-        a candidate."""
-        spelled = (*spelled, (scope.frame, str(path)))
-        is_passed_in = scope.is_passed_in(path, call)
-        if is_passed_in and self.read(depth + 1, PassedTo(scope, path), spelled, is_alternative):
-            return
+    ) -> bool:
+        """Follows `path` to the variable that it stands for, and adds that as a candidate. Returns
+        False if it is a function's result that no variable is seen to take."""
+        step = _Step(depth, scope, call, path, (*spelled, (scope.frame, str(path))), is_alternative)
+        if path.root == RESULT:
+            return self._to_receiver(step._replace(spelled=spelled), False)
+        if len(spelled) > _LONGEST_WALK:
+            return True
+        if path.root in scope.parameters and scope.source.is_moved(path.root, scope.body):
+            step = step._replace(path=replace(path, has_offset=True))
+        if other := self._other_name(scope, call, path):
+            return self.follow(*step._replace(path=other))
+        local = Local.of(scope, path)
+        if local and local.is_returned and self._to_receiver(step, False):
+            return True
+        is_passed_in = scope.is_passed_in(path, call) or (
+            self._purpose is Purpose.ALLOCATION
+            and scope.source.fortran
+            and path.root in scope.parameters
+        )
+        if is_passed_in and self._to_caller(step):
+            return True
         if is_users(scope.frame):
+            is_loops = bool(local and local.is_member_of_loops(path))
+            name = scope.name(path, is_passed_in or is_loops)
             candidates = self.found.alternatives if is_alternative else self.found.written
             is_undeclared = scope.kind_of(path) is None
-            candidates.append(Candidate(scope.name(path), spelled, is_passed_in, is_undeclared))
+            candidates.append(Candidate(name, step.spelled, is_passed_in, is_undeclared, path))
+        return True
+
+    def _other_name(self, scope: Scope, call: Call, path: AccessPath) -> AccessPath | None:
+        """A variable of the same function that is closer to the array's owner."""
+        if self._purpose in (Purpose.UPLOAD, Purpose.DOWNLOAD) and is_users(scope.frame):
+            is_whole_parameter = path.root in scope.parameters and not path.members
+            is_upload = self._purpose is Purpose.UPLOAD
+            array = None if is_whole_parameter else filled_through(scope, path, call, is_upload)
+            if array:
+                self.found.buffer = scope.name(path).text
+                return replace(array, has_offset=True)
+        if not (local := Local.of(scope, path)):
+            return None
+        other = local.origin(call)
+        if not other and self._purpose is Purpose.ALLOCATION and not local.is_returned:
+            other = local.store()
+        return other and scope.joined(other, path)
+
+    def _scope_at(self, depth: int) -> Scope | None:
+        self.found.frames_read = max(self.found.frames_read, depth + 1)
+        return self._scopes.of(self._frames[depth]) if depth < len(self._frames) else None
+
+    def _go_on(self, step: "_Step", depth: int, scope: Scope, outer: AccessPath | None) -> bool:
+        """Follows the caller's variable `outer`, which the root of the step's path stands for."""
+        if not (path := outer and scope.joined(outer, step.path)):
+            return False
+        return self.follow(depth, scope, scope.whole_call, path, step.spelled, step.is_alternative)
+
+    def _to_receiver(self, step: "_Step", is_constructed: bool) -> bool:
+        depth = step.depth + 1
+        # `make_shared` and a container's methods construct for their caller.
+        while is_constructed and depth < len(self._frames) and not is_users(self._frames[depth]):
+            depth += 1
+        if not (scope := self._scope_at(depth)):
+            return False
+        entered = self._frames[depth - 1]
+        declared = self._scopes.declarations_of(entered)
+        outer = receiver_of(scope, entered, bool(declared and declared.is_constructor))
+        is_in_container = depth > step.depth + 1 and declared and declared.is_constructor
+        if (
+            outer
+            and is_in_container
+            and declared
+            and declared.own_class
+            and declared.own_class.is_container
+        ):
+            outer = outer.then(ANY_ELEMENT)
+        # The variable does not have the pointer yet, so its value says nothing.
+        unset = step._replace(path=replace(step.path, has_offset=True))
+        return self._go_on(unset, depth, scope, outer)
+
+    def _to_caller(self, step: "_Step") -> bool:
+        callee, path, depth = step.scope, step.path, step.depth + 1
+        is_own, is_constructor = callee.is_own_object(path), callee.declarations.is_constructor
+        if is_own and is_constructor:
+            return self._to_receiver(step, True)
+        if self.read(depth, PassedTo(callee, path), step.spelled, step.is_alternative):
+            return True
+        if not (scope := self._scope_at(depth)):
+            return False
+        tokens: list[Token] = []
+        if callee.frame.own_name == "operator=" and (assignment := assignment_in(scope)):
+            tokens = scope.source.tokens_of(assignment.target if is_own else assignment.value)
+        elif is_constructor:
+            arguments = constructor_arguments(scope, callee.frame.own_name)
+            tokens = next(iter(arguments[callee.parameters.index(path.root) :]), [])
+        return self._go_on(step, depth, scope, scope.variable_in(tokens))
+
+
+class _Step(NamedTuple):
+    """The arguments of `Reader.follow`. `spelled` includes the spelling of `path`."""
+
+    depth: int
+    scope: Scope
+    call: Call
+    path: AccessPath
+    spelled: _Spellings
+    is_alternative: bool
+
+
+def purpose_of(side: str, direction: str) -> Purpose:
+    host_sides = {("SOURCE", "HtoD"): Purpose.UPLOAD, ("TARGET", "DtoH"): Purpose.DOWNLOAD}
+    return host_sides.get((side, direction), Purpose.OTHER)
 
 
 def read_stack(
     frames: Sequence[Frame],
     side: str,
+    direction: str,
     scopes: Scopes,
     lines_run: Lines,
     held_names: Collection[str] = (),
 ) -> Candidates:
     """`lines_run` has each file and line that a recorded stack passes through."""
-    reader = Reader(frames, scopes, lines_run, held_names)
-    argument = SideOfCopy(side)
+    reader = Reader(frames, scopes, lines_run, held_names, purpose_of(side, direction))
+    argument = SideOfCopy(side, direction)
     for depth, frame in enumerate(frames):
         # Do not look beyond the user's innermost frame: a copy call further out is not the one that
         # made this copy.

@@ -26,19 +26,21 @@ class CandidateCache:
         self._roots: dict[Hashable, _Node] = {}
         self._line_count = len(lines_run)
 
-    def of(self, frames: Sequence[Frame], side: str, held_names: frozenset[str]) -> Candidates:
+    def of(
+        self, frames: Sequence[Frame], side: str, direction: str, held_names: frozenset[str]
+    ) -> Candidates:
         # In a running program, more lines are seen to run over time. Calls on those lines are no
         # longer alternatives, so earlier results are out of date.
         if self._line_count != len(self._lines_run):
             self._roots, self._line_count = {}, len(self._lines_run)
-        node = root = self._roots.setdefault((side, held_names), _Node())
+        node = root = self._roots.setdefault((side, direction, held_names), _Node())
         for frame in frames:
             if not (caller := node.callers.get(frame)):
                 break
             if caller.candidates:
                 return caller.candidates
             node = caller
-        candidates = read_stack(frames, side, self._scopes, self._lines_run, held_names)
+        candidates = read_stack(frames, side, direction, self._scopes, self._lines_run, held_names)
         # A result that reached the end of its stack is not cached, because a longer stack with the
         # same beginning would give another.
         if candidates.frames_read <= len(frames) and any(map(is_users, frames)):

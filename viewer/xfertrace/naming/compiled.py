@@ -1,78 +1,61 @@
 """Names copies in compiled code, by checking the source text against the variables' values."""
 
 import contextlib
-import dataclasses
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
-from xfertrace.naming.binary import Holder
 from xfertrace.naming.by_source import Candidate, Candidates, Reader
+from xfertrace.naming.by_value import (
+    Held,
+    Values,
+    by_value,
+    held_in_users_code,
+    is_parameter,
+    parts_of,
+)
 from xfertrace.naming.candidate_cache import CandidateCache
 from xfertrace.naming.frame import Frame, plain_name
 from xfertrace.naming.holders import Evidence
-from xfertrace.naming.name import Name
-from xfertrace.naming.places import is_users, is_users_source, user_path
-from xfertrace.naming.scopes import Scope, Scopes
+from xfertrace.naming.name import Name, Naming
+from xfertrace.naming.operands import other_operand
+from xfertrace.naming.places import is_called_by_library, user_path
+from xfertrace.naming.scopes import Scope
 from xfertrace.naming.source.calls import Call
 from xfertrace.naming.source.expressions import AccessPath
 from xfertrace.naming.source.signatures import HOST_SIDES
-from xfertrace.naming.source.tokens import is_fortran
 from xfertrace.naming.source_files import StaleSourceError
 from xfertrace.naming.stacks import Stacks
-from xfertrace.naming.thrust import entry_into_thrust, is_constructing_vector, read_thrust
-from xfertrace.text import printable
+from xfertrace.naming.thrust import entry_into_thrust, read_thrust
+from xfertrace.native import Declared, TypeKind
 
-# A holder, with the frame that declares it; None for a static variable.
-Held = tuple[Frame | None, Holder]
+__all__ = [
+    "CompiledNames",
+    "Held",
+    "by_value",
+    "confirmations",
+    "held_in_users_code",
+    "names_in",
+    "parts_of",
+]
+
+_MOST_ALIASES = 8
 
 
-def parts_of(expression: str) -> list[str]:
-    return re.split(r"\.|->|%", expression.removeprefix("this->"))
+class Found(NamedTuple):
+    """The name of one side, and a warning that says why there is none."""
+
+    name: Name | None
+    warning: str | None = None
+    # See `Naming`.
+    buffer: str | None = None
+    # The warning is of a source that has changed, which matters even if the values gave a name.
+    is_stale: bool = False
 
 
 def names_in(evidence: Evidence) -> frozenset[str]:
     """The identifiers in the expressions that held a pointer."""
     return frozenset(part for _, holder in evidence.holders for part in parts_of(holder.expression))
-
-
-def _is_alive(holder: Holder, frame: Frame, frames: Sequence[Frame]) -> bool:
-    """Returns whether the holder had been declared when the call was made. A local's stack slot
-    exists before its declaration is reached, and may still hold a pointer from earlier code."""
-    if holder.is_parameter or holder.file != frame.file or not frame.line:
-        return True
-    return holder.line < frame.line + is_constructing_vector(frames, frame)
-
-
-def by_value(held: Held) -> Name:
-    """Returns the name of a holder, for use where the source text gives none."""
-    frame, holder = held
-    function = (frame.function or "") if frame else holder.function
-    text = holder.expression
-    if is_fortran(holder.file or (frame and frame.file) or ""):
-        text = re.sub(r"\.|->", "%", text)
-    line = holder.line if function and not holder.is_parameter else 0
-    return Name(text.removeprefix("this->"), "value", function, printable(holder.file), line)
-
-
-def _only(holders: Sequence[Held]) -> Name | None:
-    """Returns a name only if all holders agree on it. A freed pointer can still hold the address of
-    a later array, so with two names there is no telling which is right."""
-    names = {by_value(held) for held in holders}
-    return names.pop() if len(names) == 1 else None
-
-
-def held_in_users_code(frames: Sequence[Frame], evidence: Evidence) -> list[Held]:
-    if not evidence.holders:
-        return []
-    by_place = {(frame.index, frame.level): frame for frame in frames if is_users(frame)}
-    held: list[Held] = []
-    for index, holder in evidence.holders:
-        if index is None:
-            if is_users_source(holder.file):
-                held.append((None, holder))
-        elif (frame := by_place.get((index, holder.level))) and _is_alive(holder, frame, frames):
-            held.append((frame, holder))
-    return held
 
 
 def confirmations(
@@ -89,6 +72,12 @@ def confirmations(
         if parts_of(holder.expression) == parts_of(text)
         and (declaring == frame if declaring else (frame, text) == outermost)
     ]
+
+
+def _is_rival(held: Held, candidate: Candidate) -> bool:
+    """A struct has the address of its first member, so it does not speak against that."""
+    own, written = parts_of(held[1].expression), parts_of(candidate.expressions[-1][1])
+    return not is_parameter(held[1]) and own != written[: len(own)]
 
 
 def _choose(candidates: Candidates, held: Sequence[Held]) -> tuple[Candidate | None, bool]:
@@ -109,7 +98,8 @@ def _choose(candidates: Candidates, held: Sequence[Held]) -> tuple[Candidate | N
 
 class CompiledNames:
     def __init__(self, stacks: Stacks) -> None:
-        self.scopes = Scopes(stacks.binaries, stacks.files)
+        self._stacks = stacks
+        self.scopes = stacks.scopes
         self.lines_run = stacks.lines_run
         self._cache = CandidateCache(self.scopes, self.lines_run)
         self._followed: dict[object, Candidates] = {}
@@ -122,100 +112,216 @@ class CompiledNames:
         path: AccessPath,
         held_names: frozenset[str] = frozenset(),
     ) -> Candidates:
-        """Follows a variable of the innermost frame out through its callers. The result is cached,
-        so do not change it."""
-        key = (tuple(frames), call.start, path, held_names)
+        """Follows a variable of the scope's frame out through its callers. The result is cached, so
+        do not change it."""
+        key = (tuple(frames), scope, call.start, path, path.insides, path.has_offset, held_names)
         if key not in self._followed:
             reader = Reader(frames, self.scopes, self.lines_run, held_names)
-            reader.follow(0, scope, call, path, (), False)
+            places = [(frame.module, frame.address, frame.level) for frame in frames]
+            own = scope.frame
+            reader.follow(
+                places.index((own.module, own.address, own.level)), scope, call, path, (), False
+            )
             self._followed[key] = reader.found
         return self._followed[key]
 
-    def name(
-        self, frames: Sequence[Frame], side: str, evidence: Evidence
-    ) -> tuple[Name | None, str | None]:
-        """Returns the name of the copy's source or target, and a warning if evidence
-        was rejected."""
+    def name(self, frames: Sequence[Frame], side: str, direction: str, evidence: Evidence) -> Found:
+        """Names the copy's source or target."""
         held_names = names_in(evidence)
 
         def read() -> Candidates:
             if side in HOST_SIDES and entry_into_thrust(frames):
                 return read_thrust(frames, side, self.scopes, self.lines_run, held_names)
-            return self._cache.of(frames, side, held_names)
+            return self._cache.of(frames, side, direction, held_names)
 
-        return self.choose_name(frames, read, evidence)
+        return self._find(frames, read, evidence)
+
+    def name_both(
+        self, frames: Sequence[Frame], direction: str, evidence: Mapping[str, Evidence]
+    ) -> Naming:
+        """`evidence` has that of the "SOURCE" and that of the "TARGET"."""
+        found = {side: self.name(frames, side, direction, own) for side, own in evidence.items()}
+        host_side, device_side = (
+            ("SOURCE", "TARGET") if direction == "HtoD" else ("TARGET", "SOURCE")
+        )
+        host, device = found[host_side], found[device_side]
+        if device.name and not host.name:
+            found[host_side] = host = host._replace(name=self._other_operand(frames, device.name))
+        values = Values(frames, held_in_users_code(frames, evidence[host_side]), self.scopes)
+        owners = [entry for entry in values.held if not is_parameter(entry[1])]
+        extents = (
+            entry[1].extent
+            for entry in owners
+            if by_value(entry).text == (host.name and host.name.text)
+        )
+        return Naming(
+            found["SOURCE"].name,
+            found["TARGET"].name,
+            next(filter(None, (own.warning for own in found.values())), None),
+            tuple(sorted({by_value(entry).text for entry in owners})[:_MOST_ALIASES]),
+            max(extents, default=0),
+            host.buffer,
+        )
+
+    def _other_operand(self, frames: Sequence[Frame], device: Name) -> Name | None:
+        with contextlib.suppress(StaleSourceError):
+            if found := other_operand(
+                frames, self.scopes, device, lambda *own: self.follow(frames, *own)
+            ):
+                return found
+        return None
 
     def name_in_batch(self, frames: Sequence[Frame], evidence: Evidence) -> Name | None:
         """Names one copy of a batched call. The call's arguments are only arrays of pointers, so
         the name comes from a holder that the call does not mention."""
-        held = held_in_users_code(frames, evidence)
+        values = Values(frames, held_in_users_code(frames, evidence), self.scopes)
         with contextlib.suppress(StaleSourceError):
             if any(self.scopes.of(site) for site in user_path(frames)[:1]):
-                own = [entry for entry in held if not entry[1].is_parameter]
-                return _only([entry for entry in own if not self._is_mentioned(frames, entry)])
+                own = [entry for entry in values.held if not is_parameter(entry[1])]
+                best = values.best(entry for entry in own if not values.is_mentioned(entry))
+                return best and values.name_of(best)
         return None
 
     def choose_name(
         self, frames: Sequence[Frame], read: Callable[[], Candidates], evidence: Evidence
     ) -> tuple[Name | None, str | None]:
-        """Returns a name and a warning, either of which may be None. A complete candidate from the
-        source text is preferred, then a holder, then a partial candidate, and last an ELF symbol.
-        """
+        """Returns a name and a warning, either of which may be None."""
+        return self._find(frames, read, evidence)[:2]
+
+    def _find(
+        self, frames: Sequence[Frame], read: Callable[[], Candidates], evidence: Evidence
+    ) -> Found:
+        found = self._best(frames, read, evidence)
+        return found._replace(warning=None) if found.name and not found.is_stale else found
+
+    def _best(
+        self, frames: Sequence[Frame], read: Callable[[], Candidates], evidence: Evidence
+    ) -> Found:
+        """The source's name is used if the values agree with it and know of no better one. An ELF
+        symbol comes last."""
         held = held_in_users_code(frames, evidence)
-        candidates, warning = Candidates(), None
+        values = Values(frames, held, self.scopes)
+        written = self._from_text(frames, read, held, values, evidence)
+        if written.name and written.name.rank == 0:
+            return written
+        valued = self._from_values(frames, held, values, evidence)
+        if valued and written.name and parts_of(valued.text) == parts_of(written.name.text):
+            return written._replace(name=replace(written.name, part=valued.part))
+        if valued and (not written.name or valued.rank < written.name.rank):
+            return written._replace(name=valued, buffer=None)
+        if not written.name and evidence.symbol:
+            return written._replace(name=Name(plain_name(evidence.symbol), "symbol"))
+        return written
+
+    def _from_text(
+        self,
+        frames: Sequence[Frame],
+        read: Callable[[], Candidates],
+        held: Sequence[Held],
+        values: Values,
+        evidence: Evidence,
+    ) -> Found:
         try:
             candidates = read()
         except StaleSourceError as error:
-            warning = str(error)
-
+            return Found(None, str(error), is_stale=True)
         candidate, is_ambiguous = _choose(candidates, held)
         if is_ambiguous:
             place = user_path(frames)[0]
-            return (
-                None,
-                f"The call in {place} may stand for several in the source, so it is not named.",
+            warning = (
+                f"The call in {place} may stand for several in the source, so it is not named."
             )
-        if candidate and not candidate.is_partial:
-            return self._checked(candidate, candidates.may_be_shifted, frames, held), warning
-        name = self._from_values(frames, held, bool(candidate)) or (candidate and candidate.name)
-        if not name and evidence.symbol:
-            name = Name(plain_name(evidence.symbol), "symbol")
-        return name or None, warning
+            return Found(None, warning)
+        if not candidate:
+            return Found(None)
+        name, (frame, _) = candidate.name, candidate.expressions[-1]
+        if confirming := confirmations(candidate, held, candidate.expressions[-1:]):
+            if candidate.is_undeclared:
+                name = replace(by_value(confirming[0]), text=name.text, named_by="source")
+        elif objection := self._objection(frames, candidate, candidates, values, evidence):
+            return Found(None, objection)
+        if values.is_alias(_among(frames, frame), candidate.path.root):
+            name = replace(name, is_last_resort=True)
+        return Found(name, None, candidates.buffer)
 
-    def _checked(
+    def _objection(
         self,
-        candidate: Candidate,
-        may_be_shifted: bool,
         frames: Sequence[Frame],
-        held: Sequence[Held],
-    ) -> Name:
-        confirming = confirmations(candidate, held, candidate.expressions[-1:])
-        if confirming and candidate.is_undeclared:
-            return dataclasses.replace(
-                by_value(confirming[0]), text=candidate.name.text, named_by="source"
+        candidate: Candidate,
+        candidates: Candidates,
+        values: Values,
+        evidence: Evidence,
+    ) -> str | None:
+        """Why a candidate that no holder confirms cannot be used, if it cannot."""
+        scopes = [self.scopes.of(frame) for frame, _ in candidate.expressions]
+        if doubt := next((scope.doubt for scope in scopes if scope and scope.doubt), None):
+            return doubt
+        spelled = confirmations(candidate, values.held, candidate.expressions)
+        rivals = [e for e in values.held if e not in spelled and _is_rival(e, candidate)]
+        is_shifted = candidates.may_be_shifted and any(map(values.is_mentioned, rivals))
+        if is_shifted or (
+            scopes[-1] and self._is_refuted(frames, candidate, scopes[-1], rivals, evidence)
+        ):
+            return (
+                f"In {candidate.expressions[-1][0]}, `{candidate.name.text}` did not hold the pointer "
+                "that was copied, so that name is not used."
             )
-        if may_be_shifted and not confirming:
-            return self._from_values(frames, held, True) or candidate.name
-        return candidate.name
+        return None
 
-    def _is_mentioned(self, frames: Sequence[Frame], held: Held) -> bool:
-        declaring, holder = held
-        for frame in [declaring] if declaring else filter(is_users, frames):
-            with contextlib.suppress(StaleSourceError):
-                scope = self.scopes.of(frame)
-                if scope and scope.mentions(parts_of(holder.expression)[0]):
-                    return True
-        return False
+    def _is_refuted(
+        self,
+        frames: Sequence[Frame],
+        candidate: Candidate,
+        scope: Scope,
+        rivals: Sequence[Held],
+        evidence: Evidence,
+    ) -> bool:
+        """Whether the search would have found the candidate, had it held the pointer. That is certain
+        only of a plain pointer. For a member, it takes another variable that did hold it."""
+        path, frame = candidate.path, _among(frames, scope.frame)
+        if not evidence.is_complete or path.has_offset or not frame:
+            return False
+        is_global = scope.kind_of(path) is Declared.GLOBAL
+        # What a look-up by a key gives is held under some other name.
+        if '"' in path.members:
+            return False
+        if any(entry[0] == frame and entry[1].path.root == path.root for entry in rivals):
+            return True
+        if not is_global and not self.scopes.is_in_sight(frame, path.root):
+            return False
+        kind = scope.type_of(path.root)
+        is_plain = bool(kind and kind.kind in (TypeKind.POINTER, TypeKind.UNSIGNED_64))
+        is_plain = is_plain and not (
+            path.members or path.insides or path.is_address or path.is_element
+        )
+        if is_plain and not is_global and not is_called_by_library(frames):
+            return True
+        return bool(rivals)
 
     def _from_values(
-        self, frames: Sequence[Frame], held: Sequence[Held], has_text: bool
+        self, frames: Sequence[Frame], held: Sequence[Held], values: Values, evidence: Evidence
     ) -> Name | None:
-        """Names a copy from its holders, preferring one that the calling statement mentions. If the
-        source gave a partial candidate (`has_text`), no other holder may override that."""
-        own = [entry for entry in held if not entry[1].is_parameter]
-        mentioned = [entry for entry in own if self._is_mentioned(frames, entry)]
-        for holders in (mentioned, [] if has_text else own):
-            if holders:
-                return _only([entry for entry in holders if entry[0] == holders[0][0]])
-        # Only parameters held the pointer. The outermost of them is closest to the array's owner.
-        return None if has_text else _only([entry for entry in held if entry[0] == held[-1][0]])
+        """A holder that is a parameter or a function's result has a better name in a caller."""
+        if not (best := values.best()):
+            return None
+        name, (frame, holder) = values.name_of(best), best
+        with contextlib.suppress(StaleSourceError):
+            if frame and (scope := self.scopes.of(frame)) and holder.path.root in scope.declared:
+
+                def read() -> Candidates:
+                    return self.follow(frames, scope, scope.whole_call, holder.path)
+
+                further = self._from_text(frames, read, held, values, evidence).name
+                if (
+                    further
+                    and further != replace(name, named_by="source")
+                    and further.rank <= name.rank
+                ):
+                    return replace(further, named_by="value")
+        return name
+
+
+def _among(frames: Sequence[Frame], frame: Frame) -> Frame | None:
+    """A scope is shared by all stacks that pass through its call, and has the first one's frame."""
+    place = frame.module, frame.address, frame.level
+    return next((own for own in frames if (own.module, own.address, own.level) == place), None)

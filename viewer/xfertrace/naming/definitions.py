@@ -12,6 +12,9 @@ TABLES = (
     *("pointer_searches", "frame_anchors", "sightings"),
 )
 
+# The recorder's limit for one pointer was this before format 1.7, and is higher since.
+_MOST_SIGHTINGS = 96
+
 # NVTX can add millions of strings to a trace, so only those that naming uses are read.
 _NAMING_STRINGS = """
     FROM raw.strings SEMI JOIN (
@@ -73,6 +76,14 @@ class Definitions:
     def is_python_before(self, minor_version: int) -> bool:
         return any(code["minor_version"] < minor_version for code in self.python_code.values())
 
+    def is_completely_searched(self, pointer: Pointer) -> bool:
+        """Whether the recorder had room for all the variables that held the pointer themselves."""
+        direct = sum(not row["hops"] for row in self.sightings.get(pointer, ()))
+        is_full = (
+            len(self.sightings.get(pointer, ())) == _MOST_SIGHTINGS or direct >= _MOST_SIGHTINGS
+        )
+        return pointer in self.sightings and not is_full
+
     def runs_like(self, directive: Row) -> list[Row]:
         """Returns all executions of the same directive on the same stack, whatever data
         they moved."""
@@ -109,6 +120,11 @@ class Definitions:
         self.file_mappings |= _by_id(tables["file_mappings"])
 
         searches = _by_id(tables["pointer_searches"])
+        pointers = {
+            id: Pointer(*(row[field] for field in Pointer._fields)) for id, row in searches.items()
+        }
+        for pointer in pointers.values():
+            self.sightings.setdefault(pointer, [])
         depths: dict[tuple[int, int], dict[int, int]] = defaultdict(dict)
         for row in tables["frame_anchors"]:
             depths[row["parent"], row["frame"]][row["dwarf_register"]] = row["depth"]
@@ -116,5 +132,4 @@ class Definitions:
             search = searches.get(row["parent"])
             if search and row["place"] != "UNKNOWN":
                 own = {"stack": search["stack"], "depths": depths[row["parent"], row["frame"]]}
-                pointer = Pointer(*(search[field] for field in Pointer._fields))
-                self.sightings.setdefault(pointer, []).append(row | own)
+                self.sightings[pointers[row["parent"]]].append(row | own)

@@ -50,6 +50,13 @@ class Description:
     # Whether a live object was found on the host, and the segments of one that was converted.
     is_seen: bool = False
     segments: int = 0
+    # As in `Naming`.
+    aliases: tuple[str, ...] = ()
+    extent: int = 0
+    # Groups of one process that share one of these copy the same buffers.
+    shared_keys: tuple[Hashable, ...] = ()
+    # As in `Group`.
+    element: str = ""
 
 
 def _in_library(frame: Frame) -> str:
@@ -79,7 +86,7 @@ class Describer:
         self._receivers = Receivers(stacks, self._objects, inspected)
 
     def describe(self, group: GroupKey) -> Description:
-        found = _sides_of(self._namer.name(group), group.direction)
+        found = sides_of(self._namer.name(group), group.direction)
         if group.staging_stack or group.staging_label:
             found = self._behind_buffer(found, group)
         is_labelled = found.host and found.host.named_by == "label"
@@ -142,7 +149,8 @@ class Describer:
         array, doubt = self._namer.name_behind_buffer(group)
         if not array and not self._separate_host_copy(group):
             return found
-        buffer = found.host.text if found.host and found.host != array else None
+        own = found.host.text if found.host and found.host != array else None
+        buffer = found.staging_buffer or own
         return replace(found, host=array, doubt=doubt or found.doubt, staging_buffer=buffer)
 
     def _with_objects(self, found: Description, group: GroupKey) -> Description:
@@ -202,8 +210,15 @@ class Describer:
         return naming.target if naming.source == naming.target else None
 
 
-def _sides_of(naming: Naming, direction: str) -> Description:
+def sides_of(naming: Naming, direction: str) -> Description:
+    host, other = naming.target, None if direction == "HtoH" else naming.source
     if direction == "HtoD":
-        return Description(naming.source, naming.target, naming.doubt)
-    other = None if direction == "HtoH" else naming.source
-    return Description(naming.target, other, naming.doubt)
+        host, other = naming.source, naming.target
+    return Description(
+        host,
+        other,
+        naming.doubt,
+        staging_buffer=naming.buffer,
+        aliases=naming.aliases,
+        extent=naming.extent,
+    )

@@ -1,19 +1,16 @@
 """One call in a stack."""
 
 import functools
-import re
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from xfertrace import native
 from xfertrace.naming.binary import Module
 from xfertrace.naming.python.positions import Position
+from xfertrace.naming.symbols import plain_name, without_nested
 from xfertrace.text import printable
 
-_DEEPEST_NESTING = 200
-_OPERATOR = re.compile(
-    r"\boperator(\(\)|\[\]|<=>|<<=?|>>=?|->\*?|&&|\|\||\+\+|--|[-+*/%^&|~!=<>,]=?| \w+)"
-)
+__all__ = ["Frame", "kernel_name", "plain_name", "without_nested"]
 
 
 @dataclass(frozen=True)
@@ -36,6 +33,8 @@ class Frame:
     text: str | None = field(default=None, compare=False)
     # Whether it is the user's code, if a flag or the program's entry package overrides its path.
     is_mine: bool | None = None
+    # From 1, or 0 if it is not known.
+    column: int = 0
 
     @functools.cached_property
     def identity(self) -> tuple[object, ...]:
@@ -50,28 +49,16 @@ class Frame:
             return f"{printable(PurePosixPath(self.file).name)}:{self.line}"
         return f"{self.module.name + '+' if self.module else ''}{self.address:#x}"
 
+    @property
+    def own_name(self) -> str:
+        """The function's name without its class or namespace."""
+        # The name of a conversion operator includes its target type, which may itself contain "::".
+        scope, operator, rest = f"::{self.function or ''}".partition("::operator ")
+        return f"operator {rest}" if operator else scope.rpartition("::")[2]
+
     def __str__(self) -> str:
         return f"{self.function} ({self.where})" if self.function else self.where
 
 
 def kernel_name(symbol: bytes | None) -> str:
     return plain_name(printable(native.demangled(symbol))) if symbol else "(unnamed kernel)"
-
-
-def without_nested(brackets: str, text: str) -> str:
-    """Removes nested brackets and their contents. `brackets` must match an innermost pair."""
-    for _ in range(_DEEPEST_NESTING):
-        text, dropped = re.subn(brackets, "", text)
-        if not dropped:
-            break
-    return text
-
-
-def plain_name(function: str) -> str:
-    """Drop a C++ name's return type, template arguments and parameters."""
-    name = re.sub(r" \[clone .*|\[abi:\w+\]|\(anonymous namespace\)::", "", function)
-    operator = _OPERATOR.search(name)
-    name = name.replace(operator[0], "\0") if operator else name
-    name = without_nested(r"<[^<>]*>|\([^()]*\)( const)?", name)
-    name = name.strip().rpartition(" ")[2]
-    return (name.replace("\0", operator[0]) if operator else name) or function

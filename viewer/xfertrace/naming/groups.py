@@ -24,6 +24,9 @@ class GroupKey:
     stack: int
     # The stack that allocated the device memory.
     allocation_stack: int
+    # The buffers' numbers of viewer/native/tables/buffers.h, or 0.
+    device_slot: int
+    host_buffer: int
     # The call at which the recorder searched for the pointers, and the copy's index in its batch.
     searched_call: int
     searched_item: int | None
@@ -100,6 +103,8 @@ class Group:
     # Its part of the array, or else the array's shape and type, where those are known.
     part: str | None = None
     form: Form | None = None
+    # In compiled code: what would tell it from the array's other buffers, if there are any.
+    element: str = ""
 
     @classmethod
     def of(cls, row: Row, key: GroupKey, site: Frame | None, labels: Labels) -> "Group":

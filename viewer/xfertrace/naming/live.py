@@ -7,7 +7,9 @@ the call's place, and one for the variable of each of its copies.
 
 from pathlib import PurePosixPath
 
+from xfertrace.naming.buffers import with_last_resort_replaced
 from xfertrace.naming.definitions import TABLES, Definitions, Pointer
+from xfertrace.naming.description import sides_of
 from xfertrace.naming.groups import GroupKey
 from xfertrace.naming.namer import Namer
 from xfertrace.naming.side_file import SideFile
@@ -63,7 +65,7 @@ class LiveNames:
         mapping = self._definitions.file_mappings.get(copy["file_mapping"])
         derived = {
             "stack": stack,
-            "allocation_stack": 0,
+            **dict.fromkeys(("allocation_stack", "device_slot", "host_buffer"), 0),
             "searched_call": searched_call,
             "searched_item": searched_item,
             "mapped_file": mapping and mapping["path"],
@@ -75,6 +77,6 @@ class LiveNames:
         return GroupKey.of(copy | derived)
 
     def _variable(self, group: GroupKey) -> str:
-        naming = self._namer.name(group)
-        name = naming.source if group.direction == "HtoD" else naming.target
+        found = sides_of(self._namer.name(group), group.direction)
+        name = with_last_resort_replaced(found, group, self._stacks).host
         return _value(name and name.text)

@@ -1,27 +1,33 @@
-"""Finds the function-like macros that a source file or its headers define."""
+"""Finds the macros that a source file or its headers define."""
 
 import itertools
 import os
-from collections.abc import Callable, Container
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import PurePosixPath
 
-from xfertrace.naming.source.tokens import decoded, includes_in, macros_in
+from xfertrace.naming.source.expansion import Macro, definitions_in
+from xfertrace.naming.source.tokens import decoded, includes_in
 
 _HEADER_PLACES = (".", "include", "..", "../include")
 _MOST_HEADERS = 500
 
 
-@dataclass(frozen=True)
-class _Seen:
-    """The set of macros that are defined in any of `files`."""
+class _Seen(Mapping[str, list[Macro]]):
+    """The definitions of each macro in any of `files`."""
 
-    files: set[str]
-    defined_in: dict[str, set[str]]
+    def __init__(self, files: set[str], defined: dict[str, list[Macro]]) -> None:
+        self._files, self._defined = files, defined
 
-    def __contains__(self, name: object) -> bool:
-        definers = self.defined_in.get(name) if isinstance(name, str) else None
-        return bool(definers and not definers.isdisjoint(self.files))
+    def __getitem__(self, name: str) -> list[Macro]:
+        if found := [macro for macro in self._defined[name] if macro.file in self._files]:
+            return found
+        raise KeyError(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return filter(self.__contains__, self._defined)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
 
 
 class Macros:
@@ -29,11 +35,11 @@ class Macros:
 
     def __init__(self, content_of: Callable[[str], bytes]) -> None:
         self._content_of = content_of
-        self._defined_in: dict[str, set[str]] = {}
+        self._defined: dict[str, list[Macro]] = {}
         self._includes: dict[str, list[str]] = {}
         self._headers: dict[str, list[str]] = {}
 
-    def of(self, source: str) -> Container[str]:
+    def of(self, source: str) -> Mapping[str, list[Macro]]:
         """Returns the macros of `source` and of its headers. The compiler's search path is not
         known, so headers are looked for only near the file that includes them."""
         files, seen = [source], {source}
@@ -43,14 +49,14 @@ class Macros:
                 new = [header for header in self._headers_of(file) if header not in seen][:room]
                 files += new
                 seen.update(new)
-        return _Seen(seen, self._defined_in)
+        return _Seen(seen, self._defined)
 
     def _read(self, file: str) -> None:
         if file not in self._includes:
             text = decoded(self._content_of(file))
             self._includes[file] = includes_in(text)
-            for macro in macros_in(text):
-                self._defined_in.setdefault(macro, set()).add(file)
+            for name, macro in definitions_in(file, text):
+                self._defined.setdefault(name, []).append(macro)
 
     def _headers_of(self, file: str) -> list[str]:
         if file not in self._headers:

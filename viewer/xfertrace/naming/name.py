@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -11,6 +11,17 @@ class Name:
     file: str = ""
     # The line on which a local is declared, since two blocks of a function can use the same name.
     line: int = 0
+    # It stands for one array after another, as a helper's parameter or a loop's variable does.
+    is_last_resort: bool = field(default=False, compare=False)
+    # It is a collection, or has a subscript that varies.
+    is_collection: bool = field(default=False, compare=False)
+    # Which of its buffers is meant, such as "[2]", if that is known.
+    part: str = field(default="", compare=False)
+
+    @property
+    def rank(self) -> int:
+        """Of several true names for a buffer, that with the lowest says most."""
+        return 2 if self.is_last_resort else int(self.is_collection)
 
 
 @dataclass(frozen=True)
@@ -24,3 +35,11 @@ class Naming:
     source: Name | None = None
     target: Name | None = None
     doubt: str | None = None
+    # The rest are about the side on the host. Other variables that held its pointer:
+    aliases: tuple[str, ...] = ()
+    # How many bytes the named array has from the pointer on, if its type says.
+    extent: int = 0
+    # The buffer that a helper copied the array through, if the source shows one.
+    buffer: str | None = None
+    # False if it was stored by a release whose rules were weaker.
+    is_current: bool = True

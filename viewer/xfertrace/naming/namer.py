@@ -1,9 +1,11 @@
 """Names a group of copies, from the side file or else from the sources and debug information."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from xfertrace import native
+from xfertrace.naming.by_allocation import name_at_allocation
 from xfertrace.naming.compiled import CompiledNames
 from xfertrace.naming.definitions import Pointer
 from xfertrace.naming.directives import DirectiveNames
@@ -14,8 +16,8 @@ from xfertrace.naming.name import Name, Naming
 from xfertrace.naming.places import is_users
 from xfertrace.naming.python.names import PythonNames
 from xfertrace.naming.source.signatures import HOST_SIDES
+from xfertrace.naming.source_files import StaleSourceError
 from xfertrace.naming.stacks import Stacks
-from xfertrace.naming.thrust import entry_into_thrust
 from xfertrace.text import printable
 
 _SIDES = ("SOURCE", "TARGET")
@@ -70,9 +72,21 @@ class Namer:
         target = self._label(group.target_label)
         doubt = None if source and target else naming.doubt
         from_memory, to_memory = (device, host) if group.direction == "DtoH" else (host, device)
-        return Naming(
-            source or naming.source or from_memory, target or naming.target or to_memory, doubt
+        source, target = (
+            source or naming.source or from_memory,
+            target or naming.target or to_memory,
         )
+        return replace(naming, source=source, target=target, doubt=doubt)
+
+    def name_at_allocation(self, stack: int) -> Name | None:
+        """The variable that took the device memory which a stack allocated."""
+        if not any(is_users(site) and site.module for site in self._stacks.user_path(stack)[:1]):
+            return None
+
+        def find(frames: Sequence[Frame]) -> Naming:
+            return name_at_allocation(frames, self._stacks)
+
+        return self._stored(f"{stack}/allocation", stack, find).target
 
     def name_behind_buffer(self, group: GroupKey) -> tuple[Name | None, str | None]:
         """Names the array that was copied into or out of the group's pinned buffer. The second
@@ -85,8 +99,8 @@ class Namer:
             if self._is_users_python(group.staging_stack):
                 return self._python.name(frames, "HtoH")
             evidence = self._holders.of(Pointer(side=side, staging=group.staging_search))
-            name, doubt = self._compiled.name(frames, HOST_SIDES[side], evidence)
-            return Naming(name, name, doubt)
+            found = self._compiled.name(frames, HOST_SIDES[side], "HtoH", evidence)
+            return Naming(found.name, found.name, found.warning)
 
         key = _key_of_call(group.staging_stack, group.staging_search, group.direction) + "/staging"
         naming = self._stored(key, group.staging_stack, find)
@@ -122,7 +136,8 @@ class Namer:
         stored = side_file.naming(key)
         # If a problem left it without a name, try again: a newer Python may now parse the script.
         is_final = stored and (stored.source or stored.target or not stored.doubt)
-        if stored and is_final and not self._stacks.files.is_mapped:
+        is_outdated = stored and not stored.is_current and self._has_sources(frames)
+        if stored and is_final and not is_outdated and not self._stacks.files.is_mapped:
             return stored
         naming = find(frames)
         # If the binary or a source has changed, the stored names are better than any found now.
@@ -133,6 +148,16 @@ class Namer:
             return stored
         side_file.add_naming(key, naming)
         return naming
+
+    def _has_sources(self, frames: Sequence[Frame]) -> bool:
+        """Whether names in compiled code could be worked out again."""
+        own = [frame for frame in frames if is_users(frame) and frame.module and frame.file]
+        try:
+            return bool(own) and all(
+                (scope := self._stacks.scopes.of(f)) and not scope.doubt for f in own
+            )
+        except StaleSourceError:
+            return False
 
     def _from_evidence(self, group: GroupKey, frames: Sequence[Frame]) -> Naming:
         item = group.searched_item
@@ -149,12 +174,4 @@ class Namer:
                 self._compiled.name_in_batch(frames, evidence[side]) for side in _SIDES
             )
             return Naming(source, target)
-        (source, doubt), (target, other_doubt) = (
-            self._compiled.name(frames, side, evidence[side]) for side in _SIDES
-        )
-        # Thrust copies single elements and converted values through a temporary of its own, so the
-        # host side takes the name of the device side if it has none.
-        if entry_into_thrust(frames) and group.direction in ("HtoD", "DtoH"):
-            is_upload = group.direction == "HtoD"
-            source, target = (source or target, target) if is_upload else (source, target or source)
-        return Naming(source, target, doubt or other_doubt)
+        return self._compiled.name_both(frames, group.direction, evidence)

@@ -31,8 +31,11 @@ _LIBRARY_PATH = re.compile(
     rb"|/lib(torch|c10)(_\w+)?\.so$"
 )
 _LIBRARY_SOURCE = re.compile(
-    r"^/usr/(local/)?include/|/include/(c\+\+|CL|cccl|crt|cub|cuda|thrust)/"
-    r"|/include/cu(da|blas)\w*\.h(pp)?$|/(opencl|cl2?)\.hpp$|/tmpxft_[^/]*$"
+    r"^/usr/(local/)?include/|/include/(c\+\+|CL|cccl|crt|cub|thrust)/"
+    # A project's own headers can be in include/cuda, and can have names such as cuda_utils.h.
+    r"|/include/cuda/(std/|__|[^./]+$)|/(cuda-[\d.]+|local/cuda|targets/[\w-]+|cu\d+)/include/"
+    r"|/include/(cuda(_runtime(_api)?|_fp\d+|_bf16)?|cublas(_v2|_api)?|driver_types)\.h(pp)?$"
+    r"|/(opencl|cl2?)\.hpp$|/tmpxft_[^/]*$"
 )
 # How IPython, Python's own prompt and Jupyter name the code of a cell.
 _CELL = r"<(ipython-input|python-input|timed |magic-timeit)|.*/ipykernel_\d+/"

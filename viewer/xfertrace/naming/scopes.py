@@ -1,19 +1,26 @@
 """Combines the source text and the DWARF of one frame's function."""
 
 import functools
+import re
 from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import replace
 
 from xfertrace.naming.alternatives import Alternatives
 from xfertrace.naming.binary import Binaries
 from xfertrace.naming.declarations import Declaration, Declarations
 from xfertrace.naming.frame import Frame
+from xfertrace.naming.insides import Insides
 from xfertrace.naming.name import Name
 from xfertrace.naming.source.calls import Call, Source
 from xfertrace.naming.source.expressions import AccessPath, variable_in
-from xfertrace.naming.source.tokens import Token
+from xfertrace.naming.source.tokens import Token, is_fortran
 from xfertrace.naming.source_files import SourceFiles
-from xfertrace.native import Declared
+from xfertrace.naming.types import Type
+from xfertrace.native import Declared, TypeKind
 from xfertrace.text import printable
+
+# As in interpose/origin/pointer_search.cpp.
+_MOST_SEARCHED_FRAMES = 32
 
 
 class _VisibleVariables(Mapping[str, Declaration]):
@@ -41,9 +48,20 @@ class _VisibleVariables(Mapping[str, Declaration]):
 class Scope:
     """One frame's function: its text, and what its identifiers mean."""
 
-    def __init__(self, frame: Frame, source: Source, declared: Declarations) -> None:
+    def __init__(
+        self,
+        frame: Frame,
+        source: Source,
+        declared: Declarations,
+        insides: Insides,
+        doubt: str | None,
+    ) -> None:
+        """`doubt` says why the text may not be what was compiled, if it may not."""
         self.frame = frame
         self.source = source
+        self.insides = insides
+        self.doubt = doubt
+        self.declarations = declared
         self.declared = _VisibleVariables(frame, declared)
         self.parameters = declared.parameters
         self.directive = source.directive_at(frame.line or 0)
@@ -55,6 +73,11 @@ class Scope:
         self.body = self.statements
         if function and function.file == frame.file:
             self.body = source.function_from(function.line)
+
+    @property
+    def whole_call(self) -> Call:
+        """Marks the frame's statements, where no one call in them is meant."""
+        return Call("", [], [], self.statements.start, self.statements.stop - 1)
 
     @functools.cached_property
     def _used(self) -> set[str]:
@@ -76,17 +99,53 @@ class Scope:
         )
 
     def is_number(self, variable: str) -> bool | None:
-        return self.declared[variable].is_number if variable in self.declared else None
+        """None if it is no variable, as an enumerator or a constant is not."""
+        found = self.declared.get(variable)
+        return found.is_number if found and not (found.is_constant and found.is_number) else None
 
-    def variable_in(self, tokens: list[Token], is_array: bool = False) -> AccessPath | None:
+    def type_of(self, variable: str) -> Type | None:
+        return self.declared[variable].type if variable in self.declared else None
+
+    def typed_variable_in(
+        self, tokens: list[Token], is_array: bool = False
+    ) -> tuple[AccessPath, Type | None] | None:
+        """The variable in an expression, without a wrapper's insides, and the type that it has with
+        them."""
+
         def is_number(name: str) -> bool | None:
             known = self.is_number(name)
             return False if known is None and is_array else known
 
-        path = variable_in(tokens, is_number, self.source.fortran)
-        if path and self.kind_of(path) is Declared.MEMBER:
-            return AccessPath("this", f"->{path}", path.is_address)
-        return path
+        if not (path := variable_in(tokens, is_number, self.source.fortran)):
+            return None
+        if self.kind_of(path) is Declared.MEMBER:
+            path = replace(path, root="this", members=f"->{path.root}{path.members}")
+        # A cast can give a variable members that its type does not have.
+        return self._typed(path) or (path, None)
+
+    def variable_in(self, tokens: list[Token], is_array: bool = False) -> AccessPath | None:
+        found = self.typed_variable_in(tokens, is_array)
+        return found and found[0]
+
+    def joined(self, outer: AccessPath, inner: AccessPath) -> AccessPath | None:
+        """The path that a callee's `inner` is here, where its root is `outer`. None if the types
+        rule that out."""
+        if not inner.members:
+            return outer.continued_by(inner)
+        # The callee goes on from all that was passed.
+        outer = replace(outer, members=outer.members + outer.insides, insides="")
+        kind = (self._typed(outer) or (outer, None))[1]
+        if kind and kind.size and not self.source.fortran:
+            is_pointer = kind.referred.kind is TypeKind.POINTER or kind.referred.is_smart_pointer
+            members = re.sub(r"^(\.|->)", "->" if is_pointer else ".", inner.members)
+            outer, inner = replace(outer, is_address=False), replace(inner, members=members)
+        path = outer.continued_by(inner)
+        # A class may cast `this` to a derived one.
+        return (self._typed(path) or (path if str(outer) == "this" else None,))[0]
+
+    def _typed(self, path: AccessPath) -> tuple[AccessPath, Type | None] | None:
+        kind = self.type_of(path.root)
+        return self.insides.follow(kind, path) if kind else (path, None)
 
     def kind_of(self, path: AccessPath) -> Declared | None:
         return self.declared[path.root].kind if path.root in self.declared else None
@@ -97,38 +156,76 @@ class Scope:
     def is_passed_in(self, path: AccessPath, call: Call) -> bool:
         if self.is_own_object(path):
             return True
-        before = self.source.before(call, self.body)
-        is_parameter = self.kind_of(path) is Declared.PARAMETER
-        return is_parameter and not self.source.is_assigned(path.root, before)
+        if self.kind_of(path) is not Declared.PARAMETER:
+            return False
+        if self.declared[path.root].type.kind is TypeKind.REFERENCE:
+            return True
+        return not self.source.is_assigned(path.root, self.source.before(call, self.body))
 
-    def name(self, path: AccessPath) -> Name:
-        text = printable(str(path).removeprefix("this->"))
+    def name(self, path: AccessPath, is_last_resort: bool = False) -> Name:
+        function, file, line = self.frame.function or "", self.frame.file or "", 0
         if self.kind_of(path) is Declared.GLOBAL:
-            return Name(text, "source", "", printable(self.declared[path.root].file))
-        line = self.declared[path.root].line if self.kind_of(path) is Declared.LOCAL else 0
-        return Name(
-            text, "source", self.frame.function or "", printable(self.frame.file or ""), line
-        )
+            function, file = "", self.declared[path.root].file
+        elif self.kind_of(path) is Declared.LOCAL:
+            line = self.declared[path.root].line
+        return name_of(path, Name("", "source", function, printable(file), line, is_last_resort))
+
+
+def name_of(path: AccessPath, origin: Name) -> Name:
+    """`origin` has all but what the path says."""
+    # Where only a wrapper's own code is known, its insides are all there is to show.
+    shown = replace(path, members=path.insides) if str(path) == "this" else path
+    text = str(shown).removeprefix("this->")
+    if is_fortran(origin.file):
+        text = re.sub(r"\.|->", "%", text)
+    first_inside = "".join(AccessPath("", path.insides).names[1:2])
+    part = path.indices if path.is_any_element else first_inside
+    return replace(
+        origin, text=printable(text), is_collection=path.is_any_element, part=printable(part)
+    )
 
 
 class Scopes:
-    def __init__(self, binaries: Binaries, files: SourceFiles) -> None:
+    def __init__(self, binaries: Binaries, files: SourceFiles, insides: Insides) -> None:
         self._binaries = binaries
         self._files = files
+        self.insides = insides
         self._scopes: dict[object, Scope] = {}
         # A cache for by_source.py, kept here so that all frames of one function share its index.
         self.alternatives: dict[Hashable, Alternatives[Call]] = {}
 
+    def declarations_of(self, frame: Frame) -> Declarations | None:
+        binary = frame.module and self._binaries.get(frame.module)
+        return binary.declarations(frame.address - 1, frame.level) if binary else None
+
+    def is_folded(self, frame: Frame) -> bool:
+        binary = frame.module and self._binaries.get(frame.module)
+        return bool(binary and binary.is_folded(frame.address - 1))
+
+    def is_in_sight(self, frame: Frame, variable: str) -> bool:
+        """Whether the recorder's search covered the place where a variable was."""
+        binary = frame.module and self._binaries.get(frame.module)
+        if not binary or frame.index is None or frame.index >= _MOST_SEARCHED_FRAMES:
+            return False
+        return binary.is_in_sight(frame.address - 1, frame.level, variable)
+
     def of(self, frame: Frame) -> Scope | None:
-        """Returns the frame's scope, or None if its source or its DWARF is missing. Raises
-        StaleSourceError if the source has changed since the build."""
+        """Returns the frame's scope, or None if its source or its DWARF is missing or may be another
+        function's. Raises StaleSourceError if the source has changed since the build."""
         if not (frame.module and frame.file and frame.line):
             return None
         key = (frame.module, frame.address, frame.level)
         if key not in self._scopes:
-            binary = self._binaries.get(frame.module)
-            if not binary or not self._files.read(frame, self._binaries):
+            declared = self.declarations_of(frame)
+            if (
+                declared is None
+                or self.is_folded(frame)
+                or not self._files.read(frame, self._binaries)
+            ):
                 return None
-            declared = binary.declarations(frame.address - 1, frame.level)
-            self._scopes[key] = Scope(frame, self._files.source(frame.file), declared)
+            source, doubt = (
+                self._files.source(frame.file),
+                self._files.doubt_about(frame, self._binaries),
+            )
+            self._scopes[key] = Scope(frame, source, declared, self.insides, doubt)
         return self._scopes[key]

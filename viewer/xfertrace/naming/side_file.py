@@ -4,6 +4,7 @@ program is edited or rebuilt, they could not be worked out again."""
 import contextlib
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ _LAST_LINE, _LAST_ADDRESS = 2**31 - 1, 2**64 - 1
 # The most inlined calls at one address, or tail calls after one call, that a file may list.
 _LONGEST_LIST = 1024
 # Names from labels and mapped files are not stored, because the trace itself has them.
-_STORED_KINDS = ("directive", "symbol", "source", "value", "python")
+_STORED_KINDS = ("directive", "symbol", "source", "value", "allocation", "python")
 
 
 def _build(module: Module) -> str:
@@ -59,6 +60,7 @@ def _frame(stored: dict[str, Any]) -> SourceFrame:
         None if function is None else printable(function),
         None if file is None else os.fsdecode(file.encode("utf-8", "surrogateescape")),
         None if line is None else _number(line, _LAST_LINE),
+        _number(stored.get("column", 0), _LAST_LINE),
     )
 
 
@@ -68,12 +70,29 @@ def _name(stored: dict[str, Any] | None) -> Name | None:
     if stored["named_by"] not in _STORED_KINDS:
         raise ValueError(stored)
     texts = {key: printable(stored[key]) for key in ("text", "named_by", "function", "file")}
-    return Name(**texts, line=_number(stored.get("line", 0), _LAST_LINE))
+    return Name(
+        **texts,
+        line=_number(stored.get("line", 0), _LAST_LINE),
+        is_last_resort=bool(stored.get("is_last_resort")),
+        is_collection=bool(stored.get("is_collection")),
+        part=printable(stored.get("part", "")),
+    )
 
 
 def _naming(stored: dict[str, Any]) -> Naming:
-    doubt = None if stored["doubt"] is None else printable(stored["doubt"])
-    return Naming(_name(stored["source"]), _name(stored["target"]), doubt)
+    doubt, buffer = (
+        None if text is None else printable(text)
+        for text in (stored["doubt"], stored.get("buffer"))
+    )
+    return Naming(
+        _name(stored["source"]),
+        _name(stored["target"]),
+        doubt,
+        tuple(map(printable, _list(stored.get("aliases", [])))),
+        _number(stored.get("extent", 0), _LAST_ADDRESS),
+        buffer,
+        bool(stored.get("is_current")),
+    )
 
 
 class SideFile:
@@ -89,6 +108,7 @@ class SideFile:
         self._tail_calls: dict[str, list[int]] = {}
         self._namings: dict[str, Naming] = {}
         self._lines: dict[str, str] = {}
+        self._facts: dict[str, bool] = {}
         self._others: dict[str, Any] = {}
         self._is_dirty = False
         try:
@@ -111,6 +131,7 @@ class SideFile:
             for key, found in stored.get("tail_calls", {}).items()
         }
         lines = {key: printable(text) for key, text in stored.get("lines", {}).items()}
+        facts = {key: bool(value) for key, value in stored.get("facts", {}).items()}
         if stored.get("trace") not in (None, self._identity):
             if not self._identity:
                 self.problem = "may be another trace's"
@@ -120,7 +141,16 @@ class SideFile:
             namings, lines = {}, {}
         # These are assigned last, so that a file with an error anywhere is not used at all.
         self._frames, self._namings, self._tail_calls = frames, namings, tail_calls
-        self._lines, self._others = lines, stored
+        self._lines, self._facts, self._others = lines, facts, stored
+
+    def fact(self, topic: str, frame: Frame, find: Callable[[], bool | None]) -> bool:
+        """Something about a frame's code that takes the binary or the sources to find out. `find`
+        gives None if those are missing."""
+        key = f"{topic}:{_key(frame.module, frame.address) if frame.module else ''}/{frame.level}"
+        if key not in self._facts and (found := find()) is not None:
+            self._facts[key] = found
+            self._is_dirty = True
+        return self._facts.get(key, False)
 
     def source_line(self, frame: Frame) -> str | None:
         return self._lines.get(_line_key(frame))
@@ -170,6 +200,7 @@ class SideFile:
             "tail_calls": self._tail_calls,
             "names": self._namings,
             "lines": self._lines,
+            "facts": self._facts,
         }
         text = json.dumps({**self._others, "version": VERSION, **known}, default=vars)
         with (

@@ -1,4 +1,4 @@
-"""Reads the program's source files, and rejects any that has changed since the build or the run."""
+"""Reads the program's source files, and judges whether each is what was built or run."""
 
 import contextlib
 import functools
@@ -8,7 +8,8 @@ from importlib.util import decode_source
 from pathlib import Path
 
 from xfertrace.naming import plain_files
-from xfertrace.naming.binary import Binaries, Module
+from xfertrace.naming.binary import Binaries, Binary, Module
+from xfertrace.naming.declarations import DeclarationList
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.macros import Macros
 from xfertrace.naming.python.script import Script
@@ -32,7 +33,8 @@ class SourceFiles:
         self._path_map = path_map
         self._read: dict[str, tuple[bytes, int] | None] = {}
         self._lines: dict[str, list[str]] = {}
-        self._is_as_compiled: dict[tuple[Module, str], bool] = {}
+        self._matches: dict[tuple[Module, str], bool | None] = {}
+        self._agrees: dict[tuple[str, DeclarationList], bool] = {}
         macros = Macros(self._read_as_it_is)
         # Each takes a file that `read` has accepted.
         self.source = functools.cache(
@@ -48,15 +50,14 @@ class SourceFiles:
             return None
         content, modified = found
         if not frame.module:
-            is_current: bool | None = modified <= started
+            is_current = modified <= started
         elif not (binary := binaries.get(frame.module)):
             return None
-        elif (is_current := self._is_as_compiled.get((frame.module, frame.file))) is None:
-            if checksum := binary.checksum(frame.address - 1, frame.file):
-                is_current = hashlib.md5(content, usedforsecurity=False).hexdigest() == checksum
-            else:
-                is_current = modified <= frame.module.modified
-            self._is_as_compiled[frame.module, frame.file] = is_current
+        elif (matches := self._matches_checksum(frame, binary)) is not None:
+            is_current = matches
+        else:
+            # A copy or a checkout makes a file newer without changing it.
+            is_current = modified <= frame.module.modified or self._has_variables(frame, binary)
         if not is_current:
             raise StaleSourceError(
                 f"{printable(frame.file)} has changed since the program was built or run, so no "
@@ -64,9 +65,58 @@ class SourceFiles:
             )
         return content
 
+    def doubt_about(self, frame: Frame, binaries: Binaries) -> str | None:
+        """For a compiled frame's source that `read` has accepted: why it may still not be what the
+        compiler saw. A name from it then needs to be confirmed."""
+        assert frame.module
+        assert frame.file
+        source, binary = self.source(frame.file), binaries.get(frame.module)
+        if source.renumbers_lines:
+            reason = "has a #line directive"
+        elif not binary or self._matches_checksum(frame, binary):
+            return None
+        elif any(
+            self._modified(file) > frame.module.modified
+            for file in {frame.file, *source.macro_files}
+        ):
+            reason = "is newer than the program"
+        elif not self._has_variables(frame, binary):
+            reason = "does not match the program's debug information"
+        else:
+            return None
+        return f"{printable(frame.file)} {reason}, so only names that the run confirms are taken from it."
+
+    def _modified(self, file: str) -> int:
+        found = self._find(file)
+        return found[1] if found else 0
+
+    def _matches_checksum(self, frame: Frame, binary: Binary) -> bool | None:
+        """None if the compiler recorded none."""
+        assert frame.module
+        assert frame.file
+        key = frame.module, frame.file
+        if key not in self._matches:
+            recorded = binary.checksum(frame.address - 1, frame.file)
+            own = hashlib.md5(self._read_as_it_is(frame.file), usedforsecurity=False)
+            self._matches[key] = own.hexdigest() == recorded if recorded else None
+        return self._matches[key]
+
+    def _has_variables(self, frame: Frame, binary: Binary) -> bool:
+        """Whether the frame has code on its line, and its variables are on the lines that the DWARF
+        gives. Nearly every edit moves or renames some."""
+        assert frame.file
+        source = self.source(frame.file)
+        lists = binary.declarations(frame.address - 1, frame.level).own_lists
+        for own in lists:
+            if (frame.file, own) not in self._agrees:
+                variables = (d for d in own.declarations if d.file == frame.file and d.is_written)
+                self._agrees[frame.file, own] = all(
+                    source.has_name(d.name, d.line) for d in variables
+                )
+        has_code = source.statements_at(frame.line or 0) or source.directive_at(frame.line or 0)
+        return bool(has_code) and all(self._agrees[frame.file, own] for own in lists)
+
     def _read_as_it_is(self, file: str) -> bytes:
-        """Does not check whether the file has changed. An edit to a header can at worst lose a
-        name, and never gives a wrong one."""
         found = self._find(file)
         return found[0] if found else b""
 
@@ -84,14 +134,14 @@ class SourceFiles:
         return None
 
     def paths_tried(self) -> list[Path]:
-        return [self._mapped(Path(file)) for file in self._read]
+        return [self.mapped(Path(file)) for file in self._read]
 
     def _find(self, file: str) -> tuple[bytes, int] | None:
         if file not in self._read:
-            self._read[file] = self._load(self._mapped(Path(file)))
+            self._read[file] = self._load(self.mapped(Path(file)))
         return self._read[file]
 
-    def _mapped(self, path: Path) -> Path:
+    def mapped(self, path: Path) -> Path:
         for old, new in self._path_map.items():
             if path.is_relative_to(old):
                 return Path(new, path.relative_to(old))

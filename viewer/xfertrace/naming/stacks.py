@@ -10,11 +10,23 @@ from collections.abc import Iterable, Mapping
 from xfertrace.naming.binary import Binaries, Binary, Module, Opener, SourceFrame
 from xfertrace.naming.definitions import Definitions
 from xfertrace.naming.frame import Frame, plain_name
-from xfertrace.naming.places import entry_package, is_library_code, is_mine_by, is_users, user_path
+from xfertrace.naming.insides import Insides
+from xfertrace.naming.places import (
+    entry_package,
+    is_library_code,
+    is_mine_by,
+    is_users,
+    is_users_module,
+    is_users_source,
+    user_path,
+)
 from xfertrace.naming.python.positions import position_of
+from xfertrace.naming.scopes import Scopes
 from xfertrace.naming.side_file import SideFile
 from xfertrace.naming.source_files import SourceFiles
 from xfertrace.naming.tail_calls import missing_frames
+from xfertrace.naming.vendored import Vendored
+from xfertrace.naming.wrappers import is_wrapper
 from xfertrace.text import printable
 from xfertrace.trace.database import Database, Row
 from xfertrace.trace.ownership import Claim, Ownership
@@ -59,6 +71,8 @@ class Stacks:
         self.binaries = Binaries(opener)
         self.files = files
         self.ownership = ownership or Ownership()
+        self.scopes = Scopes(self.binaries, files, Insides(self.is_users_source))
+        self._vendored = Vendored(files, self._file_of_main)
         # The uses of --mine and --library that cover any of the process's code.
         self.claims_met: set[Claim] = set()
         self.modules = definitions.modules
@@ -71,6 +85,7 @@ class Stacks:
         self._at = functools.cache(self._resolve)
         self._jumps = functools.cache(self._find_jumps)
         self._in_python = functools.cache(self._resolve_python)
+        self._source_owners: dict[str, bool] = {}
         self.resolve_new()
 
     def resolve_new(self) -> None:
@@ -83,12 +98,36 @@ class Stacks:
             self._frames[stack] = self._walk(stack)
             if python := list(filter(None, self.python_frames(stack))):
                 _insert_python(self._frames[stack], python)
+            self.user_path(stack)
 
     def is_claimed_as_mine(self, path: str | bytes | None) -> bool | None:
         """What --mine or --library says of a source file or a binary, if either covers it."""
         claims = self.ownership.claims_on(os.fsdecode(path)) if path else []
         self.claims_met.update(claim for claim, _ in claims)
         return is_mine_by(claims)
+
+    def is_users_source(self, file: str) -> bool:
+        """For the file that declares a variable or a class."""
+        if file not in self._source_owners:
+            is_mine = self.is_claimed_as_mine(file)
+            is_usually_mine = is_users_source(file) and not self._vendored.has(file)
+            self._source_owners[file] = is_usually_mine if is_mine is None else is_mine
+        return self._source_owners[file]
+
+    def _file_of_main(self) -> str | None:
+        programs = (
+            module
+            for module in self.modules.values()
+            if module.is_program and is_users_module(module)
+        )
+        binary = next(map(self.binaries.get, programs), None)
+        return binary.file_of_main if binary else None
+
+    def _is_wrapper(self, frame: Frame) -> bool:
+        """Whether the frame is in a thin wrapper of the user's own."""
+        if not frame.module or not frame.file or not is_users(frame):
+            return False
+        return self.side_file.fact("wrapper", frame, lambda: is_wrapper(frame, self.scopes))
 
     def _recorded(self, stack: int) -> Iterable[tuple[int, int]]:
         """The module's id and the return address of each native frame."""
@@ -106,11 +145,15 @@ class Stacks:
         return self._frames.get(stack, [])
 
     def user_path(self, stack: int) -> list[Frame]:
-        """Returns the user's call site and its callers. The list is cached, so do not change it."""
+        """Returns the user's call site, past any thin wrappers, and its callers. The list is cached,
+        so do not change it."""
         if stack not in self._frames:
             return []
         if stack not in self._paths:
-            self._paths[stack] = user_path(self._frames[stack])
+            path = user_path(self._frames[stack])
+            while path[1:] and path[1].module and path[1].file and self._is_wrapper(path[0]):
+                path = path[1:]
+            self._paths[stack] = path
         return self._paths[stack]
 
     def python_frames(self, stack: int) -> list[Frame | None]:
@@ -186,15 +229,24 @@ class Stacks:
         frames = []
         for level, source in enumerate(found or [SourceFrame()]):
             function = source.function and plain_name(source.function)
-            frame = Frame(module, address, function, source.file, source.line, None, level)
+            place = function, source.file, source.line
+            frame = Frame(module, address, *place, level=level, column=source.column)
             is_mine = self.is_claimed_as_mine(source.file)
             if is_mine is None and module and not is_library_code(source.file, function):
                 is_mine = self.is_claimed_as_mine(module.path)
                 # Without lines, a package's extension would hide the Python line that calls it.
                 is_mine = None if is_mine and not source.file else is_mine
+            if is_mine is None and self._is_vendored(frame):
+                is_mine = False
             frames.append(self._with_text(dataclasses.replace(frame, is_mine=is_mine)))
             self.lines_run.add((source.file, source.line))
         return frames
+
+    def _is_vendored(self, frame: Frame) -> bool:
+        file = frame.file
+        if not file or not is_users(frame):
+            return False
+        return self.side_file.fact("vendored", frame, lambda: self._vendored.has(file))
 
     def warnings(self) -> Iterable[str]:
         if self.side_file.path and self.side_file.problem:

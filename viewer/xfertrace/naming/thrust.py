@@ -7,11 +7,9 @@ from xfertrace.naming.alternatives import Lines
 from xfertrace.naming.by_source import Candidates, Reader
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.places import is_users
+from xfertrace.naming.results import assignment_in
 from xfertrace.naming.scopes import Scope, Scopes
-from xfertrace.naming.source.calls import Call
-from xfertrace.naming.source.tokens import Token, closing_bracket, split
-
-_VECTORS = ("device_vector", "host_vector", "universal_vector")
+from xfertrace.naming.source.tokens import Token
 
 
 def entry_into_thrust(frames: Sequence[Frame]) -> tuple[int, str] | None:
@@ -19,20 +17,7 @@ def entry_into_thrust(frames: Sequence[Frame]) -> tuple[int, str] | None:
     depth = next((index for index, frame in enumerate(frames) if is_users(frame)), 0)
     if not depth or "/thrust/" not in (frames[depth - 1].file or ""):
         return None
-    # The name of a conversion operator includes its target type, which may itself contain "::".
-    scope, operator, rest = f"::{frames[depth - 1].function or ''}".partition("::operator ")
-    return depth, f"operator {rest}" if operator else scope.rpartition("::")[2]
-
-
-def is_constructing_vector(frames: Sequence[Frame], frame: Frame) -> bool:
-    entry = entry_into_thrust(frames)
-    return bool(entry and frames[entry[0]] == frame and entry[1] in _VECTORS)
-
-
-def _without_control(tokens: list[Token]) -> list[Token]:
-    while tokens and tokens[0].text in ("if", "for", "while", "else"):
-        tokens = tokens[1 if tokens[0].text == "else" else closing_bracket(tokens, 1) + 1 :]
-    return tokens
+    return depth, frames[depth - 1].own_name
 
 
 def _operands(scope: Scope, entered: str) -> list[tuple[list[Token], list[Token]]]:
@@ -43,9 +28,8 @@ def _operands(scope: Scope, entered: str) -> list[tuple[list[Token], list[Token]
     if entered in ("copy", "copy_n"):
         calls = [call for call in source.calls_in(span) if call.name == entered]
         return [(call.arguments[-3], call.arguments[-1]) for call in calls if call.arguments[2:]]
-    if entered == "operator=":
-        sides = (split(_without_control(statement), ("=",)) for statement in split(tokens, (";",)))
-        return [(parts[1], parts[0]) for parts in sides if len(parts) == 2]
+    if entered == "operator=" and (assignment := assignment_in(scope)):
+        return [(source.tokens_of(assignment.value), source.tokens_of(assignment.target))]
     # Converting or printing an element of a device vector downloads it.
     if entered == "operator<<" or entered.startswith("operator "):
         starts = [
@@ -67,7 +51,6 @@ def read_thrust(
     entry = entry_into_thrust(frames)
     scope = scopes.of(frames[entry[0]]) if entry else None
     if entry and scope and len(operands := _operands(scope, entry[1])) == 1:
-        start = scope.statements.start
         if path := scope.variable_in(operands[0][side == "TARGET"]):
-            reader.follow(entry[0], scope, Call(entry[1], [], [], start, start), path, (), False)
+            reader.follow(entry[0], scope, scope.whole_call, path, (), False)
     return reader.found

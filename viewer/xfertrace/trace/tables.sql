@@ -34,10 +34,11 @@ ASOF LEFT JOIN (FROM all_calls WHERE kind IN ('FREE', 'UNPIN')) freed
 CREATE TABLE group_merges AS
 WITH origins AS (
     SELECT "group", process, direction, other_address, other_memory,
-        min("group") OVER (PARTITION BY process, direction, stack, allocation_stack, searched_call,
-            searched_item, source_label, target_label, directive, role, item_list, file_mapping,
-            device_global, host_memory, staging, array_memory, staging_label, staging_stack,
-            staging_search, inspection, receiver, time_basis, device) AS origin
+        min("group") OVER (PARTITION BY process, direction, stack, allocation_stack, device_slot,
+            host_buffer, searched_call, searched_item, source_label, target_label, directive, role,
+            item_list, file_mapping, device_global, host_memory, staging, array_memory,
+            staging_label, staging_stack, staging_search, inspection, receiver, time_basis,
+            device) AS origin
     FROM group_totals
 ),
 addresses AS (
@@ -60,14 +61,15 @@ CREATE MACRO memory_of_array(staging, array_memory, host_memory) AS
 -- The columns of `group_totals`, for the merged groups. Each has one row, or one for each of its
 -- streams or ranges if they are asked for. Otherwise `stream` and `range` are null.
 CREATE MACRO merged_groups(by_stream := false, by_range := false) AS TABLE
-SELECT merged_group AS "group", process, direction, stack, allocation_stack, searched_call,
-    searched_item, source_label, target_label, directive, role, item_list, file_mapping,
-    device_global, memory_of_array(staging, array_memory, g.host_memory) AS host_memory,
+SELECT merged_group AS "group", process, direction, stack, allocation_stack, device_slot,
+    host_buffer, searched_call, searched_item, source_label, target_label, directive, role,
+    item_list, file_mapping, device_global, memory_of_array(staging, array_memory, g.host_memory) AS host_memory,
     staging, staging_label, staging_stack, staging_search, inspection, receiver, time_basis,
     device,
     CASE WHEN by_stream THEN g.stream END AS stream,
     CASE WHEN by_range THEN g."range" END AS "range",
-    min(COLUMNS(['start', 'first_id', 'file_offset'])),
+    min(COLUMNS(['start', 'first_id', 'file_offset', 'device_address'])),
+    max(COLUMNS(['last_start', 'other_end'])),
     min((other_address, other_memory))[1] AS other_address,
     min((other_address, other_memory))[2] AS other_memory,
     saturated(sum(COLUMNS(['copies', 'inferred_copies', 'descriptor_copies', 'bytes', 'time_ns',

@@ -2,10 +2,13 @@
 
 import bisect
 import functools
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from xfertrace.naming.source.bindings import Binding, Bindings
 from xfertrace.naming.source.branches import next_arms
+from xfertrace.naming.source.expansion import Expander, Macro
+from xfertrace.naming.source.fixed_form import as_free_form
 from xfertrace.naming.source.openacc import Directive, directives_in
 from xfertrace.naming.source.tokens import (
     CLOSING,
@@ -15,6 +18,7 @@ from xfertrace.naming.source.tokens import (
     conditional_lines,
     decoded,
     is_fortran,
+    renumbers_lines,
     split,
     template_end,
     tokenize,
@@ -48,20 +52,73 @@ class Source:
     a function is therefore cached, or the total cost would be quadratic.
     """
 
-    def __init__(self, file: str, content: bytes, macros: Container[str]) -> None:
-        """A call of one of `macros` is not read, as the macro may move its arguments."""
+    def __init__(self, file: str, content: bytes, macros: Mapping[str, list[Macro]]) -> None:
+        """A call of one of `macros` that cannot be expanded is not read, as the macro may move its
+        arguments."""
         self.fortran = is_fortran(file)
         text = decoded(content)
-        self.tokens = tokenize(text, self.fortran)
+        self.renumbers_lines = renumbers_lines(text)
         lines = text.split("\n")
         self.directives = directives_in(lines, self.fortran)
         self._conditionals, self._macros = conditional_lines(lines), macros
+        expander = Expander(file, self._macro, lambda *span: not self.has_conditional(*span))
+        self.tokens = tokenize(as_free_form(file, text), self.fortran)
+        self.tokens = self.tokens if self.fortran else expander.expand(self.tokens)
+        self.macro_files, self._first_lines = expander.files, expander.first_lines
+        self._expanded = expander.names
         self._calls: dict[range, list[Call]] = {}
         self._calls_by_callee: dict[range, dict[str, list[Call]]] = {}
         self._functions: dict[int, range] = {}
         self._assignments: dict[str, list[int]] = {}
         self._lines = [token.line for token in self.tokens]
         self._directive_ends = [directive.last_line for directive in self.directives]
+
+    def _macro(self, name: str) -> Macro | None:
+        found = self._macros[name] if name in self._macros else []  # noqa: SIM401
+        return found[0] if len({macro[:2] for macro in found}) == 1 else None
+
+    def _is_unread_macro(self, name: str) -> bool:
+        if name not in self._macros or name in self._expanded:
+            return False
+        return any(macro.parameters is not None for macro in self._macros[name])
+
+    @functools.cached_property
+    def _bindings(self) -> Bindings:
+        return Bindings(self.tokens)
+
+    def bindings_in(self, span: range) -> list[Binding]:
+        return [] if self.fortran else self._bindings.touching(span)
+
+    def tokens_of(self, span: range) -> list[Token]:
+        return self.tokens[span.start : span.stop]
+
+    def places_of(self, text: str, span: range) -> list[int]:
+        """The indices of the tokens in `span` that have this text."""
+        indices = self._indices.get(text, [])
+        return indices[
+            bisect.bisect_left(indices, span.start) : bisect.bisect_left(indices, span.stop)
+        ]
+
+    def has_name(self, name: str, line: int) -> bool:
+        """Whether the statements on a line have the name, or a macro that could have made it."""
+        span = self.statements_at(line)
+        if self.places_of(name, span):
+            return True
+        # Fortran's variables need no declaration, and then have the line of their procedure.
+        if self.fortran:
+            return bool(self.places_of(name, self.function_from(line)))
+        return any(call.name.isupper() for call in self.calls_in(span)) or any(
+            token.text in self._macros for token in self.tokens_of(span)
+        )
+
+    def at_column(self, calls: Sequence[Call], line: int, column: int) -> Sequence[Call]:
+        """Narrows down several calls of one statement, if the DWARF's column is in only some."""
+        own = [c for c in calls if self.has_column(range(c.start, c.end + 1), line, column)]
+        return own or calls
+
+    def has_column(self, span: range, line: int, column: int) -> bool:
+        first, last = self.tokens[span.start], self.tokens[span.stop - 1]
+        return (first.line, first.column) <= (line, column) <= (last.line, last.column)
 
     @functools.cached_property
     def _indices(self) -> dict[str, list[int]]:
@@ -82,6 +139,8 @@ class Source:
         """The tokens of the statements that touch a line."""
         start = bisect.bisect_left(self._lines, line)
         end = bisect.bisect_right(self._lines, line)
+        if line in self._first_lines:
+            start = bisect.bisect_left(self._lines, self._first_lines[line])
         if start == end:
             return range(0)
         while self._text(start - 1) not in _STATEMENT_ENDS:
@@ -175,10 +234,14 @@ class Source:
         name(arguments)`, that is the class whose constructor is called."""
         return self._text(call.start - 1)
 
+    def is_definition(self, call: Call) -> bool:
+        """Whether it is really the head of a function, which the function's body follows."""
+        return self._text(call.end + 1) in ("{", "const", "noexcept", "override")
+
     def _find_calls(self, span: range) -> Iterator[Call]:
         for index in span:
             token = self.tokens[index]
-            if not token.is_name or token.text in _NOT_CALLS or token.text in self._macros:
+            if not token.is_name or token.text in _NOT_CALLS:
                 continue
             opening = index + 1
             if self._text(opening) == "<":
@@ -189,6 +252,8 @@ class Source:
                 end = closing_bracket(self.tokens, opening)
                 # With an `#if` among the arguments, we cannot know which the compiler saw.
                 if self.has_conditional(token.line, self.tokens[end].line):
+                    continue
+                if self._is_unread_macro(token.text):
                     continue
                 arguments = split(self.tokens[opening + 1 : end], (",",))
                 yield Call(token.text, arguments, self._receiver(index), index, end)
@@ -208,16 +273,34 @@ class Source:
                 while depth and start > 0:
                     start -= 1
                     depth += (self._text(start) in CLOSING) - (self._text(start) in OPENING)
+                # A bracket that follows no name only groups, as in `(*field).upload()`.
+                before = self.tokens[start - 1] if start > 0 else Token(";", 0)
+                is_named = before.is_name and before.text not in ("return", "else", "do")
+                if not is_named and before.text != "]":
+                    break
                 start -= 1
         return self.tokens[max(start, 0) : name]
 
     def is_assigned(self, variable: str, span: range) -> bool:
         """Returns whether `variable` may be pointed at another array within `span`. Adding an
         offset, as in `p = p + n`, does not count."""
+        return self.count_assignments(variable, span) > 0
+
+    def count_assignments(self, variable: str, span: range) -> int:
         if variable not in self._assignments:
             uses = self._indices.get(variable, [])
             self._assignments[variable] = [index for index in uses if self._assigns(index)]
-        return _has_any(self._assignments[variable], span)
+        found = self._assignments[variable]
+        return bisect.bisect_left(found, span.stop) - bisect.bisect_left(found, span.start)
+
+    def is_moved(self, variable: str, span: range) -> bool:
+        """Returns whether an offset may be added to `variable` within `span`."""
+        return any(
+            self._text(index + 1) in ("+=", "-=", "++", "--")
+            or self._text(index - 1) in ("++", "--")
+            or (self._text(index + 1), self._text(index + 2)) == ("=", variable)
+            for index in self.places_of(variable, span)
+        )
 
     def _assigns(self, index: int) -> bool:
         before, variable, after = (self._text(index + step) for step in (-1, 0, 1))

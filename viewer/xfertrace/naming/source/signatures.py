@@ -33,7 +33,7 @@ _SIGNATURES: tuple[tuple[str, int | None, int | None], ...] = (
     ("clCreateImage3D", 8, None),
 )
 # The same for copies on the host, which name the array behind a pinned buffer.
-_HOST_COPIES = {"memcpy": (1, 0), "memmove": (1, 0), "copy": (0, 2), "copy_n": (0, 2)}
+HOST_COPIES = {"memcpy": (1, 0), "memmove": (1, 0), "copy": (0, 2), "copy_n": (0, 2)}
 HOST_SIDES = {"SOURCE": "HOST_SOURCE", "TARGET": "HOST_TARGET"}
 _PATTERNS = [
     (re.compile(f"({name})(_v2|_64)?(_pt(ds|sz))?", re.IGNORECASE), source, target)
@@ -44,7 +44,7 @@ _PATTERNS = [
 @functools.lru_cache(maxsize=4096)
 def position_of(function: str, side: str) -> int | None:
     if side in HOST_SIDES.values():
-        positions = _HOST_COPIES.get(function)
+        positions = HOST_COPIES.get(function)
         return positions[side == HOST_SIDES["TARGET"]] if positions else None
     for pattern, source, target in _PATTERNS:
         if pattern.fullmatch(function):

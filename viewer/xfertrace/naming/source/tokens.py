@@ -1,4 +1,4 @@
-"""Source text as tokens. No grammar is used, as it would trip over the macros around GPU calls."""
+"""Source text as tokens."""
 
 import io
 import re
@@ -8,6 +8,8 @@ from typing import NamedTuple
 class Token(NamedTuple):
     text: str
     line: int
+    # From 1. All that a macro expands to has the line and the column of its name.
+    column: int = 0
 
     @property
     def is_name(self) -> bool:
@@ -29,7 +31,7 @@ _FORTRAN = re.compile(
 
 
 def is_fortran(file: str) -> bool:
-    return bool(re.search(r"\.(f|for|f\d\d|cuf)$", file, re.IGNORECASE))
+    return bool(re.search(r"\.(f|for|ftn|fpp|f\d\d|cuf)$", file, re.IGNORECASE))
 
 
 def decoded(content: bytes) -> str:
@@ -45,9 +47,8 @@ def conditional_lines(lines: list[str]) -> list[int]:
     return [number for number, line in enumerate(lines, 1) if re.match(r"\s*#\s*(if|el)", line)]
 
 
-def macros_in(text: str) -> set[str]:
-    """Returns the names of the function-like macros that `text` defines."""
-    return set(re.findall(r"^[ \t]*#[ \t]*define[ \t]+(\w+)\(", text, re.MULTILINE))
+def renumbers_lines(text: str) -> bool:
+    return bool(re.search(r"^[ \t]*#[ \t]*(line\b|\d)", text, re.MULTILINE))
 
 
 def includes_in(text: str) -> list[str]:
@@ -57,11 +58,14 @@ def includes_in(text: str) -> list[str]:
 def tokenize(text: str, fortran: bool) -> list[Token]:
     """Returns the tokens, without comments and preprocessor lines. Fortran is put in lower case,
     because that is how its names appear in DWARF."""
-    tokens, line = [], 1
+    tokens, line, line_start = [], 1, 0
     for match in (_FORTRAN if fortran else _C).finditer(text.lower() if fortran else text):
         if match["skip"] is None:
-            tokens.append(Token(";" if match[0] == "\n" else match[0], line))
-        line += match[0].count("\n")
+            column = match.start() - line_start + 1
+            tokens.append(Token(";" if match[0] == "\n" else match[0], line, column))
+        if "\n" in match[0]:
+            line += match[0].count("\n")
+            line_start = match.start() + match[0].rindex("\n") + 1
     return tokens
 
 

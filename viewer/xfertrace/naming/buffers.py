@@ -1,0 +1,208 @@
+"""Gives all copies of one buffer the best name that any of them, or its allocation, has.
+
+The recorder searches for only a few of a stack's pointers, and a variable may be out of sight at one
+call and not at the next. Without this, one array would be split into a named and an unnamed row.
+"""
+
+import bisect
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from xfertrace.naming.description import Description
+from xfertrace.naming.groups import GroupKey
+from xfertrace.naming.name import Name
+from xfertrace.naming.namer import Namer
+from xfertrace.naming.places import user_path
+from xfertrace.naming.stacks import Stacks
+from xfertrace.trace.database import Row
+
+
+class Described(NamedTuple):
+    key: GroupKey
+    row: Row
+    found: Description
+
+    @property
+    def device_buffer(self) -> Hashable:
+        """Device memory that was allocated out of sight is known by its address."""
+        return self.key.allocation_stack, self.key.device_slot
+
+    def overlaps_in_time(self, other: "Described") -> bool:
+        own, theirs = self.row, other.row
+        return bool(own["start"] <= theirs["last_start"] and theirs["start"] <= own["last_start"])
+
+
+def _rank(name: Name | None) -> int:
+    return name.rank if name else 3
+
+
+def _agreed(names: Iterable[Name | None]) -> Name | None:
+    """The best of the names, unless another as good differs from it. An allocator hands out the same
+    memory again, so two names can mean two arrays."""
+    known = [name for name in names if name and not name.is_last_resort]
+    best = [name for name in known if name.rank == min(map(_rank, known))]
+    return best[0] if len({name.text for name in best}) == 1 else None
+
+
+def _sets(groups: Sequence[Described], key: Callable[[Described], Hashable]) -> Iterable[list[int]]:
+    found = defaultdict(list)
+    for index, group in enumerate(groups):
+        if (own := key(group)) is not None:
+            found[own].append(index)
+    return found.values()
+
+
+def _set(groups: list[Described], index: int, **changes: object) -> None:
+    groups[index] = groups[index]._replace(found=replace(groups[index].found, **changes))  # type: ignore[arg-type]
+
+
+def _distrust_unsearched(groups: list[Described]) -> None:
+    """Where the values overruled a stack's text, it is no better for copies that were not searched."""
+    for indices in _sets(groups, lambda group: (group.key.stack, group.key.direction)):
+        searched = [groups[i].found for i in indices if groups[i].key.searched_call]
+        for index in (i for i in indices if not groups[i].key.searched_call and searched):
+            for side in ("host", "device"):
+                name: Name | None = getattr(groups[index].found, side)
+                if name and name.named_by == "source" and name.rank == 0:
+                    others = {getattr(found, side) for found in searched}
+                    if any(not other or other.text != name.text for other in others):
+                        _set(groups, index, **{side: None})
+
+
+def _share_device_names(groups: list[Described], namer: Namer) -> None:
+    def place(group: Described) -> Hashable:
+        return (group.device_buffer, group.row["device_address"]) if group.key.device_slot else None
+
+    for key in (place, _pair):
+        for indices in _sets(groups, key):
+            best = _agreed(groups[index].found.device for index in indices)
+            for index in indices:
+                if best and _rank(groups[index].found.device) > best.rank:
+                    _set(groups, index, device=best)
+    for index, (own, _, found) in enumerate(groups):
+        if own.device_slot and _rank(found.device) > 0 and own.direction in ("HtoD", "DtoH"):
+            made = namer.name_at_allocation(own.allocation_stack)
+            if made and made.rank < _rank(found.device):
+                _set(groups, index, device=made, doubt=None if found.host else found.doubt)
+
+
+def _pair(group: Described) -> Hashable:
+    return (group.key.host_buffer, group.device_buffer) if group.key.host_buffer else None
+
+
+def _share_host_names(groups: list[Described]) -> None:
+    """A freed array's address is soon another's. So a copy from another stack takes a name only if
+    its pointer is known to come from elsewhere, or the named array was in use at the time."""
+    for indices in _sets(groups, _pair):
+        if not (best := _agreed(groups[index].found.host for index in indices)):
+            continue
+        named = [groups[i] for i in indices if groups[i].found.host == best]
+        stacks = {group.key.stack for group in named}
+        for index in indices:
+            own = groups[index]
+            is_same = (
+                own.found.host
+                or own.key.stack in stacks
+                or any(map(own.overlaps_in_time, named[:16]))
+            )
+            if _rank(own.found.host) > best.rank and is_same:
+                _set(
+                    groups,
+                    index,
+                    host=best,
+                    doubt=None,
+                    staging_buffer=named[0].found.staging_buffer,
+                )
+
+
+def _name_within_arrays(groups: list[Described]) -> None:
+    """For slices with gaps between them, of an array whose type gives its size."""
+    for indices in _sets(groups, lambda group: group.key.stack):
+        arrays = sorted(
+            (groups[i].row["other_address"], i) for i in indices if groups[i].found.extent
+        )
+        for index in indices:
+            row = groups[index].row
+            at = bisect.bisect(arrays, (row["other_address"], len(groups)))
+            if at and _rank(groups[index].found.host) > 0:
+                start, found = arrays[at - 1][0], groups[arrays[at - 1][1]].found
+                if row["other_end"] <= start + found.extent and _rank(found.host) == 0:
+                    _set(groups, index, host=found.host, doubt=None)
+
+
+def with_last_resort_replaced(
+    found: Description, key: GroupKey, stacks: Stacks, has_other_arrays: bool = False
+) -> Description:
+    """A wrapper's or a library's own memory on the host takes the name of the array on the device, if
+    that is the caller's. `has_other_arrays` says that other lines copy other memory to that place."""
+    host, device = found.host, found.device
+    if key.direction not in ("HtoD", "DtoH") or not device or device.is_last_resort:
+        return found
+    frames = stacks.frames(key.stack)
+    if not (own := user_path(frames)) or own[0].position or key.staging_stack:
+        return found
+    wrappers = own[: own.index(stacks.user_path(key.stack)[0])]
+    # The frames within a direct call are the runtime's, which have no source.
+    is_in_library = any(frame.file for frame in frames[: frames.index(own[0])])
+    is_helpers = host and host.line and any(frame.function == host.function for frame in wrappers)
+    is_unknown = host.is_last_resort if host else wrappers or is_in_library
+    if not is_helpers and (not is_unknown or has_other_arrays):
+        return found
+    # A buffer that the wrapper spells itself is shared by all that pass through it.
+    root = re.escape(re.split(r"\W", device.text)[0])
+    if (host or wrappers) and re.search(rf"(?<![.>])\b{root}\b", own[0].text or device.text):
+        return found
+    return replace(found, host=device)
+
+
+def _with_other_arrays(groups: Sequence[Described], stacks: Stacks) -> set[int]:
+    """The groups whose place on the device is also filled from another line and another buffer."""
+    found: set[int] = set()
+    for indices in _sets(
+        groups, lambda g: (g.device_buffer, g.row["device_address"], g.key.direction)
+    ):
+        keys = [groups[index].key for index in indices]
+        sites = {site.identity for key in keys for site in stacks.user_path(key.stack)[:1]}
+        if len(sites) > 1 and len({key.host_buffer for key in keys}) > 1:
+            found.update(indices)
+    return found
+
+
+def _with_keys(group: Described) -> Description:
+    """Two names of one buffer are one array if each variable held the pointer at the other's copy.
+    Copies of one buffer that have no name are one array too."""
+    found, host = group.found, group.found.host
+    if not (pair := _pair(group)):
+        return found
+    others = (alias for alias in found.aliases if host and alias != host.text)
+    names = [host, *(frozenset((host and host.text, alias)) for alias in others)]
+    keys = tuple((pair, group.key.direction, name) for name in names)
+    parts = (name.part for name in (host, found.device) if name and name.part)
+    return replace(found, shared_keys=keys, element=next(parts, ""))
+
+
+def named_by_buffer(
+    described: Sequence[Described], namer: Namer, stacks: Stacks
+) -> list[Described]:
+    """Returns the groups in the same order."""
+    is_compiled = [
+        not group.key.directive and not any(stacks.python_frames(group.key.stack)[:1])
+        for group in described
+    ]
+    groups = [group for group, wanted in zip(described, is_compiled, strict=True) if wanted]
+    _distrust_unsearched(groups)
+    _share_device_names(groups, namer)
+    _share_host_names(groups)
+    _name_within_arrays(groups)
+    shared = _with_other_arrays(groups, stacks)
+    for index, (key, _, found) in enumerate(groups):
+        found = with_last_resort_replaced(found, key, stacks, index in shared)
+        groups[index] = groups[index]._replace(found=found)
+    renamed = (group._replace(found=_with_keys(group)) for group in groups)
+    return [
+        next(renamed) if wanted else group
+        for group, wanted in zip(described, is_compiled, strict=True)
+    ]
