@@ -347,6 +347,7 @@ std::string_view Encoder::encode(const event::String& string) {
     using enum pb::String::Field;
     out.number(id, string.id);
     out.bytes(text, string.text);
+    out.number(origin, string.origin);
   });
 }
 

@@ -293,6 +293,7 @@ struct String {
   // Whether this is a label or the name of a range. It is not written to the trace, and only sets
   // the record's priority in the backlog.
   bool is_named_by_program = false;
+  pb::String::Origin origin{};
 };
 
 struct Stall {
