@@ -88,18 +88,24 @@ struct Thunk<Result (*)(Arguments...)> {
 
 }  // namespace xfertrace
 
-// Defines the struct `row`, whose member `hook` is the Hook, and exports `symbol`.
-#define XFERTRACE_DEFINE_HOOK(row, api, symbol, name, since, Signature, handler)    \
-  namespace {                                                                       \
-  struct row {                                                                      \
-    template <class... Arguments>                                                   \
-    static void handle(Invocation& invocation, Arguments&... arguments) {           \
-      handler(invocation, arguments...);                                            \
-    }                                                                               \
-    static Hook hook;                                                               \
-  };                                                                                \
-  constinit Hook row::hook{api, symbol, name, since, Thunk<Signature>::entry<row>}; \
-  [[gnu::used]] const auto row##_export asm("xfertrace_" symbol) =                  \
-      Thunk<Signature>::enter<row, 0>;                                              \
-  }                                                                                 \
+// Defines the struct `row`, whose member `hook` is the Hook.
+#define XFERTRACE_DEFINE_UNEXPORTED_HOOK(row, api, symbol, name, since, Signature, handler) \
+  namespace {                                                                               \
+  struct row {                                                                              \
+    template <class... Arguments>                                                           \
+    static void handle(Invocation& invocation, Arguments&... arguments) {                   \
+      handler(invocation, arguments...);                                                    \
+    }                                                                                       \
+    static Hook hook;                                                                       \
+  };                                                                                        \
+  constinit Hook row::hook{api, symbol, name, since, Thunk<Signature>::entry<row>};         \
+  }
+
+// The same, and exports `symbol`.
+#define XFERTRACE_DEFINE_HOOK(row, api, symbol, name, since, Signature, handler)      \
+  XFERTRACE_DEFINE_UNEXPORTED_HOOK(row, api, symbol, name, since, Signature, handler) \
+  namespace {                                                                         \
+  [[gnu::used]] const auto row##_export asm("xfertrace_" symbol) =                    \
+      Thunk<Signature>::enter<row, 0>;                                                \
+  }                                                                                   \
   XFERTRACE_EXPORT_JUMP(symbol, "xfertrace_" symbol);

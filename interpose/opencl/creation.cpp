@@ -1,7 +1,6 @@
 #include "opencl/creation.h"
 
 #include "opencl/operands.h"
-#include "record/known_memory.h"
 #include "record/writer.h"
 
 namespace xfertrace::opencl {
@@ -144,40 +143,6 @@ void create_image_3d(Invocation& invocation, cl_context context, cl_mem_flags fl
   const cl_image_desc image{CL_MEM_OBJECT_IMAGE3D, width, height, depth, 0, pitch,
                             slice_pitch,           0,     0,      {}};
   create_image(invocation, context, flags, format, &image, host, status);
-}
-
-void allocate_shared(Invocation& invocation, cl_context context, cl_svm_mem_flags flags,
-                     size_t bytes, cl_uint /*alignment*/) {
-  const DeviceId device = only_device_of(context);
-  TracedCall traced(invocation,
-                    {.kind = CallKind::ALLOCATE, .device = device, .bytes = bytes, .flags = flags});
-  const auto address = static_cast<uintptr_t>(traced.run());
-  // clSVMAlloc gives no error code.
-  traced.finish({.result = address != 0 ? CL_SUCCESS : CL_MEM_OBJECT_ALLOCATION_FAILURE});
-  if (address == 0) return;
-  const bool moves_by_itself = (flags & CL_MEM_SVM_FINE_GRAIN_BUFFER) != 0;
-  const MemoryKind kind = moves_by_itself ? MemoryKind::MANAGED : MemoryKind::DEVICE;
-  const uint64_t id = traced.define({kind, address, bytes, device.id});
-  known_memory().insert(address, bytes, {id, device, kind, Api::OpenCL});
-}
-
-void free_shared(Invocation& invocation, cl_context /*context*/, void* pointer) {
-  const auto erased = known_memory().erase(address_of(pointer));
-  HostCall made(invocation, {.kind = CallKind::FREE, .address = address_of(pointer)});
-  for (const auto& range : erased)
-    made.release(range.value.id, range.start, range.end - range.start);
-}
-
-void enqueue_free_shared(const Command& command, cl_uint count, void** pointers,
-                         void (*callback)(cl_command_queue, cl_uint, void**, void*),
-                         void* /*user*/) {
-  // With a callback, the program does the freeing itself.
-  if (!enqueue(command, {.kind = CallKind::FREE}) || callback != nullptr) return;
-  for (cl_uint i = 0; i < count; ++i) {
-    for (const auto& range : known_memory().erase(address_of(pointers[i]))) {
-      emit(event::Release{range.value.id, now()});
-    }
-  }
 }
 
 }  // namespace xfertrace::opencl

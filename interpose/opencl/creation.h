@@ -1,4 +1,4 @@
-// Making buffers, images and shared virtual memory. CL_MEM_COPY_HOST_PTR makes a creation a copy.
+// Making buffers and images. CL_MEM_COPY_HOST_PTR makes a creation a copy.
 #pragma once
 
 #include <CL/cl.h>
@@ -30,11 +30,5 @@ void create_image_with_list(Invocation& invocation, cl_context context,
                             const cl_mem_properties* /*properties*/, auto&... rest) {
   create_image(invocation, context, rest...);
 }
-
-void allocate_shared(Invocation& invocation, cl_context context, cl_svm_mem_flags flags,
-                     size_t bytes, cl_uint alignment);
-void free_shared(Invocation& invocation, cl_context context, void* pointer);
-void enqueue_free_shared(const Command& command, cl_uint count, void** pointers,
-                         void (*callback)(cl_command_queue, cl_uint, void**, void*), void* user);
 
 }  // namespace xfertrace::opencl

@@ -20,6 +20,8 @@ void run_native_kernel(const Command& command, const auto&... /*arguments*/) {
 }
 
 void marker(const Command& command);
+// Advice asks for no transfer, but later commands can wait for its event.
+void advise_usm(const Command& command, const auto&... /*arguments*/) { marker(command); }
 // The marker and barriers of OpenCL 1.0. The recorder cannot add an event of its own to these
 // calls.
 void marker_1_0(Invocation& invocation, cl_command_queue queue, cl_event*& event);

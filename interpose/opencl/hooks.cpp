@@ -9,6 +9,7 @@
 #include "opencl/execution.h"
 #include "opencl/mappings.h"
 #include "opencl/objects.h"
+#include "opencl/pointer_memory.h"
 #include "opencl/queues.h"
 #include "opencl/transfers.h"
 
@@ -19,9 +20,9 @@ namespace {
 void get_extension(Invocation& invocation, const char* name) {
   void* function = reinterpret_cast<void*>(invocation.forward());
   if (function == nullptr || name == nullptr) return;
-  constexpr std::array<std::string_view, 4> kUnhookedCopies = {
-      "clEnqueueMemcpyINTEL", "clEnqueueSVMMemcpyARM", "clEnqueueCommandBufferKHR",
-      "clCreateBufferNV"};
+  constexpr std::array<std::string_view, 5> kUnhookedCopies = {
+      "clEnqueueSVMMemcpyARM", "clEnqueueCommandBufferKHR", "clCreateBufferNV",
+      "clEnqueueReadGlobalVariableINTEL", "clEnqueueWriteGlobalVariableINTEL"};
   if (Hook* hook = find_hook(name)) {
     invocation.set_result(reinterpret_cast<intptr_t>(hook->wrap(function)));
   } else if (std::count(kUnhookedCopies.begin(), kUnhookedCopies.end(), name) > 0) {
@@ -55,15 +56,21 @@ void as_command(const auto& handler, Invocation& invocation, cl_command_queue qu
 #define HOOK(name, handler) \
   XFERTRACE_DEFINE_HOOK(Row_##name, Api::OpenCL, #name, #name, 0, decltype(&::name), handler)
 #define EXTENSION HOOK
-#define COMMAND(name, handler) \
-  HOOK(name, [](auto&... all) { as_command([](const auto&... own) { handler(own...); }, all...); })
+#define UNEXPORTED(name, handler)                                                               \
+  XFERTRACE_DEFINE_UNEXPORTED_HOOK(Row_##name, Api::OpenCL, #name, #name, 0, decltype(&::name), \
+                                   handler)
+#define AS_COMMAND(handler) \
+  [](auto&... all) { as_command([](const auto&... own) { handler(own...); }, all...); }
+#define COMMAND(name, handler) HOOK(name, AS_COMMAND(handler))
 #include "opencl/hooks.def"
 #undef HOOK
 #undef COMMAND
+#undef UNEXPORTED
 
 }  // namespace opencl
 
 #define COMMAND HOOK
+#define UNEXPORTED EXTENSION
 
 std::span<Hook* const> opencl_hooks() {
 #define HOOK(name, handler) &opencl::Row_##name::hook,

@@ -194,4 +194,16 @@ void migrate_shared(const Command& command, cl_uint count, const void** pointers
   migrate(command, downloads, flags);
 }
 
+void migrate_usm(const Command& command, const void* pointer, size_t bytes,
+                 cl_mem_migration_flags flags) {
+  // Host and device allocations stay where they are, so the command only orders work.
+  const auto known = known_memory().find(address_of(pointer));
+  if (known && known->kind != MemoryKind::MANAGED) {
+    enqueue(command, {.kind = CallKind::ORDER});
+    return;
+  }
+  std::vector downloads{shared_download(pointer, bytes)};
+  migrate(command, downloads, flags);
+}
+
 }  // namespace xfertrace::opencl

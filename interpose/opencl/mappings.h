@@ -24,5 +24,7 @@ void migrate_objects(const Command& command, cl_uint count, const cl_mem* object
                      cl_mem_migration_flags flags);
 void migrate_shared(const Command& command, cl_uint count, const void** pointers,
                     const size_t* sizes, cl_mem_migration_flags flags);
+void migrate_usm(const Command& command, const void* pointer, size_t bytes,
+                 cl_mem_migration_flags flags);
 
 }  // namespace xfertrace::opencl

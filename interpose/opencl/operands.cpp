@@ -9,8 +9,7 @@ Operand pointer_operand(const void* pointer) {
                   HostMemory::PAGEABLE};
   if (const auto known = known_memory().find(address_of(pointer))) {
     operand.side.memory = known->id;
-    const bool is_pinned = host_memory_of(known->kind) == HostMemory::PINNED;
-    operand.kind = is_pinned ? HostMemory::PINNED : HostMemory::NO_HOST_MEMORY;
+    operand.kind = host_memory_of(known->kind);
   }
   return operand;
 }

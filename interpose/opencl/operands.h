@@ -8,7 +8,7 @@
 
 namespace xfertrace::opencl {
 
-// Describes a pointer to host memory or to shared virtual memory.
+// Describes a pointer to host memory, to SVM or to USM.
 Operand pointer_operand(const void* pointer);
 Operand buffer_operand(cl_mem buffer, size_t offset = 0);
 Operand image_operand(cl_mem image, const size_t* origin);

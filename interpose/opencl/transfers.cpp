@@ -107,4 +107,8 @@ void fill_shared(const Command& command, void* target, const void* /*pattern*/,
   enqueue_fill(command, target, bytes);
 }
 
+void set_usm(const Command& command, void* target, cl_int /*value*/, size_t bytes) {
+  enqueue_fill(command, target, bytes);
+}
+
 }  // namespace xfertrace::opencl

@@ -49,5 +49,6 @@ void fill_image(const Command& command, cl_mem image, const void* colour, const 
                 const size_t* region);
 void fill_shared(const Command& command, void* target, const void* pattern, size_t pattern_size,
                  size_t bytes);
+void set_usm(const Command& command, void* target, cl_int value, size_t bytes);
 
 }  // namespace xfertrace::opencl

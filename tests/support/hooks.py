@@ -8,8 +8,9 @@ from xfertrace.installation import recorder_library
 
 
 def _rows(tables):
+    """The arguments of each row whose function the recorder exports."""
     text = "".join(path.read_text() for path in ROOT.glob(tables))
-    for arguments in re.findall(r"^[A-Z_]+\((.*)\)$", text, re.MULTILINE):
+    for arguments in re.findall(r"^(?!UNEXPORTED)[A-Z_]+\((.*)\)$", text, re.MULTILINE):
         yield [argument.strip() for argument in arguments.split(",")]
 
 

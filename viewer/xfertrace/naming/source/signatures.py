@@ -23,17 +23,20 @@ _SIGNATURES: tuple[tuple[str, int | None, int | None], ...] = (
     ("clEnqueueWriteImage", 7, 1),
     ("clEnqueueReadImage", 1, 7),
     ("clEnqueueCopy(Buffer|BufferRect|Image|ImageToBuffer|BufferToImage)", 1, 2),
-    ("clEnqueueSVMMemcpy", 3, 2),
+    ("clEnqueue(SVMMemcpy|MemcpyINTEL)", 3, 2),
+    ("clEnqueueMigrateMemINTEL", 1, 1),
     ("clEnqueueMap(Buffer|Image)", 1, None),
     ("clEnqueueUnmapMemObject", 2, 1),
     ("clCreateBuffer", 3, None),
-    ("clCreate(BufferWithProperties|Image)", 4, None),
+    ("clCreate(BufferWithProperties(INTEL)?|Image)", 4, None),
     ("clCreateImageWithProperties", 5, None),
     ("clCreateImage2D", 6, None),
     ("clCreateImage3D", 8, None),
 )
 # The same for copies on the host, which name the array behind a pinned buffer.
 _HOST_COPIES = {"memcpy": (1, 0), "memmove": (1, 0), "copy": (0, 2), "copy_n": (0, 2)}
+# The same for the methods of SYCL's queue and handler.
+SYCL_COPIES = {"memcpy": (1, 0), "copy": (0, 1)}
 HOST_SIDES = {"SOURCE": "HOST_SOURCE", "TARGET": "HOST_TARGET"}
 _PATTERNS = [
     (re.compile(f"({name})(_v2|_64)?(_pt(ds|sz))?", re.IGNORECASE), source, target)
