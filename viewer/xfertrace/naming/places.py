@@ -29,10 +29,12 @@ _LIBRARY_PATH = re.compile(
     rb"|/(python|pypy)[\d.]*t?$"
     # Conda installs PyTorch's libraries outside site-packages.
     rb"|/lib(torch|c10)(_\w+)?\.so$"
+    rb"|/lib(sycl(-preview)?|ur_(loader|adapter_\w+)|pi_opencl|\w*kokkos(core|containers))\.so[\d.]*$"
 )
 _LIBRARY_SOURCE = re.compile(
     r"^/usr/(local/)?include/|/include/(c\+\+|CL|cccl|crt|cub|cuda|thrust)/"
     r"|/include/cu(da|blas)\w*\.h(pp)?$|/(opencl|cl2?)\.hpp$|/tmpxft_[^/]*$"
+    r"|/include/sycl/|/Kokkos_[A-Z]\w*\.[ch]pp$|/desul/(atomics|src)/"
 )
 # How IPython, Python's own prompt and Jupyter name the code of a cell.
 _CELL = r"<(ipython-input|python-input|timed |magic-timeit)|.*/ipykernel_\d+/"
@@ -46,7 +48,7 @@ _INSTALLED_PACKAGE = re.compile(r".*/(site|dist)-packages/(?P<name>[^/]+)")
 # An installed program is started by `python -m`, or by this line of the script that pip wrote.
 _RUNPY = re.compile(r"<frozen runpy>$|/runpy\.py$")
 _CONSOLE_SCRIPT = re.compile(r"sys\.exit\([\w.]+\(\)\)")
-_LIBRARY_SYMBOL = re.compile(r"(std|thrust|cub|cl)::|_start$|__device_stub_")
+_LIBRARY_SYMBOL = re.compile(r"(std|thrust|cub|cl|sycl|Kokkos|desul)::|_start$|__device_stub_")
 
 
 def _owner(frame: Frame) -> _Owner:
