@@ -6,6 +6,7 @@
 
 #include "base/processor.h"
 #include "base/range_map.h"
+#include "kokkos/look_up.h"
 #include "linker/dlerror_guard.h"
 #include "linker/real_symbols.h"
 #include "linker/shadowed_variables.h"
@@ -50,6 +51,12 @@ void* look_up_and_wrap(void* handle, const char* symbol) {
 void* look_up_plugin(void* handle, const char* symbol) {
   void* found = next_dlsym()(handle, symbol);
   return found != nullptr ? pjrt::wrap_entry_point(found) : nullptr;
+}
+
+void* look_up_kokkos_callback(void* handle, const char* symbol) {
+  void* found = next_dlsym()(handle, symbol);
+  guarded([&] { found = kokkos::callback_for(handle, symbol, found); });
+  return found;
 }
 
 // Whether the look-up comes from the recorder or from NVIDIA's libraries, which look up their own
@@ -97,12 +104,12 @@ XFERTRACE_UNSANITIZED bool may_be_hooked(const char* symbol) {
   return (symbol[2] >= 'A' && symbol[2] <= 'Z') || symbol[2] == 'p';
 }
 
-// It cannot use strcmp, which a sanitizer that is starting may have intercepted but not yet found.
-XFERTRACE_UNSANITIZED bool is_plugin_entry(const char* symbol) {
-  if (symbol == nullptr) return false;
-  const char* wanted = pjrt::kEntryPoint;
-  for (; *wanted != 0 && *wanted == *symbol; ++wanted) ++symbol;
-  return *wanted == *symbol;
+// Returns the rest of `symbol`, or null if it does not start with `prefix`. It cannot use strncmp,
+// which a sanitizer that is starting may have intercepted but not yet found.
+XFERTRACE_UNSANITIZED const char* after_prefix(const char* symbol, const char* prefix) {
+  if (symbol == nullptr) return nullptr;
+  for (; *prefix != 0 && *prefix == *symbol; ++prefix) ++symbol;
+  return *prefix == 0 ? symbol : nullptr;
 }
 
 // Returns the function that our exported dlsym should jump to. It does not call it, because
@@ -111,8 +118,10 @@ XFERTRACE_UNSANITIZED bool is_plugin_entry(const char* symbol) {
                           const void* caller) asm("xfertrace_route_dlsym");
 
 XFERTRACE_UNSANITIZED Dlsym route(void* handle, const char* symbol, const void* caller) {
-  if (handle != RTLD_NEXT && handle != RTLD_DEFAULT && is_plugin_entry(symbol)) {
-    return look_up_plugin;
+  if (handle != RTLD_NEXT && handle != RTLD_DEFAULT) {
+    const char* rest = after_prefix(symbol, pjrt::kEntryPoint);
+    if (rest != nullptr && *rest == 0) return look_up_plugin;
+    if (after_prefix(symbol, kokkos::kCallbackPrefix) != nullptr) return look_up_kokkos_callback;
   }
   Hook* hook = may_be_hooked(symbol) ? find_hook(symbol) : nullptr;
   return hook != nullptr ? route_hooked(handle, *hook, caller) : next_dlsym();

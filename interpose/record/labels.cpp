@@ -8,6 +8,7 @@
 #include "record/live_names.h"
 #include "record/recent_names.h"
 #include "record/string_pool.h"
+#include "record/view_labels.h"
 
 namespace xfertrace {
 namespace {
@@ -28,9 +29,7 @@ Labels& labels_to_add_to() {
   return *known;
 }
 
-}  // namespace
-
-uint32_t label_of(const event::Side& side) {
+uint32_t programs_label_of(const event::Side& side) {
   const Labels* labels = all_labels.load(std::memory_order_acquire);
   if (labels == nullptr) return 0;
   auto text = labels->find(side.address);
@@ -38,11 +37,23 @@ uint32_t label_of(const event::Side& side) {
   return text ? ProcessLocal<LabelNames>::get().id_of(*text, emit_definition<event::String>) : 0;
 }
 
-void forget_labels(uint64_t address, uint64_t bytes) {
+void forget_programs_labels(uint64_t address, uint64_t bytes) {
   Labels* labels = all_labels;
   if (labels == nullptr) return;
   const ForkGuard guard;
   labels->erase(address, bytes);
+}
+
+}  // namespace
+
+uint32_t label_of(const event::Side& side) {
+  if (const uint32_t label = programs_label_of(side)) return label;
+  return view_label_at(side.address);
+}
+
+void forget_labels(uint64_t address, uint64_t bytes) {
+  forget_programs_labels(address, bytes);
+  forget_view_labels(address, bytes);
 }
 
 void inherit_labels() {
@@ -58,7 +69,7 @@ extern "C" [[gnu::visibility("default")]] void xfertrace_label_v1(const void* ad
     const char* text = name != nullptr && *name != '\0' ? pooled_name(name) : nullptr;
     // A null name removes the label. So does a name that cannot be stored, since the old label
     // would now be wrong.
-    if (text == nullptr) return forget_labels(address_of(address), bytes);
+    if (text == nullptr) return forget_programs_labels(address_of(address), bytes);
     const ForkGuard guard;
     labels_to_add_to().insert(address_of(address), bytes, text);
   });

@@ -1,4 +1,4 @@
-// The names that the program gave its memory through include/xfertrace.h.
+// The names that the program gave its memory through include/xfertrace.h, or else through Kokkos.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +13,7 @@ uint32_t label_of(const event::Side& side);
 void forget_labels(uint64_t address, uint64_t bytes);
 
 // Called in the child after a fork. The child has a copy of its parent's memory, so unlike other
-// state, the labels remain valid there.
+// state, the labels of xfertrace_label remain valid there.
 void inherit_labels();
 
 }  // namespace xfertrace

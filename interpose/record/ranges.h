@@ -6,7 +6,7 @@
 
 namespace xfertrace {
 
-// Pushed ranges belong to a thread, and nest within their NVTX domain.
+// Pushed ranges belong to a thread, and nest within their domain, which is NVTX's or Kokkos'.
 void push_range(const void* domain, std::string_view name);
 void pop_range(const void* domain);
 

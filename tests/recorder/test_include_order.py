@@ -18,6 +18,7 @@ ORDER = [
     "interpose/staging",
     "interpose/pjrt",
     "interpose/libc",
+    "interpose/kokkos",
     "interpose/loader",
     "interpose/nvtx",
     "interpose/openacc",

@@ -48,8 +48,10 @@ def recording_variables(
     # Our libraries go first. A preloaded allocator would not pass `free` on to them, and another
     # tracing tool would not pass on `dlsym`.
     preloads = filter(None, (checks and check, library, os.environ.get("LD_PRELOAD")))
-    # NVTX and the CUDA driver each load only one tool, so a tool that the user has set is kept.
-    tools = ("CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH")
+    # NVTX, the CUDA driver and Kokkos each load only one tool, so one that the user has set is kept.
+    tools = ["CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"]
+    if "KOKKOS_PROFILE_LIBRARY" not in os.environ:
+        tools.append("KOKKOS_TOOLS_LIBS")
     return {
         **{name: str(library) for name in tools if name not in os.environ},
         "LD_PRELOAD": ":".join(map(str, preloads)),
