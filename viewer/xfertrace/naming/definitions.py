@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from xfertrace.naming.binary import Module
+from xfertrace.naming.labels import Label
 from xfertrace.trace.database import Process, Row
 
 TABLES = (
@@ -60,6 +61,7 @@ class Definitions:
         self.stacks: dict[int, Row] = {}
         self.python_code: dict[int, Row] = {}
         self.strings: dict[int, bytes] = {}
+        self.labels: dict[int, Label] = {}
         self.directives: dict[int, Row] = {}
         self.file_mappings: dict[int, Row] = {}
         # The places where each pointer was found. Each row also gets the `stack` of its search, and
@@ -103,6 +105,7 @@ class Definitions:
         self.stacks |= _by_id(tables["stacks"])
         self.python_code |= _by_id(tables["python_code"])
         self.strings |= {row["id"]: row["text"] for row in tables["strings"]}
+        self.labels |= {row["id"]: Label(row["text"], row["origin"]) for row in tables["strings"]}
         self.directives |= _by_id(tables["directives"])
         for directive in tables["directives"]:
             self._runs[_form_of(directive)].append(directive)

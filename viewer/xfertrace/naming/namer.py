@@ -10,6 +10,7 @@ from xfertrace.naming.directives import DirectiveNames
 from xfertrace.naming.frame import Frame, plain_name
 from xfertrace.naming.groups import GroupKey
 from xfertrace.naming.holders import Holders
+from xfertrace.naming.labels import label_of_global, with_labels
 from xfertrace.naming.name import Name, Naming
 from xfertrace.naming.places import is_users
 from xfertrace.naming.python.names import PythonNames
@@ -66,19 +67,20 @@ class Namer:
         naming = self._stored(
             _key(group), group.stack, lambda frames: self._from_evidence(group, frames)
         )
-        source = self._label(group.source_label)
-        target = self._label(group.target_label)
-        doubt = None if source and target else naming.doubt
         from_memory, to_memory = (device, host) if group.direction == "DtoH" else (host, device)
-        return Naming(
-            source or naming.source or from_memory, target or naming.target or to_memory, doubt
+        labels = self._definitions.labels
+        return with_labels(
+            Naming(naming.source or from_memory, naming.target or to_memory, naming.doubt),
+            group.direction,
+            labels.get(group.source_label) or label_of_global(from_memory),
+            labels.get(group.target_label) or label_of_global(to_memory),
         )
 
     def name_behind_buffer(self, group: GroupKey) -> tuple[Name | None, str | None]:
         """Names the array that was copied into or out of the group's pinned buffer. The second
         result is a warning."""
-        if label := self._label(group.staging_label):
-            return label, None
+        if label := self._definitions.labels.get(group.staging_label):
+            return label.name, None
         side = "SOURCE" if group.direction == "HtoD" else "TARGET"
 
         def find(frames: Sequence[Frame]) -> Naming:
@@ -101,10 +103,6 @@ class Namer:
 
     def _is_users_python(self, stack: int) -> bool:
         return any(site.position for site in self._stacks.user_path(stack)[:1] if is_users(site))
-
-    def _label(self, label: int) -> Name | None:
-        text = self._definitions.strings.get(label)
-        return Name(printable(text), "label") if text else None
 
     @staticmethod
     def _file(group: GroupKey) -> Name | None:
