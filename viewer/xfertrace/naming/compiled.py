@@ -19,6 +19,7 @@ from xfertrace.naming.source.signatures import HOST_SIDES
 from xfertrace.naming.source.tokens import is_fortran
 from xfertrace.naming.source_files import StaleSourceError
 from xfertrace.naming.stacks import Stacks
+from xfertrace.naming.sycl import entry_into_sycl, read_sycl
 from xfertrace.naming.thrust import entry_into_thrust, is_constructing_vector, read_thrust
 from xfertrace.text import printable
 
@@ -141,6 +142,8 @@ class CompiledNames:
         def read() -> Candidates:
             if side in HOST_SIDES and entry_into_thrust(frames):
                 return read_thrust(frames, side, self.scopes, self.lines_run, held_names)
+            if side in HOST_SIDES and entry_into_sycl(frames):
+                return read_sycl(frames, side, self.scopes, self.lines_run, held_names)
             return self._cache.of(frames, side, held_names)
 
         return self.choose_name(frames, read, evidence)
