@@ -1,5 +1,6 @@
 #include "opencl/creation.h"
 
+#include "base/range_map.h"
 #include "opencl/operands.h"
 #include "record/writer.h"
 

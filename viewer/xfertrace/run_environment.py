@@ -48,7 +48,7 @@ def recording_variables(
     # Our libraries go first. A preloaded allocator would not pass `free` on to them, and another
     # tracing tool would not pass on `dlsym`.
     preloads = filter(None, (checks and check, library, os.environ.get("LD_PRELOAD")))
-    # NVTX, the CUDA driver and Kokkos each load only one tool, so one that the user has set is kept.
+    # NVTX, the CUDA driver and Kokkos each load only one tool, so the user's is kept.
     tools = ["CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"]
     if "KOKKOS_PROFILE_LIBRARY" not in os.environ:
         tools.append("KOKKOS_TOOLS_LIBS")
