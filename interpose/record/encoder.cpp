@@ -348,6 +348,7 @@ std::string_view Encoder::encode(const event::String& string) {
     using enum pb::String::Field;
     out.number(id, string.id);
     out.bytes(text, string.text);
+    out.number(origin, string.origin);
   });
 }
 

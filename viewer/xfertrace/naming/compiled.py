@@ -26,6 +26,7 @@ from xfertrace.naming.source.expressions import AccessPath
 from xfertrace.naming.source.signatures import HOST_SIDES
 from xfertrace.naming.source_files import StaleSourceError
 from xfertrace.naming.stacks import Stacks
+from xfertrace.naming.sycl import entry_into_sycl, read_sycl
 from xfertrace.naming.thrust import entry_into_thrust, read_thrust
 from xfertrace.native import Declared, TypeKind
 
@@ -132,6 +133,8 @@ class CompiledNames:
         def read() -> Candidates:
             if side in HOST_SIDES and entry_into_thrust(frames):
                 return read_thrust(frames, side, self.scopes, self.lines_run, held_names)
+            if side in HOST_SIDES and entry_into_sycl(frames):
+                return read_sycl(frames, side, self.scopes, self.lines_run, held_names)
             return self._cache.of(frames, side, direction, held_names)
 
         return self._find(frames, read, evidence)
