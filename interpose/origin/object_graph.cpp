@@ -118,10 +118,10 @@ bool ObjectGraph::aim_at(uintptr_t value) {
   return is_held;
 }
 
-bool ObjectGraph::visit_chains(Object from, uint32_t length,
+bool ObjectGraph::visit_chains(Object from, uint32_t length, bool only_bounded,
                                const std::function<bool(const Chain&)>& visitor) {
   Node& node = nodes_[from];
-  if (node.distance > length || node.is_on_chain) return true;
+  if (node.distance > length || node.is_on_chain || (only_bounded && node.bound == 0)) return true;
   node.is_on_chain = true;
   chain_.bounds.push_back(node.bound);
   chain_.hops.push_back(0);
@@ -131,7 +131,7 @@ bool ObjectGraph::visit_chains(Object from, uint32_t length,
   };
   const auto goes_on = [&](const Edge& edge) {
     chain_.hops.back() = edge.offset;
-    return visit_chains(edge.target, length - 1, visitor);
+    return visit_chains(edge.target, length - 1, only_bounded, visitor);
   };
   const bool wants_more = length == 1 ? std::ranges::all_of(node.wanted, ends_here)
                                       : std::ranges::all_of(node.edges, goes_on);

@@ -40,7 +40,9 @@ class ObjectGraph {
   bool aim_at(uintptr_t value);
 
   // Visits the chains of exactly `length` hops from an object, until the visitor returns false.
-  bool visit_chains(Object from, uint32_t length, const std::function<bool(const Chain&)>& visitor);
+  // With `only_bounded`, they pass only through objects whose end is known.
+  bool visit_chains(Object from, uint32_t length, bool only_bounded,
+                    const std::function<bool(const Chain&)>& visitor);
 
  private:
   struct Word {

@@ -166,19 +166,29 @@ class Search {
     }
   }
 
-  // The shortest come first, as there may not be room for all.
+  // There may not be room for all. Those of one hop come first, and then those that cannot have
+  // strayed from one object into the next.
   void add_chains(event::PointerSearch& search, uint32_t most_hops) {
     if (!graph_.aim_at(search.value)) return;
-    for (uint32_t length = 1; length <= most_hops; ++length) {
-      for (const Root& root : roots_) {
-        const auto add = [&](const ObjectGraph::Chain& chain) {
-          search.sightings.push_back(root.place);
-          search.sightings.back().hops = chain.hops;
-          search.sightings.back().bounds = chain.bounds;
-          return has_room(search);
-        };
-        if (!has_room(search) || !graph_.visit_chains(root.object, length, add)) return;
+    add_chains(search, 1, false);
+    for (const bool only_bounded : {true, false}) {
+      for (uint32_t length = 2; length <= most_hops; ++length) {
+        add_chains(search, length, only_bounded);
       }
+    }
+  }
+
+  void add_chains(event::PointerSearch& search, uint32_t length, bool only_bounded) {
+    for (const Root& root : roots_) {
+      const auto add = [&](const ObjectGraph::Chain& chain) {
+        const bool is_bounded = std::ranges::count(chain.bounds, 0) == 0;
+        if (length > 1 && is_bounded != only_bounded) return true;
+        search.sightings.push_back(root.place);
+        search.sightings.back().hops = chain.hops;
+        search.sightings.back().bounds = chain.bounds;
+        return has_room(search);
+      };
+      if (!has_room(search) || !graph_.visit_chains(root.object, length, only_bounded, add)) return;
     }
   }
 

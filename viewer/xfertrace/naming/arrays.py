@@ -23,7 +23,7 @@ from xfertrace.text import printable
 from xfertrace.trace.database import Process, Row
 
 _GROUPS = """
-    SELECT g.* EXCLUDE (start, first_id, item_list, file_mapping),
+    SELECT g.* EXCLUDE (first_id, item_list, file_mapping),
         coalesce(l.items, []) AS items, file.path AS mapped_file
     FROM merged_groups() g
     LEFT JOIN (

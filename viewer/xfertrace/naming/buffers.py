@@ -133,42 +133,51 @@ def _name_within_arrays(groups: list[Described]) -> None:
                     _set(groups, index, host=found.host, doubt=None)
 
 
-def with_last_resort_replaced(
-    found: Description, key: GroupKey, stacks: Stacks, has_other_arrays: bool = False
-) -> Description:
-    """A wrapper's or a library's own memory on the host takes the name of the array on the device, if
-    that is the caller's. `has_other_arrays` says that other lines copy other memory to that place."""
+def _is_wrappers_memory(found: Description, key: GroupKey, stacks: Stacks) -> bool:
+    """Whether all that is known of the host's side is that a wrapper or a library had it, while the
+    array on the device is the caller's."""
     host, device = found.host, found.device
     if key.direction not in ("HtoD", "DtoH") or not device or device.is_last_resort:
-        return found
+        return False
     frames = stacks.frames(key.stack)
     if not (own := user_path(frames)) or own[0].position or key.staging_stack:
-        return found
+        return False
     wrappers = own[: own.index(stacks.user_path(key.stack)[0])]
-    # The frames within a direct call are the runtime's, which have no source.
-    is_in_library = any(frame.file for frame in frames[: frames.index(own[0])])
-    is_helpers = host and host.line and any(frame.function == host.function for frame in wrappers)
-    is_unknown = host.is_last_resort if host else wrappers or is_in_library
-    if not is_helpers and (not is_unknown or has_other_arrays):
-        return found
     # A buffer that the wrapper spells itself is shared by all that pass through it.
     root = re.escape(re.split(r"\W", device.text)[0])
     if (host or wrappers) and re.search(rf"(?<![.>])\b{root}\b", own[0].text or device.text):
-        return found
-    return replace(found, host=device)
+        return False
+    if host:
+        is_local = host.line and any(frame.function == host.function for frame in wrappers)
+        return bool(host.is_last_resort or is_local)
+    # The frames within a direct call are the runtime's, which have no source.
+    return bool(wrappers) or any(frame.file for frame in frames[: frames.index(own[0])])
 
 
-def _with_other_arrays(groups: Sequence[Described], stacks: Stacks) -> set[int]:
-    """The groups whose place on the device is also filled from another line and another buffer."""
-    found: set[int] = set()
-    for indices in _sets(
-        groups, lambda g: (g.device_buffer, g.row["device_address"], g.key.direction)
-    ):
-        keys = [groups[index].key for index in indices]
-        sites = {site.identity for key in keys for site in stacks.user_path(key.stack)[:1]}
-        if len(sites) > 1 and len({key.host_buffer for key in keys}) > 1:
-            found.update(indices)
-    return found
+def with_last_resort_replaced(found: Description, key: GroupKey, stacks: Stacks) -> Description:
+    return replace(found, host=found.device) if _is_wrappers_memory(found, key, stacks) else found
+
+
+def _replace_last_resorts(groups: list[Described], stacks: Stacks) -> None:
+    """Such memory takes the name of the array on the device, unless several arrays go there."""
+
+    def place(group: Described) -> Hashable:
+        is_replaced = _is_wrappers_memory(group.found, group.key, stacks)
+        return (group.found.device, group.key.direction) if is_replaced else None
+
+    for indices in _sets(groups, place):
+        hosts = [groups[index].found.host for index in indices]
+        temporaries = {host for host in hosts if host and not host.is_last_resort}
+        # A wrapper's own member is one array wherever it is called from, but a parameter is not.
+        passed = [
+            groups[i].key for i, host in zip(indices, hosts, strict=True) if host not in temporaries
+        ]
+        sites = {stacks.user_path(key.stack)[0].identity for key in passed}
+        places = {(key.allocation_stack, key.device_slot) for key in passed}
+        has_many = len(sites) > 1 and len({key.host_buffer for key in passed}) > len(places)
+        if len(temporaries) < 2 and not has_many:
+            for index in indices:
+                _set(groups, index, host=groups[index].found.device)
 
 
 def _with_keys(group: Described) -> Description:
@@ -197,10 +206,7 @@ def named_by_buffer(
     _share_device_names(groups, namer)
     _share_host_names(groups)
     _name_within_arrays(groups)
-    shared = _with_other_arrays(groups, stacks)
-    for index, (key, _, found) in enumerate(groups):
-        found = with_last_resort_replaced(found, key, stacks, index in shared)
-        groups[index] = groups[index]._replace(found=found)
+    _replace_last_resorts(groups, stacks)
     renamed = (group._replace(found=_with_keys(group)) for group in groups)
     return [
         next(renamed) if wanted else group

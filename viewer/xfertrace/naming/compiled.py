@@ -1,6 +1,7 @@
 """Names copies in compiled code, by checking the source text against the variables' values."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from xfertrace.naming.candidate_cache import CandidateCache
 from xfertrace.naming.frame import Frame, plain_name
 from xfertrace.naming.holders import Evidence
 from xfertrace.naming.name import Name, Naming
-from xfertrace.naming.operands import other_operand
+from xfertrace.naming.operands import by_operands
 from xfertrace.naming.places import is_called_by_library, user_path
 from xfertrace.naming.scopes import Scope
 from xfertrace.naming.source.calls import Call
@@ -50,8 +51,8 @@ class Found(NamedTuple):
     warning: str | None = None
     # See `Naming`.
     buffer: str | None = None
-    # The warning is of a source that has changed, which matters even if the values gave a name.
-    is_stale: bool = False
+    # The warning is of the build or of a changed source, which matters even if there is a name.
+    is_general: bool = False
 
 
 def names_in(evidence: Evidence) -> frozenset[str]:
@@ -148,8 +149,14 @@ class CompiledNames:
             ("SOURCE", "TARGET") if direction == "HtoD" else ("TARGET", "SOURCE")
         )
         host, device = found[host_side], found[device_side]
-        if device.name and not host.name:
-            found[host_side] = host = host._replace(name=self._other_operand(frames, device.name))
+        if direction in ("HtoD", "DtoH") and not (host.name and host.name.rank < 2):
+            with contextlib.suppress(StaleSourceError):
+                follow = functools.partial(self.follow, frames)
+                if both := by_operands(
+                    frames, self.scopes, direction == "HtoD", device.name, follow
+                ):
+                    found[host_side] = host = Found(both[0])
+                    found[device_side] = Found(both[1])
         values = Values(frames, held_in_users_code(frames, evidence[host_side]), self.scopes)
         owners = [entry for entry in values.held if not is_parameter(entry[1])]
         extents = (
@@ -165,14 +172,6 @@ class CompiledNames:
             max(extents, default=0),
             host.buffer,
         )
-
-    def _other_operand(self, frames: Sequence[Frame], device: Name) -> Name | None:
-        with contextlib.suppress(StaleSourceError):
-            if found := other_operand(
-                frames, self.scopes, device, lambda *own: self.follow(frames, *own)
-            ):
-                return found
-        return None
 
     def name_in_batch(self, frames: Sequence[Frame], evidence: Evidence) -> Name | None:
         """Names one copy of a batched call. The call's arguments are only arrays of pointers, so
@@ -195,7 +194,9 @@ class CompiledNames:
         self, frames: Sequence[Frame], read: Callable[[], Candidates], evidence: Evidence
     ) -> Found:
         found = self._best(frames, read, evidence)
-        return found._replace(warning=None) if found.name and not found.is_stale else found
+        if warning := self.scopes.lack_of_variables(frames):
+            return found._replace(warning=warning, is_general=True)
+        return found._replace(warning=None) if found.name and not found.is_general else found
 
     def _best(
         self, frames: Sequence[Frame], read: Callable[[], Candidates], evidence: Evidence
@@ -227,7 +228,7 @@ class CompiledNames:
         try:
             candidates = read()
         except StaleSourceError as error:
-            return Found(None, str(error), is_stale=True)
+            return Found(None, str(error), is_general=True)
         candidate, is_ambiguous = _choose(candidates, held)
         if is_ambiguous:
             place = user_path(frames)[0]
@@ -285,8 +286,8 @@ class CompiledNames:
         if not evidence.is_complete or path.has_offset or not frame:
             return False
         is_global = scope.kind_of(path) is Declared.GLOBAL
-        # What a look-up by a key gives is held under some other name.
-        if '"' in path.members:
+        # What a look-up gives is held under some other name, or beyond the search's reach.
+        if '"' in path.members or path.is_any_element:
             return False
         if any(entry[0] == frame and entry[1].path.root == path.root for entry in rivals):
             return True

@@ -65,7 +65,8 @@ class Holders:
             (sighting, variable)
             for sighting in definitions.sightings.get(pointer, ())
             for variable in self._variables_at(sighting, evidence)
-            if variable.name
+            # A compiler's own variables, such as a loop's `__begin`, are not in the source.
+            if variable.name and not variable.name.startswith("__")
         ]
         # In a virtual function, `this` has the class that a caller's pointer does not show.
         selves = (variable.type.target for _, variable in sighted if variable.name == "this")

@@ -18,9 +18,10 @@ _GENERIC_WORDS = frozenset(
     """
     m my h d host dev device cpu gpu cuda cl ocl opencl pinned mirror p ptr pointer data buf buff
     buffer mem memory handle storage store array arr values vals vec vector elements elems raw
-    impl base addr address obj object
+    impl base addr address obj object src source dst dest target
     """.split()  # noqa: SIM905
 )
+_TEXT = re.compile(r"name|label|path|file", re.IGNORECASE)
 _DEVICE_HANDLES = ("_cl_mem", "CUarray_st", "cudaArray")
 
 
@@ -65,7 +66,7 @@ class Insides:
                 member.name
                 for _, member in record.named_members()
                 if (kind := record.look_up(member.type_id)).kind is not TypeKind.REFERENCE
-                and (kind.target.name != "char" or _is_generic(member.name))
+                and not (kind.target.name == "char" and _TEXT.search(member.name))
                 and self.is_array(kind)
             ]
         return self._array_members[record]

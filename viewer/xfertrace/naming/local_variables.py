@@ -72,14 +72,27 @@ class Local:
         if kind.is_container or kind.kind is TypeKind.ARRAY or not binding.value:
             return False
         is_object = kind.kind is TypeKind.RECORD and not kind.is_smart_pointer
-        if is_object and self._source.tokens[binding.value.start - 1].text != "=":
+        tokens = self._source.tokens_of(binding.value)
+        opening = self._source.tokens[binding.value.start - 1].text
+        # Braces around other pointers make a view of them, and round brackets call a constructor.
+        has_pointers = any(self._scope.is_number(token.text) is False for token in tokens)
+        if (
+            is_object
+            and opening != "="
+            and not (opening == "{" and has_pointers and self._has_plain_pointers)
+        ):
             return False
         if self._source.is_assigned(self._name, self._later):
             return False
-        tokens = self._source.tokens_of(binding.value)
         called = [call.name for call in self._source.calls_in(binding.value)]
         is_made = any(map(MAKES.search, called)) or tokens[0].text in (*_NOTHING, "new")
         return not is_made and not (is_object and self._declared.type.class_name in called)
+
+    @property
+    def _has_plain_pointers(self) -> bool:
+        record = self._declared.type
+        kinds = (record.look_up(member.type_id) for member in record.members)
+        return all(kind.is_indirect or kind.is_number for kind in kinds)
 
     @property
     def is_in_loop(self) -> bool:
@@ -146,6 +159,16 @@ class Local:
         path = paths.pop() if len(paths) == 1 else None
         is_local = path and not path.members and self._scope.kind_of(path) is Declared.LOCAL
         return None if is_local else path
+
+
+def is_loops_binding(scope: Scope, path: AccessPath) -> bool:
+    """For a loop's structured binding, which Clang leaves out of the DWARF."""
+    if scope.kind_of(path) is not None:
+        return False
+    source = scope.source
+    places = source.places_of(path.root, range(scope.body.start, scope.statements.stop))[:1]
+    found = (binding for at in places for binding in source.bindings_in(range(at, at + 1)))
+    return any(binding.kind is Kind.LOOP and binding.target[0] in places for binding in found)
 
 
 def filled_through(

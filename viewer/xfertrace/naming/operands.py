@@ -1,11 +1,12 @@
-"""Names the host's side of a library's copy that goes through a temporary of the library's own.
+"""Names a library's copy that goes through a temporary of the library's own.
 
-In `copy(values, on_device)` or `on_device = values`, the run shows which operand is the device's. If
-only one other array takes part, that is the host's.
+No variable of the user's then holds the pointer. But `copy(values, on_device)` or `on_device = values`
+has only two arrays, and the run or their types show which is the device's.
 """
 
 import re
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from xfertrace.naming.by_source import Candidates
 from xfertrace.naming.by_value import parts_of
@@ -17,30 +18,55 @@ from xfertrace.naming.scopes import Scope, Scopes
 from xfertrace.naming.source.calls import Call
 from xfertrace.naming.source.expressions import AccessPath
 from xfertrace.naming.source.tokens import Token
+from xfertrace.native import TypeKind
 
 Follow = Callable[[Scope, Call, AccessPath], Candidates]
 
 
-def _operands(scope: Scope, entered: str) -> list[list[Token]]:
+class _Operand(NamedTuple):
+    name: Name
+    # A class of the standard library is on the host, and another library's may not be.
+    is_standard: bool
+    is_object: bool
+
+
+def _source_first(scope: Scope, entered: str) -> list[list[Token]]:
     if entered == "operator=" and (assignment := assignment_in(scope)):
-        return [scope.source.tokens_of(side) for side in (assignment.target, assignment.value)]
+        return [scope.source.tokens_of(side) for side in (assignment.value, assignment.target)]
     calls = scope.source.calls_to(entered, scope.statements)
-    is_copy = len(calls) == 1 and re.search("copy", entered, re.IGNORECASE)
-    return calls[0].arguments if is_copy else []
+    if len(calls) != 1 or not re.search("copy", entered, re.IGNORECASE):
+        return []
+    return calls[0].arguments[:: -1 if "deep" in entered.lower() else 1]
 
 
-def other_operand(
-    frames: Sequence[Frame], scopes: Scopes, device: Name, follow: Follow
-) -> Name | None:
+def _operands(scope: Scope, entered: str, follow: Follow) -> list[_Operand]:
+    found: dict[Name, _Operand] = {}
+    for tokens in _source_first(scope, entered):
+        path, kind = scope.typed_variable_in(tokens) or (None, None)
+        if not path or not kind or kind.referred.is_number:
+            continue
+        candidates = follow(scope, scope.whole_call, path)
+        is_object = kind.referred.kind is TypeKind.RECORD
+        for candidate in candidates.written + candidates.alternatives:
+            operand = _Operand(candidate.name, "/include/c++/" in kind.referred.file, is_object)
+            found.setdefault(candidate.name, operand)
+    return list(found.values())
+
+
+def by_operands(
+    frames: Sequence[Frame], scopes: Scopes, is_upload: bool, device: Name | None, follow: Follow
+) -> tuple[Name, Name] | None:
+    """Returns the names of the host's side and of the device's. `device` is the latter, if it is
+    known. A library may also copy the other way for itself, which the operands' order then shows."""
     depth = next((index for index, frame in enumerate(frames) if is_users(frame)), 0)
     scope = scopes.of(frames[depth]) if depth else None
     if not scope or scope.doubt:
         return None
-    names: set[Name] = set()
-    for tokens in _operands(scope, frames[depth - 1].own_name):
-        path, kind = scope.typed_variable_in(tokens) or (None, None)
-        if path and not (kind and kind.referred.is_number):
-            candidates = follow(scope, scope.whole_call, path)
-            names |= {own.name for own in candidates.written + candidates.alternatives}
-    others = [name for name in names if parts_of(name.text) != parts_of(device.text)]
-    return others[0] if len(others) == 1 and len(names) == 2 else None
+    operands = _operands(scope, frames[depth - 1].own_name, follow)
+    if len(operands) != 2:
+        return None
+    host, other = operands if is_upload else operands[::-1]
+    if device:
+        return (host.name, device) if parts_of(other.name.text) == parts_of(device.text) else None
+    is_plain = host.is_standard and other.is_object and not other.is_standard
+    return (host.name, other.name) if is_plain else None

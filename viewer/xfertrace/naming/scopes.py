@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from xfertrace.naming.alternatives import Alternatives
@@ -11,6 +11,7 @@ from xfertrace.naming.declarations import Declaration, Declarations
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.insides import Insides
 from xfertrace.naming.name import Name
+from xfertrace.naming.places import is_users
 from xfertrace.naming.source.calls import Call, Source
 from xfertrace.naming.source.expressions import AccessPath, variable_in
 from xfertrace.naming.source.tokens import Token, is_fortran
@@ -197,6 +198,17 @@ class Scopes:
     def declarations_of(self, frame: Frame) -> Declarations | None:
         binary = frame.module and self._binaries.get(frame.module)
         return binary.declarations(frame.address - 1, frame.level) if binary else None
+
+    def lack_of_variables(self, frames: Sequence[Frame]) -> str | None:
+        """A warning, if the user's innermost frame was built with lines alone."""
+        frame = next(filter(is_users, frames), None)
+        binary = frame and frame.file and frame.module and self._binaries.get(frame.module)
+        if not frame or not frame.module or not binary or binary.has_types(frame.address - 1):
+            return None
+        return (
+            f"{frame.module.name} has line numbers but no variables, so a name may be only that of a "
+            "helper's parameter. Build with -g in place of -g1, and keep any .dwo files."
+        )
 
     def is_folded(self, frame: Frame) -> bool:
         binary = frame.module and self._binaries.get(frame.module)

@@ -154,8 +154,8 @@ class Bindings:
         elif node.type == "for_range_loop" and (elements := part("right")):
             for name in _declared_names(part("declarator")):
                 yield self._make(Kind.LOOP, [name, elements], name, elements)
-        elif (method := part("function")) and (name := method.child_by_field_name("field")):
-            if (name.text or b"").decode() in _STORES:
+        elif (method := part("function")) and (field := method.child_by_field_name("field")):
+            if (field.text or b"").decode() in _STORES:
                 container = method.child_by_field_name("argument")
                 yield self._make(Kind.ELEMENT, [node], container, part("arguments"))
 

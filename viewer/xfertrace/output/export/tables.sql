@@ -11,7 +11,11 @@ SELECT k.process, k.id AS copy_id, k.call AS call_id, k.stream AS stream_id, sit
     api_call.text AS call, site.file, site.line, site.function, nvtx.text AS nvtx_range,
     d.api, d.ordinal AS device, nullif(k.stream, 0) AS stream, k.thread,
     p.pid, p.rank, p.host, p.job, d.uuid AS device_uuid,
-    nullif(k.staging, 'unknown') AS staging, coalesce(k.staging_ns, 0) AS staging_ns
+    nullif(k.staging, 'unknown') AS staging, coalesce(k.staging_ns, 0) AS staging_ns,
+    CASE WHEN k.direction IN ('HtoD', 'HtoH') THEN -nullif(k.host_buffer, 0)
+        ELSE nullif(k.source_memory, 0) END AS source_buffer,
+    CASE WHEN k.direction = 'DtoH' THEN -nullif(k.host_buffer, 0)
+        ELSE nullif(k.target_memory, 0) END AS target_buffer
 FROM named_copies k
 JOIN shown.processes p ON p.process = k.process
 JOIN shown.array_names a ON a.id = k.array_id
