@@ -20,11 +20,26 @@ def names_by_size(report):
     }
 
 
-def trace(directory, name, compiler="g++ -O2", change=lambda content: content, env=None):
-    source, program = directory / "src" / name, directory / "program"
-    source.parent.mkdir()
-    source.write_bytes(change((NAMED_PROGRAMS / name).read_bytes()))
+def _build_and_record(directory, compiler, sources, env=None, last_flags=""):
     headers = [*cuda_includes(), f"-I{ROOT}/interpose/include", f"-I{NAMED_PROGRAMS}"]
     libraries = (BUILD / "stand_in/libcuda.so", "-lOpenCL")
-    execute(*compiler.split(), "-g", *headers, source, *libraries, "-o", program, cwd=directory)
+    flags, program = ("-g", *last_flags.split(), *headers), directory / "program"
+    execute(*compiler.split(), *flags, *sources, *libraries, "-o", program, cwd=directory)
     return record(directory, program, env=STAND_IN | (env or {}), cwd=directory)
+
+
+def trace(directory, name, compiler="g++ -O2", change=lambda content: content, env=None):
+    source = directory / "src" / name
+    source.parent.mkdir()
+    source.write_bytes(change((NAMED_PROGRAMS / name).read_bytes()))
+    return _build_and_record(directory, compiler, [source], env)
+
+
+def trace_text(directory, text, compiler="g++ -O2", last_flags="", **others):
+    """Traces C++ that is given as text, with two lines of includes before it. `others` has the texts
+    of further sources."""
+    (directory / "src").mkdir(parents=True, exist_ok=True)
+    sources = {directory / f"src/{name}.cpp": own for name, own in {"main": text, **others}.items()}
+    for source, own in sources.items():
+        source.write_text(f"#include <cuda.h>\n#include <vector>\n{own}")
+    return _build_and_record(directory, compiler, sources, last_flags=last_flags)

@@ -220,7 +220,9 @@ TypeCallback = ctypes.CFUNCTYPE(
 )
 MemberCallback = ctypes.CFUNCTYPE(None, c_char_p, c_uint64, c_uint64, c_bool)
 ListCallback = ctypes.CFUNCTYPE(None, c_size_t)
-DeclarationCallback = ctypes.CFUNCTYPE(None, c_int32, c_char_p, c_char_p, c_int, c_uint64, c_bool)
+DeclarationCallback = ctypes.CFUNCTYPE(
+    None, c_int32, c_char_p, c_char_p, c_int, c_uint64, c_bool, c_bool
+)
 
 # The result type, then the argument types.
 _SIGNATURES = {
@@ -254,6 +256,7 @@ _SIGNATURES = {
     "xft_binary_holders": (None, c_void_p, POINTER(SightedPlace), HolderCallback),
     "xft_binary_is_in_sight": (c_bool, c_void_p, c_uint64, c_int, c_char_p),
     "xft_binary_type": (None, c_void_p, c_uint64, TypeCallback, MemberCallback),
+    "xft_binary_is_folded": (c_bool, c_void_p, c_uint64),
     "xft_binary_has_types": (c_bool, c_void_p, c_uint64),
     "xft_binary_symbols": (None, c_void_p, c_uint64, SymbolCallback),
     "xft_binary_address_of": (c_uint64, c_void_p, c_char_p),

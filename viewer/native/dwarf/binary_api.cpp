@@ -35,7 +35,7 @@ using TypeCallback = void (*)(Type::Kind kind, const char* name, const char* fil
 using MemberCallback = void (*)(const char* name, uint64_t offset, TypeId type, bool is_public);
 using ListCallback = void (*)(size_t list);
 using DeclarationCallback = void (*)(Declaration::Kind kind, const char* name, const char* file,
-                                     int line, TypeId type, bool is_constant);
+                                     int line, TypeId type, bool is_constant, bool is_static);
 
 #pragma GCC visibility push(default)
 extern "C" {
@@ -82,7 +82,7 @@ void xft_binary_declarations_in(const Binary* binary, size_t list,
                                 DeclarationCallback on_declaration) {
   for (const Declaration& found : binary->variables.list(list)) {
     on_declaration(found.kind, found.name.c_str(), found.file.c_str(), found.line, found.type,
-                   found.is_constant);
+                   found.is_constant, found.is_static);
   }
 }
 
@@ -123,6 +123,10 @@ void xft_binary_type(Binary* binary, TypeId id, TypeCallback on_type, MemberCall
   for (const Type::Member& member : type.members) {
     on_member(member.name.c_str(), member.offset, member.type, member.is_public);
   }
+}
+
+bool xft_binary_is_folded(Binary* binary, uint64_t address) {
+  return binary->code.is_folded(address);
 }
 
 void xft_binary_symbols(Binary* binary, uint64_t address, SymbolCallback on_symbol) {

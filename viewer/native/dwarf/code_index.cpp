@@ -1,6 +1,7 @@
 #include "dwarf/code_index.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "dwarf/dies.h"
@@ -50,14 +51,15 @@ CodeIndex::CodeIndex(Dwarf* dwarf) {
     // With -gsplit-dwarf, the binary has only the unit's addresses and lines.
     const bool is_split = kind == DW_UT_skeleton && split.addr != nullptr;
     units_.push_back(is_split ? split : die);
-    for (const auto& [start, end] : ranges_of(die)) {
-      unit_spans_.try_emplace(start, Span{end, units_.back()});
-    }
+    add_spans(die, units_.back(), unit_spans_);
   }
 }
 
-void CodeIndex::add_spans(Dwarf_Die die, Spans& spans) {
-  for (const auto& [start, end] : ranges_of(die)) spans.try_emplace(start, Span{end, die});
+void CodeIndex::add_spans(Dwarf_Die with_ranges, Dwarf_Die die, Spans& spans) {
+  for (const auto& [start, end] : ranges_of(with_ranges)) {
+    const auto [span, is_new] = spans.try_emplace(start, Span{end, die});
+    if (!is_new) span->second.others.push_back(die);
+  }
 }
 
 // Adds those parts of a span that no other span covers yet.
@@ -85,24 +87,53 @@ const CodeIndex::Spans& CodeIndex::inner_scopes_of(Dwarf_Die scope) {
 // A function can stand in a namespace, a Fortran module, a class or another function.
 void CodeIndex::add_functions(Dwarf_Die parent, Spans& spans, int depth) {
   for (const Dwarf_Die child : children_of(parent)) {
-    if (tag_of(child) == DW_TAG_subprogram) add_spans(child, spans);
+    if (tag_of(child) == DW_TAG_subprogram) add_spans(child, child, spans);
     if (depth < kDeepestNesting) add_functions(child, spans, depth + 1);
   }
 }
 
-const Dwarf_Die* CodeIndex::find(const Spans& spans, uint64_t address) {
+const CodeIndex::Span* CodeIndex::span_at(const Spans& spans, uint64_t address) {
   const auto after = spans.upper_bound(address);
   if (after == spans.begin()) return nullptr;
   const Span& span = std::prev(after)->second;
-  return address < span.end ? &span.die : nullptr;
+  return address < span.end ? &span : nullptr;
+}
+
+const Dwarf_Die* CodeIndex::find(const Spans& spans, uint64_t address) {
+  const Span* span = span_at(spans, address);
+  return span != nullptr ? &span->die : nullptr;
+}
+
+const CodeIndex::Spans& CodeIndex::functions_of(Dwarf_Die unit) {
+  const auto [functions, is_new] = functions_by_unit_.try_emplace(unit.addr);
+  if (is_new) add_functions(unit, functions->second, 0);
+  return functions->second;
+}
+
+bool CodeIndex::is_folded(uint64_t address) {
+  const auto entries_of = [](const Span* span) {
+    if (span == nullptr) return std::vector<Dwarf_Die>();
+    std::vector<Dwarf_Die> all = {span->die};
+    all.insert(all.end(), span->others.begin(), span->others.end());
+    return all;
+  };
+  // An inline function is described by each unit that uses it, and reading them all would be slow.
+  constexpr size_t kMostUnits = 4;
+  std::vector<Dwarf_Die> units = entries_of(span_at(unit_spans_, address));
+  units.resize(std::min(units.size(), kMostUnits));
+  std::set<std::optional<Dwarf_Word>> lines;
+  for (const Dwarf_Die unit : units) {
+    for (const Dwarf_Die function : entries_of(span_at(functions_of(unit), address))) {
+      lines.insert(number_of(function, DW_AT_decl_line));
+    }
+  }
+  return lines.size() > 1;
 }
 
 std::vector<Dwarf_Die> CodeIndex::scopes_at(uint64_t address) {
   const Dwarf_Die* unit = find(unit_spans_, address);
   if (unit == nullptr) return {};
-  const auto [functions, is_new] = functions_by_unit_.try_emplace(unit->addr);
-  if (is_new) add_functions(*unit, functions->second, 0);
-  const Dwarf_Die* function = find(functions->second, address);
+  const Dwarf_Die* function = find(functions_of(*unit), address);
   if (function == nullptr) return {};
 
   std::vector<Dwarf_Die> scopes = {*function};

@@ -36,17 +36,25 @@ class CodeIndex {
   // One frame for each inlined call and one for the function, innermost first.
   std::vector<SourceFrame> frames_at(uint64_t address);
 
+  // Whether functions from different lines of source are described at the address, as they can be
+  // once a linker has folded identical code.
+  bool is_folded(uint64_t address);
+
  private:
   struct Span {
     uint64_t end;
     Dwarf_Die die;
+    // Those that start at the same address.
+    std::vector<Dwarf_Die> others{};
   };
   using Spans = std::map<uint64_t, Span>;
 
-  static void add_spans(Dwarf_Die die, Spans& spans);
+  static void add_spans(Dwarf_Die with_ranges, Dwarf_Die die, Spans& spans);
   static void add_functions(Dwarf_Die parent, Spans& spans, int depth);
   static void fill_gaps(Spans& spans, uint64_t start, Span span);
+  static const Span* span_at(const Spans& spans, uint64_t address);
   static const Dwarf_Die* find(const Spans& spans, uint64_t address);
+  const Spans& functions_of(Dwarf_Die unit);
   const Spans& inner_scopes_of(Dwarf_Die scope);
 
   std::vector<Dwarf_Die> units_;

@@ -4,6 +4,7 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -56,6 +57,25 @@ inline std::optional<Dwarf_Word> number_of(Dwarf_Die die, unsigned name) {
   if (dwarf_formudata(dwarf_attr_integrate(&die, name, &attribute), &value) != 0)
     return std::nullopt;
   return value;
+}
+
+inline std::optional<uint64_t> static_address(Dwarf_Die variable) {
+  Dwarf_Attribute location;
+  Dwarf_Op* operations = nullptr;
+  size_t count = 0;
+  if (dwarf_attr(&variable, DW_AT_location, &location) == nullptr ||
+      dwarf_getlocation(&location, &operations, &count) != 0 || count != 1) {
+    return std::nullopt;
+  }
+  if (operations->atom == DW_OP_addr) return operations->number;
+  Dwarf_Attribute indexed;
+  Dwarf_Addr address = 0;
+  if ((operations->atom != DW_OP_addrx && operations->atom != DW_OP_GNU_addr_index) ||
+      dwarf_getlocation_attr(&location, operations, &indexed) != 0 ||
+      dwarf_formaddr(&indexed, &address) != 0) {
+    return std::nullopt;
+  }
+  return address;
 }
 
 // dwarf_decl_file refuses file 0, which is where Clang's DWARF 5 has the main source.

@@ -100,25 +100,6 @@ bool is_searched(const Dwarf_Op& operation) {
   return is_slot && std::abs(static_cast<int64_t>(operation.number)) < kSearchedBytes;
 }
 
-std::optional<uint64_t> static_address(Dwarf_Die variable) {
-  Dwarf_Attribute location;
-  Dwarf_Op* operations = nullptr;
-  size_t count = 0;
-  if (dwarf_attr(&variable, DW_AT_location, &location) == nullptr ||
-      dwarf_getlocation(&location, &operations, &count) != 0 || count != 1) {
-    return std::nullopt;
-  }
-  if (operations->atom == DW_OP_addr) return operations->number;
-  Dwarf_Attribute indexed;
-  Dwarf_Addr address = 0;
-  if ((operations->atom != DW_OP_addrx && operations->atom != DW_OP_GNU_addr_index) ||
-      dwarf_getlocation_attr(&location, operations, &indexed) != 0 ||
-      dwarf_formaddr(&indexed, &address) != 0) {
-    return std::nullopt;
-  }
-  return address;
-}
-
 }  // namespace
 
 std::vector<Holder> Holders::at(const SightedPlace& sighted) {

@@ -46,6 +46,7 @@ Declaration Variables::declare(Kind kind, Dwarf_Die die) {
   dwarf_decl_line(&die, &declaration.line);
   declaration.type = types_.of(die);
   declaration.is_constant = kind == Kind::kGlobal && dwarf_hasattr(&die, DW_AT_const_value) != 0;
+  declaration.is_static = static_address(die).has_value();
   return declaration;
 }
 

@@ -23,6 +23,7 @@ struct Declaration {
   TypeId type = 0;
   // Its value was known to the compiler.
   bool is_constant = false;
+  bool is_static = false;
 };
 
 // Declarations come in lists, each of a function, a block or a unit. A list is read once

@@ -149,7 +149,7 @@ class Binary:
 
         def add(kind: int, name: bytes, file: bytes, line: int, *typed: Any) -> None:
             place = native.Declared(kind), printable(name), _path(file), line
-            found.append(Declaration(*place, self.type(typed[0]), typed[1]))
+            found.append(Declaration(*place, self.type(typed[0]), *typed[1:]))
 
         callback = native.DeclarationCallback(add)
         self._library.xft_binary_declarations_in(self._handle, number, callback)
@@ -223,7 +223,8 @@ class Binary:
             )
             # A constructor's variants and a template's instances all have the same source.
             sources = {plain_name(printable(name)).partition(".")[0] for name in names}
-            self._is_folded[address] = len(sources) > 1
+            is_described_twice = self._library.xft_binary_is_folded(self._handle, address)
+            self._is_folded[address] = len(sources) > 1 or is_described_twice
         return self._is_folded[address]
 
     @functools.cached_property

@@ -72,7 +72,17 @@ def _distrust_unsearched(groups: list[Described]) -> None:
                         _set(groups, index, **{side: None})
 
 
-def _share_device_names(groups: list[Described], namer: Namer) -> None:
+def _is_out_of_scope(made: Name, key: GroupKey, stacks: Stacks) -> bool:
+    """Whether a local that took an allocation belongs to a function that has returned by the time of
+    the copy. That cannot be told of another thread's."""
+    makers, copiers = (
+        user_path(stacks.frames(stack)) for stack in (key.allocation_stack, key.stack)
+    )
+    is_same_thread = makers and copiers and makers[-1].function == copiers[-1].function
+    return bool(made.line and is_same_thread and all(f.function != made.function for f in copiers))
+
+
+def _share_device_names(groups: list[Described], namer: Namer, stacks: Stacks) -> None:
     def place(group: Described) -> Hashable:
         return (group.device_buffer, group.row["device_address"]) if group.key.device_slot else None
 
@@ -85,7 +95,7 @@ def _share_device_names(groups: list[Described], namer: Namer) -> None:
     for index, (own, _, found) in enumerate(groups):
         if own.device_slot and _rank(found.device) > 0 and own.direction in ("HtoD", "DtoH"):
             made = namer.name_at_allocation(own.allocation_stack)
-            if made and made.rank < _rank(found.device):
+            if made and made.rank < _rank(found.device) and not _is_out_of_scope(made, own, stacks):
                 _set(groups, index, device=made, doubt=None if found.host else found.doubt)
 
 
@@ -154,8 +164,13 @@ def _is_wrappers_memory(found: Description, key: GroupKey, stacks: Stacks) -> bo
     return bool(wrappers) or any(frame.file for frame in frames[: frames.index(own[0])])
 
 
+def _by_device(found: Description) -> Description:
+    temporary = found.host.text if found.host and not found.host.is_last_resort else None
+    return replace(found, host=found.device, staging_buffer=found.staging_buffer or temporary)
+
+
 def with_last_resort_replaced(found: Description, key: GroupKey, stacks: Stacks) -> Description:
-    return replace(found, host=found.device) if _is_wrappers_memory(found, key, stacks) else found
+    return _by_device(found) if _is_wrappers_memory(found, key, stacks) else found
 
 
 def _replace_last_resorts(groups: list[Described], stacks: Stacks) -> None:
@@ -177,7 +192,7 @@ def _replace_last_resorts(groups: list[Described], stacks: Stacks) -> None:
         has_many = len(sites) > 1 and len({key.host_buffer for key in passed}) > len(places)
         if len(temporaries) < 2 and not has_many:
             for index in indices:
-                _set(groups, index, host=groups[index].found.device)
+                groups[index] = groups[index]._replace(found=_by_device(groups[index].found))
 
 
 def _with_keys(group: Described) -> Description:
@@ -188,7 +203,9 @@ def _with_keys(group: Described) -> Description:
         return found
     others = (alias for alias in found.aliases if host and alias != host.text)
     names = [host, *(frozenset((host and host.text, alias)) for alias in others)]
-    keys = tuple((pair, group.key.direction, name) for name in names)
+    keys: tuple[Hashable, ...] = tuple((pair, group.key.direction, name) for name in names)
+    # One line can send a variable's successive buffers to many places in a pool.
+    keys += ((group.key.stack, group.device_buffer, group.key.direction, host),) if host else ()
     parts = (name.part for name in (host, found.device) if name and name.part)
     return replace(found, shared_keys=keys, element=next(parts, ""))
 
@@ -203,7 +220,7 @@ def named_by_buffer(
     ]
     groups = [group for group, wanted in zip(described, is_compiled, strict=True) if wanted]
     _distrust_unsearched(groups)
-    _share_device_names(groups, namer)
+    _share_device_names(groups, namer, stacks)
     _share_host_names(groups)
     _name_within_arrays(groups)
     _replace_last_resorts(groups, stacks)

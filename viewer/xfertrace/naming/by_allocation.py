@@ -52,7 +52,7 @@ def _from_library(scope: Scope, entered: Frame, scopes: Scopes) -> AccessPath | 
         return None
     # As in `values.resize(n)` or `resize(values, n)`.
     found = scope.typed_variable_in(calls[0].receiver[:-1] or calls[0].arguments[0])
-    return found[0] if found and found[1] and scopes.insides.is_wrapper(found[1].referred) else None
+    return found[0] if found and found[1] and scopes.insides.is_array(found[1]) else None
 
 
 def name_at_allocation(frames: Sequence[Frame], stacks: Stacks) -> Naming:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from xfertrace.naming.alternatives import Alternative, Alternatives, Lines
 from xfertrace.naming.arguments import Argument, PassedTo, SideOfCopy
 from xfertrace.naming.frame import Frame
-from xfertrace.naming.local_variables import Local, filled_through, is_loops_binding
+from xfertrace.naming.local_variables import Local, filled_through, is_member_of_loops
 from xfertrace.naming.name import Name
 from xfertrace.naming.places import is_users
 from xfertrace.naming.results import RESULT, assignment_in, constructor_arguments, receiver_of
@@ -207,8 +207,7 @@ class Reader:
         if is_passed_in and self._to_caller(step):
             return True
         if is_users(scope.frame):
-            is_loops = local.is_member_of_loops(path) if local else is_loops_binding(scope, path)
-            name = scope.name(path, is_passed_in or is_loops)
+            name = scope.name(path, is_passed_in or is_member_of_loops(scope, path))
             candidates = self.found.alternatives if is_alternative else self.found.written
             is_undeclared = scope.kind_of(path) is None
             candidates.append(Candidate(name, step.spelled, is_passed_in, is_undeclared, path))

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.holders import Evidence, Holder
-from xfertrace.naming.local_variables import Local, is_freed
+from xfertrace.naming.local_variables import Local, is_freed, is_member_of_loops
 from xfertrace.naming.name import Name
 from xfertrace.naming.places import is_users
 from xfertrace.naming.scopes import Scope, Scopes, name_of
@@ -107,8 +107,7 @@ class Values:
     def name_of(self, held: Held) -> Name:
         name, path = by_value(held), held[1].path
         scope = held[0] and self._scope_of(held[0])
-        local = scope and Local.of(scope, path)
-        is_loops = bool(local and local.is_member_of_loops(path))
+        is_loops = bool(scope and is_member_of_loops(scope, path))
         is_last_resort = name.is_last_resort or is_loops or self.is_alias(held[0], path.root)
         return replace(name, is_last_resort=is_last_resort)
 

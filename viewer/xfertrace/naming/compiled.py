@@ -18,6 +18,7 @@ from xfertrace.naming.by_value import (
 from xfertrace.naming.candidate_cache import CandidateCache
 from xfertrace.naming.frame import Frame, plain_name
 from xfertrace.naming.holders import Evidence
+from xfertrace.naming.insides import is_host_array
 from xfertrace.naming.name import Name, Naming
 from xfertrace.naming.operands import by_operands
 from xfertrace.naming.places import is_called_by_library, user_path
@@ -155,8 +156,9 @@ class CompiledNames:
                 if both := by_operands(
                     frames, self.scopes, direction == "HtoD", device.name, follow
                 ):
-                    found[host_side] = host = Found(both[0])
-                    found[device_side] = Found(both[1])
+                    buffer = both.buffer if evidence[host_side].is_complete else None
+                    found[host_side] = host = Found(both.host, buffer=buffer)
+                    found[device_side] = Found(both.device)
         values = Values(frames, held_in_users_code(frames, evidence[host_side]), self.scopes)
         owners = [entry for entry in values.held if not is_parameter(entry[1])]
         extents = (
@@ -283,9 +285,18 @@ class CompiledNames:
         """Whether the search would have found the candidate, had it held the pointer. That is certain
         only of a plain pointer. For a member, it takes another variable that did hold it."""
         path, frame = candidate.path, _among(frames, scope.frame)
+        kind = scope.type_of(path.root)
+        # Two array variables cannot overlap, wherever in them the pointer is.
+        if (
+            kind
+            and kind.kind is TypeKind.ARRAY
+            and is_host_array(kind)
+            and any(e[1].extent for e in rivals)
+        ):
+            return True
         if not evidence.is_complete or path.has_offset or not frame:
             return False
-        is_global = scope.kind_of(path) is Declared.GLOBAL
+        is_global = scope.kind_of(path) is Declared.GLOBAL or scope.is_static(path.root)
         # What a look-up gives is held under some other name, or beyond the search's reach.
         if '"' in path.members or path.is_any_element:
             return False
@@ -293,7 +304,6 @@ class CompiledNames:
             return True
         if not is_global and not self.scopes.is_in_sight(frame, path.root):
             return False
-        kind = scope.type_of(path.root)
         is_plain = bool(kind and kind.kind in (TypeKind.POINTER, TypeKind.UNSIGNED_64))
         is_plain = is_plain and not (
             path.members or path.insides or path.is_address or path.is_element

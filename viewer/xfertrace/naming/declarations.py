@@ -17,6 +17,7 @@ class Declaration:
     line: int
     type: Type
     is_constant: bool = False
+    is_static: bool = False
 
     @property
     def is_number(self) -> bool:

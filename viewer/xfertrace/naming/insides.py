@@ -26,7 +26,7 @@ _DEVICE_HANDLES = ("_cl_mem", "CUarray_st", "cudaArray")
 
 
 @functools.lru_cache(maxsize=1 << 12)
-def _is_generic(name: str) -> bool:
+def is_generic(name: str) -> bool:
     return all(
         word.lower() in _GENERIC_WORDS for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", name)
     )
@@ -50,13 +50,16 @@ class Insides:
         kind = kind.referred
         if kind.kind is TypeKind.POINTER and kind.target.name in _DEVICE_HANDLES:
             return True
+        # CUdeviceptr is an `unsigned long long`, which `size_t` and `uint64_t` are not.
+        if kind.kind is TypeKind.UNSIGNED_64:
+            return "long long" in kind.name
         return is_host_array(kind) or self.is_wrapper(kind.target if kind.is_indirect else kind)
 
     def is_wrapper(self, record: Type) -> bool:
         if record.kind is not TypeKind.RECORD or record.class_name == "basic_string":
             return False
         arrays = self._arrays_of(record)
-        return record.is_container or (bool(arrays) and all(map(_is_generic, arrays)))
+        return record.is_container or (bool(arrays) and all(map(is_generic, arrays)))
 
     def _arrays_of(self, record: Type) -> list[str]:
         if record not in self._array_members:
@@ -74,7 +77,7 @@ class Insides:
     def is_librarys(self, declaring: Type, member: Member) -> bool:
         """Whether the member is one that a library keeps to itself. Those are left out even from
         the middle of a name."""
-        is_hidden = not member.is_public or member.name.startswith("_") or _is_generic(member.name)
+        is_hidden = not member.is_public or member.name.startswith("_") or is_generic(member.name)
         return is_hidden and not self.is_users_source(declaring.file)
 
     def is_inside(self, owner: Type, declaring: Type, member: Member) -> bool:
@@ -82,8 +85,8 @@ class Insides:
         if self.is_librarys(declaring, member):
             return True
         arrays = self._arrays_of(owner)
-        if _is_generic(member.name):
-            return owner.is_container or all(map(_is_generic, arrays))
+        if is_generic(member.name):
+            return owner.is_container or all(map(is_generic, arrays))
         return owner.is_container and not member.is_public and arrays == [member.name]
 
     def follow(self, kind: Type, path: AccessPath) -> tuple[AccessPath, Type] | None:

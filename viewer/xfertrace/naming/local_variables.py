@@ -32,7 +32,8 @@ class Local:
     @classmethod
     def named(cls, scope: Scope, name: str) -> "Local | None":
         is_local = scope.kind_of(AccessPath(name)) is Declared.LOCAL and name != "this"
-        return cls(scope, name) if is_local and not scope.source.fortran else None
+        is_placed = is_local and scope.declared[name].line
+        return cls(scope, name) if is_placed and not scope.source.fortran else None
 
     @functools.cached_property
     def _declaration(self) -> Binding | None:
@@ -98,10 +99,6 @@ class Local:
     def is_in_loop(self) -> bool:
         return bool(self._declaration and self._declaration.is_in_loop)
 
-    def is_member_of_loops(self, path: AccessPath) -> bool:
-        """Whether the path is such as `job.source`, which is another array at each turn."""
-        return bool(path.members or path.insides) and self.is_in_loop and self.is_borrowed
-
     def origin(self, call: Call) -> AccessPath | None:
         """The variable that it is another name for. A pointer that is carved out of a block, as by
         `rho = arena + n`, has the better name itself unless it is a loop's."""
@@ -161,9 +158,14 @@ class Local:
         return None if is_local else path
 
 
-def is_loops_binding(scope: Scope, path: AccessPath) -> bool:
-    """For a loop's structured binding, which Clang leaves out of the DWARF."""
-    if scope.kind_of(path) is not None:
+def is_member_of_loops(scope: Scope, path: AccessPath) -> bool:
+    """Whether the path is such as `job.source`, which is another array at each turn of a loop."""
+    if not path.members and not path.insides:
+        return False
+    if local := Local.of(scope, path):
+        return local.is_in_loop and local.is_borrowed
+    # Clang's DWARF does not say where a structured binding is declared.
+    if scope.kind_of(path) not in (None, Declared.LOCAL):
         return False
     source = scope.source
     places = source.places_of(path.root, range(scope.body.start, scope.statements.stop))[:1]

@@ -176,7 +176,9 @@ def _behind(walk: _Walk, hop: int, bound: int, derived: Sequence[Type]) -> list[
     if target.is_polymorphic and not is_element:
         classes = [target, *(other for other in derived if other.derives_from(target))]
         return [replace(single, kind=kind) for kind in classes if hop < kind.size]
-    if hop >= target.size and (is_single or hop >= bound):
+    # A map's or a list's node has its element after the part that its type describes.
+    is_node = within and any(target.look_up(m.type_id).target is target for m in target.members)
+    if hop >= target.size and (is_single or is_node or hop >= bound):
         return []
     has_others = bound >= target.size + max(target.size, _BLOCK_SLACK) or hop >= target.size
     if is_single or not (is_element or has_others or target.kind is not TypeKind.RECORD):

@@ -30,6 +30,13 @@ class _Operand(NamedTuple):
     is_object: bool
 
 
+class Operands(NamedTuple):
+    host: Name
+    device: Name
+    # The library's temporary, if the host's operand would otherwise have had the pointer.
+    buffer: str | None
+
+
 def _source_first(scope: Scope, entered: str) -> list[list[Token]]:
     if entered == "operator=" and (assignment := assignment_in(scope)):
         return [scope.source.tokens_of(side) for side in (assignment.value, assignment.target)]
@@ -55,9 +62,9 @@ def _operands(scope: Scope, entered: str, follow: Follow) -> list[_Operand]:
 
 def by_operands(
     frames: Sequence[Frame], scopes: Scopes, is_upload: bool, device: Name | None, follow: Follow
-) -> tuple[Name, Name] | None:
-    """Returns the names of the host's side and of the device's. `device` is the latter, if it is
-    known. A library may also copy the other way for itself, which the operands' order then shows."""
+) -> Operands | None:
+    """`device` is the name of the device's side, if that is known. A library may also copy the other
+    way for itself, which the operands' order then shows."""
     depth = next((index for index, frame in enumerate(frames) if is_users(frame)), 0)
     scope = scopes.of(frames[depth]) if depth else None
     if not scope or scope.doubt:
@@ -67,6 +74,8 @@ def by_operands(
         return None
     host, other = operands if is_upload else operands[::-1]
     if device:
-        return (host.name, device) if parts_of(other.name.text) == parts_of(device.text) else None
-    is_plain = host.is_standard and other.is_object and not other.is_standard
-    return (host.name, other.name) if is_plain else None
+        fits = parts_of(other.name.text) == parts_of(device.text)
+    else:
+        fits = host.is_standard and other.is_object and not other.is_standard
+    buffer = f"a temporary of {frames[depth - 1].own_name}" if host.is_object else None
+    return Operands(host.name, device or other.name, buffer) if fits else None

@@ -104,6 +104,9 @@ class Scope:
         found = self.declared.get(variable)
         return found.is_number if found and not (found.is_constant and found.is_number) else None
 
+    def is_static(self, variable: str) -> bool:
+        return variable in self.declared and self.declared[variable].is_static
+
     def type_of(self, variable: str) -> Type | None:
         return self.declared[variable].type if variable in self.declared else None
 

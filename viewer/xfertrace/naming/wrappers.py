@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from xfertrace.naming.frame import Frame
-from xfertrace.naming.insides import is_host_array
+from xfertrace.naming.insides import is_generic, is_host_array
 from xfertrace.naming.local_variables import Local, filled_through
 from xfertrace.naming.scopes import Scope, Scopes
 from xfertrace.naming.source.expressions import AccessPath
@@ -43,7 +43,8 @@ def _variables_in(scope: Scope) -> Iterator[tuple[AccessPath, Type | None]]:
 def _is_handed_over(scope: Scope, path: AccessPath) -> bool:
     """Whether the caller is the one to spell the variable."""
     call = scope.whole_call
-    if path.names[1:] or (scope.is_own_object(path) and path.names):
+    members = path.names if scope.is_own_object(path) else path.names[1:]
+    if not all(map(is_generic, members)):
         return False
     if local := Local.of(scope, path):
         origin = local.origin(call)

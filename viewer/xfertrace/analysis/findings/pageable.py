@@ -74,6 +74,8 @@ class Fix(enum.Enum):
     PIN_ONCE = enum.auto()
     REUSE_PINNED = enum.auto()
     PIN_IN_LOADER = enum.auto()
+    # The array is copied through another, so pinning the array would change nothing.
+    PIN_BUFFER = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,8 @@ class PinningPays(Figures):
     registering: Registering | None
     # Where a block was pinned that would hold it, and that nothing used.
     idle_block: str | None
+    # What the first array is copied through.
+    buffer: str | None = None
 
 
 @dataclass(frozen=True)
@@ -131,6 +135,8 @@ def idle_blocks(run: Run) -> dict[int, int]:
 
 
 def _fix_of(run: Run, row: Row) -> Fix:
+    if run.arrays[row["array_id"]].staging_buffer:
+        return Fix.PIN_BUFFER
     # If pages fault at most copies, the memory is new each time, and cannot be pinned once.
     is_new = row["fresh"] > max(row["copies"] / 2, 3) and not run.is_loaded_once(row["array_id"])
     if not is_new or row["is_mapped"]:
@@ -188,6 +194,7 @@ def _pinning_pays(run: Run, rows: Sequence[Row]) -> PinningPays:
         is_rate_measured=first["is_measured"],
         registering=registering(run, first["array_id"]),
         idle_block=str(idle[0]) if idle else None,
+        buffer=run.arrays[first["array_id"]].staging_buffer,
     )
 
 

@@ -112,9 +112,17 @@ class Source:
         )
 
     def at_column(self, calls: Sequence[Call], line: int, column: int) -> Sequence[Call]:
-        """Narrows down several calls of one statement, if the DWARF's column is in only some."""
-        own = [c for c in calls if self.has_column(range(c.start, c.end + 1), line, column)]
-        return own or calls
+        """Narrows down the calls of a statement by the DWARF's column. None is left if that is the
+        column of a macro that stands beside them."""
+        if own := [c for c in calls if self.has_column(range(c.start, c.end + 1), line, column)]:
+            return own
+        first, end = bisect.bisect_left(self._lines, line), bisect.bisect_right(self._lines, line)
+        for index in range(first, end):
+            if self.tokens[index].column == column and self._text(index + 1) == "(":
+                inside = range(index, closing_bracket(self.tokens, index + 1))
+                is_macro = self.tokens[index].text.isupper() or self._text(index) in self._macros
+                return [call for call in calls if not is_macro or call.start in inside]
+        return calls
 
     def has_column(self, span: range, line: int, column: int) -> bool:
         first, last = self.tokens[span.start], self.tokens[span.stop - 1]

@@ -1,8 +1,9 @@
 """Sums the rows between which copies can move from run to run, although the program is unchanged.
 
-The recorder's search for the variables that hold a pointer has a time limit. Once that is reached,
-chance decides which copies get a name that only the search can give. The rest end up in another row
-of the same call site, so only the sum of those rows can be compared.
+The recorder makes only so many searches for the variables that hold a pointer. In a program with
+several threads, and in a trace before format 1.7, chance then decides which copies get a name that
+only the search can give. The rest end up in another row of the same call site, so only the sum of
+those rows can be compared.
 """
 
 from collections import defaultdict

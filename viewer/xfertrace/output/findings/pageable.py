@@ -29,6 +29,10 @@ _FOR_UPLOAD = (
 )
 _FOR_DOWNLOAD = ", and download into it."
 _USE_THE_BLOCK = "See that the variable is not bound to another array. Keep the pinned block{use}"
+_PIN_THE_BUFFER = (
+    "The data goes through {buffer}, so pinning the array alone would gain nothing. Use one pinned"
+    " buffer in its place, or pin the array and copy that directly."
+)
 _IN_LOADER = "Give the DataLoader pin_memory=True, so that its own thread pins each batch."
 
 
@@ -72,10 +76,12 @@ def describe(finding: Finding[PinningPays]) -> Wording:
     )
     if pays.idle_block:
         advice = _USE_THE_BLOCK
+    if finding.fix is Fix.PIN_BUFFER:
+        advice = _PIN_THE_BUFFER
     use = _FOR_DOWNLOAD if finding.is_download else _FOR_UPLOAD
     return Wording(
         _pinning_pays(pays, arrays_named(finding.arrays)),
-        choose(advice, finding.dialect).format(use=use),
+        choose(advice, finding.dialect).format(use=use, buffer=pays.buffer),
         {
             "pinning_ns": pays.cost_ns,
             "link_gb_per_s": pays.link_rate,

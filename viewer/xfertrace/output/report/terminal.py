@@ -178,6 +178,8 @@ def _details(row: ArrayRow, total: Total) -> Iterator[list[RenderableType]]:
         through = f" through {row.staging_buffer}" if row.staging_buffer else ""
         how = f"{row.staging}{through}" if row.staging else "in a temporary"
         yield line(Text(f"  staging: {how}"), row.staging_ns)
+    elif row.staging_buffer:
+        yield [Text(f"  through {row.staging_buffer}")]
     # A row with little time is not worth several lines.
     if len(row.parts) > 1 and row.time_ns < total.time_ns * _LEAST_SHARE:
         yield [f"  {counted(len(row.parts), 'part')}"]
