@@ -108,7 +108,11 @@ class Values:
         name, path = by_value(held), held[1].path
         scope = held[0] and self._scope_of(held[0])
         is_loops = bool(scope and is_member_of_loops(scope, path))
-        is_last_resort = name.is_last_resort or is_loops or self.is_alias(held[0], path.root)
+        # A table of plain pointers that far away is a registry of arrays, and not their owner.
+        is_listed = path.is_any_element and held[1].hops > 2 and not held[1].is_owned
+        is_last_resort = (
+            name.is_last_resort or is_listed or is_loops or self.is_alias(held[0], path.root)
+        )
         return replace(name, is_last_resort=is_last_resort)
 
     def best(self, among: Iterable[Held] | None = None) -> Held | None:
