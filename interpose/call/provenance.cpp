@@ -1,7 +1,7 @@
 #include "call/provenance.h"
 
 #include "base/hash.h"
-#include "openacc/directives.h"
+#include "directives/directives.h"
 #include "origin/file_mappings.h"
 #include "origin/pointer_search.h"
 #include "record/known_memory.h"
@@ -26,7 +26,7 @@ uint64_t own_host_address(const event::Copy& copy) {
 void Provenance::find(event::Call& call) {
   stack_ = &capture_stack();
   call.stack = stack_->id();
-  const bool is_directives = openacc::is_in_directive(*stack_);
+  const bool is_directives = directives::is_in_directive(*stack_);
   if (call.kind != CallKind::COPY || call.copies.empty()) return;
   transfer_ = pjrt::claim_call(call);
   if (transfer_) {
@@ -38,7 +38,7 @@ void Provenance::find(event::Call& call) {
     call.copies = {&annotated_.emplace(call.copies.front()), 1};
     return *annotated_;
   };
-  if (is_directives && call.copies.size() == 1) return openacc::attribute(annotate());
+  if (is_directives && call.copies.size() == 1) return directives::attribute(annotate());
 
   const bool is_new = search(call.copies);
   const uint64_t host = call.copies.size() == 1 ? own_host_address(call.copies.front()) : 0;

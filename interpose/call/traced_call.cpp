@@ -9,7 +9,7 @@
 #include "evidence/host_releases.h"
 #include "evidence/link.h"
 #include "evidence/settled_copies.h"
-#include "openacc/directives.h"
+#include "directives/directives.h"
 #include "record/flusher.h"
 #include "record/labels.h"
 #include "record/limits.h"
@@ -157,7 +157,7 @@ uint64_t TracedCall::define(event::Memory memory) {
   if (memory.id == 0) memory.id = next_id<event::Memory>();
   memory.call = id_;
   emit(memory);
-  if (memory.kind == MemoryKind::DEVICE) openacc::note_allocation(memory.address, memory.bytes);
+  if (memory.kind == MemoryKind::DEVICE) directives::note_allocation(memory.address, memory.bytes);
   if (memory.parent == 0) notify_allocation(invocation_.hook().api(), call_, memory);
   return memory.id;
 }

@@ -20,7 +20,7 @@ ORDER = [
     "interpose/libc",
     "interpose/loader",
     "interpose/nvtx",
-    "interpose/openacc",
+    "interpose/directives",
     "interpose/call",
     "cupti",
     "interpose/cuda",

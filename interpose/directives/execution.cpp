@@ -1,4 +1,4 @@
-#include "openacc/execution.h"
+#include "directives/execution.h"
 
 #include <algorithm>
 #include <unordered_map>
@@ -8,7 +8,7 @@
 #include "origin/pointer_search.h"
 #include "record/live_names.h"
 
-namespace xfertrace::openacc {
+namespace xfertrace::directives {
 namespace {
 
 constexpr uint64_t kUploads = 1;
@@ -185,4 +185,4 @@ void Execution::attribute(event::Copy& copy) {
   copy.items = found_;
 }
 
-}  // namespace xfertrace::openacc
+}  // namespace xfertrace::directives

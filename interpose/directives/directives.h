@@ -3,9 +3,9 @@
 
 #include <string_view>
 
-#include "openacc/execution.h"
+#include "directives/execution.h"
 
-namespace xfertrace::openacc {
+namespace xfertrace::directives {
 
 // The stack frame that called libgomp. No hook runs when that call returns, so a directive counts
 // as active for as long as this pc and sp are still found on the stack.
@@ -38,4 +38,4 @@ void note_allocation(uintptr_t address, size_t bytes);
 // true.
 void attribute(event::Copy& copy);
 
-}  // namespace xfertrace::openacc
+}  // namespace xfertrace::directives

@@ -1,4 +1,4 @@
-#include "openacc/directives.h"
+#include "directives/directives.h"
 
 #include <algorithm>
 #include <deque>
@@ -9,7 +9,7 @@
 #include "record/live_names.h"
 #include "record/names.h"
 
-namespace xfertrace::openacc {
+namespace xfertrace::directives {
 namespace {
 
 struct Announcement {
@@ -36,7 +36,7 @@ struct Directives {
 enum class State : uint8_t { kOutside, kCalled, kAnnounced };
 thread_local State state = State::kOutside;
 
-Directives& directives() { return ThreadLocal<Directives>::get(); }
+Directives& of_this_thread() { return ThreadLocal<Directives>::get(); }
 
 // When a data region ends together with its function, the compiler reaches libgomp by a tail call.
 // The saved frame is then that of the function's caller, which may later make the same call again
@@ -64,7 +64,7 @@ uint32_t announced_id(Directives& mine) {
 
 void begin_directive(Construct construct, const MapList& list, std::vector<bool>& is_present,
                      Caller caller) {
-  Directives& mine = directives();
+  Directives& mine = of_this_thread();
   if (mine.executions.size() == mine.open_regions) mine.executions.emplace_back();
   mine.current = &mine.executions[mine.open_regions];
   mine.current->begin(construct, list, is_present);
@@ -74,7 +74,7 @@ void begin_directive(Construct construct, const MapList& list, std::vector<bool>
 }
 
 void end_data_region(Caller caller) {
-  Directives& mine = directives();
+  Directives& mine = of_this_thread();
   state = State::kOutside;
   if (mine.open_regions == 0) return;
   mine.current = &mine.executions[--mine.open_regions];
@@ -85,7 +85,7 @@ void end_data_region(Caller caller) {
 
 void begin_announced(std::string_view variable, std::string_view file, std::string_view function,
                      uint32_t line) {
-  Announcement& announcement = directives().announcement;
+  Announcement& announcement = of_this_thread().announcement;
   announcement.variable = variable;
   announcement.file = file;
   announcement.function = function;
@@ -97,7 +97,7 @@ void end_directive() { state = State::kOutside; }
 
 bool is_in_directive(KnownStack& stack) {
   if (state != State::kCalled) return state == State::kAnnounced;
-  Directives& mine = directives();
+  Directives& mine = of_this_thread();
   const Origin origin = with_registers(stack);
   const auto& frames = origin.backtrace.frames;
   const auto frame = std::ranges::find_if(frames, [&mine](const processor::Registers& registers) {
@@ -115,13 +115,13 @@ bool is_in_directive(KnownStack& stack) {
 }
 
 void note_allocation(uintptr_t address, size_t bytes) {
-  if (state == State::kCalled) directives().current->note_allocation(address, bytes);
+  if (state == State::kCalled) of_this_thread().current->note_allocation(address, bytes);
 }
 
 void attribute(event::Copy& copy) {
-  if (state == State::kCalled) return directives().current->attribute(copy);
-  copy.directive = announced_id(directives());
+  if (state == State::kCalled) return of_this_thread().current->attribute(copy);
+  copy.directive = announced_id(of_this_thread());
   copy.role = Role::CONTENT;
 }
 
-}  // namespace xfertrace::openacc
+}  // namespace xfertrace::directives

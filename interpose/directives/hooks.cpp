@@ -7,11 +7,11 @@
 #include "base/processor.h"
 #include "linker/real_symbols.h"
 #include "loader/hook.h"
-#include "openacc/directives.h"
+#include "directives/directives.h"
 #include "record/guarded.h"
 #include "record/trace_file.h"
 
-namespace xfertrace::openacc {
+namespace xfertrace::directives {
 namespace {
 
 using processor::ObservedCall;
@@ -113,6 +113,6 @@ thread_local constinit RegionStarts region_starts;
 #define REGION_END(name)                            \
   ROW(name, region_starts.pop(call.return_address), \
       guarded([&] { end_data_region({call.return_address, call.callers_sp(), real}); }))
-#include "openacc/hooks.def"
+#include "directives/hooks.def"
 
-}  // namespace xfertrace::openacc
+}  // namespace xfertrace::directives

@@ -7,7 +7,7 @@
 
 #include "record/events.h"
 
-namespace xfertrace::openacc {
+namespace xfertrace::directives {
 
 using Role = pb::Copy::Role;
 
@@ -66,4 +66,4 @@ Block lay_out(const MapList& list, const Contents& contents, const std::vector<b
 // This returns the end of the group that starts at `first`.
 size_t end_of_group(const MapList& list, size_t first);
 
-}  // namespace xfertrace::openacc
+}  // namespace xfertrace::directives

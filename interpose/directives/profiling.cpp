@@ -4,10 +4,10 @@
 #include <cstddef>
 
 #include "linker/real_symbols.h"
-#include "openacc/directives.h"
+#include "directives/directives.h"
 #include "record/guarded.h"
 
-namespace xfertrace::openacc {
+namespace xfertrace::directives {
 namespace {
 
 enum Event : int { kUploadStart = 20, kUploadEnd, kDownloadStart, kDownloadEnd };
@@ -75,4 +75,4 @@ extern "C" [[gnu::visibility("default")]] void acc_register_library(Register add
   }
 }
 
-}  // namespace xfertrace::openacc
+}  // namespace xfertrace::directives

@@ -1,10 +1,10 @@
-#include "openacc/map_list.h"
+#include "directives/gcc_list.h"
 
 #include <algorithm>
 
 #include "base/safe_read.h"
 
-namespace xfertrace::openacc {
+namespace xfertrace::directives {
 namespace {
 
 // The low byte of a kind, as in GCC's gomp-constants.h. The high byte is the alignment's logarithm.
@@ -191,4 +191,4 @@ size_t end_of_group(const MapList& list, size_t first) {
   return end;
 }
 
-}  // namespace xfertrace::openacc
+}  // namespace xfertrace::directives

@@ -2,10 +2,10 @@
 
 #include <vector>
 
-#include "openacc/map_list.h"
+#include "directives/gcc_list.h"
 #include "origin/stacks.h"
 
-namespace xfertrace::openacc {
+namespace xfertrace::directives {
 
 using Construct = pb::Directive::Construct;
 
@@ -47,4 +47,4 @@ class Execution {
   std::vector<uint64_t> found_;
 };
 
-}  // namespace xfertrace::openacc
+}  // namespace xfertrace::directives
