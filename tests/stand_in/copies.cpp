@@ -65,6 +65,9 @@ CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void* from, size_t bytes) {
   return cuMemcpy(to, at(from), bytes);
 }
 CUresult cuMemcpyDtoH_v2(void* to, CUdeviceptr from, size_t bytes) {
+  if (const std::lock_guard lock(machine().mutex); machine().initial_values.contains(from)) {
+    machine().initial_values[from].copy(static_cast<char*>(to), bytes);
+  }
   return cuMemcpy(at(to), from, bytes);
 }
 CUresult cuMemcpyDtoD_v2(CUdeviceptr to, CUdeviceptr from, size_t bytes) {

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
+#include <string>
 #include <vector>
 
 namespace stand_in {
@@ -44,6 +45,8 @@ struct Block {
 struct Machine {
   std::recursive_mutex mutex;
   std::map<CUdeviceptr, Block> blocks;
+  // Of variables in device code, by their addresses. They are the only data that a copy moves.
+  std::map<CUdeviceptr, std::string> initial_values;
   CUdeviceptr next_address = 0x7000'0000'0000;
   Listener listener{};
   // The CUPTI library that is attached to the driver. A real driver also serves only one.
