@@ -53,6 +53,12 @@ struct ObservedCall {
   uintptr_t return_address;
 
   [[nodiscard]] uintptr_t callers_sp() const { return reinterpret_cast<uintptr_t>(this + 1); }
+
+  // Arguments that do not fit in registers are on the caller's stack.
+  [[nodiscard]] uintptr_t argument(size_t index) const {
+    if (index < arguments.size()) return arguments[index];
+    return reinterpret_cast<const uintptr_t*>(callers_sp())[index - arguments.size()];
+  }
 };
 
 // Stores `value` with a single instruction, after all earlier stores. A process that is killed

@@ -26,7 +26,7 @@ uint64_t own_host_address(const event::Copy& copy) {
 void Provenance::find(event::Call& call) {
   stack_ = &capture_stack();
   call.stack = stack_->id();
-  const bool is_directives = directives::is_in_directive(*stack_);
+  const bool is_directives = directives::is_in_directive(call.kind, *stack_);
   if (call.kind != CallKind::COPY || call.copies.empty()) return;
   transfer_ = pjrt::claim_call(call);
   if (transfer_) {

@@ -10,7 +10,7 @@
 
 namespace xfertrace {
 
-// Gathers what the viewer needs to name a call's arrays: the stack, the OpenACC directive, the
+// Gathers what the viewer needs to name a call's arrays: the stack, the directive, the
 // mapped file, and the places where the program keeps the copied pointers.
 class Provenance {
  public:

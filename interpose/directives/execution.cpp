@@ -11,14 +11,16 @@
 namespace xfertrace::directives {
 namespace {
 
-constexpr uint64_t kUploads = 1;
-
 struct KnownDirective {
   uint32_t id = 0;
   bool is_searched = false;
 };
 
 struct KnownDirectives : std::unordered_map<uint64_t, KnownDirective> {};
+
+uintptr_t host_address_of(const event::Copy& copy) {
+  return copy.direction == Direction::HtoD ? copy.source.address : copy.target.address;
+}
 
 void search_items(const Origin& origin, uint32_t directive, const std::vector<Item>& items) {
   std::vector<event::PointerSearch> wanted;
@@ -36,22 +38,48 @@ void search_items(const Origin& origin, uint32_t directive, const std::vector<It
 
 }  // namespace
 
-void Execution::begin(Construct construct, const MapList& list, std::vector<bool>& is_present) {
+void Execution::reset(Construct construct) {
   construct_ = construct;
-  list_ = list;
-  is_present_.swap(is_present);
   directive_ = 0;
-  next_entry_ = 0;
   on_device_.clear();
 }
 
+void Execution::begin(Construct construct, const GccList& list, std::vector<bool>& is_present) {
+  reset(construct);
+  llvm_list_.reset();
+  gcc_list_ = list;
+  gcc_layout_.begin(construct, list, is_present);
+}
+
+void Execution::begin(Construct construct, const LlvmList& list) {
+  reset(construct);
+  llvm_list_ = list;
+}
+
+uint32_t Execution::define() const {
+  event::Directive record{static_cast<uint32_t>(next_id<event::Directive>()), construct_, stack_};
+  for (const Item& item : contents_.items) record.item_traits.push_back(item.traits);
+  if (llvm_list_) {
+    llvm_list_->describe(contents_, record);
+  } else {
+    gcc_list_.describe(record);
+  }
+  emit_definition(record);
+  return record.id;
+}
+
 void Execution::describe(const Origin& origin) {
-  read_contents(list_, contents_);
+  if (llvm_list_) {
+    llvm_list_->read(contents_);
+  } else {
+    gcc_list_.read(contents_);
+  }
   stack_ = origin.stack->id();
-  uint64_t form = mix(1, stack_);
+  // A compiler can merge the calls of two directives, which then have the same stack.
+  uint64_t form = mix(mix(1, stack_), llvm_list_ ? llvm_list_->location() : 0);
   uint64_t arrays = 1;
   for (const Item& item : contents_.items) {
-    form = mix(form, item.traits);
+    form = mix(mix(form, item.traits), item.name);
     arrays = mix(arrays, item.base());
   }
   // A directive gets a separate record and a pointer search for each of the first few sets of
@@ -59,12 +87,7 @@ void Execution::describe(const Origin& origin) {
   const bool is_own =
       origin.stack->mark_searched(arrays) || origin.stack->is_marked_searched(arrays);
   KnownDirective& known = ThreadLocal<KnownDirectives>::get()[is_own ? mix(form, arrays) : form];
-  if (known.id == 0) {
-    event::Directive record{static_cast<uint32_t>(next_id<event::Directive>()), construct_, stack_};
-    for (const Item& item : contents_.items) record.item_traits.push_back(item.traits);
-    emit_definition(record);
-    known.id = record.id;
-  }
+  if (known.id == 0) known.id = define();
   if (is_own && !known.is_searched && has_time_to_search()) {
     known.is_searched = true;
     search_items(origin, known.id, contents_.items);
@@ -72,28 +95,9 @@ void Execution::describe(const Origin& origin) {
   directive_ = known.id;
 }
 
-Block Execution::next_block(size_t bytes) {
-  const size_t table_bytes = list_.count * sizeof(void*);
-  while (next_entry_ < list_.count) {
-    const size_t first = next_entry_;
-    next_entry_ = construct_ == Construct::ENTER_OR_EXIT ? end_of_group(list_, first) : list_.count;
-    Block block = lay_out(list_, contents_, is_present_, first, next_entry_, 0);
-    // From GCC 13 on, the table of a kernel's arguments is at the start of this block. Earlier
-    // versions allocate it separately. Both layouts are tried.
-    if (construct_ == Construct::COMPUTE && (block.parts.empty() || block.bytes != bytes)) {
-      block = lay_out(list_, contents_, is_present_, first, next_entry_, table_bytes);
-    }
-    if (block.parts.empty()) continue;
-    if (block.bytes == bytes) return block;
-    // libgomp's allocation is not the predicted one, so later predictions cannot be trusted either.
-    next_entry_ = list_.count;
-  }
-  if (construct_ != Construct::COMPUTE || bytes != table_bytes) return {};
-  return {bytes, {{0, bytes, 0, Role::ARGUMENTS}}};
-}
-
 void Execution::note_allocation(uintptr_t address, size_t bytes) {
-  for (Part part : next_block(bytes).parts) {
+  if (llvm_list_) return;
+  for (Part part : gcc_layout_.place(contents_, bytes)) {
     part.start += address;
     on_device_.push_back(part);
   }
@@ -134,16 +138,17 @@ Role Execution::find_on_device(uintptr_t address, size_t bytes) {
 
 // Finds the array that a pointer-sized upload points to. Attaching an array writes its device
 // address into its parent, and detaching it writes the host address back.
-Role Execution::find_pointer(uintptr_t staged) {
+Role Execution::find_pointer(const event::Copy& copy) {
+  if (copy.direction != Direction::HtoD || copy.bytes != sizeof(void*)) return Role::NO_ROLE;
   uintptr_t pointer = 0;
-  if (safe_read(staged, {&pointer, 1}).empty() || pointer == 0) return Role::NO_ROLE;
+  if (safe_read(copy.source.address, {&pointer, 1}).empty() || pointer == 0) return Role::NO_ROLE;
   for (uint64_t index = 0; index < contents_.items.size(); ++index) {
     const Item& item = contents_.items[index];
     const auto is_its_place = [&](const Part& part) {
       return part.item == index && part.role == Role::CONTENT && part.start - item.bias == pointer;
     };
     if (pointer == item.base() || std::ranges::any_of(on_device_, is_its_place)) {
-      found_.push_back(index);
+      found_.assign(1, index);
       return Role::DESCRIPTOR;
     }
   }
@@ -159,22 +164,33 @@ bool Execution::maps_any(const std::vector<uint64_t>& items) const {
   });
 }
 
-void Execution::attribute(event::Copy& copy) {
-  const bool is_upload = copy.direction == Direction::HtoD;
-  found_.clear();
-  Role role = find_on_host(is_upload ? copy.source.address : copy.target.address, copy.bytes);
-  if (role == Role::NO_ROLE && is_upload) {
-    role = find_on_device(copy.target.address, copy.bytes);
-    // A pointer that is written into a struct is not the struct's content.
-    if (copy.bytes == sizeof(void*) && (role == Role::NO_ROLE || role == Role::CONTENT)) {
-      std::vector<uint64_t> overlapped = std::exchange(found_, {});
-      if (find_pointer(copy.source.address) == Role::DESCRIPTOR) {
-        role = Role::DESCRIPTOR;
-      } else {
-        found_ = std::move(overlapped);
-      }
+Role Execution::role_with_gcc(const event::Copy& copy) {
+  const Role on_host = find_on_host(host_address_of(copy), copy.bytes);
+  if (on_host != Role::NO_ROLE || copy.direction != Direction::HtoD) return on_host;
+  const Role role = find_on_device(copy.target.address, copy.bytes);
+  // A pointer that is written into a struct is not the struct's content.
+  const bool may_be_pointer = role == Role::NO_ROLE || role == Role::CONTENT;
+  return may_be_pointer && find_pointer(copy) == Role::DESCRIPTOR ? Role::DESCRIPTOR : role;
+}
+
+// libomptarget allocates from a pool of its own, so only an item's upload shows where it went.
+Role Execution::role_with_llvm(const LlvmList& list, const event::Copy& copy) {
+  if (find_on_host(host_address_of(copy), copy.bytes) == Role::CONTENT) {
+    const uint64_t item = found_.front();
+    if (copy.source.address == contents_.items[item].address) {
+      on_device_.push_back({copy.target.address, copy.bytes, item, Role::CONTENT});
     }
+    return Role::CONTENT;
   }
+  if (find_pointer(copy) == Role::DESCRIPTOR || list.is_runtimes_own(copy)) return Role::DESCRIPTOR;
+  const std::optional<uint64_t> item = list.item_with_mapper_for(copy);
+  if (item) found_.push_back(*item);
+  return item ? Role::CONTENT : Role::NO_ROLE;
+}
+
+void Execution::attribute(event::Copy& copy) {
+  found_.clear();
+  Role role = llvm_list_ ? role_with_llvm(*llvm_list_, copy) : role_with_gcc(copy);
   if (role == Role::DESCRIPTOR && construct_ == Construct::COMPUTE && !maps_any(found_)) {
     role = Role::ARGUMENTS;
     found_.clear();

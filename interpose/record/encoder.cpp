@@ -294,6 +294,9 @@ std::string_view Encoder::encode(const event::Directive& directive) {
     out.number(file, directive.file);
     out.number(function, directive.function);
     out.number(line, directive.line);
+    out.number(is_openmp, directive.is_openmp);
+    out.numbers(item_names, directive.item_names);
+    out.number(has_members_in_order, directive.has_members_in_order);
   });
 }
 

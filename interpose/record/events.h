@@ -101,6 +101,9 @@ struct Directive {
   uint32_t file = 0;
   uint32_t function = 0;
   uint32_t line = 0;
+  bool is_openmp = false;
+  std::vector<uint64_t> item_names{};
+  bool has_members_in_order = false;
 };
 
 struct FileMapping {
