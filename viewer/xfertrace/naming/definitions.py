@@ -19,6 +19,7 @@ _NAMING_STRINGS = """
         WHERE source_label <> 0 OR target_label <> 0
         UNION ALL SELECT process, staging_label FROM group_totals WHERE staging_label <> 0
         UNION ALL SELECT process, unnest([variable, file, function]) FROM raw.directives
+        UNION ALL SELECT process, unnest(item_names) FROM raw.directives
         UNION ALL SELECT process, name FROM raw.memory WHERE name <> 0
     ) USING (process, id)
 """

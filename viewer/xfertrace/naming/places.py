@@ -25,7 +25,7 @@ _RUNTIME_MODULE = re.compile(
 _RUNTIME_SYMBOL = re.compile(r"(__)?(lib)?cudart|(__)?cu(da|blas|fft|rand|solver|sparse)?[A-Z]")
 _LIBRARY_PATH = re.compile(
     rb"^(/usr)?/lib(64)?/|/(site|dist)-packages/|/lib-dynload/"
-    rb"|/lib(c|pthread|stdc\+\+|gomp|ffi|python[\d.]+|pypy[\d.]*)[.-][^/]*$"
+    rb"|/lib(c|pthread|stdc\+\+|g?omp|omptarget|ffi|python[\d.]+|pypy[\d.]*)[.-][^/]*$"
     rb"|/(python|pypy)[\d.]*t?$"
     # Conda installs PyTorch's libraries outside site-packages.
     rb"|/lib(torch|c10)(_\w+)?\.so$"

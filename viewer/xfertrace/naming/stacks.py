@@ -125,10 +125,13 @@ class Stacks:
         usual = frames(None)
         return frames(entry) if (entry := entry_package(list(filter(None, usual)))) else usual
 
+    def at_line(self, frame: Frame, line: int) -> Frame:
+        """Returns the frame as it would be on another line of its file."""
+        return self._with_text(dataclasses.replace(frame, line=line, text=None))
+
     def line_above(self, frame: Frame) -> str | None:
         """The text of the line before that of a frame of the user's."""
-        line = (frame.line or 1) - 1
-        return self._with_text(dataclasses.replace(frame, line=line, text=None)).text
+        return self.at_line(frame, (frame.line or 1) - 1).text
 
     def _resolve_python(self, code: int, instruction: int, entry: str | None) -> Frame | None:
         if not (frame := _python_frame(self.definitions.python_code.get(code), instruction)):

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
 from xfertrace.naming.source.branches import next_arms
-from xfertrace.naming.source.openacc import Directive, directives_in
+from xfertrace.naming.source.directives import Directive, directives_in
 from xfertrace.naming.source.tokens import (
     CLOSING,
     OPENING,
@@ -116,7 +116,7 @@ class Source:
     def region_of(self, directive: Directive) -> range:
         """The tokens of the code that a compute construct covers."""
         start = self.as_call(directive).start
-        if self.fortran and "loop" not in directive.words:
+        if self.fortran and not directive.is_on_loop:
             later = self._directives_from(directive.last_line + 1)
             end = next((d for d in later if d.words[:2] == ["end", directive.words[0]]), directive)
             return range(start, self.as_call(end).start)
