@@ -8,7 +8,7 @@ from support.directives import PROGRAMS, assert_directives, openacc_program
 from support.names import NAMED_PROGRAMS
 from support.tracing import BUILD, STAND_IN, execute, record
 from xfertrace.installation import recorder_library
-from xfertrace.naming.source.openacc import directives_in
+from xfertrace.naming.source.directives import directives_in
 
 ANNOUNCING = """
     #include <stddef.h>

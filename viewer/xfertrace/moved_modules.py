@@ -22,6 +22,7 @@ _MODULES = {
     "launchers": "rank",
     "naming.known_readings": "naming.candidate_cache",
     "naming.rivals": "naming.alternatives",
+    "naming.source.openacc": "naming.source.directives",
     "report.caveats": "analysis.warnings",
     "report.grouping": "analysis.grouping",
     "report.model": "model.report",

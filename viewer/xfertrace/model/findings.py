@@ -26,6 +26,7 @@ class Dialect(enum.Enum):
     CUDA_DRIVER = enum.auto()
     OPENCL = enum.auto()
     OPENACC = enum.auto()
+    OPENMP = enum.auto()
     TORCH = enum.auto()
     CUPY = enum.auto()
     NUMBA = enum.auto()

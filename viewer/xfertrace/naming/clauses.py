@@ -1,18 +1,19 @@
-"""Matches the items that were recorded for an OpenACC directive to the variables in its text.
+"""Matches the items that were recorded for a directive of GCC's to the variables in its text.
 
 An item is one entry in the list of data that GCC's code passes to its runtime. It has an address
-and traits (whether it is uploaded, downloaded or small), but no name. Items are matched by the
-variables that held their addresses, by the order of the clauses, or by elimination.
+and traits (whether it is uploaded, downloaded, small or implicit), but no name. Items are matched
+by the variables that held their addresses, by the order of the clauses, or by elimination.
 """
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 from xfertrace.naming.compiled import CompiledNames, Held, by_value, confirmations, parts_of
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.scopes import Scope
+from xfertrace.naming.source.directives import BOTH_WAYS, IS_IMPLICIT, IS_SCALAR, Directive
 from xfertrace.naming.source.expressions import AccessPath
-from xfertrace.naming.source.openacc import IS_SCALAR, Directive
 from xfertrace.naming.source.tokens import tokenize
 from xfertrace.trace.database import Row
 
@@ -20,7 +21,7 @@ from xfertrace.trace.database import Row
 def _fits(traits: int, motion: int) -> bool:
     """Returns whether an item may come from a clause with this data motion. An empty array section
     is recorded with no motion, and so fits any clause."""
-    return traits == IS_SCALAR or traits & ~IS_SCALAR == motion
+    return traits == IS_SCALAR or traits & BOTH_WAYS == motion
 
 
 def _listed(scope: Scope, text: Directive) -> list[AccessPath | None]:
@@ -48,73 +49,128 @@ def _used_in_region(scope: Scope, held: Sequence[Held]) -> AccessPath | None:
     return scope.variable_in(tokens, is_array=True)
 
 
-def _in_order(
-    traits: Sequence[int], text: Directive, fortran: bool, matches: Sequence[Sequence[int]]
-) -> list[int] | None:
-    """Returns the index of each item's variable, if the items fit the clauses in forward or reverse
-    order. The usual order is tried first: gfortran keeps that of the clauses, and GCC's C and C++
-    compilers reverse it."""
-    usual = list(range(len(traits)))[:: 1 if fortran else -1]
-    for order in (usual, usual[::-1]):
-        if all(
-            _fits(traits[item], text.variables[index].motion)
-            and index in (matches[item] or [index])
-            for item, index in enumerate(order)
-        ):
-            return order
-    return None
+def _leads_to(path: AccessPath, other: AccessPath) -> bool:
+    return bool(re.match(rf"{re.escape(str(path))}(?!\w)", str(other)))
 
 
-def _with_clauses_first(
-    traits: Sequence[int],
-    text: Directive,
-    scope: Scope,
-    listed: Sequence[AccessPath | None],
-    known: list[AccessPath | None],
-) -> list[AccessPath | None]:
-    """Fills in the variables that `known` lacks from the order of a compute construct's clauses.
+class _Order:
+    """Pairs items with variables by the order in which GCC lists them.
 
-    Its first items come from the clauses, but the compiler drops a variable that the code does not
-    use, so the order is trusted only if all are used. The scalars of reductions are mixed in with
-    those items, so only arrays are paired.
+    Among the variables of one data motion, gfortran keeps the order of the clauses. GCC's C and C++
+    compilers reverse it, and reverse it again when they take a combined construct apart. Items and
+    variables are given by their indices, and `matches` has the variables that each item's holders
+    confirm.
     """
-    paths = [path for path in listed if path and not path.members and scope.surely_uses(path.root)]
-    if len(paths) < len(listed):
-        return known
-    arrays = [
-        (path, variable.motion)
-        for path, variable in zip(paths, text.variables, strict=True)
-        if not scope.is_number(path.root)
-    ][:: 1 if scope.source.fortran else -1]
-    items = [item for item, own in enumerate(traits) if not own & IS_SCALAR]
-    pairs = list(zip(items, arrays, strict=False))
-    paired = {item: path for item, (path, _) in pairs}
+
+    def __init__(
+        self,
+        directive: Row,
+        text: Directive,
+        scope: Scope,
+        listed: Sequence[AccessPath | None],
+        matches: Sequence[Sequence[int]],
+    ) -> None:
+        self._traits: list[int] = directive["item_traits"]
+        self._text, self._scope, self._listed, self._matches = text, scope, listed, matches
+        self._step = 1 if scope.source.fortran or text.is_combined else -1
+        self._has_members_in_order = bool(directive["has_members_in_order"])
+        self._items = [item for item, own in enumerate(self._traits) if not own & IS_IMPLICIT]
+        mapped = {str(path) for path, v in zip(listed, text.variables) if not v.is_reduced}
+        self._variables = [
+            index
+            for index, variable in enumerate(text.variables)
+            if not variable.is_reduced or str(listed[index]) not in mapped
+        ]
+
+    def pairs(self) -> dict[int, int]:
+        is_compute = self._text.construct == "COMPUTE"
+        if is_compute and not self._text.is_openmp:
+            # OpenACC does not mark the items that no clause lists, but they come last.
+            items, variables = self._arrays_among(self._items, self._variables)
+            return self._in_order(items[: len(variables)], variables)
+        # Only the list as a whole can place an empty section, which has lost its motion.
+        if not is_compute and (pairs := self._in_order(self._items, self._variables)):
+            return pairs
+        by_motion = (self._of_motion(motion) for motion in range(BOTH_WAYS + 1))
+        return {item: index for pairs in by_motion for item, index in pairs.items()}
+
+    def has_same_motions(self) -> bool:
+        """Whether the text could have given the items that are copied."""
+        recorded = Counter(self._traits[item] & BOTH_WAYS for item in self._items)
+        written = Counter(self._text.variables[index].motion for index in self._variables)
+        if self._text.construct == "COMPUTE" and not self._text.is_openmp:
+            return all(recorded[motion] >= count for motion, count in written.items() if motion)
+        is_whole = len(self._items) == len(self._variables)
+        return is_whole or all(recorded[m] == written[m] for m in recorded | written if m)
+
+    def _arrays_among(self, items: list[int], variables: list[int]) -> tuple[list[int], list[int]]:
+        """The scalars of reductions are mixed in with the items of a compute construct's
+        clauses, so only arrays are paired."""
+
+        def is_number(path: AccessPath | None) -> bool:
+            return bool(path and not path.members and self._scope.is_number(path.root))
+
+        return (
+            [item for item in items if not self._traits[item] & IS_SCALAR],
+            [index for index in variables if not is_number(self._listed[index])],
+        )
+
+    def _may_be_moved(self, index: int) -> bool:
+        if not (path := self._listed[index]) or self._text.variables[index].is_reduced:
+            return True
+        if self._text.construct == "UPDATE":
+            return False
+        # GCC sorts the members of a struct, and puts a struct before what its pointers lead to.
+        if path.members and not self._has_members_in_order:
+            return True
+        others = (self._listed[other] for other in self._variables if other != index)
+        return any(other and _leads_to(path, other) for other in others)
+
+    def _is_possible(self, item: int, index: int) -> bool:
+        fits = _fits(self._traits[item], self._text.variables[index].motion)
+        return fits and index in (self._matches[item] or [index])
+
+    def _in_order(self, items: list[int], variables: list[int]) -> dict[int, int]:
+        if len(items) != len(variables) or any(map(self._may_be_moved, variables)):
+            return {}
+        pairs = dict(zip(items, variables[:: self._step], strict=True))
+        return pairs if all(self._is_possible(*pair) for pair in pairs.items()) else {}
+
+    def _of_motion(self, motion: int) -> dict[int, int]:
+        items = [item for item in self._items if self._traits[item] & BOTH_WAYS == motion]
+        variables = [i for i in self._variables if self._text.variables[i].motion == motion]
+        if len(items) != len(variables):
+            return {}
+        if self._text.construct == "COMPUTE":
+            items, variables = self._arrays_among(items, variables)
+        # Those that may have been moved are set aside if their holders identify them.
+        known = {item: own[0] for item in items if len(own := self._matches[item]) == 1}
+        moved = {item: index for item, index in known.items() if self._may_be_moved(index)}
+        for aside in (moved, known):
+            own_items = [item for item in items if item not in aside]
+            own_variables = [index for index in variables if index not in aside.values()]
+            if len(own_items) == len(own_variables) == 1:
+                pair = own_items[0], own_variables[0]
+                return dict([pair]) if self._is_possible(*pair) else {}
+            if aside is moved and (pairs := self._in_order(own_items, own_variables)):
+                return pairs
+        return {}
+
+
+def _uses_all(scope: Scope, text: Directive) -> bool:
+    """The compiler drops a variable that a compute construct's code does not use, so the order of
+    its clauses can be trusted only if all are used."""
+    roots = (next((t.text for t in v.tokens if t.is_name), "") for v in text.variables)
+    return all(map(scope.surely_uses, roots))
+
+
+def _agree(known: Sequence[AccessPath | None], paired: Mapping[int, AccessPath | None]) -> bool:
     taken = {str(path) for path in paired.values()}
-    agree = all(_fits(traits[item], motion) for item, (_, motion) in pairs) and all(
+    return all(
         str(path) == str(paired[item]) if item in paired else str(path) not in taken
         for item, path in enumerate(known)
         if path
     )
-    if len(pairs) < len(arrays) or not agree:
-        return known
-    return [path or paired.get(item) for item, path in enumerate(known)]
-
-
-def _by_elimination(traits: Sequence[int], text: Directive, found: list[int | None]) -> None:
-    """Updates `found` wherever only one item and one variable of some data motion are unmatched."""
-    unknown: dict[int, list[int]] = {}
-    for item, index in enumerate(found):
-        if index is None:
-            unknown.setdefault(traits[item] | IS_SCALAR, []).append(item)
-    for item, *same_motion in unknown.values():
-        taken = set(found)
-        left = [
-            i
-            for i, v in enumerate(text.variables)
-            if i not in taken and _fits(traits[item], v.motion)
-        ]
-        if not same_motion and len(left) == 1:
-            found[item] = left[0]
 
 
 def _confirmed(
@@ -149,29 +205,31 @@ def variables_of_items(
     scope: Scope,
     frames: Sequence[Frame],
     compiled: CompiledNames,
-    held: Sequence[Sequence[Held]] | None = None,
+    held: Sequence[Sequence[Held]],
 ) -> list[AccessPath | None]:
     """Returns the variable of each item, or None where it is uncertain.
 
     `held` lists the holders of each item's address, which are the strongest evidence. The order of
     the clauses is used only where items and variables pair up, and no holder contradicts it.
     """
-    traits: list[int] = directive["item_traits"]
-    held = held or [[] for _ in traits]
     listed = _listed(scope, text)
     matches = _confirmed(listed, text, scope, frames, compiled, held)
-    found = [match[0] if len(match) == 1 else None for match in matches]
+    known = [listed[match[0]] if len(match) == 1 else None for match in matches]
+    pairs = _Order(directive, text, scope, listed, matches).pairs()
+    paired = {item: listed[index] for item, index in pairs.items()}
     if text.construct == "COMPUTE":
-        by_holder = [
-            _used_in_region(scope, held[item]) if index is None else listed[index]
-            for item, index in enumerate(found)
-        ]
-        return _with_clauses_first(traits, text, scope, listed, by_holder)
-    if len(listed) == len(traits):
-        # GCC sorts the members of a struct when it maps them, so their order is no evidence.
-        has_members = any(not path or path.members for path in listed)
-        is_sorted = text.construct != "UPDATE" and has_members
-        if not is_sorted and (order := _in_order(traits, text, scope.source.fortran, matches)):
-            return [listed[index] for index in order]
-        _by_elimination(traits, text, found)
-    return [None if index is None else listed[index] for index in found]
+        known = [path or _used_in_region(scope, held[item]) for item, path in enumerate(known)]
+        if not _uses_all(scope, text) or not _agree(known, paired):
+            return known
+    return [path or paired.get(item) for item, path in enumerate(known)]
+
+
+def variables_if_merged(
+    directive: Row, text: Directive, scope: Scope
+) -> Mapping[int, AccessPath | None]:
+    """Returns what the items' variables would be if they came from `text`, which is another
+    directive than the one that the stack shows."""
+    listed = _listed(scope, text)
+    order = _Order(directive, text, scope, listed, [[] for _ in directive["item_traits"]])
+    pairs = order.pairs() if order.has_same_motions() else {}
+    return {item: listed[index] for item, index in pairs.items()}

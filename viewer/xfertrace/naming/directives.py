@@ -1,12 +1,15 @@
-"""Names of what OpenACC directives copy."""
+"""Names of what the directives of OpenACC and OpenMP copy."""
 
+import contextlib
 import dataclasses
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Hashable, Iterable, Sequence
+from pathlib import PurePosixPath
 
 from xfertrace.naming.alternatives import Alternative, Alternatives
 from xfertrace.naming.by_source import Candidate, Candidates, confirmable_names, disagree
-from xfertrace.naming.clauses import variables_of_items
+from xfertrace.naming.clauses import variables_if_merged, variables_of_items
 from xfertrace.naming.compiled import CompiledNames, held_in_users_code, names_in
 from xfertrace.naming.definitions import Pointer
 from xfertrace.naming.frame import Frame, without_nested
@@ -15,8 +18,10 @@ from xfertrace.naming.holders import Evidence, Holders
 from xfertrace.naming.name import Name, Naming
 from xfertrace.naming.places import user_path
 from xfertrace.naming.scopes import Scope
+from xfertrace.naming.source.directives import IS_SCALAR, Directive
 from xfertrace.naming.source.expressions import AccessPath
-from xfertrace.naming.source.openacc import IS_SCALAR, Directive
+from xfertrace.naming.source.tokens import tokenize
+from xfertrace.naming.source_files import StaleSourceError
 from xfertrace.naming.stacks import Stacks
 from xfertrace.text import printable
 from xfertrace.trace.database import Row
@@ -24,13 +29,38 @@ from xfertrace.trace.database import Row
 _ARGUMENTS = Name("(kernel arguments)", "directive")
 _DESCRIPTORS = Name("(descriptors)", "directive")
 _SCALARS = Name("(kernel scalars)", "directive")
+_OPENACC_START_UP = Name("(OpenACC start-up)", "symbol")
+_OPENMP_START_UP = Name("(OpenMP start-up)", "symbol")
 # The rows of what the runtime sends for itself.
-RUNTIMES_NAMES = (_ARGUMENTS, _DESCRIPTORS, _SCALARS)
+RUNTIMES_NAMES = (_ARGUMENTS, _DESCRIPTORS, _SCALARS, _OPENACC_START_UP, _OPENMP_START_UP)
+# The variables that libgomp and libomptarget keep in device code for themselves.
+_GCCS_GLOBALS = re.compile(r"__nvptx_|__gomp_")
+_LLVMS_GLOBALS = re.compile(r"__omp_rtl_|__omp_offloading_|omptarget_|__llvm_rpc_")
 _MOST_PACKED = 8
 _UNKNOWN_ARRAYS_WARNING = (
-    "The OpenACC runtime made some copies from a staging buffer whose arrays could not be told, "
-    "so they are shown by their directive."
+    "The OpenACC or OpenMP runtime made some copies, as from a staging buffer, whose arrays could "
+    "not be told, so they are shown by their directive."
 )
+
+
+def is_all_openmp(directives: Iterable[Row]) -> bool:
+    """Whether a process has directives, and only OpenMP's. libgomp serves OpenACC with the same
+    code, so this may be all that tells whose a call of its was."""
+    return {bool(directive["is_openmp"]) for directive in directives} == {True}
+
+
+def _is_outlined(frame: Frame) -> bool:
+    """Clang moves a directive with `nowait`, or within a parallel region, to a function of its
+    own."""
+    return bool(re.search(r"\.omp[_.]", frame.function or ""))
+
+
+def _kind_of(text: Directive) -> tuple[bool, str | None]:
+    return text.is_openmp, text.construct
+
+
+def _on_host(name: Name | None, group: GroupKey, warning: str | None = None) -> Naming:
+    return Naming(name, None, warning) if group.direction == "HtoD" else Naming(None, name, warning)
 
 
 def _together(names: Sequence[Name | None], frames: Sequence[Frame]) -> Name | None:
@@ -52,27 +82,37 @@ class DirectiveNames:
         # For a directive's first execution and an item: how many executions have been tried without
         # finding the item's variable. This keeps them from being tried again for each copy.
         self._runs_tried: dict[tuple[int, int], int] = {}
-        self._alternatives: dict[tuple[str | None, range, str], Alternatives[Directive]] = {}
+        self._alternatives: dict[Hashable, Alternatives[Directive]] = {}
 
     def site(self, directive: Row, path: Sequence[Frame]) -> Frame | None:
-        """Returns the directive's location as the runtime's profiling interface reported it, if it
-        did. The stack's own frame is used where the two have the same line."""
-        file, function = (self._text(directive, key) for key in ("file", "function"))
+        """Returns the directive's location as the compiler or the runtime reported it, if either
+        did. The stack may show another line, or none if Clang merged the calls of two directives.
+        """
+        file, function = (self._text(directive[key]) for key in ("file", "function"))
         if not file or not directive["line"] or not path:
             return None
-        if path[0].line == directive["line"]:
-            return path[0]
-        return Frame(
-            path[0].module, path[0].address, printable(function) or None, file, directive["line"]
-        )
+        frame, line = path[0], directive["line"]
+        if frame.line != line and PurePosixPath(frame.file or "").name != PurePosixPath(file).name:
+            return Frame(frame.module, frame.address, printable(function) or None, file, line)
+        if function and _is_outlined(frame):
+            frame = dataclasses.replace(frame, function=printable(function))
+        return frame if frame.line == line else self._stacks.at_line(frame, line)
+
+    def start_up(self, device: Name, group: GroupKey) -> Naming | None:
+        """Names a copy of a variable in device code, if that is one of the runtime's own."""
+        # LLVM has a variable for each kernel, and their names would make a row for each.
+        if _LLVMS_GLOBALS.match(device.text):
+            return _on_host(_OPENMP_START_UP, group)
+        if not _GCCS_GLOBALS.match(device.text):
+            return None
+        is_openmp = is_all_openmp(self._stacks.definitions.directives.values())
+        return Naming(_OPENMP_START_UP if is_openmp else _OPENACC_START_UP, device)
 
     def name(self, directive: Row, group: GroupKey, frames: Sequence[Frame]) -> Naming:
+        if frames and not frames[0].line and (site := self.site(directive, frames)):
+            frames = [site, *frames[1:]]
         name, warning = self._host_name(directive, group, frames)
-        return (
-            Naming(name, None, warning)
-            if group.direction == "HtoD"
-            else Naming(None, name, warning)
-        )
+        return _on_host(name, group, warning)
 
     def _host_name(
         self, directive: Row, group: GroupKey, frames: Sequence[Frame]
@@ -82,7 +122,8 @@ class DirectiveNames:
         traits, role = directive["item_traits"], group.role
         items = [item for item in group.items if item < len(traits)]
         if not items:
-            return (_ARGUMENTS, None) if role == "ARGUMENTS" else (None, _UNKNOWN_ARRAYS_WARNING)
+            own = {"ARGUMENTS": _ARGUMENTS, "DESCRIPTOR": _DESCRIPTORS}.get(role)
+            return own, None if own else _UNKNOWN_ARRAYS_WARNING
         # Every launch uploads its scalars as arguments, so they are left out of the name.
         is_launch = directive["construct"] == "COMPUTE"
         arrays = [item for item in items if not is_launch or not traits[item] & IS_SCALAR]
@@ -95,17 +136,21 @@ class DirectiveNames:
             return _SCALARS, None
         return _together(names, frames), next(filter(None, warnings), None)
 
-    def _text(self, directive: Row, key: str) -> str:
-        strings = self._stacks.definitions.strings
-        return os.fsdecode(strings.get(directive[key], b""))
+    def _text(self, string: int) -> str:
+        return os.fsdecode(self._stacks.definitions.strings.get(string, b""))
 
     def _announced(self, directive: Row) -> Name | None:
-        variable = self._text(directive, "variable")
+        variable = self._text(directive["variable"])
         # The runtime does not say which array a descriptor belongs to.
         if variable in ("descriptor", ".attach.", ".detach."):
             return _DESCRIPTORS
-        variable = without_nested(r"\([^()]*\)|\[[^][]*\]", variable)
-        function, file = (printable(self._text(directive, key)) for key in ("function", "file"))
+        return self._as_given(directive, variable)
+
+    def _as_given(self, directive: Row, variable: str) -> Name | None:
+        """Returns the name that the runtime was given, for use where the source is not read."""
+        subscripts = r"(?<=[\w)])\([^()]*\)|\[[^][]*\]"
+        variable = without_nested(subscripts, variable).removeprefix("this->")
+        function, file = (printable(self._text(directive[key])) for key in ("function", "file"))
         return Name(printable(variable), "directive", function, file) if variable else None
 
     def _evidence(self, directive: Row, item: int) -> Evidence:
@@ -115,32 +160,52 @@ class DirectiveNames:
         self, directive: Row, item: int, frames: Sequence[Frame]
     ) -> tuple[Name | None, str | None]:
         evidence = self._evidence(directive, item)
-        name, warning = self._compiled.choose_name(
-            frames, lambda: self._read(directive, item, frames, names_in(evidence)), evidence
-        )
+        names = directive["item_names"] or []
+        if given := self._text(names[item]) if item < len(names) else "":
+            followed = self._follow_given(given, frames, names_in(evidence))
+            if not followed.written:
+                return self._as_given(directive, given), None
+            name, warning = self._compiled.choose_name(frames, lambda: followed, evidence)
+        else:
+            name, warning = self._compiled.choose_name(
+                frames, lambda: self._read(directive, item, frames, names_in(evidence)), evidence
+            )
         if name and name.named_by == "source":
             name = dataclasses.replace(name, named_by="directive")
         return name, warning
+
+    def _follow_given(
+        self, given: str, frames: Sequence[Frame], held_names: frozenset[str]
+    ) -> Candidates:
+        """Follows the variable that LLVM names out through the callers, if the source allows."""
+        with contextlib.suppress(StaleSourceError):
+            if scope := self._compiled.scopes.of(frames[0]) if frames else None:
+                tokens, line = tokenize(given, scope.source.fortran), scope.frame.line or 0
+                call = scope.source.as_call(Directive([], [], line, line))
+                if variable := scope.variable_in(tokens, is_array=True):
+                    return self._compiled.follow(frames, scope, call, variable, held_names)
+        return Candidates()
 
     def _read(
         self, directive: Row, item: int, frames: Sequence[Frame], held_names: frozenset[str]
     ) -> Candidates:
         scope = self._compiled.scopes.of(frames[0]) if frames else None
         text = scope and scope.directive
-        if not scope or not text or text.construct != directive["construct"]:
+        # LLVM's items are not in GCC's order, so they have the names that it gives or none.
+        if not scope or not text or directive["item_names"]:
+            return Candidates()
+        if _kind_of(text) != (bool(directive["is_openmp"]), directive["construct"]):
             return Candidates()
         if not (variable := self._variable(directive, item, scope, frames)):
             return Candidates()
         call = scope.source.as_call(text)
         own = self._compiled.follow(frames, scope, call, variable, held_names)
-        if text.construct == "COMPUTE":
-            return own
         alternatives: list[Candidate] = []
         others = self._alternatives_of(scope, text).of(
             [call], confirmable_names(scope, held_names), lambda: disagree(alternatives)
         )
         for other in others:
-            if path := variables_of_items(directive, other, scope, frames, self._compiled)[item]:
+            if path := variables_if_merged(directive, other, scope).get(item):
                 alternatives += self._compiled.follow(
                     frames, scope, scope.source.as_call(other), path
                 ).written
@@ -165,7 +230,7 @@ class DirectiveNames:
         """Returns the function's directives of the same kind, as the compiler may have
         merged them."""
         source, body, file = scope.source, scope.body, scope.frame.file
-        key = (file, body, text.words[0])
+        key = (file, body, _kind_of(text))
         if key not in self._alternatives:
             others = (
                 Alternative(
@@ -176,7 +241,7 @@ class DirectiveNames:
                     tuple(variable.motion for variable in other.variables),
                 )
                 for other in source.directives_in(body)
-                if other.words[0] == text.words[0]
+                if _kind_of(other) == _kind_of(text)
             )
             self._alternatives[key] = Alternatives(
                 others, source, body, file, self._compiled.lines_run

@@ -16,7 +16,10 @@ _NAMES = {
     Dialect.JAX: re.compile(r"jax(lib|_plugins)?|xla_cuda_plugin\.so"),
     Dialect.PYOPENCL: re.compile(r"pyopencl"),
     Dialect.OPENACC: re.compile(r"(libgomp-plugin|libacc(host|device|cuda)).*"),
+    Dialect.OPENMP: re.compile(r"libomptarget.*"),
 }
+# libgomp has one plugin for OpenACC and OpenMP, but these functions are only OpenMP's.
+_OPENMP_IN_LIBGOMP = ("GOMP_target", "omp_target")
 # These keep device and pinned memory in pools of their own, and give it back only when told to.
 POOLING = (Dialect.TORCH, Dialect.CUPY, Dialect.JAX)
 
@@ -26,6 +29,8 @@ def dialect_of(frames: Sequence[Frame], is_opencl: bool) -> Dialect:
     outermost counts, as one framework may use a runtime that came with another."""
     libraries = list(itertools.takewhile(lambda f: not (f.file and is_users(f)), frames))
     for frame in reversed(libraries):
+        if (frame.function or "").startswith(_OPENMP_IN_LIBGOMP):
+            return Dialect.OPENMP
         name = package_of(frame) or (frame.module.name if frame.module else "")
         if found := next((d for d, pattern in _NAMES.items() if pattern.fullmatch(name)), None):
             return found

@@ -25,7 +25,7 @@ _FREE_MEMORY = """
 """
 # These copy every argument back unless they are told not to. With any other API the program asked
 # for the download, and one result may equal its input by chance.
-_COPY_BACK = (Dialect.OPENACC, Dialect.NUMBA)
+_COPY_BACK = (Dialect.OPENACC, Dialect.OPENMP, Dialect.NUMBA)
 _LEAST_RETURNED = 3
 # An array that is filled just for its upload, which takes at most so many nanoseconds for a byte.
 _FILLS = re.compile(r"\w+\.(zeros|ones|full)(_like)?\(")

@@ -9,7 +9,7 @@ from xfertrace.analysis.findings.dialects import dialect_of
 from xfertrace.analysis.replay import Replay
 from xfertrace.model.findings import ArrayNames, Blocker, Dialect, total
 from xfertrace.naming.arrays import Array
-from xfertrace.naming.directives import RUNTIMES_NAMES
+from xfertrace.naming.directives import RUNTIMES_NAMES, is_all_openmp
 from xfertrace.naming.frame import Frame, kernel_name
 from xfertrace.naming.places import is_called_by_library, is_users
 from xfertrace.naming.stacks import Stacks
@@ -115,11 +115,15 @@ class Run:
 
     def dialect(self, stack: int, device: int) -> Dialect:
         opencl = self.rows("SELECT process, id FROM raw.devices WHERE api = 'OpenCL'")
-        return dialect_of(self.stacks.frames(stack), {"id": device} in opencl)
+        dialect = dialect_of(self.stacks.frames(stack), {"id": device} in opencl)
+        # After a tail call within libgomp, the stack does not show which function was called.
+        directives = self.stacks.definitions.directives.values()
+        is_openmp = dialect is Dialect.OPENACC and is_all_openmp(directives)
+        return Dialect.OPENMP if is_openmp else dialect
 
     def dialect_of_copies(self, array_id: int) -> Dialect:
         group = max(self.arrays[array_id].groups, key=lambda group: group.totals.time_ns)
-        # The stack of a directive's copy starts at the directive, so it shows no OpenACC runtime.
-        if group.key.directive:
-            return Dialect.OPENACC
+        # The stack of a directive's copy starts at the directive, so it shows no runtime.
+        if directive := self.stacks.definitions.directives.get(group.key.directive):
+            return Dialect.OPENMP if directive["is_openmp"] else Dialect.OPENACC
         return self.dialect(group.key.stack, group.device_id)

@@ -13,6 +13,10 @@ _ONCE: Advice = {
     Dialect.OPENACC: (
         "Map the arrays once, in a data region around the loop, and move them with `update`."
     ),
+    Dialect.OPENMP: (
+        "Map the arrays once, in a `target data` region around the loop, and move them with"
+        " `target update`."
+    ),
     None: "Allocate the device arrays once, outside the loop, and copy into them.",
 }
 _KEEP_THE_POOL: Advice = {

@@ -14,6 +14,10 @@ _OVERLAP: Advice = {
     Dialect.OPENACC: (
         "Add `async` to the updates, on pinned arrays, and `wait` once after the last."
     ),
+    Dialect.OPENMP: (
+        "Add `nowait` to each `target update`, on pinned arrays, and put one `taskwait` after the"
+        " last. GCC's runtime does not overlap them even then."
+    ),
     Dialect.TORCH: "Take turns between two pinned tensors, and copy with non_blocking=True.",
     None: (
         "Take turns between two pinned buffers: fill one while the other is copied asynchronously."

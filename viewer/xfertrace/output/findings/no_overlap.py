@@ -17,6 +17,10 @@ _TWO_STREAMS: Advice = {
         "If the steps are independent, alternate them between async(1) and async(2), with pinned"
         " arrays."
     ),
+    Dialect.OPENMP: (
+        "If the steps are independent, add `nowait` to their directives, order each step's own with"
+        " `depend`, and pin the arrays. GCC's runtime does not overlap them even then."
+    ),
     Dialect.TORCH: (
         "Send the next batch on a second torch.cuda.Stream, from pinned memory with"
         " non_blocking=True, while this one is computed."

@@ -15,6 +15,10 @@ _PIN_ONCE: Mapping[Dialect | None, str] = {
     Dialect.OPENACC: (
         "Pin it once with cudaHostRegister, or with NVHPC use -gpu=mem:separate:pinnedalloc."
     ),
+    Dialect.OPENMP: (
+        "Pin it once with cudaHostRegister, or with LLVM allocate it with"
+        " llvm_omp_target_alloc_host."
+    ),
     Dialect.TORCH: "Make the tensor once with pin_memory=True{use}",
     Dialect.CUPY: "Make the array once with cupyx.empty_pinned{use}",
     Dialect.NUMBA: "Make the array once with cuda.pinned_array{use}",

@@ -16,6 +16,7 @@ _FILL: Advice = {
     Dialect.CUDA: "Clear the device's buffer with cudaMemsetAsync.",
     Dialect.OPENCL: "Clear the device's buffer with clEnqueueFillBuffer.",
     Dialect.OPENACC: "Map it with `create`, and clear it in a parallel loop.",
+    Dialect.OPENMP: "Map it with `map(alloc: ...)`, and clear it in a `target` region.",
     Dialect.TORCH: "Make it on the device, with torch.zeros(..., device=...) or .zero_().",
     Dialect.CUPY: "Make it on the device, with cupy.zeros or .fill(0).",
     Dialect.JAX: "Make it on the device, with jax.numpy.zeros.",
@@ -30,6 +31,10 @@ _KEEP: Advice = {
         "Keep it on the device, in a data region around the loop. Use `update` only when the host"
         " reads it or has changed it."
     ),
+    Dialect.OPENMP: (
+        "Keep it on the device, in a `target data` region around the loop. Use `target update` only"
+        " when the host reads it or has changed it."
+    ),
     Dialect.NUMBA: _FOR_NUMBA,
     None: (
         "Keep it on the device. Download it only when the host reads it, and upload it only when"
@@ -37,7 +42,11 @@ _KEEP: Advice = {
     ),
 }
 _ONCE = "Upload it once, or only when it has changed."
-_SEND_ONCE: Advice = {Dialect.OPENACC: "Update it only when it has changed.", None: _ONCE}
+_SEND_ONCE: Advice = {
+    Dialect.OPENACC: "Update it only when it has changed.",
+    Dialect.OPENMP: "Map it once, and use `target update` only when it has changed.",
+    None: _ONCE,
+}
 _IF_WRITTEN = "If a kernel writes the device's copy, keep an original there, and restore from it"
 _RESTORE: Advice = {
     Dialect.CUDA: f"{_ONCE} {_IF_WRITTEN} with a device-to-device cudaMemcpy.",
@@ -45,6 +54,10 @@ _RESTORE: Advice = {
     Dialect.OPENACC: (
         "Map it once, in a data region around the loop, and `update` it only when it has changed."
         f" {_IF_WRITTEN} in a parallel loop."
+    ),
+    Dialect.OPENMP: (
+        "Map it once, in a `target data` region around the loop, and use `target update` only when"
+        f" it has changed. {_IF_WRITTEN} in a `target` region."
     ),
     Dialect.TORCH: (
         "If the device has room, keep it there, and move it again only when it has changed. Take a"
@@ -59,6 +72,7 @@ _RESTORE: Advice = {
 }
 _DO_NOT_DOWNLOAD: Advice = {
     Dialect.OPENACC: "Unless a kernel can change it in other runs, map it with `copyin`.",
+    Dialect.OPENMP: "Unless a kernel can change it in other runs, map it with `map(to: ...)`.",
     Dialect.NUMBA: _FOR_NUMBA,
     None: "Unless a kernel can change it in other runs, drop the download and keep the original.",
 }

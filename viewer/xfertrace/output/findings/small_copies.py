@@ -9,6 +9,7 @@ _BATCH: Advice = {
     Dialect.CUDA: "Gather them in one buffer on the host, and copy that once.",
     Dialect.OPENCL: "Pack them into one buffer, with sub-buffers or offsets for the kernels.",
     Dialect.OPENACC: "Keep them in one array or derived type, and update that at once.",
+    Dialect.OPENMP: "Keep them in one array or struct, and move that with one `target update`.",
     Dialect.TORCH: "Join them with torch.stack or torch.cat, and copy once.",
     None: "Pack them into one array, and copy once.",
 }

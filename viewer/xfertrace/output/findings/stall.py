@@ -17,6 +17,7 @@ _SMALL_UPLOAD: Advice = {
     Dialect.CUDA: "Pass it as a kernel's argument, or send it with cudaMemcpyAsync.",
     Dialect.OPENCL: "Pass it as a kernel's argument, or write it without blocking.",
     Dialect.OPENACC: "Pass it as a scalar, or put the directive on the kernels' `async` queue.",
+    Dialect.OPENMP: "Pass it as `firstprivate`, or give the directive `nowait` and `depend`.",
     Dialect.TORCH: f"{_CONSTANT} Otherwise send it with .to(device, non_blocking=True).",
     None: f"{_CONSTANT} Otherwise send it asynchronously, on the kernels' stream.",
 }

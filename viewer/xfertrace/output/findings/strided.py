@@ -19,6 +19,10 @@ _ONE_CALL: Advice = {
         "Pack the section into a contiguous array, update that once, and unpack it in a parallel"
         " loop."
     ),
+    Dialect.OPENMP: (
+        "Pack the section into a contiguous array, move that with one `target update`, and unpack"
+        " it in a `target` region."
+    ),
     None: "Copy the whole slice at once.",
 }
 _GATHER = "If the pieces are separate allocations, keep them in one buffer, and copy that once."
@@ -28,7 +32,7 @@ def describe(finding: Finding[NarrowRows | StridedLoop]) -> Wording:
     shape, arrays = finding.figures, arrays_named(finding.arrays)
     if isinstance(shape, StridedLoop):
         advice = choose(_ONE_CALL, finding.dialect)
-        if not shape.is_one_block and finding.dialect is not Dialect.OPENACC:
+        if not shape.is_one_block and finding.dialect not in (Dialect.OPENACC, Dialect.OPENMP):
             advice = f"{_GATHER} If they are rows of one, {advice[0].lower()}{advice[1:]}"
         return Wording(
             f"A loop copies {arrays} in pieces of {shape.width:,} B, {shape.host_step:,} B apart on"
