@@ -19,7 +19,6 @@ from xfertrace.naming.thrust import entry_into_thrust
 from xfertrace.text import printable
 
 _SIDES = ("SOURCE", "TARGET")
-_OFFLOAD_GLOBALS = ("__nvptx_", "__gomp_")
 
 
 def _key_of_call(stack: int, searched_call: int, direction: str) -> str:
@@ -61,8 +60,8 @@ class Namer:
 
     def name(self, group: GroupKey) -> Naming:
         host, device = self._file(group), self._device_global(group)
-        if device and device.text.startswith(_OFFLOAD_GLOBALS):
-            return Naming(Name("(OpenACC start-up)", "symbol"), device)
+        if device and (own := self._directives.start_up(device, group)):
+            return own
         naming = self._stored(
             _key(group), group.stack, lambda frames: self._from_evidence(group, frames)
         )
