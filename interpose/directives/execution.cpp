@@ -62,7 +62,7 @@ uint32_t Execution::define() const {
   if (llvm_list_) {
     llvm_list_->describe(contents_, record);
   } else {
-    gcc_list_.describe(record);
+    gcc_list_.describe(contents_, record);
   }
   emit_definition(record);
   return record.id;

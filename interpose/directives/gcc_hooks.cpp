@@ -117,22 +117,7 @@ thread_local constinit RegionStarts region_starts;
 #define REGION_END(name)                                          \
   XFERTRACE_OBSERVE(name, region_starts.pop(call.return_address), \
                     guarded([&] { end_data_region(caller_of(call), real); }))
-
-OPENACC(GOACC_enter_data, ENTER_OR_EXIT)
-OPENACC(GOACC_exit_data, ENTER_OR_EXIT)
-OPENACC(GOACC_enter_exit_data, ENTER_OR_EXIT)
-OPENACC(GOACC_declare, ENTER_OR_EXIT)
-OPENACC(GOACC_update, UPDATE)
-OPENACC(GOACC_data_start, DATA)
-OPENACC(GOACC_parallel_keyed, COMPUTE)
-REGION_END(GOACC_data_end)
-
-OPENMP(GOMP_target_enter_exit_data, ENTER_OR_EXIT)
-OPENMP(GOMP_target_update_ext, UPDATE)
-OPENMP(GOMP_target_data_ext, DATA)
-OPENMP(GOMP_target_ext, COMPUTE)
-REGION_END(GOMP_target_end_data)
-
+#include "directives/gcc_hooks.def"
 #undef GCC_DIRECTIVE
 #undef OPENACC
 #undef OPENMP

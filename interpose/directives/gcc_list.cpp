@@ -103,11 +103,12 @@ bool is_inside_descriptor(const GccList& list, size_t entry) {
          list.addresses[entry] - list.addresses[before] < list.sizes[before];
 }
 
-bool has_entry(const GccList& list, const auto& is_wanted) {
-  for (size_t entry = 0; entry < list.count; ++entry) {
-    if (is_wanted(entry)) return true;
+// Marks the items that lie in a struct's member, or that are reached through a pointer there.
+void mark_items_in(const Part& member, const Contents& contents, std::vector<bool>& is_marked) {
+  for (const Part& part : contents.parts) {
+    const bool is_inside = part.start == member.start || part.start - member.start < member.bytes;
+    if (is_inside && part.role != Role::NO_ROLE) is_marked[part.item] = true;
   }
-  return false;
 }
 
 }  // namespace
@@ -133,9 +134,10 @@ size_t GccList::bytes_to_map(size_t entry) const {
 }
 
 bool GccList::always_downloads() const {
-  return has_entry(*this, [this](size_t entry) {
-    return is_always(kind(entry)) && (kind(entry) & kDownloads) != 0;
-  });
+  for (size_t entry = 0; entry < count; ++entry) {
+    if (is_always(kind(entry)) && (kind(entry) & kDownloads) != 0) return true;
+  }
+  return false;
 }
 
 void GccList::read(Contents& contents) const {
@@ -157,9 +159,18 @@ void GccList::read(Contents& contents) const {
   }
 }
 
-void GccList::describe(event::Directive& record) const {
+void GccList::describe(const Contents& contents, event::Directive& record) const {
   record.is_openmp = is_openmp;
-  record.has_members_in_order = !has_entry(*this, [this](size_t entry) { return is_struct(entry); });
+  std::vector<bool> is_sorted(contents.items.size());
+  for (size_t entry = 0; entry < count; ++entry) {
+    const size_t members_end = is_struct(entry) ? std::min(count, entry + 1 + sizes[entry]) : 0;
+    for (size_t member = entry + 1; member < members_end; ++member) {
+      mark_items_in(contents.parts[member], contents, is_sorted);
+    }
+  }
+  for (size_t item = 0; item < is_sorted.size(); ++item) {
+    if (!is_sorted[item]) record.unsorted_items.push_back(item);
+  }
 }
 
 }  // namespace xfertrace::directives

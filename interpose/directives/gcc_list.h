@@ -51,8 +51,8 @@ struct GccList {
 
   // Gives `contents` one part for each entry.
   void read(Contents& contents) const;
-  // Adds what the trace says of the list as a whole.
-  void describe(event::Directive& record) const;
+  // Adds what only GCC's directives have in the trace.
+  void describe(const Contents& contents, event::Directive& record) const;
 };
 
 }  // namespace xfertrace::directives

@@ -18,22 +18,13 @@ LlvmList llvm_list_at(const ObservedCall& call, size_t first) {
 #define LLVM_DIRECTIVE(name, construct, list)  \
   XFERTRACE_OBSERVE(name, call.return_address, \
                     guarded([&] { begin_directive(Construct::construct, list, caller_of(call)); }))
-
-// The start and the end of a data region call the same functions as `enter data` and `exit data`.
-LLVM_DIRECTIVE(__tgt_target_data_begin_mapper, ENTER_OR_EXIT, llvm_list_at(call, 2))
-LLVM_DIRECTIVE(__tgt_target_data_begin_nowait_mapper, ENTER_OR_EXIT, llvm_list_at(call, 2))
-LLVM_DIRECTIVE(__tgt_target_data_end_mapper, ENTER_OR_EXIT, llvm_list_at(call, 2))
-LLVM_DIRECTIVE(__tgt_target_data_end_nowait_mapper, ENTER_OR_EXIT, llvm_list_at(call, 2))
-LLVM_DIRECTIVE(__tgt_target_data_update_mapper, UPDATE, llvm_list_at(call, 2))
-LLVM_DIRECTIVE(__tgt_target_data_update_nowait_mapper, UPDATE, llvm_list_at(call, 2))
-LLVM_DIRECTIVE(__tgt_target_kernel, COMPUTE, LlvmList(call.argument(0), call.argument(5)))
-LLVM_DIRECTIVE(__tgt_target_kernel_nowait, COMPUTE, LlvmList(call.argument(0), call.argument(5)))
-// Clang 14 and earlier launch with these.
-LLVM_DIRECTIVE(__tgt_target_mapper, COMPUTE, llvm_list_at(call, 3))
-LLVM_DIRECTIVE(__tgt_target_nowait_mapper, COMPUTE, llvm_list_at(call, 3))
-LLVM_DIRECTIVE(__tgt_target_teams_mapper, COMPUTE, llvm_list_at(call, 3))
-LLVM_DIRECTIVE(__tgt_target_teams_nowait_mapper, COMPUTE, llvm_list_at(call, 3))
-
+#define DATA_DIRECTIVE(name, construct) LLVM_DIRECTIVE(name, construct, llvm_list_at(call, 2))
+#define LAUNCH(name) LLVM_DIRECTIVE(name, COMPUTE, LlvmList(call.argument(0), call.argument(5)))
+#define OLDER_LAUNCH(name) LLVM_DIRECTIVE(name, COMPUTE, llvm_list_at(call, 3))
+#include "directives/llvm_hooks.def"
 #undef LLVM_DIRECTIVE
+#undef DATA_DIRECTIVE
+#undef LAUNCH
+#undef OLDER_LAUNCH
 
 }  // namespace xfertrace::directives

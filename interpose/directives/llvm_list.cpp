@@ -79,7 +79,9 @@ Item item_of(const Entries& entries, size_t entry) {
   } else {
     item.bias = item.address - start_of_array(entries, entry);
   }
-  item.traits = (entries.types[entry] & (kUploads | kDownloads)) | trait_of_size(item.bytes);
+  item.traits = entries.types[entry] & (kUploads | kDownloads);
+  // However small a struct is, its mapper may copy whole arrays.
+  if (entries.mappers[entry] == 0) item.traits |= trait_of_size(item.bytes);
   return item;
 }
 

@@ -296,7 +296,7 @@ std::string_view Encoder::encode(const event::Directive& directive) {
     out.number(line, directive.line);
     out.number(is_openmp, directive.is_openmp);
     out.numbers(item_names, directive.item_names);
-    out.number(has_members_in_order, directive.has_members_in_order);
+    out.numbers(unsorted_items, directive.unsorted_items);
   });
 }
 

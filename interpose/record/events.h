@@ -103,7 +103,7 @@ struct Directive {
   uint32_t line = 0;
   bool is_openmp = false;
   std::vector<uint64_t> item_names{};
-  bool has_members_in_order = false;
+  std::vector<uint64_t> unsorted_items{};
 };
 
 struct FileMapping {
