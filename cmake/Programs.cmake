@@ -27,11 +27,11 @@ function(add_cuda_program name source)
   add_custom_target(build_${name} ALL DEPENDS "${program}")
 endfunction()
 
-# OpenACC programs are built by GCC for NVIDIA GPUs. Without GCC's offload compiler, they are
-# skipped.
+# OpenACC and OpenMP programs are built by GCC for NVIDIA GPUs. Without GCC's offload compiler, they
+# are skipped.
 file(GLOB NVPTX_OFFLOAD /usr/lib*/gcc/*/*/accel/nvptx-none/mkoffload)
 find_program(GFORTRAN gfortran)
-function(add_openacc_program name source)
+function(add_offload_program name source)
   if(NOT NVPTX_OFFLOAD OR NOT GFORTRAN)
     return()
   endif()
@@ -41,8 +41,16 @@ function(add_openacc_program name source)
   # -misa is needed because CUDA 13's assembler supports none of the GPUs that GCC targets by
   # default.
   add_custom_command(OUTPUT "${program}"
-    COMMAND "${GFORTRAN}" -g -O2 -fopenacc -foffload=nvptx-none -foffload-options=nvptx-none=-misa=sm_80
+    COMMAND "${GFORTRAN}" -g -O2 -foffload=nvptx-none -foffload-options=nvptx-none=-misa=sm_80
       -J "${CMAKE_CURRENT_BINARY_DIR}/${name}.modules" -fcf-protection=none -no-pie -static-libgfortran "${source}" -o "${program}" ${ARGN}
     DEPENDS "${source}" VERBATIM)
   add_custom_target(build_${name} ALL DEPENDS "${program}")
+endfunction()
+
+function(add_openacc_program name source)
+  add_offload_program(${name} ${source} -fopenacc ${ARGN})
+endfunction()
+
+function(add_openmp_program name source)
+  add_offload_program(${name} ${source} -fopenmp ${ARGN})
 endfunction()

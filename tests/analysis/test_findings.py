@@ -241,13 +241,17 @@ def test_evenly_spaced_arrays_are_no_strided_loop(tmp_path, machine):
     assert "strided" not in kinds
 
 
-def test_the_fix_for_a_directives_copies_is_in_openaccs_terms(tmp_path, machine):
-    machine.add("directives", id=1, construct="ANNOUNCED", variable=machine.string("rho"))
+@pytest.mark.parametrize(
+    ("is_openmp", "words"), [(False, "parallel loop"), (True, "`target` region")]
+)
+def test_the_fix_for_a_directives_copies_is_in_its_own_terms(tmp_path, machine, is_openmp, words):
+    variable = machine.string("rho")
+    machine.add("directives", id=1, construct="ANNOUNCED", variable=variable, is_openmp=is_openmp)
     for _ in range(100):
         for number in range(10):
             machine.copy("rho", 100, offsets=(number * 1000,) * 2, shape={"directive": 1})
         machine.kernel()
-    assert "parallel loop" in only(machine.report(tmp_path), "strided")["fix"]
+    assert words in only(machine.report(tmp_path), "strided")["fix"]
 
 
 def test_the_recorders_own_stalls_are_no_gaps(tmp_path, machine):

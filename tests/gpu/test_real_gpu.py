@@ -6,7 +6,7 @@ import re
 import pytest
 
 from support import gpu_results
-from support.directives import PROGRAMS, assert_directives, openacc_program
+from support.directives import OPENACC_PROGRAMS, assert_directives, gcc_program
 from support.expectations import assert_as_expected, assert_copies_are, expected_copies
 from support.gpu_programs import program, script
 from support.names import claimed_names, names_by_size
@@ -62,9 +62,9 @@ def test_labels_and_ranges(tmp_path):
     }
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize("name", OPENACC_PROGRAMS)
 def test_openacc(tmp_path, name):
-    assert_directives(record(tmp_path, openacc_program(name)).report(), name)
+    assert_directives(record(tmp_path, gcc_program(name)).report(), name)
 
 
 def test_thrust_and_device_globals(tmp_path):

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import xfertrace
-from support.directives import openacc_program
+from support.directives import gcc_program
 from support.generated import SHAPES, SIZE, arms, functions, merged_arms, searches
 from xfertrace.naming.source.calls import Source
 
@@ -19,7 +19,7 @@ def names(report):
 def test_each_array_has_its_name(tmp_path, shape):
     program = SHAPES[shape](12)
     if "-fopenacc" in program.flags:
-        openacc_program("directives_c")
+        gcc_program("directives_c")
     assert names(program.record(tmp_path).report()) == sorted(program.names.items())
 
 

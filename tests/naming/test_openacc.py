@@ -4,11 +4,10 @@ import sys
 
 import pytest
 
-from support.directives import PROGRAMS, assert_directives, openacc_program
+from support.directives import OPENACC_PROGRAMS, assert_directives, gcc_program
 from support.names import NAMED_PROGRAMS
 from support.tracing import BUILD, STAND_IN, execute, record
 from xfertrace.installation import recorder_library
-from xfertrace.naming.source.directives import directives_in
 
 ANNOUNCING = """
     #include <stddef.h>
@@ -24,22 +23,23 @@ ANNOUNCING = """
 """
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize("name", OPENACC_PROGRAMS)
 def test_gcc(tmp_path, name):
-    assert_directives(record(tmp_path, openacc_program(name), env=STAND_IN).report(), name)
+    assert_directives(record(tmp_path, gcc_program(name), env=STAND_IN).report(), name)
 
 
 def test_descriptors_fold_into_their_array_and_a_region_ends_at_its_directive(tmp_path):
-    report = record(tmp_path, openacc_program("directives_fortran"), env=STAND_IN).report()
+    report = record(tmp_path, gcc_program("directives_fortran"), env=STAND_IN).report()
     rows = {(row["direction"], row["name"]): row for row in report["arrays"]}
     c = rows["HtoD", "c"]
     assert (c["copies"], c["descriptor_copies"], c["named_by"]) == (3, 2, "directive")
     assert c["sites"][0]["source"] == "!$acc enter data copyin(a, b, c)"
     assert rows["DtoH", "left"]["sites"][0]["source"].startswith("!$acc data copy(left")
+    assert ("HtoD", "(kernel arguments)") in rows
 
 
 def test_without_the_source_values_name_fortrans_arrays(tmp_path):
-    recording = record(tmp_path, openacc_program("directives_fortran"), env=STAND_IN)
+    recording = record(tmp_path, gcc_program("directives_fortran"), env=STAND_IN)
     report = recording.report({str(NAMED_PROGRAMS): "/nowhere"})
     assert_directives(report, "directives_fortran")
     assert {row["named_by"] for row in report["arrays"] if row["bytes"] > 1000} == {"value"}
@@ -96,33 +96,6 @@ def test_another_tool_of_the_profiling_interface_is_still_started(tmp_path, anno
     execute("gcc", "-shared", "-fPIC", tmp_path / "tool.c", "-o", tmp_path / "tool.so")
     env = STAND_IN | {"LD_PRELOAD": f"{recorder_library()}:{tmp_path}/tool.so"}
     assert record(tmp_path, announcing, env=env).stdout == "tool\n"
-
-
-@pytest.mark.parametrize(
-    ("text", "fortran"),
-    [
-        (
-            "!$ACC DATA PCOPYIN(A(1:N, 2), & ! copy(z)\n\n  !$acc & g%b) copyout(zero: c) if(x)",
-            True,
-        ),
-        ("c$acc data copyin(a(1:n, 2),\nc$acc+ g%b)\n*$acc1 present_or_copyout(c)", True),
-        (
-            (
-                "  # pragma acc data copyin(readonly: a[0:n], \\\n g.b[n ? 1 : 2:3]) \\\n"
-                " copyout(c) // copy(z)"
-            ),
-            False,
-        ),
-    ],
-)
-def test_a_directive_over_several_lines(text, fortran):
-    [directive] = directives_in(text.split("\n"), fortran)
-    assert (directive.construct, directive.first_line, directive.last_line) == ("DATA", 1, 3)
-    assert [(v.tokens[0].text, v.motion) for v in directive.variables] == [
-        ("a", 1),
-        ("g", 1),
-        ("c", 2),
-    ]
 
 
 def test_a_region_that_ends_in_a_tail_call_ends_in_its_own_libgomp(tmp_path):

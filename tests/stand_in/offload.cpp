@@ -144,6 +144,11 @@ CUresult cuOccupancyMaxPotentialBlockSize(int* blocks, int* threads, CUfunction,
   return CUDA_SUCCESS;
 }
 
+// libomptarget asks for each of a kernel's parameters until this fails.
+CUresult cuFuncGetParamInfo(CUfunction, size_t, size_t*, size_t*) {
+  return CUDA_ERROR_INVALID_VALUE;
+}
+
 // The plugins refuse a driver that lacks any of these.
 #define SUCCEEDS(name)                                \
   extern "C" CUresult succeeding_##name() asm(#name); \
@@ -159,7 +164,6 @@ SUCCEEDS(cuDeviceTotalMem)
 SUCCEEDS(cuEventElapsedTime)
 SUCCEEDS(cuEventQuery)
 SUCCEEDS(cuEventSynchronize)
-SUCCEEDS(cuFuncGetParamInfo)
 SUCCEEDS(cuFuncSetAttribute)
 SUCCEEDS(cuGetErrorString)
 SUCCEEDS(cuLinkAddData)

@@ -15,7 +15,7 @@ def _rows(tables):
 
 def hooked_symbols(api=None):
     symbols = set()
-    for name, *rest in _rows(f"interpose/{api}/hooks.def" if api else "[ci]*/**/hooks.def"):
+    for name, *rest in _rows(f"interpose/{api}/hooks.def" if api else "[ci]*/**/*hooks.def"):
         symbol = name + (rest[0] if len(rest) > 1 else "")
         symbols |= {symbol, symbol + (rest[2] if len(rest) > 3 else "")}
     return symbols

@@ -73,7 +73,7 @@ class _Order:
         self._traits: list[int] = directive["item_traits"]
         self._text, self._scope, self._listed, self._matches = text, scope, listed, matches
         self._step = 1 if scope.source.fortran or text.is_combined else -1
-        self._has_members_in_order = bool(directive["has_members_in_order"])
+        self._unsorted = set(directive["unsorted_items"] or ())
         self._items = [item for item, own in enumerate(self._traits) if not own & IS_IMPLICIT]
         mapped = {str(path) for path, v in zip(listed, text.variables) if not v.is_reduced}
         self._variables = [
@@ -115,23 +115,33 @@ class _Order:
             [index for index in variables if not is_number(self._listed[index])],
         )
 
+    def _is_member(self, index: int) -> bool:
+        path = self._listed[index]
+        return bool(path and path.members)
+
     def _may_be_moved(self, index: int) -> bool:
+        """Whether a variable's place in the list is unknown, for a reason other than sorting."""
         if not (path := self._listed[index]) or self._text.variables[index].is_reduced:
             return True
-        if self._text.construct == "UPDATE":
-            return False
-        # GCC sorts the members of a struct, and puts a struct before what its pointers lead to.
-        if path.members and not self._has_members_in_order:
-            return True
+        # Except in an update, GCC puts a struct before the arrays that its pointers lead to.
         others = (self._listed[other] for other in self._variables if other != index)
-        return any(other and _leads_to(path, other) for other in others)
+        is_base = any(other and _leads_to(path, other) for other in others)
+        return is_base and self._text.construct != "UPDATE"
+
+    def _sorted_among(self, items: list[int], variables: list[int]) -> list[int]:
+        """Returns the items that GCC may have sorted as the members of a struct. A trace before
+        format 1.7 lists no item as unsorted."""
+        if self._text.construct == "UPDATE" or not any(map(self._is_member, variables)):
+            return []
+        return [item for item in items if item not in self._unsorted]
 
     def _is_possible(self, item: int, index: int) -> bool:
         fits = _fits(self._traits[item], self._text.variables[index].motion)
         return fits and index in (self._matches[item] or [index])
 
     def _in_order(self, items: list[int], variables: list[int]) -> dict[int, int]:
-        if len(items) != len(variables) or any(map(self._may_be_moved, variables)):
+        is_in_doubt = self._sorted_among(items, variables) or any(map(self._may_be_moved, variables))
+        if len(items) != len(variables) or is_in_doubt:
             return {}
         pairs = dict(zip(items, variables[:: self._step], strict=True))
         return pairs if all(self._is_possible(*pair) for pair in pairs.items()) else {}
@@ -141,27 +151,55 @@ class _Order:
         variables = [i for i in self._variables if self._text.variables[i].motion == motion]
         if len(items) != len(variables):
             return {}
-        if self._text.construct == "COMPUTE":
+        if any(self._text.variables[index].is_reduced for index in variables):
             items, variables = self._arrays_among(items, variables)
-        # Those that may have been moved are set aside if their holders identify them.
         known = {item: own[0] for item in items if len(own := self._matches[item]) == 1}
-        moved = {item: index for item, index in known.items() if self._may_be_moved(index)}
-        for aside in (moved, known):
-            own_items = [item for item in items if item not in aside]
-            own_variables = [index for index in variables if index not in aside.values()]
-            if len(own_items) == len(own_variables) == 1:
-                pair = own_items[0], own_variables[0]
-                return dict([pair]) if self._is_possible(*pair) else {}
-            if aside is moved and (pairs := self._in_order(own_items, own_variables)):
-                return pairs
-        return {}
+        return self._apart_from_moved(items, variables, known) or self._last_pair(
+            [item for item in items if item not in known],
+            [index for index in variables if index not in known.values()],
+        )
+
+    def _apart_from_moved(
+        self, items: list[int], variables: list[int], known: Mapping[int, int]
+    ) -> dict[int, int]:
+        """Sets aside those that GCC may have moved, as far as they are `known` by their holders."""
+        sorted_items = self._sorted_among(items, variables)
+        members = [index for index in variables if self._is_member(index)]
+        if len(members) == len(sorted_items) and self._unsorted:
+            # Every member was sorted, so it does not matter which is which.
+            items = [item for item in items if item not in sorted_items]
+            variables = [index for index in variables if index not in members]
+        moved = {
+            item: index
+            for item, index in known.items()
+            if item in sorted_items or self._may_be_moved(index)
+        }
+        return self._in_order(
+            [item for item in items if item not in moved],
+            [index for index in variables if index not in moved.values()],
+        )
+
+    def _last_pair(self, items: list[int], variables: list[int]) -> dict[int, int]:
+        is_alone = len(items) == len(variables) == 1
+        is_pair = is_alone and self._is_possible(items[0], variables[0])
+        return {items[0]: variables[0]} if is_pair else {}
 
 
 def _uses_all(scope: Scope, text: Directive) -> bool:
-    """The compiler drops a variable that a compute construct's code does not use, so the order of
-    its clauses can be trusted only if all are used."""
     roots = (next((t.text for t in v.tokens if t.is_name), "") for v in text.variables)
     return all(map(scope.surely_uses, roots))
+
+
+def _despite_drops(pairs: dict[int, int], scope: Scope, text: Directive) -> dict[int, int]:
+    """The compiler drops a variable that a compute construct's code does not use, and an item that
+    it adds could take that one's place. With OpenMP, it adds unmarked items only as `tofrom`."""
+    if _uses_all(scope, text):
+        return pairs
+    return {
+        item: index
+        for item, index in pairs.items()
+        if text.is_openmp and text.variables[index].motion != BOTH_WAYS
+    }
 
 
 def _agree(known: Sequence[AccessPath | None], paired: Mapping[int, AccessPath | None]) -> bool:
@@ -216,11 +254,13 @@ def variables_of_items(
     matches = _confirmed(listed, text, scope, frames, compiled, held)
     known = [listed[match[0]] if len(match) == 1 else None for match in matches]
     pairs = _Order(directive, text, scope, listed, matches).pairs()
-    paired = {item: listed[index] for item, index in pairs.items()}
-    if text.construct == "COMPUTE":
+    is_compute = text.construct == "COMPUTE"
+    if is_compute:
         known = [path or _used_in_region(scope, held[item]) for item, path in enumerate(known)]
-        if not _uses_all(scope, text) or not _agree(known, paired):
-            return known
+        pairs = _despite_drops(pairs, scope, text)
+    paired = {item: listed[index] for item, index in pairs.items()}
+    if is_compute and not _agree(known, paired):
+        return known
     return [path or paired.get(item) for item, path in enumerate(known)]
 
 

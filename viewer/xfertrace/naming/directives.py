@@ -124,6 +124,8 @@ class DirectiveNames:
         if not items:
             own = {"ARGUMENTS": _ARGUMENTS, "DESCRIPTOR": _DESCRIPTORS}.get(role)
             return own, None if own else _UNKNOWN_ARRAYS_WARNING
+        if role == "DESCRIPTOR" and len(items) > 1:
+            return _DESCRIPTORS, None
         # Every launch uploads its scalars as arguments, so they are left out of the name.
         is_launch = directive["construct"] == "COMPUTE"
         arrays = [item for item in items if not is_launch or not traits[item] & IS_SCALAR]

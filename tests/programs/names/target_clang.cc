@@ -1,0 +1,26 @@
+// What Clang supports of OpenMP, and GCC 12 does not. tests/support/directives.py says what each row
+// must be.
+#include <cstdlib>
+
+struct Vector {
+  int size;
+  float* values;
+};
+#pragma omp declare mapper(Vector v) map(v, v.values[0 : v.size])
+
+float even[100][10];
+float odd[100][10];
+
+int main() {
+  Vector force{30001, static_cast<float*>(calloc(30001, sizeof(float)))};
+#pragma omp target map(tofrom : force)
+  force.values[0] = 1;
+
+#pragma omp target enter data map(alloc : even, odd)
+#pragma omp target update to(even[0 : 3 : 2][0 : 10], odd[1 : 7 : 2][0 : 10])
+
+  float small[50] = {};
+  float large[5000] = {};
+#pragma omp target firstprivate(small, large)
+  even[0][0] = small[0] + large[0];
+}
