@@ -99,7 +99,7 @@ std::string text_at(uintptr_t address) {
   return {};
 }
 
-// A name has the form ";variable;file;line;column;;", and a location ";file;function;line;column;;".
+// A location has the form ";file;function;line;column;;".
 std::string_view field_in(std::string_view text, size_t number) {
   for (size_t field = 0; field <= number; ++field) {
     const size_t separator = text.find(';');
@@ -143,7 +143,8 @@ void LlvmList::read(Contents& contents) {
 void LlvmList::describe(const Contents& contents, event::Directive& record) const {
   record.is_openmp = true;
   for (const Item& item : contents.items) {
-    record.item_names.push_back(interned_field(text_at(item.name), 0));
+    const std::string name = text_at(item.name);
+    record.item_names.push_back(name.empty() ? 0 : intern(name).id);
   }
   // In an `ident_t`, four 32-bit numbers come before the text.
   std::array<uintptr_t, 3> words{};

@@ -20,7 +20,7 @@ from support.directives import (
     users_rows,
 )
 from support.names import NAMED_PROGRAMS
-from support.tracing import BUILD, STAND_IN, cuda_includes, execute, record
+from support.tracing import BUILD, STAND_IN, by_size, cuda_includes, execute, record
 from xfertrace.model.findings import Dialect
 from xfertrace.output import findings
 
@@ -40,6 +40,15 @@ def build(directory, compiler, text, *flags):
     options = ("-g", "-O2", "-fopenmp", "-foffload=disable")
     execute("gcc", *options, source, *flags, "-o", directory / "program")
     return directory / "program"
+
+
+def with_own_runtime(directory):
+    """Builds main.c, and links it to a library that is built from runtime.c."""
+    shared = ("-shared", "-fPIC", *cuda_includes(), "runtime.c", DRIVER)
+    execute("gcc", *shared, "-o", "runtime.so", cwd=directory)
+    linked = (directory / "runtime.so", f"-Wl,-rpath-link,{DRIVER.parent}")
+    execute("gcc", "main.c", *linked, "-o", "main", cwd=directory)
+    return directory / "main"
 
 
 @pytest.mark.parametrize("name", OPENMP_PROGRAMS)
@@ -189,6 +198,31 @@ def test_a_task_that_runs_while_a_directive_waits_keeps_its_own_copies(tmp_path)
     assert named == {"grid": (80_000, "directive"), "table": (40_000, "source")}
 
 
+def test_flangs_names_which_start_with_the_file(tmp_path):
+    (tmp_path / "runtime.c").write_text("""
+        #include <cuda.h>
+        void __tgt_target_data_update_mapper(void* location, long device, int count, void** bases,
+                                             void** addresses, long* sizes) {
+          CUdeviceptr target;
+          cuMemAlloc(&target, 9000);
+          for (int i = 0; i < count; ++i) cuMemcpyHtoD(target, addresses[i], sizes[i]);
+        }
+    """)
+    (tmp_path / "main.c").write_text("""
+        #include <stdlib.h>
+        void __tgt_target_data_update_mapper();
+        int main() {
+          char* location[] = {0, 0, ";FIRModule;_QQmain;5;9;;"};
+          char* names[] = {";sea.f90;salt;2;24;;", ";sea.f90;unknown;6;23;;", ";s.f;sea.c;3;1;;"};
+          void* arrays[] = {malloc(1000), malloc(2000), malloc(3000)};
+          long sizes[] = {1000, 2000, 3000}, types[] = {1, 1, 1};
+          __tgt_target_data_update_mapper(location, -1L, 3, arrays, arrays, sizes, types, names, 0L);
+        }
+    """)
+    rows = by_size(report_of(tmp_path, with_own_runtime(tmp_path)))
+    assert (rows[1000]["name"], rows[2000]["named_by"], rows[3000]["name"]) == ("salt", "site", "s.f")
+
+
 def test_a_runtime_with_other_arguments_gets_them_unchanged(tmp_path):
     names = [f"a{number}" for number in range(16)]
     parameters = ", ".join(f"long {name}" for name in names)
@@ -211,10 +245,6 @@ def test_a_runtime_with_other_arguments_gets_them_unchanged(tmp_path):
           return __tgt_target_kernel({arguments}) + __tgt_target_teams_nowait_mapper({arguments});
         }}
     """)
-    shared = ("-shared", "-fPIC", *cuda_includes(), "runtime.c", DRIVER)
-    execute("gcc", *shared, "-o", "runtime.so", cwd=tmp_path)
-    linked = (tmp_path / "runtime.so", f"-Wl,-rpath-link,{DRIVER.parent}")
-    execute("gcc", "main.c", *linked, "-o", "main", cwd=tmp_path)
     printed = "".join(f"{number} " for number in range(1, 17))
-    recording = record(tmp_path, tmp_path / "main", env=STAND_IN, status=2 * len(printed))
+    recording = record(tmp_path, with_own_runtime(tmp_path), env=STAND_IN, status=2 * len(printed))
     assert (recording.stdout, recording.sizes()) == (2 * printed, [("HtoD", 8000)] * 2)

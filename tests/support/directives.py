@@ -120,7 +120,7 @@ _TARGET_FORTRAN = {
     },
 }
 _TARGET_CLANG = {
-    "HtoD": {"even": 3 * 40, "force": 120_004, "large": 20_000, "odd": 7 * 40},
+    "HtoD": {"even": 400, "force": 120_004, "large": 20_000, "odd": 800},
     "DtoH": {"force": 120_004},
 }
 

@@ -8,8 +8,8 @@ struct Vector {
 };
 #pragma omp declare mapper(Vector v) map(v, v.values[0 : v.size])
 
-float even[100][10];
-float odd[100][10];
+float even[1000];
+float odd[1000];
 
 int main() {
   Vector force{30001, static_cast<float*>(calloc(30001, sizeof(float)))};
@@ -17,10 +17,10 @@ int main() {
   force.values[0] = 1;
 
 #pragma omp target enter data map(alloc : even, odd)
-#pragma omp target update to(even[0 : 3 : 2][0 : 10], odd[1 : 7 : 2][0 : 10])
+#pragma omp target update to(even[0 : 100 : 2], odd[1 : 200 : 2])
 
   float small[50] = {};
   float large[5000] = {};
 #pragma omp target firstprivate(small, large)
-  even[0][0] = small[0] + large[0];
+  even[0] = small[0] + large[0];
 }

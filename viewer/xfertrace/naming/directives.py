@@ -20,7 +20,7 @@ from xfertrace.naming.places import user_path
 from xfertrace.naming.scopes import Scope
 from xfertrace.naming.source.directives import IS_SCALAR, Directive
 from xfertrace.naming.source.expressions import AccessPath
-from xfertrace.naming.source.tokens import tokenize
+from xfertrace.naming.source.tokens import is_fortran, tokenize
 from xfertrace.naming.source_files import StaleSourceError
 from xfertrace.naming.stacks import Stacks
 from xfertrace.text import printable
@@ -53,6 +53,13 @@ def _is_outlined(frame: Frame) -> bool:
     """Clang moves a directive with `nowait`, or within a parallel region, to a function of its
     own."""
     return bool(re.search(r"\.omp[_.]", frame.function or ""))
+
+
+def _variable_in_llvms(name: str) -> str:
+    """Clang writes a name as ";variable;file;line;column;;", and Flang puts the file first."""
+    start, first, second, *_ = (*name.split(";"), "", "")
+    variable = second if is_fortran(first) and not re.search(r"[./]", second) else first
+    return "" if start or variable == "unknown" else variable
 
 
 def _kind_of(text: Directive) -> tuple[bool, str | None]:
@@ -92,7 +99,9 @@ class DirectiveNames:
         if not file or not directive["line"] or not path:
             return None
         frame, line = path[0], directive["line"]
-        if frame.line != line and PurePosixPath(frame.file or "").name != PurePosixPath(file).name:
+        # Flang gives the name of its own module in place of a file.
+        own_files = (PurePosixPath(frame.file).name, "FIRModule") if frame.file else ()
+        if frame.line != line and PurePosixPath(file).name not in own_files:
             return Frame(frame.module, frame.address, printable(function) or None, file, line)
         if function and _is_outlined(frame):
             frame = dataclasses.replace(frame, function=printable(function))
@@ -163,7 +172,7 @@ class DirectiveNames:
     ) -> tuple[Name | None, str | None]:
         evidence = self._evidence(directive, item)
         names = directive["item_names"] or []
-        if given := self._text(names[item]) if item < len(names) else "":
+        if given := _variable_in_llvms(self._text(names[item])) if item < len(names) else "":
             followed = self._follow_given(given, frames, names_in(evidence))
             if not followed.written:
                 return self._as_given(directive, given), None
