@@ -7,8 +7,8 @@
 namespace xfertrace::directives {
 
 // Predicts where libgomp puts a directive's variables on the device. libgomp packs small variables
-// into a staging buffer and uploads that, so the host address of a copy may not identify a variable,
-// while its device address does.
+// into a staging buffer and uploads that, so the host address of a copy may not identify a
+// variable, while its device address does.
 class GccLayout {
  public:
   // Takes the content of `is_present`, which says for each entry whether it is on the device

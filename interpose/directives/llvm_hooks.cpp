@@ -15,9 +15,10 @@ LlvmList llvm_list_at(const ObservedCall& call, size_t first) {
 
 }  // namespace
 
-#define LLVM_DIRECTIVE(name, construct, list)  \
-  XFERTRACE_OBSERVE(name, call.return_address, \
-                    guarded([&] { begin_directive(Construct::construct, list, caller_of(call)); }))
+#define LLVM_DIRECTIVE(name, construct, list)                                       \
+  XFERTRACE_OBSERVE(name, call.return_address, guarded([&] {                        \
+                      begin_directive(Construct::construct, list, caller_of(call)); \
+                    }))
 #define DATA_DIRECTIVE(name, construct) LLVM_DIRECTIVE(name, construct, llvm_list_at(call, 2))
 #define LAUNCH(name) LLVM_DIRECTIVE(name, COMPUTE, LlvmList(call.argument(0), call.argument(5)))
 #define OLDER_LAUNCH(name) LLVM_DIRECTIVE(name, COMPUTE, llvm_list_at(call, 3))

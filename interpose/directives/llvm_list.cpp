@@ -72,8 +72,8 @@ Item item_of(const Entries& entries, size_t entry) {
             .bytes = entries.sizes[entry],
             .name = entries.names[entry]};
   if ((entries.types[entry] & kNotContiguous) != 0) {
-    // The entry describes the strides in place of the memory. As the smallest part that holds a copy
-    // is chosen, this gives each piece to the array that starts closest below it.
+    // The entry describes the strides in place of the memory. As the smallest part that holds a
+    // copy is chosen, this gives each piece to the array that starts closest below it.
     item.address = entries.bases[entry];
     item.bytes = UINTPTR_MAX - item.address;
   } else {

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <cstddef>
 
-#include "linker/real_symbols.h"
 #include "directives/directives.h"
+#include "linker/real_symbols.h"
 #include "record/guarded.h"
 
 namespace xfertrace::directives {

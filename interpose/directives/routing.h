@@ -1,5 +1,6 @@
-// How the hooks on a directive's runtime forward their calls. Each hook only looks at the arguments,
-// and then jumps to the runtime with them unchanged, so it need not know how many there are.
+// How the hooks on a directive's runtime forward their calls. Each hook only looks at the
+// arguments, and then jumps to the runtime with them unchanged, so it need not know how many there
+// are.
 #pragma once
 
 #include "base/processor.h"
@@ -10,7 +11,9 @@ namespace xfertrace::directives {
 
 using processor::ObservedCall;
 
-inline Caller caller_of(const ObservedCall& call) { return {call.return_address, call.callers_sp()}; }
+inline Caller caller_of(const ObservedCall& call) {
+  return {call.return_address, call.callers_sp()};
+}
 
 // A program can get here with no runtime only by probing for the symbol. Where there is a result,
 // this one has the program run the region on the host.
@@ -26,7 +29,8 @@ void* route(Hook& hook, uintptr_t caller, const auto& observe) {
 
 }  // namespace xfertrace::directives
 
-// Exports `name`. The expressions `caller` and `observer` can use `call`, and `observer` also `real`.
+// Exports `name`. The expressions `caller` and `observer` can use `call`, and `observer` also
+// `real`.
 #define XFERTRACE_OBSERVE(name, caller, observer)                                         \
   namespace {                                                                             \
   [[gnu::used]] void* route##name(const ObservedCall& call) asm("xfertrace_" #name);      \

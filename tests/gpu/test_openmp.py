@@ -1,4 +1,4 @@
-"""OpenMP's target directives on a real NVIDIA GPU. TEST_CLANGS may name a Clang that supports it."""
+"""OpenMP's target directives on a real NVIDIA GPU. TEST_CLANGS may name a newer Clang."""
 
 import pytest
 

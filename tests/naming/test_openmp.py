@@ -212,15 +212,19 @@ def test_flangs_names_which_start_with_the_file(tmp_path):
         #include <stdlib.h>
         void __tgt_target_data_update_mapper();
         int main() {
-          char* location[] = {0, 0, ";FIRModule;_QQmain;5;9;;"};
+          char* place[] = {0, 0, ";FIRModule;_QQmain;5;9;;"};
           char* names[] = {";sea.f90;salt;2;24;;", ";sea.f90;unknown;6;23;;", ";s.f;sea.c;3;1;;"};
           void* arrays[] = {malloc(1000), malloc(2000), malloc(3000)};
           long sizes[] = {1000, 2000, 3000}, types[] = {1, 1, 1};
-          __tgt_target_data_update_mapper(location, -1L, 3, arrays, arrays, sizes, types, names, 0L);
+          __tgt_target_data_update_mapper(place, -1L, 3, arrays, arrays, sizes, types, names, 0L);
         }
     """)
     rows = by_size(report_of(tmp_path, with_own_runtime(tmp_path)))
-    assert (rows[1000]["name"], rows[2000]["named_by"], rows[3000]["name"]) == ("salt", "site", "s.f")
+    assert (rows[1000]["name"], rows[2000]["named_by"], rows[3000]["name"]) == (
+        "salt",
+        "site",
+        "s.f",
+    )
 
 
 def test_a_runtime_with_other_arguments_gets_them_unchanged(tmp_path):

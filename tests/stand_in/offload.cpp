@@ -104,8 +104,8 @@ CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned, CUjit
   return CUDA_SUCCESS;
 }
 
-// libomptarget checks the sizes of its variables, and reads some. In any other module, every name is
-// accepted as a variable of 1,024 bytes.
+// libomptarget checks the sizes of its variables, and reads some. In any other module, every name
+// is accepted as a variable of 1,024 bytes.
 CUresult cuModuleGetGlobal_v2(CUdeviceptr* address, size_t* bytes, CUmodule module,
                               const char* name) {
   static std::map<std::string, CUdeviceptr> globals;
@@ -137,8 +137,8 @@ CUresult cuMemGetAllocationGranularity(size_t* bytes, const CUmemAllocationProp*
   return CUDA_SUCCESS;
 }
 
-CUresult cuOccupancyMaxPotentialBlockSize(int* blocks, int* threads, CUfunction,
-                                          CUoccupancyB2DSize, size_t, int) {
+CUresult cuOccupancyMaxPotentialBlockSize(int* blocks, int* threads, CUfunction, CUoccupancyB2DSize,
+                                          size_t, int) {
   *blocks = 8;
   *threads = 1024;
   return CUDA_SUCCESS;

@@ -1,5 +1,5 @@
-// What Clang supports of OpenMP, and GCC 12 does not. tests/support/directives.py says what each row
-// must be.
+// What Clang supports of OpenMP, and GCC 12 does not. tests/support/directives.py says what each
+// row must be.
 #include <cstdlib>
 
 struct Vector {

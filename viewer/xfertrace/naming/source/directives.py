@@ -18,7 +18,9 @@ _OPENACC_MOTIONS = {
     **dict.fromkeys(("attach", "detach", "use_device", "device_resident", "link"), 0),
 }
 _MAP_TYPES = {
-    **{"to": UPLOADS, "from": DOWNLOADS, "tofrom": BOTH_WAYS},
+    "to": UPLOADS,
+    "from": DOWNLOADS,
+    "tofrom": BOTH_WAYS,
     **dict.fromkeys(("alloc", "storage", "release", "delete"), 0),
 }
 # What a `map` clause without a type does, by the word after `target`.
@@ -27,11 +29,13 @@ _DEFAULT_MOTIONS = {"enter": UPLOADS, "exit": DOWNLOADS}
 # is the word after `target`, and any other makes a compute construct.
 _OPENMP_CONSTRUCTS = {
     **dict.fromkeys(("enter", "exit"), "ENTER_OR_EXIT"),
-    **{"data": "DATA", "update": "UPDATE"},
+    "data": "DATA",
+    "update": "UPDATE",
 }
 _OPENACC_CONSTRUCTS = {
     **_OPENMP_CONSTRUCTS,
-    **{"declare": "ENTER_OR_EXIT", "host_data": "DATA"},
+    "declare": "ENTER_OR_EXIT",
+    "host_data": "DATA",
     **dict.fromkeys(("parallel", "kernels", "serial"), "COMPUTE"),
 }
 _LOOPS = ("loop", "distribute", "do", "for", "simd")
@@ -41,11 +45,12 @@ _C_START = re.compile(r"\s*#\s*pragma\s+(?P<sentinel>acc|omp)\b(?P<text>.*)")
 _FORTRAN_START = re.compile(r"(?:\s*!|[c*])\$(?P<sentinel>acc|omp)(?P<mark>\S?)(?P<text>[^!]*)")
 # In fixed form, columns 73 to 80 may number the line.
 _SEQUENCE_NUMBER = re.compile(r"(?<=^.{72})[\w ]{7}\d\s*$")
-# Fortran may leave out the blank after each of these words, which take no brackets or need none.
-_FORTRAN_WORD = re.compile(
-    "|".join((*_OPENACC_CONSTRUCTS, *_NESTED))
-    + r"|end|target|nowait|gang|worker|vector|seq|independent|auto|async|wait|finalize|if_present|.+"
+# Fortran may leave out the blank after each of these words, which need no brackets.
+_BARE_WORDS = (
+    *(*_OPENACC_CONSTRUCTS, *_NESTED, "end", "target", "nowait", "gang", "worker", "vector"),
+    *("seq", "independent", "auto", "async", "wait", "finalize", "if_present"),
 )
+_FORTRAN_WORD = re.compile("|".join((*_BARE_WORDS, ".+")))
 
 
 @dataclass(frozen=True)
