@@ -21,7 +21,7 @@ ORDER = [
     "interpose/kokkos",
     "interpose/loader",
     "interpose/nvtx",
-    "interpose/openacc",
+    "interpose/directives",
     "interpose/call",
     "cupti",
     "interpose/cuda",

@@ -1,26 +1,21 @@
-"""Matches the items that were recorded for an OpenACC directive to the variables in its text.
+"""Matches the items that were recorded for a directive of GCC's to the variables in its text.
 
 An item is one entry in the list of data that GCC's code passes to its runtime. It has an address
-and traits (whether it is uploaded, downloaded or small), but no name. Items are matched by the
-variables that held their addresses, by the order of the clauses, or by elimination.
+and traits (whether it is uploaded, downloaded, small or implicit), but no name. Items are matched
+by the variables that held their addresses, by the order of the clauses, or by elimination.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from xfertrace.naming.clause_order import ClauseOrder
 from xfertrace.naming.compiled import CompiledNames, Held, by_value, confirmations, parts_of
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.scopes import Scope
+from xfertrace.naming.source.directives import BOTH_WAYS, Directive
 from xfertrace.naming.source.expressions import AccessPath
-from xfertrace.naming.source.openacc import IS_SCALAR, Directive
 from xfertrace.naming.source.tokens import tokenize
 from xfertrace.trace.database import Row
-
-
-def _fits(traits: int, motion: int) -> bool:
-    """Returns whether an item may come from a clause with this data motion. An empty array section
-    is recorded with no motion, and so fits any clause."""
-    return traits == IS_SCALAR or traits & ~IS_SCALAR == motion
 
 
 def _listed(scope: Scope, text: Directive) -> list[AccessPath | None]:
@@ -48,73 +43,30 @@ def _used_in_region(scope: Scope, held: Sequence[Held]) -> AccessPath | None:
     return scope.variable_in(tokens, is_array=True)
 
 
-def _in_order(
-    traits: Sequence[int], text: Directive, fortran: bool, matches: Sequence[Sequence[int]]
-) -> list[int] | None:
-    """Returns the index of each item's variable, if the items fit the clauses in forward or reverse
-    order. The usual order is tried first: gfortran keeps that of the clauses, and GCC's C and C++
-    compilers reverse it."""
-    usual = list(range(len(traits)))[:: 1 if fortran else -1]
-    for order in (usual, usual[::-1]):
-        if all(
-            _fits(traits[item], text.variables[index].motion)
-            and index in (matches[item] or [index])
-            for item, index in enumerate(order)
-        ):
-            return order
-    return None
+def _uses_all(scope: Scope, text: Directive) -> bool:
+    roots = (next((t.text for t in v.tokens if t.is_name), "") for v in text.variables)
+    return all(map(scope.surely_uses, roots))
 
 
-def _with_clauses_first(
-    traits: Sequence[int],
-    text: Directive,
-    scope: Scope,
-    listed: Sequence[AccessPath | None],
-    known: list[AccessPath | None],
-) -> list[AccessPath | None]:
-    """Fills in the variables that `known` lacks from the order of a compute construct's clauses.
+def _despite_drops(pairs: dict[int, int], scope: Scope, text: Directive) -> dict[int, int]:
+    """The compiler drops a variable that a compute construct's code does not use, and an item that
+    it adds could take that one's place. With OpenMP, it adds unmarked items only as `tofrom`."""
+    if _uses_all(scope, text):
+        return pairs
+    return {
+        item: index
+        for item, index in pairs.items()
+        if text.is_openmp and text.variables[index].motion != BOTH_WAYS
+    }
 
-    Its first items come from the clauses, but the compiler drops a variable that the code does not
-    use, so the order is trusted only if all are used. The scalars of reductions are mixed in with
-    those items, so only arrays are paired.
-    """
-    paths = [path for path in listed if path and not path.members and scope.surely_uses(path.root)]
-    if len(paths) < len(listed):
-        return known
-    arrays = [
-        (path, variable.motion)
-        for path, variable in zip(paths, text.variables, strict=True)
-        if not scope.is_number(path.root)
-    ][:: 1 if scope.source.fortran else -1]
-    items = [item for item, own in enumerate(traits) if not own & IS_SCALAR]
-    pairs = list(zip(items, arrays, strict=False))
-    paired = {item: path for item, (path, _) in pairs}
+
+def _agree(known: Sequence[AccessPath | None], paired: Mapping[int, AccessPath | None]) -> bool:
     taken = {str(path) for path in paired.values()}
-    agree = all(_fits(traits[item], motion) for item, (_, motion) in pairs) and all(
+    return all(
         str(path) == str(paired[item]) if item in paired else str(path) not in taken
         for item, path in enumerate(known)
         if path
     )
-    if len(pairs) < len(arrays) or not agree:
-        return known
-    return [path or paired.get(item) for item, path in enumerate(known)]
-
-
-def _by_elimination(traits: Sequence[int], text: Directive, found: list[int | None]) -> None:
-    """Updates `found` wherever only one item and one variable of some data motion are unmatched."""
-    unknown: dict[int, list[int]] = {}
-    for item, index in enumerate(found):
-        if index is None:
-            unknown.setdefault(traits[item] | IS_SCALAR, []).append(item)
-    for item, *same_motion in unknown.values():
-        taken = set(found)
-        left = [
-            i
-            for i, v in enumerate(text.variables)
-            if i not in taken and _fits(traits[item], v.motion)
-        ]
-        if not same_motion and len(left) == 1:
-            found[item] = left[0]
 
 
 def _confirmed(
@@ -149,29 +101,33 @@ def variables_of_items(
     scope: Scope,
     frames: Sequence[Frame],
     compiled: CompiledNames,
-    held: Sequence[Sequence[Held]] | None = None,
+    held: Sequence[Sequence[Held]],
 ) -> list[AccessPath | None]:
     """Returns the variable of each item, or None where it is uncertain.
 
     `held` lists the holders of each item's address, which are the strongest evidence. The order of
     the clauses is used only where items and variables pair up, and no holder contradicts it.
     """
-    traits: list[int] = directive["item_traits"]
-    held = held or [[] for _ in traits]
     listed = _listed(scope, text)
     matches = _confirmed(listed, text, scope, frames, compiled, held)
-    found = [match[0] if len(match) == 1 else None for match in matches]
-    if text.construct == "COMPUTE":
-        by_holder = [
-            _used_in_region(scope, held[item]) if index is None else listed[index]
-            for item, index in enumerate(found)
-        ]
-        return _with_clauses_first(traits, text, scope, listed, by_holder)
-    if len(listed) == len(traits):
-        # GCC sorts the members of a struct when it maps them, so their order is no evidence.
-        has_members = any(not path or path.members for path in listed)
-        is_sorted = text.construct != "UPDATE" and has_members
-        if not is_sorted and (order := _in_order(traits, text, scope.source.fortran, matches)):
-            return [listed[index] for index in order]
-        _by_elimination(traits, text, found)
-    return [None if index is None else listed[index] for index in found]
+    known = [listed[match[0]] if len(match) == 1 else None for match in matches]
+    pairs = ClauseOrder(directive, text, scope, listed, matches).pairs()
+    is_compute = text.construct == "COMPUTE"
+    if is_compute:
+        known = [path or _used_in_region(scope, held[item]) for item, path in enumerate(known)]
+        pairs = _despite_drops(pairs, scope, text)
+    paired = {item: listed[index] for item, index in pairs.items()}
+    if is_compute and not _agree(known, paired):
+        return known
+    return [path or paired.get(item) for item, path in enumerate(known)]
+
+
+def variables_if_merged(
+    directive: Row, text: Directive, scope: Scope
+) -> Mapping[int, AccessPath | None]:
+    """Returns what the items' variables would be if they came from `text`, which is another
+    directive than the one that the stack shows."""
+    listed = _listed(scope, text)
+    order = ClauseOrder(directive, text, scope, listed, [[] for _ in directive["item_traits"]])
+    pairs = order.pairs() if order.has_same_motions() else {}
+    return {item: listed[index] for item, index in pairs.items()}

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from xfertrace.naming.source.bindings import Binding, Bindings
 from xfertrace.naming.source.branches import next_arms
+from xfertrace.naming.source.directives import Directive, directives_in
 from xfertrace.naming.source.expansion import Expander, Macro
 from xfertrace.naming.source.fixed_form import as_free_form
-from xfertrace.naming.source.openacc import Directive, directives_in
 from xfertrace.naming.source.tokens import (
     CLOSING,
     OPENING,
@@ -183,7 +183,7 @@ class Source:
     def region_of(self, directive: Directive) -> range:
         """The tokens of the code that a compute construct covers."""
         start = self.as_call(directive).start
-        if self.fortran and "loop" not in directive.words:
+        if self.fortran and not directive.is_on_loop:
             later = self._directives_from(directive.last_line + 1)
             end = next((d for d in later if d.words[:2] == ["end", directive.words[0]]), directive)
             return range(start, self.as_call(end).start)
@@ -312,7 +312,8 @@ class Source:
 
     def _assigns(self, index: int) -> bool:
         before, variable, after = (self._text(index + step) for step in (-1, 0, 1))
-        if before in (".", "->", "%", "*"):
+        # The last is how a parameter that refers to an array is declared, as in `float (&a)[n]`.
+        if before in (".", "->", "%", "*") or (before, after, self._text(index + 2)) == ("&", ")", "["):
             return False
         is_moved = self._text(index + 2) == variable and self._text(index + 3) in ("+", "-")
         is_lent = before == "&" and self._text(index - 2) in ("(", ",") and after in (")", ",")
