@@ -1,7 +1,7 @@
-// The recorder's x86-64 assembly, register numbers and ELF constants. A port to another processor
-// replaces this file. It must also review origin/, where the unwinder expects return addresses on
-// the stack and the pointer search expects user addresses of 47 bits. The recorder as a whole
-// assumes a 64-bit, little-endian machine.
+// The recorder's x86-64 assembly, opcodes, register numbers and ELF constants. A port to another
+// processor replaces this file. It must also review origin/, where the unwinder expects return
+// addresses on the stack and the pointer search expects user addresses of 47 bits. The recorder as
+// a whole assumes a 64-bit, little-endian machine.
 #pragma once
 
 #include <elf.h>
@@ -9,6 +9,8 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
+#include <span>
 
 #if !defined(__x86_64__)
 #error "xfertrace supports x86-64 only"
@@ -60,6 +62,20 @@ struct ObservedCall {
 template <class Word>
 void publish(char* at, Word value) {  // NOLINT(readability-non-const-parameter): the asm writes it
   asm volatile("mov %1, (%0)" : : "r"(at), "r"(value) : "memory");
+}
+
+// Whether the code has a direct call of, or jump to, an address for which `is_target` is true. It
+// does not know where instructions start, so other bytes may happen to look like one.
+bool may_branch_to(std::span<const char> code, const auto& is_target) {
+  constexpr size_t kLength = 5;
+  for (; code.size() >= kLength; code = code.subspan(1)) {
+    if (code[0] != '\xE8' && code[0] != '\xE9') continue;
+    int32_t distance = 0;
+    std::memcpy(&distance, &code[1], sizeof distance);
+    const uintptr_t next = reinterpret_cast<uintptr_t>(code.data()) + kLength;
+    if (is_target(next + static_cast<uintptr_t>(distance))) return true;
+  }
+  return false;
 }
 
 }  // namespace xfertrace::processor

@@ -8,6 +8,7 @@
 
 #include "base/range_map.h"
 #include "kokkos/callbacks.h"
+#include "kokkos/registration.h"
 #include "linker/dlerror_guard.h"
 #include "linker/real_symbols.h"
 
@@ -55,7 +56,7 @@ bool is_recorder(void* tool) {
 // tool's to make. So regions are taken only where they add no fence.
 bool takes_regions(void* tool) {
   // Kokkos before 3.4 has no such setting, and loads a tool only through this variable or a flag.
-  if (is_recorder(tool)) return secure_getenv("KOKKOS_PROFILE_LIBRARY") == nullptr;
+  if (is_recorder(tool)) return secure_getenv(kFirstToolVariable) == nullptr;
   const DlerrorGuard guard;
   return real_dlsym()(tool, kPushRegion.data()) != nullptr &&
          real_dlsym()(tool, kPopRegion.data()) != nullptr;

@@ -8,6 +8,10 @@
 #include <atomic>
 #include <cstdint>
 #include <span>
+#include <string_view>
+#include <vector>
+
+#include "base/processor.h"
 
 namespace xfertrace {
 
@@ -32,6 +36,20 @@ class DynamicSection {
     });
   }
 
+  static bool is_code(const ElfW(Phdr) & header) {
+    constexpr ElfW(Word) kFlags = PF_R | PF_X;
+    return header.p_type == PT_LOAD && (header.p_flags & kFlags) == kFlags;
+  }
+
+  [[nodiscard]] std::vector<std::span<const char>> code() const {
+    std::vector<std::span<const char>> segments;
+    for (const ElfW(Phdr) & header : headers_) {
+      if (!is_code(header)) continue;
+      segments.emplace_back(reinterpret_cast<const char*>(bias_ + header.p_vaddr), header.p_filesz);
+    }
+    return segments;
+  }
+
   // Returns the address of the entry's value, or null if the module has no such entry.
   [[nodiscard]] uintptr_t* find(ElfW(Sxword) tag) const {
     for (ElfW(Dyn)* item = entries_; item != nullptr && item->d_tag != DT_NULL; ++item) {
@@ -52,6 +70,26 @@ class DynamicSection {
     const uintptr_t address = entry(tag);
     return reinterpret_cast<const Item*>(address != 0 && address < bias_ ? address + bias_
                                                                          : address);
+  }
+
+  // Calls `visit(name, symbol, relocation)` for each entry of the module's import tables. These
+  // include the module's own symbols that another module could displace.
+  void for_each_import(const auto& visit) const {
+    const auto* symbols = table<ElfW(Sym)>(DT_SYMTAB);
+    const auto* names = table<char>(DT_STRTAB);
+    if (symbols == nullptr || names == nullptr) return;
+    const auto visit_import = [&](const ElfW(Rela) & relocation) {
+      const auto type = ELF64_R_TYPE(relocation.r_info);
+      if (type != processor::kJumpSlotRelocation && type != processor::kGlobalDataRelocation)
+        return;
+      const ElfW(Sym)& symbol = symbols[ELF64_R_SYM(relocation.r_info)];
+      visit(std::string_view(names + symbol.st_name), symbol, relocation);
+    };
+    std::ranges::for_each(relocations(DT_JMPREL, DT_PLTRELSZ), visit_import);
+    // The relative relocations come first, and a large library has millions.
+    const auto others = relocations(DT_RELA, DT_RELASZ);
+    const size_t relative = std::min(entry(DT_RELACOUNT), others.size());
+    std::ranges::for_each(others.subspan(relative), visit_import);
   }
 
   // Whether the dynamic linker makes the word read-only once it has relocated the module (RELRO).
@@ -76,6 +114,11 @@ class DynamicSection {
   }
 
  private:
+  [[nodiscard]] std::span<const ElfW(Rela)> relocations(ElfW(Sxword) tag, ElfW(Sxword) size) const {
+    const auto* first = table<ElfW(Rela)>(tag);
+    return {first, first != nullptr ? entry(size) / sizeof(ElfW(Rela)) : 0};
+  }
+
   static uintptr_t page_of(uintptr_t address) { return address - address % sysconf(_SC_PAGESIZE); }
 
   uintptr_t bias_;

@@ -19,12 +19,6 @@ bool is_writable(uintptr_t& word) {
                  FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) >= 0;
 }
 
-std::span<const ElfW(Rela)> relocations_of(const DynamicSection& module, ElfW(Sxword) table,
-                                           ElfW(Sxword) size) {
-  const auto* first = module.table<ElfW(Rela)>(table);
-  return {first, first != nullptr ? module.entry(size) / sizeof(ElfW(Rela)) : 0};
-}
-
 void redirect(const DynamicSection& module, const ElfW(Rela) & relocation,
               const Redirection& redirection) {
   auto& slot = *reinterpret_cast<uintptr_t*>(module.bias() + relocation.r_offset);
@@ -49,24 +43,13 @@ void redirect(const DynamicSection& module, const ElfW(Rela) & relocation,
 }  // namespace
 
 void ImportRedirector::visit(const DynamicSection& module) const {
-  const auto* symbols = module.table<ElfW(Sym)>(DT_SYMTAB);
-  const auto* names = module.table<char>(DT_STRTAB);
-  if (symbols == nullptr || names == nullptr) return;
-  const auto visit_import = [&](const ElfW(Rela) & relocation) {
-    const auto type = ELF64_R_TYPE(relocation.r_info);
-    if (type != processor::kJumpSlotRelocation && type != processor::kGlobalDataRelocation) return;
-    const ElfW(Sym)& symbol = symbols[ELF64_R_SYM(relocation.r_info)];
-    if (symbol.st_shndx != SHN_UNDEF) return;
-    const std::string_view name = names + symbol.st_name;
-    for (const Redirection& redirection : redirections_) {
-      if (name == redirection.symbol) redirect(module, relocation, redirection);
-    }
-  };
-  std::ranges::for_each(relocations_of(module, DT_JMPREL, DT_PLTRELSZ), visit_import);
-  // The relative relocations come first, and a large library has millions.
-  const auto others = relocations_of(module, DT_RELA, DT_RELASZ);
-  const size_t relative = std::min(module.entry(DT_RELACOUNT), others.size());
-  std::ranges::for_each(others.subspan(relative), visit_import);
+  module.for_each_import(
+      [&](std::string_view name, const ElfW(Sym) & symbol, const ElfW(Rela) & relocation) {
+        if (symbol.st_shndx != SHN_UNDEF) return;
+        for (const Redirection& redirection : redirections_) {
+          if (name == redirection.symbol) redirect(module, relocation, redirection);
+        }
+      });
 }
 
 bool ImportRedirector::visit_new_modules() {

@@ -15,6 +15,33 @@ namespace {
 
 void* open_loaded(const char* path) { return dlopen(path, RTLD_LAZY | RTLD_NOLOAD); }
 
+// The address of a function that the module defines, by its GNU hash table; 0 if it has none.
+uintptr_t defined_function(const DynamicSection& module, std::string_view name) {
+  struct Header {
+    uint32_t buckets, first_symbol, filter_words, filter_shift;
+  };
+  const auto* header = module.table<Header>(DT_GNU_HASH);
+  const auto* symbols = module.table<ElfW(Sym)>(DT_SYMTAB);
+  const auto* names = module.table<char>(DT_STRTAB);
+  if (header == nullptr || symbols == nullptr || names == nullptr || header->buckets == 0) return 0;
+  const auto* filter = reinterpret_cast<const uintptr_t*>(header + 1);
+  const auto* buckets = reinterpret_cast<const uint32_t*>(filter + header->filter_words);
+  const uint32_t* chains = buckets + header->buckets;
+
+  uint32_t hash = 5381;
+  for (const char letter : name) hash = 33 * hash + static_cast<uint8_t>(letter);
+  for (uint32_t index = buckets[hash % header->buckets]; index != 0; ++index) {
+    const ElfW(Sym)& symbol = symbols[index];
+    if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF &&
+        name == names + symbol.st_name) {
+      return module.bias() + symbol.st_value;
+    }
+    const bool ends_chain = (chains[index - header->first_symbol] & 1U) != 0;
+    if (ends_chain) break;
+  }
+  return 0;
+}
+
 // RTLD_NEXT misses a library that a plugin brought in with RTLD_LOCAL.
 void* find_in_local_libraries(const char* symbol, const void* caller) {
   std::vector<std::string> paths = loaded_libraries();
@@ -65,6 +92,24 @@ XFERTRACE_UNSANITIZED void* next_function(const char* symbol, void*& known) {
   return next;
 }
 
+uintptr_t next_function_without_dlsym(const char* symbol, std::atomic<uintptr_t>& known) {
+  uintptr_t next = known.load(std::memory_order_relaxed);
+  if (next != 0) return next;
+  bool is_past_ours = false;
+  for_each_module([&](const dl_phdr_info& module) {
+    const uintptr_t found = defined_function(DynamicSection(module), symbol);
+    if (is_recorder_code(found)) {
+      is_past_ours = true;
+    } else if (found != 0) {
+      next = found;
+      return is_past_ours;
+    }
+    return false;
+  });
+  known.store(next, std::memory_order_relaxed);
+  return next;
+}
+
 int real_dlclose(void* handle) {
   static constinit void* known = nullptr;
   return reinterpret_cast<int (*)(void*)>(next_function("dlclose", known))(handle);
@@ -97,14 +142,18 @@ std::vector<std::string> loaded_libraries() {
 }
 
 // dladdr would also search the module's symbols, which takes long in a large library.
-std::string_view library_of(const void* address) {
-  std::string_view path;
+std::optional<dl_phdr_info> module_at(const void* address) {
+  std::optional<dl_phdr_info> found;
   for_each_module([&](const dl_phdr_info& module) {
-    const bool is_found = DynamicSection(module).is_of_module_at(address);
-    if (is_found) path = module.dlpi_name;
-    return is_found;
+    if (DynamicSection(module).is_of_module_at(address)) found = module;
+    return found.has_value();
   });
-  return path;
+  return found;
+}
+
+std::string_view library_of(const void* address) {
+  const std::optional<dl_phdr_info> module = module_at(address);
+  return module ? module->dlpi_name : std::string_view();
 }
 
 }  // namespace xfertrace

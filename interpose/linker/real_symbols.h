@@ -1,8 +1,11 @@
 // Finds the real functions that the recorder's own exports hide.
 #pragma once
 
+#include <link.h>
+
 #include <atomic>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,6 +25,9 @@ int real_dlclose(void* handle);
 // another preloaded tool, or else glibc's. It is looked up once, and then cached in `known`.
 void* next_function(const char* symbol, void*& known);
 
+// The same, from the modules' own symbol tables. It allocates nothing and leaves dlerror as it is.
+uintptr_t next_function_without_dlsym(const char* symbol, std::atomic<uintptr_t>& known);
+
 // Looks up `symbol` in the libraries after this one in the global scope. Null if none has it.
 void* find_global_symbol(const char* symbol);
 
@@ -35,6 +41,8 @@ void keep_loaded(const void* code);
 
 // The paths of the loaded libraries, in the order of loading.
 std::vector<std::string> loaded_libraries();
+
+std::optional<dl_phdr_info> module_at(const void* address);
 
 // Returns the path of the library that contains `address`. It is empty for the main program, and
 // for an address in no module.

@@ -20,7 +20,7 @@ SIGNALS = [SIGTERM, SIGINT, SIGUSR1, SIGHUP, SIGQUIT, SIGRTMIN]
 RANK = {"PMI_RANK": "1", "PMI_SIZE": "2"}
 DOCUMENTED = (
     *("XFERTRACE_", "LD_PRELOAD=", "OPENCL_LAYERS=", "ASAN_OPTIONS="),
-    *("CUDA_INJECTION64_PATH=", "NVTX_INJECTION64_PATH=", "KOKKOS_TOOLS_LIBS="),
+    *("CUDA_INJECTION64_PATH=", "NVTX_INJECTION64_PATH="),
 )
 SCRIPT = (sys.executable, "-c", "from xfertrace.cli import main; main()")
 on_each_entry = pytest.mark.parametrize("entry", [COMMAND, MODULE], ids=["command", "module"])

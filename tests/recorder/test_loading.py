@@ -25,7 +25,7 @@ def test_the_recorder_needs_only_glibc():
 def test_the_recorder_exports_only_its_hooks():
     expected = {"dlsym", "dlclose", "clGetLayerInfo", "clInitLayer", "clInitLayerWithProperties"}
     expected |= {"xfertrace_label_v1", "InitializeInjectionNvtx2", "acc_register_library"}
-    expected |= {"dlerror", "dlopen", "InitializeInjection"}
+    expected |= {"dlerror", "dlopen", "getenv", "InitializeInjection"}
     expected |= {"xfertrace_check_start_v1", "xfertrace_check_release_v1"}
     expected |= hooked_symbols()
     listing = execute("nm", "-D", "--defined-only", recorder_library()).stdout

@@ -61,6 +61,26 @@ in_either_order = pytest.mark.parametrize("is_first", [True, False], ids=["befor
 
 
 @in_either_order
+def test_a_tool_that_wraps_getenv(tmp_path, is_first):
+    wrapper = """
+        #include <dlfcn.h>
+        #include <string.h>
+        char* getenv(const char* name) {
+          char* (*next)(const char*) = dlsym(RTLD_NEXT, "getenv");
+          return strcmp(name, "MADE_UP") == 0 ? "tool's" : next(name);
+        }
+    """
+    reader = """
+        #include <stdio.h>
+        #include <stdlib.h>
+        void ask(void) { printf("%s %s", getenv("MADE_UP"), getenv("REAL")); }
+    """
+    env = beside(build_library(tmp_path / "tool.so", wrapper), is_first) | {"REAL": "user's"}
+    command = (BIN / "plugin_host", "local", build_library(tmp_path / "reader.so", reader), "ask")
+    assert record(tmp_path, *command, env=env).stdout == "tool's user's"
+
+
+@in_either_order
 def test_a_tool_that_wraps_the_same_function(tmp_path, is_first):
     tool = build_library(tmp_path / "tool.so", COUNTING + WRAPS_A_FUNCTION)
     alone = execute(BIN / "driver_forms_linked", env=STAND_IN | {"LD_PRELOAD": tool})

@@ -48,10 +48,8 @@ def recording_variables(
     # Our libraries go first. A preloaded allocator would not pass `free` on to them, and another
     # tracing tool would not pass on `dlsym`.
     preloads = filter(None, (checks and check, library, os.environ.get("LD_PRELOAD")))
-    # NVTX, the CUDA driver and Kokkos each load only one tool, so the user's is kept.
-    tools = ["CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"]
-    if "KOKKOS_PROFILE_LIBRARY" not in os.environ:
-        tools.append("KOKKOS_TOOLS_LIBS")
+    # NVTX and the CUDA driver each load only one tool, so the user's is kept.
+    tools = ("CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH")
     return {
         **{name: str(library) for name in tools if name not in os.environ},
         "LD_PRELOAD": ":".join(map(str, preloads)),
