@@ -33,7 +33,9 @@ def swap_arguments(source):
 @pytest.mark.parametrize("compiler", ["g++ -O2", "clang++ -O2"])
 def test_an_empty_parameter_pack_shifts_no_argument(tmp_path, compiler):
     text = """
-        [[gnu::noinline]] void put(char* to, char* from, size_t n) { cuMemcpyHtoD((CUdeviceptr)to, from, n); }
+        [[gnu::noinline]] void put(char* to, char* from, size_t n) {
+          cuMemcpyHtoD((CUdeviceptr)to, from, n);
+        }
         template <class... Extra> void sync(char* on_gpu, char* here, Extra... extra) {
           put(extra..., on_gpu + 1, here + 1, 100);
         }
@@ -51,7 +53,10 @@ def test_recursion_that_became_a_loop(tmp_path):
         CUdeviceptr pool;
         struct Level {
           char* cells; size_t bytes; Level* below;
-          [[gnu::noinline]] void send() { cuMemcpyHtoD(pool, cells, bytes); if (below) below->send(); }
+          [[gnu::noinline]] void send() {
+            cuMemcpyHtoD(pool, cells, bytes);
+            if (below) below->send();
+          }
         };
         int main() {
           cuInit(0), cuMemAlloc(&pool, 200);

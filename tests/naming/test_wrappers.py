@@ -81,7 +81,8 @@ def test_slices_beyond_the_searches_stay_in_their_arrays_row(tmp_path, memory, s
           {memory}
           CUdeviceptr d_grid;
           cuInit(0), cuMemAlloc(&d_grid, 512000);
-          for (int row = 0; row < 1000; ++row) cuMemcpyHtoD(d_grid + row * 512, slice(grid, row), 512);
+          for (int row = 0; row < 1000; ++row)
+            cuMemcpyHtoD(d_grid + row * 512, slice(grid, row), 512);
           return grid == nullptr;
         }}
     """
@@ -108,7 +109,11 @@ def test_a_collections_buffers_are_parts_and_each_has_an_id(tmp_path):
     assert sorted(parts) == list(range(1000, 1040))
     assert (parts[1002], parts[1039]) == ("[2]", "#40")
 
-    query = "SELECT count(DISTINCT source_buffer), count(DISTINCT target_buffer), count(DISTINCT (source_buffer, target_buffer, bytes)) FROM copies"
+    query = """
+        SELECT count(DISTINCT source_buffer), count(DISTINCT target_buffer),
+            count(DISTINCT (source_buffer, target_buffer, bytes))
+        FROM copies
+    """
     assert re.findall(r"\b40\b", run_xfertrace("query", tmp_path, query).stdout) == ["40"] * 3
 
 
@@ -143,7 +148,10 @@ def test_runs_with_more_stacks_than_searches_have_the_same_rows(tmp_path):
         CUdeviceptr pool;
         [[gnu::noinline]] char* hidden(char* values) { return values; }
         void walk(int first, int count) {
-          if (count > 1) return walk(first, count / 2), walk(first + count / 2, count / 2), void(++pool), void(--pool);
+          if (count > 1) {
+            walk(first, count / 2);
+            return walk(first + count / 2, count / 2);
+          }
           char* tile = new char[64 + first];
           cuMemcpyHtoD(pool, hidden(tile), 64 + first);
         }

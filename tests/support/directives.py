@@ -50,11 +50,11 @@ _NESTED = {
     "HtoD": {
         "chunk%halo%density": 56_004,
         "chunk%halo%energy": 52_004,
-        "chunk%tiles%field%density": 160_004,
-        "chunk%tiles%field%energy": 120_004,
-        "chunk%tiles%field%pressure": 80_004,
+        "chunk%tiles(1)%field%density": 160_004,
+        "chunk%tiles(1)%field%energy": 120_004,
+        "chunk%tiles(1)%field%pressure": 80_004,
     },
-    "DtoH": {"chunk%tiles%field%density": 160_004, "chunk%tiles%field%energy": 120_004},
+    "DtoH": {"chunk%tiles(1)%field%density": 160_004, "chunk%tiles(1)%field%energy": 120_004},
 }
 _FIXED_FORM = {"HtoD": {"first": 80_004, "second": 80_008}, "DtoH": {"third": 80_012 + 40_000}}
 _ORDER = {
@@ -88,13 +88,13 @@ _TARGET_C = {
 }
 _TARGET_CXX = {
     "HtoD": {
-        "heat.values": 120_004,
-        "salt.values": 120_008,
+        "heat": 120_004,
+        "salt": 120_008,
         "u": 80_008,
         "v": 160_016,
         "weights": 36_000,
     },
-    "DtoH": {"salt.values": 120_008, "sum": 8, "weights": 36_000},
+    "DtoH": {"salt": 120_008, "sum": 8, "weights": 36_000},
 }
 _TARGET_FORTRAN = {
     "HtoD": {

@@ -36,8 +36,8 @@ def trace(directory, name, compiler="g++ -O2", change=lambda content: content, e
 
 
 def trace_text(directory, text, compiler="g++ -O2", last_flags="", **others):
-    """Traces C++ that is given as text, with two lines of includes before it. `others` has the texts
-    of further sources."""
+    """Traces C++ that is given as text, with two lines of includes before it. `others` has the
+    texts of further sources."""
     (directory / "src").mkdir(parents=True, exist_ok=True)
     sources = {directory / f"src/{name}.cpp": own for name, own in {"main": text, **others}.items()}
     for source, own in sources.items():

@@ -1,7 +1,8 @@
 """Gives all copies of one buffer the best name that any of them, or its allocation, has.
 
-The recorder searches for only a few of a stack's pointers, and a variable may be out of sight at one
-call and not at the next. Without this, one array would be split into a named and an unnamed row.
+The recorder searches for only a few of a stack's pointers, and a variable may be out of sight at
+one call and not at the next. Without this, one array would be split into a named and an unnamed
+row.
 """
 
 import bisect
@@ -40,8 +41,8 @@ def _rank(name: Name | None) -> int:
 
 
 def _agreed(names: Iterable[Name | None]) -> Name | None:
-    """The best of the names, unless another as good differs from it. An allocator hands out the same
-    memory again, so two names can mean two arrays."""
+    """The best of the names, unless another as good differs from it. An allocator hands out the
+    same memory again, so two names can mean two arrays."""
     known = [name for name in names if name and not name.is_last_resort]
     best = [name for name in known if name.rank == min(map(_rank, known))]
     return best[0] if len({name.text for name in best}) == 1 else None
@@ -60,7 +61,8 @@ def _set(groups: list[Described], index: int, **changes: object) -> None:
 
 
 def _distrust_unsearched(groups: list[Described]) -> None:
-    """Where the values overruled a stack's text, it is no better for copies that were not searched."""
+    """Where the values overruled a stack's text, it is no better for copies that were not
+    searched."""
     for indices in _sets(groups, lambda group: (group.key.stack, group.key.direction)):
         searched = [groups[i].found for i in indices if groups[i].key.searched_call]
         for index in (i for i in indices if not groups[i].key.searched_call and searched):
@@ -73,8 +75,8 @@ def _distrust_unsearched(groups: list[Described]) -> None:
 
 
 def _is_out_of_scope(made: Name, key: GroupKey, stacks: Stacks) -> bool:
-    """Whether a local that took an allocation belongs to a function that has returned by the time of
-    the copy. That cannot be told of another thread's."""
+    """Whether a local that took an allocation belongs to a function that has returned by the time
+    of the copy. That cannot be told of another thread's."""
     makers, copiers = (
         user_path(stacks.frames(stack)) for stack in (key.allocation_stack, key.stack)
     )
@@ -180,6 +182,10 @@ def _replace_last_resorts(groups: list[Described], stacks: Stacks) -> None:
         is_replaced = _is_wrappers_memory(group.found, group.key, stacks)
         return (group.found.device, group.key.direction) if is_replaced else None
 
+    named: dict[Hashable, set[Name | None]] = defaultdict(set)
+    for group in groups:
+        if _rank(group.found.host) < 2 and not place(group):
+            named[group.found.device, group.key.direction].add(group.found.host)
     for indices in _sets(groups, place):
         hosts = [groups[index].found.host for index in indices]
         temporaries = {host for host in hosts if host and not host.is_last_resort}
@@ -190,7 +196,7 @@ def _replace_last_resorts(groups: list[Described], stacks: Stacks) -> None:
         sites = {stacks.user_path(key.stack)[0].identity for key in passed}
         places = {(key.allocation_stack, key.device_slot) for key in passed}
         has_many = len(sites) > 1 and len({key.host_buffer for key in passed}) > len(places)
-        if len(temporaries) < 2 and not has_many:
+        if len(temporaries) < 2 and len(named[place(groups[indices[0]])]) < 2 and not has_many:
             for index in indices:
                 groups[index] = groups[index]._replace(found=_by_device(groups[index].found))
 

@@ -1,5 +1,5 @@
-"""Names a device's buffer where it was made: by the declaration, initialiser or assignment that took
-the memory, at the end of any wrappers around the allocation."""
+"""Names a device's buffer where it was made: by the declaration, initialiser or assignment that
+took the memory, at the end of any wrappers around the allocation."""
 
 import re
 from collections.abc import Sequence

@@ -66,8 +66,9 @@ class Candidates:
 
     written: list[Candidate] = field(default_factory=list)
     alternatives: list[Candidate] = field(default_factory=list)
-    # True if a call has more or fewer arguments than its function has parameters. That may be due to
-    # default values, or to a macro that we did not see, in which case the positions are unreliable.
+    # True if a call has more or fewer arguments than its function has parameters. That may be due
+    # to default values, or to a macro that we did not see, in which case the positions are
+    # unreliable.
     may_be_shifted: bool = False
     # The buffer that a helper filled from the array, or emptied into it.
     buffer: str | None = None

@@ -269,8 +269,8 @@ class CompiledNames:
             scopes[-1] and self._is_refuted(frames, candidate, scopes[-1], rivals, evidence)
         ):
             return (
-                f"In {candidate.expressions[-1][0]}, `{candidate.name.text}` did not hold the pointer "
-                "that was copied, so that name is not used."
+                f"In {candidate.expressions[-1][0]}, `{candidate.name.text}` did not hold the "
+                "pointer that was copied, so that name is not used."
             )
         return None
 
@@ -282,8 +282,9 @@ class CompiledNames:
         rivals: Sequence[Held],
         evidence: Evidence,
     ) -> bool:
-        """Whether the search would have found the candidate, had it held the pointer. That is certain
-        only of a plain pointer. For a member, it takes another variable that did hold it."""
+        """Whether the search would have found the candidate, had it held the pointer. That is
+        certain only of a plain pointer. For a member, it takes another variable that did hold
+        it."""
         path, frame = candidate.path, _among(frames, scope.frame)
         kind = scope.type_of(path.root)
         # Two array variables cannot overlap, wherever in them the pointer is.

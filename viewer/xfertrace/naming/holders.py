@@ -1,7 +1,7 @@
 """Finds holders: the variables that held a copy's pointer when the copy was called.
 
-The recorder notes the registers, stack slots and static addresses that led to the pointer. These are
-the sightings of proto/trace.proto. The DWARF then says which variable lived at each.
+The recorder notes the registers, stack slots and static addresses that led to the pointer. These
+are the sightings of proto/trace.proto. The DWARF then says which variable lived at each.
 """
 
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,7 @@
 """Tells a wrapper's insides from the members that name an array.
 
-A programmer says `rho`, and not `rho.m_data.m_buffer`, but also `grid.rho`, and not `grid`. Only the
-types decide this, so an array has one name however it was found.
+A programmer says `rho`, and not `rho.m_data.m_buffer`, but also `grid.rho`, and not `grid`. Only
+the types decide this, so an array has one name however it was found.
 """
 
 import functools

@@ -1,7 +1,7 @@
 """Follows a sighting through a variable's type, to the expression for what it led to.
 
-The recorder follows any word that looks like a pointer. Most such chains are accidents of the heap's
-layout, and end here because the types have no pointer at some step.
+The recorder follows any word that looks like a pointer. Most such chains are accidents of the
+heap's layout, and end here because the types have no pointer at some step.
 """
 
 from collections.abc import Sequence

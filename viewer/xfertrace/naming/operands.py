@@ -1,7 +1,7 @@
 """Names a library's copy that goes through a temporary of the library's own.
 
-No variable of the user's then holds the pointer. But `copy(values, on_device)` or `on_device = values`
-has only two arrays, and the run or their types show which is the device's.
+No variable of the user's then holds the pointer. But `copy(values, on_device)` or `on_device =
+values` has only two arrays, and the run or their types show which is the device's.
 """
 
 import re
@@ -63,8 +63,8 @@ def _operands(scope: Scope, entered: str, follow: Follow) -> list[_Operand]:
 def by_operands(
     frames: Sequence[Frame], scopes: Scopes, is_upload: bool, device: Name | None, follow: Follow
 ) -> Operands | None:
-    """`device` is the name of the device's side, if that is known. A library may also copy the other
-    way for itself, which the operands' order then shows."""
+    """`device` is the name of the device's side, if that is known. A library may also copy the
+    other way for itself, which the operands' order then shows."""
     depth = next((index for index, frame in enumerate(frames) if is_users(frame)), 0)
     scope = scopes.of(frames[depth]) if depth else None
     if not scope or scope.doubt:

@@ -209,8 +209,8 @@ class Scopes:
         if not frame or not frame.module or not binary or binary.has_types(frame.address - 1):
             return None
         return (
-            f"{frame.module.name} has line numbers but no variables, so a name may be only that of a "
-            "helper's parameter. Build with -g in place of -g1, and keep any .dwo files."
+            f"{frame.module.name} has line numbers but no variables, so a name may be only that "
+            "of a helper's parameter. Build with -g in place of -g1, and keep any .dwo files."
         )
 
     def is_folded(self, frame: Frame) -> bool:
@@ -225,8 +225,8 @@ class Scopes:
         return binary.is_in_sight(frame.address - 1, frame.level, variable)
 
     def of(self, frame: Frame) -> Scope | None:
-        """Returns the frame's scope, or None if its source or its DWARF is missing or may be another
-        function's. Raises StaleSourceError if the source has changed since the build."""
+        """Returns the frame's scope, or None if its source or its DWARF is missing or may be
+        another function's. Raises StaleSourceError if the source has changed since the build."""
         if not (frame.module and frame.file and frame.line):
             return None
         key = (frame.module, frame.address, frame.level)

@@ -84,7 +84,7 @@ class SourceFiles:
             reason = "does not match the program's debug information"
         else:
             return None
-        return f"{printable(frame.file)} {reason}, so only names that the run confirms are taken from it."
+        return f"{printable(frame.file)} {reason}, so only confirmed names are taken from it."
 
     def _modified(self, file: str) -> int:
         found = self._find(file)

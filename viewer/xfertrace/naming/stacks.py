@@ -145,8 +145,8 @@ class Stacks:
         return self._frames.get(stack, [])
 
     def user_path(self, stack: int) -> list[Frame]:
-        """Returns the user's call site, past any thin wrappers, and its callers. The list is cached,
-        so do not change it."""
+        """Returns the user's call site, past any thin wrappers, and its callers. The list is
+        cached, so do not change it."""
         if stack not in self._frames:
             return []
         if stack not in self._paths:

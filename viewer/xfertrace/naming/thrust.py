@@ -50,7 +50,8 @@ def read_thrust(
     reader = Reader(frames, scopes, lines_run, held_names)
     entry = entry_into_thrust(frames)
     scope = scopes.of(frames[entry[0]]) if entry else None
-    if entry and scope and len(operands := _operands(scope, entry[1])) == 1:
-        if path := scope.variable_in(operands[0][side == "TARGET"]):
-            reader.follow(entry[0], scope, scope.whole_call, path, (), False)
+    operands = _operands(scope, entry[1]) if entry and scope else []
+    path = scope and len(operands) == 1 and scope.variable_in(operands[0][side == "TARGET"])
+    if entry and scope and path:
+        reader.follow(entry[0], scope, scope.whole_call, path, (), False)
     return reader.found

@@ -53,7 +53,8 @@ class Type:
 
     @functools.cached_property
     def lineage(self) -> list["Type"]:
-        """Itself, and then its base classes and anonymous members, whose members count as its own."""
+        """Itself, and then its base classes and anonymous members, whose members count as its
+        own."""
         found = [self]
         for record in found:
             bases = (self.look_up(member.type_id) for member in record.members if not member.name)

@@ -17,8 +17,8 @@ _LICENCE = re.compile(r"(licen[cs]e|copying)(\.\w+)?", re.IGNORECASE)
 
 
 class Vendored:
-    """A file is a library's if it is in a directory that does not also hold `main`, and that is named
-    as such directories are, is a project of its own, or is where one was installed."""
+    """A file is a library's if it is in a directory that does not also hold `main`, and that is
+    named as such directories are, is a project of its own, or is where one was installed."""
 
     def __init__(self, files: SourceFiles, file_of_main: Callable[[], str | None]) -> None:
         self._files = files

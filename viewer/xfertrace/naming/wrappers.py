@@ -52,6 +52,14 @@ def _is_handed_over(scope: Scope, path: AccessPath) -> bool:
     return scope.is_own_object(path) or scope.kind_of(path) is Declared.PARAMETER
 
 
+def _is_own_array(scope: Scope, path: AccessPath) -> bool:
+    """A member, a global or a static array is spelled right here. A helper's temporary is not."""
+    if scope.kind_of(path) is Declared.LOCAL and not scope.is_static(path.root):
+        return False
+    kind = scope.type_of(path.root)
+    return bool(path.members or (kind and is_host_array(kind)))
+
+
 def _is_wrapper(scope: Scope) -> bool:
     body = scope.source.tokens_of(scope.body)
     if scope.directive or not body:
@@ -75,12 +83,7 @@ def _is_wrapper(scope: Scope) -> bool:
         return is_short
     if not is_short and (others or len(arrays) < 2):
         return False
-    # A member or a global array is spelled right here, but a helper's own temporary is not.
-    kinds = [(scope.kind_of(path), scope.type_of(path.root), path) for path in others]
-    is_spelled = any(
-        declared is not Declared.LOCAL and (path.members or (kind and is_host_array(kind)))
-        for declared, kind, path in kinds
-    )
+    is_spelled = any(_is_own_array(scope, path) for path in others)
     is_returned = returns_array and scope.mentions("return")
     if is_spelled or (len(others) == len(arrays) and not is_returned):
         return False

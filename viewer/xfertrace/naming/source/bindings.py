@@ -1,5 +1,6 @@
-"""Where C, C++ and CUDA C++ give a value to a variable. This takes a grammar, and tree-sitter's goes
-on past what it cannot parse. It reads the file's tokens, in which macros are already expanded."""
+"""Where C, C++ and CUDA C++ give a value to a variable. This takes a grammar, and tree-sitter's
+goes on past what it cannot parse. It reads the file's tokens, in which macros are already
+expanded."""
 
 import bisect
 import enum
@@ -81,6 +82,11 @@ def _declared_names(declarator: "Node | None") -> list["Node"]:
     return [declarator] if declarator else []
 
 
+def _is_store(method: "Node") -> bool:
+    name = method.child_by_field_name("field")
+    return bool(name and (name.text or b"").decode() in _STORES)
+
+
 def _direct_calls(value: "Node") -> Iterator["Node"]:
     pending = [value]
     while pending:
@@ -88,7 +94,7 @@ def _direct_calls(value: "Node") -> Iterator["Node"]:
         if node.type in ("call_expression", "compound_literal_expression", "new_expression"):
             yield node
             called = node.child_by_field_name("function")
-            name = re.split(r"<", (called and called.text or b"").decode())[0].split()[-1:]
+            name = re.split(r"<", ((called and called.text) or b"").decode())[0].split()[-1:]
             if name and _PASSES_ON.fullmatch(name[0]):
                 pending += node.named_children[-1:]
         elif node.type in ("cast_expression", "pointer_expression"):
@@ -154,10 +160,9 @@ class Bindings:
         elif node.type == "for_range_loop" and (elements := part("right")):
             for name in _declared_names(part("declarator")):
                 yield self._make(Kind.LOOP, [name, elements], name, elements)
-        elif (method := part("function")) and (field := method.child_by_field_name("field")):
-            if (field.text or b"").decode() in _STORES:
-                container = method.child_by_field_name("argument")
-                yield self._make(Kind.ELEMENT, [node], container, part("arguments"))
+        elif (method := part("function")) and _is_store(method):
+            container = method.child_by_field_name("argument")
+            yield self._make(Kind.ELEMENT, [node], container, part("arguments"))
 
     def _declarators(self, node: "Node") -> Iterator[Binding]:
         is_member = node.type == "field_declaration"

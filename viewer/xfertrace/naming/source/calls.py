@@ -313,7 +313,11 @@ class Source:
     def _assigns(self, index: int) -> bool:
         before, variable, after = (self._text(index + step) for step in (-1, 0, 1))
         # The last is how a parameter that refers to an array is declared, as in `float (&a)[n]`.
-        if before in (".", "->", "%", "*") or (before, after, self._text(index + 2)) == ("&", ")", "["):
+        if before in (".", "->", "%", "*") or (before, after, self._text(index + 2)) == (
+            "&",
+            ")",
+            "[",
+        ):
             return False
         is_moved = self._text(index + 2) == variable and self._text(index + 3) in ("+", "-")
         is_lent = before == "&" and self._text(index - 2) in ("(", ",") and after in (")", ",")

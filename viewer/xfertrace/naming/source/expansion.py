@@ -91,7 +91,8 @@ class Expander:
         # The macros that were expanded, and their files.
         self.names: set[str] = set()
         self.files: set[str] = set()
-        # For each later line of a macro's use, the first one, where compilers place all of its code.
+        # For each later line of a macro's use, the first one, where compilers place all of its
+        # code.
         self.first_lines: dict[int, int] = {}
 
     def expand(self, tokens: list[Token], hidden: tuple[str, ...] = ()) -> list[Token]:
