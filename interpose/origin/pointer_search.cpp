@@ -179,6 +179,8 @@ class Search {
   }
 
   void add_chains(event::PointerSearch& search, uint32_t length, bool only_bounded) {
+    // Most of the others are accidents, which cost the viewer time.
+    const size_t room = length == 1 || only_bounded ? kMostSightings : kMostSightings / 2;
     for (const Root& root : roots_) {
       const auto add = [&](const ObjectGraph::Chain& chain) {
         const bool is_bounded = std::ranges::count(chain.bounds, 0) == 0;
@@ -186,9 +188,10 @@ class Search {
         search.sightings.push_back(root.place);
         search.sightings.back().hops = chain.hops;
         search.sightings.back().bounds = chain.bounds;
-        return has_room(search);
+        return search.sightings.size() < room;
       };
-      if (!has_room(search) || !graph_.visit_chains(root.object, length, only_bounded, add)) return;
+      if (search.sightings.size() >= room) return;
+      graph_.visit_chains(root.object, length, only_bounded, add);
     }
   }
 

@@ -40,7 +40,7 @@ def test_a_pinned_buffers_copies_belong_to_the_arrays_behind_it(tmp_path, compil
 def test_nothing_is_followed_if_inspection_is_off(tmp_path):
     recording = trace(tmp_path, "staged.cc", "g++ -pthread", env={"XFERTRACE_INSPECT": 0})
     assert recording.rows("FROM raw.stagings") == []
-    assert "field" not in {row["name"] for row in recording.report()["arrays"]}
+    assert {row["staging"] for row in recording.report()["arrays"]} == {None}
 
 
 @pytest.mark.parametrize(("name", "command"), [("lifetimes", "once"), ("host_copies", "1")])

@@ -58,7 +58,7 @@ def test_without_names_a_helpers_arrays_are_told_apart_by_caller(program, monkey
         f"main (arrays.cpp:{line})",
         "shared",
     )
-    assert (rows[1001]["name"], rows[1001]["named_by"]) == ("device_rho", "allocation")
+    assert rows[1001]["device_name"] == "device_rho"
 
 
 @pytest.mark.parametrize("place", [".", ".debug"])

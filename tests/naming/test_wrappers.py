@@ -207,3 +207,55 @@ def test_a_projects_own_cuda_headers_are_not_a_library(tmp_path):
     [row] = trace_text(tmp_path, main).report()["arrays"]
     assert row["name"] == "rho"
     assert row["sites"][0]["file"].endswith("include/cuda/step.h")
+
+
+def test_a_handle_behind_an_untyped_pointer(tmp_path):
+    text = """
+        void allocate(void** made, size_t bytes) {
+          *(CUdeviceptr**)made = new CUdeviceptr;
+          cuMemAlloc(*(CUdeviceptr**)made, bytes);
+        }
+        void put(void* to, void* from, size_t bytes) { cuMemcpyHtoD(*(CUdeviceptr*)to, from, bytes); }
+        int main() {
+          static char signal[100];
+          void* work;
+          cuInit(0), allocate(&work, 100);
+          put(work, signal, 100);
+        }
+    """
+    assert names_by_size(trace_text(tmp_path, text, "g++ -O0").report()) == {
+        100: ("signal", "work")
+    }
+
+
+def test_a_callers_array_never_takes_the_name_of_the_devices(tmp_path):
+    text = """
+        struct Layer { char* output; CUdeviceptr output_gpu; };
+        void pull(CUdeviceptr from, char* to, size_t n) { cuMemcpyDtoH(to, from, n); }
+        void save(Layer l) { pull(l.output_gpu, l.output, 100); }
+        int main() {
+          Layer last{new char[100]};
+          void (*volatile hook)(Layer) = save;
+          cuInit(0), cuMemAlloc(&last.output_gpu, 200);
+          hook(last);
+          pull(last.output_gpu, new char[200], 200);
+        }
+    """
+    rows = by_size(trace_text(tmp_path, text, "g++ -O0").report())
+    assert (rows[100]["name"], rows[200]["name"]) == ("last.output", "to")
+
+
+def test_a_macro_for_each_vendor(tmp_path):
+    text = """
+        #ifdef USE_HIP
+        #define gpuUpload hipMemcpyHtoD
+        #else
+        #define gpuUpload cuMemcpyHtoD
+        #endif
+        int main() {
+          char* grid = new char[200];
+          CUdeviceptr pool;
+          cuInit(0), cuMemAlloc(&pool, 100), gpuUpload(pool, grid + 8, 100);
+        }
+    """
+    assert names_by_size(trace_text(tmp_path, text).report()) == {100: ("grid", "pool")}

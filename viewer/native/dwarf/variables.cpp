@@ -82,6 +82,15 @@ size_t Variables::list_of(Dwarf_Die owner, Kind kind) {
   return entry->second;
 }
 
+size_t Variables::module_variables() {
+  if (module_variables_) return *module_variables_;
+  List& list = lists_.emplace_back();
+  for (const Dwarf_Die unit : code_.units()) {
+    if (is_in_fortran(unit)) add_globals(unit, 0, list);
+  }
+  return module_variables_.emplace(lists_.size() - 1);
+}
+
 std::vector<size_t> Variables::lists_at(uint64_t address, int level) {
   const std::vector<Dwarf_Die> scopes = code_.scopes_at(address);
   std::vector<size_t> found;
@@ -95,7 +104,7 @@ std::vector<size_t> Variables::lists_at(uint64_t address, int level) {
   Dwarf_Die outermost = scopes.front();
   Dwarf_Die unit;
   if (dwarf_diecu(&outermost, &unit, nullptr, nullptr) != nullptr) {
-    found.push_back(list_of(unit, Kind::kGlobal));
+    found.push_back(is_in_fortran(unit) ? module_variables() : list_of(unit, Kind::kGlobal));
   }
   return found;
 }

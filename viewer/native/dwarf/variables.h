@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -48,11 +49,15 @@ class Variables {
   Declaration declare(Declaration::Kind kind, Dwarf_Die die);
   void add_globals(Dwarf_Die parent, int depth, List& into);
   void add_own(Dwarf_Die scope, List& into);
+  // The list with the variables of all Fortran modules. A unit that uses one does not describe
+  // them.
+  size_t module_variables();
   size_t list_of(Dwarf_Die owner, Declaration::Kind kind);
 
   CodeIndex& code_;
   Types& types_;
   std::vector<List> lists_;
+  std::optional<size_t> module_variables_;
   std::map<std::pair<const void*, Declaration::Kind>, size_t> numbers_;
 };
 

@@ -88,7 +88,9 @@ class Array:
         functions = [frame.function for frame in self.path]
         if self.host and self.host.function in functions:
             return self.path[functions.index(self.host.function) + 1 :]
-        return []
+        # The path starts outside a thin wrapper.
+        is_wrappers = self.host and self.host.function and self.host.named_by in ("source", "value")
+        return self.path if is_wrappers else []
 
     @property
     def name(self) -> str:
@@ -245,8 +247,8 @@ def _distinctions(namesakes: Sequence[Array]) -> list[str | None]:
                 return f"in {host.function or PurePosixPath(host.file).name}"
             if host.line and lines[host.line] == 1:
                 return f"declared at line {host.line}"
-            if devices[array.device] == 1:
-                return f"with {array.device.text}" if array.device else None
+            if array.device and devices[array.device] == 1:
+                return f"with {array.device.text}"
         if caller:
             if caller is not array.path[0]:
                 return f"called from {caller.where}"

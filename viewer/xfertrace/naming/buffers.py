@@ -12,6 +12,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from xfertrace.naming.by_value import parts_of
 from xfertrace.naming.description import Description
 from xfertrace.naming.groups import GroupKey
 from xfertrace.naming.name import Name
@@ -157,13 +158,15 @@ def _is_wrappers_memory(found: Description, key: GroupKey, stacks: Stacks) -> bo
     wrappers = own[: own.index(stacks.user_path(key.stack)[0])]
     # A buffer that the wrapper spells itself is shared by all that pass through it.
     root = re.escape(re.split(r"\W", device.text)[0])
-    if (host or wrappers) and re.search(rf"(?<![.>])\b{root}\b", own[0].text or device.text):
+    if host and re.search(rf"(?<![.>])\b{root}\b", own[0].text or device.text):
         return False
     if host:
         is_local = host.line and any(frame.function == host.function for frame in wrappers)
-        return bool(host.is_last_resort or is_local)
+        # A plain parameter is an array of some caller's, which has a name that was not found.
+        is_member = host.is_last_resort and (host.part or not host.text.isidentifier())
+        return bool(is_member or is_local)
     # The frames within a direct call are the runtime's, which have no source.
-    return bool(wrappers) or any(frame.file for frame in frames[: frames.index(own[0])])
+    return any(frame.file for frame in frames[: frames.index(own[0])])
 
 
 def _by_device(found: Description) -> Description:
@@ -212,6 +215,10 @@ def _with_keys(group: Described) -> Description:
     keys: tuple[Hashable, ...] = tuple((pair, group.key.direction, name) for name in names)
     # One line can send a variable's successive buffers to many places in a pool.
     keys += ((group.key.stack, group.device_buffer, group.key.direction, host),) if host else ()
+    # A collection is one row, whichever of its subscripts and partners on the device are known.
+    if host and host.rank == 1:
+        keys += ((group.key.stack, group.key.direction, host),)
+        keys += ((pair, group.key.direction, tuple(parts_of(host.text))),)
     parts = (name.part for name in (host, found.device) if name and name.part)
     return replace(found, shared_keys=keys, element=next(parts, ""))
 

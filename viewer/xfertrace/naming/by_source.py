@@ -17,7 +17,7 @@ from xfertrace.naming.local_variables import Local, filled_through, is_member_of
 from xfertrace.naming.name import Name
 from xfertrace.naming.places import is_users
 from xfertrace.naming.results import RESULT, assignment_in, constructor_arguments, receiver_of
-from xfertrace.naming.scopes import Scope, Scopes
+from xfertrace.naming.scopes import Scope, Scopes, as_stand_in
 from xfertrace.naming.source.calls import Call
 from xfertrace.naming.source.expressions import ANY_ELEMENT, AccessPath
 from xfertrace.naming.source.tokens import Token
@@ -208,7 +208,9 @@ class Reader:
         if is_passed_in and self._to_caller(step):
             return True
         if is_users(scope.frame):
-            name = scope.name(path, is_passed_in or is_member_of_loops(scope, path))
+            name = as_stand_in(
+                scope.name(path), path, is_passed_in, is_member_of_loops(scope, path)
+            )
             candidates = self.found.alternatives if is_alternative else self.found.written
             is_undeclared = scope.kind_of(path) is None
             candidates.append(Candidate(name, step.spelled, is_passed_in, is_undeclared, path))

@@ -10,7 +10,7 @@ from xfertrace.naming.holders import Evidence, Holder
 from xfertrace.naming.local_variables import Local, is_freed, is_member_of_loops
 from xfertrace.naming.name import Name
 from xfertrace.naming.places import is_users
-from xfertrace.naming.scopes import Scope, Scopes, name_of
+from xfertrace.naming.scopes import Scope, Scopes, as_stand_in, name_of
 from xfertrace.naming.source_files import StaleSourceError
 from xfertrace.text import printable
 
@@ -51,13 +51,18 @@ def is_parameter(holder: Holder) -> bool:
     return holder.is_parameter or holder.path.root == "this"
 
 
+def _is_plain(holder: Holder) -> bool:
+    """Whether it is a bare pointer, which unlike a container's may be a leftover or a second one."""
+    return not holder.is_owned and not holder.path.insides
+
+
 def by_value(held: Held) -> Name:
     """Returns the name of a holder, for use where the source text gives none."""
     frame, holder = held
     function = (frame.function or "") if frame else holder.function
     line = holder.line if function and not holder.is_parameter else 0
     file = printable(holder.file or (frame and frame.file) or "")
-    return name_of(holder.path, Name("", "value", function, file, line, is_parameter(holder)))
+    return name_of(holder.path, Name("", "value", function, file, line))
 
 
 class Values:
@@ -109,11 +114,9 @@ class Values:
         scope = held[0] and self._scope_of(held[0])
         is_loops = bool(scope and is_member_of_loops(scope, path))
         # A table of plain pointers that far away is a registry of arrays, and not their owner.
-        is_listed = path.is_any_element and held[1].hops > 2 and not held[1].is_owned
-        is_last_resort = (
-            name.is_last_resort or is_listed or is_loops or self.is_alias(held[0], path.root)
-        )
-        return replace(name, is_last_resort=is_last_resort)
+        is_listed = path.is_any_element and held[1].hops > 2 and _is_plain(held[1])
+        is_other = is_listed or is_loops or self.is_alias(held[0], path.root)
+        return as_stand_in(name, path, is_parameter(held[1]), is_other)
 
     def best(self, among: Iterable[Held] | None = None) -> Held | None:
         """A freed pointer can still hold the address of a later array, so if two plain pointers are
@@ -121,12 +124,13 @@ class Values:
         scores: dict[tuple[int, ...], dict[Name, Held]] = {}
         for entry in self.held if among is None else among:
             holder, name = entry[1], self.name_of(entry)
-            is_plain = not holder.is_owned and not holder.path.insides
+            is_plain = _is_plain(holder)
             # Among parameters, the outermost is closest to the array's owner.
             outward = -self._depth(entry)
-            first = outward if name.is_last_resort else is_plain and not self.is_mentioned(entry)
+            is_passed = name.is_last_resort or is_parameter(holder)
+            first = (1, outward) if is_passed else (0, is_plain and not self.is_mentioned(entry))
             length = holder.hops, len(holder.path.names)
-            score = (name.rank, first, is_plain, *length, 0 if is_plain else outward)
+            score = (name.rank, *first, is_plain, *length, 0 if is_plain else outward)
             scores.setdefault(score, {})[name] = entry
         found = scores[min(scores)] if scores else {}
         return found.popitem()[1] if len(found) == 1 else None

@@ -54,6 +54,8 @@ class Found(NamedTuple):
     buffer: str | None = None
     # The warning is of the build or of a changed source, which matters even if there is a name.
     is_general: bool = False
+    # The text was followed only as far as a parameter.
+    is_partial: bool = False
 
 
 def names_in(evidence: Evidence) -> frozenset[str]:
@@ -213,7 +215,7 @@ class CompiledNames:
         valued = self._from_values(frames, held, values, evidence)
         if valued and written.name and parts_of(valued.text) == parts_of(written.name.text):
             return written._replace(name=replace(written.name, part=valued.part))
-        if valued and (not written.name or valued.rank < written.name.rank):
+        if valued and (not written.name or valued.rank < written.name.rank + written.is_partial):
             return written._replace(name=valued, buffer=None)
         if not written.name and evidence.symbol:
             return written._replace(name=Name(plain_name(evidence.symbol), "symbol"))
@@ -233,7 +235,7 @@ class CompiledNames:
             return Found(None, str(error), is_general=True)
         candidate, is_ambiguous = _choose(candidates, held)
         if is_ambiguous:
-            place = user_path(frames)[0]
+            place = candidates.written[0].expressions[-1][0]
             warning = (
                 f"The call in {place} may stand for several in the source, so it is not named."
             )
@@ -248,7 +250,9 @@ class CompiledNames:
             return Found(None, objection)
         if values.is_alias(_among(frames, frame), candidate.path.root):
             name = replace(name, is_last_resort=True)
-        return Found(name, None, candidates.buffer)
+        return Found(
+            name, None, candidates.buffer, is_partial=candidate.is_partial and name.rank < 2
+        )
 
     def _objection(
         self,
@@ -327,11 +331,10 @@ class CompiledNames:
                     return self.follow(frames, scope, scope.whole_call, holder.path)
 
                 further = self._from_text(frames, read, held, values, evidence).name
-                if (
-                    further
-                    and further != replace(name, named_by="source")
-                    and further.rank <= name.rank
-                ):
+                if not further or further == replace(name, named_by="source"):
+                    return name
+                # A local that is returned is only on its way to the array's own variable.
+                if further.rank <= name.rank or not (further.is_last_resort or holder.path.members):
                     return replace(further, named_by="value")
         return name
 

@@ -4,10 +4,11 @@ The recorder notes the registers, stack slots and static addresses that led to t
 are the sightings of proto/trace.proto. The DWARF then says which variable lived at each.
 """
 
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from xfertrace.naming.binary import Located, Module
+from xfertrace.naming.binary import Binary, Located, Module
 from xfertrace.naming.definitions import Pointer
 from xfertrace.naming.member_paths import MemberPaths, Reached
 from xfertrace.naming.places import is_users_module
@@ -55,6 +56,9 @@ class Holders:
     def __init__(self, stacks: Stacks) -> None:
         self._stacks = stacks
         self._paths = MemberPaths(stacks.scopes.insides)
+        # A search has many sightings in each of a few frames.
+        self._binary_of = functools.cache(self._users_binary)
+        self._calls = functools.cache(stacks.calls)
 
     def of(self, pointer: Pointer) -> Evidence:
         """Returns the evidence for a pointer, which is empty if the recorder did not search
@@ -81,21 +85,20 @@ class Holders:
         evidence.holders = list(found)
         return evidence
 
-    def _is_users(self, module: Module) -> bool:
+    def _users_binary(self, module: Module) -> Binary | None:
         is_mine = self._stacks.is_claimed_as_mine(module.path)
-        return is_users_module(module) if is_mine is None else is_mine
+        is_users = is_users_module(module) if is_mine is None else is_mine
+        return self._stacks.binaries.get(module) if is_users else None
 
     def _variables_at(self, sighting: Row, evidence: Evidence) -> Iterator[Located]:
         place = Place[sighting["place"]]
         if place is Place.STATIC:
             module, address = self._stacks.modules.get(sighting["module"]), 0
-        elif sighting["frame"] < len(calls := self._stacks.calls(sighting["stack"])):
+        elif sighting["frame"] < len(calls := self._calls(sighting["stack"])):
             module, address = calls[sighting["frame"]]
         else:
             return
-        if not module or not self._is_users(module):
-            return
-        if not (binary := self._stacks.binaries.get(module)):
+        if not module or not (binary := self._binary_of(module)):
             return
         if place is Place.STATIC and sighting["is_address"]:
             evidence.symbol = binary.symbol(sighting["offset"]) or None

@@ -47,7 +47,6 @@ class _Walk:
     # The container, smart pointer or library's class that the walk is passing through. Only its
     # element leads out of it again, as in `fields[2].rho`.
     within: Type | None = None
-    is_owned: bool = False
     # Such a pointer is to one object, and never to an array of them.
     is_single: bool = False
     depth: int = 0
@@ -92,7 +91,7 @@ class MemberPaths:
         """For a pointer to `offset` in the variable itself."""
         if offset >= max(kind.size, 1):
             return None
-        walk = _Walk(kind, offset, is_owned=True)
+        walk = _Walk(kind, offset)
         # A struct and its first member have the same address, so the name stops at the struct.
         while offset and walk.kind.kind is TypeKind.RECORD:
             if not (inner := self._members_at(walk)):
@@ -102,7 +101,9 @@ class MemberPaths:
             return None
         if walk.offset and walk.kind.kind is not TypeKind.ARRAY:
             return None
-        return replace(_reached(name, walk), extent=max(walk.kind.size - walk.offset, 0))
+        return replace(
+            _reached(name, walk), is_owned=True, extent=max(walk.kind.size - walk.offset, 0)
+        )
 
     def _members_at(self, walk: _Walk) -> list[_Walk]:
         """A union has several, and so has a class with an empty base."""
@@ -137,7 +138,7 @@ class MemberPaths:
         if record.name.startswith("__class_"):
             return walk.into(kind, offset)
         if is_hidden or (is_inside and (owner.is_container or owner.is_smart_pointer)):
-            return replace(walk, insides=text, within=owner, is_owned=True).into(kind, offset)
+            return replace(walk, insides=text, within=owner).into(kind, offset)
         if is_inside:
             return replace(walk, insides=text).into(kind, offset)
         return replace(walk, kept=walk.kept + text, insides="").into(kind, offset)
@@ -160,7 +161,7 @@ class MemberPaths:
 
 
 def _reached(name: str, walk: _Walk) -> Reached:
-    return Reached(AccessPath(name, walk.kept, insides=walk.insides), walk.is_owned)
+    return Reached(AccessPath(name, walk.kept, insides=walk.insides), bool(walk.within))
 
 
 def _behind(walk: _Walk, hop: int, bound: int, derived: Sequence[Type]) -> list[_Walk]:

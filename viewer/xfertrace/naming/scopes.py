@@ -32,7 +32,11 @@ class _VisibleVariables(Mapping[str, Declaration]):
 
     def __getitem__(self, name: str) -> Declaration:
         file, line = self._frame.file, self._frame.line or 0
-        for d in self._declared.variables_named(name):
+        found = list(self._declared.variables_named(name))
+        # Several Fortran modules can have a variable of one name, and any of them may be in use.
+        if len({d.file for d in found if d.kind is Declared.GLOBAL}) > 1 and is_fortran(file or ""):
+            found = [d for d in found if d.kind is not Declared.GLOBAL or d.file == file]
+        for d in found:
             # After optimisation, a block's address range can cover code that comes before the
             # block. So a local counts only if it is declared by the frame's line.
             if d.kind is not Declared.LOCAL or d.file != file or d.line <= line:
@@ -166,13 +170,21 @@ class Scope:
             return True
         return not self.source.is_assigned(path.root, self.source.before(call, self.body))
 
-    def name(self, path: AccessPath, is_last_resort: bool = False) -> Name:
+    def name(self, path: AccessPath) -> Name:
         function, file, line = self.frame.function or "", self.frame.file or "", 0
         if self.kind_of(path) is Declared.GLOBAL:
             function, file = "", self.declared[path.root].file
         elif self.kind_of(path) is Declared.LOCAL:
             line = self.declared[path.root].line
-        return name_of(path, Name("", "source", function, printable(file), line, is_last_resort))
+        return name_of(path, Name("", "source", function, printable(file), line))
+
+
+def as_stand_in(name: Name, path: AccessPath, is_parameter: bool, is_loops: bool) -> Name:
+    """Ranks a name whose variable stands for one object after another. A parameter's member still
+    says which array of that object is meant."""
+    if is_loops or (is_parameter and not path.has_named_member):
+        return replace(name, is_last_resort=True)
+    return replace(name, is_collection=name.is_collection or is_parameter)
 
 
 def name_of(path: AccessPath, origin: Name) -> Name:
@@ -221,6 +233,13 @@ class Scopes:
         """Whether the recorder's search covered the place where a variable was."""
         binary = frame.module and self._binaries.get(frame.module)
         if not binary or frame.index is None or frame.index >= _MOST_SEARCHED_FRAMES:
+            return False
+        # A struct that is passed by value lies in its caller's frame.
+        declared = (scope := self.of(frame)) and scope.declared.get(variable)
+        if declared and (declared.kind, declared.type.kind) == (
+            Declared.PARAMETER,
+            TypeKind.RECORD,
+        ):
             return False
         return binary.is_in_sight(frame.address - 1, frame.level, variable)
 

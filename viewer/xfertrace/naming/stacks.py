@@ -151,6 +151,10 @@ class Stacks:
             return []
         if stack not in self._paths:
             path = user_path(self._frames[stack])
+            # A binary without lines is taken for a library if the code that calls it has them.
+            first = next((at for at, frame in enumerate(path) if frame.file and frame.module), 0)
+            if all(frame.module not in (None, path[first].module) for frame in path[:first]):
+                path = path[first:]
             while path[1:] and path[1].module and path[1].file and self._is_wrapper(path[0]):
                 path = path[1:]
             self._paths[stack] = path

@@ -2,7 +2,7 @@
 
 import enum
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from xfertrace.analysis.findings.proposal import REARRANGES, REMOVES_CAUSE, Proposal
@@ -49,6 +49,7 @@ class SmallCopies(Figures):
     # Of the copies that could join the one before, those that begin where it ended, and the others.
     adjacent: int
     scattered: int
+    goes_both_ways: bool
 
 
 def _are_values(row: Row) -> bool:
@@ -68,6 +69,11 @@ def joined(run: Run, row: Row, traits: Trait) -> Edit:
     )
 
 
+def _figures(run: Run, rows: Sequence[Row]) -> SmallCopies:
+    directions = {run.arrays[row["array_id"]].direction for row in rows}
+    return SmallCopies.summed(rows, goes_both_ways={"HtoD", "DtoH"} <= directions)
+
+
 def find(run: Run) -> Iterator[Proposal[SmallCopies]]:
     def merged(row: Row) -> Iterator[Edit]:
         yield joined(run, row, Trait.CAN_JOIN)
@@ -77,12 +83,14 @@ def find(run: Run) -> Iterator[Proposal[SmallCopies]]:
 
     arrays = [row for row in run.rows(_ARRAYS) if not run.is_loaded_once(row["array_id"])]
     rows = run.worthwhile(arrays)
-    small = SmallCopies.summed(rows)
+    small = _figures(run, rows)
     if small.adjacent + small.scattered >= _MANY:
         fix = Fix.MERGE_ADJACENT if small.adjacent >= small.scattered else Fix.BATCH
-        yield Proposal(rows, fix, SmallCopies.summed, merged, REMOVES_CAUSE)
+        yield Proposal(rows, fix, functools.partial(_figures, run), merged, REMOVES_CAUSE)
     # A solver needs some values at each step, so uploads with other work between them are reported
     # only if they take much of the loop. Such downloads are for stall.py.
     if rows := run.worthwhile(row | {"stake": row["alone"]} for row in arrays if _are_values(row)):
-        figures = functools.partial(SmallCopies.summed, adjacent=0, scattered=0)
+        figures = functools.partial(
+            SmallCopies.summed, adjacent=0, scattered=0, goes_both_ways=False
+        )
         yield Proposal(rows, Fix.KEEP_ON_DEVICE, figures, kept, REARRANGES, least_share=0.2)

@@ -2,6 +2,7 @@
 
 import bisect
 import functools
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -25,6 +26,7 @@ from xfertrace.naming.source.tokens import (
 )
 
 _NOT_CALLS = {"if", "for", "while", "switch", "return", "sizeof", "catch", "elseif"}
+_OTHER_VENDORS = re.compile(r"\b(hip|musa)[A-Z]")
 _STATEMENT_ENDS = {";", "{", "}"}
 
 
@@ -75,6 +77,8 @@ class Source:
 
     def _macro(self, name: str) -> Macro | None:
         found = self._macros[name] if name in self._macros else []  # noqa: SIM401
+        # A portable program defines its macros once for each vendor.
+        found = [macro for macro in found if not _OTHER_VENDORS.search(macro.body)]
         return found[0] if len({macro[:2] for macro in found}) == 1 else None
 
     def _is_unread_macro(self, name: str) -> bool:
@@ -318,6 +322,9 @@ class Source:
             ")",
             "[",
         ):
+            return False
+        # What is written through a cast, as in `*(cl_mem*)out = made`, is not the variable.
+        if (self._text(index - 2), before) == ("*", ")"):
             return False
         is_moved = self._text(index + 2) == variable and self._text(index + 3) in ("+", "-")
         is_lent = before == "&" and self._text(index - 2) in ("(", ",") and after in (")", ",")

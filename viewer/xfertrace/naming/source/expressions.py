@@ -40,7 +40,7 @@ class AccessPath:
     is_address: bool = False
     # True if it was subscripted or dereferenced, so that its type is no longer that of `root`.
     is_element: bool = False
-    # True if the expression may point further into the array than the path does.
+    # True if the expression's value may not be the path's own, as with an offset or a dereference.
     has_offset: bool = field(default=False, compare=False)
     # The members of a wrapper that were dropped from its end.
     insides: str = field(default="", compare=False)
@@ -58,6 +58,10 @@ class AccessPath:
         """Its identifiers, which are equal for all ways to spell and to subscript one array."""
         members = (step.lstrip(".->%") for step in self.steps if step[0] not in "[(")
         return tuple(name for name in (self.root.rpartition("::")[2], *members) if name != "this")
+
+    @property
+    def has_named_member(self) -> bool:
+        return any(step[0] not in "[(" for step in self.steps)
 
     @property
     def is_any_element(self) -> bool:
@@ -194,7 +198,9 @@ def _term(tokens: list[Token], is_number: IsNumber, fortran: bool) -> AccessPath
         inner = _term(tokens[1:], is_number, fortran)
         if inner and first.text == "&":
             return _address_of(inner)
-        return inner and replace(inner, is_address=False, is_element=first.text == "*")
+        if inner and first.text == "*":
+            return replace(inner, is_address=False, is_element=True, has_offset=True)
+        return inner
     if first.text == "(":
         end = closing_bracket(tokens, 0)
         if _is_cast(tokens, end) and not fortran:

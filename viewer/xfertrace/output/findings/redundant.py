@@ -115,7 +115,10 @@ def describe(finding: Finding[Contents]) -> Wording:
     contents = finding.figures
     what, advice = _SENTENCES.get(finding.fix) or _changed_part(contents)
     problem = f"{_copies(finding)} {what}"
-    if contents.parts:
+    # A part that is only numbered cannot be found in the source.
+    if any(part.startswith("#") for part in contents.parts):
+        problem += f" That was seen in {len(contents.parts):,} of its buffers."
+    elif contents.parts:
         problem += f" That holds only for {listed(contents.parts)}."
     if contents.has_changed and finding.fix is not Pattern.PARTLY_CHANGED:
         problem += " Other copies had new data, and are needed."

@@ -20,6 +20,7 @@ _BATCH_DOWNLOADS: Advice = {
     ),
     None: "Keep them in one array on the device, download that once, and split it on the host.",
 }
+_BATCH_BOTH = "Pack the uploads into one array and the downloads into another, and copy each once."
 _DEFER: Advice = {
     Dialect.CUDA: "Pass the values as kernel arguments, or send those of many steps at once.",
     None: "Make the values on the device, or send those of many steps at once.",
@@ -43,6 +44,7 @@ def describe(finding: Finding[SmallCopies]) -> Wording:
         "follow another with no kernel between, and could be batched": small.scattered,
     }
     joinable = "; ".join(f"{count:,} {text}" for text, count in counts.items() if count)
-    batch = _BATCH_DOWNLOADS if finding.is_download else _BATCH
+    batch: Advice = _BATCH_DOWNLOADS if finding.is_download else _BATCH
+    batch = _BATCH_BOTH if small.goes_both_ways else batch
     advice = _MERGE if finding.fix is Fix.MERGE_ADJACENT else batch
     return Wording(f"{average} {joinable}.", advice, evidence)
