@@ -53,7 +53,7 @@ bool Provenance::search(std::span<const event::Copy> copies) {
     buffers_ = mix(mix(buffers_, copy.source.argument), copy.target.argument);
   }
   if (!stack_->has_searches_left() || stack_->is_marked_searched(buffers_)) return false;
-  if (!may_search() || !stack_->mark_searched(buffers_)) return false;
+  if (!may_search(*stack_) || !stack_->mark_searched(buffers_)) return false;
   using enum pb::PointerSearch::Side;
   for (uint32_t item = 0; item < copies.size(); ++item) {
     const event::Copy& copy = copies[item];

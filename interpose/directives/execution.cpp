@@ -88,7 +88,7 @@ void Execution::describe(const Origin& origin) {
       origin.stack->mark_searched(arrays) || origin.stack->is_marked_searched(arrays);
   KnownDirective& known = ThreadLocal<KnownDirectives>::get()[is_own ? mix(form, arrays) : form];
   if (known.id == 0) known.id = define();
-  if (is_own && !known.is_searched && may_search()) {
+  if (is_own && !known.is_searched && may_search(*origin.stack)) {
     known.is_searched = true;
     search_items(origin, known.id, contents_.items);
   }

@@ -6,14 +6,14 @@
 #include <cstdint>
 #include <span>
 
-#include "base/safe_read.h"
+#include "origin/resident_reader.h"
 #include "record/known_memory.h"
 
 namespace xfertrace {
 
 // How many bytes the program may use from `block` on, or 0 if no block starts there. `header` is
 // the word before it. `known` holds the words from `block` on that have already been read.
-inline uint64_t heap_block_bytes(uintptr_t block, uintptr_t header,
+inline uint64_t heap_block_bytes(ResidentReader& reader, uintptr_t block, uintptr_t header,
                                  std::span<const uintptr_t> known = {}) {
   constexpr uint64_t kWord = sizeof(uintptr_t);
   constexpr uint64_t kAlignment = 2 * kWord;
@@ -35,7 +35,7 @@ inline uint64_t heap_block_bytes(uintptr_t block, uintptr_t header,
   if (bytes / kWord < known.size()) {
     next[0] = known[bytes / kWord];
   } else if (is_pageable_or_pinned(block + bytes)) {
-    safe_read(block + bytes, next);
+    reader.read(block + bytes, next);
   }
   return size_in(next[0]) != 0 && (next[0] & kPreviousIsInUse) != 0 ? bytes : 0;
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/safe_read.h"
 #include "origin/heap_block.h"
 
 namespace xfertrace {
@@ -28,12 +27,13 @@ std::span<const uintptr_t> ObjectGraph::read(uintptr_t address, uint64_t& bound)
   // The words before a page's start may be in another mapping, which must be left alone.
   const size_t before = std::min(kWordsBefore, address % 4096 / kPointerBytes);
   buffer_.resize(before + kGuessedWords);
-  const std::span<const uintptr_t> all = safe_read(address - (before * kPointerBytes), buffer_);
+  const std::span<const uintptr_t> all = reader_.read(address - (before * kPointerBytes), buffer_);
   if (all.size() <= before) return {};
   for (size_t skipped = 0; skipped < before && bound == 0; ++skipped) {
     const size_t first = before - skipped;
     const uint64_t inside = skipped * kPointerBytes;
-    const uint64_t bytes = heap_block_bytes(address - inside, all[first - 1], all.subspan(first));
+    const uint64_t bytes =
+        heap_block_bytes(reader_, address - inside, all[first - 1], all.subspan(first));
     bound = bytes - std::min(bytes, inside);
   }
   const std::span<const uintptr_t> words = all.subspan(before);
@@ -43,7 +43,7 @@ std::span<const uintptr_t> ObjectGraph::read(uintptr_t address, uint64_t& bound)
   // A long block that starts with no pointer is an array of numbers.
   if (std::ranges::none_of(words, may_be_pointer)) return words;
   buffer_.resize(std::min(count, kMostWords));
-  return safe_read(address, buffer_);
+  return reader_.read(address, buffer_);
 }
 
 std::optional<ObjectGraph::Object> ObjectGraph::add(uintptr_t word, size_t most_reads) {

@@ -10,6 +10,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "origin/resident_reader.h"
+
 namespace xfertrace {
 
 class ObjectGraph {
@@ -71,6 +73,7 @@ class ObjectGraph {
   std::vector<Node> nodes_;
   // By address, including those that could not be read.
   std::unordered_map<uintptr_t, std::optional<Object>> tried_;
+  ResidentReader reader_;
   std::vector<uintptr_t> buffer_;
   uint32_t most_hops_ = 1;
   uintptr_t aim_ = 0;

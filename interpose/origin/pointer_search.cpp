@@ -21,7 +21,7 @@ constexpr size_t kMostModules = 4;
 constexpr size_t kMostStaticBytes = size_t{512} << 10U;
 // The reads of objects that variables point to, and of all objects.
 constexpr size_t kMostDirectReads = 384;
-constexpr size_t kMostReads = 1280;
+constexpr size_t kMostReads = 1024;
 constexpr uint32_t kMostHops = 4;
 constexpr size_t kMostSightings = 128;
 constexpr size_t kMostValues = 128;
@@ -29,7 +29,9 @@ constexpr size_t kMostValues = 128;
 // Searches are counted and not timed, so that each run of a program gets the same ones. A search
 // under Python is slower, and is of use only if the user has a compiled extension.
 struct SearchQuotas {
-  Quota compiled{512};
+  // A stack's later buffers have their own, so that a few loops cannot use up all.
+  Quota first_buffers{256};
+  Quota later_buffers{160};
   Quota python{32};
 };
 
@@ -85,8 +87,9 @@ class Search {
   static uint64_t bytes_of_block(const event::PointerSearch& search) {
     if (search.value % 4096 < kWord || !is_pageable_or_pinned(search.value)) return 0;
     std::array<uintptr_t, 1> header{};
-    safe_read(search.value - kWord, header);
-    const uint64_t bytes = heap_block_bytes(search.value, header[0]);
+    ResidentReader reader;
+    reader.read(search.value - kWord, header);
+    const uint64_t bytes = heap_block_bytes(reader, search.value, header[0]);
     return bytes >= search.copied_bytes ? bytes : 0;
   }
 
@@ -242,14 +245,16 @@ class Search {
 
 }  // namespace
 
-bool may_search() {
+bool may_search(const KnownStack& stack) {
   SearchQuotas& quotas = ProcessLocal<SearchQuotas>::get();
-  return (captured_python_frames().empty() ? quotas.compiled : quotas.python).take();
+  if (!captured_python_frames().empty()) return quotas.python.take();
+  return (!stack.was_searched ? quotas.first_buffers : quotas.later_buffers).take();
 }
 
 std::vector<event::PointerSearch> search_pointers(const Origin& origin,
                                                   std::vector<event::PointerSearch> wanted) {
   const uint64_t start = now();
+  origin.stack->was_searched = true;
   // Almost all that an interpreter's frames lead to is its own objects.
   const uint32_t most_hops = captured_python_frames().empty() ? kMostHops : 1;
   std::vector<event::PointerSearch> found = Search(origin, std::move(wanted)).run(most_hops);

@@ -7,9 +7,9 @@
 
 namespace xfertrace {
 
-// Takes one search from the process's quota, for the stack that this thread captured last. Returns
+// Takes one search from the process's quota, for `stack`, which this thread captured last. Returns
 // false if none is left.
-bool may_search();
+bool may_search(const KnownStack& stack);
 
 // Finds where the program keeps each wanted `value`: in the registers and stack slots of its
 // frames, in its globals, and in the objects that those lead to. The viewer turns these locations

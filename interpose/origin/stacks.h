@@ -34,6 +34,7 @@ class KnownStack {
     return ++initial_samples_ <= kInitialSamples;
   }
 
+  std::atomic<bool> was_searched{false};
   // Whether the last buffer that was looked up from here lay in a mapped file.
   std::atomic<bool> copies_files{false};
 

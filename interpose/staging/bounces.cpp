@@ -108,7 +108,7 @@ uint32_t search_for_array(KnownStack& stack, uint64_t address, uint64_t bytes, b
   const uint64_t buffer = mix(mix(1, stack.id()), address);
   const uint32_t number = static_cast<uint32_t>(buffer >> 32U) | 1U;
   if (stack.is_marked_searched(buffer)) return number;
-  if (!stack.has_searches_left() || !may_search() || !stack.mark_searched(buffer)) return 0;
+  if (!stack.has_searches_left() || !may_search(stack) || !stack.mark_searched(buffer)) return 0;
   using enum pb::PointerSearch::Side;
   const event::PointerSearch wanted{.side = is_source ? SOURCE : TARGET,
                                     .value = address,

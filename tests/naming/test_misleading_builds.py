@@ -176,3 +176,142 @@ def test_a_freed_pointer_does_not_name_the_array_that_took_its_place(tmp_path):
     """
     [row] = trace_text(tmp_path, text, "g++ -O0").report()["arrays"]
     assert row["named_by"] == "site"
+
+
+def test_memory_that_is_used_again_does_not_keep_its_first_owners_name(tmp_path):
+    text = """
+        CUdeviceptr pool;
+        [[gnu::noinline]] void feed(const std::vector<char>& batch) {
+          cuMemcpyHtoD(pool, batch.data(), batch.size());
+        }
+        int main() {
+          cuInit(0), cuMemAlloc(&pool, 4000);
+          for (int epoch = 0; epoch < 3; ++epoch) {
+            {
+              std::vector<char> images(2000);
+              feed(images);
+            }
+            feed(std::vector<char>(1996));
+          }
+        }
+    """
+    assert hosts(trace_text(tmp_path, text, "g++ -O0")) == {2000: "images", 1996: "batch"}
+
+
+def test_an_allocation_does_not_name_what_is_carved_from_it_or_swapped_with_it(tmp_path):
+    text = """
+        #include <deque>
+        #include <thread>
+        struct Job { CUdeviceptr target; char* source; size_t n; };
+        void drain(std::deque<Job> jobs) {
+          for (; !jobs.empty(); jobs.pop_front()) {
+            Job job = jobs.front();
+            cuMemcpyHtoD(job.target, job.source, job.n);
+          }
+        }
+        int main() {
+          CUdeviceptr d_keys, d_old, d_new;
+          cuInit(0);
+          cuMemAlloc(&d_keys, 8192);
+          cuMemAlloc(&d_old, 300);
+          cuMemAlloc(&d_new, 300);
+          std::swap(d_old, d_new);
+          std::deque<Job> jobs{{d_keys, new char[100], 100}, {d_keys + 4096, new char[200], 200}};
+          jobs.push_back({d_new, new char[300], 300});
+          std::thread(drain, jobs).join();
+        }
+    """
+    rows = trace_text(tmp_path, text, "g++ -O0 -pthread").report()["arrays"]
+    allocated = {row["name"]: row["bytes"] for row in rows if row["named_by"] == "allocation"}
+    assert allocated == {"d_keys": 100}
+
+
+def test_only_what_a_call_makes_takes_the_name_of_its_result(tmp_path):
+    text = """
+        struct Vector {
+          CUdeviceptr handle;
+          Vector(const std::vector<char>& values) {
+            cuMemAlloc(&handle, values.size());
+            cuMemcpyHtoD(handle, values.data(), values.size());
+          }
+        };
+        Vector twice(const Vector& own) { return own; }
+        struct Hits { std::vector<char> ids, scores; };
+        Hits search(CUdeviceptr from) {
+          std::vector<char> ids(20), scores(30);
+          cuMemcpyDtoH(ids.data(), from, 20);
+          cuMemcpyDtoH(scores.data(), from, 30);
+          return {ids, scores};
+        }
+        int main() {
+          std::vector<char> input(100);
+          cuInit(0);
+          Vector doubled = twice(input);
+          Hits hits = search(doubled.handle);
+        }
+    """
+    found = names_by_size(trace_text(tmp_path, text, "g++ -O0").report())
+    assert {size: names[0] for size, names in found.items()} == {
+        100: "input",
+        20: "ids",
+        30: "scores",
+    }
+    assert found[100][1] != "doubled"
+
+
+def test_short_names_of_several_arrays_are_no_wrappers_insides(tmp_path):
+    text = """
+        struct State { char *h = new char[100], *p = new char[200]; };
+        union Column { float* reals; int* integers; };
+        void put(CUdeviceptr to, void* from) { cuMemcpyHtoD(to, from, 300); }
+        int main() {
+          State state;
+          Column ids;
+          ids.integers = new int[100];
+          CUdeviceptr pool;
+          cuInit(0), cuMemAlloc(&pool, 400);
+          cuMemcpyHtoD(pool, state.h, 100);
+          cuMemcpyHtoD(pool, state.p, 200);
+          void (*hook)(CUdeviceptr, void*) = put;
+          hook(pool, ids.integers);
+        }
+    """
+    assert hosts(trace_text(tmp_path, text, "g++ -O0")) == {
+        100: "state.h",
+        200: "state.p",
+        300: "ids",
+    }
+
+
+def test_deep_recursion_with_two_calls_on_a_line(tmp_path):
+    text = """
+        #define BOTH(one, other) ((one) && (other))
+        CUdeviceptr pool;
+        bool send(const char* from, size_t n) {
+          if (n == 64) return cuMemcpyHtoD(pool, from, n) == 0;
+          return BOTH(send(from, n - 64), send(from + n - 64, 64));
+        }
+        int main() {
+          static char table[64 * 24];
+          cuInit(0), cuMemAlloc(&pool, 64), send(table, 64 * 24);
+        }
+    """
+    assert hosts(trace_text(tmp_path, text, "g++ -O0")) == {64: "table"}
+
+
+def test_the_search_touches_no_page_that_the_program_has_not(tmp_path):
+    text = """
+        #include <sys/mman.h>
+        int main() {
+          auto* fresh = (char*)mmap(0, 1 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+          static char** tensors = new char*[2]{fresh + 8192, fresh + 65536};
+          static char bias[100];
+          CUdeviceptr pool;
+          cuInit(0), cuMemAlloc(&pool, 100), cuMemcpyHtoD(pool, bias, 100);
+          unsigned char pages[256], touched = 0;
+          mincore(fresh, 1 << 20, pages);
+          for (unsigned char page : pages) touched |= page & 1;
+          return touched;
+        }
+    """
+    assert hosts(trace_text(tmp_path, text, "g++ -O0")) == {100: "bias"}

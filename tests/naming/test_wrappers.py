@@ -199,6 +199,7 @@ def test_a_librarys_copy_through_its_own_temporary_has_its_operands_names(tmp_pa
 
 def test_a_projects_own_cuda_headers_are_not_a_library(tmp_path):
     (tmp_path / "src/include/cuda").mkdir(parents=True)
+    (tmp_path / "src/lib").mkdir()
     (tmp_path / "src/include/cuda/step.h").write_text(
         "inline void step(CUdeviceptr to) { static char rho[100]; cuMemcpyHtoD(to, rho, 100); }"
     )
@@ -215,7 +216,7 @@ def test_a_handle_behind_an_untyped_pointer(tmp_path):
           *(CUdeviceptr**)made = new CUdeviceptr;
           cuMemAlloc(*(CUdeviceptr**)made, bytes);
         }
-        void put(void* to, void* from, size_t bytes) { cuMemcpyHtoD(*(CUdeviceptr*)to, from, bytes); }
+        void put(void* to, void* from, size_t n) { cuMemcpyHtoD(*(CUdeviceptr*)to, from, n); }
         int main() {
           static char signal[100];
           void* work;

@@ -48,7 +48,7 @@ program solver
   use driver
   real, allocatable, target :: Salinity(:), heat(:)
   real, target :: heat2(1024)
-  type(grid_t), target :: grid, other
+  type(grid_t), target :: grid, other, spare
   integer(c_int64_t) :: d_field
   allocate(Salinity(1024), heat(1024), grid%rho(64, 64))
   if (cuInit(0) + cuMemAlloc(d_field, 4096_c_size_t) /= 0) stop 1
@@ -64,4 +64,8 @@ program solver
     allocate(heat(1024))
     call upload(d_field, heat, 1006)  ! 1006: heat d_field
   end block
+  allocate(spare%rho(64, 64))
+  associate (heat => spare%rho)
+    call upload(d_field, heat, 1007)  ! 1007: spare%rho d_field
+  end associate
 end program

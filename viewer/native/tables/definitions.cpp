@@ -129,7 +129,9 @@ void Definitions::add_memory(const Table& row) {
   if (row[call] == 0) return;
   ++made_count_;
   makers_.add(row[call]);
-  made_memory_.add({row[call], row[id]});
+  // A copy's address in an object is an offset already.
+  const bool is_object = row[kind] == static_cast<int64_t>(pb::Memory::Kind::OBJECT);
+  made_memory_.add({row[call], row[id], {is_object ? 0 : row[address]}});
   if (row[kind] == static_cast<int64_t>(pb::Memory::Kind::GLOBAL)) {
     globals[row[id]] = {row[name], row[address], row[address] + std::max<int64_t>(row[bytes], 1)};
   }
@@ -142,7 +144,7 @@ bool Definitions::is_failure(const Call& call) const {
 
 int64_t Definitions::references_to(const Call& call) {
   int64_t count = searches_of(call);
-  visit_made_memory(call, [&count](int64_t) { ++count; });
+  visit_made_memory(call, [&count](int64_t, int64_t) { ++count; });
   return count;
 }
 

@@ -87,13 +87,13 @@ class Definitions {
     return makers_.may_have(call.id) || searchers_.may_have(call.id);
   }
 
-  // The visitor gets the id of each block of memory that the call made.
+  // The visitor gets the id and the first address of each block of memory that the call made.
   void visit_made_memory(const Call& call, const auto& visitor) {
     if (!makers_.may_have(call.id)) return;
     for (int64_t below = INT64_MAX;
          const Point* const made = made_memory_.latest(call.id, below);) {
       below = made->place - 1;
-      visitor(made->place);
+      visitor(made->place, made->values[0]);
     }
   }
 

@@ -21,8 +21,8 @@ void add_if_known(OrNull& sum, OrNull amount) {
 
 }  // namespace
 
-void Groups::survey_memory(const Call& call, int64_t memory) {
-  allocation_stacks_.add({0, memory, {call.stack}});
+void Groups::survey_memory(const Call& call, int64_t memory, int64_t start) {
+  allocation_stacks_.add({0, memory, {call.stack, start}});
   const auto global = definitions_.globals.find(memory);
   if (global == definitions_.globals.end()) return;
   const auto [name, address, end] = global->second;
@@ -33,7 +33,8 @@ void Groups::survey_memory(const Call& call, int64_t memory) {
 
 void Groups::survey(const Command& command) {
   const Call& call = command.call;
-  definitions_.visit_made_memory(call, [&](int64_t memory) { survey_memory(call, memory); });
+  definitions_.visit_made_memory(
+      call, [&](int64_t memory, int64_t start) { survey_memory(call, memory, start); });
   if (definitions_.searches_of(call) == 0) return;
   match_copies(command, matches_);
   for (int64_t index = 0; index < std::ssize(matches_); ++index) {
@@ -82,6 +83,7 @@ const Groups::RecentBuffers& Groups::look_up(const CopyRow& row) {
                    buffers,
                    memory,
                    allocation != nullptr ? allocation->values[0] : 0,
+                   allocation != nullptr ? allocation->values[1] : 0,
                    search == searched_.end() ? Search{0, kNull} : search->second,
                    definitions_.place_of(row.stack) == 0};
 }
@@ -157,7 +159,7 @@ GroupRow& Groups::group_of(const CopyRow& row, GroupRow::Key key) {
                .key = key,
                .other_address = INT64_MAX,
                .other_end = INT64_MIN,
-               .device_address = INT64_MAX,
+               .device_offset = INT64_MAX,
                .start = row.call.start,
                .first_id = row.copy.id,
                .other_memory = kNull,
@@ -176,7 +178,7 @@ void Groups::add(CopyRow& row) {
   int64_t end = row.array_address();
   add_to(end, copy.bytes);
   group.other_end = std::max(group.other_end, end);
-  group.device_address = std::min(group.device_address, copy.device_address());
+  group.device_offset = std::min(group.device_offset, copy.device_address() - known.block_start);
   group.first_id = std::min(group.first_id, copy.id);
   group.other_address = std::min(group.other_address, row.array_address());
   if (copy.direction == Direction::DtoD) keep_least(group.other_memory, copy.source_memory);

@@ -48,13 +48,13 @@ class Groups {
   struct RecentBuffers {
     bool is_known;
     Buffers buffers;
-    int64_t device_memory, allocation_stack;
+    int64_t device_memory, allocation_stack, block_start;
     Search search;
     // Whether its groups are split by buffer.
     bool is_split;
   };
 
-  void survey_memory(const Call& call, int64_t memory);
+  void survey_memory(const Call& call, int64_t memory, int64_t start);
   const RecentBuffers& look_up(const CopyRow& row);
   int64_t host_buffer_of(const CopyRow& row, const RecentBuffers& known);
   int64_t slot_of(const CopyRow& row, const RecentBuffers& known);
@@ -65,7 +65,7 @@ class Groups {
   Definitions& definitions_;
   Output& output_;
   std::unordered_map<Buffers, Search, HashOfWords> searched_;
-  // The stack that allocated each block, by the block's id.
+  // The stack that allocated each block, and its first address, by the block's id.
   Lookup allocation_stacks_;
   HostBuffers host_buffers_;
   DeviceSlots slots_;

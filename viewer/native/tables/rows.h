@@ -272,9 +272,9 @@ struct GroupRow {
   COLUMNS_OF(Key, key);
   // The lowest address on the host, or for a copy between devices the lowest source.
   COLUMN(Address, other_address);
-  // The end of the highest range on that side, and the lowest address on the device's side.
+  // The end of the highest range on that side, and the lowest offset in the device's block.
   COLUMN(Address, other_end);
-  COLUMN(Address, device_address);
+  COLUMN(Bytes, device_offset);
   // Of the first copy.
   COLUMN(Time, start);
   COLUMN(Id, first_id);

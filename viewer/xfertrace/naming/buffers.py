@@ -21,6 +21,8 @@ from xfertrace.naming.places import user_path
 from xfertrace.naming.stacks import Stacks
 from xfertrace.trace.database import Row
 
+_MOST_COMPARED = 16
+
 
 class Described(NamedTuple):
     key: GroupKey
@@ -85,20 +87,51 @@ def _is_out_of_scope(made: Name, key: GroupKey, stacks: Stacks) -> bool:
     return bool(made.line and is_same_thread and all(f.function != made.function for f in copiers))
 
 
-def _share_device_names(groups: list[Described], namer: Namer, stacks: Stacks) -> None:
+def _is_same_use(own: Described, named: Sequence[Described], name: Name | None, best: Name) -> bool:
+    """An allocator or a pool soon hands freed memory to another array. So a name holds only for the
+    same stack, or for a time when the named array was in use, or if it only says which element of a
+    collection is meant."""
+    if name and name.rank == 1 and re.match(rf"{re.escape(name.text)}\W", best.text):
+        return True
+    others = named[:_MOST_COMPARED]
+    return any(own.key.stack == g.key.stack or own.overlaps_in_time(g) for g in others)
+
+
+def _share_device_names(groups: list[Described]) -> None:
     def place(group: Described) -> Hashable:
-        return (group.device_buffer, group.row["device_address"]) if group.key.device_slot else None
+        return (group.device_buffer, group.row["device_offset"]) if group.key.device_slot else None
 
     for key in (place, _pair):
         for indices in _sets(groups, key):
-            best = _agreed(groups[index].found.device for index in indices)
+            if not (best := _agreed(groups[index].found.device for index in indices)):
+                continue
+            named = [groups[index] for index in indices if groups[index].found.device == best]
             for index in indices:
-                if best and _rank(groups[index].found.device) > best.rank:
+                if _rank(groups[index].found.device) > best.rank and _is_same_use(
+                    groups[index], named, groups[index].found.device, best
+                ):
                     _set(groups, index, device=best)
-    for index, (own, _, found) in enumerate(groups):
-        if own.device_slot and _rank(found.device) > 0 and own.direction in ("HtoD", "DtoH"):
-            made = namer.name_at_allocation(own.allocation_stack)
-            if made and made.rank < _rank(found.device) and not _is_out_of_scope(made, own, stacks):
+
+
+def _name_by_allocation(groups: list[Described], namer: Namer, stacks: Stacks) -> None:
+    """Where a block is carved up, its variable names only the array at its start."""
+    for indices in _sets(
+        groups, lambda group: group.device_buffer if group.key.device_slot else None
+    ):
+        first = min((groups[index] for index in indices), key=lambda g: g.row["device_offset"])
+        for index in indices:
+            key, row, found = groups[index]
+            is_first = row["device_offset"] == first.row["device_offset"]
+            if _rank(found.device) == 0 or not (
+                is_first or key.host_buffer == first.key.host_buffer
+            ):
+                continue
+            made = (
+                namer.name_at_allocation(key.allocation_stack)
+                if key.direction in ("HtoD", "DtoH")
+                else None
+            )
+            if made and made.rank < _rank(found.device) and not _is_out_of_scope(made, key, stacks):
                 _set(groups, index, device=made, doubt=None if found.host else found.doubt)
 
 
@@ -106,29 +139,41 @@ def _pair(group: Described) -> Hashable:
     return (group.key.host_buffer, group.device_buffer) if group.key.host_buffer else None
 
 
-def _share_host_names(groups: list[Described]) -> None:
-    """A freed array's address is soon another's. So a copy from another stack takes a name only if
-    its pointer is known to come from elsewhere, or the named array was in use at the time."""
-    for indices in _sets(groups, _pair):
-        if not (best := _agreed(groups[index].found.host for index in indices)):
-            continue
-        named = [groups[i] for i in indices if groups[i].found.host == best]
-        stacks = {group.key.stack for group in named}
-        for index in indices:
-            own = groups[index]
-            is_same = (
-                own.found.host
-                or own.key.stack in stacks
-                or any(map(own.overlaps_in_time, named[:16]))
-            )
-            if _rank(own.found.host) > best.rank and is_same:
-                _set(
-                    groups,
-                    index,
-                    host=best,
-                    doubt=None,
-                    staging_buffer=named[0].found.staging_buffer,
-                )
+def _would_have_been_found(own: Described, named: Described, stacks: Stacks) -> bool:
+    """Whether another stack's search for the very same pointer had the named local in reach, and
+    did not find it there. The memory is then a temporary's, as when a loop frees and allocates in
+    turn."""
+    name = named.found.host
+    if not name or not name.line or name.text in own.found.aliases or not own.key.searched_call:
+        return False
+    is_same_pointer = own.row["other_address"] == named.row["other_address"]
+    is_in_reach = any(frame.function == name.function for frame in stacks.frames(own.key.stack))
+    return own.key.stack != named.key.stack and is_same_pointer and is_in_reach
+
+
+def _share_host_names(groups: list[Described], stacks: Stacks) -> None:
+    """Among the copies between two buffers, and then among one stack's copies to a collection."""
+
+    def collection(group: Described) -> Hashable:
+        device = group.found.device
+        return (group.key.stack, device.text) if device and device.rank == 1 else None
+
+    for key in (_pair, collection):
+        for indices in _sets(groups, key):
+            best = _agreed(groups[index].found.host for index in indices)
+            if not best or (key is collection and not best.is_collection):
+                continue
+            named = [groups[index] for index in indices if groups[index].found.host == best]
+            buffer = named[0].found.staging_buffer
+            for index in indices:
+                own = groups[index]
+                if _rank(own.found.host) > 1 and _would_have_been_found(own, named[0], stacks):
+                    continue
+                name = replace(best, part="") if key is collection else best
+                if _rank(own.found.host) > best.rank and _is_same_use(
+                    own, named, own.found.host, best
+                ):
+                    _set(groups, index, host=name, doubt=None, staging_buffer=buffer)
 
 
 def _name_within_arrays(groups: list[Described]) -> None:
@@ -163,15 +208,20 @@ def _is_wrappers_memory(found: Description, key: GroupKey, stacks: Stacks) -> bo
     if host:
         is_local = host.line and any(frame.function == host.function for frame in wrappers)
         # A plain parameter is an array of some caller's, which has a name that was not found.
-        is_member = host.is_last_resort and (host.part or not host.text.isidentifier())
+        is_member = host.is_last_resort and (
+            host.part or host.is_collection or not host.text.isidentifier()
+        )
         return bool(is_member or is_local)
     # The frames within a direct call are the runtime's, which have no source.
     return any(frame.file for frame in frames[: frames.index(own[0])])
 
 
 def _by_device(found: Description) -> Description:
-    temporary = found.host.text if found.host and not found.host.is_last_resort else None
-    return replace(found, host=found.device, staging_buffer=found.staging_buffer or temporary)
+    host, device = found.host, found.device
+    temporary = (
+        host.text if host and device and host.rank < 2 and host.text != device.text else None
+    )
+    return replace(found, host=device, staging_buffer=found.staging_buffer or temporary)
 
 
 def with_last_resort_replaced(found: Description, key: GroupKey, stacks: Stacks) -> Description:
@@ -233,8 +283,9 @@ def named_by_buffer(
     ]
     groups = [group for group, wanted in zip(described, is_compiled, strict=True) if wanted]
     _distrust_unsearched(groups)
-    _share_device_names(groups, namer, stacks)
-    _share_host_names(groups)
+    _share_device_names(groups)
+    _name_by_allocation(groups, namer, stacks)
+    _share_host_names(groups, stacks)
     _name_within_arrays(groups)
     _replace_last_resorts(groups, stacks)
     renamed = (group._replace(found=_with_keys(group)) for group in groups)

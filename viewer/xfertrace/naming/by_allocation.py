@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from xfertrace.naming.by_source import Purpose, Reader
+from xfertrace.naming.by_source import Candidate, Purpose, Reader
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.local_variables import MAKES
 from xfertrace.naming.name import Naming
@@ -55,6 +55,14 @@ def _from_library(scope: Scope, entered: Frame, scopes: Scopes) -> AccessPath | 
     return found[0] if found and found[1] and scopes.insides.is_array(found[1]) else None
 
 
+def _is_rebound(candidate: Candidate, scopes: Scopes) -> bool:
+    """Whether the variable may have other memory by the time of a copy."""
+    scope = scopes.of(candidate.expressions[-1][0])
+    if not scope or not (names := candidate.path.names):
+        return False
+    return scope.source.is_rebound(names[-1], range(scope.statements.stop, scope.body.stop))
+
+
 def name_at_allocation(frames: Sequence[Frame], stacks: Stacks) -> Naming:
     """The name is the result's `target`. No value can confirm it, so the source must be in no
     doubt."""
@@ -72,9 +80,12 @@ def name_at_allocation(frames: Sequence[Frame], stacks: Stacks) -> Naming:
         return Naming(doubt=str(error))
     found = reader.found
     names = {candidate.name for candidate in found.written + found.alternatives}
-    if len(names) != 1 or not found.written or found.written[0].name.is_last_resort:
+    if len(names) != 1 or not found.written or found.is_unfinished:
         return Naming()
-    scopes = (stacks.scopes.of(frame) for frame, _ in found.written[0].expressions)
+    [candidate, *_] = found.written
+    if candidate.name.is_last_resort or _is_rebound(candidate, stacks.scopes):
+        return Naming()
+    scopes = (stacks.scopes.of(frame) for frame, _ in candidate.expressions)
     if doubt := next((scope.doubt for scope in scopes if scope and scope.doubt), None):
         return Naming(doubt=doubt)
     return Naming(target=replace(names.pop(), named_by="allocation"))

@@ -13,7 +13,12 @@ from typing import NamedTuple
 from xfertrace.naming.alternatives import Alternative, Alternatives, Lines
 from xfertrace.naming.arguments import Argument, PassedTo, SideOfCopy
 from xfertrace.naming.frame import Frame
-from xfertrace.naming.local_variables import Local, filled_through, is_member_of_loops
+from xfertrace.naming.local_variables import (
+    Local,
+    associated_with,
+    filled_through,
+    is_member_of_loops,
+)
 from xfertrace.naming.name import Name
 from xfertrace.naming.places import is_users
 from xfertrace.naming.results import RESULT, assignment_in, constructor_arguments, receiver_of
@@ -25,6 +30,8 @@ from xfertrace.naming.source.tokens import Token
 _Spellings = tuple[tuple[Frame, str], ...]
 # Two variables that hide each other could otherwise be followed without end.
 _LONGEST_WALK = 200
+# A recursive function with two calls on one line can double the paths at each frame.
+_MOST_STEPS = 2000
 
 
 class Purpose(enum.Enum):
@@ -70,6 +77,8 @@ class Candidates:
     # to default values, or to a macro that we did not see, in which case the positions are
     # unreliable.
     may_be_shifted: bool = False
+    # There were too many ways to follow, so the right one may be missing.
+    is_unfinished: bool = False
     # The buffer that a helper filled from the array, or emptied into it.
     buffer: str | None = None
     # How many frames were read, counted from the innermost, so that a cache knows which stacks
@@ -108,6 +117,7 @@ class Reader:
         self._lines_run = lines_run
         self._held_names = held_names
         self._purpose = purpose
+        self._visited: set[object] = set()
         self.found = Candidates()
 
     def read(
@@ -191,7 +201,14 @@ class Reader:
         step = _Step(depth, scope, call, path, (*spelled, (scope.frame, str(path))), is_alternative)
         if path.root == RESULT:
             return self._to_receiver(step._replace(spelled=spelled), False)
-        if len(spelled) > _LONGEST_WALK:
+        # From here on the walk would only repeat itself.
+        if (visit := (depth, path, path.has_offset, is_alternative)) in self._visited and spelled[
+            1:
+        ]:
+            return True
+        self._visited.add(visit)
+        if len(spelled) > _LONGEST_WALK or len(self._visited) > _MOST_STEPS:
+            self.found.is_unfinished = True
             return True
         if path.root in scope.parameters and scope.source.is_moved(path.root, scope.body):
             step = step._replace(path=replace(path, has_offset=True))
@@ -225,6 +242,9 @@ class Reader:
             if array:
                 self.found.buffer = scope.name(path).text
                 return replace(array, has_offset=True)
+        if scope.source.fortran:
+            target = associated_with(scope, path, call)
+            return target and scope.joined(target, path)
         if not (local := Local.of(scope, path)):
             return None
         other = local.origin(call)

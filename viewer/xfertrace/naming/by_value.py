@@ -3,7 +3,6 @@
 import contextlib
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.holders import Evidence, Holder
@@ -52,7 +51,8 @@ def is_parameter(holder: Holder) -> bool:
 
 
 def _is_plain(holder: Holder) -> bool:
-    """Whether it is a bare pointer, which unlike a container's may be a leftover or a second one."""
+    """Whether it is a bare pointer, which unlike a container's may be a leftover or a second
+    one."""
     return not holder.is_owned and not holder.path.insides
 
 
@@ -70,7 +70,7 @@ class Values:
 
     def __init__(self, frames: Sequence[Frame], held: Sequence[Held], scopes: Scopes) -> None:
         self._frames, self._scopes = frames, scopes
-        self.held = [entry for entry in held if not self._is_freed(entry)]
+        self.held = [entry for entry in held if not self._may_be_left_over(entry)]
 
     def _scope_of(self, frame: Frame) -> Scope | None:
         with contextlib.suppress(StaleSourceError):
@@ -81,9 +81,24 @@ class Values:
         frames = [held[0]] if held[0] else filter(is_users, self._frames)
         return filter(None, map(self._scope_of, frames))
 
+    def _may_be_left_over(self, held: Held) -> bool:
+        """A vector keeps the pointers that were popped from it, as a pool's free list shows."""
+        is_entry = held[1].path.members.endswith("]") and not held[1].path.insides
+        return (is_entry and not self.is_mentioned(held)) or self._is_freed(held)
+
     def _is_freed(self, held: Held) -> bool:
-        path = held[1].path
-        return not held[1].is_owned and any(is_freed(s, path) for s in self._scopes_that_see(held))
+        if held[1].is_owned:
+            return False
+        scopes = list(self._scopes_that_see(held))
+        spans = [(scope, range(scope.body.start, scope.statements.start)) for scope in scopes]
+        # Any function may have freed a global, which matters unless a statement here uses it.
+        if scopes and not held[0] and not held[1].path.members and not self.is_mentioned(held):
+            last = scopes[-1]
+            spans += [
+                (last, range(last.body.start)),
+                (last, range(last.body.stop, len(last.source.tokens))),
+            ]
+        return any(is_freed(scope, held[1].path, span) for scope, span in spans)
 
     def is_mentioned(self, held: Held) -> bool:
         return any(scope.mentions(held[1].path.root) for scope in self._scopes_that_see(held))

@@ -8,8 +8,9 @@ by the variables that held their addresses, by the order of the clauses, or by e
 import re
 from collections.abc import Mapping, Sequence
 
+from xfertrace.naming.by_value import Held, by_value, parts_of
 from xfertrace.naming.clause_order import ClauseOrder
-from xfertrace.naming.compiled import CompiledNames, Held, by_value, confirmations, parts_of
+from xfertrace.naming.compiled import CompiledNames, confirmations
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.scopes import Scope
 from xfertrace.naming.source.directives import BOTH_WAYS, Directive

@@ -32,16 +32,6 @@ from xfertrace.naming.sycl import entry_into_sycl, read_sycl
 from xfertrace.naming.thrust import entry_into_thrust, read_thrust
 from xfertrace.native import Declared, TypeKind
 
-__all__ = [
-    "CompiledNames",
-    "Held",
-    "by_value",
-    "confirmations",
-    "held_in_users_code",
-    "names_in",
-    "parts_of",
-]
-
 _MOST_ALIASES = 8
 
 
@@ -240,7 +230,7 @@ class CompiledNames:
                 f"The call in {place} may stand for several in the source, so it is not named."
             )
             return Found(None, warning)
-        if not candidate:
+        if not candidate or candidates.is_unfinished:
             return Found(None)
         name, (frame, _) = candidate.name, candidate.expressions[-1]
         if confirming := confirmations(candidate, held, candidate.expressions[-1:]):
@@ -313,6 +303,8 @@ class CompiledNames:
         is_plain = is_plain and not (
             path.members or path.insides or path.is_address or path.is_element
         )
+        # A variable that is declared on the call's own line is not taken as a holder.
+        is_plain = is_plain and scope.declared[path.root].line != frame.line
         if is_plain and not is_global and not is_called_by_library(frames):
             return True
         return bool(rivals)

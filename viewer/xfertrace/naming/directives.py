@@ -9,8 +9,9 @@ from pathlib import PurePosixPath
 
 from xfertrace.naming.alternatives import Alternative, Alternatives
 from xfertrace.naming.by_source import Candidate, Candidates, confirmable_names, disagree
+from xfertrace.naming.by_value import held_in_users_code
 from xfertrace.naming.clauses import variables_if_merged, variables_of_items
-from xfertrace.naming.compiled import CompiledNames, held_in_users_code, names_in
+from xfertrace.naming.compiled import CompiledNames, names_in
 from xfertrace.naming.definitions import Pointer
 from xfertrace.naming.frame import Frame, without_nested
 from xfertrace.naming.groups import GroupKey

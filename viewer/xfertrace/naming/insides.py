@@ -4,32 +4,17 @@ A programmer says `rho`, and not `rho.m_data.m_buffer`, but also `grid.rho`, and
 the types decide this, so an array has one name however it was found.
 """
 
-import functools
 import re
 from collections.abc import Callable
 from dataclasses import replace
 
 from xfertrace.naming.source.expressions import ANY_ELEMENT, AccessPath
+from xfertrace.naming.source.generic_names import is_generic, is_of_device
 from xfertrace.naming.types import DEEPEST_TYPE, Member, Type
 from xfertrace.native import TypeKind
 
-# Words that say where or how an array is kept, and not what is in it.
-_GENERIC_WORDS = frozenset(
-    """
-    m my h d host dev device cpu gpu cuda cl ocl opencl pinned mirror p ptr pointer data buf buff
-    buffer mem memory handle storage store array arr values vals vec vector elements elems raw
-    impl base addr address obj object src source dst dest target
-    """.split()  # noqa: SIM905
-)
 _TEXT = re.compile(r"name|label|path|file", re.IGNORECASE)
 _DEVICE_HANDLES = ("_cl_mem", "CUarray_st", "cudaArray")
-
-
-@functools.lru_cache(maxsize=1 << 12)
-def is_generic(name: str) -> bool:
-    return all(
-        word.lower() in _GENERIC_WORDS for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", name)
-    )
 
 
 def is_host_array(kind: Type) -> bool:
@@ -40,6 +25,17 @@ def is_host_array(kind: Type) -> bool:
     return is_sequence and (kind.target.is_number or not kind.target_id)
 
 
+def _is_handle(kind: Type) -> bool:
+    # CUdeviceptr is an `unsigned long long`, which `size_t` and `uint64_t` are not.
+    if kind.kind is TypeKind.UNSIGNED_64:
+        return "long long" in kind.name
+    return kind.kind is TypeKind.POINTER and kind.target.name in _DEVICE_HANDLES
+
+
+def _is_devices(name: str, kind: Type) -> bool:
+    return _is_handle(kind) or is_of_device(name) or is_of_device(kind.class_name)
+
+
 class Insides:
     def __init__(self, is_users_source: Callable[[str], bool]) -> None:
         self.is_users_source = is_users_source
@@ -48,18 +44,21 @@ class Insides:
     def is_array(self, kind: Type) -> bool:
         """Whether it is an array on either side, or a wrapper of one."""
         kind = kind.referred
-        if kind.kind is TypeKind.POINTER and kind.target.name in _DEVICE_HANDLES:
-            return True
-        # CUdeviceptr is an `unsigned long long`, which `size_t` and `uint64_t` are not.
-        if kind.kind is TypeKind.UNSIGNED_64:
-            return "long long" in kind.name
-        return is_host_array(kind) or self.is_wrapper(kind.target if kind.is_indirect else kind)
+        is_wrapper = self.is_wrapper(kind.target if kind.is_indirect else kind)
+        return _is_handle(kind) or is_host_array(kind) or is_wrapper
 
     def is_wrapper(self, record: Type) -> bool:
         if record.kind is not TypeKind.RECORD or record.class_name == "basic_string":
             return False
+        return record.is_container or self._has_one_array(record)
+
+    def _has_one_array(self, record: Type) -> bool:
+        """Whether its arrays have only generic names, and are one for the host, one for the device
+        or one for each."""
         arrays = self._arrays_of(record)
-        return record.is_container or (bool(arrays) and all(map(is_generic, arrays)))
+        kinds = (record.look_up(record.by_name[name][1].type_id) for name in arrays)
+        sides = [_is_devices(name, kind) for name, kind in zip(arrays, kinds, strict=True)]
+        return bool(arrays) and all(map(is_generic, arrays)) and len(set(sides)) == len(sides)
 
     def _arrays_of(self, record: Type) -> list[str]:
         if record not in self._array_members:
@@ -86,7 +85,11 @@ class Insides:
             return True
         arrays = self._arrays_of(owner)
         if is_generic(member.name):
-            return owner.is_container or all(map(is_generic, arrays))
+            return (
+                (owner.is_container and not member.is_public)
+                or not arrays
+                or self._has_one_array(owner)
+            )
         return owner.is_container and not member.is_public and arrays == [member.name]
 
     def follow(self, kind: Type, path: AccessPath) -> tuple[AccessPath, Type] | None:
@@ -105,6 +108,9 @@ class Insides:
                 kept += kept == index
                 continue
             owner = _record_behind(kind, step)
+            if step.endswith("()") and self.is_wrapper(owner):
+                kind, path = owner.look_up(0), replace(path, has_offset=True)
+                continue
             found = owner.by_name.get(step.lstrip(".->%"))
             if not found and owner.members and not owner.is_polymorphic and step[-1] != ")":
                 return None
@@ -124,8 +130,11 @@ def _record_behind(kind: Type, step: str) -> Type:
     """The class in which a step such as "->rho" looks. Dereferences are not among the steps, so a
     pointer is passed whatever the step."""
     for _ in range(DEEPEST_TYPE):
+        # gfortran wraps a polymorphic object in a record of its own.
+        if kind.name.startswith("__class_") and "_data" in kind.by_name:
+            kind = kind.look_up(kind.by_name["_data"][1].type_id)
         is_through = kind.is_smart_pointer and (step[0] == "-" or step[1:] not in kind.by_name)
-        if kind.kind is TypeKind.RECORD and not is_through and not kind.name.startswith("__class_"):
+        if kind.kind is TypeKind.RECORD and not is_through:
             return kind
         # An iterator's first argument need not be what it points to.
         if "iterator" in kind.class_name.lower() or not kind.target_id:

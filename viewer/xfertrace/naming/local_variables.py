@@ -8,7 +8,7 @@ from dataclasses import replace
 from xfertrace.naming.results import target_of
 from xfertrace.naming.scopes import Scope
 from xfertrace.naming.source.bindings import Binding, Kind
-from xfertrace.naming.source.calls import Call
+from xfertrace.naming.source.calls import NULLS, Call
 from xfertrace.naming.source.expressions import ANY_ELEMENT, AccessPath
 from xfertrace.naming.source.signatures import HOST_COPIES
 from xfertrace.naming.source.tokens import split
@@ -17,7 +17,6 @@ from xfertrace.native import Declared, TypeKind
 # The functions whose results are taken to be new memory.
 MAKES = re.compile(r"new|alloc|create|make|clone|copy|zeros|ones|map|load|read", re.IGNORECASE)
 _FREES = re.compile(r"free|release|destroy", re.IGNORECASE)
-_NOTHING = ("0", "NULL", "nullptr")
 
 
 class Local:
@@ -86,7 +85,7 @@ class Local:
         if self._source.is_assigned(self._name, self._later):
             return False
         called = [call.name for call in self._source.calls_in(binding.value)]
-        is_made = any(map(MAKES.search, called)) or tokens[0].text in (*_NOTHING, "new")
+        is_made = any(map(MAKES.search, called)) or tokens[0].text in (*NULLS, "new")
         return not is_made and not (is_object and self._declared.type.class_name in called)
 
     @property
@@ -137,7 +136,7 @@ class Local:
         return bool(function and function.type.size and function.type.kind is not TypeKind.NUMBER)
 
     def _is_nothing(self, span: range) -> bool:
-        return all(token.text in _NOTHING for token in self._source.tokens_of(span))
+        return all(token.text in NULLS for token in self._source.tokens_of(span))
 
     def _is_result_of(self, binding: Binding) -> bool:
         if self._is_value_of(binding):
@@ -147,7 +146,16 @@ class Local:
         lists = [split(self._source.tokens_of(binding.value), (",",))] if binding.is_list else []
         calls = self._source.calls_in(binding.value)
         lists += [call.arguments for call in calls[:1] if made and call.name == made.class_name]
-        return any([token.text for token in own[0]] == [self._name] for own in lists)
+        arrays = (
+            {
+                token.text
+                for item in own
+                for token in item
+                if self._scope.is_number(token.text) is False
+            }
+            for own in lists
+        )
+        return {self._name} in arrays
 
     def store(self) -> AccessPath | None:
         """The one member or outer variable that it is assigned to."""
@@ -159,7 +167,10 @@ class Local:
 
 
 def is_member_of_loops(scope: Scope, path: AccessPath) -> bool:
-    """Whether the path is such as `job.source`, which is another array at each turn of a loop."""
+    """Whether the path is such as `job.source`, which is another array at each turn of a loop, or
+    starts at a Fortran pointer that has several targets."""
+    if scope.source.fortran:
+        return len(_pointer_assignments(scope, path.root, scope.body)) > 1
     if not path.members and not path.insides:
         return False
     if local := Local.of(scope, path):
@@ -171,6 +182,30 @@ def is_member_of_loops(scope: Scope, path: AccessPath) -> bool:
     places = source.places_of(path.root, range(scope.body.start, scope.statements.stop))[:1]
     found = (binding for at in places for binding in source.bindings_in(range(at, at + 1)))
     return any(binding.kind is Kind.LOOP and binding.target[0] in places for binding in found)
+
+
+def _pointer_assignments(scope: Scope, variable: str, span: range) -> list[int]:
+    places = scope.source.places_of(variable, span)
+    texts = (
+        [token.text for token in scope.source.tokens_of(range(at - 1, at + 2))] for at in places
+    )
+    return [
+        at for at, own in zip(places, texts, strict=True) if own[2:] == ["=>"] and own[0] != "%"
+    ]
+
+
+def associated_with(scope: Scope, path: AccessPath, call: Call) -> AccessPath | None:
+    """In Fortran, what a name of an `associate` block stands for."""
+    source = scope.source
+    for at in _pointer_assignments(scope, path.root, range(scope.body.start, call.start))[-1:]:
+        statement = source.statements_at(source.tokens[at].line)
+        ends = source.places_of("associate", range(statement.stop, call.start))
+        depth = sum(-1 if source.tokens[end - 1].text == "end" else 1 for end in ends)
+        if source.places_of("associate", range(statement.start, at)) and depth >= 0:
+            [target, *_] = split(source.tokens_of(range(at + 2, statement.stop)), (",", ")"))
+            found = scope.variable_in(target, is_array=True)
+            return found if found and found.root != path.root else None
+    return None
 
 
 def filled_through(
@@ -192,12 +227,12 @@ def filled_through(
     return path if path and scope.kind_of(path) is Declared.PARAMETER else None
 
 
-def is_freed(scope: Scope, path: AccessPath) -> bool:
-    """Whether the frame's function frees the variable before it gets to the frame's line. Its
-    address may then be another array's."""
+def is_freed(scope: Scope, path: AccessPath, span: range) -> bool:
+    """Whether `span` frees the variable, and gives it no new memory afterwards. Its address may
+    then be another array's."""
     source = scope.source
     last = path.names[-1] if path.names else path.root
-    for at in reversed(source.places_of(last, range(scope.body.start, scope.statements.start))):
+    for at in reversed(source.places_of(last, span)):
         before = [token.text for token in source.tokens_of(range(max(at - 6, 0), at))]
         before = before[
             max((i for i, text in enumerate(before) if text in ";{}"), default=-1) + 1 :

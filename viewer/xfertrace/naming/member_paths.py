@@ -157,7 +157,11 @@ class MemberPaths:
             return None if kind.kind in (TypeKind.NUMBER, TypeKind.OTHER) else walk
         elif walk.offset == 0 and (kind.is_indirect or kind.kind is TypeKind.DESCRIPTOR):
             inner, hops = _behind(walk, *hops[0], derived), hops[1:]
-        return next(filter(None, (self._descend(each, hops, derived) for each in inner)), None)
+        ends = list(filter(None, (self._descend(each, hops, derived) for each in inner)))
+        # Several members of a union lead there, and the name stops at the union.
+        if kind.kind is TypeKind.RECORD and len({end.kept for end in ends}) > 1:
+            return replace(ends[0], kept=walk.kept, insides="")
+        return next(iter(ends), None)
 
 
 def _reached(name: str, walk: _Walk) -> Reached:

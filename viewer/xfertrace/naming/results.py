@@ -41,6 +41,10 @@ def _takes(scope: Scope, binding: Binding, function: str, is_constructor: bool) 
         return bool(is_constructor and own and _constructs(own.type, function))
     # The class may have another name here, or none, as in `Fields::Density rho(n)`.
     found = scope.typed_variable_in(scope.source.tokens_of(binding.target))
+    # In `Field sum = add(a, b)`, a constructor that runs may be that of an argument.
+    value = scope.source.tokens_of(binding.value)
+    if value and scope.source.tokens[binding.value.start - 1].text == "=":
+        found = found if value[1:] == [] or scope.variable_in(value) else None
     is_stored = binding.kind is Kind.ELEMENT and bool(
         scope.source.places_of(function, binding.span)
     )

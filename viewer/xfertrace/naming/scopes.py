@@ -124,12 +124,16 @@ class Scope:
             known = self.is_number(name)
             return False if known is None and is_array else known
 
+        is_called = [token.text for token in tokens[1:3]] == ["(", ")"]
+        if is_called and self.declarations.own_class and tokens[0].text not in self.declared:
+            tokens = [Token("this", 0), Token("->", 0), *tokens]
         if not (path := variable_in(tokens, is_number, self.source.fortran)):
             return None
         if self.kind_of(path) is Declared.MEMBER:
             path = replace(path, root="this", members=f"->{path.root}{path.members}")
         # A cast can give a variable members that its type does not have.
-        return self._typed(path) or (path, None)
+        found = self._typed(path) or (path, None)
+        return None if "()" in found[0].members else found
 
     def variable_in(self, tokens: list[Token], is_array: bool = False) -> AccessPath | None:
         found = self.typed_variable_in(tokens, is_array)

@@ -30,17 +30,18 @@ class Vendored:
         if not (main := self._file_of_main()):
             return None
         own = PurePosixPath(main).parents
-        return any(
-            self._is_library(place) for place in PurePosixPath(file).parents if place not in own
-        )
+        places = (place for place in PurePosixPath(file).parents if place not in own)
+        return any(self._is_library(place, place.parent in own) for place in places)
 
-    def _judge(self, directory: PurePosixPath) -> bool:
+    def _judge(self, directory: PurePosixPath, is_in_project: bool) -> bool:
         if _USUAL_NAMES.fullmatch(directory.name):
             return True
         path = self._files.mapped(Path(directory))
         with contextlib.suppress(OSError, ValueError):
-            if path.name == "include" and any(
-                (path.parent / lib).is_dir() for lib in ("lib", "lib64")
+            if (
+                path.name == "include"
+                and not is_in_project
+                and any((path.parent / lib).is_dir() for lib in ("lib", "lib64"))
             ):
                 return (
                     not (path.parent / "CMakeLists.txt").exists()

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator
 
 from xfertrace.naming.frame import Frame
-from xfertrace.naming.insides import is_generic, is_host_array
+from xfertrace.naming.insides import is_host_array
 from xfertrace.naming.local_variables import Local, filled_through
 from xfertrace.naming.scopes import Scope, Scopes
 from xfertrace.naming.source.expressions import AccessPath
+from xfertrace.naming.source.generic_names import is_generic
 from xfertrace.naming.source.tokens import closing_bracket
 from xfertrace.naming.source_files import StaleSourceError
 from xfertrace.naming.types import Type
@@ -60,6 +61,21 @@ def _is_own_array(scope: Scope, path: AccessPath) -> bool:
     return bool(path.members or (kind and is_host_array(kind)))
 
 
+def _has_own_data(scope: Scope, arrays: list[AccessPath], others: list[AccessPath]) -> bool:
+    """Whether a local array is more than a temporary: the function returns none of the statement's
+    arrays, and has no other array among its parameters to fill the local from."""
+
+    def is_array(name: str) -> bool:
+        kind = scope.type_of(name)
+        return bool(kind and is_host_array(kind.referred))
+
+    roots = {path.root for path in arrays}
+    if any((local := Local.named(scope, root)) and local.is_returned for root in roots):
+        return False
+    has_source = any(is_array(name) for name in scope.parameters if name not in roots)
+    return not has_source and any(is_array(path.root) for path in others)
+
+
 def _is_wrapper(scope: Scope) -> bool:
     body = scope.source.tokens_of(scope.body)
     if scope.directive or not body:
@@ -85,6 +101,7 @@ def _is_wrapper(scope: Scope) -> bool:
         return False
     is_spelled = any(_is_own_array(scope, path) for path in others)
     is_returned = returns_array and scope.mentions("return")
+    is_spelled = is_spelled or _has_own_data(scope, arrays, others)
     if is_spelled or (len(others) == len(arrays) and not is_returned):
         return False
     return not _LAUNCH.search(" ".join(token.text for token in body))

@@ -68,7 +68,7 @@ SELECT merged_group AS "group", process, direction, stack, allocation_stack, dev
     device,
     CASE WHEN by_stream THEN g.stream END AS stream,
     CASE WHEN by_range THEN g."range" END AS "range",
-    min(COLUMNS(['start', 'first_id', 'file_offset', 'device_address'])),
+    min(COLUMNS(['start', 'first_id', 'file_offset', 'device_offset'])),
     max(COLUMNS(['last_start', 'other_end'])),
     min((other_address, other_memory))[1] AS other_address,
     min((other_address, other_memory))[2] AS other_memory,

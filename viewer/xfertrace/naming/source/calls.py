@@ -27,6 +27,7 @@ from xfertrace.naming.source.tokens import (
 
 _NOT_CALLS = {"if", "for", "while", "switch", "return", "sizeof", "catch", "elseif"}
 _OTHER_VENDORS = re.compile(r"\b(hip|musa)[A-Z]")
+NULLS = ("0", "NULL", "nullptr")
 _STATEMENT_ENDS = {";", "{", "}"}
 
 
@@ -304,6 +305,15 @@ class Source:
             self._assignments[variable] = [index for index in uses if self._assigns(index)]
         found = self._assignments[variable]
         return bisect.bisect_left(found, span.stop) - bisect.bisect_left(found, span.start)
+
+    def is_rebound(self, variable: str, span: range) -> bool:
+        """Returns whether a variable or member is swapped anywhere, or given another variable's
+        value within `span`."""
+        for index in self.places_of("swap", range(len(self.tokens))):
+            if self.places_of(variable, range(index, closing_bracket(self.tokens, index + 1))):
+                return True
+        values = (at + 2 for at in self.places_of(variable, span) if self._text(at + 1) == "=")
+        return any(self._text(at + 1) == ";" and self._text(at) not in NULLS for at in values)
 
     def is_moved(self, variable: str, span: range) -> bool:
         """Returns whether an offset may be added to `variable` within `span`."""

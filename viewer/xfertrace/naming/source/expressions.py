@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from xfertrace.naming.source.generic_names import is_generic
 from xfertrace.naming.source.tokens import Token, closing_bracket, split, template_end
 
 # These return a pointer to the same memory as their first argument.
@@ -23,7 +24,7 @@ IsNumber = Callable[[str], bool | None]
 # same mark with the value that the subscript had.
 ANY_ELEMENT = "[#]"
 _STRING = r'"(?:\\.|[^"\\])*"'
-_STEP = re.compile(rf"(?:\.|->|%)\w+(?:\({_STRING}\))?|\[(?:{_STRING}|[^]]*)\]|\([^)]*\)")
+_STEP = re.compile(rf"(?:\.|->|%)\w+(?:\((?:{_STRING})?\))?|\[(?:{_STRING}|[^]]*)\]|\([^)]*\)")
 
 
 def element(index: int) -> str:
@@ -101,10 +102,9 @@ def _subscript(inside: list[Token], is_number: IsNumber) -> str | None:
     """The text of a subscript that is one literal or one named constant."""
     names = [token.text for token in inside if token.is_name]
     is_one = len(inside) == 1 or all(token.is_name or token.text == "::" for token in inside)
-    # An optimiser can leave a loop's counter out of the DWARF.
-    is_known = (
-        is_number(name) is not None or (len(name) == 1 and name.islower()) for name in names
-    )
+    # A template's parameter is no variable in the DWARF, and an optimiser can drop a loop's
+    # counter.
+    is_known = (is_number(name) is not None or len(name) == 1 for name in names)
     is_constant = inside and is_one and not any(is_known)
     return "".join(token.text for token in inside) if is_constant else None
 
@@ -131,7 +131,8 @@ def _called(path: AccessPath, step: str, tokens: list[Token]) -> AccessPath | No
     if len(inside) == 1 and inside[0].startswith('"'):
         return path.then(f"{step}({inside[0]})")
     if not _is_accessor(method, tokens):
-        return None
+        # A wrapper's getter. Only the types can tell whether it is one.
+        return path.then(f"{step}()") if not inside and is_generic(method) else None
     if method in ("at", "front", "back"):
         return path.then(ANY_ELEMENT)
     return replace(path, has_offset=path.has_offset or bool(inside))
