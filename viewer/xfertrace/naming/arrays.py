@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from xfertrace.components import first_of_each_component
-from xfertrace.naming.buffers import Described, named_by_buffer
+from xfertrace.naming.buffers import name_by_buffer
+from xfertrace.naming.described import Described
 from xfertrace.naming.description import Describer, Description
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.groups import Group, GroupKey, Labels
@@ -192,7 +193,8 @@ def find_arrays(process: Process, stacks: Stacks) -> list[Array]:
     describer = Describer(stacks, namer, [(key, row["copies"]) for key, row in rows])
     arrays, keys = [], []
     described = [Described(key, row, describer.describe(key)) for key, row in rows]
-    for key, row, found in named_by_buffer(described, namer, stacks):
+    name_by_buffer(described, namer, stacks)
+    for key, row, found in ((each.key, each.row, each.found) for each in described):
         path = namer.path(key.stack, key.directive)
         array = _array_of(key, stacks, path, found)
         arrays.append(array)

@@ -198,7 +198,9 @@ class Reader:
     ) -> bool:
         """Follows `path` to the variable that it stands for, and adds that as a candidate. Returns
         False if it is a function's result that no variable is seen to take."""
-        step = _Step(depth, scope, call, path, (*spelled, (scope.frame, str(path))), is_alternative)
+        step = _Step(
+            depth, scope, call, path, (*spelled, (self._frames[depth], str(path))), is_alternative
+        )
         if path.root == RESULT:
             return self._to_receiver(step._replace(spelled=spelled), False)
         # From here on the walk would only repeat itself.

@@ -9,8 +9,9 @@ import re
 from collections.abc import Mapping, Sequence
 
 from xfertrace.naming.by_value import Held, by_value, parts_of
+from xfertrace.naming.checks import confirmations
 from xfertrace.naming.clause_order import ClauseOrder
-from xfertrace.naming.compiled import CompiledNames, confirmations
+from xfertrace.naming.compiled import CompiledNames
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.scopes import Scope
 from xfertrace.naming.source.directives import BOTH_WAYS, Directive

@@ -7,10 +7,10 @@ the call's place, and one for the variable of each of its copies.
 
 from pathlib import PurePosixPath
 
-from xfertrace.naming.buffers import with_last_resort_replaced
 from xfertrace.naming.definitions import TABLES, Definitions, Pointer
 from xfertrace.naming.description import sides_of
 from xfertrace.naming.groups import GroupKey
+from xfertrace.naming.last_resorts import with_last_resort_replaced
 from xfertrace.naming.namer import Namer
 from xfertrace.naming.side_file import SideFile
 from xfertrace.naming.source_files import SourceFiles

@@ -5,22 +5,19 @@ values` has only two arrays, and the run or their types show which is the device
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from xfertrace.naming.by_source import Candidates
+from xfertrace.naming.alternatives import Lines
+from xfertrace.naming.by_source import Reader
 from xfertrace.naming.by_value import parts_of
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.name import Name
 from xfertrace.naming.places import is_users
 from xfertrace.naming.results import assignment_in
 from xfertrace.naming.scopes import Scope, Scopes
-from xfertrace.naming.source.calls import Call
-from xfertrace.naming.source.expressions import AccessPath
 from xfertrace.naming.source.tokens import Token
 from xfertrace.native import TypeKind
-
-Follow = Callable[[Scope, Call, AccessPath], Candidates]
 
 
 class _Operand(NamedTuple):
@@ -46,13 +43,19 @@ def _source_first(scope: Scope, entered: str) -> list[list[Token]]:
     return calls[0].arguments[:: -1 if "deep" in entered.lower() else 1]
 
 
-def _operands(scope: Scope, entered: str, follow: Follow) -> list[_Operand]:
+def _operands(
+    frames: Sequence[Frame], depth: int, scopes: Scopes, lines_run: Lines
+) -> list[_Operand]:
     found: dict[Name, _Operand] = {}
-    for tokens in _source_first(scope, entered):
+    if not depth or not (scope := scopes.of(frames[depth])) or scope.doubt:
+        return []
+    for tokens in _source_first(scope, frames[depth - 1].own_name):
         path, kind = scope.typed_variable_in(tokens) or (None, None)
         if not path or not kind or kind.referred.is_number:
             continue
-        candidates = follow(scope, scope.whole_call, path)
+        reader = Reader(frames, scopes, lines_run)
+        reader.follow(depth, scope, scope.whole_call, path, (), False)
+        candidates = reader.found
         is_object = kind.referred.kind is TypeKind.RECORD
         for candidate in candidates.written + candidates.alternatives:
             operand = _Operand(candidate.name, "/include/c++/" in kind.referred.file, is_object)
@@ -61,15 +64,12 @@ def _operands(scope: Scope, entered: str, follow: Follow) -> list[_Operand]:
 
 
 def by_operands(
-    frames: Sequence[Frame], scopes: Scopes, is_upload: bool, device: Name | None, follow: Follow
+    frames: Sequence[Frame], scopes: Scopes, lines_run: Lines, is_upload: bool, device: Name | None
 ) -> Operands | None:
     """`device` is the name of the device's side, if that is known. A library may also copy the
     other way for itself, which the operands' order then shows."""
     depth = next((index for index, frame in enumerate(frames) if is_users(frame)), 0)
-    scope = scopes.of(frames[depth]) if depth else None
-    if not scope or scope.doubt:
-        return None
-    operands = _operands(scope, frames[depth - 1].own_name, follow)
+    operands = _operands(frames, depth, scopes, lines_run)
     if len(operands) != 2:
         return None
     host, other = operands if is_upload else operands[::-1]
