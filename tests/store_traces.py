@@ -12,7 +12,7 @@ from support import gpu_results
 from support.names import NAMED_PROGRAMS
 from support.pythons import ENV
 from support.stored import keep
-from support.tracing import BIN, record
+from support.tracing import BIN, STAND_IN, record
 
 
 def store(target, *command, env=None):
@@ -28,6 +28,8 @@ def main(directory):
     if not shutil.which("nvidia-smi"):
         store(directory / "objects", "/usr/bin/python3", NAMED_PROGRAMS / "objects.py", env=ENV)
         store(directory / "numpy_arrays", "/usr/bin/python3", NAMED_PROGRAMS / "numpy_arrays.py")
+        for name in ("arrays", "target_c"):
+            store(directory / name, BIN / name, env=STAND_IN)
         return
     for name in ("runtime_forms", "driver_forms", "blas", "waiting"):
         store(directory / name, BIN / name)

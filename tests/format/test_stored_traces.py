@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from support import gpu_results
+from support.directives import assert_directives
 from support.expectations import assert_copies_are, assert_whole, expected_copies
 from support.tracing import TRACES, Recording
 
@@ -66,3 +67,16 @@ def test_live_objects_and_staging(tmp_path, version):
     arrays = opened(version, "numpy_arrays", tmp_path).report()["arrays"]
     staged = {(row["name"], row["staging"], row["staging_buffer"]) for row in arrays}
     assert {("volume", "bounced", "pinned"), ("result", "bounced", "pinned")} <= staged
+
+
+@pytest.mark.parametrize("version", formats_with("arrays"))
+def test_the_line_that_calls_a_wrapper_comes_from_the_side_file(tmp_path, version):
+    recording = opened(version, "arrays", tmp_path)
+    rows = {row["name"]: row for row in recording.report()["arrays"]}
+    assert rows["mask"]["sites"][0]["source"] == "upload(shared, mask);"
+    assert recording.rows("FROM raw.pointer_searches WHERE block_bytes >= 1003")
+
+
+@pytest.mark.parametrize("version", formats_with("target_c"))
+def test_openmp(tmp_path, version):
+    assert_directives(opened(version, "target_c", tmp_path).report(), "target_c")

@@ -315,3 +315,18 @@ def test_the_search_touches_no_page_that_the_program_has_not(tmp_path):
         }
     """
     assert hosts(trace_text(tmp_path, text, "g++ -O0")) == {100: "bias"}
+
+
+def test_a_leftover_pointer_does_not_overrule_a_member_that_the_text_spells(tmp_path):
+    text = """
+        struct Layer { char* weights; char* biases; };
+        struct Batch { char* images; char* labels; };
+        int main(int argc, char**) {
+          Layer* layers = new Layer[4]{{new char[100]}};
+          Batch earlier{layers[0].weights};
+          CUdeviceptr pool;
+          cuInit(0), cuMemAlloc(&pool, 100);
+          for (int i = 0; i < argc; ++i) cuMemcpyHtoD(pool, layers[i].weights, 100);
+        }
+    """
+    assert hosts(trace_text(tmp_path, text, "g++ -O0")) == {100: "layers.weights"}

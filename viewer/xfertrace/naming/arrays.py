@@ -13,7 +13,7 @@ from xfertrace.naming.described import Described
 from xfertrace.naming.description import Describer, Description
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.groups import Group, GroupKey, Labels
-from xfertrace.naming.name import Name
+from xfertrace.naming.name import Name, Rank, rank_of
 from xfertrace.naming.namer import Namer
 from xfertrace.naming.parts import number_parts
 from xfertrace.naming.places import is_users
@@ -210,7 +210,7 @@ def find_arrays(process: Process, stacks: Stacks) -> list[Array]:
     stacks.side_file.save()
     joined = list(dict.fromkeys(join_arrays(arrays, keys)))
     for array in joined:
-        number_parts(array.groups, not array.host or array.host.rank > 0)
+        number_parts(array.groups, rank_of(array.host) > Rank.OWN)
     for array in notable(joined):
         if not array.host and not array.warnings:
             reason = describer.why_unnamed([group.key for group in array.groups])

@@ -7,6 +7,7 @@ from xfertrace.naming import shared_names
 from xfertrace.naming.by_value import parts_of
 from xfertrace.naming.described import Described
 from xfertrace.naming.last_resorts import replace_last_resorts
+from xfertrace.naming.name import Rank
 from xfertrace.naming.namer import Namer
 from xfertrace.naming.stacks import Stacks
 
@@ -25,7 +26,7 @@ def _keys(group: Described) -> Iterator[Hashable]:
     # One line can send a variable's successive buffers to many places in a pool.
     yield stack, group.device_buffer, host
     # A collection is one row, whichever of its subscripts and partners on the device are known.
-    if host.rank == 1:
+    if host.rank in (Rank.COLLECTION, Rank.PARTIAL):
         yield stack, host
         yield buffers, tuple(parts_of(host.text))
 

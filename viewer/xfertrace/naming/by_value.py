@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from xfertrace.naming.frame import Frame
 from xfertrace.naming.holders import Evidence, Holder
@@ -108,21 +109,13 @@ class Values:
 
     def is_alias(self, frame: Frame | None, root: str) -> bool:
         """Whether a local is a loop's variable, or has borrowed what a caller's variable holds."""
-        scope = frame and self._scope_of(frame)
-        if (
-            not frame
-            or not scope
-            or not (local := Local.named(scope, root))
-            or not local.is_borrowed
-        ):
+        owners = (entry for entry in self.held if not is_parameter(entry[1]))
+        others = [entry for entry in owners if (entry[0], entry[1].path.root) != (frame, root)]
+        scope = self._scope_of(frame) if frame and others else None
+        if not frame or not scope or not (local := Local.named(scope, root)):
             return False
-        depth = self._frames.index(frame)
-        others = [
-            e
-            for e in self.held
-            if not is_parameter(e[1]) and (e[0], e[1].path.root) != (frame, root)
-        ]
-        return any(local.is_in_loop or self._depth(entry) > depth for entry in others)
+        is_outlived = any(self._depth(entry) > self._frames.index(frame) for entry in others)
+        return local.is_borrowed and (local.is_in_loop or is_outlived)
 
     def name_of(self, held: Held) -> Name:
         name, path = by_value(held), held[1].path
@@ -130,8 +123,9 @@ class Values:
         is_loops = bool(scope and is_member_of_loops(scope, path))
         # A table of plain pointers that far away is a registry of arrays, and not their owner.
         is_listed = path.is_any_element and held[1].hops > 2 and _is_plain(held[1])
-        is_other = is_listed or is_loops or self.is_alias(held[0], path.root)
-        return as_stand_in(name, path, is_parameter(held[1]), is_other)
+        name = as_stand_in(name, path, is_parameter(held[1]), is_loops)
+        is_aside = is_listed or self.is_alias(held[0], path.root)
+        return replace(name, is_partial=True) if is_aside else name
 
     def best(self, among: Iterable[Held] | None = None) -> Held | None:
         """A freed pointer can still hold the address of a later array, so if two plain pointers are

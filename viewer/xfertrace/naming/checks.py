@@ -32,8 +32,8 @@ class Found(NamedTuple):
     buffer: str | None = None
     # The warning is of the build or of a changed source, which matters even if there is a name.
     is_general: bool = False
-    # The text was followed only as far as a parameter.
-    is_partial: bool = False
+    # The member that the text ends in, if it ends in one and that says which array is meant.
+    member: str | None = None
 
 
 def confirmations(
@@ -108,9 +108,10 @@ class Checks:
         elif objection := self._objection(candidate, candidates.may_be_shifted):
             return Found(None, objection)
         if self.values.is_alias(frame, candidate.path.root):
-            name = replace(name, is_last_resort=True)
-        is_partial = candidate.is_partial and not name.is_last_resort
-        return Found(name, None, candidates.buffer, is_partial=is_partial)
+            name = replace(name, is_partial=True)
+        has_member = not name.is_last_resort and candidate.path.members[-1:] not in ("", "]")
+        member = candidate.path.names[-1] if has_member else None
+        return Found(name, None, candidates.buffer, member=member)
 
     def _objection(self, candidate: Candidate, may_be_shifted: bool) -> str | None:
         """Why a candidate that no holder confirms cannot be used, if it cannot."""

@@ -16,7 +16,7 @@ from xfertrace.naming.candidate_cache import CandidateCache
 from xfertrace.naming.checks import Checks, Found
 from xfertrace.naming.frame import Frame, plain_name
 from xfertrace.naming.holders import Evidence
-from xfertrace.naming.name import Name, Naming
+from xfertrace.naming.name import Name, Naming, Rank, rank_of
 from xfertrace.naming.operands import by_operands
 from xfertrace.naming.places import user_path
 from xfertrace.naming.scopes import Scope
@@ -83,7 +83,7 @@ class CompiledNames:
             ("SOURCE", "TARGET") if direction == "HtoD" else ("TARGET", "SOURCE")
         )
         host, device = found[host_side], found[device_side]
-        if direction in ("HtoD", "DtoH") and not (host.name and host.name.rank < 2):
+        if direction in ("HtoD", "DtoH") and rank_of(host.name) >= Rank.LAST_RESORT:
             with contextlib.suppress(StaleSourceError):
                 is_upload = direction == "HtoD"
                 if both := by_operands(frames, self.scopes, self.lines_run, is_upload, device.name):
@@ -141,12 +141,15 @@ class CompiledNames:
             written = checks.name_from(read())
         except StaleSourceError as error:
             written = Found(None, str(error), is_general=True)
-        if written.name and written.name.rank == 0:
+        if rank_of(written.name) is Rank.OWN:
             return written
         valued = self._from_values(frames, checks)
         if valued and written.name and parts_of(valued.text) == parts_of(written.name.text):
             return written._replace(name=replace(written.name, part=valued.part))
-        if valued and (not written.name or valued.rank < written.name.rank + written.is_partial):
+        # A holder may say whose member it is. One that ends in another may be a leftover pointer.
+        if valued and written.member not in (None, parts_of(valued.text)[-1]):
+            return written
+        if rank_of(valued) < rank_of(written.name):
             return written._replace(name=valued, buffer=None)
         if not written.name and evidence.symbol:
             return written._replace(name=Name(plain_name(evidence.symbol), "symbol"))

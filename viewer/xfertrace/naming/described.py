@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from xfertrace.naming.description import Description
 from xfertrace.naming.groups import GroupKey
-from xfertrace.naming.name import Name
 from xfertrace.trace.database import Row
 
 
@@ -28,10 +27,6 @@ class Described:
     def overlaps_in_time(self, other: "Described") -> bool:
         own, theirs = self.row, other.row
         return bool(own["start"] <= theirs["last_start"] and theirs["start"] <= own["last_start"])
-
-
-def rank_of(name: Name | None) -> int:
-    return name.rank if name else 3
 
 
 def sets_of(

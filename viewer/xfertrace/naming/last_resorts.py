@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from xfertrace.naming.described import Described, rank_of, sets_of
+from xfertrace.naming.described import Described, sets_of
 from xfertrace.naming.description import Description
 from xfertrace.naming.groups import GroupKey
-from xfertrace.naming.name import Name
+from xfertrace.naming.name import Name, Rank, rank_of
 from xfertrace.naming.places import user_path
 from xfertrace.naming.stacks import Stacks
 
@@ -67,7 +67,7 @@ def replace_last_resorts(groups: Sequence[Described], stacks: Stacks) -> None:
     for group in groups:
         if _is_wrappers_memory(group.found, group.key, stacks):
             replaceable.append(group)
-        elif rank_of(group.found.host) < 2:
+        elif rank_of(group.found.host) < Rank.LAST_RESORT:
             named[partner(group)].add(group.found.host)
     for own in sets_of(replaceable, partner):
         if len(named[partner(own[0])]) < 2 and not _are_several_arrays(own, stacks):

@@ -1,4 +1,15 @@
+import enum
 from dataclasses import dataclass, field
+
+
+class Rank(enum.IntEnum):
+    """Of several true names for a buffer, that with the lowest rank says most."""
+
+    OWN = 0
+    COLLECTION = 1
+    PARTIAL = 2
+    LAST_RESORT = 3
+    NONE = 4
 
 
 @dataclass(frozen=True)
@@ -13,15 +24,22 @@ class Name:
     line: int = 0
     # It stands for one array after another, as a helper's parameter or a loop's variable does.
     is_last_resort: bool = field(default=False, compare=False)
+    # It names the array, but not the object that owns that, as a parameter's member does.
+    is_partial: bool = field(default=False, compare=False)
     # It is a collection, or has a subscript that varies.
     is_collection: bool = field(default=False, compare=False)
     # Which of its buffers is meant, such as "[2]", if that is known.
     part: str = field(default="", compare=False)
 
     @property
-    def rank(self) -> int:
-        """Of several true names for a buffer, that with the lowest says most."""
-        return 2 if self.is_last_resort else int(self.is_collection)
+    def rank(self) -> Rank:
+        if self.is_last_resort or self.is_partial:
+            return Rank.LAST_RESORT if self.is_last_resort else Rank.PARTIAL
+        return Rank.COLLECTION if self.is_collection else Rank.OWN
+
+
+def rank_of(name: Name | None) -> Rank:
+    return name.rank if name else Rank.NONE
 
 
 @dataclass(frozen=True)

@@ -29,8 +29,16 @@ class _VisibleVariables(Mapping[str, Declaration]):
 
     def __init__(self, frame: Frame, declared: Declarations) -> None:
         self._frame, self._declared = frame, declared
+        self._found: dict[str, Declaration | None] = {}
 
     def __getitem__(self, name: str) -> Declaration:
+        if name not in self._found:
+            self._found[name] = self._find(name)
+        if found := self._found[name]:
+            return found
+        raise KeyError(name)
+
+    def _find(self, name: str) -> Declaration | None:
         file, line = self._frame.file, self._frame.line or 0
         found = list(self._declared.variables_named(name))
         # Several Fortran modules can have a variable of one name, and any of them may be in use.
@@ -41,7 +49,7 @@ class _VisibleVariables(Mapping[str, Declaration]):
             # block. So a local counts only if it is declared by the frame's line.
             if d.kind is not Declared.LOCAL or d.file != file or d.line <= line:
                 return d
-        raise KeyError(name)
+        return None
 
     def __iter__(self) -> Iterator[str]:
         return filter(self.__contains__, dict.fromkeys(d.name for d in self._declared))
@@ -188,7 +196,7 @@ def as_stand_in(name: Name, path: AccessPath, is_parameter: bool, is_loops: bool
     says which array of that object is meant."""
     if is_loops or (is_parameter and not path.has_named_member):
         return replace(name, is_last_resort=True)
-    return replace(name, is_collection=name.is_collection or is_parameter)
+    return replace(name, is_partial=is_parameter)
 
 
 def name_of(path: AccessPath, origin: Name) -> Name:

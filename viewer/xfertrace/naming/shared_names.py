@@ -10,9 +10,9 @@ import re
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
-from xfertrace.naming.described import Described, rank_of, sets_of
+from xfertrace.naming.described import Described, sets_of
 from xfertrace.naming.groups import GroupKey
-from xfertrace.naming.name import Name
+from xfertrace.naming.name import Name, Rank, rank_of
 from xfertrace.naming.namer import Namer
 from xfertrace.naming.places import user_path
 from xfertrace.naming.stacks import Stacks
@@ -29,10 +29,11 @@ def _agreed(names: Iterable[Name | None]) -> Name | None:
 
 def _takes(own: Described, name: Name | None, best: Name, named: Sequence[Described]) -> bool:
     """Whether a group's `name` gives way to `best`, which the groups `named` have. That holds for
-    their stacks, for the time in which they were in use, and for a collection's own element."""
+    their stacks, for the time in which they were in use, and where `best` only adds an owner or a
+    subscript."""
     if rank_of(name) <= best.rank:
         return False
-    if name and name.rank == 1 and re.match(rf"{re.escape(name.text)}\W", best.text):
+    if name and not name.is_last_resort and re.search(rf"\b{re.escape(name.text)}\b", best.text):
         return True
     others = named[:_MOST_COMPARED]
     return any(own.key.stack == other.key.stack or own.overlaps_in_time(other) for other in others)
@@ -43,7 +44,7 @@ def distrust_unsearched(groups: Sequence[Described]) -> None:
     searched."""
 
     def kept(name: Name | None, searched: set[str | None]) -> Name | None:
-        is_written = name and name.named_by == "source" and name.rank == 0
+        is_written = name and name.named_by == "source" and name.rank is Rank.OWN
         return None if name and is_written and searched - {name.text} else name
 
     for own in sets_of(groups, lambda group: (group.key.stack, group.key.direction)):
@@ -87,7 +88,7 @@ def name_by_allocation(groups: Sequence[Described], namer: Namer, stacks: Stacks
             key, found = group.key, group.found
             is_at_start = group.row["device_offset"] == first.row["device_offset"]
             is_first = is_at_start or key.host_buffer == first.key.host_buffer
-            if not is_first or rank_of(found.device) == 0:
+            if not is_first or rank_of(found.device) is Rank.OWN:
                 continue
             made = namer.name_at_allocation(key.allocation_stack)
             if (
@@ -105,7 +106,7 @@ def _would_have_been_found(own: Described, named: Described, stacks: Stacks) -> 
     name = named.found.host
     if not name or not name.line or name.text in own.found.aliases or not own.key.searched_call:
         return False
-    if own.key.stack == named.key.stack or rank_of(own.found.host) < 2:
+    if own.key.stack == named.key.stack or rank_of(own.found.host) < Rank.LAST_RESORT:
         return False
     is_in_reach = any(frame.function == name.function for frame in stacks.frames(own.key.stack))
     return is_in_reach and own.row["other_address"] == named.row["other_address"]
@@ -126,7 +127,7 @@ def share_host_names(groups: Sequence[Described], stacks: Stacks) -> None:
 
     def collection(group: Described) -> Hashable:
         device = group.found.device
-        return (group.key.stack, device.text) if device and device.rank == 1 else None
+        return (group.key.stack, device.text) if device and device.is_collection else None
 
     for own in sets_of(groups, lambda group: group.both_buffers):
         if best := _agreed(group.found.host for group in own):
@@ -144,9 +145,9 @@ def name_within_arrays(groups: Sequence[Described]) -> None:
 
     for own in sets_of(groups, lambda group: group.key.stack):
         arrays = sorted(
-            (g for g in own if g.found.extent and rank_of(g.found.host) == 0), key=start_of
+            (g for g in own if g.found.extent and rank_of(g.found.host) is Rank.OWN), key=start_of
         )
-        for group in (group for group in own if rank_of(group.found.host) > 0):
+        for group in (group for group in own if rank_of(group.found.host) > Rank.OWN):
             if at := bisect.bisect(arrays, start_of(group), key=start_of):
                 array = arrays[at - 1]
                 if group.row["other_end"] <= start_of(array) + array.found.extent:

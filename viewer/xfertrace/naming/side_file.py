@@ -74,6 +74,7 @@ def _name(stored: dict[str, Any] | None) -> Name | None:
         **texts,
         line=_number(stored.get("line", 0), _LAST_LINE),
         is_last_resort=bool(stored.get("is_last_resort")),
+        is_partial=bool(stored.get("is_partial")),
         is_collection=bool(stored.get("is_collection")),
         part=printable(stored.get("part", "")),
     )
