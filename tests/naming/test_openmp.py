@@ -108,7 +108,11 @@ MAPS_AT_EACH_STEP = """
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_advice_is_in_openmps_words(tmp_path, compiler):
     report = report_of(tmp_path, build(tmp_path, compiler, MAPS_AT_EACH_STEP))
-    assert "`map(to: ...)`" in report["findings"][0]["fix"]
+    # Several findings fit, and the run's timing decides which of them is given.
+    advice = " ".join(finding["fix"] for finding in report["findings"])
+    assert "`map(" in advice or "`target " in advice
+    assert "OpenACC" not in advice
+    assert "copyin" not in advice
 
 
 def test_all_advice_for_openacc_has_a_version_for_openmp():

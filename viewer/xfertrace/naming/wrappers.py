@@ -1,6 +1,7 @@
 """Recognises the user's own thin wrappers. A line in one serves many arrays and spells none, so the
 place that a report shows is the wrapper's caller."""
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -10,6 +11,7 @@ from xfertrace.naming.local_variables import Local, filled_through
 from xfertrace.naming.scopes import Scope, Scopes
 from xfertrace.naming.source.expressions import AccessPath
 from xfertrace.naming.source.generic_names import is_generic
+from xfertrace.naming.source.signatures import position_of
 from xfertrace.naming.source.tokens import closing_bracket
 from xfertrace.naming.source_files import StaleSourceError
 from xfertrace.naming.types import Type
@@ -76,6 +78,15 @@ def _has_own_data(scope: Scope, arrays: list[AccessPath], others: list[AccessPat
     return not has_source and any(is_array(path.root) for path in others)
 
 
+def _copies_more(scope: Scope) -> bool:
+    """Whether it makes one copy after another, which its caller's line would not tell apart."""
+    source = scope.source
+    calls = [
+        call for call in source.calls_in(scope.body) if position_of(call.name, "SOURCE") is not None
+    ]
+    return any(not source.are_alternatives(*pair) for pair in itertools.pairwise(calls))
+
+
 def _is_wrapper(scope: Scope) -> bool:
     body = scope.source.tokens_of(scope.body)
     if scope.directive or not body:
@@ -83,8 +94,7 @@ def _is_wrapper(scope: Scope) -> bool:
     own_class, function = scope.declarations.own_class, scope.declarations.function
     is_short = body[-1].line - body[0].line < 4 * _MOST_LINES
     is_short = is_short and len({token.line for token in body}) <= _MOST_LINES
-    is_method = bool(own_class and scope.insides.is_wrapper(own_class))
-    if is_method:
+    if own_class and scope.insides.is_wrapper(own_class):
         return True
     arrays = [
         path
@@ -104,7 +114,7 @@ def _is_wrapper(scope: Scope) -> bool:
     is_spelled = is_spelled or _has_own_data(scope, arrays, others)
     if is_spelled or (len(others) == len(arrays) and not is_returned):
         return False
-    return not _LAUNCH.search(" ".join(token.text for token in body))
+    return not _LAUNCH.search(" ".join(token.text for token in body)) and not _copies_more(scope)
 
 
 def _is_fortrans(scope: Scope, kind: Type) -> bool:
