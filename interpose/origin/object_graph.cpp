@@ -53,7 +53,7 @@ std::optional<ObjectGraph::Object> ObjectGraph::add(uintptr_t word, size_t most_
   if (access == Access::kNone) return std::nullopt;
 
   std::optional<Object>& object = tried_[word];
-  Node node;
+  Node node(&arena_);
   const std::span<const uintptr_t> words = read(word, node.bound);
   if (words.empty()) return std::nullopt;
   for (uint32_t index = 0; index < words.size(); ++index) {
@@ -72,7 +72,9 @@ std::optional<ObjectGraph::Object> ObjectGraph::add(uintptr_t word, size_t most_
 void ObjectGraph::follow_pointers(Object object, size_t most_reads) {
   // Pairs of small integers look like pointers, and an array of them would use up all the reads.
   int failures_left = 4;
-  for (const Word& pointer : std::exchange(nodes_[object].pointers, {})) {
+  // Adding a node can move the others.
+  const std::pmr::vector<Word> pointers = std::move(nodes_[object].pointers);
+  for (const Word& pointer : pointers) {
     const size_t known = nodes_.size();
     const size_t tried = tried_.size();
     if (const std::optional<Object> target = add(pointer.value, most_reads)) {

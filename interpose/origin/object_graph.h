@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory_resource>
 #include <optional>
 #include <span>
 #include <unordered_map>
@@ -56,10 +57,13 @@ class ObjectGraph {
     Object target;
   };
   struct Node {
+    explicit Node(std::pmr::memory_resource* arena)
+        : wanted(arena), pointers(arena), edges(arena) {}
+
     uint64_t bound = 0;
     uint32_t depth = 1;
-    std::vector<Word> wanted, pointers;
-    std::vector<Edge> edges;
+    std::pmr::vector<Word> wanted, pointers;
+    std::pmr::vector<Edge> edges;
     // The fewest hops to the value that is aimed at.
     uint32_t distance = 0;
     bool is_on_chain = false;
@@ -70,10 +74,12 @@ class ObjectGraph {
 
   std::vector<uintptr_t> wanted_;
   std::function<Access(uintptr_t)> access_;
+  // Thousands of small blocks would be slow to allocate, and would change the program's heap.
+  std::pmr::monotonic_buffer_resource arena_{size_t{64} << 10U};
   std::vector<Node> nodes_;
   // By address, including those that could not be read.
-  std::unordered_map<uintptr_t, std::optional<Object>> tried_;
-  ResidentReader reader_;
+  std::pmr::unordered_map<uintptr_t, std::optional<Object>> tried_{&arena_};
+  ResidentReader reader_{&arena_};
   std::vector<uintptr_t> buffer_;
   uint32_t most_hops_ = 1;
   uintptr_t aim_ = 0;

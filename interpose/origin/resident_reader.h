@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory_resource>
 #include <span>
 #include <unordered_map>
 
@@ -16,6 +17,9 @@ namespace xfertrace {
 // is meant for one search.
 class ResidentReader {
  public:
+  ResidentReader() = default;
+  explicit ResidentReader(std::pmr::memory_resource* arena) : pages_(arena) {}
+
   // Returns the words up to the first page that cannot be read.
   std::span<uintptr_t> read(uintptr_t address, std::span<uintptr_t> into) {
     uintptr_t end = address & ~(kPage - 1);
@@ -36,7 +40,7 @@ class ResidentReader {
                mincore(reinterpret_cast<void*>(page), kPage, &state) == 0 && (state & 1U) != 0;
   }
 
-  std::unordered_map<uintptr_t, bool> pages_;
+  std::pmr::unordered_map<uintptr_t, bool> pages_;
 };
 
 }  // namespace xfertrace
