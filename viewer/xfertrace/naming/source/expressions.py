@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from xfertrace.naming.source.generic_names import is_generic
-from xfertrace.naming.source.tokens import Token, closing_bracket, split, template_end
+from xfertrace.naming.source.tokens import OPENING, Token, closing_bracket, split, template_end
 
 # These return a pointer to the same memory as their first argument.
 _SAME_POINTER = {
@@ -114,7 +114,8 @@ def _subscripted(
 ) -> AccessPath:
     """`tokens` start at the opening bracket."""
     end = closing_bracket(tokens, 0)
-    constant = _subscript(tokens[1:end], is_number)
+    is_closed = tokens[end].text == OPENING[tokens[0].text]
+    constant = _subscript(tokens[1:end], is_number) if is_closed else None
     is_section = any(token.text == ":" for token in tokens[1:end])
     if not fortran and not is_section:
         return path.then(f"[{constant}]" if constant else ANY_ELEMENT)
@@ -127,7 +128,10 @@ def _subscripted(
 def _called(path: AccessPath, step: str, tokens: list[Token]) -> AccessPath | None:
     """The result of a method such as ".data". `tokens` start at its opening bracket."""
     method = step.lstrip(".->")
-    inside = [token.text for token in tokens[1 : closing_bracket(tokens, 0)]]
+    end = closing_bracket(tokens, 0)
+    if tokens[end].text != ")":
+        return None
+    inside = [token.text for token in tokens[1:end]]
     if len(inside) == 1 and inside[0].startswith('"'):
         return path.then(f"{step}({inside[0]})")
     if not _is_accessor(method, tokens):
