@@ -134,11 +134,11 @@ class Reader:
         ]
         on_line = [call for call in near if source.covers(call, line)] or near
         calls = source.at_column(on_line, line, scope.frame.column)
+        calls = [call for call in calls if argument.is_called_by(scope, call)]
         # If one of several calls cannot be read, the copy may be that one's.
-        paths = [argument(scope, call) for call in calls if argument.is_called_by(scope, call)]
+        paths = [argument(scope, call) for call in calls]
         if not paths or not all(paths):
             return False
-        calls = [call for call in calls if argument.is_called_by(scope, call)]
         for call, path in zip(calls, filter(None, paths), strict=True):
             callee = self._scopes.of(self._frames[depth - 1]) if spelled else None
             self.found.may_be_shifted |= bool(
@@ -204,9 +204,8 @@ class Reader:
         if path.root == RESULT:
             return self._to_receiver(step._replace(spelled=spelled), False)
         # From here on the walk would only repeat itself.
-        if (visit := (depth, path, path.has_offset, is_alternative)) in self._visited and spelled[
-            1:
-        ]:
+        visit = (depth, path, path.has_offset, is_alternative)
+        if visit in self._visited and len(spelled) > 1:
             return True
         self._visited.add(visit)
         if len(spelled) > _LONGEST_WALK or len(self._visited) > _MOST_STEPS:
@@ -273,15 +272,10 @@ class Reader:
             return False
         entered = self._frames[depth - 1]
         declared = self._scopes.declarations_of(entered)
-        outer = receiver_of(scope, entered, bool(declared and declared.is_constructor))
-        is_in_container = depth > step.depth + 1 and declared and declared.is_constructor
-        if (
-            outer
-            and is_in_container
-            and declared
-            and declared.own_class
-            and declared.own_class.is_container
-        ):
+        is_constructor = bool(declared and declared.is_constructor)
+        outer = receiver_of(scope, entered, is_constructor)
+        own_class = declared.own_class if declared and is_constructor else None
+        if outer and depth > step.depth + 1 and own_class and own_class.is_container:
             outer = outer.then(ANY_ELEMENT)
         # The variable does not have the pointer yet, so its value says nothing.
         unset = step._replace(path=replace(step.path, has_offset=True))
