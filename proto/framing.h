@@ -12,7 +12,7 @@
 namespace xfertrace::framing {
 
 inline constexpr uint32_t kFormatMajor = 1;
-inline constexpr uint32_t kFormatMinor = 7;
+inline constexpr uint32_t kFormatMinor = 8;
 
 inline constexpr std::string_view kMagic = "XFTRACE\n";
 inline constexpr std::string_view kChunkMarker = "\xC7XFTCHK\x9E";

@@ -413,6 +413,15 @@ std::string_view Encoder::encode(const event::Process& process) {
     out.number(inspects, process.inspects);
     out.number(measures_overhead, true);
     out.number(compares, process.compares);
+    out.number(is_armed, process.is_armed);
+  });
+}
+
+std::string_view Encoder::encode(const event::Window& window) {
+  return record<pb::Window>(ChunkField::windows, [&](Fields<pb::Window>& out) {
+    using enum pb::Window::Field;
+    out.number(start, window.start);
+    out.number(finish, window.finish);
   });
 }
 
@@ -489,6 +498,7 @@ std::string_view Encoder::encode(const event::TimingSpan& span) {
     out.number(time, span.time);
     out.number(mode, span.mode);
     out.bytes(detail, span.detail);
+    out.number(launches_left_out, span.launches_left_out);
   });
 }
 

@@ -33,6 +33,7 @@ class Encoder {
   std::string_view encode(const event::Stall& stall);
   std::string_view encode(const event::PointerSearch& search);
   std::string_view encode(const event::Process& process);
+  std::string_view encode(const event::Window& window);
   std::string_view encode(const event::Thread& thread);
   std::string_view encode(const event::Module& module);
   std::string_view encode(const event::ModuleUnload& unload);

@@ -357,6 +357,12 @@ struct Process {
   bool checks = false;
   bool inspects = false;
   bool compares = false;
+  bool is_armed = false;
+};
+
+struct Window {
+  uint64_t start = 0;
+  uint64_t finish = 0;
 };
 
 struct Thread {
@@ -414,6 +420,7 @@ struct TimingSpan {
   pb::TimingSpan::Mode mode{};
   std::string detail{};
   uint64_t time = now();
+  uint64_t launches_left_out = 0;
 };
 
 struct Loss {

@@ -1,5 +1,6 @@
 """Traces of a made-up machine, whose times are exact. They are written by the official protobuf."""
 
+import contextlib
 import struct
 from collections import Counter
 
@@ -68,6 +69,14 @@ class Machine:
         self.add("returns", call=number, duration=duration, correlation=number, **returned)
         self.time += duration
         return number
+
+    @contextlib.contextmanager
+    def window(self):
+        """Of the calls that are made outside such a block, a recorder writes only allocations."""
+        self.chunk.processes[0].is_armed = True
+        start = self.add("windows", start=self.time).start
+        yield
+        self.add("windows", start=start, finish=self.time)
 
     def work(self, duration):
         self.time += duration

@@ -53,6 +53,10 @@ Definitions::Definitions(const Workspace& workspace, Decoder& decoder)
   observe("processes", [this](const Table& row) {
     pid_ = row[pb::Process::Field::pid];
     measures_overhead = row[pb::Process::Field::measures_overhead] != 0;
+    if (row[pb::Process::Field::is_armed] != 0) windows.arm();
+  });
+  observe("windows", [this](const Table& row) {
+    windows.add(row[pb::Window::Field::start], row[pb::Window::Field::finish]);
   });
   observe("threads", [this](const Table& row) {
     threads_[row[pb::Thread::Field::system_id]] = row[pb::Thread::Field::id];
@@ -119,6 +123,7 @@ void Definitions::add_place(int64_t stack, std::span<const int64_t> modules,
 }
 
 void Definitions::end_of_file() {
+  windows.end_of_file();
   for (const Stack& stack : std::exchange(early_stacks_, {})) {
     add_place(stack.id, stack.modules, stack.addresses);
   }

@@ -10,6 +10,7 @@
 #include "decode/decoder.h"
 #include "storage/lookup.h"
 #include "tables/records.h"
+#include "tables/windows.h"
 
 namespace xfertrace::tables {
 
@@ -139,6 +140,7 @@ class Definitions {
   std::map<std::pair<int64_t, int64_t>, int64_t> heap_blocks;
   // By memory id.
   std::unordered_map<int64_t, Global> globals;
+  Windows windows;
   bool has_sampling = false;
   bool measures_overhead = false;
 

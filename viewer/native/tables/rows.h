@@ -347,6 +347,16 @@ struct TouchRow {
   COLUMN(Id, id);
 };
 
+// A span in which calls were recorded. A process's windows are in order and do not overlap. One
+// that recorded throughout has none, and nor has one whose window never opened: see `has_windows`.
+struct WindowRow {
+  TABLE(WindowRow, "windows");
+  COLUMN(Integer, process);
+  COLUMN(Time, start);
+  // If it was never closed, this is the process's exit, or else the latest moment of any call.
+  COLUMN(Time, finish);
+};
+
 // What replay needs to run a process's steps. See replay/step.h.
 struct Steps {
   PART(Steps);
@@ -371,6 +381,8 @@ struct ProcessRow {
   COLUMN(Count, damaged_parts);
   // The file is shorter than its header says.
   COLUMN(Flag, is_cut);
+  // It recorded only during its rows of `windows`, if it has any.
+  COLUMN(Flag, has_windows);
   // Copies that the device reported and that no call explains.
   COLUMN(Count, unmatched);
   // Map, unmap and migrate commands that moved nothing.
@@ -400,6 +412,6 @@ struct ProcessRow {
 // The tables to write.
 template <template <class...> class List>
 using AllRows = List<CallRow, DependencyRow, WorkRow, SpanRow, CopyRow, GroupRow, ItemRow,
-                     RepeatRow, ContentionRow, TouchRow, ProcessRow>;
+                     RepeatRow, ContentionRow, TouchRow, WindowRow, ProcessRow>;
 
 }  // namespace xfertrace::tables

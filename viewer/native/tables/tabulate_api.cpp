@@ -53,10 +53,19 @@ class FileTabulation {
     stats.lost_calls = static_cast<int64_t>(chunks_.header().lost_calls);
     stats.damaged_parts = static_cast<int64_t>(chunks_.damaged_parts()) + malformed_chunks_;
     stats.is_cut = chunks_.is_cut();
+    stats.has_windows = definitions_.windows.are_used();
     output_.add(stats);
+    add_windows(std::max(stats.exit_time, or_zero(stats.last_time)));
   }
 
  private:
+  void add_windows(int64_t end) {
+    for (const auto& [start, finish] : definitions_.windows.all()) {
+      output_.add(WindowRow{request_.process, start,
+                            finish != Windows::kOpen ? finish : std::max(start, end)});
+    }
+  }
+
   [[nodiscard]] std::string_view snapshot() const {
     return {request_.snapshot, request_.snapshot_size};
   }
