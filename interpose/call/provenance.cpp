@@ -21,10 +21,22 @@ uint64_t own_host_address(const event::Copy& copy) {
   return known && known->kind == MemoryKind::REGISTERED ? address : 0;
 }
 
+// A launch needs only a line to show, even on a thread such as autograd's that has no Python
+// frames. A wait on such a thread needs its whole stack, by which the viewer joins it to its copy.
+Shorten shortening_for(CallKind kind) {
+  switch (kind) {
+    case CallKind::KERNEL:
+    case CallKind::FILL: return Shorten::kInPythonProcess;
+    case CallKind::WAIT:
+    case CallKind::EVENT: return Shorten::kWithPythonFrames;
+    default: return Shorten::kNever;
+  }
+}
+
 }  // namespace
 
 void Provenance::find(event::Call& call) {
-  stack_ = &capture_stack();
+  stack_ = &capture_stack(shortening_for(call.kind));
   call.stack = stack_->id();
   const bool is_directives = directives::is_in_directive(call.kind, *stack_);
   if (call.kind != CallKind::COPY || call.copies.empty()) return;

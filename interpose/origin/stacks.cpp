@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "linker/real_symbols.h"
 #include "origin/modules.h"
+#include "origin/python_interpreter.h"
 #include "origin/python_stack.h"
 #include "record/live_names.h"
 
@@ -69,7 +70,7 @@ void forget_unloaded_code(ThreadStacks& mine) {
 }
 
 KnownStack& stack_of(uint64_t signature, ThreadStacks& mine, const auto& get_backtrace) {
-  const std::span<const PythonFrame> python = mine.python_frames = mine.python.capture();
+  const std::span<const PythonFrame> python = mine.python_frames;
   const uint64_t hash = python.empty() ? signature : mix(signature, place_of(python));
   RecentStack& recent = mine.recent[hash % mine.recent.size()];
   if (recent.hash != hash || recent.stack == nullptr) [[unlikely]] {
@@ -78,6 +79,15 @@ KnownStack& stack_of(uint64_t signature, ThreadStacks& mine, const auto& get_bac
     recent = {hash, stack};
   }
   return *recent.stack;
+}
+
+size_t depth_for(Shorten shorten, const ThreadStacks& mine) {
+  // This reaches past CUDA's runtime to the line of an extension that launches its own kernel.
+  constexpr size_t kInnermostFrames = 8;
+  const bool is_short = shorten == Shorten::kInPythonProcess
+                            ? python_interpreter().is_layout_verified.load()
+                            : shorten == Shorten::kWithPythonFrames && !mine.python_frames.empty();
+  return is_short ? kInnermostFrames : Unwinder::kMostFrames;
 }
 
 }  // namespace
@@ -98,12 +108,15 @@ bool KnownStack::mark_searched(uint64_t buffer) {
   return false;
 }
 
-KnownStack& capture_stack() {
+KnownStack& capture_stack(Shorten shorten) {
   ThreadStacks& mine = ThreadLocal<ThreadStacks>::get();
   if (mine.dlcloses != dlclose_count.load(std::memory_order_relaxed)) [[unlikely]] {
     forget_unloaded_code(mine);
   }
-  return stack_of(mine.unwinder.signature(), mine, [&mine] { return mine.unwinder.backtrace(); });
+  mine.python_frames = mine.python.capture();
+  const size_t depth = depth_for(shorten, mine);
+  return stack_of(mine.unwinder.signature(depth), mine,
+                  [&mine, depth] { return mine.unwinder.backtrace(depth); });
 }
 
 std::span<const PythonFrame> captured_python_frames() {
@@ -116,8 +129,9 @@ Origin with_registers(KnownStack& stack) {
 
 Origin outer_origin(const Origin& origin, size_t frames) {
   const Backtrace outer{origin.backtrace.frames.subspan(frames), origin.backtrace.truncated};
-  return {&stack_of(outer.signature(), ThreadLocal<ThreadStacks>::get(), [&] { return outer; }),
-          outer};
+  ThreadStacks& mine = ThreadLocal<ThreadStacks>::get();
+  mine.python_frames = mine.python.capture();
+  return {&stack_of(outer.signature(), mine, [&] { return outer; }), outer};
 }
 
 }  // namespace xfertrace

@@ -49,9 +49,14 @@ struct Origin {
   Backtrace backtrace;  // valid until this thread captures again
 };
 
+// When a stack may end after its innermost native frames. Under a Python framework there are about
+// a hundred more, and unwinding them is most of what a call costs. They matter only for a call that
+// has an array to name.
+enum class Shorten : uint8_t { kNever, kWithPythonFrames, kInPythonProcess };
+
 // Returns the stack from which the program called the recorder, defining it in the trace if it is
 // new.
-KnownStack& capture_stack();
+KnownStack& capture_stack(Shorten shorten = Shorten::kNever);
 
 // Returns the Python frames of the stack that this thread captured last.
 std::span<const PythonFrame> captured_python_frames();

@@ -95,25 +95,25 @@ void Unwinder::start_at(const Registers& registers) {
   readable_from_ = registers.sp >= stack_low_ ? registers.sp : stack_high_;
 }
 
-Backtrace Unwinder::backtrace() {
+Backtrace Unwinder::backtrace(size_t depth) {
   Registers registers{};
   processor::capture(registers);
   start_at(registers);
-  return walk(registers);
+  return walk(registers, depth);
 }
 
-[[gnu::noinline]] uint64_t Unwinder::signature() {
+[[gnu::noinline]] uint64_t Unwinder::signature(size_t depth) {
   Registers registers{};
   processor::capture(registers);
   start_at(registers);
   // The cache's key must cover the frame pointer. Asking for the frame's address forces the
   // compiler to keep that address in the frame pointer register.
   const auto frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
-  UnwindCache::Position position{mix(mix(registers.sp, frame << 16U), stack_high_)};
+  UnwindCache::Position position{mix(mix(registers.sp, frame << 16U), stack_high_ + depth)};
   if (const uint64_t known = cache_.find(position)) [[likely]] {
     return known;
   }
-  const uint64_t signature = walk(registers).signature();
+  const uint64_t signature = walk(registers, depth).signature();
   if (inputs_.is_repeatable) cache_.add(position, inputs_.words, signature);
   return signature;
 }
@@ -124,12 +124,12 @@ uint64_t Backtrace::signature() const {
   return hash | 1U;
 }
 
-Backtrace Unwinder::walk(Registers registers) {
+Backtrace Unwinder::walk(Registers registers, size_t depth) {
   inputs_.words.clear();
   inputs_.sources = {};
   inputs_.is_repeatable = true;
   size_t count = 0;
-  while (count < kMostFrames) {
+  while (count < depth) {
     const FrameRule& rule = rule_for(registers.pc);
     const bool is_ordinary = rule.kind == FrameRule::Kind::kOrdinary;
     if (!is_ordinary || !step(rule, registers) || registers.pc == 0) {
@@ -138,7 +138,7 @@ Backtrace Unwinder::walk(Registers registers) {
     }
     if (!is_recorder_code(registers.pc)) frames_[count++] = registers;
   }
-  return {frames_, true};
+  return {{frames_.data(), count}, true};
 }
 
 }  // namespace xfertrace

@@ -23,11 +23,14 @@ struct Backtrace {
 // Walks one thread's stack with cached rules. It never faults and holds no descriptor.
 class Unwinder {
  public:
-  // Returns the frames from the recorder's caller outward. They are valid until the next call.
-  Backtrace backtrace();
+  static constexpr size_t kMostFrames = 128;
 
-  // Equal to backtrace().signature(), but much faster for a stack that was seen before.
-  uint64_t signature();
+  // Returns at most `depth` frames, from the recorder's caller outward. They are valid until the
+  // next call.
+  Backtrace backtrace(size_t depth = kMostFrames);
+
+  // Equal to backtrace(depth).signature(), but much faster for a stack that was seen before.
+  uint64_t signature(size_t depth);
 
   // After a library was unloaded, its addresses may belong to other code.
   void forget_rules() {
@@ -36,7 +39,6 @@ class Unwinder {
   }
 
  private:
-  static constexpr size_t kMostFrames = 128;
   static constexpr unsigned kCacheBits = 11;
 
   struct CachedRule {
@@ -56,7 +58,7 @@ class Unwinder {
 
   void find_stack();
   void start_at(const processor::Registers& registers);
-  Backtrace walk(processor::Registers registers);
+  Backtrace walk(processor::Registers registers, size_t depth);
   const FrameRule& rule_for(uintptr_t return_address);
   bool step(const FrameRule& rule, processor::Registers& registers);
   uintptr_t use_register(const processor::Registers& registers, size_t slot);
