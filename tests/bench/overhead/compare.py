@@ -15,13 +15,12 @@ from targets import TARGETS
 
 import tools
 
-TIMINGS = ("device", "sampled", "host")
 SUITES = ("CUDA", "OpenCL on NVIDIA", "OpenCL on PoCL", "PyTorch")
 DRIVERS = {"OpenCL on NVIDIA": "libnvidia-opencl.so.1", "OpenCL on PoCL": "libpocl.so.2"}
 
 
 def contenders(suite, options):
-    timings = TIMINGS[:1] if suite == "PyTorch" else TIMINGS
+    timings = tools.TIMINGS[:1] if suite == "PyTorch" else tools.TIMINGS
     found = {"bare": tools.Tool()} | {t: tools.xfertrace(options.recorder, t) for t in timings}
     if suite == "PyTorch":
         found["torch.profiler"] = tools.torch_profiler()

@@ -10,6 +10,7 @@ BUILD = Path(__file__).resolve().parents[3] / "build"
 BIN = BUILD / "bin"
 # Stands for a directory that lives as long as one run.
 SCRATCH = "<scratch>"
+TIMINGS = ("device", "sampled", "host")
 
 
 @dataclasses.dataclass
@@ -38,6 +39,11 @@ class Tool:
 def xfertrace(recorder, timing):
     env = {"LD_PRELOAD": recorder, "XFERTRACE_OUTPUT": SCRATCH, "XFERTRACE_TIMING": timing}
     return Tool(env=env)
+
+
+def armed(recorder):
+    """The recorder waits for a window that never opens."""
+    return Tool(env=xfertrace(recorder, "device").env | {"XFERTRACE_CAPTURE": "manual"})
 
 
 def cupti_floor():
