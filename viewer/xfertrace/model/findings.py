@@ -9,6 +9,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from xfertrace.model.edits import Scenario
 from xfertrace.model.report import Site
 from xfertrace.trace.database import Row
 
@@ -101,6 +102,9 @@ class Finding(Generic[FiguresT]):
     is_paced: bool
     # For a fix that drops copies: the best one for a program that cannot do without them.
     alternative: "Finding[Any] | None" = None
+    # The saving is what replay gives for these edits, less this cost, which is paid once.
+    edits: Scenario = ()
+    cost_ns: int = 0
 
     @property
     def line(self) -> str:

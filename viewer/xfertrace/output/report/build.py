@@ -49,6 +49,7 @@ class Analysis:
     database: Database
     stacks: list[Stacks]
     report: Report
+    job: Job
 
 
 @contextlib.contextmanager
@@ -56,4 +57,4 @@ def analyse(
     selection: Selection, source_map: Mapping[str, str] | None = None
 ) -> Iterator[Analysis]:
     with open_job(selection, source_map) as opened:
-        yield Analysis(opened.database, opened.stacks, _report(opened.job))
+        yield Analysis(opened.database, opened.stacks, _report(opened.job), opened.job)
