@@ -20,8 +20,13 @@ Sweep::Sweep(const Workspace& workspace, int64_t process, Filter filter, Decoder
   stats_.process = process;
 }
 
+// A call from outside every window only made memory that a window uses.
+bool Sweep::keeps(const Call& call, int64_t device) const {
+  return filter_.keeps(call.start, device) && definitions_.windows.contain(call.start);
+}
+
 bool Sweep::keeps(const Call& call, const Copy& copy) const {
-  const auto keeps_on = [&](int64_t device) { return filter_.keeps(call.start, device); };
+  const auto keeps_on = [&](int64_t device) { return keeps(call, device); };
   return keeps_on(call.device) || (copy.direction == Direction::PtoP &&
                                    (keeps_on(copy.source_device) || keeps_on(copy.target_device)));
 }
@@ -93,6 +98,8 @@ void Sweep::survey(const Command& command) {
 
 // A record that belongs to no call has no known device, so a filter by device keeps it.
 void Sweep::add_unclaimed(const Work& work) {
+  // The device also reports copies that were called just before a window, or just after it.
+  if (definitions_.windows.are_used()) return;
   const bool is_outside =
       work.untimed == 0 && (work.start < filter_.start || work.start >= filter_.end);
   stats_.unmatched += work.kind == WorkKind::COPY && !is_outside ? 1 : 0;
@@ -185,7 +192,7 @@ void Sweep::add_copy(CopyRow& row, bool is_kept) {
   const Call& call = command.call;
   if (!awaited_.is_joined_wait()) threads_.begin(command);
   if (call.is_stall != 0) return steps_->add_stall(call);
-  const bool is_call_kept = filter_.keeps(call.start, call.device);
+  const bool is_call_kept = keeps(call, call.device);
   const bool is_kept = is_call_kept || std::ranges::any_of(command.copies, [&](const Copy& copy) {
                          return keeps(call, copy);
                        });

@@ -53,6 +53,7 @@ class Sweep {
 
  private:
   bool describe(CopyRow& row, const Command& command, size_t index);
+  [[nodiscard]] bool keeps(const Call& call, int64_t device) const;
   [[nodiscard]] bool keeps(const Call& call, const Copy& copy) const;
   void add_copy(CopyRow& row, bool is_kept);
   void add_transfer(CopyRow& row);
