@@ -8,7 +8,7 @@ namespace xfertrace::tables {
 
 Sweep::Sweep(const Workspace& workspace, int64_t process, Filter filter, Decoder& decoder,
              Definitions& definitions, Output& output)
-    : filter_(std::move(filter)),
+    : counted_(std::move(filter), decoder, definitions.windows),
       definitions_(definitions),
       output_(output),
       awaited_(workspace, definitions),
@@ -20,13 +20,8 @@ Sweep::Sweep(const Workspace& workspace, int64_t process, Filter filter, Decoder
   stats_.process = process;
 }
 
-// A call from outside every window only made memory that a window uses.
-bool Sweep::keeps(const Call& call, int64_t device) const {
-  return filter_.keeps(call.start, device) && definitions_.windows.contain(call.start);
-}
-
 bool Sweep::keeps(const Call& call, const Copy& copy) const {
-  const auto keeps_on = [&](int64_t device) { return keeps(call, device); };
+  const auto keeps_on = [&](int64_t device) { return counted_.keeps(call, device); };
   return keeps_on(call.device) || (copy.direction == Direction::PtoP &&
                                    (keeps_on(copy.source_device) || keeps_on(copy.target_device)));
 }
@@ -100,12 +95,15 @@ void Sweep::survey(const Command& command) {
 void Sweep::add_unclaimed(const Work& work) {
   // The device also reports copies that were called just before a window, or just after it.
   if (definitions_.windows.are_used()) return;
-  const bool is_outside =
-      work.untimed == 0 && (work.start < filter_.start || work.start >= filter_.end);
+  const bool is_outside = work.untimed == 0 && !counted_.contains(work.start);
   stats_.unmatched += work.kind == WorkKind::COPY && !is_outside ? 1 : 0;
 }
 
-void Sweep::end_survey() { kernel_spans_.merge(stats_.process, output_); }
+void Sweep::end_survey() {
+  kernel_spans_.merge(stats_.process, output_);
+  counted_.end_of_file();
+  for (const CountedRow& row : counted_.rows(stats_.process)) output_.add(row);
+}
 
 void Sweep::begin_pass() {
   order_ = std::make_unique<StreamOrder>(definitions_, events_.awaited);
@@ -192,12 +190,13 @@ void Sweep::add_copy(CopyRow& row, bool is_kept) {
   const Call& call = command.call;
   if (!awaited_.is_joined_wait()) threads_.begin(command);
   if (call.is_stall != 0) return steps_->add_stall(call);
-  const bool is_call_kept = keeps(call, call.device);
+  const bool is_call_kept = counted_.keeps(call, call.device);
   const bool is_kept = is_call_kept || std::ranges::any_of(command.copies, [&](const Copy& copy) {
                          return keeps(call, copy);
                        });
   order_->begin(recorded);
   add_call(recorded, is_kept);
+  if (is_kept) sites_.add(recorded);
   const int64_t unmatched = match_copies(command, matches_);
   stats_.unmatched += is_kept ? unmatched : 0;
   waits_->begin(command);
@@ -231,6 +230,7 @@ void Sweep::add_copy(CopyRow& row, bool is_kept) {
 
 ProcessRow Sweep::finish(const std::function<void(double share)>& on_progress) {
   groups_.finish();
+  for (const SiteRow& row : sites_.rows(stats_.process)) output_.add(row);
   steps_->finish(stats_);
   stats_.waited_ns = rounded(waited_);
   copies_.finish(stats_, on_progress);

@@ -8,9 +8,10 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 
+#include "tables/call_sites.h"
 #include "tables/copy_tables.h"
+#include "tables/counted_time.h"
 #include "tables/groups.h"
 #include "tables/host_work.h"
 #include "tables/kernel_spans.h"
@@ -20,17 +21,6 @@
 #include "tables/waits.h"
 
 namespace xfertrace::tables {
-
-// The part of a file that the user asked about, as in viewer/xfertrace/trace/filter.py. Waits,
-// names and neighbours are still worked out from the whole file.
-struct Filter {
-  int64_t start, end;
-  std::optional<std::vector<int64_t>> devices;
-
-  [[nodiscard]] bool keeps(int64_t time, int64_t device) const {
-    return time >= start && time < end && (!devices || std::ranges::count(*devices, device) > 0);
-  }
-};
 
 class Sweep {
  public:
@@ -53,7 +43,6 @@ class Sweep {
 
  private:
   bool describe(CopyRow& row, const Command& command, size_t index);
-  [[nodiscard]] bool keeps(const Call& call, int64_t device) const;
   [[nodiscard]] bool keeps(const Call& call, const Copy& copy) const;
   void add_copy(CopyRow& row, bool is_kept);
   void add_transfer(CopyRow& row);
@@ -61,7 +50,7 @@ class Sweep {
   int64_t outermost_time_of(const Call& call);
   void touch(int64_t memory);
 
-  Filter filter_;
+  CountedTime counted_;
   Definitions& definitions_;
   Output& output_;
   AwaitedCopies awaited_;
@@ -75,6 +64,7 @@ class Sweep {
   std::unique_ptr<StepWriter> steps_;
   Groups groups_;
   Threads threads_;
+  CallSites sites_;
   CopyTables copies_;
 
   ProcessRow stats_{};

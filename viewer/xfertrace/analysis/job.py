@@ -9,11 +9,14 @@ from typing import Any
 from xfertrace.analysis import overhead, warnings
 from xfertrace.analysis.grouping import By, regroup
 from xfertrace.analysis.rows import ranked_rows, totals_of
+from xfertrace.analysis.steps.loops import Loop
+from xfertrace.analysis.steps.tables import add_step_views, set_markers
 from xfertrace.analysis.summary import merging
 from xfertrace.analysis.summary.arrays import JobArrays, merge_arrays
 from xfertrace.analysis.summary.copies import number_groups
 from xfertrace.analysis.summary.model import Part, Request
 from xfertrace.analysis.summary.reduce import summarise_open
+from xfertrace.analysis.summary.steps import merge_steps, with_per_step
 from xfertrace.analysis.summary.workers import summarise_all
 from xfertrace.analysis.waits import merge_waits
 from xfertrace.model.failures import Failure, PostMortem
@@ -39,6 +42,8 @@ class Job:
     post_mortems: list[PostMortem]
     warnings: warnings.Warnings
     overhead: overhead.Estimate
+    # The main loop of each process that has one, by its number.
+    loops: dict[int, Loop]
 
 
 def _is_whole(condition: Condition) -> bool:
@@ -101,7 +106,7 @@ def _job(selection: Selection, parts: Sequence[Part], arrays: JobArrays, by: By)
     processes = list(map(_process_row, parts))
     run_times = [process.run_ns for process in processes]
     has_ranks = len({part.file.rank for part in parts} - {None}) > 1
-    rows = ranked_rows(arrays.ranked, has_ranks)
+    rows = with_per_step(ranked_rows(arrays.ranked, has_ranks), parts, arrays.ids)
     groups = None if by is By.ARRAY else regroup(arrays.ranked, by)
     other_times = zip(*(dataclasses.astuple(s.other_time) for s in summaries), strict=True)
     has_all_files = not (selection.completeness_warnings or selection.unreadable)
@@ -131,6 +136,7 @@ def _job(selection: Selection, parts: Sequence[Part], arrays: JobArrays, by: By)
         active_ns=sum(summary.activity.active_ns for summary in summaries),
         gpu_busy_ns=_sum_if_known(busy_times),
         combined_saving_ns=sum(summary.combined_saving_ns for summary in summaries),
+        steps=merge_steps(parts, arrays.ids),
     )
     return Job(
         selection=selection,
@@ -141,6 +147,7 @@ def _job(selection: Selection, parts: Sequence[Part], arrays: JobArrays, by: By)
         post_mortems=merging.merge_post_mortems(parts),
         warnings=warned,
         overhead=overhead.estimate((summary.costs for summary in summaries), figures.run_ns),
+        loops={number: own.loop for number, own in enumerate(summaries) if own.loop},
     )
 
 
@@ -165,7 +172,8 @@ def analyse_job(
 
 @dataclass(frozen=True)
 class OpenJob:
-    """A job with its tables open. The view `named_copies` is `copies` with an `array_id`."""
+    """A job with its tables open. The view `named_copies` is `copies` with an `array_id`, and
+    `steps` is that of analysis/steps/steps.sql."""
 
     database: Database
     # Of each process.
@@ -194,6 +202,7 @@ def _several_files(selection: Selection, request: Request) -> Iterator[OpenJob]:
         }
         number_groups(database, ids)
         add_rules(database)
+        add_step_views(database)
         stacks = stacks_of(database, request.source_map)
         yield OpenJob(database, stacks, _job(selection, parts, arrays, By.ARRAY))
 
@@ -205,6 +214,7 @@ def open_job(
     opening = _one_file if len(selection.files) == 1 else _several_files
     with opening(selection, _request(source_map, By.ARRAY)) as tables:
         tables.database.lift_memory_limit()
+        set_markers(tables.database, {n: loop.marker for n, loop in tables.job.loops.items()})
         tables.database.rows(
             'CREATE VIEW named_copies AS FROM copies JOIN group_arrays USING ("group")'
         )

@@ -62,6 +62,15 @@ class ArrayPart:
 
 
 @dataclass(frozen=True)
+class PerStep:
+    """An array's mean over the steps after warm-up."""
+
+    copies: float
+    bytes: float
+    time_ns: int
+
+
+@dataclass(frozen=True)
 class ArrayRow:
     id: int
     name: str
@@ -94,6 +103,7 @@ class ArrayRow:
     shape: list[int] | None = None
     dtype: str | None = None
     parts: list[ArrayPart] = field(default_factory=list)
+    per_step: PerStep | None = None
 
     @property
     def layout(self) -> str:
@@ -154,6 +164,40 @@ class OtherTime:
     pinning_ns: int
     allocation_ns: int
     recorder_ns: int
+
+
+@dataclass(frozen=True)
+class TypicalStep:
+    """In nanoseconds from the job's start."""
+
+    start_ns: int
+    end_ns: int
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The main loop of the process whose steps have the median length."""
+
+    count: int
+    # Of the steps after warm-up.
+    median_ns: int
+    mean_ns: int
+    p90_ns: int
+    time_basis: str
+    found_by: str
+    warmup_count: int
+    warmup_ns: int
+    # These four are of a step of the median length.
+    transfer_ns: int
+    gpu_busy_ns: int | None
+    worst_array_id: int | None
+    worst_array_ns: int
+    typical: TypicalStep | None
+    # Both processes are positions in the report's list, from 0.
+    process: int
+    process_count: int
+    slowest_process: int
+    slowest_median_ns: int
 
 
 @dataclass(frozen=True)
@@ -249,6 +293,9 @@ class Report:
     active_ns: int = 0
     gpu_busy_ns: int | None = None
     combined_saving_ns: int = 0
+    steps: Steps | None = None
+    # The sentences that open the report.
+    summary: str = ""
 
     @property
     def ranks(self) -> set[int]:

@@ -40,8 +40,9 @@ _SHORT_TRACE_BYTES = 2 << 20
 # Each batch of a database keeps two file descriptors open.
 _MOST_BATCHES = 64
 _UNITS = {"MiB": 1 << 20, "GiB": 1 << 30, "TiB": 1 << 40}
-# The raw tables that a time window filters, with the expressions for a row's start and end.
-_SPANS = {"raw.stalls": ("time", "time"), "raw.ranges": ("start", "start + duration")}
+# The raw tables that keep only the rows which meet the time that counts, with the expressions for a
+# row's start and end.
+_SPANS = {"raw.stalls": ("r.time", "r.time"), "raw.ranges": ("r.start", "r.start + r.duration")}
 
 Row = dict[str, Any]
 
@@ -103,14 +104,17 @@ def _condition(stats: Row) -> Condition:
     return Condition(exit_time or None, lost_calls, stats["damaged_parts"], stats["is_cut"])
 
 
-def _window(table: str, files: Batch) -> str:
-    """The WHERE clause, if any, that keeps a table to each file's time window."""
-    if table not in _SPANS or not any(file.filter for file in files.values()):
-        return ""
+def _view(table: str, directories: Sequence[str], is_narrowed: bool = False) -> _Definition:
+    rows = f"FROM read_parquet({[f'{directory}/{table}.parquet' for directory in directories]})"
+    if not is_narrowed:
+        return _Definition(table, f"CREATE VIEW {table} AS {rows}", frozenset())
     first, last = _SPANS[table]
-    starts, ends = zip(*(file.filter.window for file in files.values()), strict=True)
-    own = f"list_position({[*files]}, process)"
-    return f"WHERE {last} >= {[*starts]}[{own}] AND {first} < {[*ends]}[{own}]"
+    statement = f"""
+        CREATE VIEW {table} AS SELECT r.* {rows} r
+        ASOF JOIN counted_spans s ON s.process = r.process AND {last} >= s.start
+        WHERE {first} < s.finish
+    """
+    return _Definition(table, statement, frozenset(["counted_spans"]))
 
 
 class Database:
@@ -128,15 +132,16 @@ class Database:
         connection.execute("CREATE SCHEMA raw; SET asof_loop_join_threshold = 0")
         self.limit_memory()
         for file_name in os.listdir(directories[0]):  # noqa: PTH208
-            if (name := file_name.removesuffix(".parquet")) != file_name:
-                paths = [f"{directory}/{file_name}" for directory in directories]
-                view = f"CREATE VIEW {name} AS FROM read_parquet({paths}) {_window(name, files)}"
-                self._pending.append(_Definition(name, view, frozenset()))
-        self.define(resources.files(__package__).joinpath("tables.sql").read_text())
-        conditions = {row["process"]: _condition(row) for row in self.rows("FROM process_stats")}
+            if (name := file_name.removesuffix(".parquet")) != file_name and name not in _SPANS:
+                self._pending.append(_view(name, directories))
+        stats = {row["process"]: row for row in self.rows("FROM process_stats")}
+        is_narrowed = any(files[number].filter or stats[number]["has_windows"] for number in stats)
+        self._pending += [_view(name, directories, is_narrowed) for name in _SPANS]
+        for script in ("tables.sql", "counted_time.sql"):
+            self.define(resources.files(__package__).joinpath(script).read_text())
         self.processes = [
-            Process(self, number, files[number], condition, homes[number])
-            for number, condition in conditions.items()
+            Process(self, number, files[number], _condition(row), homes[number])
+            for number, row in stats.items()
         ]
 
     def define(self, script: str) -> None:

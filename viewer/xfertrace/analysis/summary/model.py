@@ -6,6 +6,7 @@ from typing import Any
 
 from xfertrace.analysis.activity import Activity
 from xfertrace.analysis.overhead import Costs
+from xfertrace.analysis.steps.loops import Loop
 from xfertrace.analysis.warnings import Gaps, StaleBinary
 from xfertrace.model.failures import Failure, PostMortem
 from xfertrace.model.findings import Finding, Note
@@ -44,6 +45,7 @@ class Summary:
     waits: list[Wait]
     kernel_launches: int
     activity: Activity
+    loop: Loop | None
     findings: list[Finding[Any]]
     notes: list[Note[Any]]
     combined_saving_ns: int

@@ -1,6 +1,7 @@
 """From files to their summaries."""
 
 import dataclasses
+import functools
 import itertools
 import os
 import pickle
@@ -15,6 +16,8 @@ from xfertrace.analysis.findings.search import add_transfers, find_all
 from xfertrace.analysis.grouping import labelled_groups
 from xfertrace.analysis.replay import Replay
 from xfertrace.analysis.rows import by_time, folded
+from xfertrace.analysis.steps.loops import Loop, find_loops
+from xfertrace.analysis.steps.tables import add_step_views
 from xfertrace.analysis.summary.copies import number_groups
 from xfertrace.analysis.summary.model import Request, Summary
 from xfertrace.analysis.waits import waits_of
@@ -41,7 +44,11 @@ _TOTALS = """
 
 
 def _reduce(
-    process: Process, stacks: Stacks, by_id: Mapping[int, Array], request: Request
+    process: Process,
+    stacks: Stacks,
+    by_id: Mapping[int, Array],
+    loop: Loop | None,
+    request: Request,
 ) -> Summary:
     run = Run(process, stacks, by_id, activity_of(process), Replay(process))
     diagnosis = find_all(run)
@@ -68,6 +75,7 @@ def _reduce(
         waits=waits_of(process, stacks),
         kernel_launches=kernel_launches,
         activity=run.activity,
+        loop=loop,
         findings=diagnosis.findings,
         notes=diagnosis.notes,
         combined_saving_ns=diagnosis.combined_saving_ns,
@@ -128,9 +136,11 @@ def summarise_open(
     number_groups(database, {g.id: i for own in all_arrays for i in own for g in own[i].groups})
     add_rules(database)
     add_transfers(database)
+    add_step_views(database)
+    loops = functools.cache(lambda: find_loops(database, all_stacks, list(map(list, all_arrays))))
     for process, stacks, arrays in zip(database.processes, all_stacks, all_arrays, strict=True):
         if not (summary := _cached(process.file, request)):
-            summary = _reduce(process, stacks, arrays, request)
+            summary = _reduce(process, stacks, arrays, loops().get(process.number), request)
             _entry(process.file, request).store(pickle.dumps(summary), _files_read(stacks))
         yield stacks, summary
 

@@ -10,6 +10,7 @@ from xfertrace.analysis.job import Job, analyse_job, open_job
 from xfertrace.model.report import Report
 from xfertrace.naming.stacks import Stacks
 from xfertrace.output.report import sentences
+from xfertrace.output.report.opening import opening
 from xfertrace.output.report.warnings import warnings
 from xfertrace.trace.database import Database
 from xfertrace.trace.jobs import Selection
@@ -27,6 +28,7 @@ def _report(job: Job, ending: str | None = None) -> Report:
         post_mortems=[sentences.post_mortem(found, ending) for found in job.post_mortems],
         warnings=list(warnings(job.selection, job.warnings)),
         overhead=sentences.overhead(job.overhead),
+        summary=opening(job.figures),
     )
 
 

@@ -15,6 +15,7 @@ from rich.text import Text
 from xfertrace.model.report import ArrayRow, Report, Total
 from xfertrace.output import units
 from xfertrace.output.report.findings import print_findings, print_post_mortem
+from xfertrace.output.report.opening import about_the_steps
 from xfertrace.output.report.screen import Screen
 from xfertrace.text import counted
 
@@ -283,6 +284,11 @@ def print_report(report: Report, out: TextIO, top: int = DEFAULT_TOP) -> None:
     screen.show(_title(report))
     screen.print()
     print_post_mortem(screen, report)
+    if report.summary:
+        screen.show(Text(report.summary, "bold"))
+        if report.steps:
+            screen.show(Text(about_the_steps(report, report.steps), "dim"))
+        screen.print()
     if report.rows:
         shown = _top_rows(report, top)
         screen.show(_totals(report))

@@ -1,0 +1,191 @@
+"""Measures each process's main loop: its warm-up, its typical step, and what each step copies."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from xfertrace.analysis.steps.markers import LEAST_STEPS, Marker, find_marker
+from xfertrace.analysis.steps.tables import set_markers, set_table
+from xfertrace.model.report import PerStep
+from xfertrace.naming.stacks import Stacks
+from xfertrace.trace.database import Database, Process, Row
+
+# A step at the loop's start is warm-up if it takes this many times the upper quartile.
+_WARMING = 1.5
+# Warm-up is over after this many usual steps. A graph is often captured only in the third step.
+_SETTLED = 3
+# The typical steps are sought among this many, in the middle of the loop.
+_NEIGHBOURS = 64
+# They are fewer where they would have more copies than this, as those must be sorted.
+_MOST_COPIES = 200_000
+
+_STEPS = "FROM sampled_steps() ORDER BY marked"
+_COPIES = "SELECT process, sum(copies) AS copies FROM group_totals GROUP BY ALL"
+_STEADY = """
+    SELECT process, array_id, count(*) AS copies, sum(bytes) AS bytes,
+        sum(time_ns + coalesce(staging_ns, 0)) AS time_ns
+    FROM copies JOIN steady_spans s USING (process) JOIN group_arrays USING ("group")
+    WHERE copies.start >= s.since AND copies.start < s.until GROUP BY ALL
+"""
+_TYPICAL = """
+    WITH near AS MATERIALIZED (
+        SELECT process, "group", start, time_ns + coalesce(staging_ns, 0) AS time_ns FROM copies
+        JOIN (
+            SELECT process, min(called) AS since, max(next_called) AS until
+            FROM typical_steps GROUP BY ALL
+        ) USING (process)
+        WHERE start >= since AND start < until AND direction IN ('HtoD', 'DtoH')
+    )
+    SELECT k.process, array_id, sum(time_ns) AS time_ns
+    FROM near k ASOF JOIN typical_steps s ON s.process = k.process AND k.start >= s.called
+    JOIN group_arrays USING ("group") WHERE k.start < s.next_called GROUP BY ALL
+"""
+_BUSY = """
+    WITH spans AS (SELECT process, 'step' AS purpose, start, finish FROM typical_steps)
+    FROM busy_within('spans')
+"""
+_SPAN = ("start", "finish", "called", "next_called")
+
+
+@dataclass(frozen=True)
+class Loop:
+    """One process's main loop. Times are on its own clock. The view `steps` has each step."""
+
+    marker: Marker
+    count: int
+    # How many of the first steps were slow, and their time in all.
+    warmup_count: int
+    warmup_ns: int
+    # Of the steps after warm-up.
+    median_ns: int
+    mean_ns: int
+    p90_ns: int
+    # The start and the finish of a step of about the median length.
+    typical: tuple[int, int]
+    # In such a step: how long a kernel ran, and each array's time between host and device.
+    gpu_busy_ns: int
+    typical_times: list[int]
+    # The mean of each array over the steps after warm-up. Both lists are in the arrays' order.
+    per_step: list[PerStep]
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """What the lengths of a process's steps say."""
+
+    count: int
+    warmup: list[Row]
+    # The whole steps after warm-up.
+    steady: list[Row]
+    # The nearest to the median comes first.
+    typical: list[Row]
+    # The calls in this span are those of `turns` steps. It leaves out the first step, which may do
+    # more without being slow, and the last, whose end is unknown.
+    since: int
+    until: int
+    turns: int
+
+
+def _quantile(steps: Sequence[Row], share: float) -> int:
+    return int(sorted(step["duration_ns"] for step in steps)[int(share * (len(steps) - 1))])
+
+
+def _median(steps: Sequence[Row]) -> int:
+    return round(statistics.median(int(step["duration_ns"]) for step in steps))
+
+
+def _warmup_count(steps: Sequence[Row]) -> int:
+    whole = [step for step in steps if step["is_whole"]]
+    limit = _WARMING * _quantile(whole[len(whole) // 4 :], 0.75)
+    count = 0
+    for number, step in enumerate(whole[: len(whole) // 2], 1):
+        if step["duration_ns"] > limit:
+            count = number
+        elif number >= count + _SETTLED:
+            break
+    return count
+
+
+def _typical(steady: Sequence[Row], copies_a_step: float) -> list[Row]:
+    """Some steps of a usual length that lie close together."""
+    median = _median(steady)
+
+    def oddness(step: Row) -> int:
+        return int(abs(step["duration_ns"] - median))
+
+    usual = statistics.median_high(map(oddness, steady))
+    alike = [step for step in steady if oddness(step) <= usual]
+    middle = alike[len(alike) // 2]
+    reach = min(_NEIGHBOURS, _MOST_COPIES / max(copies_a_step, 1)) / 2
+    place = steady.index(middle)
+    near = steady[max(place - int(reach), 0) : place + int(reach) + 1]
+    own = (s for s in near if oddness(s) <= usual and s["stretch"] == middle["stretch"])
+    return sorted(own, key=oddness)
+
+
+def _sample(process: Process, steps: Sequence[Row]) -> _Sample | None:
+    if len(steps) < LEAST_STEPS or not any(step["is_whole"] for step in steps):
+        return None
+    count, warm = steps[0]["count"], _warmup_count(steps)
+    steady = [step for step in steps[warm:] if step["is_whole"]]
+    if _median(steady) <= 0:
+        return None
+    copies = sum(row["copies"] for row in process.rows(_COPIES))
+    skipped = max(warm, 1)
+    span = steps[skipped]["marked"], steps[0]["last_mark"], count - skipped - 1
+    return _Sample(count, list(steps[:warm]), steady, _typical(steady, copies / count), *span)
+
+
+def _loop(process: Process, marker: Marker, sample: _Sample, array_ids: Sequence[int]) -> Loop:
+    median = _median(sample.steady)
+    # The typical steps are only near the median, and their figures are scaled to it.
+    scale = median / (sum(step["duration_ns"] for step in sample.typical) or 1)
+    typical = {row["array_id"]: round(scale * row["time_ns"]) for row in process.rows(_TYPICAL)}
+    per_step = {
+        row["array_id"]: PerStep(
+            row["copies"] / sample.turns,
+            row["bytes"] / sample.turns,
+            round(row["time_ns"] / sample.turns),
+        )
+        for row in process.rows(_STEADY)
+    }
+    return Loop(
+        marker=marker,
+        count=sample.count,
+        warmup_count=len(sample.warmup),
+        warmup_ns=sum(step["duration_ns"] for step in sample.warmup),
+        median_ns=median,
+        mean_ns=round(statistics.fmean(step["duration_ns"] for step in sample.steady)),
+        p90_ns=max(_quantile(sample.steady, 0.9), median),
+        typical=(sample.typical[0]["start"], sample.typical[0]["finish"]),
+        gpu_busy_ns=round(scale * sum(row["busy"] for row in process.rows(_BUSY))),
+        typical_times=[typical.get(number, 0) for number in array_ids],
+        per_step=[per_step.get(number, PerStep(0.0, 0.0, 0)) for number in array_ids],
+    )
+
+
+def find_loops(
+    database: Database, all_stacks: Sequence[Stacks], array_ids: Sequence[Sequence[int]]
+) -> Mapping[int, Loop]:
+    """The loop of each process that has one, by its number. The last two arguments have an item for
+    each process."""
+    processes = database.processes
+    found = (find_marker(*pair) for pair in zip(processes, all_stacks, strict=True))
+    markers = {p.number: own for p, own in zip(processes, found, strict=True) if own}
+    set_markers(database, markers)
+    if not markers:
+        return {}
+    steps = defaultdict(list)
+    for row in database.rows(_STEPS):
+        steps[row["process"]].append(row)
+    samples = {p.number: own for p in processes if (own := _sample(p, steps[p.number]))}
+    spans = [(number, own.since, own.until) for number, own in samples.items()]
+    set_table(database, "steady_spans", dict.fromkeys(("process", "since", "until"), int), spans)
+    typical = [(n, *map(s.get, _SPAN)) for n, own in samples.items() for s in own.typical]
+    set_table(database, "typical_steps", dict.fromkeys(("process", *_SPAN), int), typical)
+    return {
+        process.number: _loop(process, markers[process.number], samples[process.number], ids)
+        for process, ids in zip(processes, array_ids, strict=True)
+        if process.number in samples
+    }

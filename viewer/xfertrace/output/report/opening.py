@@ -1,0 +1,117 @@
+"""The sentences that open a report: what a step costs, or without a loop the whole run."""
+
+from collections.abc import Iterator, Sequence
+
+from xfertrace.model.report import ArrayRow, Report, Steps
+from xfertrace.output.units import duration, percent
+from xfertrace.text import counted
+
+# Less than this share of a step is not worth a clause.
+_NOTABLE = 0.05
+_TIMES = {"estimated": "about {}", "host_only": "at most {}"}
+_LONGEST_NAME = 60
+
+
+def _transfers(report: Report) -> list[ArrayRow]:
+    return [row for row in report.arrays if row.direction in ("HtoD", "DtoH")]
+
+
+def _named(row: ArrayRow) -> str:
+    name = row.name if len(row.name) <= _LONGEST_NAME else f"{row.name[: _LONGEST_NAME - 3]}..."
+    whose = f"the copy in {name}" if row.named_by == "site" else name
+    return f"{whose} ({row.direction})"
+
+
+def _cost(time: int, whole: int, rows: Sequence[ArrayRow]) -> str:
+    """`rows` are those whose times make up `time`."""
+    all_time = sum(row.time_ns for row in rows)
+    unsure = (
+        form
+        for basis, form in _TIMES.items()
+        if sum(row.time_ns for row in rows if row.time_basis == basis) > _NOTABLE * all_time
+    )
+    share = percent(time, whole) if time <= whole else "all of it, some side by side"
+    return f"{next(unsure, '{}').format(duration(time))} ({share})"
+
+
+def _worst(row: ArrayRow, time: int, all_time: int) -> str:
+    if time == all_time:
+        return f"All of that transfer time is for {_named(row)}."
+    return f"The worst array is {_named(row)}, with {percent(time, all_time)} of the transfer time."
+
+
+def _sentence(lead: str, cost: str | None, busy: int | None, whole: int) -> str:
+    transfers = f"transfers take {cost}" if cost else "nothing is transferred"
+    if busy is None:
+        return f"{lead}: {transfers}. Kernels were not timed."
+    return f"{lead}: {transfers}, and " + (
+        f"kernels keep the GPU busy for {percent(busy, whole)}." if busy else "no kernel runs."
+    )
+
+
+def _lead(report: Report, steps: Steps) -> str:
+    median = duration(steps.median_ns)
+    if steps.process_count > 1:
+        whose = "rank" if len(report.ranks) > 1 else "process"
+        median += f" on the median {whose}"
+    if steps.time_basis == "host_only":
+        return f"The host queues a step every {median}, without waiting for the device"
+    return f"A step takes {median}"
+
+
+def _occasional(report: Report, steps: Steps) -> Iterator[str]:
+    """Transfers that a typical step does not make, such as those of a checkpoint."""
+    times = {row.id: row.per_step.time_ns for row in _transfers(report) if row.per_step}
+    mean = sum(times.values())
+    if mean > 1.5 * steps.transfer_ns and mean - steps.transfer_ns > _NOTABLE * steps.median_ns:
+        worst = report.arrays[max(times, key=times.__getitem__) - 1]
+        yield (
+            f"Some steps transfer more, which makes it {duration(mean)} on average, most for"
+            f" {_named(worst)}."
+        )
+
+
+def _of_steps(report: Report, steps: Steps) -> Iterator[str]:
+    rows = [row for row in _transfers(report) if row.per_step and row.per_step.copies]
+    cost = _cost(steps.transfer_ns, steps.median_ns, rows) if steps.transfer_ns else None
+    yield _sentence(_lead(report, steps), cost, steps.gpu_busy_ns, steps.median_ns)
+    if steps.worst_array_id:
+        worst = report.arrays[steps.worst_array_id - 1]
+        yield _worst(worst, steps.worst_array_ns, steps.transfer_ns)
+    yield from _occasional(report, steps)
+
+
+def _of_the_run(report: Report) -> Iterator[str]:
+    rows, active = _transfers(report), report.active_ns
+    time = sum(row.time_ns for row in rows)
+    in_all = " in all" if report.processes[1:] else ""
+    lead = f"No main loop was found. The work takes {duration(active)}{in_all}"
+    yield _sentence(lead, _cost(time, active, rows) if time else None, report.gpu_busy_ns, active)
+    if time:
+        yield _worst(rows[0], rows[0].time_ns, time)
+
+
+def opening(report: Report) -> str:
+    """It is empty if the program did no work on a device."""
+    if report.steps:
+        return " ".join(_of_steps(report, report.steps))
+    return " ".join(_of_the_run(report)) if report.active_ns else ""
+
+
+def about_the_steps(report: Report, steps: Steps) -> str:
+    """How many there were, and how they vary."""
+    facts = [counted(steps.count, "step")]
+    if steps.warmup_count:
+        first = "the first" if steps.warmup_count == 1 else f"the first {steps.warmup_count:,}"
+        facts.append(f"{first} warmed up for {duration(steps.warmup_ns)}")
+    if steps.p90_ns > 1.5 * steps.median_ns:
+        facts.append(f"one in ten takes {duration(steps.p90_ns)} or more")
+    elif steps.mean_ns > 1.25 * steps.median_ns:
+        facts.append(f"a few long ones raise the mean to {duration(steps.mean_ns)}")
+    if steps.slowest_median_ns > (1 + _NOTABLE) * steps.median_ns:
+        slowest = report.processes[steps.slowest_process]
+        whose = f"rank {slowest.rank}" if len(report.ranks) > 1 else f"process {slowest.pid or '?'}"
+        facts.append(f"{whose} is slowest, at {duration(steps.slowest_median_ns)} a step")
+    if others := len(report.processes) - steps.process_count:
+        facts.append(f"no loop was found in {counted(others, 'other process', 'other processes')}")
+    return f"{'; '.join(facts)}."
