@@ -15,6 +15,7 @@ _COMMANDS: dict[str, dict[str, Any]] = {
     # What follows the program's name is the program's, even without "--".
     "run": {"context_settings": {"allow_interspersed_args": False}},
     "report": {},
+    "top": {},
     "view": {},
     "export": {},
     "query": {},

@@ -228,6 +228,7 @@ DeclarationCallback = ctypes.CFUNCTYPE(
 _SIGNATURES = {
     "xft_trace_open": (c_void_p, c_char_p),
     "xft_trace_take_snapshot": (c_void_p, c_void_p, POINTER(c_size_t)),
+    "xft_trace_take_excerpt": (c_void_p, c_void_p, c_int64, c_int64, POINTER(c_size_t)),
     "xft_trace_use_snapshot": (None, c_void_p, c_char_p, c_size_t),
     "xft_trace_read": (None, c_void_p, POINTER(Batch)),
     "xft_trace_decode": (None, c_void_p, c_uint64, c_char_p, c_size_t, POINTER(Batch)),

@@ -29,6 +29,17 @@ class Step:
 
 # The steps in progress, outermost first.
 _steps: list[Step] = []
+_is_hidden = threading.Event()
+
+
+@contextlib.contextmanager
+def hidden() -> Iterator[None]:
+    """For a command that draws on the terminal itself."""
+    _is_hidden.set()
+    try:
+        yield
+    finally:
+        _is_hidden.clear()
 
 
 def _is_watched() -> bool:
@@ -99,7 +110,7 @@ def step(description: str, total: float | None = None) -> Iterator[Step]:
     """Steps may nest. The bars are gone when the outermost ends, so print nothing before that."""
     own = Step(description, total)
     with contextlib.ExitStack() as ending:
-        if _is_watched():
+        if _is_watched() and not _is_hidden.is_set():
             if not _steps:
                 ending.enter_context(_drawing())
             _steps.append(own)

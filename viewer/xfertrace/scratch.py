@@ -13,6 +13,8 @@ from xfertrace import interruption, supervisor
 # Another thread may still be adding files to a directory that is being removed.
 _ATTEMPTS = 5
 
+_reserved: set[Path] = set()
+
 
 def _remove_if_empty(directory: Path) -> None:
     with contextlib.suppress(OSError):
@@ -35,9 +37,15 @@ def reserved(parent: Path, prefix: str) -> Iterator[Path]:
     keep it. Create the file in an `interruption.postponed` block, so that a signal's clean-up
     cannot run just before it appears."""
     path = parent / f"{prefix}{os.urandom(8).hex()}"
-    supervisor.note_scratch(path)
-    with interruption.undoing(functools.partial(_remove, path)):
-        yield path
+    # The supervisor's list only grows, and it removes a directory with all that is in it.
+    if parent not in _reserved:
+        supervisor.note_scratch(path)
+    _reserved.add(path)
+    try:
+        with interruption.undoing(functools.partial(_remove, path)):
+            yield path
+    finally:
+        _reserved.remove(path)
 
 
 @contextlib.contextmanager
@@ -67,3 +75,15 @@ def directory(parent: Path | None = None, prefix: str = "xfertrace-") -> Iterato
         with interruption.postponed():
             path.mkdir(0o700)
         yield path
+
+
+@contextlib.contextmanager
+def gathered() -> Iterator[None]:
+    """Puts the block's temporary files in one directory, for a command that makes them without
+    end."""
+    with directory() as path:
+        usual, tempfile.tempdir = tempfile.tempdir, str(path)
+        try:
+            yield
+        finally:
+            tempfile.tempdir = usual

@@ -56,21 +56,31 @@ std::optional<uint64_t> unknown_field_size(std::string_view start) {
 }  // namespace
 
 std::string Snapshot::packed() const {
-  std::vector<uint64_t> numbers = {header.lost_calls, header.exit_time, header.size,
-                                   header.has_newer_minor ? 1U : 0U, size};
-  for (const CommitMark& mark : marks) {
-    numbers.insert(numbers.end(), {mark.chunk_start, mark.records_end});
+  std::string bytes;
+  const auto add = [&bytes](std::initializer_list<uint64_t> numbers) {
+    bytes.append(reinterpret_cast<const char*>(numbers.begin()), numbers.size() * sizeof(uint64_t));
+  };
+  add({header.lost_calls, header.exit_time, header.size, header.has_newer_minor ? 1U : 0U, size,
+       is_excerpt ? 1U : 0U, marks.size()});
+  for (const CommitMark& mark : marks) add({mark.chunk_start, mark.records_end});
+  for (const Piece& piece : pieces) {
+    add({piece.first_call, piece.bytes.size()});
+    bytes += piece.bytes;
   }
-  return {reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(uint64_t)};
+  return bytes;
 }
 
 std::optional<Snapshot> Snapshot::unpacked(std::string_view bytes) {
-  constexpr size_t kFirstMark = 5;
-  const size_t count = bytes.size() / sizeof(uint64_t);
-  if (count < kFirstMark) return {};
-  const auto at = [bytes](size_t i) { return number_at<uint64_t>(bytes, i * sizeof(uint64_t)); };
-  Snapshot snapshot{{at(0), at(1), at(2), at(3) != 0}, at(4)};
-  for (size_t i = kFirstMark; i + 1 < count; i += 2) snapshot.marks.push_back({at(i), at(i + 1)});
+  if (bytes.empty()) return {};
+  const auto take = [&bytes](size_t count) {
+    if (count > bytes.size()) throw UnreadableTrace("its snapshot is cut short");
+    return std::exchange(bytes, bytes.substr(count)).substr(0, count);
+  };
+  const auto next = [&take] { return number_at<uint64_t>(take(sizeof(uint64_t)), 0); };
+  Snapshot snapshot{{next(), next(), next(), next() != 0}, next()};
+  snapshot.is_excerpt = next() != 0;
+  for (uint64_t left = next(); left > 0; --left) snapshot.marks.push_back({next(), next()});
+  while (!bytes.empty()) snapshot.pieces.push_back({next(), std::string(take(next()))});
   return snapshot;
 }
 
@@ -81,6 +91,10 @@ struct ChunkReader::Head {
   uint64_t records_start;
   uint64_t records_end;
   uint64_t end;
+
+  [[nodiscard]] ChunkPlace place() const {
+    return {{records_start - framing::chunk::kHeaderSize, records_end}, first_call, seal != 0};
+  }
 };
 
 ChunkReader::ChunkReader(const std::string& path, std::string_view packed_snapshot)
@@ -95,6 +109,8 @@ ChunkReader::ChunkReader(const std::string& path, std::string_view packed_snapsh
     header_ = snapshot->header;
     size_ = std::min(size_, snapshot->size);
     marks_ = std::move(snapshot->marks);
+    is_excerpt_ = snapshot->is_excerpt;
+    pieces_ = std::move(snapshot->pieces);
   }
   is_cut_ = size_ < header_.size;
   position_ = framing::file::kHeaderSize;
@@ -106,18 +122,39 @@ Snapshot ChunkReader::take_snapshot(const std::string& path) {
   // Visiting every chunk of a large job would take minutes on a network file system. After the exit
   // mark, only the destructors of libraries that outlive the recorder can still add a call.
   if (reader.header_.exit_time != 0) return snapshot;
-  while (reader.position_ < reader.size_) {
-    const uint64_t start = reader.position_;
-    if (const std::optional<Head> head = reader.head_at(start)) {
-      snapshot.marks.push_back({start, head->records_end});
-      reader.position_ = reader.next_chunk_after(*head);
+  // A later reader would find a chunk beyond this, which has no commit mark in the snapshot.
+  snapshot.size = reader.list_chunks(reader.position_, [&snapshot](const ChunkPlace& chunk) {
+    snapshot.marks.push_back(chunk.mark);
+  });
+  return snapshot;
+}
+
+uint64_t ChunkReader::list_chunks(uint64_t from,
+                                  const std::function<void(const ChunkPlace&)>& visitor) {
+  for (position_ = from; position_ < size_;) {
+    const uint64_t start = position_;
+    if (const std::optional<Head> head = head_at(start)) {
+      visitor(head->place());
+      position_ = next_chunk_after(*head);
     } else {
-      reader.position_ = reader.find_chunk(start + 1);
-      // A later reader would find a chunk there, which has no commit mark in the snapshot.
-      if (reader.is_being_added(start)) snapshot.size = start;
+      position_ = find_chunk(start + 1);
+      if (is_being_added(start)) return start;
     }
   }
-  return snapshot;
+  return size_;
+}
+
+std::optional<ChunkPlace> ChunkReader::place_at(uint64_t start) {
+  const std::optional<Head> head = head_at(start);
+  return head ? std::optional(head->place()) : std::nullopt;
+}
+
+std::optional<ChunkRecords> ChunkReader::records_at(Snapshot::CommitMark mark) {
+  position_ = mark.chunk_start;
+  std::optional<ChunkRecords> records = read_chunk();
+  const uint64_t records_start = mark.chunk_start + framing::chunk::kHeaderSize;
+  if (records) records->bytes = records->bytes.substr(0, mark.records_end - records_start);
+  return records;
 }
 
 void ChunkReader::read_header() {
@@ -265,7 +302,20 @@ void ChunkReader::skip_damage() {
   if (!is_being_added(start) && !is_cut_in_head) ++damaged_parts_;
 }
 
+std::optional<ChunkRecords> ChunkReader::next_of_excerpt() {
+  if (pieces_read_ < pieces_.size()) {
+    const Snapshot::Piece& piece = pieces_[pieces_read_++];
+    return ChunkRecords{piece.first_call, piece.bytes};
+  }
+  while (marks_read_ < marks_.size()) {
+    if (std::optional<ChunkRecords> records = records_at(marks_[marks_read_++])) return records;
+    ++damaged_parts_;
+  }
+  return std::nullopt;
+}
+
 std::optional<ChunkRecords> ChunkReader::next() {
+  if (is_excerpt_) return next_of_excerpt();
   while (position_ < size_) {
     const uint64_t wasted = wasted_bytes_;
     if (std::optional<ChunkRecords> records = read_chunk()) return records;

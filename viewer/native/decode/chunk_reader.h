@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdio>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -34,9 +35,19 @@ struct Snapshot {
     uint64_t records_end;
   };
 
+  // Records that are decoded as if they were a chunk.
+  struct Piece {
+    uint64_t first_call;
+    std::string bytes;
+  };
+
   FileHeader header;
   uint64_t size = 0;
   std::vector<CommitMark> marks{};  // in the file's order
+  // A reader of an excerpt gets the pieces and the chunks that have marks, and no other chunk.
+  // decode/tail.h makes these.
+  bool is_excerpt = false;
+  std::vector<Piece> pieces{};
 
   // Python keeps a snapshot as these bytes, and hands them to each reader of the file.
   [[nodiscard]] std::string packed() const;
@@ -47,6 +58,13 @@ struct ChunkRecords {
   uint64_t first_call = 0;
   std::string_view bytes;
   bool is_cut = false;  // the file ends among them
+};
+
+// A chunk, as far as its head tells.
+struct ChunkPlace {
+  Snapshot::CommitMark mark;
+  uint64_t first_call;
+  bool is_sealed;
 };
 
 // Finds the chunks of a trace file, skipping those that are damaged. It holds one at a time. The
@@ -61,6 +79,12 @@ class ChunkReader {
 
   // Valid until the next call.
   std::optional<ChunkRecords> next();
+
+  // Visits the heads of the chunks from an offset on. Returns the offset of the next chunk to come.
+  uint64_t list_chunks(uint64_t from, const std::function<void(const ChunkPlace&)>& visitor);
+  // These two give nothing if the chunk is damaged. The records are valid until the next call.
+  std::optional<ChunkPlace> place_at(uint64_t start);
+  std::optional<ChunkRecords> records_at(Snapshot::CommitMark mark);
 
   // Moves to the first chunk after the middle of the file, if there is one, and returns its offset.
   uint64_t skip_to_second_half() { return position_ = find_chunk(std::max(size_ / 2, position_)); }
@@ -83,6 +107,7 @@ class ChunkReader {
   [[nodiscard]] uint64_t records_in_snapshot(const Head& head) const;
   [[nodiscard]] bool is_being_added(uint64_t start) const;
   std::optional<ChunkRecords> read_chunk();
+  std::optional<ChunkRecords> next_of_excerpt();
   bool skip_unknown_field();
   bool wait_for_writer();
   void skip_damage();
@@ -97,6 +122,10 @@ class ChunkReader {
   std::string buffer_;
   FileHeader header_;
   std::vector<Snapshot::CommitMark> marks_;
+  bool is_excerpt_ = false;
+  std::vector<Snapshot::Piece> pieces_;
+  // How many of an excerpt's pieces and marks have been read.
+  size_t pieces_read_ = 0, marks_read_ = 0;
   uint64_t damaged_parts_ = 0;
   // The bytes that were read for chunks whose checksum then failed.
   uint64_t wasted_bytes_ = 0;

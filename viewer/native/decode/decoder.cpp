@@ -253,16 +253,20 @@ bool Decoder::decode(const ChunkRecords& records) {
       pbf_reader chunk(rest.data(), rest.size());
       next_field(chunk);
       Table* table = chunk.tag() < by_chunk_field_.size() ? by_chunk_field_[chunk.tag()] : nullptr;
-      if (table != nullptr && chunk.wire_type() == pbf_wire_type::length_delimited) {
-        is_whole = read_row(*table, chunk.get_message(), 0, 0) && is_whole;
-      } else {
+      if (table == nullptr || chunk.wire_type() != pbf_wire_type::length_delimited) {
         chunk.skip();
+        rest.remove_prefix(rest.size() - chunk.length());
+        continue;
       }
-      const size_t size = rest.size() - chunk.length();
-      if (kept_bytes_ != nullptr && table != nullptr && table->is_stored) {
-        kept_bytes_->append(rest, 0, size);
+      const pbf_reader message = chunk.get_message();
+      record_ = rest.substr(0, rest.size() - chunk.length());
+      rest.remove_prefix(record_.size());
+      if (table->is_skipped) {
+        ++table->next_id;
+        continue;
       }
-      rest.remove_prefix(size);
+      is_whole = read_row(*table, message, 0, 0) && is_whole;
+      if (kept_bytes_ != nullptr && table->is_stored) kept_bytes_->append(record_);
     }
   } catch (const protozero::end_of_buffer_exception&) {
     return is_whole && records.is_cut;

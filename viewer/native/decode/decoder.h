@@ -83,6 +83,8 @@ struct Table {
   uint64_t limited = 0;
   Observer observer{};
   bool is_stored = true;
+  // Its records are passed over unread, and only counted in `next_id`.
+  bool is_skipped = false;
 };
 
 class Decoder {
@@ -104,6 +106,9 @@ class Decoder {
   // Whether each decoder would have kept the same rows, had it also been given the other's chunks.
   [[nodiscard]] bool is_independent_of(const Decoder& other) const;
 
+  // For an observer: the bytes of the record that is being read, with its tag.
+  [[nodiscard]] std::string_view record() const { return record_; }
+
   Table& table_named(std::string_view name);
   void clear_rows();
 
@@ -121,6 +126,7 @@ class Decoder {
 
   std::deque<Table> tables_;
   std::string* kept_bytes_ = nullptr;
+  std::string_view record_;
   std::vector<Table*> by_chunk_field_;
   Table* calls_ = nullptr;
   Table* returns_ = nullptr;

@@ -5,6 +5,7 @@
 
 #include "decode/chunk_reader.h"
 #include "decode/decoder.h"
+#include "decode/tail.h"
 
 using namespace xfertrace;
 
@@ -33,6 +34,7 @@ struct TraceReader {
   std::string path;
   std::string snapshot{};
   std::unique_ptr<ChunkReader> chunks{};
+  std::unique_ptr<Tail> tail{};
   Decoder decoder{};
   std::vector<ColumnView> views{};
   uint64_t malformed_chunks = 0;
@@ -105,6 +107,19 @@ TraceReader* xft_trace_open(const char* path) { return new TraceReader{path}; }
 const char* xft_trace_take_snapshot(TraceReader* reader, size_t* size) {
   try {
     reader->snapshot = ChunkReader::take_snapshot(reader->path).packed();
+  } catch (const std::exception&) {
+    return nullptr;
+  }
+  *size = reader->snapshot.size();
+  return reader->snapshot.data();
+}
+
+// Like `xft_trace_take_snapshot`, for the excerpt of `Tail::advance`.
+const char* xft_trace_take_excerpt(TraceReader* reader, int64_t horizon, int64_t now,
+                                   size_t* size) {
+  try {
+    if (!reader->tail) reader->tail = std::make_unique<Tail>(reader->path);
+    reader->snapshot = reader->tail->advance(horizon, now).packed();
   } catch (const std::exception&) {
     return nullptr;
   }

@@ -53,7 +53,7 @@ constexpr Limits range_of(const pb::FieldDescriptor& field) {
   // A device's clock can be far off. Such a time counts as missing, and not as damage.
   if (name == "start_delta") return {-kLatestTime, kLatestTime};
   if (is_among(name, {"time", "time_delta", "start_time"}) ||
-      (field.message == "Range" && name == "start")) {
+      (is_among(field.message, {"Range", "Window"}) && is_among(name, {"start", "finish"}))) {
     return {0, kLatestTime};
   }
   if (name == "wall_time") return {0, INT64_MAX};

@@ -95,7 +95,7 @@ class Array:
 
     @property
     def name(self) -> str:
-        if self.host and self.host.named_by == "file":
+        if self.host and self.host.named_by == "file" and self.host.file in self.mapped_files:
             return f"{self.host.text}+{self.mapped_files[self.host.file]:#x}"
         if self.host:
             return self.host.text

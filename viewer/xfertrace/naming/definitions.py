@@ -8,9 +8,15 @@ from xfertrace.naming.binary import Module
 from xfertrace.naming.labels import Label
 from xfertrace.trace.database import Process, Row
 
+_OF_SEARCHES = ("pointer_searches", "frame_anchors", "sightings")
 TABLES = (
-    *("modules", "stacks", "python_code", "strings", "directives", "file_mappings"),
-    *("pointer_searches", "frame_anchors", "sightings"),
+    "modules",
+    "stacks",
+    "python_code",
+    "strings",
+    "directives",
+    "file_mappings",
+    *_OF_SEARCHES,
 )
 
 # The recorder's limit for one pointer was this before format 1.7, and is higher since.
@@ -27,6 +33,12 @@ _NAMING_STRINGS = """
         UNION ALL SELECT process, name FROM raw.memory WHERE name <> 0
     ) USING (process, id)
 """
+_QUERIES = {name: f"FROM raw.{name}" for name in TABLES} | {"strings": _NAMING_STRINGS}
+_COUNTS = " UNION ALL ".join(
+    f"SELECT process, '{name}' AS name, count(*) AS count FROM raw.{name} GROUP BY ALL"
+    for name in (*TABLES, "inspections")
+    if name not in ("strings", "frame_anchors", "sightings")
+)
 
 
 class Pointer(NamedTuple):
@@ -75,6 +87,8 @@ class Definitions:
         # Whether the recorder looked at Python's objects at all.
         self.is_inspected = False
         self._runs: dict[tuple[int, ...], list[Row]] = defaultdict(list)
+        # How many rows each table had at the last `catch_up`.
+        self._counts: dict[str, int] = {}
 
     def is_python_before(self, minor_version: int) -> bool:
         return any(code["minor_version"] < minor_version for code in self.python_code.values())
@@ -94,12 +108,29 @@ class Definitions:
 
     @classmethod
     def of(cls, process: Process) -> "Definitions":
-        queries = {name: f"FROM raw.{name}" for name in TABLES} | {"strings": _NAMING_STRINGS}
         definitions = cls()
-        definitions.add({name: process.rows(query) for name, query in queries.items()})
+        definitions.add({name: process.rows(query) for name, query in _QUERIES.items()})
         if definitions.python_code:
             definitions._add_inspections(process)
         return definitions
+
+    def catch_up(self, process: Process) -> None:
+        """Adds what is new in a later excerpt of a running process's trace."""
+        counts = {row["name"]: row["count"] for row in process.rows(_COUNTS)}
+        grown = {name for name, count in counts.items() if count != self._counts.get(name)}
+        tables = {
+            name: process.rows(query) if name in grown or name == "strings" else []
+            for name, query in _QUERIES.items()
+        }
+        # A search's rows refer to each other by their positions, which differ between excerpts.
+        if "pointer_searches" in grown:
+            self.sightings.clear()
+            tables |= {name: process.rows(_QUERIES[name]) for name in _OF_SEARCHES}
+        tables["directives"] = [r for r in tables["directives"] if r["id"] not in self.directives]
+        self.add(tables)
+        if self.python_code and grown & {"python_code", "inspections"}:
+            self._add_inspections(process)
+        self._counts = counts
 
     def _add_inspections(self, process: Process) -> None:
         self.is_inspected = process.has("FROM raw.processes WHERE inspects")

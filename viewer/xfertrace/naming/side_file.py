@@ -97,13 +97,14 @@ def _naming(stored: dict[str, Any]) -> Naming:
 
 
 class SideFile:
-    def __init__(self, trace: TraceFile | None) -> None:
+    def __init__(self, trace: TraceFile | None, is_read_only: bool = False) -> None:
         """Without a trace, nothing is read or saved."""
         self.path = trace and trace.side_file
         # Identifies the process. It is None if the trace is too damaged to say which that was.
         self._identity = (
             {"pid": trace.pid, "start_time": trace.start_time} if trace and trace.pid else None
         )
+        self._is_read_only = is_read_only
         self.problem: str | None = None
         self._frames: dict[str, list[SourceFrame]] = {}
         self._tail_calls: dict[str, list[int]] = {}
@@ -193,7 +194,7 @@ class SideFile:
 
     def save(self) -> None:
         """A file that could not be read is left as it is, and a read-only directory is no error."""
-        if not self.path or not self.is_unsaved:
+        if not self.path or self._is_read_only or not self.is_unsaved:
             return
         known = {
             "trace": self._identity,

@@ -84,6 +84,22 @@ def take_snapshot(path: Path) -> bytes:
         library.xft_trace_close(reader)
 
 
+class Tail:
+    """Follows a growing file. viewer/native/decode/tail.h says what its excerpts hold."""
+
+    def __init__(self, path: Path) -> None:
+        self._library = native.library()
+        self._reader = self._library.xft_trace_open(os.fsencode(path))
+        weakref.finalize(self, self._library.xft_trace_close, self._reader)
+
+    def excerpt(self, horizon: int, now: int) -> bytes:
+        """A snapshot with what the calls after `horizon` need. Both times are on the process's
+        clock. It is empty if the file cannot be read."""
+        size = ctypes.c_size_t()
+        excerpt = self._library.xft_trace_take_excerpt(self._reader, horizon, now, size)
+        return ctypes.string_at(excerpt, size.value) if excerpt else b""
+
+
 def decode(
     path: Path, snapshot: bytes = b""
 ) -> Generator[tuple[dict[str, Table], Condition], None, None]:

@@ -60,6 +60,7 @@ class TraceFile:
     snapshot: bytes = field(default=b"", repr=False)
     size: int = 0
     ownership: Ownership = field(default_factory=Ownership)
+    has_exited: bool = False
 
     @functools.cached_property
     def checksum(self) -> str:
@@ -98,7 +99,7 @@ class Selection:
                 self.completeness_warnings.append(warning)
 
 
-def _describe(path: Path) -> TraceFile:
+def describe(path: Path) -> TraceFile:
     with contextlib.closing(decode(path)) as batches:
         tables, condition = next(batches)
     anchors = tables["clock_anchors"].to_pylist()
@@ -129,6 +130,7 @@ def _describe(path: Path) -> TraceFile:
             job_source=process["job_source"],
             is_child_with_default_output=process["is_child_with_default_output"],
             size=status.st_size,
+            has_exited=condition.exit_time is not None,
         )
     return TraceFile(path, f"unknown-{printable(path.stem)}", wall_time, size=status.st_size)
 
@@ -166,12 +168,21 @@ def _listing(jobs: Sequence[str]) -> str:
     return some_of(jobs, _MOST_JOBS_NAMED)
 
 
-def _read_directory(directory: Path, selection: Selection) -> list[TraceFile]:
+def traces_in(directory: Path) -> list[Path]:
     try:
-        paths = sorted(p for p in directory.iterdir() if p.suffix == SUFFIX and p.is_file())
+        return sorted(p for p in directory.iterdir() if p.suffix == SUFFIX and p.is_file())
     except OSError as error:
         raise XfertraceError(f"{directory}: {error.strerror}") from None
-    if not paths:
+
+
+def jobs_of(files: Sequence[TraceFile]) -> dict[str, list[TraceFile]]:
+    """Newest first, with the nodes of each launch as one job."""
+    ids = common_ids(files)
+    return _by_job([dataclasses.replace(file, job=ids.get(file.job, file.job)) for file in files])
+
+
+def _read_directory(directory: Path, selection: Selection) -> list[TraceFile]:
+    if not (paths := traces_in(directory)):
         raise NoTracesError(
             f"{directory}: no *{SUFFIX} files here; a process writes one only if it uses "
             "CUDA or OpenCL"
@@ -180,7 +191,7 @@ def _read_directory(directory: Path, selection: Selection) -> list[TraceFile]:
     with progress.step("Finding jobs", len(paths)) as step:
         for path in paths:
             try:
-                files.append(_describe(path))
+                files.append(describe(path))
             except ResourceError:
                 raise
             except XfertraceError as error:
@@ -201,7 +212,7 @@ def select(paths: Sequence[Path], job: str | None = None) -> Selection:
         elif path.exists() and not path.is_file():
             raise XfertraceError(f"{path}: not a regular file")
         else:
-            named.append(_describe(path))
+            named.append(describe(path))
 
     ids, guessed = common_ids(named + found), guessed_jobs(named + found)
     named, found = (

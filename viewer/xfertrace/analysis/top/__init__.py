@@ -1,0 +1,1 @@
+"""The rates of a running job, from excerpts of its traces."""
