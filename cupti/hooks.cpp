@@ -15,7 +15,7 @@ void claim(Invocation& invocation, const auto&... /*arguments*/) { cupti::hand_o
 }  // namespace
 
 #define HOOK(name) \
-  XFERTRACE_DEFINE_HOOK(Row_##name, Api::NO_API, #name, #name, 0, decltype(&::name), claim)
+  XFERTRACE_DEFINE_HOOK(Row_##name, Api::NO_API, #name, #name, 0, decltype(&::name), kState, claim)
 #include "hooks.def"
 #undef HOOK
 

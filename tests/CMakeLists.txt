@@ -61,10 +61,11 @@ function(add_driver_program name source)
 endfunction()
 
 foreach(name IN ITEMS arrays children comparisons cuda_scenarios deaths driver_forms evidence
-    gaps hot_path lifetimes own_profiler plugin_host services)
+    gaps hot_path lifetimes own_profiler plugin_host services windows)
   add_driver_program(${name} ${name})
 endforeach()
 target_include_directories(services PRIVATE ../interpose/include)
+target_include_directories(windows PRIVATE ../interpose/include)
 add_driver_program(rank ../bench/rank)
 add_driver_program(driver_forms_linked driver_forms)
 target_compile_definitions(driver_forms_linked PRIVATE LINKED)
@@ -89,7 +90,8 @@ target_include_directories(cuda SYSTEM BEFORE PRIVATE "${NEWEST_CUDA_HEADERS}")
 add_driver_program(newer_calls newer_calls)
 target_include_directories(newer_calls SYSTEM BEFORE PRIVATE "${NEWEST_CUDA_HEADERS}")
 
-foreach(name IN ITEMS opencl_comparisons opencl_forms opencl_maps opencl_scenarios opencl_usm)
+foreach(name IN ITEMS opencl_comparisons opencl_forms opencl_maps opencl_scenarios opencl_usm
+    opencl_windows)
   add_opencl_program(${name} programs/${name}.cpp)
 endforeach()
 add_opencl_program(storm bench/storm.cpp)

@@ -106,6 +106,10 @@ HostWork::~HostWork() {
   if (has_python_ && staging::follows_allocations()) staging::end_gpu_call(kind_);
 }
 
+void HostWork::prepare_for_window() const {
+  if (settings().inspects) renew_hooks(kind_, false, has_python_);
+}
+
 void HostWork::follow(const event::Call& call, uint64_t id) const {
   if (!settings().inspects) return;
   if (kind_ == CallKind::WAIT) staging::note_wait();

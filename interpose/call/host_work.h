@@ -18,6 +18,8 @@ class HostWork {
 
   // For a call that has succeeded and is in the trace.
   void follow(const event::Call& call, uint64_t id) const;
+  // For a call outside a window: the next window's first copy may need the hooks already.
+  void prepare_for_window() const;
 
  private:
   CallKind kind_;

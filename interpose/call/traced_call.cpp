@@ -10,12 +10,15 @@
 #include "evidence/host_releases.h"
 #include "evidence/link.h"
 #include "evidence/settled_copies.h"
+#include "record/carried.h"
 #include "record/flusher.h"
 #include "record/labels.h"
 #include "record/limits.h"
 #include "record/ranges.h"
 #include "record/sampling.h"
 #include "record/settings.h"
+#include "record/window.h"
+#include "record/window_control.h"
 #include "record/writer.h"
 
 namespace xfertrace {
@@ -62,16 +65,31 @@ event::Usage usage_during(uint64_t duration, const event::Usage& before) {
   return usage;
 }
 
+// What the thread did before a window is no part of its first call there.
+thread_local constinit GapDetector timers_gap;
+
 void count_lost_call() { ProcessLocal<TraceFile>::get().count_lost_call(); }
 
 }  // namespace
 
 TracedCall::TracedCall(Invocation& invocation, const event::Call& call)
     : invocation_(invocation), call_(call), host_work_(call.kind) {
+  // This comes first, as a process's first name makes its trace.
+  call_.function = invocation.hook().name_id();
+  attend_to_windows();
+  is_recorded_ = is_window_open();
+  if (!is_recorded_) [[unlikely]] {
+    prepare_to_carry();
+    return;
+  }
+  if (timers_gap.has_missed_calls()) [[unlikely]] {
+    timers_gap.reset();
+    own_time.exchange(0);
+    sleep_meter = {};
+  }
   call_.thread = thread_id();
   call_.range = current_range();
   record_reached_limits();
-  call_.function = invocation.hook().name_id();
   // Calls that only order work get no stack. Frameworks record events by the thousand, and no
   // report needs their source location.
   if (call.kind != CallKind::ORDER) provenance_.find(call_);
@@ -84,7 +102,17 @@ TracedCall::TracedCall(Invocation& invocation, const event::Call& call)
   Flusher::get().notice_call();
 }
 
+// Memory can be named by the stack that allocated it, so that is needed even outside a window.
+void TracedCall::prepare_to_carry() {
+  const bool creates = !call_.copies.empty() && call_.copies[0].cause == pb::Copy::Cause::CREATE;
+  if (creates) call_.kind = CallKind::ALLOCATE;
+  call_.copies = {};
+  if (call_.kind == CallKind::ALLOCATE || call_.kind == CallKind::PIN) provenance_.find(call_);
+  call_.time = now();
+}
+
 bool TracedCall::is_left_out_of_sample() {
+  if (!is_recorded_) return true;
   if (settings().timing != Timing::SAMPLED || call_.kind != CallKind::COPY) return false;
   // Maps, migrations and other implicit copies are always timed, since only the device time shows
   // whether a map moved any data.
@@ -95,6 +123,11 @@ bool TracedCall::is_left_out_of_sample() {
 }
 
 intptr_t TracedCall::run() {
+  if (!is_recorded_) [[unlikely]] {
+    const intptr_t result = invocation_.forward();
+    end_ = now();
+    return result;
+  }
   if (settings().hashes) [[unlikely]] {
     if (const auto host = host_side_of(call_); host && host->is_upload())
       hash_ = content_hash(*host);
@@ -131,6 +164,9 @@ void TracedCall::add_evidence(event::Return& result) {
 }
 
 void TracedCall::finish(event::Return result) {
+  if (!is_recorded_) [[unlikely]] {
+    return host_work_.prepare_for_window();
+  }
   result.call = id_;
   result.duration = end_ - start_;
   if (start_ - call_.time >= kMicrosecond) result.delay = start_ - call_.time;
@@ -153,19 +189,29 @@ void TracedCall::finish(event::Return result) {
 
 TracedCall::~TracedCall() { Flusher::get().notice_call(); }
 
-uint64_t TracedCall::define(event::Memory memory) {
+uint64_t TracedCall::note(event::Memory memory) {
   if (memory.id == 0) memory.id = next_id<event::Memory>();
   memory.call = id_;
-  emit(memory);
-  if (memory.kind == MemoryKind::DEVICE) directives::note_allocation(memory.address, memory.bytes);
-  if (memory.parent == 0) notify_allocation(invocation_.hook().api(), call_, memory);
+  if (is_recorded_) {
+    record_memory(memory);
+  } else {
+    carry_memory(memory, call_);
+  }
   return memory.id;
+}
+
+uint64_t TracedCall::define(const event::Memory& memory) {
+  const uint64_t id = note(memory);
+  if (memory.kind == MemoryKind::DEVICE) directives::note_allocation(memory.address, memory.bytes);
+  if (is_recorded_ && memory.parent == 0)
+    notify_allocation(invocation_.hook().api(), call_, memory);
+  return id;
 }
 
 void TracedCall::release(uint64_t memory, uint64_t address, uint64_t bytes, bool is_handle) {
   forget_labels(address, is_handle ? 1 : bytes);
-  emit(event::Release{memory, end_});
-  notify_release(invocation_.hook().api(), call_, address, bytes);
+  record_release({memory, end_}, address);
+  if (is_recorded_) notify_release(invocation_.hook().api(), call_, address, bytes);
 }
 
 }  // namespace xfertrace

@@ -33,7 +33,8 @@ CudaCall::CudaCall(Invocation& invocation, const event::Call& call, const CUeven
           .error = error_name(result_),
           .correlation = correlation,
           .event = succeeded() && signals != nullptr ? address_of(*signals) : 0});
-  if (correlation == 0 && !call.copies.empty()) cupti::explain_lack_of_id(invocation.hook());
+  if (correlation == 0 && is_recorded() && !call.copies.empty())
+    cupti::explain_lack_of_id(invocation.hook());
   // Any call that succeeds shows that the driver is up, however it was initialised.
   if (succeeded()) cupti::start();
   if (call.kind == CallKind::WAIT || call.blocking) cupti::flush_if_exiting();

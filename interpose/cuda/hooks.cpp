@@ -14,17 +14,29 @@
 #include "loader/proc_address.h"
 #include "loader/thunk.h"
 
+// cudaProfilerTypedefs.h has these, but it needs a header that not every installation has.
+using PFN_cuProfilerStart_v4000 = CUresult (*)();
+using PFN_cuProfilerStop_v4000 = CUresult (*)();
+
 // cuda.h defines many function names as macros. `name` is only ever pasted or quoted here, which
 // keeps those macros from expanding.
-#define HOOK(name, suffix, since, handler) \
-  ROW(Row_##name##suffix, #name #suffix, #name, since, PFN_##name##_v##since, handler)
-#define STREAM_HOOK(name, suffix, since, twin, twin_since, handler)                    \
-  ROW(Row_##name##suffix, #name #suffix, #name, since, PFN_##name##_v##since, handler) \
-  ROW(Row_##name##suffix##twin, #name #suffix #twin, #name, twin_since,                \
-      PFN_##name##_v##twin_since##twin, handler)
+#define HOOK(name, suffix, since, level, handler) \
+  ROW(Row_##name##suffix, #name #suffix, #name, since, PFN_##name##_v##since, level, handler)
+#define STREAM_HOOK(name, suffix, since, twin, twin_since, level, handler)                    \
+  ROW(Row_##name##suffix, #name #suffix, #name, since, PFN_##name##_v##since, level, handler) \
+  ROW(Row_##name##suffix##twin, #name #suffix #twin, #name, twin_since,                       \
+      PFN_##name##_v##twin_since##twin, level, handler)
 
 namespace xfertrace {
 namespace cuda {
+namespace {
+
+template <bool kIsStart>
+void switch_profiler(Invocation& /*invocation*/) {
+  note_profiler_call(kIsStart);
+}
+
+}  // namespace
 
 #define ROW(row, ...) XFERTRACE_DEFINE_HOOK(row, Api::CUDA, __VA_ARGS__)
 #include "cuda/hooks.def"
@@ -36,6 +48,7 @@ std::span<Hook* const> cuda_hooks() {
 #define ROW(row, ...) &cuda::row::hook,
   static constexpr std::initializer_list<Hook*> kHooks = {
 #include "cuda/hooks.def"
+#include "record/window_control.h"
   };
   return kHooks;
 }

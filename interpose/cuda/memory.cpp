@@ -163,7 +163,7 @@ void get_global(Invocation& invocation, const CUdeviceptr* address, size_t*& byt
   size_t own = 0;
   size_t* const given = bytes;
   if (given == nullptr && address != nullptr) bytes = &own;
-  const CudaCall made(invocation, call_of(CallKind::STARTUP));
+  CudaCall made(invocation, call_of(CallKind::STARTUP));
   bytes = given;
   if (!made.succeeded() || address == nullptr) return;
   // The CUDA runtime finds each __managed__ variable with cuLibraryGetManaged. Other callers may
@@ -171,14 +171,12 @@ void get_global(Invocation& invocation, const CUdeviceptr* address, size_t*& byt
   const std::optional<KnownMemory> known = ask_driver_about(*address);
   const bool is_managed = invocation.hook().name() == "cuLibraryGetManaged" ||
                           (known && known->kind == MemoryKind::MANAGED);
-  emit(event::Memory{.kind = MemoryKind::GLOBAL,
-                     .address = *address,
-                     .bytes = given != nullptr ? *given : own,
-                     .device = current_device().id,
-                     .name = intern(name).id,
-                     .is_managed = is_managed,
-                     .id = next_id<event::Memory>(),
-                     .call = made.id()});
+  made.note({.kind = MemoryKind::GLOBAL,
+             .address = *address,
+             .bytes = given != nullptr ? *given : own,
+             .device = current_device().id,
+             .name = intern(name).id,
+             .is_managed = is_managed});
 }
 
 void destroy_context(Invocation& invocation, CUcontext /*context*/) {

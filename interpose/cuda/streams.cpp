@@ -4,6 +4,7 @@
 #include "cuda/cuda_call.h"
 #include "cuda/devices.h"
 #include "cuda/driver.h"
+#include "record/carried.h"
 #include "record/writer.h"
 
 namespace xfertrace::cuda {
@@ -32,7 +33,8 @@ Streams& streams() { return ProcessLocal<Streams>::get(); }
 KnownStream define(Streams& table, uintptr_t key, CUstream handle, DeviceId device, Order order,
                    uint32_t thread = 0) {
   const KnownStream stream{static_cast<uint32_t>(next_id<event::Stream>()), device, thread};
-  emit(event::Stream{stream.id, address_of(handle), device.id, order, thread});
+  if (const auto replaced = table.find(key)) forget_stream(replaced->id);
+  record_stream(event::Stream{stream.id, address_of(handle), device.id, order, thread});
   table.insert(key, 1, stream);
   return stream;
 }
@@ -105,7 +107,14 @@ void create_green_stream(Invocation& invocation, CUstream* stream, CUgreenCtx co
 }
 
 void destroy_stream(Invocation& /*invocation*/, CUstream stream) {
-  streams().erase(address_of(stream));
+  for (const auto& erased : streams().erase(address_of(stream))) forget_stream(erased.value.id);
+}
+
+// A call that fails can still end the capture.
+void end_capture(Invocation& invocation, CUstream stream, CUgraph* /*graph*/) {
+  if (!is_capturing(invocation, stream)) return;
+  invocation.forward();
+  if (!is_capturing(invocation, stream)) note_graph_capture(false);
 }
 
 }  // namespace xfertrace::cuda

@@ -6,6 +6,7 @@
 
 #include "loader/invocation.h"
 #include "record/events.h"
+#include "record/window_control.h"
 
 namespace xfertrace::cuda {
 
@@ -27,5 +28,11 @@ void create_green_context(Invocation& invocation, CUgreenCtx* context, CUdevReso
 void create_green_stream(Invocation& invocation, CUstream* stream, CUgreenCtx context,
                          unsigned flags, int priority);
 void destroy_stream(Invocation& invocation, CUstream stream);
+
+// A copy that is captured outside a window may be launched in one, and is named by its stack.
+void begin_capture(Invocation& invocation, const auto&... /*arguments*/) {
+  if (invocation.forward() == CUDA_SUCCESS) note_graph_capture(true);
+}
+void end_capture(Invocation& invocation, CUstream stream, CUgraph* graph);
 
 }  // namespace xfertrace::cuda

@@ -6,6 +6,7 @@
 
 #include "evidence/read_plan.h"
 #include "origin/budget.h"
+#include "record/window.h"
 #include "record/writer.h"
 
 namespace xfertrace {
@@ -101,6 +102,8 @@ uint64_t compare_samples(Comparer& comparer, const HostSide& host, SampledCopy c
                          uint64_t time) {
   std::unique_lock lock(comparer.mutex);
   const SampledCopy* found = comparer.history.find_earlier(copy);
+  // Copies and kernels that went unrecorded may have made this one necessary.
+  if (found != nullptr && found->origin.time < end_of_last_gap) found = nullptr;
   // Other threads can push it out of the history during a full read.
   const auto earlier = found != nullptr ? std::optional(*found) : std::nullopt;
   const FullRead read = comparer.plan.consider(copy, found);

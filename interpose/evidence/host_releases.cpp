@@ -8,6 +8,7 @@
 #include "record/known_memory.h"
 #include "record/names.h"
 #include "record/settings.h"
+#include "record/window.h"
 #include "record/writer.h"
 
 namespace xfertrace {
@@ -75,5 +76,6 @@ void xfertrace_check_release_v1(const char* function, void* address, size_t byte
   using namespace xfertrace;
   // Releases during a GPU call are the driver's own, so they are not the program's mistakes.
   if (ProcessLocal<TraceFile>::find() == nullptr || call_context.forwarding != nullptr) return;
+  if (!is_window_open()) return;
   guarded_untimed([&] { check(function, address_of(address), bytes, size_of, caller); });
 }

@@ -6,6 +6,7 @@
 
 #include "base/locals.h"
 #include "evidence/comparison.h"
+#include "record/window.h"
 
 namespace xfertrace {
 namespace {
@@ -46,8 +47,10 @@ struct OpenDownload {
 class OpenDownloads {
  public:
   // A thread that has ended leaves its list to a later one, for which the entries mean nothing.
+  // Nor do they after a gap, in which the downloads' waits went unseen.
   void take_over(uint32_t thread) {
     if (std::exchange(thread_, thread) != thread) open_.clear();
+    if (gap_.reset()) open_.clear();
   }
 
   void add(OpenDownload download) {
@@ -115,6 +118,7 @@ class OpenDownloads {
 
   std::vector<OpenDownload> open_;
   uint32_t thread_ = 0;
+  GapDetector gap_;
 };
 
 OpenDownloads& open_downloads_of(const event::Call& call) {

@@ -13,6 +13,7 @@
 #include "linker/real_symbols.h"
 #include "pjrt/transfers.h"
 #include "record/guarded.h"
+#include "record/window.h"
 #include "record/writer.h"
 #include "staging/allocations.h"
 #include "staging/bounces.h"
@@ -34,7 +35,8 @@ constinit std::atomic<void (*)(void*)> real_free, real_python_free;
 
 // What the driver copies or allocates during a GPU call is part of that call's time.
 bool is_bounce(const void* target, const void* source) {
-  return !is_inside_hook() && may_be_bounce(address_of(target), address_of(source));
+  return is_window_open() && !is_inside_hook() &&
+         may_be_bounce(address_of(target), address_of(source));
 }
 
 [[gnu::noinline]] void* copy_large(void* target, const void* source, size_t bytes,
@@ -91,7 +93,7 @@ size_t hooked_fread(void* target, size_t item_size, size_t count, FILE* file) {
 }
 
 bool is_followed(size_t bytes) {
-  return bytes >= kLeastBytes && !is_inside_hook() && follows_allocations();
+  return bytes >= kLeastBytes && is_window_open() && !is_inside_hook() && follows_allocations();
 }
 
 template <std::atomic<void* (*)(size_t)>& real>

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "record/events.h"
+#include "record/window.h"
 
 namespace xfertrace {
 
@@ -21,8 +22,10 @@ class Hook {
  public:
   using Entry = void* (*)(size_t route);
 
-  constexpr Hook(Api api, const char* symbol, const char* name, int since, Entry entry) noexcept
-      : api_(api),
+  constexpr Hook(Api api, const char* symbol, const char* name, int since, Entry entry,
+                 Level level = Level::kState) noexcept
+      : level_(level),
+        api_(api),
         symbol_(symbol),
         name_(name),
         since_(since),
@@ -41,6 +44,11 @@ class Hook {
   // Whether stream 0 means the calling thread's default stream.
   [[nodiscard]] bool per_thread() const { return per_thread_; }
 
+  // If not, a call goes straight to the real function.
+  [[nodiscard]] bool is_wanted() const {
+    return recording_level.load(std::memory_order_relaxed) >= level_;
+  }
+
   // Returns the real function that a route forwards to, or null if no library has it.
   void* target(size_t route, const void* caller) {
     void* known = targets_[route].load(std::memory_order_acquire);
@@ -57,13 +65,15 @@ class Hook {
  private:
   void* find_target(const void* caller);
 
+  // A call that goes straight through reads only the first two, which share a cache line.
+  alignas(64) std::array<std::atomic<void*>, kRoutes> targets_{};
+  Level level_;
   Api api_;
   std::string_view symbol_;
   std::string_view name_;
   int since_;
   bool per_thread_;
   Entry entry_;
-  std::array<std::atomic<void*>, kRoutes> targets_{};
   mutable std::atomic<uint64_t> name_id_{0};  // with the fork generation in its upper half
 };
 

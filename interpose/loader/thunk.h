@@ -50,7 +50,8 @@ struct Thunk<Result (*)(Arguments...)> {
                                       const void* caller, Handler handler) {
     const auto real = reinterpret_cast<Function>(hook.target(route, caller));
     if (real == nullptr) return typed(result_without_driver(hook.api(), std::is_pointer_v<Result>));
-    if (has_given_up.load(std::memory_order_relaxed) || !Invocation::is_new(hook, route)) {
+    if (!hook.is_wanted() || has_given_up.load(std::memory_order_relaxed) ||
+        !Invocation::is_new(hook, route)) {
       return real(arguments...);
     }
     // The arguments are captured in lambdas, because a std::tuple for each signature would double
@@ -89,23 +90,23 @@ struct Thunk<Result (*)(Arguments...)> {
 }  // namespace xfertrace
 
 // Defines the struct `row`, whose member `hook` is the Hook.
-#define XFERTRACE_DEFINE_UNEXPORTED_HOOK(row, api, symbol, name, since, Signature, handler) \
-  namespace {                                                                               \
-  struct row {                                                                              \
-    template <class... Arguments>                                                           \
-    static void handle(Invocation& invocation, Arguments&... arguments) {                   \
-      handler(invocation, arguments...);                                                    \
-    }                                                                                       \
-    static Hook hook;                                                                       \
-  };                                                                                        \
-  constinit Hook row::hook{api, symbol, name, since, Thunk<Signature>::entry<row>};         \
+#define XFERTRACE_DEFINE_UNEXPORTED_HOOK(row, api, symbol, name, since, Signature, level, handler) \
+  namespace {                                                                                      \
+  struct row {                                                                                     \
+    template <class... Arguments>                                                                  \
+    static void handle(Invocation& invocation, Arguments&... arguments) {                          \
+      handler(invocation, arguments...);                                                           \
+    }                                                                                              \
+    static Hook hook;                                                                              \
+  };                                                                                               \
+  constinit Hook row::hook{api, symbol, name, since, Thunk<Signature>::entry<row>, Level::level};  \
   }
 
 // The same, and exports `symbol`.
-#define XFERTRACE_DEFINE_HOOK(row, api, symbol, name, since, Signature, handler)      \
-  XFERTRACE_DEFINE_UNEXPORTED_HOOK(row, api, symbol, name, since, Signature, handler) \
-  namespace {                                                                         \
-  [[gnu::used]] const auto row##_export asm("xfertrace_" symbol) =                    \
-      Thunk<Signature>::enter<row, 0>;                                                \
-  }                                                                                   \
+#define XFERTRACE_DEFINE_HOOK(row, api, symbol, name, since, Signature, level, handler)      \
+  XFERTRACE_DEFINE_UNEXPORTED_HOOK(row, api, symbol, name, since, Signature, level, handler) \
+  namespace {                                                                                \
+  [[gnu::used]] const auto row##_export asm("xfertrace_" symbol) =                           \
+      Thunk<Signature>::enter<row, 0>;                                                       \
+  }                                                                                          \
   XFERTRACE_EXPORT_JUMP(symbol, "xfertrace_" symbol);

@@ -81,7 +81,8 @@ void create(Invocation& invocation, cl_context context, cl_mem_flags flags, even
                          .flags = flags};
   HostCall made(invocation, call, status);
   if (!made.succeeded()) return;
-  if (copies && upload.bytes == 0) emit(event::Loss{pb::Loss::Kind::UNKNOWN_SIZE});
+  if (copies && upload.bytes == 0 && made.is_recorded())
+    emit(event::Loss{pb::Loss::Kind::UNKNOWN_SIZE});
 
   auto* handle = reinterpret_cast<cl_mem>(invocation.result());
   Object object = describe_object(handle);

@@ -53,15 +53,15 @@ void as_command(const auto& handler, Invocation& invocation, cl_command_queue qu
 
 }  // namespace
 
-#define HOOK(name, handler) \
-  XFERTRACE_DEFINE_HOOK(Row_##name, Api::OpenCL, #name, #name, 0, decltype(&::name), handler)
+#define HOOK(name, level, handler) \
+  XFERTRACE_DEFINE_HOOK(Row_##name, Api::OpenCL, #name, #name, 0, decltype(&::name), level, handler)
 #define EXTENSION HOOK
-#define UNEXPORTED(name, handler)                                                               \
+#define UNEXPORTED(name, level, handler)                                                        \
   XFERTRACE_DEFINE_UNEXPORTED_HOOK(Row_##name, Api::OpenCL, #name, #name, 0, decltype(&::name), \
-                                   handler)
+                                   level, handler)
 #define AS_COMMAND(handler) \
   [](auto&... all) { as_command([](const auto&... own) { handler(own...); }, all...); }
-#define COMMAND(name, handler) HOOK(name, AS_COMMAND(handler))
+#define COMMAND(name, level, handler) HOOK(name, level, AS_COMMAND(handler))
 #include "opencl/hooks.def"
 #undef HOOK
 #undef COMMAND
@@ -73,7 +73,7 @@ void as_command(const auto& handler, Invocation& invocation, cl_command_queue qu
 #define UNEXPORTED EXTENSION
 
 std::span<Hook* const> opencl_hooks() {
-#define HOOK(name, handler) &opencl::Row_##name::hook,
+#define HOOK(name, level, handler) &opencl::Row_##name::hook,
   static constexpr std::initializer_list<Hook*> kHooks = {
 #include "opencl/hooks.def"
   };
@@ -83,8 +83,8 @@ std::span<Hook* const> opencl_hooks() {
 
 void wrap_dispatch_table(cl_icd_dispatch& table) {
 #undef EXTENSION
-#define EXTENSION(name, handler)
-#define HOOK(name, handler)                            \
+#define EXTENSION(name, level, handler)
+#define HOOK(name, level, handler)                     \
   table.name = reinterpret_cast<decltype(table.name)>( \
       opencl::Row_##name::hook.wrap(reinterpret_cast<void*>(table.name)));
 #include "opencl/hooks.def"

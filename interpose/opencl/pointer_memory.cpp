@@ -1,7 +1,7 @@
 #include "opencl/pointer_memory.h"
 
+#include "record/carried.h"
 #include "record/known_memory.h"
-#include "record/writer.h"
 
 namespace xfertrace::opencl {
 namespace {
@@ -54,7 +54,7 @@ void enqueue_free_shared(const Command& command, cl_uint count, void** pointers,
   if (!enqueue(command, {.kind = CallKind::FREE}) || callback != nullptr) return;
   for (cl_uint i = 0; i < count; ++i) {
     for (const auto& range : known_memory().erase(address_of(pointers[i]))) {
-      emit(event::Release{range.value.id, now()});
+      record_release({range.value.id, now()}, range.start);
     }
   }
 }

@@ -4,6 +4,7 @@
 
 #include "base/range_map.h"
 #include "opencl/driver.h"
+#include "record/carried.h"
 #include "record/flusher.h"
 #include "record/settings.h"
 #include "record/writer.h"
@@ -55,6 +56,7 @@ void create(Invocation& invocation, cl_device_id device, Properties& argument, P
 
   Queue* queue = queues().by_handle.find(handle).value_or(nullptr);
   if (queue == nullptr) queue = new Queue();
+  forget_stream(queue->id);
   queue->hides_profiling = hides_profiling;
   queue->given_properties = given;
   queue->id = static_cast<uint32_t>(next_id<event::Stream>());
@@ -63,8 +65,8 @@ void create(Invocation& invocation, cl_device_id device, Properties& argument, P
   queue->is_timed = hides_profiling || (wants_times() && (flags & CL_QUEUE_PROFILING_ENABLE) != 0);
   queues().by_handle.insert(handle, 1, queue);
   using Order = pb::Stream::Order;
-  emit(event::Stream{queue->id, handle, queue->device->id.id,
-                     queue->is_in_order ? Order::INDEPENDENT : Order::OUT_OF_ORDER});
+  record_stream(event::Stream{queue->id, handle, queue->device->id.id,
+                              queue->is_in_order ? Order::INDEPENDENT : Order::OUT_OF_ORDER});
 }
 
 void answer_with_given_list(Invocation& invocation, const PropertyList& given, size_t& size,

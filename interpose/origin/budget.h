@@ -3,12 +3,13 @@
 #include <atomic>
 #include <cstdint>
 
-#include "record/lifetime.h"
+#include "record/window_control.h"
 #include "record/writer.h"
 
 namespace xfertrace {
 
-// Time that the recorder may spend: an initial amount, plus one part in `divisor` of the run time.
+// Time that the recorder may spend: an initial amount, plus one part in `divisor` of the time for
+// which it has been recording.
 class Allowance {
  public:
   explicit Allowance(uint64_t initial, uint64_t divisor = 100)
@@ -16,7 +17,7 @@ class Allowance {
 
   // It is negative if the allowance is overdrawn.
   [[nodiscard]] int64_t left(uint64_t time) const {
-    return static_cast<int64_t>(initial_ + (time - start_time()) / divisor_ - spent_);
+    return static_cast<int64_t>(initial_ + time_in_windows(time) / divisor_ - spent_);
   }
 
   void spend(uint64_t duration) { spent_ += duration; }

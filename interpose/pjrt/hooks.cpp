@@ -10,6 +10,7 @@
 #include "pjrt/transfers.h"
 #include "record/guarded.h"
 #include "record/settings.h"
+#include "record/window.h"
 
 namespace xfertrace::pjrt {
 namespace {
@@ -60,9 +61,8 @@ void* forward(Entry entry, void* arguments, uint64_t transfer) {
 
 void* buffer_from_host_buffer(void* arguments) {
   uint64_t transfer = 0;
-  guarded([&] {
-    transfer = request_upload_of(*static_cast<BufferFromHostBufferArguments*>(arguments));
-  });
+  const auto& given = *static_cast<BufferFromHostBufferArguments*>(arguments);
+  if (is_window_open()) guarded([&] { transfer = request_upload_of(given); });
   return forward(Entry::kBufferFromHostBuffer, arguments, transfer);
 }
 
@@ -74,7 +74,7 @@ void on_download_done(void* error, void* transfer) {
 void* to_host_buffer(void* arguments) {
   const auto& given = *static_cast<ToHostBufferArguments*>(arguments);
   uint64_t transfer = 0;
-  if (given.target != nullptr) {
+  if (given.target != nullptr && is_window_open()) {
     guarded([&] { transfer = request_download(address_of(given.target), given.bytes); });
   }
   void* error = forward(Entry::kToHostBuffer, arguments, transfer);

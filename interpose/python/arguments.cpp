@@ -9,6 +9,7 @@
 #include "base/range_map.h"
 #include "record/guarded.h"
 #include "record/known_memory.h"
+#include "record/window.h"
 
 namespace xfertrace::python {
 namespace {
@@ -41,6 +42,11 @@ struct LastArguments {
   } preparation;
   uint64_t preparation_end = 0;
 };
+
+// Calls are not watched between windows, so an earlier window's argument is not the last.
+bool is_current(const std::optional<Argument>& argument) {
+  return argument && argument->time >= end_of_last_gap;
+}
 
 Effect effect_of(Object callable) {
   constexpr auto kPackOrConvert =
@@ -81,7 +87,8 @@ bool note_argument(Instruction instruction, Object callable, Object argument) {
 Object on_call(Object /*self*/, const Object* arguments, ssize_t count) {
   Object result = api._Py_NoneStruct;
   // Finalisers can still make calls when the interpreter has let go of its modules.
-  if (api.Py_IsInitialized() != 0 && count == 4 && is_a(arguments[1], Builtin::kInt)) {
+  if (is_window_open() && api.Py_IsInitialized() != 0 && count == 4 &&
+      is_a(arguments[1], Builtin::kInt)) {
     const Instruction instruction{address_of(arguments[0]), api.PyLong_AsLongLong(arguments[1])};
     guarded([&] {
       if (!note_argument(instruction, arguments[2], arguments[3])) result = monitor->disable;
@@ -151,7 +158,8 @@ bool is_cupys_constructor(const PythonFrame& frame) {
 
 std::optional<Argument> watched_argument(const PythonFrame& frame) {
   const LastArguments* last = ThreadLocal<LastArguments>::find();
-  const bool is_this_call = last != nullptr && last->any && last->any->code == frame.code &&
+  const bool is_this_call = last != nullptr && is_current(last->any) &&
+                            last->any->code == frame.code &&
                             last->any->instruction == frame.instruction;
   return is_this_call ? last->any : std::nullopt;
 }
@@ -163,7 +171,7 @@ uint64_t end_of_last_preparation() {
 
 std::optional<Argument> last_pinned_argument() {
   const LastArguments* last = ThreadLocal<LastArguments>::find();
-  return last != nullptr ? last->pinned : std::nullopt;
+  return last != nullptr && is_current(last->pinned) ? last->pinned : std::nullopt;
 }
 
 }  // namespace xfertrace::python

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "python/search.h"
+#include "record/window.h"
 #include "record/writer.h"
 
 namespace xfertrace::python {
@@ -25,11 +26,15 @@ struct Uploads {
   std::unordered_set<uint32_t> searched_stacks;
   // The GIL guards this one.
   uint64_t visits = 0;
+  GapDetector gap;
 
   // Python does not make pending calls after every instruction. If the program has gone on to other
-  // work on the device, the uploads' memory may have been reused.
+  // work on the device, the uploads' memory may have been reused. So may that of all uploads from
+  // before a gap.
   void drop_due_unless_at(uint64_t place) {
-    if (place != due_place) due.clear();
+    const bool is_after_gap = gap.reset();
+    if (is_after_gap) noted.clear();
+    if (is_after_gap || place != due_place) due.clear();
   }
 };
 

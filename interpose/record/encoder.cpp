@@ -414,6 +414,8 @@ std::string_view Encoder::encode(const event::Process& process) {
     out.number(measures_overhead, true);
     out.number(compares, process.compares);
     out.number(is_armed, process.is_armed);
+    out.bytes(job_switch, process.job_switch);
+    out.bytes(window_settings, process.window_settings);
   });
 }
 

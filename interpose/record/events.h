@@ -358,6 +358,8 @@ struct Process {
   bool inspects = false;
   bool compares = false;
   bool is_armed = false;
+  std::string job_switch{};
+  std::string window_settings{};
 };
 
 struct Window {

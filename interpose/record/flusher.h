@@ -1,6 +1,10 @@
 // A background thread that, once a second, collects device times and writes buffered records to the
-// file, so that a crash or a hang loses little. It blocks every signal. It ends when it has nothing
-// left to do and is started again on demand, so that it never keeps a process alive.
+// file, so that a crash or a hang loses little. It also watches for the ends of windows and for
+// commands, even while the program is idle. It blocks every signal.
+//
+// It must never keep a process alive. So it stays only while a thread that it knows to be the
+// program's does: the one that loaded the recorder, or one that has woken it. After those, it ends
+// when it has nothing left to do, and is started again on demand.
 #pragma once
 
 #include <array>
@@ -21,6 +25,16 @@ class Flusher {
   static Flusher& get() { return ProcessLocal<Flusher>::get(); }
 
   void add(Source source, Flush flush);
+
+  // Starts the thread, if it is not running.
+  void start() { wake(); }
+
+  static void stay_for_this_thread();
+  // For a forked child, which has none of its parent's other threads.
+  static void forget_threads();
+
+  // For the flusher's own thread: runs every flush function, and returns whether work remains.
+  bool flush_all();
 
   // Tells the flusher that a call was recorded, and starts its thread if that is not running.
   void notice_call() {
@@ -45,10 +59,10 @@ class Flusher {
   void wake() noexcept;
   void pause();
   void run();
-  bool flush_all();
+  bool unless_paused(const auto& action);
 
   std::array<std::atomic<Flush>, 3> flushes_{};
-  // This starts out true, so that no call starts the thread until add() has given it work.
+  // This starts out true, so that no call starts the thread until start() or add() is called.
   std::atomic<bool> has_new_calls_{true};
   std::atomic<bool> is_running_{false};
   std::atomic<bool> is_flushing_{false};

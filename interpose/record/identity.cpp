@@ -8,6 +8,7 @@
 #include "record/lifetime.h"
 #include "record/run.h"
 #include "record/settings.h"
+#include "record/switch_files.h"
 
 namespace xfertrace {
 namespace {
@@ -57,7 +58,8 @@ event::Process describe_process() {
           .process_group = member.run.process_group,
           .job_source = member.source,
           .is_child_with_default_output = member.run.has_ancestor && !settings().is_output_given,
-          .start_time = start_time()};
+          .start_time = start_time(),
+          .job_switch = job_switch_name(member.job)};
 }
 
 std::optional<uint32_t> rank_among_several() {

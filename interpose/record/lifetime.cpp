@@ -18,6 +18,7 @@
 #include "record/messages.h"
 #include "record/settings.h"
 #include "record/trace_file.h"
+#include "record/window_control.h"
 #include "record/writer.h"
 
 namespace xfertrace {
@@ -42,6 +43,7 @@ std::string shell_quoted(const std::string& text) {
   const int error = errno;
   start();
   settings();
+  Flusher::stay_for_this_thread();
   pthread_atfork(ForkGuard::before_fork, ForkGuard::in_parent, [] {
     ForkGuard::in_child();
     ++fork_generation;
@@ -49,6 +51,9 @@ std::string shell_quoted(const std::string& text) {
     own_time.exchange(0);
     sleep_meter = {};
     start() = now();
+    forget_windows();
+    Flusher::forget_threads();
+    Flusher::stay_for_this_thread();
   });
   // Run our statically linked unwinder once, to initialise it. An exception from a callback, or a
   // thread's cancellation, unwinds our frames with the system's libgcc. That calls into our copy,

@@ -8,8 +8,12 @@
 #include <string>
 #include <utility>
 
+#include "record/guarded.h"
 #include "record/limits.h"
 #include "record/recent_names.h"
+#include "record/settings.h"
+#include "record/window.h"
+#include "record/window_control.h"
 #include "record/writer.h"
 
 namespace xfertrace {
@@ -32,10 +36,49 @@ class RangeName {
   uint32_t id_ = 0;
 };
 
-struct OpenRange {
-  const void* domain;
+// Keeps the window open for as long as it exists, if XFERTRACE_CAPTURE chooses that name.
+class WindowHold {
+ public:
+  explicit WindowHold(std::string_view name)
+      : is_held_(settings().capture == Capture::kRange && name == settings().capture_range) {
+    if (is_held_) enter_chosen_range();
+  }
+  WindowHold(WindowHold&& other) noexcept : is_held_(std::exchange(other.is_held_, false)) {}
+  WindowHold& operator=(WindowHold&& other) noexcept {
+    std::swap(is_held_, other.is_held_);
+    return *this;
+  }
+  ~WindowHold() {
+    try {
+      if (is_held_) leave_chosen_range();
+    } catch (const std::bad_alloc&) {
+      give_up_for_lack_of_memory();
+    }
+  }
+
+ private:
+  bool is_held_;
+};
+
+// A range that has begun. The members' order makes it lie within the window that it opens.
+struct BegunRange {
+  explicit BegunRange(std::string_view text) : hold(text), name(text) {}
+
+  // A range that lay wholly between two windows is not recorded.
+  void end(uint32_t thread) {
+    if (began_in_window || end_of_last_gap >= start) {
+      emit(event::Range{name.id(), thread, start, now() - start});
+    }
+  }
+
+  WindowHold hold;
   RangeName name;
-  uint64_t start;
+  uint64_t start = now();
+  bool began_in_window = is_window_open();
+};
+
+struct OpenRange : BegunRange {
+  const void* domain;
 };
 
 struct OpenRanges {
@@ -48,9 +91,7 @@ thread_local bool has_pushed = false;
 
 std::deque<OpenRange>& open_ranges() { return ThreadLocal<OpenRanges>::get().ranges; }
 
-struct StartedRange {
-  RangeName name;
-  uint64_t start;
+struct StartedRange : BegunRange {
   // The thread that started the range, or 0 if the process had no trace yet.
   uint32_t thread;
 };
@@ -93,7 +134,7 @@ void make_room_in(auto& ranges) {
 void push_range(const void* domain, std::string_view name) {
   if (!std::exchange(has_pushed, true)) open_ranges().clear();
   make_room_in(open_ranges());
-  open_ranges().push_back({domain, RangeName(name), now()});
+  open_ranges().push_back({BegunRange(name), domain});
 }
 
 void pop_range(const void* domain) {
@@ -103,14 +144,12 @@ void pop_range(const void* domain) {
     return range.domain == domain;
   });
   if (last == ranges.rend()) return;
-  if (has_trace()) {
-    emit(event::Range{last->name.id(), thread_id(), last->start, now() - last->start});
-  }
+  if (has_trace()) last->end(thread_id());
   ranges.erase(std::next(last).base());
 }
 
 uint64_t start_range(std::string_view name) {
-  StartedRange range{RangeName(name), now(), has_trace() ? thread_id() : 0};
+  StartedRange range{BegunRange(name), has_trace() ? thread_id() : 0};
   StartedRanges& started = ProcessLocal<StartedRanges>::get();
   const std::lock_guard lock(started.mutex);
   make_room_in(started.by_id);
@@ -123,9 +162,7 @@ void end_range(uint64_t id) {
   auto ended = started.by_id.extract(id);
   ++started.changes;
   lock.unlock();
-  if (!ended || !has_trace()) return;
-  StartedRange& range = ended.mapped();
-  emit(event::Range{range.name.id(), range.thread, range.start, now() - range.start});
+  if (ended && has_trace()) ended.mapped().end(ended.mapped().thread);
 }
 
 uint32_t current_range() {

@@ -3,10 +3,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cctype>
 #include <charconv>
 #include <climits>
+#include <cmath>
 #include <cstdlib>
 #include <cstring>
 
@@ -78,6 +80,51 @@ void read_timing(Settings& result) {
   }
 }
 
+void read_capture(Settings& result) {
+  constexpr std::string_view kRange = "range:";
+  const std::string text = environment("XFERTRACE_CAPTURE");
+  if (text == "profiler-api") {
+    result.capture = Capture::kProfilerApi;
+  } else if (text == "manual") {
+    result.capture = Capture::kManual;
+  } else if (text.starts_with(kRange) && text != kRange) {
+    result.capture = Capture::kRange;
+    result.capture_range = text.substr(kRange.size());
+  } else if (!text.empty() && text != "all") {
+    result.warnings.push_back("XFERTRACE_CAPTURE=" + text +
+                              " is ignored: give all, profiler-api, range:NAME or manual");
+  }
+}
+
+void read_seconds(Settings& result, const char* variable, bool allows_zero, uint64_t& nanoseconds) {
+  constexpr double kMostSeconds = 1e9;
+  const std::string text = environment(variable);
+  if (text.empty()) return;
+  double seconds = -1;
+  const char* const last = text.data() + text.size();
+  const bool is_number = std::from_chars(text.data(), last, seconds).ptr == last;
+  if (is_number && (seconds > 0 || (allows_zero && seconds == 0)) && std::isfinite(seconds)) {
+    nanoseconds = static_cast<uint64_t>(std::min(seconds, kMostSeconds) * 1e9);
+  } else {
+    result.warnings.push_back(variable + ("=" + text) + " is ignored: give a number of seconds" +
+                              (allows_zero ? "" : " above 0") + ", such as 2.5");
+  }
+}
+
+void read_windows(Settings& result) {
+  read_seconds(result, "XFERTRACE_DELAY", true, result.delay);
+  read_seconds(result, "XFERTRACE_DURATION", false, result.duration);
+  read_capture(result);
+  for (const auto& [variable, is_limit] :
+       {std::pair("XFERTRACE_DELAY", result.delay != 0),
+        std::pair("XFERTRACE_DURATION", result.duration != UINT64_MAX),
+        std::pair("XFERTRACE_CAPTURE", result.capture != Capture::kAll)}) {
+    if (!is_limit) continue;
+    std::string& all = result.window_settings;
+    all.append(all.empty() ? "" : " ").append(variable).append("=").append(environment(variable));
+  }
+}
+
 void read_largest_trace(Settings& result) {
   // Below this, a trace would end before it has described the process.
   constexpr double kSmallest = 64 << 10;
@@ -119,6 +166,7 @@ Settings read_settings() {
   read_notify(result);
   if (result.notify != 0) read_for_helper(result);
   read_timing(result);
+  read_windows(result);
   read_switch(result, "XFERTRACE_HASH", result.hashes);
   read_switch(result, "XFERTRACE_INSPECT", result.inspects);
   read_switch(result, "XFERTRACE_FINGERPRINT", result.compares);

@@ -14,6 +14,8 @@ namespace xfertrace {
 
 using Timing = pb::TimingSpan::Mode;
 
+enum class Capture : uint8_t { kAll, kProfilerApi, kRange, kManual };
+
 // The bits of XFERTRACE_NOTIFY, as in PGI_ACC_NOTIFY.
 inline constexpr unsigned kNotifyLaunches = 1;
 inline constexpr unsigned kNotifyTransfers = 2;
@@ -32,6 +34,13 @@ struct Settings {
   std::string python;
   std::vector<std::string> helpers_environment;
   Timing timing = Timing::DEVICE;
+  Capture capture = Capture::kAll;
+  std::string capture_range;
+  // In nanoseconds.
+  uint64_t delay = 0;
+  uint64_t duration = UINT64_MAX;
+  // Those of the three variables that limit recording, as the user set them.
+  std::string window_settings;
   uint64_t largest_trace = UINT64_MAX;  // in bytes
   bool hashes = false;
   bool inspects = true;
@@ -41,6 +50,9 @@ struct Settings {
   // Warnings about invalid settings. They are printed only once the process uses a GPU, so that a
   // shell that merely has the recorder preloaded stays silent.
   std::vector<std::string> warnings;
+
+  // Whether they ask for less than the whole run.
+  [[nodiscard]] bool is_armed() const { return !window_settings.empty(); }
 };
 
 const Settings& settings();

@@ -34,13 +34,14 @@ std::string file_name() {
          std::to_string(read_clock(CLOCK_REALTIME) / kMicrosecond) + ".xft";
 }
 
-std::string first_records(bool is_buffered) {
-  event::Process process = describe_process();
+std::string first_records(event::Process process, bool is_buffered) {
   process.buffered = is_buffered;
   process.hashes = settings().hashes;
   process.checks = is_checking;
   process.inspects = settings().inspects;
   process.compares = settings().compares;
+  process.is_armed = settings().is_armed();
+  process.window_settings = settings().window_settings;
   Encoder encoder;
   std::string records(encoder.encode(process));
   return records.append(encoder.encode(event::ClockAnchor::at_present()));
@@ -60,6 +61,7 @@ bool TraceFile::create() {
     struct stat status{};
     if (!file.is_open() || fstat(file.number(), &status) != 0) return succeeded(errno);
     file_ = ReopenableFile(path_, status);
+    user_ = status.st_uid;
     const bool is_remote = disk::is_remote(file);
     buffered_ = is_remote || !disk::can_map(file);
     if (buffered_ && !is_remote) {
@@ -74,7 +76,9 @@ bool TraceFile::create() {
 
 bool TraceFile::write_head() {
   using framing::file::kHeaderSize;
-  const std::string records = first_records(buffered_);
+  event::Process process = describe_process();
+  job_switch_ = process.job_switch;
+  const std::string records = first_records(std::move(process), buffered_);
   lack_of_memory_ = Encoder().encode(event::Loss{.kind = pb::Loss::Kind::OUT_OF_MEMORY, .time = 0});
   const size_t size = kHeaderSize + Chunk::kOverhead + records.size() + kRoomForCauses;
   const std::optional<Region> head = room_for(size, size) > 0 ? extend(size) : std::nullopt;

@@ -57,9 +57,11 @@ class TraceFile {
   // was created without running the atfork handlers.
   [[nodiscard]] bool is_ours() const;
   [[nodiscard]] bool exists() const { return exists_; }
-  // These two are valid only once the file exists.
+  // These are valid only once the file exists.
   [[nodiscard]] bool is_buffered() const { return buffered_; }
   [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] uid_t user() const { return user_; }
+  [[nodiscard]] const std::string& job_switch() const { return job_switch_; }
 
  private:
   bool create();
@@ -83,6 +85,9 @@ class TraceFile {
   ReopenableFile file_;
   std::atomic<pid_t> owner_{0};
   uid_t creator_ = 0;
+  // The file's owner, which a network file system may have mapped to another than `creator_`.
+  uid_t user_ = 0;
+  std::string job_switch_;
   std::atomic<bool> exists_{false};
   std::atomic<bool> writes_through_{false};
   bool buffered_ = false;

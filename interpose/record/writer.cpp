@@ -9,6 +9,7 @@
 #include "base/own_time.h"
 #include "record/flusher.h"
 #include "record/launcher.h"
+#include "record/window.h"
 
 namespace xfertrace {
 namespace {
@@ -24,6 +25,7 @@ constexpr unsigned kCallCountBits = 40;
 struct ThisThread {
   uint32_t id;
   uint32_t generation;
+  bool is_written;
 };
 thread_local ThisThread this_thread{};
 
@@ -66,7 +68,7 @@ bool Writer::append_to_new_chunk(std::string_view record, size_t spare) {
   if (file_.is_buffered()) flush_file_each_second();
   // A thread without an id only delivers device times. It is not one of the program's calling
   // threads, so the delay is not recorded as a stall.
-  if (this_thread.id != 0) {
+  if (this_thread.is_written && is_window_open()) {
     append(encoder_.encode(end_stall(this_thread.id, pb::Stall::Reason::NEW_CHUNK, start)));
   }
   return true;
@@ -80,7 +82,11 @@ bool Writer::add_to_backlog(const Backlog::Record& record) {
 
 uint32_t thread_id() {
   if (this_thread.id == 0 || this_thread.generation != fork_generation) [[unlikely]] {
-    this_thread = {static_cast<uint32_t>(next_id<event::Thread>()), fork_generation};
+    this_thread = {static_cast<uint32_t>(next_id<event::Thread>()), fork_generation, false};
+  }
+  // A server may start a thread for each request, and those between windows are not written.
+  if (!this_thread.is_written && is_window_open()) [[unlikely]] {
+    this_thread.is_written = true;
     std::array<char, 17> name{};
     prctl(PR_GET_NAME, name.data());
     emit(event::Thread{this_thread.id, static_cast<uint32_t>(syscall(SYS_gettid)), name.data()});
@@ -89,7 +95,7 @@ uint32_t thread_id() {
 }
 
 void emit_stall(pb::Stall::Reason reason, uint64_t start) {
-  emit(end_stall(thread_id(), reason, start));
+  if (is_window_open()) emit(end_stall(thread_id(), reason, start));
 }
 
 }  // namespace xfertrace

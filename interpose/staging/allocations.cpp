@@ -14,6 +14,17 @@ uint64_t place_outside_jax(std::span<const PythonFrame> frames) {
   return place_of({first, frames.end()});
 }
 
+// Between windows, the thread may have freed any of its allocations unseen.
+Temporaries& current_temporaries() {
+  Temporaries& own = ThreadLocal<Temporaries>::get();
+  if (own.gap.reset()) [[unlikely]] {
+    own.allocations = {};
+    own.in_use = {};
+    own.gpu_call_end = own.last_work_end = end_of_last_gap;
+  }
+  return own;
+}
+
 void end_newest_allocation(Temporaries& own, uint64_t time) {
   if (own.allocations.front().end == 0) own.allocations.front().end = time;
 }
@@ -50,13 +61,15 @@ bool follows_allocations() { return ThreadLocal<Temporaries>::find() != nullptr;
 
 bool may_be_temporary(uint64_t address) {
   const Temporaries* own = ThreadLocal<Temporaries>::find();
-  if (own == nullptr || address == 0) return false;
-  return own->in_use.address == address ||
+  if (own == nullptr || address == 0 || own->gap.has_missed_calls()) return false;
+  // A window's last upload still has its temporary to free when that closes.
+  if (own->in_use.address == address) return true;
+  return is_window_open() &&
          std::ranges::count(own->allocations, address, &Allocation::address) != 0;
 }
 
 void note_allocation(uint64_t address, uint64_t bytes, uint64_t start) {
-  Temporaries& own = ThreadLocal<Temporaries>::get();
+  Temporaries& own = current_temporaries();
   end_newest_allocation(own, start);
   const std::span<const PythonFrame> frames = own.stack.capture();
   Allocation allocation{.address = address,
@@ -89,7 +102,7 @@ void note_release(uint64_t address, uint64_t start) {
   if (!found->original) *found = {};
 }
 
-void begin_gpu_call() { ThreadLocal<Temporaries>::get().gpu_call_start = now(); }
+void begin_gpu_call() { current_temporaries().gpu_call_start = now(); }
 
 void end_gpu_call(CallKind kind) {
   Temporaries& own = ThreadLocal<Temporaries>::get();
@@ -102,7 +115,7 @@ void end_gpu_call(CallKind kind) {
 }
 
 std::optional<Span> take_conversion_by_jax(uint64_t address, uint64_t bytes) {
-  Temporaries& own = ThreadLocal<Temporaries>::get();
+  Temporaries& own = current_temporaries();
   end_newest_allocation(own, now());
   auto* found = std::ranges::find(own.allocations, address, &Allocation::address);
   if (found == own.allocations.end()) return std::nullopt;

@@ -9,6 +9,7 @@
 #include "origin/python_stack.h"
 #include "python/arguments.h"
 #include "record/events.h"
+#include "record/window.h"
 
 namespace xfertrace::staging {
 
@@ -57,6 +58,7 @@ struct Temporaries {
   uint64_t time_in_gpu_calls = 0, work = 0;
   uint64_t gpu_call_start = 0, gpu_call_end = 0, last_work_end = 0, pinning_end = 0;
   PythonStack stack;
+  GapDetector gap;
 };
 
 // Whether this thread's allocations are followed, and whether `address` is one that may be a

@@ -8,6 +8,7 @@
 #include "base/safe_read.h"
 #include "origin/pointer_search.h"
 #include "record/live_names.h"
+#include "record/window.h"
 #include "staging/pieces.h"
 
 namespace xfertrace::staging {
@@ -89,6 +90,14 @@ struct Downloaded : PinnedRange {
 struct Bounces {
   std::vector<Filled> filled;
   std::vector<Downloaded> downloaded;
+  GapDetector gap;
+
+  // Between windows, any of the ranges may have been written unseen.
+  void forget_if_stale() {
+    if (!gap.reset()) return;
+    filled.clear();
+    downloaded.clear();
+  }
 
   // What was there before is overwritten.
   template <class Range>
@@ -102,6 +111,18 @@ struct Bounces {
     ranges.push_back(fresh);
   }
 };
+
+Bounces* find_bounces() {
+  Bounces* bounces = ThreadLocal<Bounces>::find();
+  if (bounces != nullptr) bounces->forget_if_stale();
+  return bounces;
+}
+
+Bounces& get_bounces() {
+  Bounces& bounces = ThreadLocal<Bounces>::get();
+  bounces.forget_if_stale();
+  return bounces;
+}
 
 // Returns the number that links a `Staging` to the search for its array's pointer, or 0.
 uint32_t search_for_array(KnownStack& stack, uint64_t address, uint64_t bytes, bool is_source) {
@@ -172,7 +193,7 @@ bool may_be_bounce(uint64_t target, uint64_t source) {
 }
 
 void note_host_copy(const HostCopy& copy) {
-  Bounces& bounces = ThreadLocal<Bounces>::get();
+  Bounces& bounces = get_bounces();
   const uint64_t block = pinned_block_at(copy.target);
   if (copy.bytes < kLeastBytes || note_emptying(bounces, copy)) return;
   if (block == 0 || pinned_block_at(copy.target + copy.bytes - 1) != block) return;
@@ -182,7 +203,7 @@ void note_host_copy(const HostCopy& copy) {
 
 std::vector<event::Staging> take_pieces_of_upload(const HostSide& host) {
   std::vector<event::Staging> pieces;
-  Bounces* bounces = ThreadLocal<Bounces>::find();
+  Bounces* bounces = find_bounces();
   if (bounces == nullptr || host.extent() != host.copy.bytes) return pieces;
   for (Filled& filled : bounces->filled) {
     const uint64_t bytes =
@@ -198,7 +219,7 @@ std::vector<event::Staging> take_pieces_of_upload(const HostSide& host) {
 void note_download(const HostSide& host, uint64_t call, bool is_done) {
   const uint64_t block = pinned_block_at(host.side.address);
   if (block == 0 || host.extent() != host.copy.bytes) return;
-  Bounces& bounces = ThreadLocal<Bounces>::get();
+  Bounces& bounces = get_bounces();
   const PinnedRange range{block, host.side.address, host.copy.bytes, host.copy.bytes};
   constexpr int kWaitsSampled = 4;
   bounces.add(bounces.downloaded, is_done ? Downloaded{range, call, 0, Sample(range)}
@@ -206,7 +227,7 @@ void note_download(const HostSide& host, uint64_t call, bool is_done) {
 }
 
 void note_wait() {
-  Bounces* bounces = ThreadLocal<Bounces>::find();
+  Bounces* bounces = find_bounces();
   if (bounces == nullptr) return;
   for (Downloaded& download : bounces->downloaded) {
     if (download.samples_left == 0 || download.bytes_left == 0) continue;

@@ -21,7 +21,8 @@ def newest_headers():
 
 def declared_variants():
     """Each variant's name, the version that brought it, and its per-thread suffix."""
-    header = (newest_headers() / "cudaTypedefs.h").read_text()
+    names = ("cudaTypedefs.h", "cudaProfilerTypedefs.h")
+    header = "".join((newest_headers() / name).read_text() for name in names)
     found = re.findall(r"\*\s*PFN_(cu\w+?)_v(\d+)(_pt..)?\)", header)
     return {(name, int(version), suffix) for name, version, suffix in found}
 

@@ -185,6 +185,9 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
   return CUDA_SUCCESS;
 }
 
+extern "C" CUresult cuProfilerStart() { return CUDA_SUCCESS; }
+extern "C" CUresult cuProfilerStop() { return CUDA_SUCCESS; }
+
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
   const std::lock_guard lock(machine().mutex);
   const bool is_capturing = resolve(stream).capture != nullptr;

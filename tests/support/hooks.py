@@ -17,15 +17,15 @@ def _rows(tables):
 def hooked_symbols(api=None):
     symbols = set()
     for name, *rest in _rows(f"interpose/{api}/hooks.def" if api else "[ci]*/**/*hooks.def"):
-        symbol = name + (rest[0] if len(rest) > 1 else "")
-        symbols |= {symbol, symbol + (rest[2] if len(rest) > 3 else "")}
+        symbol = name + (rest[0] if len(rest) > 2 else "")
+        symbols |= {symbol, symbol + (rest[2] if len(rest) > 4 else "")}
     return symbols
 
 
 def cuda_variants():
     """Each hook's name, the version that brought it, and its per-thread suffix."""
     variants = set()
-    for name, _, since, *twin, _ in _rows("interpose/cuda/hooks.def"):
+    for name, _, since, *twin, _, _ in _rows("interpose/cuda/hooks.def"):
         variants.add((name, int(since), ""))
         if twin:
             variants.add((name, int(twin[1]), twin[0]))

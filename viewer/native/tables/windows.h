@@ -29,6 +29,7 @@ class Windows {
         own->second = std::min(own->second, next->first);
       }
     }
+    std::erase_if(finishes_, [](const auto& window) { return window.first == window.second; });
   }
 
   // If not, the process recorded throughout.

@@ -1,5 +1,6 @@
 import contextlib
 import enum
+import math
 import os
 import re
 import secrets
@@ -29,6 +30,25 @@ def _size(text: str) -> str:
     if not re.fullmatch(r"0*[1-9][0-9]*[KMGT]?", text.upper()):
         raise typer.BadParameter("give bytes, or a whole number with K, M, G or T, such as 512M")
     return text.upper()
+
+
+def _capture(text: str) -> str:
+    if not re.fullmatch(r"all|profiler-api|manual|range:.+", text, re.DOTALL):
+        raise typer.BadParameter("give all, profiler-api, range:NAME or manual")
+    return text
+
+
+def _delay(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    raise typer.BadParameter("give a number of seconds, such as 2.5")
+
+
+def _duration(text: str) -> float:
+    if _delay(text) == 0:
+        raise typer.BadParameter("give a number of seconds above 0, such as 2.5")
+    return float(text)
 
 
 def _prepare(directory: Path) -> None:
@@ -87,6 +107,22 @@ def run(
     library: Annotated[
         list[str] | None, typer.Option(metavar="PATH", help="For the report: a library's code.")
     ] = None,
+    capture: Annotated[
+        str | None,
+        typer.Option(
+            parser=_capture,
+            metavar="WHEN",
+            help="What to record: all, profiler-api, range:NAME or manual.",
+        ),
+    ] = None,
+    delay: Annotated[
+        float | None,
+        typer.Option(parser=_delay, metavar="SECONDS", help="Record nothing before this time."),
+    ] = None,
+    duration: Annotated[
+        float | None,
+        typer.Option(parser=_duration, metavar="SECONDS", help="Record for this long."),
+    ] = None,
 ) -> None:
     """Record a program, then report on standard error. Exits as the program did."""
     flags = Ownership.of(mine or (), library or ()).flags
@@ -99,6 +135,9 @@ def run(
         "XFERTRACE_JOB": job,
         "XFERTRACE_NOTIFY": notify,
         "XFERTRACE_TIMING": timing and timing.value,
+        "XFERTRACE_CAPTURE": capture,
+        "XFERTRACE_DELAY": delay,
+        "XFERTRACE_DURATION": duration,
         "XFERTRACE_MAX_SIZE": max_size,
         "XFERTRACE_CUPTI": cupti and cupti.absolute(),
         "XFERTRACE_HASH": 1 if hash_data else None,

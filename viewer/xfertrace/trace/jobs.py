@@ -61,6 +61,8 @@ class TraceFile:
     size: int = 0
     ownership: Ownership = field(default_factory=Ownership)
     has_exited: bool = False
+    # As in `Process` of proto/trace.proto.
+    job_switch: str = ""
 
     @functools.cached_property
     def checksum(self) -> str:
@@ -131,6 +133,7 @@ def describe(path: Path) -> TraceFile:
             is_child_with_default_output=process["is_child_with_default_output"],
             size=status.st_size,
             has_exited=condition.exit_time is not None,
+            job_switch=printable(process["job_switch"]),
         )
     return TraceFile(path, f"unknown-{printable(path.stem)}", wall_time, size=status.st_size)
 
