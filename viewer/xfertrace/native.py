@@ -67,6 +67,8 @@ class FileRequest(ctypes.Structure):
         ("device_count", c_int64),
         ("snapshot", c_char_p),
         ("snapshot_size", c_size_t),
+        ("ranges", POINTER(c_int64)),
+        ("range_count", c_int64),
     )
 
 

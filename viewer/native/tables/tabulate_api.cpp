@@ -75,6 +75,9 @@ class FileTabulation {
     if (request_.devices != nullptr) {
       filter.devices.emplace(request_.devices, request_.devices + request_.device_count);
     }
+    if (request_.ranges != nullptr) {
+      filter.ranges.emplace(request_.ranges, request_.ranges + request_.range_count);
+    }
     return filter;
   }
 

@@ -12,6 +12,8 @@ struct FileRequest {
   int64_t device_count;
   const char* snapshot;  // packed, or null to read the file as it is now
   size_t snapshot_size;
+  const int64_t* ranges;  // the string ids of an NVTX range's name, or null for no range
+  int64_t range_count;
 };
 
 struct Tabulation {
