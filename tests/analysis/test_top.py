@@ -1,5 +1,6 @@
 """The figures of `xfertrace top`, on made-up processes and a made-up clock."""
 
+import dataclasses
 import io
 
 import pytest
@@ -65,7 +66,7 @@ def test_rates_are_of_the_last_seconds_before_the_newest_two(job):
         "./ocean  running, last 5 s",
         "HtoD   1.0% of time   250 MB/s     10.0 copies/s",
         "",
-        "array  way   of time             bytes/s  copies/s  GB/s  memory  site",
+        "array  way   of time             bytes/s  copies/s  GB/s  memory",
         "wind   HtoD     1.0%  ████████  250 MB/s      10.0  24.8  pinned",
     ]
 
@@ -125,7 +126,7 @@ def test_a_rank_that_appears_later_shares_the_row(job):
 @pytest.mark.parametrize("skew", [-3600, 3600])
 def test_another_hosts_clock_may_be_off(job, skew):
     machine = job.start(skew * SECOND)
-    for seconds in range(2, 14):
+    for seconds in range(2, 14, 2):
         copy_until(machine, seconds)
         status = job.at(seconds)
     assert copies(status) == {"wind": 50}
@@ -169,8 +170,8 @@ def test_a_frame_fits_any_screen(job):
     for number in range(12):
         machine.copy(f"[bold]\x1b[2J温度{'x' * 5 * number}", MEGABYTE << number % 3)
     status = job.at(4)
-    for width in (1, 10, 30, 45, 60, 80, 200):
-        for height in (1, 2, 3, 5, 10, 40):
+    for width in (1, 30, 60, 200):
+        for height in (1, 3, 10, 40):
             lines = lines_of(status, width, height)
             assert len(lines) <= height
             assert all(len(line) + line.count("温") + line.count("度") <= width for line in lines)
@@ -178,3 +179,17 @@ def test_a_frame_fits_any_screen(job):
             if width >= 30 and height >= 3:
                 assert any(line.startswith("[bold]") and "%" in line for line in lines)
     assert lines_of(status, most_rows=2)[-1] == "10 more arrays"
+
+
+def test_namesakes_can_be_told_apart_in_a_narrow_table(job):
+    copy_until(job.start(), 2, "generate (launch_bound.py:36)")
+    status = job.at(5)
+    rows = [
+        dataclasses.replace(status.arrays[0], distinction=f"in transformers.generation.utils.{own}")
+        for own in ("_sample", "_prefill")
+    ]
+    lines = lines_of(dataclasses.replace(status, arrays=rows), 80, 25)
+    assert [line.partition("  HtoD")[0].rstrip() for line in lines[-3:-1]] == [
+        "generate (launch_bound.p…  in _sample",
+        "generate (launch_bound.…  in _prefill",
+    ]

@@ -17,7 +17,7 @@ from xfertrace.naming.name import Name, Rank, rank_of
 from xfertrace.naming.namer import Namer
 from xfertrace.naming.parts import number_parts
 from xfertrace.naming.places import is_users
-from xfertrace.naming.python.objects import identity_of_global
+from xfertrace.naming.python.objects import ObjectNames, identity_of_global
 from xfertrace.naming.source.tokens import is_fortran
 from xfertrace.naming.stacks import Stacks
 from xfertrace.text import printable
@@ -187,10 +187,13 @@ def notable(arrays: Sequence[Array]) -> list[Array]:
     ]
 
 
-def find_arrays(process: Process, stacks: Stacks) -> list[Array]:
-    namer = Namer(stacks)
+def find_arrays(
+    process: Process, stacks: Stacks, objects: ObjectNames | None = None
+) -> list[Array]:
+    """`objects` can serve several calls, as long as no definition is added."""
+    namer, objects = Namer(stacks), objects or ObjectNames(stacks)
     rows = [(GroupKey.of(row), row) for row in process.rows(_GROUPS)]
-    describer = Describer(stacks, namer, [(key, row["copies"]) for key, row in rows])
+    describer = Describer(stacks, namer, objects, [(key, row["copies"]) for key, row in rows])
     arrays, keys = [], []
     described = [Described(key, row, describer.describe(key)) for key, row in rows]
     name_by_buffer(described, namer, stacks)

@@ -114,8 +114,9 @@ class Definitions:
             definitions._add_inspections(process)
         return definitions
 
-    def catch_up(self, process: Process) -> None:
-        """Adds what is new in a later excerpt of a running process's trace."""
+    def catch_up(self, process: Process) -> bool:
+        """Adds what is new in a later excerpt of a running process's trace. Returns whether that
+        was more than strings."""
         counts = {row["name"]: row["count"] for row in process.rows(_COUNTS)}
         grown = {name for name, count in counts.items() if count != self._counts.get(name)}
         tables = {
@@ -131,6 +132,7 @@ class Definitions:
         if self.python_code and grown & {"python_code", "inspections"}:
             self._add_inspections(process)
         self._counts = counts
+        return bool(grown)
 
     def _add_inspections(self, process: Process) -> None:
         self.is_inspected = process.has("FROM raw.processes WHERE inspects")

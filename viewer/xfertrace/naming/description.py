@@ -77,11 +77,15 @@ def _with_live_source(found: Description, source: LiveName) -> Description:
 
 class Describer:
     def __init__(
-        self, stacks: Stacks, namer: Namer, groups: Sequence[tuple[GroupKey, int]]
+        self,
+        stacks: Stacks,
+        namer: Namer,
+        objects: ObjectNames,
+        groups: Sequence[tuple[GroupKey, int]],
     ) -> None:
         """It takes all of the process's groups, each with its number of copies."""
         self._stacks, self._namer = stacks, namer
-        self._objects = ObjectNames(stacks)
+        self._objects = objects
         inspected = groups if stacks.definitions.inspections else ()
         self._receivers = Receivers(stacks, self._objects, inspected)
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from xfertrace.analysis.rows import folded
 from xfertrace.naming.arrays import Array, find_arrays
 from xfertrace.naming.groups import Totals
+from xfertrace.naming.python.objects import ObjectNames
 from xfertrace.naming.stacks import Stacks
 from xfertrace.trace.database import Process
 from xfertrace.trace.decoding import Tail
@@ -68,6 +69,7 @@ class Follower:
         self.lost_calls = 0
         self._make_stacks = make_stacks
         self._stacks: Stacks | None = None
+        self._objects: ObjectNames | None = None
         self._tail: Tail | None = None
         self._excerpt = b""
         # What is added to the job's clock to get the process's.
@@ -117,7 +119,8 @@ class Follower:
             self._life.look()
         is_long_over = self.has_exited and self._end < self._since
         if is_long_over or (self.has_ended and self._is_finished):
-            self._stacks, self._tail, self._excerpt = None, None, b""
+            self._stacks = self._objects = self._tail = None
+            self._excerpt = b""
             return None
         self._tail = self._tail or Tail(self.file.path)
         self._horizon = max(self._horizon, self._since - _CONTEXT_NS)
@@ -157,9 +160,10 @@ class Follower:
         if not by_group:
             return
         self._stacks = self._stacks or self._make_stacks(self.file)
-        self._stacks.definitions.catch_up(process)
-        self._stacks.resolve_new()
-        for array in find_arrays(process, self._stacks):
+        if self._stacks.definitions.catch_up(process):
+            self._stacks.resolve_new()
+            self._objects = ObjectNames(self._stacks)
+        for array in find_arrays(process, self._stacks, self._objects):
             by_tick = defaultdict(list)
             for group in array.groups:
                 for tick, totals in by_group[group.id]:

@@ -1,8 +1,10 @@
 """One frame, as lines that fit the terminal."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
@@ -13,9 +15,13 @@ from xfertrace.output import cells, units
 from xfertrace.text import counted, some_of
 
 _GAP = 2
-# Columns are dropped before names are cut to less than this.
-_LEAST_NAME_WIDTH = 24
-_MOST_SITE_WIDTH = 32
+# The columns that a narrow screen does without, in this order. Each goes if the arrays' labels
+# would otherwise be cut to less than this width.
+_DISPENSABLE = {"GB/s": 56, "": 56, "memory": 20, "copies/s": 16, "bytes/s": 12, "way": 8}
+# Sites line up after names of up to this width.
+_ALIGNED_NAME_WIDTH = 20
+# The start of `in package.module.function`, with the last module as its group.
+_MODULES = re.compile(r"^in (?:\w+\.)*(\w+\.)")
 
 
 @dataclass(frozen=True)
@@ -84,19 +90,25 @@ def _totals(status: Status) -> Iterator[Text]:
         )
 
 
-def _name(row: ArrayRow) -> Text:
-    name = (row.name, "" if row.named_by == "site" else "bold")
-    return Text.assemble(name, (f" {row.distinction}" if row.distinction else "", "dim"))
+def _label(row: ArrayRow, name_width: int, most: int | None = None) -> Text:
+    """The name, the site, and what tells it from its namesakes. To fit, it loses first the modules
+    of a library's function, then the site, and then up to half of the name."""
+    name = Text(row.name, "" if row.named_by == "site" else "bold")
+    place, distinction = cells.place_of(row), row.distinction
+    shorter, short = (_MODULES.sub(kept, distinction or "") for kept in (r"in \1", "in "))
+    aligned = place and " " * (name_width - name.cell_len) + place
+    for details in ((aligned, distinction), (aligned, shorter), (place, short), (short,)):
+        rest = Text("".join(f"  {detail}" for detail in details if detail), "dim")
+        if most is None or name.cell_len + rest.cell_len <= most:
+            break
+    else:
+        name.truncate(max(most - rest.cell_len, (most + 1) // 2), overflow="ellipsis")
+    return Text.assemble(name, rest)
 
 
 def _columns(rows: Sequence[ArrayRow], status: Status, is_plain: bool) -> list[_Column]:
     def column(header: str, cell: Callable[[ArrayRow], str | Text], is_number: bool) -> _Column:
         return _Column(header, [Text.assemble(cell(row)) for row in rows], is_number)
-
-    def site(row: ArrayRow) -> Text:
-        text = Text(cells.place_of(row) or "", "dim")
-        text.truncate(_MOST_SITE_WIDTH, overflow="ellipsis")
-        return text
 
     def moved(row: ArrayRow) -> str:
         return ("~" if row.inferred_copies else "") + _byte_rate(row.bytes, status)
@@ -108,7 +120,6 @@ def _columns(rows: Sequence[ArrayRow], status: Status, is_plain: bool) -> list[_
 
     all_time = sum(row.time_ns for row in status.arrays) or 1
     return [
-        column("array", _name, False),
         column("way", lambda row: row.direction, False),
         column("of time", lambda row: _share(row, status), True),
         column("", bar, False),
@@ -116,21 +127,24 @@ def _columns(rows: Sequence[ArrayRow], status: Status, is_plain: bool) -> list[_
         column("copies/s", lambda row: _count_rate(row.copies, status), True),
         column("GB/s", lambda row: units.rate(row.bytes, row.time_ns), True),
         column("memory", cells.memory_of, False),
-        column("site", site, False),
     ]
 
 
 def _table(rows: Sequence[ArrayRow], status: Status, width: int, is_plain: bool) -> Iterator[Text]:
-    name, *others = _columns(rows, status, is_plain)
+    others = _columns(rows, status, is_plain)
+    with_sites = (cell_len(row.name) for row in rows if cells.place_of(row))
+    name_width = min(max(with_sites, default=0), _ALIGNED_NAME_WIDTH)
+    wanted = max(_label(row, name_width).cell_len for row in rows)
 
-    def room_for_name() -> int:
-        return width - sum(column.width + _GAP for column in others)
+    def room() -> int:
+        return max(width - sum(column.width + _GAP for column in others), 1)
 
-    for header in ("GB/s", "", "site", "memory", "copies/s", "bytes/s", "way"):
-        if room_for_name() < min(name.width, _LEAST_NAME_WIDTH, width // 3):
+    for header, least in _DISPENSABLE.items():
+        if room() < min(wanted, least):
             others = [column for column in others if column.header != header]
-    columns = [name, *others]
-    widths = [max(min(name.width, room_for_name()), 1), *(column.width for column in others)]
+    labels = _Column("array", [_label(row, name_width, room()) for row in rows])
+    columns = [labels, *others]
+    widths = [min(labels.width, room()), *(column.width for column in others)]
     headers = [Text(column.header, "bold") for column in columns]
     for line in (headers, *zip(*(column.cells for column in columns), strict=True)):
         for cell, column, own in zip(line, columns, widths, strict=True):
