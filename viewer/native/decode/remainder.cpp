@@ -85,6 +85,14 @@ void Remainder::observe_lasting_records() {
   });
   when_retiring("ranges",
                 [this](const Table& row) { use_range_name(row[pb::Range::Field::name]); });
+  when_retiring("streams", [this](const Table& row) {
+    using enum pb::Stream::Field;
+    // CUDA's default streams have the handles up to this, in every context and thread at once.
+    constexpr uint64_t kPerThreadStream = 2;
+    const bool is_default = static_cast<uint64_t>(row[handle]) <= kPerThreadStream;
+    auto& latest = streams_[{row[handle], is_default ? row[id] : 0}];
+    if (row[id] >= latest.first) latest = {row[id], std::string(decoder_.record())};
+  });
   when_retiring("timing_spans", [this](const Table& row) {
     using enum pb::TimingSpan::Field;
     auto& latest = timing_spans_[row[api]];
@@ -182,6 +190,7 @@ std::vector<Snapshot::Piece> Remainder::pieces_beside(std::span<const Snapshot::
   std::string records = definitions_ + windows_since(horizon);
   for (const auto& [id, record] : strings_) records += record;
   for (const auto& [api, span] : timing_spans_) records += span.second;
+  for (const auto& [handle, stream] : streams_) records += stream.second;
   for (const auto& [id, block] : blocks_) records += block.record + block.release;
   std::vector<Snapshot::Piece> pieces{{0, std::move(records)}};
   pieces.insert(pieces.end(), example_pieces_.begin(), example_pieces_.end());

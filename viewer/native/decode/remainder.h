@@ -66,8 +66,10 @@ class Remainder {
   // A program can make new names of ranges without end, so only the last used are kept.
   std::list<int64_t> range_names_;
   std::unordered_map<int64_t, std::list<int64_t>::iterator> range_name_places_;
-  // The time and the record of each API's latest.
+  // Records that a later one supersedes, each with its time or id: a timing span by its API, and a
+  // stream by its handle.
   std::map<int64_t, std::pair<int64_t, std::string>> timing_spans_;
+  std::map<std::pair<int64_t, int64_t>, std::pair<int64_t, std::string>> streams_;
   // By their starts. Those that closed before the horizon are merged into `past_windows_`.
   std::map<int64_t, Window> windows_;
   std::pair<int64_t, int64_t> past_windows_{INT64_MAX, 0};
