@@ -14,6 +14,8 @@ from xfertrace.exit_status import run_and_exit
 _COMMANDS: dict[str, dict[str, Any]] = {
     # What follows the program's name is the program's, even without "--".
     "run": {"context_settings": {"allow_interspersed_args": False}},
+    "start": {},
+    "stop": {},
     "report": {},
     "top": {},
     "view": {},
