@@ -86,6 +86,11 @@ void CallSites::add(const Command& command) {
                 .downloads = downloads,
                 .first = call.start};
   }
+  if (!command.copies.empty()) {
+    const Copy& copy = command.copies.front();
+    const size_t addresses = HashOfWords{}(std::array{copy.source, copy.target});
+    site.row.repeating_turns += std::exchange(site.addresses, addresses) == addresses ? 1 : 0;
+  }
   ++site.row.calls;
   site.row.last = call.start;
   site.row.timed_calls += device_start != kNull ? 1 : 0;

@@ -34,6 +34,8 @@ struct SiteRow {
   COLUMN(Count, waiting_turns);
   // The turns with an upload to device memory that had not been uploaded to lately.
   COLUMN(Count, loading_turns);
+  // The turns that ended with a copy from and to the same addresses as the one that began them.
+  COLUMN(Count, repeating_turns);
   // The turns that ended before the device had begun the work of their first call.
   COLUMN(Count, early_turns);
   // The turns that another thread ended while the thread that began them was still at work.
@@ -64,6 +66,7 @@ class CallSites {
     Totals totals;
     OrNull device_start;
     int64_t thread;
+    size_t addresses;
   };
   using Key = std::array<int64_t, 4>;
 

@@ -21,7 +21,7 @@ from xfertrace.analysis.summary.workers import summarise_all
 from xfertrace.analysis.waits import merge_waits
 from xfertrace.model.failures import Failure, PostMortem
 from xfertrace.model.findings import Finding, Note
-from xfertrace.model.report import DeviceRow, OtherTime, ProcessRow, Report
+from xfertrace.model.report import DeviceRow, OtherTime, ProcessRow, Report, Windows
 from xfertrace.model.rules import add_rules
 from xfertrace.naming.stacks import Stacks, stacks_of
 from xfertrace.text import printable
@@ -51,8 +51,16 @@ def _is_whole(condition: Condition) -> bool:
     return condition.exit_time is not None and not has_losses
 
 
+def _from_origin(windows: Windows, origin: int | None) -> Windows:
+    start, end = (
+        None if time is None or origin is None else time - origin
+        for time in (windows.start_ns, windows.end_ns)
+    )
+    return dataclasses.replace(windows, start_ns=start, end_ns=end)
+
+
 def _process_row(part: Part) -> ProcessRow:
-    file, end = part.file, part.summary.end
+    file, windows = part.file, part.summary.windows
     return ProcessRow(
         pid=file.pid,
         host=file.host,
@@ -60,12 +68,13 @@ def _process_row(part: Part) -> ProcessRow:
         command=file.command,
         job=file.job,
         file=printable(file.path),
-        run_ns=file.filter.within(file.start_time, end) if end and file.start_time else None,
+        run_ns=part.summary.activity.run_ns,
         devices=[device.name for device in part.summary.devices],
         complete=_is_whole(part.summary.condition),
         hashes=file.hashes,
         fingerprints=file.fingerprints,
         rank_count=file.rank_count,
+        windows=windows and _from_origin(windows, file.origin),
     )
 
 

@@ -146,9 +146,10 @@ def _has_the_steps(inner: _Loop, outer: _Loop, stacks: Stacks) -> bool:
     each = inner.turns / outer.turns
     if each < 1.5 or inner.time < _LEAST_SHARE * outer.time or not outer.contains(inner):
         return False
-    # A loop over the pieces of one upload has no launch of its own.
+    # A loop over the pieces of one upload has no launch of its own, and moves on through memory.
     launches = inner.lead["launching_turns"], outer.lead["launching_turns"]
-    if launches[0] < 1.5 * launches[1] or _is_within_a_model(inner, stacks):
+    are_pieces = launches[0] < 1.5 * launches[1] and not inner.usually("repeating_turns")
+    if are_pieces or _is_within_a_model(inner, stacks):
         return False
     is_minor = inner.reads_elements or len(outer.sites) > 4 * len(inner.sites)
     if is_minor and outer.turns >= _SEVERAL:

@@ -1,4 +1,4 @@
-"""The sentence that ends a report: what all fixes would save, or where the time went."""
+"""The sentence that ends a report: what all fixes would save."""
 
 from xfertrace.model.report import Report
 from xfertrace.output.units import duration, percent
@@ -15,25 +15,18 @@ def _with_fixes(report: Report) -> str:
     untraced = report.run_ns - report.overhead.time_ns
     left = duration(max(untraced - saving, 0))
     run, in_all = ("processes", " in all") if report.processes[1:] else ("run", "")
+    if report.narrowed_to or any(process.windows for process in report.processes):
+        run = "part shown"
+    # A fix can also save time before the first copy, such as that of pinning.
+    is_active = saving <= report.active_ns
+    share = (
+        f"{percent(saving, report.active_ns)} of the active time"
+        if is_active
+        else percent(saving, untraced)
+    )
     return (
         f"With {fixes}, and without the tracer, the {run} would take about {left}{in_all}. That is"
-        f" {duration(saving)}, or {percent(saving, untraced)}, less."
-    )
-
-
-def _where_time_went(report: Report) -> str:
-    active, busy = report.active_ns, report.gpu_busy_ns
-    moved = sum(own.time_ns for key, own in report.totals.items() if key in ("HtoD", "DtoH"))
-    span = f"Of the {duration(active)} from the first copy or launch to the last"
-    transfers = f"transfers took {percent(min(moved, active), active)}"
-    if busy is None:
-        return f"{span}, {transfers}. Kernels were not timed."
-    kernels, idle = f"kernels ran for {percent(busy, active)}", active - busy - moved
-    if idle <= active / 20:
-        return f"{span}, {kernels} and {transfers}."
-    return (
-        f"{span}, {kernels}, {transfers}, and for at least {percent(idle, active)} the device"
-        " waited for the host."
+        f" {duration(saving)} less, or {share}."
     )
 
 
@@ -44,5 +37,4 @@ def conclusion(report: Report) -> str:
     if any(finding.saving_ns for finding in report.findings):
         return ""
     none = "No change" if report.findings else "No findings: no change"
-    where = f" {_where_time_went(report)}" if report.active_ns else ""
-    return f"{none} to the transfers that xfertrace knows of would save much.{where}"
+    return f"{none} to the transfers that xfertrace knows of would save much."
