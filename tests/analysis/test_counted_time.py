@@ -70,7 +70,7 @@ def test_the_commands_take_a_range(with_ranges):
     assert command("query", with_ranges, sql, "--csv", "--range", "train 3").stdout == "n\n3\n"
     refused = command("report", with_ranges, "--range", "backward", status=2)
     assert "no range 'backward'; its ranges are " in refused.stderr
-    assert "'forward', 'train 0'" in refused.stderr
+    assert "'forward', 'prefetch', 'train 0'" in refused.stderr
 
 
 def test_nothing_spans_the_gap_between_windows(tmp_path):

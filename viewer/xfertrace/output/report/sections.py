@@ -13,6 +13,8 @@ class Section:
     # Of all its rows, shown or not.
     time_ns: int
     is_in_steps: bool
+    # Its rows get no lines for their parts.
+    is_brief: bool
 
 
 def _step_time(row: ArrayRow) -> int:
@@ -20,18 +22,18 @@ def _step_time(row: ArrayRow) -> int:
 
 
 def _by_direction(
-    report: Report, rows: Sequence[ArrayRow], title: str, top: int
+    report: Report, rows: Sequence[ArrayRow], title: str, top: int, is_brief: bool = False
 ) -> Iterator[Section]:
     """The first `top` rows of HtoD, which matter most, and half as many of each other direction."""
     for direction in report.totals:
         if own := [row for row in rows if row.direction == direction]:
             shown = own[: (top if direction == "HtoD" else (top + 1) // 2) or None]
             time = sum(row.time_ns for row in own)
-            yield Section(direction + title, shown, time, own[0].is_in_steps)
+            yield Section(direction + title, shown, time, own[0].is_in_steps, is_brief)
 
 
 def sections_of(report: Report, top: int) -> list[Section]:
-    """What the steps copy comes first. What is copied only outside them gets half as many rows."""
+    """What the steps copy comes first. What is copied only outside them gets a third of the rows."""
     title = f" {report.by}s"
     if not (looped := [row for row in report.rows if row.is_in_steps]):
         outside = " outside the steps" if report.steps and report.groups is None else ""
@@ -39,5 +41,5 @@ def sections_of(report: Report, top: int) -> list[Section]:
     others = [row for row in report.rows if not row.is_in_steps]
     return [
         *_by_direction(report, sorted(looped, key=_step_time, reverse=True), title, top),
-        *_by_direction(report, others, " outside the steps", (top + 1) // 2),
+        *_by_direction(report, others, " outside the steps", (top + 2) // 3, is_brief=top > 0),
     ]

@@ -29,6 +29,7 @@ _BAR_WIDTH = 8
 _LABEL_WIDTH = 33
 # This leaves room for its indent and dots, in a column that wide numbers have narrowed.
 _LONGEST_FUNCTION = _LABEL_WIDTH - 7
+_TOTALS = ("time", " of a step", " of active", " of run", " copies", "bytes", " GB/s")
 _MARKS = {"measured": "", "estimated": "~", "host_only": "*"}
 _LEGEND = {"~": "~ estimated", "*": "* host time only, waiting included"}
 
@@ -79,36 +80,44 @@ def _title(report: Report) -> Text:
     return title
 
 
-def _totals(report: Report) -> Table:
-    """Start-up and the like are mostly outside the active time, so their shares are of the run."""
-    table = _table(
-        Column(""), *_numbers("time", " of active", " of run", " copies", "bytes", " GB/s")
-    )
+def _total_lines(report: Report) -> Iterator[tuple[dict[str, str], str]]:
+    """Each line's cells by their columns, and its style."""
     for direction, total in report.totals.items():
-        table.add_row(
-            direction,
-            ("~" if total.time_basis == "estimated" else "") + units.duration(total.time_ns),
-            units.percent(total.time_ns, report.active_ns),
-            "",
-            f" {total.copies:,}",
-            " " + units.size(total.bytes),
-            units.rate(total.bytes, total.time_ns),
-        )
+        cells = {
+            "": direction,
+            "time": ("~" if total.time_basis == "estimated" else "")
+            + units.duration(total.time_ns),
+            " of active": units.percent(total.time_ns, report.active_ns),
+            " copies": f" {total.copies:,}",
+            "bytes": " " + units.size(total.bytes),
+            " GB/s": units.rate(total.bytes, total.time_ns),
+        }
+        means = [r.per_step for r in report.arrays if r.direction == direction and r.per_step]
+        if report.steps and (time := sum(mean.time_ns for mean in means)):
+            cells[" of a step"] = units.percent(time, report.steps.median_ns)
+        yield cells, ""
     other = report.other_time
     if waited := other.waiting_ns:
         share = units.percent(waited, report.active_ns)
-        table.add_row("waiting", units.duration(waited), share, style="dim")
-    for label, time in (
-        ("start-up", other.startup_ns),
-        ("pinning", other.pinning_ns),
-        ("allocating", other.allocation_ns),
+        yield {"": "waiting", "time": units.duration(waited), " of active": share}, "dim"
+    # These are mostly outside the active time.
+    for label, mark, time in (
+        ("start-up", "", other.startup_ns),
+        ("pinning", "", other.pinning_ns),
+        ("allocating", "", other.allocation_ns),
+        ("tracer", "~", report.overhead.time_ns if report.overhead else 0),
     ):
-        if time:
+        if time or (mark and report.overhead):
             share = units.percent(time, report.run_ns)
-            table.add_row(label, units.duration(time), "", share, style="dim")
-    if own := report.overhead:
-        share = units.percent(own.time_ns, report.run_ns)
-        table.add_row("tracer", "~" + units.duration(own.time_ns), "", share, style="dim")
+            yield {"": label, "time": mark + units.duration(time), " of run": share}, "dim"
+
+
+def _totals(report: Report) -> Table:
+    lines = list(_total_lines(report))
+    headers = [header for header in _TOTALS if any(header in cells for cells, _ in lines)]
+    table = _table(Column(""), *_numbers(*headers))
+    for cells, style in lines:
+        table.add_row(cells[""], *(cells.get(header, "") for header in headers), style=style)
     return table
 
 
@@ -195,7 +204,7 @@ def _details(row: ArrayRow, section: Section) -> Iterator[list[RenderableType]]:
     elif row.staging_buffer:
         yield [Text(f"  through {row.staging_buffer}")]
     # A row with little time is not worth several lines.
-    if len(row.parts) > 1 and row.time_ns < section.time_ns * _LEAST_SHARE:
+    if len(row.parts) > 1 and (section.is_brief or row.time_ns < section.time_ns * _LEAST_SHARE):
         yield [f"  {counted(len(row.parts), 'part')}"]
         return
     for part in row.parts[:_MOST_PARTS]:
