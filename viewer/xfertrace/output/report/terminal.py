@@ -14,6 +14,7 @@ from rich.text import Text
 
 from xfertrace.model.report import ArrayRow, Report
 from xfertrace.output import units
+from xfertrace.output.cells import BAR_WIDTH, LEGEND, MARKS, bar, memory_of, place_of
 from xfertrace.output.report.findings import print_findings, print_post_mortem
 from xfertrace.output.report.opening import about_the_steps
 from xfertrace.output.report.screen import Screen
@@ -25,13 +26,10 @@ DEFAULT_TOP = 10
 _MOST_PARTS = 3
 _MOST_WAITS = 3
 _LEAST_SHARE = 0.05
-_BAR_WIDTH = 8
 _LABEL_WIDTH = 33
 # This leaves room for its indent and dots, in a column that wide numbers have narrowed.
 _LONGEST_FUNCTION = _LABEL_WIDTH - 7
 _TOTALS = ("time", " of a step", " of active", " of run", " copies", "bytes", " GB/s")
-_MARKS = {"measured": "", "estimated": "~", "host_only": "*"}
-_LEGEND = {"~": "~ estimated", "*": "* host time only, waiting included"}
 
 NO_GPU_CALLS = (
     "It found no GPU and ran on the CPU, or ended before it came to use one.",
@@ -52,12 +50,6 @@ def _table(*columns: Column, show_header: bool = True) -> Table:
 
 def _numbers(*headers: str) -> list[Column]:
     return [Column(header, justify="right", no_wrap=True) for header in headers]
-
-
-def _bar(screen: Screen, share: float) -> Text:
-    whole, eighths = divmod(round(share * _BAR_WIDTH * 8), 8)
-    bar = "#" * whole if screen.is_plain else "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
-    return Text(bar, "cyan")
 
 
 def _title(report: Report) -> Text:
@@ -137,10 +129,7 @@ def _distinction_lines(distinction: str) -> list[str]:
 
 def _label(row: ArrayRow) -> Text:
     label = Text(row.name, "" if row.named_by == "site" else "bold")
-    site = row.sites[0] if row.sites and row.named_by != "site" else None
-    if site and site.file:
-        more = f" +{len(row.sites) - 1}" if row.sites[1:] else ""
-        place = f"{PurePosixPath(site.file).name}:{site.line}{more}"
+    if place := place_of(row):
         gap = "  " if len(row.name + place) + 2 <= _LABEL_WIDTH else "\n  "
         label.append(gap + place, "dim not bold")
     if row.shape:
@@ -158,19 +147,18 @@ def _label(row: ArrayRow) -> Text:
 
 
 def _cells(screen: Screen, row: ArrayRow, section: Section) -> list[Text | str]:
-    no_memory = "device" if row.direction in ("DtoD", "PtoP") else "?"
-    mark = " " + _MARKS[row.time_basis]
+    mark = " " + MARKS[row.time_basis]
     return [
         _label(row),
         mark + units.duration(row.time_ns),
         units.percent(row.time_ns, section.time_ns),
         Text(mark + units.duration(row.per_step.time_ns), "cyan", justify="right")
         if section.is_in_steps and row.per_step
-        else _bar(screen, row.time_ns / (section.time_ns or 1)),
+        else bar(row.time_ns / (section.time_ns or 1), screen.is_plain),
         f"{row.copies:,}",
         " " + ("~" if row.inferred_copies else "") + units.size(row.bytes),
         units.rate(row.bytes, row.time_ns),
-        " " + (row.host_memory or no_memory),
+        " " + memory_of(row),
         Text(row.layout, "yellow" if row.contiguous is False else ""),
     ]
 
@@ -194,7 +182,7 @@ def _details(row: ArrayRow, section: Section) -> Iterator[list[RenderableType]]:
     """The lines under a row that say where its time went: to staging, and to its largest parts."""
 
     def line(label: RenderableType, time: int, *others: str) -> list[RenderableType]:
-        marked = " " + _MARKS[row.time_basis] + units.duration(time)
+        marked = " " + MARKS[row.time_basis] + units.duration(time)
         return [label, marked, units.percent(time, section.time_ns), "", *others]
 
     if row.staging_ns:
@@ -220,7 +208,7 @@ def _arrays(screen: Screen, sections: Sequence[Section]) -> Table:
     table = _table(
         Column(overflow="fold"),
         *_numbers("", ""),
-        Column(no_wrap=True, min_width=_BAR_WIDTH),
+        Column(no_wrap=True, min_width=BAR_WIDTH),
         *_numbers("", "", ""),
         Column(no_wrap=True),
         Column(no_wrap=True),
@@ -250,7 +238,7 @@ def _spreads(report: Report, rows: Sequence[ArrayRow]) -> Table:
                     _label(row),
                     f" {direction} ",
                     f"{spread.ranks:,}",
-                    *(" " + _MARKS[row.time_basis] + units.duration(time) for time in times),
+                    *(" " + MARKS[row.time_basis] + units.duration(time) for time in times),
                     f" rank {spread.slowest_rank}",
                 )
     return table
@@ -285,9 +273,9 @@ def _why_no_transfers(report: Report) -> list[str]:
 
 
 def _footnotes(report: Report, shown: Sequence[ArrayRow]) -> list[str]:
-    marks = {_MARKS[row.time_basis] for row in report.rows}
+    marks = {MARKS[row.time_basis] for row in report.rows}
     marks |= {"~" for row in shown if row.inferred_copies}
-    notes = [text for mark, text in _LEGEND.items() if mark in marks]
+    notes = [text for mark, text in LEGEND.items() if mark in marks]
     if hidden := len(report.rows) - len(shown):
         time = sum(row.time_ns for row in report.rows) - sum(row.time_ns for row in shown)
         notes.append(f"{counted(hidden, 'more row')}, {units.duration(time)}: see --top 0")
