@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from xfertrace.model.report import Windows
+from xfertrace.text import printable
 from xfertrace.trace.database import Process
 
 _ACTIVITY = """
@@ -67,5 +68,8 @@ def activity_of(process: Process) -> Activity:
 
 def windows_of(process: Process) -> Windows | None:
     """Its times are on the process's own clock. It is None if the process recorded throughout."""
-    rows = process.rows(_WINDOWS)
-    return next((Windows(row["count"], row["start"], row["finish"], None) for row in rows), None)
+    for row in process.rows(_WINDOWS):
+        texts = (own.get("window_settings", b"") for own in process.rows("FROM raw.processes"))
+        settings = printable(next(texts, b"")) or None
+        return Windows(row["count"], row["start"], row["finish"], settings)
+    return None
