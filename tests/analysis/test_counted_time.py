@@ -105,10 +105,11 @@ def test_a_window_for_each_step(tmp_path):
 
 
 def test_a_window_that_never_opened_is_explained(tmp_path):
-    program = Program(is_armed=True)
+    program = Program(is_armed=True, window_settings=b"XFERTRACE_CAPTURE=range:stpe")
     program.work(STEP)
     report = opened(tmp_path, program).report
     assert (report.complete, report.steps, report.run_ns) == (True, None, 0)
     text = text_of(report)
     assert "Nothing was recorded of the program, as no window opened." in text
+    assert "XFERTRACE_CAPTURE=range:stpe, and it never opened an NVTX range of that name" in text
     assert "Likely reasons" not in text

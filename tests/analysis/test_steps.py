@@ -213,9 +213,19 @@ def test_a_job_has_the_steps_of_its_median_rank(tmp_path):
 # The turns of each program's loop, with any one to warm up. The first three only load data.
 TRUE_COUNTS = {
     **dict.fromkeys(("padded_mesh", "thrust_pieces", "upload_ring")),
-    **{"box_loss": 46, "builtin_max": 26, "dict_batch": 40, "engine": 20, "gradients": 7000},
-    **{"halo": 80, "jax_upload": 200, "masked_rows": 46, "optimizer_state": 9, "outliers": 1000},
-    **{"progress_bar": 70, "staging": 20, "stall_item": 101},
+    "box_loss": 46,
+    "builtin_max": 26,
+    "dict_batch": 40,
+    "engine": 20,
+    "gradients": 7000,
+    "halo": 80,
+    "jax_upload": 200,
+    "masked_rows": 46,
+    "optimizer_state": 9,
+    "outliers": 1000,
+    "progress_bar": 70,
+    "staging": 20,
+    "stall_item": 101,
 }
 
 

@@ -59,7 +59,11 @@ class CallSites {
   struct Bucket {
     int64_t bits, turns, time;
   };
+  using Key = std::array<int64_t, 4>;
   struct Site {
+    Key key;
+    // The site that followed it last time, which spares a loop's calls a search.
+    Site* next;
     SiteRow row;
     std::vector<Bucket> buckets;
     // Of its last call.
@@ -68,14 +72,13 @@ class CallSites {
     int64_t thread;
     size_t addresses;
   };
-  using Key = std::array<int64_t, 4>;
 
+  Site& site_of(const Key& key);
   void count(const Command& command);
   void end_turn(Site& site, const Call& call, OrNull device_start) const;
   static int64_t looping_time(std::vector<Bucket> buckets);
 
   std::unordered_map<Key, Site, HashOfWords> sites_;
-  Key last_key_{};
   Site* last_site_ = nullptr;
   Totals totals_{};
   int64_t thread_ = 0;

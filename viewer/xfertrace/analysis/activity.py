@@ -69,7 +69,7 @@ def activity_of(process: Process) -> Activity:
 def windows_of(process: Process) -> Windows | None:
     """Its times are on the process's own clock. It is None if the process recorded throughout."""
     for row in process.rows(_WINDOWS):
-        texts = (own.get("window_settings", b"") for own in process.rows("FROM raw.processes"))
+        texts = (own["window_settings"] for own in process.rows("FROM raw.processes"))
         settings = printable(next(texts, b"")) or None
         return Windows(row["count"], row["start"], row["finish"], settings)
     return None

@@ -163,6 +163,8 @@ def _mean(sums: Row, steps: float) -> PerStep:
 
 def _per_step(process: Process, sample: _Sample) -> dict[int, PerStep]:
     means = {row["array_id"]: _mean(row, sample.turns) for row in process.rows(_STEADY)}
+    if not sample.steady[0]["has_all"]:
+        return means
     uneven = {number for number, mean in means.items() if not mean.copies.is_integer()}
     # The mean of what is copied every so many steps would depend on where the run happens to end.
     for row in process.rows(_OCCASIONS) if uneven else ():

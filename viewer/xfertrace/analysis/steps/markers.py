@@ -152,7 +152,7 @@ def _has_the_steps(inner: _Loop, outer: _Loop, stacks: Stacks) -> bool:
     each = inner.turns / outer.turns
     if inner.time < _LEAST_SHARE * outer.time or not outer.contains(inner):
         return False
-    # They are one loop, some of whose calls are skipped now and then, as for a request's first token.
+    # They are one loop, which skips some calls now and then, as for a request's first token.
     if each < 1.5:
         return len(inner.sites) > len(outer.sites)
     # A loop over the pieces of one upload has no launch of its own, and moves on through memory.

@@ -33,7 +33,7 @@ def _by_direction(
 
 
 def sections_of(report: Report, top: int) -> list[Section]:
-    """What the steps copy comes first. What is copied only outside them gets a third of the rows."""
+    """What the steps copy comes first. The other arrays get a third as many rows."""
     title = f" {report.by}s"
     if not (looped := [row for row in report.rows if row.is_in_steps]):
         outside = " outside the steps" if report.steps and report.groups is None else ""

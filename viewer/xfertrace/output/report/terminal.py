@@ -67,8 +67,6 @@ def _title(report: Report) -> Text:
     if devices := Counter(device.name for device in report.devices):
         names = (f"{n:,} x {name}" if n > 1 else name for name, n in devices.items())
         title.append(f" on {', '.join(names)}", "not bold")
-    if report.active_ns:
-        title.append(f", {units.duration(report.active_ns)} of it active", "not bold")
     return title
 
 
@@ -92,8 +90,9 @@ def _total_lines(report: Report) -> Iterator[tuple[dict[str, str], str]]:
     if waited := other.waiting_ns:
         share = units.percent(waited, report.active_ns)
         yield {"": "waiting", "time": units.duration(waited), " of active": share}, "dim"
-    # These are mostly outside the active time.
+    # The last four are mostly outside the active time.
     for label, mark, time in (
+        ("active", "", report.active_ns),
         ("start-up", "", other.startup_ns),
         ("pinning", "", other.pinning_ns),
         ("allocating", "", other.allocation_ns),
