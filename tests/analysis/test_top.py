@@ -108,7 +108,7 @@ def test_a_copy_that_waits_for_long_counts_when_it_returns_and_without_the_wait(
 
 def test_an_idle_job_has_no_rows(job):
     copy_until(job.start(), 2)
-    assert lines_of(job.at(2))[1] == "Copies have begun. Their rates follow in a moment."
+    assert lines_of(job.at(2.5))[1] == "Copies have begun. Their rates follow in a moment."
     assert copies(job.at(5)) == {"wind": 10}
     assert lines_of(job.at(60))[1:] == ["No copies in the last seconds."]
 

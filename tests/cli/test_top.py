@@ -119,3 +119,16 @@ def test_the_number_of_frames_can_be_bounded(tmp_path):
 )
 def test_bad_input_is_an_error(tmp_path, arguments, message):
     assert message in xfertrace("top", *arguments, status=2, cwd=tmp_path).stderr
+
+
+def test_an_armed_job_is_shown_once_it_is_started(tmp_path):
+    top = (*COMMAND, "top", tmp_path, "--last", "600", "--interval", "0.3")
+    with running(tmp_path, *ON_REQUEST, env=STAND_IN | {"XFERTRACE_CAPTURE": "manual"}) as program:
+        upload(program, 10)
+        with started(*top, stdout=subprocess.PIPE) as watcher:
+            assert "armed" in watcher.stdout.readline()
+            assert "xfertrace start" in watcher.stdout.readline()
+            xfertrace("start", tmp_path)
+            upload(program, 10)
+            program.stdin.close()
+            assert "on_request.py:11" in watcher.stdout.read()

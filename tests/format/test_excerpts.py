@@ -119,3 +119,18 @@ def test_a_file_that_shrinks_or_goes_is_unreadable(compiled, tmp_path):
     assert not tail.excerpt(0, 0)
     copy.unlink()
     assert not tail.excerpt(0, 0)
+
+
+def test_a_window_at_each_step_is_not_kept_for_good(tmp_path):
+    """The searched calls lie in the first windows, and must still count for their names."""
+    text = COMPILED.replace("CUdeviceptr d_tide;", "cuProfilerStart(); CUdeviceptr d_tide;")
+    text = text.replace("cuMemFree(d_tide);", "cuMemFree(d_tide); cuProfilerStop();")
+    declared = 'extern "C" CUresult cuProfilerStart(), cuProfilerStop();\n'
+    recording = trace_text(tmp_path, declared + text, env={"XFERTRACE_CAPTURE": "profiler-api"})
+    [file] = select([tmp_path]).files
+    early, late = times_of(recording, 0.5, 0.98)
+    assert recording.rows("SELECT count(*) AS count FROM windows")[0]["count"] > 10_000
+    earlier, snapshot = (Tail(file.path).excerpt(time, time) for time in (early, late))
+    assert len(snapshot) < 1.5 * len(earlier)
+    excerpt = dataclasses.replace(file, snapshot=snapshot, size=0)
+    assert copies_since(excerpt, late) == copies_since(file, late)

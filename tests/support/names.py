@@ -35,11 +35,11 @@ def trace(directory, name, compiler="g++ -O2", change=lambda content: content, e
     return _build_and_record(directory, compiler, [source], env)
 
 
-def trace_text(directory, text, compiler="g++ -O2", last_flags="", **others):
+def trace_text(directory, text, compiler="g++ -O2", last_flags="", env=None, **others):
     """Traces C++ that is given as text, with two lines of includes before it. `others` has the
     texts of further sources."""
     (directory / "src").mkdir(parents=True, exist_ok=True)
     sources = {directory / f"src/{name}.cpp": own for name, own in {"main": text, **others}.items()}
     for source, own in sources.items():
         source.write_text(f"#include <cuda.h>\n#include <vector>\n{own}")
-    return _build_and_record(directory, compiler, sources, last_flags=last_flags)
+    return _build_and_record(directory, compiler, sources, env, last_flags)

@@ -42,7 +42,9 @@ TICKS = """
 """
 _PROGRESS = """
     SELECT process, last_time, has_windows, last_copy FROM process_stats
-    LEFT JOIN (SELECT process, max(finish) AS last_copy FROM copies GROUP BY ALL) USING (process)
+    LEFT JOIN (
+        SELECT process, max(finish) AS last_copy FROM all_calls WHERE kind = 'COPY' GROUP BY ALL
+    ) USING (process)
 """
 _WINDOWS = f"""
     SELECT process, start, CASE WHEN is_open THEN {_NEVER} ELSE finish END AS finish
@@ -99,7 +101,7 @@ class Follower:
 
     @property
     def has_newer_copies(self) -> bool:
-        return self._last_copy >= self._until
+        return self._last_copy >= max(self._until, 1)
 
     @property
     def end(self) -> int:
@@ -143,7 +145,7 @@ class Follower:
             self._last_look and self._last_copy < last_copy < self._last_look + self._shift - LAG_NS
         ):
             self._shift = last_copy - self._last_look
-        self._last_copy, self._last_look = max(self._last_copy, last_copy), now
+        self._last_copy = max(self._last_copy, last_copy)
 
     def _note_windows(self, process: Process) -> None:
         """An excerpt has the true windows only from its horizon on."""
@@ -184,7 +186,9 @@ class Follower:
         self._is_finished = self.has_ended and self._until > self._last_call
         if progress["has_windows"]:
             self._note_windows(process)
-        self._align_clock(progress["last_copy"] or 0, now)
+        if progress["last_copy"]:
+            self._align_clock(progress["last_copy"], now)
+        self._last_look = now
 
     def arrays_from(self, tick: int) -> list[Array]:
         """An array comes once for each tick. Earlier ticks are forgotten."""
