@@ -1,6 +1,7 @@
 """One frame, as lines that fit the terminal."""
 
 import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -90,7 +91,7 @@ def _totals(status: Status) -> Iterator[Text]:
         )
 
 
-def _label(row: ArrayRow, name_width: int, most: int | None = None) -> Text:
+def _label(row: ArrayRow, name_width: int, most: int = sys.maxsize) -> Text:
     """The name, the site, and what tells it from its namesakes. To fit, it loses first the modules
     of a library's function, then the site, and then up to half of the name."""
     name = Text(row.name, "" if row.named_by == "site" else "bold")
@@ -99,7 +100,7 @@ def _label(row: ArrayRow, name_width: int, most: int | None = None) -> Text:
     aligned = place and " " * (name_width - name.cell_len) + place
     for details in ((aligned, distinction), (aligned, shorter), (place, short), (short,)):
         rest = Text("".join(f"  {detail}" for detail in details if detail), "dim")
-        if most is None or name.cell_len + rest.cell_len <= most:
+        if name.cell_len + rest.cell_len <= most:
             break
     else:
         name.truncate(max(most - rest.cell_len, (most + 1) // 2), overflow="ellipsis")
