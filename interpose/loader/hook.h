@@ -51,8 +51,12 @@ class Hook {
 
   // Returns the real function that a route forwards to, or null if no library has it.
   void* target(size_t route, const void* caller) {
-    void* known = targets_[route].load(std::memory_order_acquire);
+    void* known = known_target(route);
     return known != nullptr ? known : exported_target(caller);
+  }
+  // It is null before the first call, and wherever the function depends on the caller.
+  [[nodiscard]] void* known_target(size_t route) const {
+    return targets_[route].load(std::memory_order_acquire);
   }
 
   // Returns the function that the dynamic linker would have given `caller` without the recorder.

@@ -74,6 +74,12 @@ struct Thunk<Result (*)(Arguments...)> {
 
   template <class Row, size_t kRoute>
   static Result enter(Arguments... arguments) {
+    // run() would pass the call on too, but this compiles to a jump and leaves the stack alone.
+    if (!Row::hook.is_wanted()) {
+      if (void* real = Row::hook.known_target(kRoute)) {
+        return reinterpret_cast<Function>(real)(arguments...);
+      }
+    }
     return run(arguments..., Row::hook, kRoute, __builtin_return_address(0),
                Row::template handle<Arguments...>);
   }

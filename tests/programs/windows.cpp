@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <xfertrace.h>
 
+#include <array>
 #include <cstring>
 #include <iostream>
 #include <thread>
@@ -75,6 +76,15 @@ void serve(size_t number) {
   nvtxRangeEnd(range);
 }
 
+void serve_on_four_threads(size_t requests) {
+  std::array<std::jthread, 4> threads;
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([requests] {
+      for (size_t number = 0; number < requests; ++number) serve(number % 10);
+    });
+  }
+}
+
 template <class Value>
 Value next() {
   Value value{};
@@ -106,7 +116,14 @@ bool switch_window(const std::string& word) {
   return false;
 }
 
+void obey_all();
+
 void obey(const std::string& word) {
+  if (word == "crowd") return serve_on_four_threads(next<size_t>());
+  if (word == "leave") {
+    std::thread(obey_all).detach();
+    pthread_exit(nullptr);
+  }
   if (word == "set-up") return set_up();
   if (word == "upload") return upload(next<size_t>());
   if (word == "launch") return launch(next<unsigned>());
@@ -126,9 +143,13 @@ void obey(const std::string& word) {
   }
 }
 
+void obey_all() {
+  for (std::string word; std::cin >> word;) obey(word);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   if (argc > 1) route = argv[1];
-  for (std::string word; std::cin >> word;) obey(word);
+  obey_all();
 }

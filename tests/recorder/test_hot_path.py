@@ -17,7 +17,8 @@ def instructions(directory, kind, count, depth, timing):
     if timing is None:
         done = execute(*command, env=STAND_IN)
     else:
-        done = record(directory, *command, env=STAND_IN | {"XFERTRACE_TIMING": timing})
+        variable = "XFERTRACE_CAPTURE" if timing == "manual" else "XFERTRACE_TIMING"
+        done = record(directory, *command, env=STAND_IN | {variable: timing})
     return int(re.search(r"Collected : (\d+)", done.stderr)[1])
 
 
@@ -38,6 +39,15 @@ def test_instructions_added_to_a_call(tmp_path, kind, depth, timing, most):
         return (many - few) / (MANY - FEW)
 
     assert most / 2 < per_call(timing) - per_call(None) < most
+
+
+@pytest.mark.parametrize("kind", ["copy", "kernel"])
+def test_outside_a_window_a_call_goes_straight_to_the_driver(tmp_path, kind):
+    def per_call(timing):
+        few, many = (instructions(tmp_path, kind, n, 5, timing) for n in (FEW, MANY))
+        return (many - few) / (MANY - FEW)
+
+    assert per_call("manual") - per_call(None) < 40
 
 
 def test_a_storm_takes_at_most_48_bytes_a_copy(tmp_path):

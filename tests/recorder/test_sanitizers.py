@@ -56,7 +56,17 @@ def test_inspecting_python_gives_no_error_either(tmp_path, minor, script, saniti
     assert recording.rows("FROM raw.python_references LIMIT 1")
 
 
-def assert_clean(directory, sanitizer, *command, env):
+@pytest.mark.parametrize("sanitizer", ["asan", "tsan"])
+def test_windows_give_no_error_either(tmp_path, sanitizer):
+    env = STAND_IN | {
+        "XFERTRACE_CAPTURE": "range:request 0",
+        "XFERTRACE_DURATION": 0.2,
+        "NVTX_INJECTION64_PATH": BUILD / f"lib/libxfertrace_{sanitizer}.so",
+    }
+    assert_clean(tmp_path, sanitizer, BIN / "windows", env=env, input="set-up crowd 300")
+
+
+def assert_clean(directory, sanitizer, *command, env, **others):
     options = {
         "LD_PRELOAD": preload(sanitizer),
         # The recorder's tables live as long as the process, as do the drivers'.
@@ -64,7 +74,7 @@ def assert_clean(directory, sanitizer, *command, env):
         "TSAN_OPTIONS": "halt_on_error=1 die_after_fork=0 "
         "ignore_noninstrumented_modules=1 atexit_sleep_ms=0",
     }
-    recording = record(directory, *command, env=options | env, cwd=directory)
+    recording = record(directory, *command, env=options | env, cwd=directory, **others)
     assert "Sanitizer" not in recording.stderr
     assert recording.files
     return recording

@@ -1,13 +1,16 @@
 """Recording only a part of a run, as the settings and the program choose."""
 
 import json
+import sys
 
 import pytest
 
+from support.directives import gcc_program
 from support.expectations import assert_whole
 from support.processes import await_true
 from support.protobuf import parse
-from support.tracing import BIN, STAND_IN, Recording, by_size, record, xfertrace
+from support.pythons import ENV
+from support.tracing import BIN, BUILD, STAND_IN, Recording, by_size, execute, record, xfertrace
 from support.windows import record_words, serving, sizes
 from xfertrace.installation import recorder_library
 from xfertrace.naming.stacks import stacks_of
@@ -97,22 +100,34 @@ def test_no_copy_is_compared_with_one_from_an_earlier_window(tmp_path):
 
 def test_neither_memory_nor_the_trace_grows_between_windows(tmp_path):
     requests = 1000
-    # The stand-in keeps each stream that was ever made, so its own growth is measured first.
-    with serving(tmp_path / "bare", "", {"LD_PRELOAD": ""}) as bare:
-        before = bare.do("serve 10")
-        own_growth = bare.do(f"serve {requests}") - before
-    recording = Recording(tmp_path / "armed")
+    recording = Recording(tmp_path)
     with serving(recording.directory, "profiler-api", {"XFERTRACE_TIMING": "host"}) as server:
         before = server.do("start serve 2 stop serve 10")
         [file] = recording.files
         committed = sum(chunk.committed for chunk in parse(file).chunks)
-        assert server.do(f"serve {requests}") - before - own_growth < 8 * requests
+        assert server.do(f"serve {requests}") - before < 8 * requests
         assert sum(chunk.committed for chunk in parse(file).chunks) == committed
         server.do("start serve 1 stop")
         server.end()
     assert uploaded(recording) == 3 * [64]
     assert len(records(recording, "ranges")) == 2 * 3
     assert len(records(recording, "streams")) < 10
+
+
+def test_threads_that_open_and_close_windows_at_once_lose_nothing(tmp_path):
+    recording = record_words(tmp_path, "range:request 0", "set-up crowd 300")
+    assert_whole(recording.report())
+    assert recording.rows("""
+        SELECT count(*) FILTER (name.text = 'request 0') AS chosen,
+            count(*) FILTER (m.id IS NULL OR s.id IS NULL) AS undefined
+        FROM copies c JOIN raw.strings name ON name.id = c.range
+        LEFT JOIN blocks m ON m.id = c.target_memory LEFT JOIN raw.streams s ON s.id = c.stream
+    """) == [{"chosen": 4 * 30, "undefined": 0}]
+
+
+def test_an_armed_process_ends_with_its_last_thread_and_is_watched_until_then(tmp_path):
+    words = "set-up leave sleep 2800 upload 1"
+    assert uploaded(record_words(tmp_path, "", words, env={"XFERTRACE_DELAY": 2.3})) == [1]
 
 
 def test_a_delay_and_a_duration_pass_while_the_program_is_idle(tmp_path):
@@ -170,6 +185,46 @@ def test_run_passes_its_flags_on(tmp_path):
     words = "set-up upload 1 push a upload 2 pop upload 3"
     xfertrace("run", "-o", tmp_path, *flags, BIN / "windows", input=words, env=STAND_IN)
     assert list(by_size(json.loads(xfertrace("report", tmp_path, "--json").stdout))) == [2]
+
+
+def test_staging_and_pythons_names_are_found_from_a_windows_first_copy(tmp_path):
+    text = """
+import ctypes
+from framework import Tensor
+driver, table = ctypes.PyDLL("libcuda.so.1"), Tensor(800_000)
+for step in range(6):
+    (driver.cuProfilerStart if step % 2 else driver.cuProfilerStop)()
+    table.cuda(step=2)
+"""
+    env = ENV | {"XFERTRACE_CAPTURE": "profiler-api"}
+    (tmp_path / "train.py").write_text(text)
+    recording = record(tmp_path, sys.executable, tmp_path / "train.py", env=env)
+    [row] = recording.report()["arrays"]
+    assert (row["name"], row["copies"]) == ("table", 3)
+    assert recording.rows("""
+        SELECT count(DISTINCT call) AS staged, bool_and(time < finish) AS is_within
+        FROM raw.stagings ASOF JOIN windows ON time >= start
+    """) == [{"staged": 3, "is_within": True}]
+
+
+def test_a_data_region_that_began_before_the_window_names_its_downloads(tmp_path):
+    gcc_program("directives_c")
+    (tmp_path / "region.c").write_text("""
+        int cuProfilerStart(void);
+        static float heat[50001], salt[50002];
+        int main() {
+        #pragma acc data copy(heat) copyout(salt)
+          {
+            cuProfilerStart();
+          }
+        }
+    """)
+    driver = BUILD / "stand_in/libcuda.so.1"
+    flags = ("-g", "-O1", "-fopenacc", "-foffload=nvptx-none", "-no-pie")
+    execute("gcc", *flags, tmp_path / "region.c", driver, "-o", tmp_path / "region")
+    env = STAND_IN | {"XFERTRACE_CAPTURE": "profiler-api"}
+    rows = record(tmp_path, tmp_path / "region", env=env).report()["arrays"]
+    assert {(row["direction"], row["name"]) for row in rows} == {("DtoH", "heat"), ("DtoH", "salt")}
 
 
 def test_opencl(tmp_path):

@@ -148,6 +148,12 @@ CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuStreamDestroy_v2(CUstream stream) {
+  const std::lock_guard lock(machine().mutex);
+  streams().remove_if([stream](const CUstream_st& other) { return &other == stream; });
+  return CUDA_SUCCESS;
+}
+
 CUresult cuStreamSynchronize(CUstream stream) {
   log_call("wait");
   std::unique_lock lock(machine().mutex);

@@ -110,6 +110,12 @@ class Machine:
         self.add("memory", id=number, call=call, kind=kind, address=address, bytes=size, device=1)
         return number, address
 
+    def carry(self, kind, size, **values):
+        """An allocation between windows."""
+        block = self.allocate(kind, size, 0, thread=0, **values)
+        self.work(MICROSECOND)
+        return block
+
     def free(self, block, duration, kind="FREE", **values):
         self.call(kind, duration, address=block[1], **values)
         self.add("releases", memory=block[0], time=self.time)

@@ -63,9 +63,33 @@ def names(recorder):
         print(f"{scenario}: {peak - bare:+.1f} MiB")
 
 
+def armed(recorder):
+    """A server on the stand-in driver, between two windows. Each request has a thread, a stream, an
+    event, an allocation and two NVTX ranges of its own."""
+    driver = {"LD_LIBRARY_PATH": tools.BUILD / "stand_in"}
+    traced = tools.armed(recorder)
+    traced.env |= driver | {
+        "NVTX_INJECTION64_PATH": recorder,
+        "XFERTRACE_CAPTURE": "profiler-api",
+        "XFERTRACE_CUPTI": tools.BUILD / "stand_in/libcupti.so.13",
+    }
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        traced.start([tools.BIN / "windows"], scratch, **pipes) as server,
+    ):
+        print("set-up start serve 10 stop", file=server.stdin)
+        served = 0
+        for total in (1000, 10_000, 100_000, 1_000_000):
+            print(f"serve {total - served} heap", file=server.stdin, flush=True)
+            heap, served = int(server.stdout.readline()), total
+            [trace] = Path(scratch).glob("*.xft")
+            print(f"{total:,} requests: {heap:,} bytes of heap, {trace.stat().st_size:,} of trace")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    measures = {measure.__name__: measure for measure in (start, storm, opencl, names)}
+    measures = {measure.__name__: measure for measure in (start, storm, opencl, names, armed)}
     parser.add_argument("what", choices=measures)
     parser.add_argument("--recorder", type=Path, default=tools.BUILD / "lib/libxfertrace.so")
     options = parser.parse_args()

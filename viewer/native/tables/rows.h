@@ -141,6 +141,8 @@ struct ThreadClock {
   int64_t launches, other_writes;
   // This is the first transfer of its call.
   int64_t begins_call;
+  // The start of its window. Totals say nothing of what happened between two windows.
+  int64_t window;
 };
 
 // Host work that only served a copy, and the program's own array that it began or ended with.
@@ -383,6 +385,8 @@ struct ProcessRow {
   COLUMN(Flag, is_cut);
   // It recorded only during its rows of `windows`, if it has any.
   COLUMN(Flag, has_windows);
+  // None of those was still open at the file's end.
+  COLUMN(Flag, is_between_windows);
   // Copies that the device reported and that no call explains.
   COLUMN(Count, unmatched);
   // Map, unmap and migrate commands that moved nothing.

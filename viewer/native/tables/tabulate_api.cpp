@@ -54,6 +54,7 @@ class FileTabulation {
     stats.damaged_parts = static_cast<int64_t>(chunks_.damaged_parts()) + malformed_chunks_;
     stats.is_cut = chunks_.is_cut();
     stats.has_windows = definitions_.windows.are_used();
+    stats.is_between_windows = definitions_.windows.are_all_closed();
     output_.add(stats);
     add_windows(std::max(stats.exit_time, or_zero(stats.last_time)));
   }

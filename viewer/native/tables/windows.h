@@ -35,6 +35,10 @@ class Windows {
   // If not, the process recorded throughout.
   [[nodiscard]] bool are_used() const { return are_used_; }
 
+  [[nodiscard]] bool are_all_closed() const {
+    return are_used_ && (finishes_.empty() || finishes_.rbegin()->second != kOpen);
+  }
+
   // Whether the process was recording at that time.
   [[nodiscard]] bool contain(int64_t time) const {
     if (!are_used_) return true;

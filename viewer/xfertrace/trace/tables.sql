@@ -13,9 +13,10 @@ FROM calls GROUP BY ALL;
 
 -- Each block of memory, with the calls that made and freed it. Memory that goes with its
 -- context has no freeing call. `making` and `freeing` are the calls' durations in nanoseconds.
+-- A block that `is_carried` was made between windows, and how long that took is not known.
 CREATE VIEW blocks AS
 SELECT m.*, made.kind AS made_kind, made.stack, made.start, made.finish - made.start AS making,
-    made.is_kept, made.stream <> 0 AS is_in_stream, r.time AS released,
+    made.thread = 0 AS is_carried, made.is_kept, made.stream <> 0 AS is_in_stream, r.time AS released,
     CASE WHEN r.time <= freed.finish + 1000 THEN freed.stack END AS freeing_stack,
     CASE WHEN r.time <= freed.finish + 1000 THEN freed.id END AS freed_by,
     CASE WHEN r.time <= freed.finish + 1000 THEN freed.finish - freed.start ELSE 0 END AS freeing
@@ -25,6 +26,15 @@ LEFT JOIN raw.releases r ON r.process = m.process AND r.memory = m.id
 ASOF LEFT JOIN (FROM all_calls WHERE kind IN ('FREE', 'UNPIN')) freed
     ON freed.process = m.process AND freed.address = m.address
         AND coalesce(r.time, 0) >= freed.start;
+
+-- The blocks that were still live when the window that made them closed. Any number of copies may
+-- have used them after that.
+CREATE VIEW outliving_blocks AS
+SELECT b.process, b.id
+FROM blocks b
+ASOF JOIN (SELECT process, start, max(finish) AS finish FROM raw.windows GROUP BY ALL) w
+    ON w.process = b.process AND b.start >= w.start
+WHERE w.finish <> 0 AND coalesce(b.released > w.finish, true);
 
 -- A program can make a new stream or NVTX range for each copy, and each such copy is then a group.
 -- Neither has any bearing on a copy's name, so groups that differ in nothing else are merged before
