@@ -106,6 +106,11 @@ class ArrayRow:
     per_step: PerStep | None = None
 
     @property
+    def is_in_steps(self) -> bool:
+        """Whether the main loop copies it after warm-up."""
+        return bool(self.per_step and self.per_step.copies)
+
+    @property
     def layout(self) -> str:
         return "?" if self.contiguous is None else "contiguous" if self.contiguous else "strided"
 
@@ -117,6 +122,18 @@ class Wait:
     site: Site | None
     calls: int
     time_ns: int
+
+
+@dataclass(frozen=True)
+class Windows:
+    """The spans in which a process recorded its calls."""
+
+    count: int
+    # The start of the first and the end of the last, from the job's start.
+    start_ns: int | None
+    end_ns: int | None
+    # The variables that limited the recording.
+    settings: str | None
 
 
 @dataclass(frozen=True)
@@ -134,6 +151,7 @@ class ProcessRow:
     # How many ranks its launcher started.
     rank_count: int | None = None
     fingerprints: bool = False
+    windows: Windows | None = None
 
 
 @dataclass(frozen=True)
