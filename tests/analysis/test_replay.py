@@ -172,6 +172,4 @@ def test_with_no_findings_the_report_says_where_the_time_went(tmp_path, machine)
     assert report["gpu_busy_ns"] == 599 * MILLISECOND + MICROSECOND
     text = " ".join(xfertrace("report", tmp_path).stdout.split())
     assert "No findings" in text
-    assert (
-        "kernels ran for 60%, transfers took 0.1%, and for at least 40% the device waited" in text
-    )
+    assert "transfers take 104 µs (0.1%), and kernels keep the GPU busy for 60%" in text

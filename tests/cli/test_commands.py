@@ -65,9 +65,11 @@ def test_the_terminal_report_fits_and_leads_with_the_answer(forms, encoding):
     totals, header = (line for line in lines if line.startswith("HtoD"))
     first = lines[lines.index(header) + 1]
     report = report_json(forms)
-    # The program makes one call that fails, and only that may come before the totals.
+    # The program makes one call that fails, and only that may come before the answer.
     assert lines[2] == "Post-mortem"
-    assert lines.index(totals) == lines.index("", 2) + 2
+    answer = lines.index("", 2) + 1
+    assert lines[answer].startswith("No main loop was found. The work takes")
+    assert lines.index(totals) == lines.index("", answer) + 2
     assert f" {total(report)[0]} " in totals
     assert first.startswith(next(r["name"] for r in report["arrays"] if r["direction"] == "HtoD"))
     assert re.search(r"^start-up +\d", text, re.MULTILINE)

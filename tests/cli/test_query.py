@@ -81,7 +81,13 @@ def test_results_of_any_length(ask):
 
 def test_only_the_documented_tables_are_visible(ask):
     tables = ask("SELECT table_name FROM information_schema.tables ORDER BY ALL")
-    assert [row["table_name"] for row in tables] == ["arrays", "copies", "findings", "kernels"]
+    assert [row["table_name"] for row in tables] == [
+        "arrays",
+        "copies",
+        "findings",
+        "kernels",
+        "steps",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,7 @@ class Trace:
     kernels: pa.Table
     findings: pa.Table
     report: Report
+    steps: pa.Table = field(default_factory=lambda: pa.table({}))
 
     def __repr__(self) -> str:
         return f"<xfertrace.Trace of {headline(self.report)}>"
@@ -87,16 +88,17 @@ def open(
     end: float | None = None,
     mine: _Path | Iterable[_Path] = (),
     library: _Path | Iterable[_Path] = (),
+    nvtx_range: str | None = None,
 ) -> Trace:
     """Read a trace file, several, or a directory's newest job.
 
     `job` is a job's id or "all". `source_map` gives, for a directory of sources, where they are
-    now. `rank`, `device` (a number, or the start of a UUID), and `start` and `end` (in seconds from
-    the job's start) narrow it. `mine` and `library` say whose code a directory, a file or a package
-    is. Raises XfertraceError if there is nothing to read.
+    now. `rank`, `device` (a number, or the start of a UUID), `start` and `end` (in seconds from the
+    job's start) and `nvtx_range` (a name) narrow it. `mine` and `library` say whose code a
+    directory, a file or a package is. Raises XfertraceError if there is nothing to read.
     """
     ranks = [range(number, number + 1) for number in _each("rank", rank)]
-    options = FilterOptions(ranks, list(map(str, _each("device", device))), start, end)
+    options = FilterOptions(ranks, list(map(str, _each("device", device))), start, end, nvtx_range)
     selection = apply_filter(select(_paths(path), job), options)
     selection = selection.with_ownership(_texts(mine), _texts(library))
     with analyse(selection, _moved(source_map)) as analysis:
@@ -114,6 +116,7 @@ def diff(
     fail_on: str | Iterable[str] | None = None,
     per: str | None = None,
     allow_incomplete: bool = False,
+    by_step: bool = False,
 ) -> Diff:
     """Compare two runs. To choose a job, or to narrow one, pass what `open` returns.
 
@@ -129,4 +132,4 @@ def diff(
     else:
         sides = choose_sides(select, _paths(before), _paths(after), None, None)
         earlier, later = (build_report(side, moved) for side in sides)
-    return Diff(**vars(build_diff(earlier, later, limit)))
+    return Diff(**vars(build_diff(earlier, later, limit, by_step)))

@@ -23,6 +23,17 @@ OrNull device_start_of(const Command& command) {
 
 }  // namespace
 
+CallSites::Site& CallSites::site_of(const Key& key) {
+  Site* site = last_site_ != nullptr ? last_site_->next : nullptr;
+  if (site == nullptr || site->key != key) {
+    site = &sites_[key];
+    site->key = key;
+    if (last_site_ != nullptr) last_site_->next = site;
+  }
+  last_site_ = site;
+  return *site;
+}
+
 void CallSites::count(const Command& command) {
   const Call& call = command.call;
   totals_.launches += call.kind.is_any(CallKind::KERNEL, CallKind::GRAPH) ? 1 : 0;
@@ -73,9 +84,7 @@ void CallSites::add(const Command& command) {
   totals_.thread_changes += std::exchange(thread_, call.thread) != call.thread ? 1 : 0;
 
   const int64_t downloads = std::ranges::any_of(command.copies, &Copy::is_download) ? 1 : 0;
-  const Key key{call.stack, call.kind.value, call.kernel, downloads};
-  if (last_site_ == nullptr || key != last_key_) last_site_ = &sites_[last_key_ = key];
-  Site& site = *last_site_;
+  Site& site = site_of({call.stack, call.kind.value, call.kernel, downloads});
   const OrNull device_start = device_start_of(command);
   if (site.row.calls > 0) {
     end_turn(site, call, device_start);
@@ -85,6 +94,11 @@ void CallSites::add(const Command& command) {
                 .kernel = call.kernel,
                 .downloads = downloads,
                 .first = call.start};
+  }
+  if (!command.copies.empty()) {
+    const Copy& copy = command.copies.front();
+    const size_t addresses = HashOfWords{}(std::array{copy.source, copy.target});
+    site.row.repeating_turns += std::exchange(site.addresses, addresses) == addresses ? 1 : 0;
   }
   ++site.row.calls;
   site.row.last = call.start;

@@ -34,6 +34,8 @@ struct SiteRow {
   COLUMN(Count, waiting_turns);
   // The turns with an upload to device memory that had not been uploaded to lately.
   COLUMN(Count, loading_turns);
+  // The turns that ended with a copy from and to the same addresses as the one that began them.
+  COLUMN(Count, repeating_turns);
   // The turns that ended before the device had begun the work of their first call.
   COLUMN(Count, early_turns);
   // The turns that another thread ended while the thread that began them was still at work.
@@ -57,22 +59,26 @@ class CallSites {
   struct Bucket {
     int64_t bits, turns, time;
   };
+  using Key = std::array<int64_t, 4>;
   struct Site {
+    Key key;
+    // The site that followed it last time, which spares a loop's calls a search.
+    Site* next;
     SiteRow row;
     std::vector<Bucket> buckets;
     // Of its last call.
     Totals totals;
     OrNull device_start;
     int64_t thread;
+    size_t addresses;
   };
-  using Key = std::array<int64_t, 4>;
 
+  Site& site_of(const Key& key);
   void count(const Command& command);
   void end_turn(Site& site, const Call& call, OrNull device_start) const;
   static int64_t looping_time(std::vector<Bucket> buckets);
 
   std::unordered_map<Key, Site, HashOfWords> sites_;
-  Key last_key_{};
   Site* last_site_ = nullptr;
   Totals totals_{};
   int64_t thread_ = 0;

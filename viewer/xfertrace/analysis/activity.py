@@ -1,13 +1,19 @@
-"""How long a process was at work, and how much of that time its kernels ran."""
+"""When a process recorded, how long it was at work, and how much of that time its kernels ran."""
 
 from dataclasses import dataclass
 
+from xfertrace.model.report import Windows
+from xfertrace.text import printable
 from xfertrace.trace.database import Process
 
 _ACTIVITY = """
     WITH spans AS (
         SELECT process, 'work' AS purpose, work_start AS start, work_finish AS finish
         FROM process_stats
+        UNION ALL SELECT process, 'run', start_time, coalesce(nullif(exit_time, 0), last_time)
+        FROM process_stats LEFT JOIN (
+            SELECT process, nullif(min(start_time), 0) AS start_time FROM raw.processes GROUP BY ALL
+        ) USING (process)
     ),
     pauses AS (
         SELECT process, thread, start, finish FROM calls WHERE kind IN ('STARTUP', 'TEARDOWN')
@@ -15,8 +21,8 @@ _ACTIVITY = """
     ),
     -- Threads pause side by side, so the one that paused longest stands for all.
     paused AS (
-        SELECT process, max(pause) AS pause FROM (
-            SELECT process, thread, sum(p.finish - p.start) AS pause
+        SELECT process, purpose, max(pause) AS pause FROM (
+            SELECT process, purpose, thread, sum(p.finish - p.start) AS pause
             FROM pauses p JOIN spans s USING (process)
             WHERE p.start >= s.start AND p.finish <= s.finish
             GROUP BY ALL
@@ -26,11 +32,18 @@ _ACTIVITY = """
         SELECT process, sum(succeeded) AS launches FROM call_totals
         WHERE kind IN ('KERNEL', 'GRAPH') GROUP BY ALL
     )
-    SELECT process, saturated(greatest(time - coalesce(pause, 0), busy, 0)) AS active_ns,
+    SELECT process, purpose,
+        CASE WHEN start IS NOT NULL AND finish IS NOT NULL THEN coalesce(time, 0) END AS time,
+        saturated(greatest(time - coalesce(pause, 0), busy, 0)) AS active_ns,
         CASE WHEN process IN (SELECT process FROM kernel_spans) THEN coalesce(busy, 0)
             WHEN coalesce(launches, 0) = 0 THEN 0 END AS gpu_busy_ns
-    FROM spans LEFT JOIN paused USING (process) LEFT JOIN busy_within('spans') USING (process)
-    LEFT JOIN launched USING (process)
+    FROM spans LEFT JOIN paused USING (process, purpose)
+    LEFT JOIN busy_within('spans') USING (process, purpose) LEFT JOIN launched USING (process)
+"""
+_WINDOWS = """
+    SELECT process, count(start) AS count, min(start) AS start, max(finish) AS finish
+    FROM process_stats LEFT JOIN (FROM windows WHERE finish > start) USING (process)
+    WHERE has_windows GROUP BY ALL
 """
 
 
@@ -41,7 +54,22 @@ class Activity:
     active_ns: int
     # None if its kernels were not timed.
     gpu_busy_ns: int | None
+    # How much of the process's life counts.
+    run_ns: int | None = None
 
 
 def activity_of(process: Process) -> Activity:
-    return Activity(**process.row(_ACTIVITY))
+    spans = {row["purpose"]: row for row in process.rows(_ACTIVITY)}
+    # Whoever names a range asks about all of its time, also before its first call.
+    has_range = process.file.filter.ranges is not None and spans["run"]["time"] is not None
+    active = spans["run" if has_range else "work"]
+    return Activity(active["active_ns"], active["gpu_busy_ns"], spans["run"]["time"])
+
+
+def windows_of(process: Process) -> Windows | None:
+    """Its times are on the process's own clock. It is None if the process recorded throughout."""
+    for row in process.rows(_WINDOWS):
+        texts = (own["window_settings"] for own in process.rows("FROM raw.processes"))
+        settings = printable(next(texts, b"")) or None
+        return Windows(row["count"], row["start"], row["finish"], settings)
+    return None

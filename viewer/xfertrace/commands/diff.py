@@ -66,16 +66,27 @@ def diff(
     end: options.To = None,
     mine: options.Mine = None,
     library: options.Library = None,
+    nvtx_range: options.Range = None,
+    by_step: Annotated[
+        bool, typer.Option("--by-step", help="Compare one step of each run's main loop.")
+    ] = False,
 ) -> None:
     """Show what changed between two runs, array by array."""
     limit = limit_from(fail_over, fail_on, per, allow_incomplete)
     moved = options.parse_source_map(source_map)
     chooser = functools.partial(
-        options.choose, rank=rank, device=device, start=start, end=end, mine=mine, library=library
+        options.choose,
+        rank=rank,
+        device=device,
+        start=start,
+        end=end,
+        mine=mine,
+        library=library,
+        nvtx_range=nvtx_range,
     )
     sides = choose_sides(chooser, [before], [after], before_job, after_job)
     earlier, later = (build_report(side, moved, scheduler=scheduler) for side in sides)
-    built = build_diff(earlier, later, limit)
+    built = build_diff(earlier, later, limit, by_step)
     if as_json:
         write_json(built, sys.stdout)
     else:

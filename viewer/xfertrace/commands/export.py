@@ -29,7 +29,9 @@ def _table_files(output: str, form: Format, table: Table | None) -> dict[Table, 
         return {table or Table.COPIES: path}
     if not is_directory and (path.suffix or path.exists()):
         raise XfertraceError(f"{path}: end it with {suffix} for one table, or with / for all")
-    return {each: path / f"{each.value}{suffix}" for each in ([table] if table else Table)}
+    # Scripts that read such a directory expect the files that it has always had.
+    chosen = [table] if table else [each for each in Table if each is not Table.STEPS]
+    return {each: path / f"{each.value}{suffix}" for each in chosen}
 
 
 def export(
@@ -55,6 +57,7 @@ def export(
     end: options.To = None,
     mine: options.Mine = None,
     library: options.Library = None,
+    nvtx_range: options.Range = None,
 ) -> None:
     """Write a trace for Perfetto, or its tables as Parquet or CSV."""
     if output in ("", "-"):
@@ -63,7 +66,7 @@ def export(
         raise XfertraceError("a Perfetto trace is one file, with no tables")
     files = {} if form is Format.PERFETTO else _table_files(output, form, table)
     paths = list(files.values()) or [Path(output)]
-    selection = options.choose(trace, job, rank, device, start, end, mine, library)
+    selection = options.choose(trace, job, rank, device, start, end, mine, library, nvtx_range)
     moved = options.parse_source_map(source_map)
     # The output is opened first, so that a bad path does not cost a long analysis.
     with (

@@ -56,6 +56,15 @@ To = Annotated[
         "--to", metavar="TIME", help="Only calls before this time.", rich_help_panel=_FILTER_PANEL
     ),
 ]
+Range = Annotated[
+    str | None,
+    typer.Option(
+        "--range",
+        metavar="NAME",
+        help="Only calls within this NVTX range.",
+        rich_help_panel=_FILTER_PANEL,
+    ),
+]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Read the files on this Dask cluster.")
 ]
@@ -94,9 +103,10 @@ def choose(
     end: To,
     mine: Mine = None,
     library: Library = None,
+    nvtx_range: Range = None,
 ) -> Selection:
     options = FilterOptions(
-        list(map(_ranks, _items(rank))), _items(device), _seconds(start), _seconds(end)
+        list(map(_ranks, _items(rank))), _items(device), _seconds(start), _seconds(end), nvtx_range
     )
     return apply_filter(select(traces, job), options).with_ownership(mine or (), library or ())
 

@@ -27,15 +27,16 @@ def query(
     end: options.To = None,
     mine: options.Mine = None,
     library: options.Library = None,
+    nvtx_range: options.Range = None,
 ) -> None:
-    """Run SQL over the tables copies, arrays, kernels and findings."""
+    """Run SQL over the tables copies, arrays, kernels, findings and steps."""
     if as_json and as_csv:
         raise XfertraceError("give --json or --csv, not both")
     show = print_json if as_json else print_csv if as_csv else print_table
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name may have letters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
-    selection = options.choose(trace, job, rank, device, start, end, mine, library)
+    selection = options.choose(trace, job, rank, device, start, end, mine, library, nvtx_range)
     moved = options.parse_source_map(source_map)
     with contextlib.ExitStack() as held:
         # A report is much less work than a row for each copy, and may be at hand already.

@@ -28,11 +28,12 @@ def report(
     scheduler: options.Scheduler = None,
     mine: options.Mine = None,
     library: options.Library = None,
+    nvtx_range: options.Range = None,
 ) -> None:
     """Rank a trace's arrays by the time that their copies took."""
     if as_json and as_csv:
         raise XfertraceError("give --json or --csv, not both")
-    selection = options.choose(trace, job, rank, device, start, end, mine, library)
+    selection = options.choose(trace, job, rank, device, start, end, mine, library, nvtx_range)
     built = build_report(selection, options.parse_source_map(source_map), by, scheduler=scheduler)
     if as_json:
         write_json(built, sys.stdout)

@@ -22,8 +22,13 @@ def duration(nanoseconds: float) -> str:
     return _scaled(nanoseconds, ("ns", "µs", "ms", "s"))
 
 
-def size(count: int) -> str:
+def size(count: float) -> str:
     return _scaled(count, ("B", "kB", "MB", "GB", "TB", "PB"))
+
+
+def number(count: float) -> str:
+    """A count, or a mean of counts."""
+    return f"{count:,.0f}" if count == round(count) or count >= 999.5 else f"{count:.3g}"
 
 
 def rate(count: int, nanoseconds: int) -> str:

@@ -1,4 +1,4 @@
-"""The devices and the time window of one trace file to which a command is limited."""
+"""The devices, the times and the NVTX range of one trace file to which a command is limited."""
 
 from dataclasses import dataclass
 
@@ -7,13 +7,16 @@ _BEYOND = 2**63 - 1
 
 @dataclass(frozen=True)
 class FileFilter:
-    """A call counts if it starts in [start, end) and is on one of the devices. None is no limit."""
+    """A call counts if it starts in [start, end) and within the range, and is on one of the
+    devices. None is no limit. viewer/native/tables/counted_time.h applies it."""
 
     # Ids of the file's `raw.devices`.
     devices: frozenset[int] | None = None
     # On the process's own clock.
     start: int | None = None
     end: int | None = None
+    # The string ids of the range's name.
+    ranges: frozenset[int] | None = None
 
     def __bool__(self) -> bool:
         return self != FileFilter()

@@ -1,4 +1,4 @@
-"""Applies --rank, --device, --from and --to, by choosing files and giving each its filter."""
+"""Applies the narrowing flags, by choosing files and giving each its filter."""
 
 import dataclasses
 import json
@@ -11,11 +11,12 @@ from dataclasses import dataclass
 from xfertrace import progress
 from xfertrace.cache import Entry
 from xfertrace.errors import XfertraceError
-from xfertrace.text import counted, range_text, ranks_named, some_of, spans
+from xfertrace.text import counted, printable, range_text, ranks_named, some_of, spans
 from xfertrace.trace.decoding import decode
 from xfertrace.trace.devices import Device
 from xfertrace.trace.filter import FileFilter
 from xfertrace.trace.jobs import Selection, TraceFile
+from xfertrace.trace.ranges import ranges_named
 
 # A UUID prefix needs this many characters, so that it cannot be taken for a device number.
 _SHORTEST_UUID = 4
@@ -32,6 +33,7 @@ class FilterOptions:
     # In seconds from the job's start.
     start: float | None = None
     end: float | None = None
+    nvtx_range: str | None = None
 
     def __post_init__(self) -> None:
         for time in (self.start, self.end):
@@ -145,11 +147,17 @@ def apply_filter(selection: Selection, options: FilterOptions) -> Selection:
         files = [_in_window(file, options) for file in files]
         end = "the end" if options.end is None else f"{options.end:.9g} s"
         limits.append(f"from {options.start or 0:.9g} s to {end}")
+    if options.nvtx_range is not None:
+        files = [
+            dataclasses.replace(file, filter=dataclasses.replace(file.filter, ranges=ids))
+            for file, ids in ranges_named(files, options.nvtx_range).items()
+        ]
+        limits.append(f"range '{printable(options.nvtx_range)}'")
     notes = list(selection.notes)
     if _leaves_names_unsaved(selection.files, files):
         notes.append(
             "Names are kept only for the part that is shown. Before you edit or rebuild the "
-            "program, run one report without --rank, --device, --from or --to."
+            "program, run one report without --rank, --device, --from, --to or --range."
         )
     narrowed_to = "; ".join(limits) or None
     return dataclasses.replace(selection, files=files, notes=notes, narrowed_to=narrowed_to)

@@ -47,6 +47,9 @@ def _request(number: int, file: TraceFile) -> native.FileRequest:
     if (devices := file.filter.devices) is not None:
         request.devices = (ctypes.c_int64 * len(devices))(*devices)
         request.device_count = len(devices)
+    if (ranges := file.filter.ranges) is not None:
+        request.ranges = (ctypes.c_int64 * len(ranges))(*ranges)
+        request.range_count = len(ranges)
     return request
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from xfertrace.analysis.activity import activity_of
 from xfertrace.analysis.steps.markers import LEAST_STEPS, Marker, find_marker
 from xfertrace.analysis.steps.tables import set_markers, set_table
 from xfertrace.model.report import PerStep
@@ -20,13 +21,32 @@ _NEIGHBOURS = 64
 # They are fewer where they would have more copies than this, as those must be sorted.
 _MOST_COPIES = 200_000
 
-_STEPS = "FROM sampled_steps() ORDER BY marked"
+_STEPS = (
+    "CREATE OR REPLACE TABLE some_steps AS FROM sampled_steps(); FROM some_steps ORDER BY marked"
+)
 _COPIES = "SELECT process, sum(copies) AS copies FROM group_totals GROUP BY ALL"
 _STEADY = """
     SELECT process, array_id, count(*) AS copies, sum(bytes) AS bytes,
         sum(time_ns + coalesce(staging_ns, 0)) AS time_ns
     FROM copies JOIN steady_spans s USING (process) JOIN group_arrays USING ("group")
     WHERE copies.start >= s.since AND copies.start < s.until GROUP BY ALL
+"""
+# For the arrays with few copies: the steps in which they are copied, where all steps are at hand.
+_OCCASIONS = """
+    WITH few AS (
+        SELECT array_id FROM group_totals JOIN group_arrays USING ("group")
+        GROUP BY ALL HAVING sum(copies) <= 20000
+    ),
+    numbered AS (
+        SELECT *, row_number() OVER (PARTITION BY process ORDER BY marked) AS number
+        FROM some_steps WHERE has_all
+    )
+    SELECT k.process, array_id, count(*) AS copies, sum(bytes) AS bytes,
+        sum(time_ns + coalesce(staging_ns, 0)) AS time_ns, count(DISTINCT number) AS occasions,
+        min(number) AS first, max(number) AS last
+    FROM (FROM copies JOIN (FROM group_arrays SEMI JOIN few USING (array_id)) USING ("group")) k
+    ASOF JOIN numbered s ON s.process = k.process AND k.start >= s.called
+    WHERE k.start < s.next_called GROUP BY ALL
 """
 _TYPICAL = """
     WITH near AS MATERIALIZED (
@@ -64,7 +84,7 @@ class Loop:
     # The start and the finish of a step of about the median length.
     typical: tuple[int, int]
     # In such a step: how long a kernel ran, and each array's time between host and device.
-    gpu_busy_ns: int
+    gpu_busy_ns: int | None
     typical_times: list[int]
     # The mean of each array over the steps after warm-up. Both lists are in the arrays' order.
     per_step: list[PerStep]
@@ -137,19 +157,31 @@ def _sample(process: Process, steps: Sequence[Row]) -> _Sample | None:
     return _Sample(count, list(steps[:warm]), steady, _typical(steady, copies / count), *span)
 
 
+def _mean(sums: Row, steps: float) -> PerStep:
+    return PerStep(sums["copies"] / steps, sums["bytes"] / steps, round(sums["time_ns"] / steps))
+
+
+def _per_step(process: Process, sample: _Sample) -> dict[int, PerStep]:
+    means = {row["array_id"]: _mean(row, sample.turns) for row in process.rows(_STEADY)}
+    if not sample.steady[0]["has_all"]:
+        return means
+    uneven = {number for number, mean in means.items() if not mean.copies.is_integer()}
+    # The mean of what is copied every so many steps would depend on where the run happens to end.
+    for row in process.rows(_OCCASIONS) if uneven else ():
+        if row["array_id"] in uneven and row["occasions"] > 1:
+            period = (row["last"] - row["first"]) / (row["occasions"] - 1)
+            if period >= 2 and max(row["first"], sample.count - row["last"]) <= period + 1:
+                means[row["array_id"]] = _mean(row, row["occasions"] * period)
+    return means
+
+
 def _loop(process: Process, marker: Marker, sample: _Sample, array_ids: Sequence[int]) -> Loop:
     median = _median(sample.steady)
     # The typical steps are only near the median, and their figures are scaled to it.
     scale = median / (sum(step["duration_ns"] for step in sample.typical) or 1)
     typical = {row["array_id"]: round(scale * row["time_ns"]) for row in process.rows(_TYPICAL)}
-    per_step = {
-        row["array_id"]: PerStep(
-            row["copies"] / sample.turns,
-            row["bytes"] / sample.turns,
-            round(row["time_ns"] / sample.turns),
-        )
-        for row in process.rows(_STEADY)
-    }
+    per_step = _per_step(process, sample)
+    busy = round(scale * sum(row["busy"] for row in process.rows(_BUSY)))
     return Loop(
         marker=marker,
         count=sample.count,
@@ -159,7 +191,7 @@ def _loop(process: Process, marker: Marker, sample: _Sample, array_ids: Sequence
         mean_ns=round(statistics.fmean(step["duration_ns"] for step in sample.steady)),
         p90_ns=max(_quantile(sample.steady, 0.9), median),
         typical=(sample.typical[0]["start"], sample.typical[0]["finish"]),
-        gpu_busy_ns=round(scale * sum(row["busy"] for row in process.rows(_BUSY))),
+        gpu_busy_ns=None if activity_of(process).gpu_busy_ns is None else busy,
         typical_times=[typical.get(number, 0) for number in array_ids],
         per_step=[per_step.get(number, PerStep(0.0, 0.0, 0)) for number in array_ids],
     )

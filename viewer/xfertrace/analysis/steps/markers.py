@@ -69,6 +69,7 @@ class _Loop:
 
     def __init__(self, sites: Sequence[Row]) -> None:
         self.sites = sites
+        self.launch_sites = [site for site in sites if site["kind"] in ("KERNEL", "GRAPH")]
         counts = Counter(site["calls"] for site in sites)
         self.turns: int = max(counts, key=lambda calls: (counts[calls], calls))
         own = [site for site in sites if site["calls"] == self.turns]
@@ -95,11 +96,16 @@ class _Loop:
     @property
     def reads_elements(self) -> bool:
         """Each turn does little but read a value back, as in iterating over a tensor."""
-        launches = [site for site in self.sites if site["kind"] in ("KERNEL", "GRAPH")]
-        is_slight = len(launches) <= 1 and self.time < self.turns * _SLIGHT_NS
+        is_slight = len(self.launch_sites) <= 1 and self.time < self.turns * _SLIGHT_NS
         return (
             is_slight and self.usually("downloading_turns") and not self.usually("uploading_turns")
         )
+
+    @property
+    def is_a_log(self) -> bool:
+        """Each turn reads something back, with at most a reduction before that."""
+        copies = {site["downloads"] for site in self.sites if site["kind"] == "COPY"}
+        return copies == {True} and len(self.launch_sites) <= 2
 
     @property
     def has_input_and_output(self) -> bool:
@@ -144,15 +150,21 @@ def _is_within_a_model(loop: _Loop, stacks: Stacks) -> bool:
 
 def _has_the_steps(inner: _Loop, outer: _Loop, stacks: Stacks) -> bool:
     each = inner.turns / outer.turns
-    if each < 1.5 or inner.time < _LEAST_SHARE * outer.time or not outer.contains(inner):
+    if inner.time < _LEAST_SHARE * outer.time or not outer.contains(inner):
         return False
-    # A loop over the pieces of one upload has no launch of its own.
+    # They are one loop, which skips some calls now and then, as for a request's first token.
+    if each < 1.5:
+        return len(inner.sites) > len(outer.sites)
+    # A loop over the pieces of one upload has no launch of its own, and moves on through memory.
     launches = inner.lead["launching_turns"], outer.lead["launching_turns"]
-    if launches[0] < 1.5 * launches[1] or _is_within_a_model(inner, stacks):
+    are_pieces = launches[0] < 1.5 * launches[1] and not inner.usually("repeating_turns")
+    if are_pieces or _is_within_a_model(inner, stacks):
         return False
     is_minor = inner.reads_elements or len(outer.sites) > 4 * len(inner.sites)
     if is_minor and outer.turns >= _SEVERAL:
         return False
+    if outer.is_a_log and len(inner.sites) >= 4 * len(outer.sites):
+        return True
     if any(map(inner.usually, ("uploading_turns", "downloading_turns", "waiting_turns"))):
         return each >= min(_SEVERAL, outer.turns)
     # It only launches. Those are layers if the outer loop feeds them, and else the outer loop is an

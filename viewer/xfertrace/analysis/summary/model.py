@@ -10,7 +10,7 @@ from xfertrace.analysis.steps.loops import Loop
 from xfertrace.analysis.warnings import Gaps, StaleBinary
 from xfertrace.model.failures import Failure, PostMortem
 from xfertrace.model.findings import Finding, Note
-from xfertrace.model.report import OtherTime, Wait
+from xfertrace.model.report import OtherTime, Wait, Windows
 from xfertrace.naming.arrays import Array
 from xfertrace.naming.binary import Module
 from xfertrace.trace.decoding import Condition
@@ -45,6 +45,7 @@ class Summary:
     waits: list[Wait]
     kernel_launches: int
     activity: Activity
+    windows: Windows | None
     loop: Loop | None
     findings: list[Finding[Any]]
     notes: list[Note[Any]]

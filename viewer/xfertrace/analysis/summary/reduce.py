@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from xfertrace.analysis import overhead, warnings
-from xfertrace.analysis.activity import activity_of
+from xfertrace.analysis.activity import activity_of, windows_of
 from xfertrace.analysis.failures.post_mortem import examine
 from xfertrace.analysis.findings.run import Run
 from xfertrace.analysis.findings.search import add_transfers, find_all
@@ -75,6 +75,7 @@ def _reduce(
         waits=waits_of(process, stacks),
         kernel_launches=kernel_launches,
         activity=run.activity,
+        windows=windows_of(process),
         loop=loop,
         findings=diagnosis.findings,
         notes=diagnosis.notes,

@@ -37,7 +37,7 @@ def merge_steps(parts: Sequence[Part], ids: Sequence[Sequence[int]]) -> Steps | 
         warmup_count=loop.warmup_count,
         warmup_ns=loop.warmup_ns,
         transfer_ns=times.total(),
-        gpu_busy_ns=None if part.summary.activity.gpu_busy_ns is None else loop.gpu_busy_ns,
+        gpu_busy_ns=loop.gpu_busy_ns,
         worst_array_id=worst if worst_ns else None,
         worst_array_ns=worst_ns,
         typical=None if origin is None else TypicalStep(*(time - origin for time in loop.typical)),

@@ -76,21 +76,24 @@ def _name(match: Match) -> str:
     return first.name
 
 
-def _weight(array: ArrayChange) -> tuple[bool, int]:
+def _weight(array: ArrayChange) -> tuple[bool, float]:
     """The sort key. Times differ in every run, so arrays whose bytes or copies changed
     come first."""
     return bool(array.bytes.change or array.copies.change), abs(array.time_ns.change)
 
 
 def array_changes(
-    before: Sequence[ArrayRow], after: Sequence[ArrayRow], skipped_searches: bool = False
+    before: Sequence[ArrayRow],
+    after: Sequence[ArrayRow],
+    skipped_searches: bool = False,
+    by_step: bool = False,
 ) -> list[ArrayChange]:
     matches = match_rows(before, after)
     if skipped_searches:
         matches = summed_where_unsearched(list(matches))
     changes = [
         ArrayChange(
-            **vars(Change.between(match.before, match.after)),
+            **vars(Change.between(match.before, match.after, by_step)),
             name=_name(match),
             direction=(match.after or match.before)[0].direction,
             status=_status(match),

@@ -4,23 +4,27 @@ import enum
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from xfertrace.model.report import ArrayRow, Finding, OtherTime, ProcessRow
+from xfertrace.model.report import ArrayRow, Finding, OtherTime, ProcessRow, Steps
 
 _BASES = ("estimated", "host_only", "measured")
+# Equal means must not differ by the order in which they were added up.
+_DECIMALS = 6
 
 
 @dataclass(frozen=True)
 class Amount:
-    before: int
-    after: int
-    change: int
+    """The figures are whole numbers, except for a step's bytes and copies."""
+
+    before: float
+    after: float
+    change: float
     # None for a growth from nothing.
     percent: float | None
 
     @classmethod
-    def between(cls, before: int, after: int) -> "Amount":
+    def between(cls, before: float, after: float) -> "Amount":
         percent = 100 * (after - before) / before if before else None if after else 0.0
-        return cls(before, after, after - before, percent)
+        return cls(before, after, round(after - before, _DECIMALS), percent)
 
 
 @dataclass(frozen=True)
@@ -46,10 +50,18 @@ class Change:
     copies: Amount
 
     @classmethod
-    def between(cls, before: Sequence[ArrayRow], after: Sequence[ArrayRow]) -> "Change":
+    def between(
+        cls, before: Sequence[ArrayRow], after: Sequence[ArrayRow], by_step: bool = False
+    ) -> "Change":
+        if by_step:
+            before, after = ([row for row in rows if row.is_in_steps] for rows in (before, after))
+
+        def total(rows: Sequence[ArrayRow], column: str) -> float:
+            terms: list[float] = [getattr(row.per_step if by_step else row, column) for row in rows]
+            return round(sum(terms), _DECIMALS)
+
         def amount(column: str) -> Amount:
-            sums = (sum(getattr(row, column) for row in rows) for rows in (before, after))
-            return Amount.between(*sums)
+            return Amount.between(total(before, column), total(after, column))
 
         def basis(rows: Sequence[ArrayRow]) -> str | None:
             return min((row.time_basis for row in rows), key=_BASES.index, default=None)
@@ -99,6 +111,7 @@ class Side:
     kernel_launches: int
     other_time: OtherTime
     processes: list[ProcessRow]
+    steps: Steps | None = None
 
 
 class Measure(str, enum.Enum):
@@ -149,3 +162,5 @@ class Diff:
     # The warnings of the two reports.
     warnings: list[str]
     gate: Gate | None
+    # The changes are those of one step, and leave out the arrays that no step copies.
+    by_step: bool = False

@@ -34,21 +34,32 @@ def about_the_same_run(before: Report, after: Report) -> Iterator[str]:
         yield "BEFORE and AFTER are the same run."
 
 
-def _about_the_work(before: Report, after: Report) -> Iterator[str]:
-    if not before.complete:
-        yield "BEFORE is incomplete, so a rise may only be copies that were not recorded."
-    if before.narrowed_to != after.narrowed_to:
-        yield "BEFORE and AFTER are narrowed to different ranks, devices or times."
-    if len(before.processes) != len(after.processes):
+def _about_lengths(before: Report, after: Report) -> Iterator[str]:
+    counts = [report.steps.count for report in (before, after) if report.steps]
+    if len(set(counts)) > 1:
         yield (
-            f"BEFORE has {counted(len(before.processes), 'process', 'processes')} and AFTER "
-            f"{len(after.processes):,}, and each figure is their sum."
+            f"BEFORE made {counted(counts[0], 'step')} and AFTER {counts[1]:,}. To compare one step"
+            " of each, give --by-step."
         )
     if before.kernel_launches != after.kernel_launches:
         yield (
             f"BEFORE launched {counted(before.kernel_launches, 'kernel')} and AFTER "
             f"{after.kernel_launches:,}, so they may have done different work."
         )
+
+
+def _about_the_work(before: Report, after: Report, by_step: bool) -> Iterator[str]:
+    if not before.complete:
+        yield "BEFORE is incomplete, so a rise may only be copies that were not recorded."
+    if before.narrowed_to != after.narrowed_to:
+        yield "BEFORE and AFTER are narrowed to different ranks, devices, times or ranges."
+    if len(before.processes) != len(after.processes):
+        yield (
+            f"BEFORE has {counted(len(before.processes), 'process', 'processes')} and AFTER "
+            f"{len(after.processes):,}, and each figure is their {'mean' if by_step else 'sum'}."
+        )
+    if not by_step:
+        yield from _about_lengths(before, after)
     failed = [sum(failure.count for failure in r.failures) for r in (before, after)]
     if failed[1] > failed[0]:
         yield f"AFTER has {counted(failed[1] - failed[0], 'more failed call')}: see its report."
@@ -72,6 +83,10 @@ def _about_times(before: Report, after: Report) -> Iterator[str]:
         yield "Times with ~ are estimates, and so are their changes."
 
 
-def comparison_notes(before: Report, after: Report) -> list[str]:
-    kinds = (about_missing_copies, about_the_same_run, _about_the_work, _about_times)
-    return [note for kind in kinds for note in kind(before, after)]
+def comparison_notes(before: Report, after: Report, by_step: bool = False) -> list[str]:
+    return [
+        *about_missing_copies(before, after),
+        *about_the_same_run(before, after),
+        *_about_the_work(before, after, by_step),
+        *_about_times(before, after),
+    ]

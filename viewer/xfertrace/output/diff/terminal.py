@@ -20,7 +20,7 @@ DEFAULT_TOP = 15
 _MARKS = {"estimated": "~", "host_only": "*"}
 _STYLES = {"went": "green", "came": "red", "stayed": ""}
 _RESULTS = {"passed": "bold green", "failed": "bold red", "undecided": "bold yellow"}
-_FORMATS = {"time": units.duration, "bytes": units.size, "copies": "{:,}".format}
+_FORMATS = {"time": units.duration, "bytes": units.size, "copies": units.number}
 _OTHER_TIMES = {"waiting_ns": "waiting", "pinning_ns": "pinning", "allocation_ns": "allocating"}
 _MOST_NAMED = 4
 _WIDTH_FOR_BEFORE = 96
@@ -76,6 +76,14 @@ def _label(array: ArrayChange, has_namesake: bool) -> Group:
     return Group(label, *(Padding(Text(detail, "dim"), (0, 0, 0, 2)) for detail in details))
 
 
+def _other_times(diff: Diff) -> Iterator[tuple[str, list[int]]]:
+    sides = (diff.before, diff.after)
+    if len(medians := [side.steps.median_ns for side in sides if side.steps]) == len(sides):
+        yield "a step", medians
+    for key, label in () if diff.by_step else _OTHER_TIMES.items():
+        yield label, [getattr(side.other_time, key) for side in sides]
+
+
 def _lines(
     diff: Diff, shown: Sequence[ArrayChange]
 ) -> Iterator[tuple[Sequence[RenderableType], str]]:
@@ -89,8 +97,7 @@ def _lines(
         for array in own:
             yield [_label(array, names[array.name] > 1), *_row(array, diff.complete)], ""
     others = []
-    for key, label in _OTHER_TIMES.items():
-        times = [getattr(side.other_time, key) for side in (diff.before, diff.after)]
+    for label, times in _other_times(diff):
         if any(times):
             before, after = (units.duration(time) if time else "-" for time in times)
             others.append([Text(label), *_cells(before, after, Amount.between(*times), False)])
@@ -104,7 +111,11 @@ def _table(diff: Diff, shown: Sequence[ArrayChange], width: int) -> Table:
     kept = [i for i, name in enumerate(headers) if name != "before" or width >= _WIDTH_FOR_BEFORE]
     numbers = (Column(headers[index], justify="right", no_wrap=True) for index in kept[1:])
     table = Table(
-        Column(overflow="fold"), *numbers, box=None, pad_edge=False, collapse_padding=True
+        Column("\nIn one step" if diff.by_step else "", overflow="fold"),
+        *numbers,
+        box=None,
+        pad_edge=False,
+        collapse_padding=True,
     )
     for cells, style in _lines(diff, shown):
         table.add_row(*(cells[index] for index in kept if index < len(cells)), style=style)
@@ -118,6 +129,8 @@ def _title(side: Side) -> Text:
         title.append(f" and {others:,} more")
     if side.run_ns is not None:
         title.append(f" ran {units.duration(side.run_ns)}{' in all' if others else ''}")
+    if side.steps:
+        title.append(f", {counted(side.steps.count, 'step')}")
     if side.narrowed_to:
         title.append(f"; only {side.narrowed_to}")
     return title if side.complete else title.append("  incomplete", "bold yellow")
@@ -167,9 +180,8 @@ def print_diff(diff: Diff, out: TextIO, top: int = DEFAULT_TOP) -> None:
     screen.labelled([(Text(label, "bold"), _title(side)) for label, side in sides.items()])
     screen.print()
     shown = diff.arrays[: top or None]
-    screen.show(
-        _table(diff, shown, screen.width) if shown else Text("Neither run made a transfer.")
-    )
+    nothing = f"Neither run made a transfer{' in its steps' if diff.by_step else ''}."
+    screen.show(_table(diff, shown, screen.width) if shown else Text(nothing))
     bases = {b for a in diff.arrays for b in (a.time_ns.before_basis, a.time_ns.after_basis)}
     footnotes = ["* host time only, waiting included"] if "host_only" in bases else []
     if hidden := diff.arrays[len(shown) :]:

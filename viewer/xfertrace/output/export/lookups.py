@@ -74,7 +74,12 @@ def add_lookups(analysis: Analysis) -> None:
         row | {"uuid": uuid_text(row["uuid"])}
         for row in _unique_by_id(database.rows("FROM raw.devices"))
     )
+    loops = (
+        vars(loop) | {"process": number, "has_kernel_times": int(loop.gpu_busy_ns is not None)}
+        for number, loop in analysis.job.loops.items()
+    )
     for name, rows, numbers, texts in (
+        ("loops", loops, "process warmup_count has_kernel_times", ""),
         ("processes", _processes(database), "process pid rank origin", "job host"),
         ("strings", _unique_by_id(database.rows("FROM raw.strings")), "process id", "text"),
         ("devices", devices, "process id ordinal", "api uuid"),

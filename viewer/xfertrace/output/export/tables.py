@@ -1,4 +1,4 @@
-"""The four tables that docs/tables.md defines. Scripts rely on the columns, so only append."""
+"""The tables that docs/tables.md defines. Scripts rely on the columns, so only append."""
 
 import enum
 import json
@@ -17,6 +17,7 @@ class Table(str, enum.Enum):
     ARRAYS = "arrays"
     KERNELS = "kernels"
     FINDINGS = "findings"
+    STEPS = "steps"
 
 
 _QUERIES = {
@@ -27,6 +28,25 @@ _QUERIES = {
     Table.KERNELS: """
         SELECT * EXCLUDE (process, call_id, stream_id, place) FROM shown.kernel_rows
         ORDER BY start_ns, process, call_id, device_start_ns
+    """,
+    Table.STEPS: """
+        WITH timed AS (SELECT process, number AS purpose, start, finish FROM steps),
+        moved AS (
+            SELECT s.process, number, count(*) AS copies, saturated(sum(bytes)) AS bytes,
+                saturated(sum(time_ns + coalesce(staging_ns, 0))) AS transfer_ns
+            FROM copies k ASOF JOIN steps s ON s.process = k.process AND k.start >= s.called
+            WHERE k.start < s.next_called AND direction IN ('HtoD', 'DtoH') GROUP BY ALL
+        )
+        SELECT number AS step, start - origin AS start_ns, finish - origin AS end_ns, duration_ns,
+            number <= warmup_count AS is_warmup, is_whole, coalesce(copies, 0) AS copies,
+            coalesce(bytes, 0) AS bytes, coalesce(transfer_ns, 0) AS transfer_ns,
+            CASE WHEN has_kernel_times = 1 THEN coalesce(busy, 0) END AS gpu_busy_ns,
+            pid, rank, host, job
+        FROM steps JOIN shown.processes USING (process) JOIN shown.loops USING (process)
+        LEFT JOIN moved USING (process, number)
+        LEFT JOIN (SELECT process, purpose AS number, busy FROM busy_within('timed'))
+            USING (process, number)
+        ORDER BY start_ns, process
     """,
 }
 
@@ -48,6 +68,8 @@ _ARRAYS = {
     "staging_ns": _NUMBER,
     "shape": pa.list_(_NUMBER),
     "dtype": _TEXT,
+    **dict.fromkeys(("step_copies", "step_bytes"), pa.float64()),
+    "step_time_ns": _NUMBER,
 }
 _FINDINGS = {
     "id": _NUMBER,
@@ -83,7 +105,7 @@ class ReportTables:
 
 
 class Tables(ReportTables):
-    """All four tables. This adds the schema `shown` to the analysis's database."""
+    """All the tables. This adds the schema `shown` to the analysis's database."""
 
     def __init__(self, analysis: Analysis) -> None:
         super().__init__(analysis.report)

@@ -12,6 +12,7 @@ from xfertrace.naming.stacks import Stacks
 from xfertrace.output.report import sentences
 from xfertrace.output.report.opening import opening
 from xfertrace.output.report.warnings import warnings
+from xfertrace.output.report.windows import about_unopened
 from xfertrace.trace.database import Database
 from xfertrace.trace.jobs import Selection
 
@@ -26,7 +27,7 @@ def _report(job: Job, ending: str | None = None) -> Report:
         remarks=[sentences.remark(note, processes) for note in job.notes],
         failures=[sentences.failure(failure, processes) for failure in job.failures],
         post_mortems=[sentences.post_mortem(found, ending) for found in job.post_mortems],
-        warnings=list(warnings(job.selection, job.warnings)),
+        warnings=[*about_unopened(job.figures), *warnings(job.selection, job.warnings)],
         overhead=sentences.overhead(job.overhead),
         summary=opening(job.figures),
     )

@@ -1,7 +1,28 @@
-"""The sentence that ends a report: what all fixes would save, or where the time went."""
+"""The sentence that ends a report: what all fixes would save."""
 
 from xfertrace.model.report import Report
 from xfertrace.output.units import duration, percent
+
+
+def _saves_in_steps(report: Report, steps: int) -> bool:
+    """Whether all fixes are of arrays that take nearly all their time in the steps."""
+    fixes = [own for own in report.findings if own.saving_ns and own.saving_basis == "estimated"]
+    rows = [report.arrays[number - 1] for fix in fixes for number in fix.array_ids]
+    in_steps = steps * sum(row.per_step.time_ns for row in rows if row.per_step)
+    return all(fix.array_ids for fix in fixes) and in_steps >= 0.8 * sum(r.time_ns for r in rows)
+
+
+def _share(report: Report, untraced: int) -> str:
+    saving = report.combined_saving_ns
+    if steps := report.steps:
+        count = steps.count * steps.process_count
+        if _saves_in_steps(report, count) and saving < count * steps.median_ns:
+            share = percent(saving, count * steps.median_ns)
+            return f"{duration(saving / count)} of each step ({share})"
+    # A fix can also save time before the first copy, such as that of pinning.
+    if saving <= report.active_ns:
+        return f"{percent(saving, report.active_ns)} of the active time"
+    return percent(saving, untraced)
 
 
 def _with_fixes(report: Report) -> str:
@@ -15,25 +36,11 @@ def _with_fixes(report: Report) -> str:
     untraced = report.run_ns - report.overhead.time_ns
     left = duration(max(untraced - saving, 0))
     run, in_all = ("processes", " in all") if report.processes[1:] else ("run", "")
+    if report.narrowed_to or any(process.windows for process in report.processes):
+        run = "part shown"
     return (
         f"With {fixes}, and without the tracer, the {run} would take about {left}{in_all}. That is"
-        f" {duration(saving)}, or {percent(saving, untraced)}, less."
-    )
-
-
-def _where_time_went(report: Report) -> str:
-    active, busy = report.active_ns, report.gpu_busy_ns
-    moved = sum(own.time_ns for key, own in report.totals.items() if key in ("HtoD", "DtoH"))
-    span = f"Of the {duration(active)} from the first copy or launch to the last"
-    transfers = f"transfers took {percent(min(moved, active), active)}"
-    if busy is None:
-        return f"{span}, {transfers}. Kernels were not timed."
-    kernels, idle = f"kernels ran for {percent(busy, active)}", active - busy - moved
-    if idle <= active / 20:
-        return f"{span}, {kernels} and {transfers}."
-    return (
-        f"{span}, {kernels}, {transfers}, and for at least {percent(idle, active)} the device"
-        " waited for the host."
+        f" {duration(saving)} less, or {_share(report, untraced)}."
     )
 
 
@@ -44,5 +51,4 @@ def conclusion(report: Report) -> str:
     if any(finding.saving_ns for finding in report.findings):
         return ""
     none = "No change" if report.findings else "No findings: no change"
-    where = f" {_where_time_went(report)}" if report.active_ns else ""
-    return f"{none} to the transfers that xfertrace knows of would save much.{where}"
+    return f"{none} to the transfers that xfertrace knows of would save much."

@@ -21,13 +21,20 @@ _COLUMNS = (
     *("host_ns", "wait_ns", "device_ns", "file", "line", "function", "module"),
     *("descriptor_copies", "source"),
 )
-_STAGING_AND_FORM = ("staging", "staging_ns", "shape", "dtype")
+_LATER_COLUMNS = (
+    *("staging", "staging_ns", "shape", "dtype"),
+    *("step_copies", "step_bytes", "step_time_ns"),
+)
 
 
 def flattened(row: ArrayRow | Finding) -> dict[str, object]:
-    """The row's fields, together with those of its first site and of its spread over ranks."""
-    spread = row.spread if isinstance(row, ArrayRow) else None
-    return vars(row) | (vars(row.sites[0]) if row.sites else {}) | (vars(spread) if spread else {})
+    """The row's fields, with those of its first site, its spread over ranks and its mean step."""
+    fields = vars(row) | (vars(row.sites[0]) if row.sites else {})
+    if isinstance(row, ArrayRow) and row.spread:
+        fields |= vars(row.spread)
+    if isinstance(row, ArrayRow) and row.per_step:
+        fields |= {f"step_{key}": value for key, value in vars(row.per_step).items()}
+    return fields
 
 
 def _fields_of(value: "DataclassInstance") -> dict[str, object]:
@@ -49,7 +56,7 @@ def csv_cell(value: object) -> object:
 
 def write_csv(report: Report, out: TextIO) -> None:
     """One line for each array, with its first site. An unknown value is empty."""
-    columns = _COLUMNS + (SPREAD_COLUMNS if len(report.ranks) > 1 else ()) + _STAGING_AND_FORM
+    columns = _COLUMNS + (SPREAD_COLUMNS if len(report.ranks) > 1 else ()) + _LATER_COLUMNS
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(columns)
     for row in report.rows:

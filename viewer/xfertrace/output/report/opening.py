@@ -37,7 +37,8 @@ def _cost(time: int, whole: int, rows: Sequence[ArrayRow]) -> str:
 def _worst(row: ArrayRow, time: int, all_time: int) -> str:
     if time == all_time:
         return f"All of that transfer time is for {_named(row)}."
-    return f"The worst array is {_named(row)}, with {percent(time, all_time)} of the transfer time."
+    share = "over 99%" if time > 0.99 * all_time else percent(time, all_time)
+    return f"The worst array is {_named(row)}, with {share} of the transfer time."
 
 
 def _sentence(lead: str, cost: str | None, busy: int | None, whole: int) -> str:
@@ -72,7 +73,7 @@ def _occasional(report: Report, steps: Steps) -> Iterator[str]:
 
 
 def _of_steps(report: Report, steps: Steps) -> Iterator[str]:
-    rows = [row for row in _transfers(report) if row.per_step and row.per_step.copies]
+    rows = [row for row in _transfers(report) if row.is_in_steps]
     cost = _cost(steps.transfer_ns, steps.median_ns, rows) if steps.transfer_ns else None
     yield _sentence(_lead(report, steps), cost, steps.gpu_busy_ns, steps.median_ns)
     if steps.worst_array_id:

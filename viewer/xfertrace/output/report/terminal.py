@@ -12,23 +12,24 @@ from rich.measure import Measurement
 from rich.table import Column, Table
 from rich.text import Text
 
-from xfertrace.model.report import ArrayRow, Report, Total
+from xfertrace.model.report import ArrayRow, Report
 from xfertrace.output import units
+from xfertrace.output.cells import BAR_WIDTH, LEGEND, MARKS, bar, memory_of, place_of
 from xfertrace.output.report.findings import print_findings, print_post_mortem
 from xfertrace.output.report.opening import about_the_steps
 from xfertrace.output.report.screen import Screen
+from xfertrace.output.report.sections import Section, sections_of
+from xfertrace.output.report.windows import about_windows
 from xfertrace.text import counted
 
 DEFAULT_TOP = 10
 _MOST_PARTS = 3
 _MOST_WAITS = 3
 _LEAST_SHARE = 0.05
-_BAR_WIDTH = 8
 _LABEL_WIDTH = 33
 # This leaves room for its indent and dots, in a column that wide numbers have narrowed.
 _LONGEST_FUNCTION = _LABEL_WIDTH - 7
-_MARKS = {"measured": "", "estimated": "~", "host_only": "*"}
-_LEGEND = {"~": "~ estimated", "*": "* host time only, waiting included"}
+_TOTALS = ("time", " of a step", " of active", " of run", " copies", "bytes", " GB/s")
 
 NO_GPU_CALLS = (
     "It found no GPU and ran on the CPU, or ended before it came to use one.",
@@ -51,12 +52,6 @@ def _numbers(*headers: str) -> list[Column]:
     return [Column(header, justify="right", no_wrap=True) for header in headers]
 
 
-def _bar(screen: Screen, share: float) -> Text:
-    whole, eighths = divmod(round(share * _BAR_WIDTH * 8), 8)
-    bar = "#" * whole if screen.is_plain else "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
-    return Text(bar, "cyan")
-
-
 def _title(report: Report) -> Text:
     first, count = report.processes[0], len(report.processes)
     command = first.command or "unknown command"
@@ -67,38 +62,53 @@ def _title(report: Report) -> Text:
         title.append(f" and {count - 1} more", "not bold")
     if report.run_ns is not None:
         which = (" in all" if count > 1 else "") + (" (narrowed)" if report.narrowed_to else "")
-        title.append(f" ran {units.duration(report.run_ns)}{which}", "not bold")
+        verb = "was recorded for" if any(p.windows for p in report.processes) else "ran"
+        title.append(f" {verb} {units.duration(report.run_ns)}{which}", "not bold")
     if devices := Counter(device.name for device in report.devices):
         names = (f"{n:,} x {name}" if n > 1 else name for name, n in devices.items())
         title.append(f" on {', '.join(names)}", "not bold")
     return title
 
 
-def _totals(report: Report) -> Table:
-    table = _table(Column(""), *_numbers("time", " of run", " copies", "bytes", " GB/s"))
+def _total_lines(report: Report) -> Iterator[tuple[dict[str, str], str]]:
+    """Each line's cells by their columns, and its style."""
     for direction, total in report.totals.items():
-        table.add_row(
-            direction,
-            ("~" if total.time_basis == "estimated" else "") + units.duration(total.time_ns),
-            units.percent(total.time_ns, report.run_ns),
-            f" {total.copies:,}",
-            " " + units.size(total.bytes),
-            units.rate(total.bytes, total.time_ns),
-        )
+        cells = {
+            "": direction,
+            "time": ("~" if total.time_basis == "estimated" else "")
+            + units.duration(total.time_ns),
+            " of active": units.percent(total.time_ns, report.active_ns),
+            " copies": f" {total.copies:,}",
+            "bytes": " " + units.size(total.bytes),
+            " GB/s": units.rate(total.bytes, total.time_ns),
+        }
+        means = [r.per_step for r in report.arrays if r.direction == direction and r.per_step]
+        if report.steps and (time := sum(mean.time_ns for mean in means)):
+            cells[" of a step"] = units.percent(time, report.steps.median_ns)
+        yield cells, ""
     other = report.other_time
-    for label, time in (
-        ("waiting", other.waiting_ns),
-        ("start-up", other.startup_ns),
-        ("pinning", other.pinning_ns),
-        ("allocating", other.allocation_ns),
+    if waited := other.waiting_ns:
+        share = units.percent(waited, report.active_ns)
+        yield {"": "waiting", "time": units.duration(waited), " of active": share}, "dim"
+    # The last four are mostly outside the active time.
+    for label, mark, time in (
+        ("active", "", report.active_ns),
+        ("start-up", "", other.startup_ns),
+        ("pinning", "", other.pinning_ns),
+        ("allocating", "", other.allocation_ns),
+        ("tracer", "~", report.overhead.time_ns if report.overhead else 0),
     ):
-        if time:
-            table.add_row(
-                label, units.duration(time), units.percent(time, report.run_ns), style="dim"
-            )
-    if own := report.overhead:
-        share = units.percent(own.time_ns, report.run_ns)
-        table.add_row("tracer", "~" + units.duration(own.time_ns), share, style="dim")
+        if time or (mark and report.overhead):
+            share = units.percent(time, report.run_ns)
+            yield {"": label, "time": mark + units.duration(time), " of run": share}, "dim"
+
+
+def _totals(report: Report) -> Table:
+    lines = list(_total_lines(report))
+    headers = [header for header in _TOTALS if any(header in cells for cells, _ in lines)]
+    table = _table(Column(""), *_numbers(*headers))
+    for cells, style in lines:
+        table.add_row(cells[""], *(cells.get(header, "") for header in headers), style=style)
     return table
 
 
@@ -118,10 +128,7 @@ def _distinction_lines(distinction: str) -> list[str]:
 
 def _label(row: ArrayRow) -> Text:
     label = Text(row.name, "" if row.named_by == "site" else "bold")
-    site = row.sites[0] if row.sites and row.named_by != "site" else None
-    if site and site.file:
-        more = f" +{len(row.sites) - 1}" if row.sites[1:] else ""
-        place = f"{PurePosixPath(site.file).name}:{site.line}{more}"
+    if place := place_of(row):
         gap = "  " if len(row.name + place) + 2 <= _LABEL_WIDTH else "\n  "
         label.append(gap + place, "dim not bold")
     if row.shape:
@@ -138,17 +145,19 @@ def _label(row: ArrayRow) -> Text:
     return label
 
 
-def _cells(screen: Screen, row: ArrayRow, total: Total) -> list[Text | str]:
-    no_memory = "device" if row.direction in ("DtoD", "PtoP") else "?"
+def _cells(screen: Screen, row: ArrayRow, section: Section) -> list[Text | str]:
+    mark = " " + MARKS[row.time_basis]
     return [
         _label(row),
-        " " + _MARKS[row.time_basis] + units.duration(row.time_ns),
-        units.percent(row.time_ns, total.time_ns),
-        _bar(screen, row.time_ns / (total.time_ns or 1)),
+        mark + units.duration(row.time_ns),
+        units.percent(row.time_ns, section.time_ns),
+        Text(mark + units.duration(row.per_step.time_ns), "cyan", justify="right")
+        if section.is_in_steps and row.per_step
+        else bar(row.time_ns / (section.time_ns or 1), screen.is_plain),
         f"{row.copies:,}",
         " " + ("~" if row.inferred_copies else "") + units.size(row.bytes),
         units.rate(row.bytes, row.time_ns),
-        " " + (row.host_memory or no_memory),
+        " " + memory_of(row),
         Text(row.layout, "yellow" if row.contiguous is False else ""),
     ]
 
@@ -168,12 +177,12 @@ class _PartName:
         yield Text(f"  {self.name if len(self.name) <= width else '...' + self.name[3 - width :]}")
 
 
-def _details(row: ArrayRow, total: Total) -> Iterator[list[RenderableType]]:
+def _details(row: ArrayRow, section: Section) -> Iterator[list[RenderableType]]:
     """The lines under a row that say where its time went: to staging, and to its largest parts."""
 
     def line(label: RenderableType, time: int, *others: str) -> list[RenderableType]:
-        marked = " " + _MARKS[row.time_basis] + units.duration(time)
-        return [label, marked, units.percent(time, total.time_ns), "", *others]
+        marked = " " + MARKS[row.time_basis] + units.duration(time)
+        return [label, marked, units.percent(time, section.time_ns), "", *others]
 
     if row.staging_ns:
         through = f" through {row.staging_buffer}" if row.staging_buffer else ""
@@ -182,7 +191,7 @@ def _details(row: ArrayRow, total: Total) -> Iterator[list[RenderableType]]:
     elif row.staging_buffer:
         yield [Text(f"  through {row.staging_buffer}")]
     # A row with little time is not worth several lines.
-    if len(row.parts) > 1 and row.time_ns < total.time_ns * _LEAST_SHARE:
+    if len(row.parts) > 1 and (section.is_brief or row.time_ns < section.time_ns * _LEAST_SHARE):
         yield [f"  {counted(len(row.parts), 'part')}"]
         return
     for part in row.parts[:_MOST_PARTS]:
@@ -193,27 +202,27 @@ def _details(row: ArrayRow, total: Total) -> Iterator[list[RenderableType]]:
         yield line(f"  {counted(len(rest), 'more part')}", sum(part.time_ns for part in rest))
 
 
-def _arrays(screen: Screen, report: Report, rows: Sequence[ArrayRow]) -> Table:
-    """One table for all directions, so that their columns line up."""
+def _arrays(screen: Screen, sections: Sequence[Section]) -> Table:
+    """One table for all sections, so that their columns line up."""
     table = _table(
         Column(overflow="fold"),
         *_numbers("", ""),
-        Column(no_wrap=True, width=_BAR_WIDTH),
+        Column(no_wrap=True, min_width=BAR_WIDTH),
         *_numbers("", "", ""),
         Column(no_wrap=True),
         Column(no_wrap=True),
         show_header=False,
     )
-    for direction, total in report.totals.items():
+    for section in sections:
         if table.rows:
             table.add_row()
-        headers = ("time", "share", "", "copies", "bytes", " GB/s", " memory", "layout")
-        table.add_row(f"{direction} {report.by}s", *headers, style="bold")
-        for row in rows:
-            if row.direction == direction:
-                table.add_row(*_cells(screen, row, total))
-                for cells in _details(row, total):
-                    table.add_row(*cells, style="dim")
+        mean = Text("a step" if section.is_in_steps else "", justify="right")
+        headers = ("copies", "bytes", " GB/s", " memory", "layout")
+        table.add_row(section.title, "time", "share", mean, *headers, style="bold")
+        for row in section.shown:
+            table.add_row(*_cells(screen, row, section))
+            for cells in _details(row, section):
+                table.add_row(*cells, style="dim")
     return table
 
 
@@ -228,23 +237,23 @@ def _spreads(report: Report, rows: Sequence[ArrayRow]) -> Table:
                     _label(row),
                     f" {direction} ",
                     f"{spread.ranks:,}",
-                    *(" " + _MARKS[row.time_basis] + units.duration(time) for time in times),
+                    *(" " + MARKS[row.time_basis] + units.duration(time) for time in times),
                     f" rank {spread.slowest_rank}",
                 )
     return table
 
 
 def _waits(report: Report) -> Table | None:
-    least = (report.run_ns or 0) * _LEAST_SHARE
+    least = report.active_ns * _LEAST_SHARE
     if not (shown := [wait for wait in report.waits[:_MOST_WAITS] if wait.time_ns > least]):
         return None
-    headers = _numbers("time", " of run", " calls")
+    headers = _numbers("time", " of active", " calls")
     table = _table(Column("Waiting outside copies", overflow="fold"), *headers)
     for wait in shown:
         table.add_row(
             Text(str(wait.site or "unknown")),
             " " + units.duration(wait.time_ns),
-            units.percent(wait.time_ns, report.run_ns),
+            units.percent(wait.time_ns, report.active_ns),
             f"{wait.calls:,}",
         )
     return table
@@ -255,24 +264,17 @@ def _why_no_transfers(report: Report) -> list[str]:
         return ["They may be among the calls that could not be written."]
     if report.narrowed_to:
         return ["They lie outside what this report is narrowed to."]
+    if any(process.windows for process in report.processes):
+        return ["They lie outside the windows that were recorded.", *_NO_TRANSFERS[1:]]
     if report.other_jobs:
         return [f"An older job made them: try --job {report.other_jobs[0]}.", *_NO_TRANSFERS]
     return list(_NO_TRANSFERS)
 
 
-def _top_rows(report: Report, top: int) -> list[ArrayRow]:
-    """The first `top` rows of HtoD, which matter most, and half as many of each other direction."""
-    rows = []
-    for direction in report.totals:
-        own = [row for row in report.rows if row.direction == direction]
-        rows += own[: (top if direction == "HtoD" else (top + 1) // 2) or None]
-    return rows
-
-
 def _footnotes(report: Report, shown: Sequence[ArrayRow]) -> list[str]:
-    marks = {_MARKS[row.time_basis] for row in report.rows}
+    marks = {MARKS[row.time_basis] for row in report.rows}
     marks |= {"~" for row in shown if row.inferred_copies}
-    notes = [text for mark, text in _LEGEND.items() if mark in marks]
+    notes = [text for mark, text in LEGEND.items() if mark in marks]
     if hidden := len(report.rows) - len(shown):
         time = sum(row.time_ns for row in report.rows) - sum(row.time_ns for row in shown)
         notes.append(f"{counted(hidden, 'more row')}, {units.duration(time)}: see --top 0")
@@ -282,6 +284,8 @@ def _footnotes(report: Report, shown: Sequence[ArrayRow]) -> list[str]:
 def print_report(report: Report, out: TextIO, top: int = DEFAULT_TOP) -> None:
     screen = Screen(out)
     screen.show(_title(report))
+    if recorded := about_windows(report):
+        screen.show(Text(recorded, "dim"))
     screen.print()
     print_post_mortem(screen, report)
     if report.summary:
@@ -290,15 +294,20 @@ def print_report(report: Report, out: TextIO, top: int = DEFAULT_TOP) -> None:
             screen.show(Text(about_the_steps(report, report.steps), "dim"))
         screen.print()
     if report.rows:
-        shown = _top_rows(report, top)
+        sections = sections_of(report, top)
+        shown = [row for section in sections for row in section.shown]
         screen.show(_totals(report))
         screen.print()
-        screen.show(_arrays(screen, report, shown))
+        screen.show(_arrays(screen, sections))
         if notes := _footnotes(report, shown):
             screen.show(Text("   ".join(notes), "dim"))
         if any(row.spread for row in shown):
             screen.print()
             screen.show(_spreads(report, shown))
+    elif all(process.windows and not process.windows.count for process in report.processes):
+        # The warnings say why nothing was recorded.
+        screen.bullets(report.warnings, "note:", "yellow")
+        return
     else:
         launches = counted(report.kernel_launches, "kernel launch", "kernel launches")
         screen.show(Text(f"No transfers were recorded, and {launches}. Likely reasons:"))
