@@ -17,14 +17,13 @@
 #include "record/messages.h"
 #include "record/settings.h"
 #include "record/writer.h"
+#include "record/window.h"
+#include "record/window_control.h"
+#include "record_switch.h"
 #include "search.h"
 
 namespace xfertrace::cupti {
 namespace {
-
-// CUPTI_ACTIVITY_KIND_KERNEL is avoided, as it would make kernels run one at a time.
-constexpr std::array kKinds = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
-                               CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL};
 
 constexpr const char* kProgramHasIt = "the program's own profiler has CUPTI";
 
@@ -43,10 +42,11 @@ struct Session {
   std::atomic<bool> has_handed_over{false};
   std::atomic<bool> has_met_newer_call{false};
   std::atomic<bool> is_exiting{false};
-  std::atomic<bool> times_copies{true};
-  std::atomic<int> copies_to_time{0};
+  RecordSwitch copies, kernels;
+  // The calls since the last copy that had to be timed.
+  std::atomic<int> untimed_calls{0};
   std::atomic<int> buffers_in_use{0};
-  std::mutex switching;
+  std::mutex stopping;
   Library library;
   CUpti_SubscriberHandle subscriber = nullptr;
 };
@@ -103,30 +103,27 @@ void on_buffer_completed(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* bu
   return_buffer(buffer);
 }
 
-// The callbacks are chosen by name, because our headers lack the ids of newer functions.
-void enable_callbacks(const Session& active) {
-  constexpr uint32_t kMostCallbackIds = 2048;
-  constexpr std::array kTimed = {"cuMemcpy", "cuFabricCpy", "cuMemset", "cuLaunch",
-                                 "cuGraphLaunch"};
-  for (uint32_t id = 1; id < kMostCallbackIds; ++id) {
-    const char* name = nullptr;
-    if (active.library.cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) !=
-        CUPTI_SUCCESS) {
-      continue;
-    }
-    const auto matches = [name](const char* prefix) {
-      return std::string_view(name).starts_with(prefix);
-    };
-    if (name != nullptr && std::any_of(kTimed.begin(), kTimed.end(), matches)) {
-      active.library.cuptiEnableCallback(1, active.subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
-    }
+CUptiResult enable_records(Session& active) {
+  const Library& library = active.library;
+  // A graph can have both copies and kernels, so its callback belongs to neither switch.
+  for (const CUpti_CallbackId id : callbacks_for(library, {"cuGraphLaunch"})) {
+    library.cuptiEnableCallback(1, active.subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
   }
-  active.library.cuptiEnableCallback(1, active.subscriber, CUPTI_CB_DOMAIN_RESOURCE,
-                                     CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED);
+  library.cuptiEnableCallback(1, active.subscriber, CUPTI_CB_DOMAIN_RESOURCE,
+                              CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED);
+  const CUptiResult result = active.copies.attach(
+      library, active.subscriber, {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2},
+      callbacks_for(library, {"cuMemcpy", "cuFabricCpy"}));
+  if (result != CUPTI_SUCCESS) return result;
+  // CUPTI_ACTIVITY_KIND_KERNEL is avoided, as it would make kernels run one at a time.
+  return active.kernels.attach(library, active.subscriber,
+                               {CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL},
+                               callbacks_for(library, {"cuMemset", "cuLaunch"}));
 }
 
 void stop(Session& active) {
-  for (const CUpti_ActivityKind kind : kKinds) active.library.cuptiActivityDisable(kind);
+  active.copies.detach();
+  active.kernels.detach();
   active.library.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   active.library.cuptiUnsubscribe(active.subscriber);
 }
@@ -135,11 +132,8 @@ CUptiResult subscribe(Session& active) {
   const Library& library = active.library;
   CUptiResult result = library.cuptiSubscribe(&active.subscriber, on_callback, nullptr);
   if (result != CUPTI_SUCCESS) return result;
-  enable_callbacks(active);
   result = library.cuptiActivityRegisterCallbacks(on_buffer_requested, on_buffer_completed);
-  for (const CUpti_ActivityKind kind : kKinds) {
-    if (result == CUPTI_SUCCESS) result = library.cuptiActivityEnable(kind);
-  }
+  if (result == CUPTI_SUCCESS) result = enable_records(active);
   if (result != CUPTI_SUCCESS) {
     stop(active);
     // Detach this library from the driver, or the next one that is tried could not attach.
@@ -219,30 +213,19 @@ bool flush_in_background() {
   return active.is_recording && active.buffers_in_use > 0;
 }
 
-// Switches CUPTI's copy records on or off, as the threads now want. Copies that are in flight when
-// the records are switched off still get their times.
-void switch_copy_records(Session& active) {
-  const Uncancellable uncancellable;
-  const std::lock_guard lock(active.switching);
-  if (!active.is_recording) return;
-  // The flag is cleared before the count is read. A thread that asks for records after this point
-  // sees the cleared flag, waits for the lock, and switches them on again.
-  const bool was_on = active.times_copies.exchange(false);
-  const bool is_wanted = active.copies_to_time > 0;
-  if (is_wanted != was_on) {
-    const Library& library = active.library;
-    const auto change = is_wanted ? library.cuptiActivityEnable : library.cuptiActivityDisable;
-    change(CUPTI_ACTIVITY_KIND_MEMCPY);
-    change(CUPTI_ACTIVITY_KIND_MEMCPY2);
-  }
-  active.times_copies = is_wanted;
+// Calls outside a window do not reach the recorder, so nothing else would turn their records off.
+void rest_outside_window() {
+  Session& active = session();
+  if (is_window_open() || !active.is_recording || active.is_exiting) return;
+  active.copies.turn_off_unless_held();
+  active.kernels.turn_off_unless_held();
 }
 
 void stop_for_program(Session& active) {
   if (!active.is_recording) return;
   const Flusher::Pause pause;
   const Uncancellable uncancellable;
-  const std::lock_guard lock(active.switching);
+  const std::lock_guard lock(active.stopping);
   if (!active.is_recording) return;
   stop(active);
   // is_recording is cleared only after the stop, because another thread's hand_over() skips the
@@ -279,12 +262,16 @@ void start() {
   Flusher::get().add(Flusher::Source::kActivityBuffers, flush_in_background);
   // Registered after the handlers of the driver and of CUPTI, so it runs before them.
   std::atexit(flush_at_exit);
+  after_window_closes(rest_outside_window);
+  rest_outside_window();
   if (active.is_wanted_by_program) stop_for_program(active);
 }
 
+bool is_timing() { return session().is_recording.load(std::memory_order_relaxed); }
+
 void prepare_call() {
   last_correlation = 0;
-  if (session().is_recording.load(std::memory_order_relaxed)) prepare_spare_buffer();
+  if (is_timing()) prepare_spare_buffer();
 }
 
 uint64_t correlation() { return widen_correlation(last_correlation); }
@@ -303,16 +290,30 @@ void flush_if_exiting() {
   if (session().is_exiting.load(std::memory_order_relaxed)) flush();
 }
 
-CopyTiming::CopyTiming(bool is_wanted) : is_wanted_(is_wanted) {
+Timer::Timer(CallKind kind, DeviceTiming timing)
+    : holds_copies_(timing != DeviceTiming::kNone &&
+                    (kind == CallKind::COPY || kind == CallKind::GRAPH)),
+      holds_kernels_(timing != DeviceTiming::kNone && kind != CallKind::COPY) {
+  // The copies' many callbacks take as long to switch as this many calls take to time. A loop that
+  // mixes large copies with a few small ones would otherwise switch them twice in every turn.
+  constexpr int kCallsOfOneSwitch = 16;
   Session& active = session();
-  if (is_wanted) ++active.copies_to_time;
-  const bool is_due =
-      is_wanted ? !active.times_copies : active.times_copies && active.copies_to_time == 0;
-  if (is_due) switch_copy_records(active);
+  if (holds_copies_) active.copies.hold();
+  if (holds_kernels_) active.kernels.hold();
+  if (timing == DeviceTiming::kAll) return;
+  active.kernels.turn_off_unless_held();
+  if (holds_copies_) {
+    active.untimed_calls = 0;
+  } else if (active.copies.is_on() && ++active.untimed_calls >= kCallsOfOneSwitch) {
+    active.copies.turn_off_unless_held();
+  }
 }
 
-CopyTiming::~CopyTiming() {
-  if (is_wanted_) --session().copies_to_time;
+Timer::~Timer() {
+  Session& active = session();
+  if (holds_copies_) active.copies.release();
+  if (holds_kernels_) active.kernels.release();
+  rest_outside_window();
 }
 
 void hand_over(Invocation& claim) {

@@ -7,11 +7,15 @@
 #include <unordered_map>
 
 #include "loader/invocation.h"
+#include "record/sampling.h"
 
 namespace xfertrace::cupti {
 
 // Begins to record device times, or notes in the trace why it cannot. Only the first call counts.
 void start();
+
+// Whether that has succeeded, and CUPTI has not been handed over since.
+bool is_timing();
 
 // Call this before each recorded call. It clears the thread's correlation id and readies a buffer.
 void prepare_call();
@@ -30,17 +34,17 @@ void flush();
 // Flushes only if our exit handler has already run, since no later flush would come then.
 void flush_if_exiting();
 
-// With sampled timing, this chooses whether CUPTI records the copies that are made while it exists.
-// The switch is global, so it stays on as long as any thread wants it on.
-class CopyTiming {
+// This must exist during each call that queues work, and makes CUPTI record that or not.
+class Timer {
  public:
-  explicit CopyTiming(bool is_wanted);
-  CopyTiming(const CopyTiming&) = delete;
-  CopyTiming& operator=(const CopyTiming&) = delete;
-  ~CopyTiming();
+  Timer(CallKind kind, DeviceTiming timing);
+  Timer(const Timer&) = delete;
+  Timer& operator=(const Timer&) = delete;
+  ~Timer();
 
  private:
-  bool is_wanted_;
+  bool holds_copies_;
+  bool holds_kernels_;
 };
 
 // CUPTI serves only one client, so this gives it to the program's own profiler for the rest of the

@@ -15,7 +15,6 @@
 #include "record/labels.h"
 #include "record/limits.h"
 #include "record/ranges.h"
-#include "record/sampling.h"
 #include "record/settings.h"
 #include "record/window.h"
 #include "record/window_control.h"
@@ -111,15 +110,18 @@ void TracedCall::prepare_to_carry() {
   call_.time = now();
 }
 
-bool TracedCall::is_left_out_of_sample() {
-  if (!is_recorded_) return true;
-  if (settings().timing != Timing::SAMPLED || call_.kind != CallKind::COPY) return false;
+DeviceTiming TracedCall::choose_timing() {
+  if (!is_recorded_) return DeviceTiming::kNone;
+  if (settings().timing != Timing::SAMPLED || is_sampled(invocation_.hook().api(), call_.time)) {
+    return DeviceTiming::kAll;
+  }
+  if (call_.copies.empty()) return DeviceTiming::kNone;
   // Maps, migrations and other implicit copies are always timed, since only the device time shows
   // whether a map moved any data.
-  const bool is_inferred =
-      !call_.copies.empty() && call_.copies[0].cause != pb::Copy::Cause::REQUEST;
-  return !next_copy_is_in_sample() && !is_inferred && copied_bytes(call_) < kAlwaysTimedFrom &&
-         !provenance_.stack().take_initial_sample();
+  const bool is_needed = call_.copies[0].cause != pb::Copy::Cause::REQUEST ||
+                         copied_bytes(call_) >= kAlwaysTimedFrom ||
+                         provenance_.stack().take_initial_sample();
+  return is_needed ? DeviceTiming::kThisCall : DeviceTiming::kNone;
 }
 
 intptr_t TracedCall::run() {

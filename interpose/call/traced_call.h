@@ -6,6 +6,7 @@
 #include "call/provenance.h"
 #include "loader/invocation.h"
 #include "record/events.h"
+#include "record/sampling.h"
 
 namespace xfertrace {
 
@@ -19,9 +20,8 @@ class TracedCall {
   TracedCall& operator=(const TracedCall&) = delete;
   ~TracedCall();
 
-  // Whether sampled timing skips this copy. It advances the sampling counters, so call it only
-  // once.
-  bool is_left_out_of_sample();
+  // For a call that can get a device time. It counts towards a sample, so call this only once.
+  DeviceTiming choose_timing();
 
   // Calls the real function, timing it.
   intptr_t run();

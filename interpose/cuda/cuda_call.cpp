@@ -17,13 +17,19 @@ uint32_t error_name(CUresult result) {
   return name != nullptr ? intern(name).id : 0;
 }
 
+bool queues_work(CallKind kind) {
+  using enum pb::Call::Kind;
+  return kind == COPY || kind == KERNEL || kind == FILL || kind == GRAPH;
+}
+
 }  // namespace
 
 CudaCall::CudaCall(Invocation& invocation, const event::Call& call, const CUevent* signals)
     : TracedCall(invocation, call) {
   cupti::prepare_call();
-  if (settings().timing == Timing::SAMPLED && !call.copies.empty()) [[unlikely]] {
-    const cupti::CopyTiming timing(!is_left_out_of_sample());
+  if (settings().timing == Timing::SAMPLED) note_for_sampling(call);
+  if (queues_work(call.kind) && cupti::is_timing()) {
+    const cupti::Timer timer(call.kind, choose_timing());
     result_ = static_cast<CUresult>(run());
   } else {
     result_ = static_cast<CUresult>(run());

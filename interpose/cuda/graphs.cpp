@@ -113,7 +113,7 @@ void replace_copies(CUgraphExec executable, CUgraphNode top, const CopyNodes& re
 
 void instantiate_graph(Invocation& invocation, CUgraphExec* executable, CUgraph graph) {
   cupti::NodeClones clones;
-  const cupti::CopyTiming timing(true);
+  const cupti::Timer timer(CallKind::GRAPH, DeviceTiming::kThisCall);
   const CudaCall made(invocation, call_of(CallKind::STARTUP));
   if (!made.succeeded()) return;
   CopyNodes copies = copies_in(graph);

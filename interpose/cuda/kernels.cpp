@@ -4,7 +4,10 @@
 #include "base/range_map.h"
 #include "cuda/cuda_call.h"
 #include "cuda/streams.h"
+#include "device_times.h"
 #include "record/names.h"
+#include "record/sampling.h"
+#include "record/settings.h"
 
 namespace xfertrace::cuda {
 namespace {
@@ -38,6 +41,9 @@ void launch_kernel(Invocation& invocation, CUfunction kernel, unsigned grid_x, u
                    void** /*extra*/) {
   if (is_capturing(invocation, stream)) return;
   event::Call call = call_on(invocation, CallKind::KERNEL, stream);
+  // Notify lines are for following every launch.
+  const bool may_leave_out = settings().timing == Timing::SAMPLED && settings().notify == 0;
+  if (may_leave_out && cupti::is_timing() && is_left_out_between_samples(call)) return;
   call.kernel = name_of(kernel);
   call.grid = {grid_x, grid_y, grid_z};
   call.block = {block_x, block_y, block_z};

@@ -44,7 +44,7 @@ bool enqueue(const Command& command, event::Call call) {
   call.awaits = awaits;
   TracedCall traced(command.invocation, call);
 
-  const bool is_timed = queue.is_timed && !traced.is_left_out_of_sample();
+  const bool is_timed = queue.is_timed && traced.choose_timing() != DeviceTiming::kNone;
   cl_event own = nullptr;
   cl_event* const given = command.event;
   if (is_timed && given == nullptr) command.event = &own;

@@ -500,7 +500,6 @@ std::string_view Encoder::encode(const event::TimingSpan& span) {
     out.number(time, span.time);
     out.number(mode, span.mode);
     out.bytes(detail, span.detail);
-    out.number(launches_left_out, span.launches_left_out);
   });
 }
 

@@ -422,7 +422,6 @@ struct TimingSpan {
   pb::TimingSpan::Mode mode{};
   std::string detail{};
   uint64_t time = now();
-  uint64_t launches_left_out = 0;
 };
 
 struct Loss {

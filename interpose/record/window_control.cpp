@@ -58,6 +58,8 @@ class WindowControl {
     if (opened_at_ != 0) deadline_ = deadline_from(time);
   }
 
+  std::atomic<void (*)()> after_window{nullptr};
+
   // Change these only within update().
   bool is_profiler_started = false;
   uint64_t open_ranges = 0;
@@ -131,10 +133,18 @@ class WindowControl {
 
 uint64_t update_windows(const auto& change) {
   WindowControl& control = ProcessLocal<WindowControl>::get();
-  return control.update([&](uint64_t time) { change(control, time); });
+  const uint64_t due = control.update([&](uint64_t time) { change(control, time); });
+  if (const auto action = control.after_window.load(); action != nullptr && !is_window_open()) {
+    action();
+  }
+  return due;
 }
 
 }  // namespace
+
+void after_window_closes(void (*action)()) {
+  ProcessLocal<WindowControl>::get().after_window = action;
+}
 
 void attend_to_windows() {
   if (are_windows_watched.load(std::memory_order_relaxed)) [[likely]] {

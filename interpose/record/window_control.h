@@ -15,6 +15,9 @@ void note_profiler_call(bool is_start);
 void enter_chosen_range();
 void leave_chosen_range();
 
+// Has `action` called after each window, with no lock held. It may be called at other times too.
+void after_window_closes(void (*action)());
+
 // A stream has begun, or has ended, to be captured into a graph.
 void note_graph_capture(bool has_begun);
 

@@ -9,6 +9,7 @@
 #include <cupti_version.h>
 #include <dlfcn.h>
 
+#include <array>
 #include <cstdlib>
 #include <cstring>
 #include <set>
@@ -28,7 +29,7 @@ struct State {
   CUpti_CallbackFunc callback = nullptr;
   CUpti_BuffersCallbackRequestFunc request = nullptr;
   CUpti_BuffersCallbackCompleteFunc complete = nullptr;
-  std::set<CUpti_CallbackDomain> domains;
+  std::set<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>> callbacks;
   std::set<CUpti_ActivityKind> kinds;
   std::vector<Record> records;
 };
@@ -87,20 +88,24 @@ void on_work(const Work& work) {
   if (state().kinds.contains(record.copy.kind)) state().records.push_back(record);
 }
 
-void notify(CUpti_CallbackDomain domain, const void* data) {
-  if (state().domains.contains(domain)) state().callback(nullptr, domain, 1, data);
+void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+  if (state().callbacks.contains({domain, id})) state().callback(nullptr, domain, id, data);
 }
 
-void on_call(uint32_t correlation) {
+// One function stands for each family. Its callback's id is its position, from 1.
+constexpr std::array kFunctions = {"cuMemcpy", "cuLaunchKernel", "cuGraphLaunch"};
+
+void on_call(uint32_t correlation, const Work& first) {
   CUpti_CallbackData data{};
   data.correlationId = correlation;
-  notify(CUPTI_CB_DOMAIN_DRIVER_API, &data);
+  const CUpti_CallbackId own = first.kind == Work::Kind::kCopy ? 1 : 2;
+  notify(CUPTI_CB_DOMAIN_DRIVER_API, first.node != 0 ? 3 : own, &data);
 }
 
 void on_clone(CUgraphNode original, CUgraphNode clone) {
   CUpti_GraphData graph{.node = clone, .originalNode = original};
   const CUpti_ResourceData resource{.resourceDescriptor = &graph};
-  notify(CUPTI_CB_DOMAIN_RESOURCE, &resource);
+  notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, &resource);
 }
 
 CUptiResult take_driver() {
@@ -153,19 +158,24 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc callback,
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
   const std::lock_guard lock(machine().mutex);
   state().callback = nullptr;
-  state().domains.clear();
+  state().callbacks.clear();
   return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain, uint32_t id, const char** name) {
-  *name = "cuMemcpy";
-  return id == 1 ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
+  if (id == 0 || id > kFunctions.size()) return CUPTI_ERROR_INVALID_PARAMETER;
+  *name = kFunctions.at(id - 1);
+  return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
-                                CUpti_CallbackId) {
+CUptiResult cuptiEnableCallback(uint32_t is_enabled, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
+                                CUpti_CallbackId id) {
   const std::lock_guard lock(machine().mutex);
-  state().domains.insert(domain);
+  if (is_enabled != 0) {
+    state().callbacks.emplace(domain, id);
+  } else {
+    state().callbacks.erase({domain, id});
+  }
   return CUPTI_SUCCESS;
 }
 

@@ -82,7 +82,9 @@ CUresult submit(CUstream handle, std::vector<Work> works, bool blocking) {
   CUstream_st& stream = resolve(handle);
   const Listener listener = machine().listener;
   if (++machine().correlation == 0) ++machine().correlation;
-  if (listener.on_call != nullptr) listener.on_call(machine().correlation);
+  if (listener.on_call != nullptr && !works.empty()) {
+    listener.on_call(machine().correlation, works.front());
+  }
   for (Work& work : works) {
     work.correlation = machine().correlation;
     work.start = ready_time(stream);

@@ -31,7 +31,7 @@ struct Work {
 
 // The callbacks through which the stand-in driver tells the stand-in CUPTI of calls and work.
 struct Listener {
-  void (*on_call)(uint32_t correlation);
+  void (*on_call)(uint32_t correlation, const Work& first);
   void (*on_work)(const Work& work);
   void (*on_clone)(CUgraphNode original, CUgraphNode clone);
 };

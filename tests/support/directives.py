@@ -154,8 +154,8 @@ def gcc_program(name):
 
 def clang_program(directory, source, *flags, clang="clang", architecture="sm_80"):
     """`source` is a path, or the name of a file in tests/programs/names."""
-    if not shutil.which("ptxas"):
-        pytest.skip("needs the CUDA toolkit")
+    if not shutil.which("ptxas") or not shutil.which(clang):
+        pytest.skip("needs Clang and the CUDA toolkit")
     program = directory / "program"
     target = ("-fopenmp-targets=nvptx64", "-Xopenmp-target", f"-march={architecture}")
     command = (clang, "-g", "-O2", "-fopenmp", *target, *flags, NAMED_PROGRAMS / source)

@@ -203,4 +203,6 @@ int main() {
   CHECK(cudaMalloc(reinterpret_cast<void**>(&m.one), kSize));
   CHECK(cudaMemcpy(m.one, m.pageable, 7000, cudaMemcpyHostToDevice));
   COPIED({"HtoD", "pageable", m.pageable, m.one, 7000});
+  // That call returns once the data is staged, and the device may not have moved it yet.
+  CHECK(cudaDeviceSynchronize());
 }

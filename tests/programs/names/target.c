@@ -59,7 +59,7 @@ int main(int argc, char** argv) {
 #pragma omp target data map(tofrom : region[1 : 12000])
   {
 #pragma omp target map(always, to : work[0 : 40005]) nowait depend(out : work[0])
-    region[1] = work[0];
+    work[1] = work[0];
 #pragma omp target update from(work[0 : 10000]) nowait depend(in : work[0])
 #pragma omp taskwait
   }
