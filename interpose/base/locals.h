@@ -26,14 +26,9 @@ class ProcessLocal {
     return is_ours(holder) ? &holder->value : nullptr;
   }
 
-  static T& get() {
+  [[gnu::always_inline]] static T& get() {
     Holder* holder = current_.load(std::memory_order_acquire);
-    if (!is_ours(holder)) [[unlikely]] {
-      auto* fresh = new Holder();
-      if (current_.compare_exchange_strong(holder, fresh)) return fresh->value;
-      delete fresh;
-    }
-    return holder->value;
+    return is_ours(holder) ? holder->value : replace(holder);
   }
 
  private:
@@ -41,6 +36,14 @@ class ProcessLocal {
     uint32_t generation = fork_generation;
     T value;
   };
+
+  // Each recorded call reaches dozens of these objects, so get() is kept small enough to inline.
+  [[gnu::noinline, gnu::cold]] static T& replace(Holder* holder) {
+    auto* fresh = new Holder();
+    if (current_.compare_exchange_strong(holder, fresh)) return fresh->value;
+    delete fresh;
+    return holder->value;
+  }
 
   static bool is_ours(const Holder* holder) {
     return holder != nullptr && holder->generation == fork_generation;
@@ -58,7 +61,7 @@ class ThreadLocal {
     return mine_ != nullptr && mine_->generation == fork_generation ? &mine_->value : nullptr;
   }
 
-  static T& get() {
+  [[gnu::always_inline]] static T& get() {
     if (find() == nullptr) [[unlikely]] {
       adopt();
     }
@@ -79,7 +82,7 @@ class ThreadLocal {
     pthread_key_t key{};
   };
 
-  static void adopt() {
+  [[gnu::noinline, gnu::cold]] static void adopt() {
     Pool& pool = ProcessLocal<Pool>::get();
     const std::lock_guard lock(pool.mutex);
     if (pool.idle.empty()) {

@@ -156,7 +156,7 @@ void read_switch(Settings& result, const char* variable, bool& is_on) {
   }
 }
 
-Settings read_settings() {
+[[gnu::noinline, gnu::cold]] const Settings* read_settings() {
   Settings result;
   result.start_directory = current_directory();
   read_paths(result);
@@ -173,13 +173,13 @@ Settings read_settings() {
   read_largest_trace(result);
   struct stat status{};
   if (fstat(STDERR_FILENO, &status) == 0) result.standard_error = {status.st_dev, status.st_ino};
-  return result;
+  return new Settings(std::move(result));
 }
 
 }  // namespace
 
 const Settings& settings() {
-  static const auto* const kSettings = new Settings(read_settings());
+  static const Settings* const kSettings = read_settings();
   return *kSettings;
 }
 

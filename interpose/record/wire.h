@@ -69,7 +69,7 @@ class WireBuffer {
 
   [[nodiscard]] size_t size() const { return end_ - storage_.data(); }
 
-  void make_room(size_t bytes) {
+  [[gnu::always_inline]] void make_room(size_t bytes) {
     if (static_cast<size_t>(limit_ - end_) < bytes) [[unlikely]] {
       grow(bytes);
     }

@@ -24,11 +24,15 @@ def contenders(suite, options):
     found = {"bare": tools.Tool()} | {t: tools.xfertrace(options.recorder, t) for t in timings}
     if suite == "PyTorch":
         found["torch.profiler"] = tools.torch_profiler()
+    else:
+        found["outside a window"] = tools.armed(options.recorder)
     if suite == "CUDA":
         found["CUPTI alone"] = tools.cupti_floor()
     if suite == "CUDA" and options.nsys:
         found["nsys"] = tools.nsys(options.nsys)
         found["nsys with stacks"] = tools.nsys(options.nsys, "--cudabacktrace=memory:0")
+    if suite in DRIVERS:
+        found["events alone"] = tools.events_floor()
     if suite in DRIVERS and options.cliloader:
         found["CLIntercept"] = tools.clintercept(options.cliloader)
     return found
@@ -87,6 +91,8 @@ def print_targets(times):
         if target.against not in times.get(other, ()):
             continue
         ours, theirs = cost(target.workload, target.timing), cost(other, target.against)
+        if target.unit == "x in all":
+            ours, theirs = (own + cost(target.workload, "bare") for own in (ours, theirs))
         figure = ours - theirs if target.unit == " µs more" else ours / theirs
         print(
             f"| {target.workload} | {target.timing} | {target.other_workload or target.against} "

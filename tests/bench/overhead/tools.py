@@ -50,6 +50,10 @@ def cupti_floor():
     return Tool(env={"CUDA_INJECTION64_PATH": BIN / "libcupti_floor.so"})
 
 
+def events_floor():
+    return Tool(env={"BENCH_EVENTS": 1})
+
+
 def nsys(path, *flags):
     return Tool((path, "profile", "-t", "cuda", "-o", f"{SCRATCH}/report", *flags))
 
