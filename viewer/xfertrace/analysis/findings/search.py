@@ -92,6 +92,8 @@ def _finding(run: Run, own: Priced, saving_ns: int) -> Finding[Any]:
         is_upper_bound=_is_bound(own),
         is_rough=saving_ns > 0 and (own.outcome.is_rough or run.activity.gpu_busy_ns is None),
         is_paced=own.outcome.is_paced,
+        edits=_at_best(own) if _is_bound(own) else proposal.scenario,
+        cost_ns=0 if _is_bound(own) else own.cost_ns,
     )
 
 
