@@ -4,7 +4,8 @@ namespace xfertrace::tables {
 
 CopyTables::CopyTables(const Workspace& workspace, int64_t process, const Definitions& definitions,
                        Output& output)
-    : output_(output),
+    : definitions_(definitions),
+      output_(output),
       neighbours_([this](CopyRow& row) { write(row); }),
       repeats_(workspace),
       contention_(process, definitions, output) {}
@@ -22,6 +23,7 @@ void CopyTables::add() {
   CopyRow& row = next_row();
   contention_.add(row);
   if (row.is_transfer == 0) return write(row);
+  row.clock.window = definitions_.windows.start_before(row.call.start);
   repeats_.add(row);
   neighbours_.add();
 }

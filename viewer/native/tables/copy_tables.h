@@ -22,6 +22,7 @@ class CopyTables {
  private:
   void write(CopyRow& row);
 
+  const Definitions& definitions_;
   Output& output_;
   Neighbours neighbours_;
   Repeats repeats_;

@@ -91,7 +91,9 @@ void Neighbours::add() {
   row.transfer.launches = row.clock.launches;
   row.transfer.burst = row.copy.id;
   row.transfer.idle_before = 0;
-  if (!thread.held.empty()) relate(thread, *thread.held.back(), row);
+  if (!thread.held.empty() && thread.held.back()->clock.window == row.clock.window) {
+    relate(thread, *thread.held.back(), row);
+  }
   if (row.clock.begins_call != 0) release(thread);
   thread.held.push_back(&row);
   if (spare_.empty()) spare_.push_back(&rows_.emplace_back());

@@ -33,7 +33,8 @@ Repeats::Use Repeats::use_of(const CopyRow& row) {
           .hash = row.call.evidence.hash,
           .host_address = row.array_address(),
           .launches = row.clock.launches,
-          .other_writes = row.clock.other_writes};
+          .other_writes = row.clock.other_writes,
+          .window = row.clock.window};
 }
 
 void Repeats::add(const CopyRow& row) {
@@ -60,7 +61,7 @@ Repeats::Comparison Repeats::compare(const Use& last, const Use& use) {
 // Returns false if the use needs a streak of its own.
 bool Repeats::lengthen(Streak& streak, const Use& use) {
   if (use.is_compared == 0) return true;
-  if (streak.first.is_compared == 0) return false;
+  if (streak.first.is_compared == 0 || streak.first.window != use.window) return false;
   if (is_counted(use)) {
     const Use& last = streak.last.is_compared != 0 ? streak.last : streak.first;
     const Comparison comparison = compare(last, use);
@@ -81,7 +82,7 @@ bool Repeats::lengthen(Streak& streak, const Use& use) {
 void Repeats::add_to_counts(const Streak& streak, std::optional<Use>& last) {
   const Use& first = streak.first;
   if (first.is_compared == 0) return;
-  if (last && is_counted(first)) ++counts_[compare(*last, first)];
+  if (last && last->window == first.window && is_counted(first)) ++counts_[compare(*last, first)];
   if (streak.copies > 0) counts_[streak.comparison] += streak.copies;
   last = streak.last.is_compared != 0 ? streak.last : first;
 }

@@ -33,7 +33,7 @@ class Repeats {
   struct Use {
     // False for what an OpenACC runtime sends for itself, and for the copies of a graph.
     int64_t is_compared;
-    int64_t is_download, group_plus_one, hash, host_address, launches, other_writes;
+    int64_t is_download, group_plus_one, hash, host_address, launches, other_writes, window;
   };
   // How an upload compares with the previous use. `bits` has the flags of `RepeatRow`.
   struct Comparison {

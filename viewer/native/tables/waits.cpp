@@ -119,6 +119,9 @@ int64_t Waits::wait_of(const Command& command, const Copy& copy, const Match& ma
   // A copy that sampling skipped has no known end. If this copy began later than an idle device
   // would have begun it, it is taken to have waited for that one.
   if (may_follow_skipped_ && began - ready > longest_lead(copy)) ready = ready_.skipped_until;
+  // The same goes for work from before its window, if nothing within that came before the copy.
+  const int64_t window = definitions_.windows.start_before(call.start);
+  if (window != 0 && ready_.done < window && began - ready > longest_lead(copy)) ready = began;
   int64_t until = std::min({ready, began, call.finish()});
   const bool drained_in_transfer = drained_->done >= began && drained_->done <= match.finish;
   if (drained_->done <= call.finish() && !drained_in_transfer)

@@ -57,7 +57,7 @@ _COSTS = """
     SELECT process, coalesce(sum(bytes) FILTER (kind = 'REGISTERED'), 0) AS registered,
         sum(making + freeing) FILTER (kind = 'REGISTERED') / registered AS per_byte,
         2 * coalesce(median(making) FILTER (made_kind = 'ALLOCATE'), 0) AS per_range
-    FROM process_stats LEFT JOIN blocks USING (process) GROUP BY process
+    FROM process_stats LEFT JOIN (FROM blocks WHERE NOT is_carried) USING (process) GROUP BY process
 """
 
 _UNUSED = "SELECT DISTINCT process, stack, bytes FROM pinned_blocks WHERE is_unused"

@@ -85,7 +85,7 @@ exposures AS (
     SELECT DISTINCT process, address::HUGEINT AS exposed FROM all_calls WHERE kind = 'EXPOSE'
 )
 SELECT m.*, t.id IS NULL AND NOT coalesce(e.exposed - m.address < m.bytes, false) AS is_unused
-FROM blocks m
+FROM blocks m ANTI JOIN outliving_blocks USING (process, id)
 LEFT JOIN touched t USING (process, id)
 ASOF LEFT JOIN exposures e ON e.process = m.process AND m.address <= e.exposed
 WHERE is_kept AND made_kind = 'PIN' AND m.kind IN ('PINNED', 'REGISTERED');
