@@ -48,7 +48,7 @@ class Job:
 
 def _is_whole(condition: Condition) -> bool:
     has_losses = condition.lost_calls or condition.damaged_parts or condition.is_cut
-    return condition.exit_time is not None and not has_losses
+    return condition.has_ended and not has_losses
 
 
 def _from_origin(windows: Windows, origin: int | None) -> Windows:

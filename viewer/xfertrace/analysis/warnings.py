@@ -140,7 +140,7 @@ def find_defects(files: Iterable[tuple[TraceFile, Condition, Gaps]]) -> Defects:
     for file, condition, gaps in files:
         is_out_of_memory = ("OUT_OF_MEMORY", b"") in gaps.losses
         counts = {
-            Defect.NO_EXIT: condition.exit_time is None,
+            Defect.NO_EXIT: not condition.has_ended,
             Defect.CUT_SHORT: condition.is_cut,
             Defect.DAMAGED_PARTS: condition.damaged_parts,
             Defect.OUT_OF_MEMORY: is_out_of_memory,

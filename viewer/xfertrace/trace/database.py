@@ -101,7 +101,8 @@ def _definitions_in(script: str) -> list[_Definition]:
 
 def _condition(stats: Row) -> Condition:
     exit_time, lost_calls = (stats[key] % 2**64 for key in ("exit_time", "lost_calls"))
-    return Condition(exit_time or None, lost_calls, stats["damaged_parts"], stats["is_cut"])
+    others = (stats[key] for key in ("damaged_parts", "is_cut", "is_between_windows"))
+    return Condition(exit_time or None, lost_calls, *others)
 
 
 def _view(table: str, directories: Sequence[str], is_narrowed: bool = False) -> _Definition:

@@ -23,6 +23,13 @@ class Condition:
     lost_calls: int
     damaged_parts: int
     is_cut: bool
+    # Its last window has closed. This is known only once the whole file has been read.
+    is_between_windows: bool = False
+
+    @property
+    def has_ended(self) -> bool:
+        """If not, the process was still recording when it died or was read."""
+        return self.exit_time is not None or self.is_between_windows
 
 
 class _Column:

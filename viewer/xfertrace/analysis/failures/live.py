@@ -38,6 +38,9 @@ _LIVE = f"""
         FROM earlier n LEFT JOIN raw.devices d ON d.process = n.process AND d.id = n.device
         WHERE event IS NOT NULL AND (kind = 'EVENT' OR (d.api = 'OpenCL' AND kind <> 'SIGNAL'))
             AND n.process IN (SELECT process FROM raw.processes WHERE counts_events)
+            -- An event of an earlier window may have been destroyed unseen.
+            AND n.start >= (SELECT coalesce(max(w.start), 0) FROM windows w
+                WHERE w.process = n.process AND w.start <= moment)
         GROUP BY ALL
     ),
     events AS (

@@ -64,6 +64,8 @@ _IN_FLIGHT = """
     GROUP BY ALL
 """
 
+_WITH_GAPS = "FROM raw.windows WHERE finish <> 0"
+
 
 def misuses(process: Process) -> list[Row]:
     """Rows with the columns of a failed call, and the `need` that the API had of the memory."""
@@ -77,8 +79,10 @@ def misuses(process: Process) -> list[Row]:
     for row in process.rows(_PINNED):
         need = Need.REGISTERED if row["kind"] == "REGISTERED" else Need.PINNED
         found.append(described(row, f"{need.name}_MEMORY_RELEASED", need))
+    # Waits between windows are not recorded, so there the lack of one shows nothing.
+    may_lack_device_times = not process.condition.exit_time and not process.has(_WITH_GAPS)
     for row in process.rows(_IN_FLIGHT):
-        if row["is_proved"] or not process.condition.exit_time:
+        if row["is_proved"] or may_lack_device_times:
             need = Need.IN_FLIGHT if row["is_proved"] else Need.MAYBE_IN_FLIGHT
             found.append(described(row, "RELEASED_IN_FLIGHT", need))
     return found

@@ -110,6 +110,6 @@ def examine(process: Process, stacks: Stacks) -> tuple[list[Failure], int | None
     """The failures, the time of the first, and the post-mortem if the process needs one."""
     rows = _failed_or_misused(process)
     first = rows[0] if rows else None
-    has_failed = first or process.condition.exit_time is None
+    has_failed = first or not process.condition.has_ended
     post_mortems = [_post_mortem(process, stacks, first)] if has_failed else []
     return _failures(rows, stacks), first["start"] if first else None, post_mortems
