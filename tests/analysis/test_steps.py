@@ -136,6 +136,17 @@ def named_steps(program):
             program.work(3 * MILLISECOND)
 
 
+def sampled(program):
+    """Its kernels are recorded only in every tenth step, but for the first of each."""
+    for step in range(100):
+        mode = "BETWEEN_SAMPLES" if step % 10 else "SAMPLE"
+        program.add("timing_spans", api="CUDA", time=program.time, mode=mode)
+        with program.lasting(STEP):
+            for kernel in range(1 if step % 10 else 20):
+                program.kernel(name=f"kernel {kernel}")
+            program.copy("token", 4, "DtoH")
+
+
 def long_loop(program):
     for _ in range(3500):
         with program.lasting(STEP):
@@ -151,6 +162,7 @@ LOOPS = {
     pool_of_threads: 30,
     threads_side_by_side: 30,
     named_steps: 6,
+    sampled: 100,
     long_loop: 3500,
 }
 

@@ -1,8 +1,8 @@
 -- The time that counts, which viewer/native/tables/counted_time.h defines.
 
--- How much of it has passed by `time`, given the last row of `counted_spans` that starts by then.
-CREATE MACRO counted_until(time, span) AS
-    coalesce(span.before + least(time, span.finish) - span.start, 0);
+-- How much of it has passed by `moment`, given the last row of `counted_spans` that starts by then.
+CREATE MACRO counted_until(moment, span_start, span_finish, span_before) AS
+    coalesce(span_before + least(moment, span_finish) - span_start, 0);
 
 -- The rows of `source`, each cut into the pieces of its `start` to `finish` that count.
 CREATE MACRO counted_pieces(source) AS TABLE
@@ -39,6 +39,6 @@ WITH edges AS (
     FROM counted_pieces(source)
 )
 SELECT e.process, purpose, saturated(sum(sign * edge)) AS time,
-    saturated(sum(sign * counted_until(edge, k))) AS busy
+    saturated(sum(sign * counted_until(edge, k.start, k.finish, k.before))) AS busy
 FROM edges e ASOF LEFT JOIN kernel_time k ON k.process = e.process AND edge >= k.start
 GROUP BY ALL;

@@ -71,7 +71,8 @@ ended AS (
     FROM paired p JOIN process_stats USING (process)
 )
 SELECT e.* REPLACE (coalesce(next_called, e.finish) AS next_called),
-    counted_until(e.finish, b) - counted_until(e.start, a) AS duration_ns
+    counted_until(e.finish, b.start, b.finish, b.before)
+        - counted_until(e.start, a.start, a.finish, a.before) AS duration_ns
 FROM ended e
 ASOF LEFT JOIN counted_spans a ON a.process = e.process AND e.start >= a.start
 ASOF LEFT JOIN counted_spans b ON b.process = e.process AND e.finish >= b.start;
@@ -86,7 +87,7 @@ FROM steps_between('unbroken_marks');
 CREATE MACRO sampled_steps() AS TABLE
 WITH thirds AS MATERIALIZED (
     SELECT process, floor(3 * ((called - first) / (last - first + 1))) AS third, count(*) AS marks,
-        min_by((called, call), called, 1000) AS earliest, max(called) AS last
+        min_by([called, call], called, 1000) AS earliest, max(called) AS last
     FROM marks JOIN step_markers USING (process) GROUP BY ALL
 ),
 totals AS (
