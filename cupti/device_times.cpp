@@ -16,9 +16,9 @@
 #include "record/guarded.h"
 #include "record/messages.h"
 #include "record/settings.h"
-#include "record/writer.h"
 #include "record/window.h"
 #include "record/window_control.h"
+#include "record/writer.h"
 #include "record_switch.h"
 #include "search.h"
 

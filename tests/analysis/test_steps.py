@@ -48,6 +48,7 @@ def test_a_step_is_told_apart_from_loading_and_warm_up(tmp_path):
     steps = report.steps
     assert (steps.count, steps.median_ns, steps.warmup_count) == (40, STEP, 2)
     assert (steps.warmup_ns, steps.gpu_busy_ns) == (33 * STEP, 4 * MILLISECOND)
+    assert steps.direction_ns == {"HtoD": 1004 * MICROSECOND, "DtoH": 4 * MICROSECOND}
     assert steps.typical.end_ns - steps.typical.start_ns == STEP
     assert {row.name: (row.per_step.copies, row.per_step.bytes) for row in report.arrays} == {
         "batch": (1, 25 * MEGABYTE),
@@ -208,7 +209,7 @@ def test_an_occasional_transfer_is_spread_over_its_period(tmp_path):
     report = report_of(tmp_path, program)
     assert (report.arrays[0].name, report.arrays[0].per_step.copies) == ("checkpoint", 0.1)
     assert report.steps.median_ns == STEP
-    assert report.summary.endswith("5.01 ms on average, most for checkpoint (DtoH).")
+    assert report.summary.endswith("its mean 5.01 ms, most for checkpoint (DtoH).")
 
 
 def test_a_job_has_the_steps_of_its_median_rank(tmp_path):

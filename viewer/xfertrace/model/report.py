@@ -205,8 +205,9 @@ class Steps:
     found_by: str
     warmup_count: int
     warmup_ns: int
-    # These four are of a step of the median length.
+    # These five are of a step of the median length.
     transfer_ns: int
+    direction_ns: dict[str, int]
     gpu_busy_ns: int | None
     worst_array_id: int | None
     worst_array_ns: int

@@ -13,6 +13,10 @@ from xfertrace.trace.decoding import decode
 from xfertrace.trace.jobs import TraceFile
 
 _MOST_LISTED = 20
+_NO_RANGES = (
+    "it has no NVTX range that ended while it was recorded. With a bare preload, set"
+    " NVTX_INJECTION64_PATH=$(xfertrace lib) too"
+)
 # What tells `step 12` from `step 13`.
 _NUMBER = re.compile(r"[\s_#:=-]*[0-9]+$")
 
@@ -38,7 +42,7 @@ def _missing(wanted: str, names: Sequence[str]) -> XfertraceError:
     stems = list(dict.fromkeys(_NUMBER.sub("", name) or name for name in names))
     shown = names if len(names) <= _MOST_LISTED else stems
     known = some_of([f"'{name}'" for name in shown], _MOST_LISTED)
-    has = f"its ranges are {known}" if known else "it has no NVTX range that ended while recorded"
+    has = f"its ranges are {known}" if known else _NO_RANGES
     return XfertraceError(f"this job has no range '{wanted}'; {has}")
 
 

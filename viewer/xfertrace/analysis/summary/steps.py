@@ -23,8 +23,13 @@ def merge_steps(parts: Sequence[Part], ids: Sequence[Sequence[int]]) -> Steps | 
     (index, loop), (slowest_index, slowest) = loops[(len(loops) - 1) // 2], loops[-1]
     part = parts[index]
     times: Counter[int] = Counter()
-    for number, time in zip(ids[index], loop.typical_times, strict=True):
-        times[number] += time
+    by_direction = {"HtoD": 0, "DtoH": 0}
+    for number, array, time in zip(
+        ids[index], part.summary.arrays, loop.typical_times, strict=True
+    ):
+        if time:
+            times[number] += time
+            by_direction[array.direction] += time
     worst, worst_ns = max(times.items(), key=lambda pair: pair[1], default=(None, 0))
     origin = part.file.origin
     return Steps(
@@ -37,8 +42,9 @@ def merge_steps(parts: Sequence[Part], ids: Sequence[Sequence[int]]) -> Steps | 
         warmup_count=loop.warmup_count,
         warmup_ns=loop.warmup_ns,
         transfer_ns=times.total(),
+        direction_ns=by_direction,
         gpu_busy_ns=loop.gpu_busy_ns,
-        worst_array_id=worst if worst_ns else None,
+        worst_array_id=worst,
         worst_array_ns=worst_ns,
         typical=None if origin is None else TypicalStep(*(time - origin for time in loop.typical)),
         process=index,

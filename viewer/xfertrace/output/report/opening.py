@@ -67,7 +67,7 @@ def _occasional(report: Report, steps: Steps) -> Iterator[str]:
     if mean > 1.5 * steps.transfer_ns and mean - steps.transfer_ns > _NOTABLE * steps.median_ns:
         worst = report.arrays[max(times, key=times.__getitem__) - 1]
         yield (
-            f"Some steps transfer more, which makes it {duration(mean)} on average, most for"
+            f"Some steps have more transfer time, which makes its mean {duration(mean)}, most for"
             f" {_named(worst)}."
         )
 

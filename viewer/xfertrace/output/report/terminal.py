@@ -82,8 +82,7 @@ def _total_lines(report: Report) -> Iterator[tuple[dict[str, str], str]]:
             "bytes": " " + units.size(total.bytes),
             " GB/s": units.rate(total.bytes, total.time_ns),
         }
-        means = [r.per_step for r in report.arrays if r.direction == direction and r.per_step]
-        if report.steps and (time := sum(mean.time_ns for mean in means)):
+        if report.steps and (time := report.steps.direction_ns.get(direction)):
             cells[" of a step"] = units.percent(time, report.steps.median_ns)
         yield cells, ""
     other = report.other_time
