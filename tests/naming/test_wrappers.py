@@ -50,6 +50,43 @@ def test_each_kind_of_wrapper_gives_the_name_and_the_line(tmp_path, compiler):
     assert report["warnings"] == []
 
 
+def test_a_view_of_an_arrays_start_does_not_give_the_array_its_name(tmp_path):
+    text = """
+        struct View {
+          char* host; CUdeviceptr device; size_t size;
+          [[gnu::noinline]] void send() { cuMemcpyHtoD(device, host, size); }
+        };
+        int main() {
+          cuInit(0);
+          View whole{new char[400], 0, 400};
+          cuMemAlloc(&whole.device, 400);
+          View half{whole.host, whole.device, 200};
+          half.send();
+          whole.send();
+        }
+    """
+    assert names_by_size(trace_text(tmp_path, text).report()) == {300: ("whole", "whole")}
+
+
+def test_an_object_whose_part_has_device_arrays_is_no_wrapper(tmp_path):
+    text = """
+        struct Factors { CUdeviceptr d_order, d_values; };
+        struct Solver {
+          std::vector<char> p = std::vector<char>(300);
+          Factors factors;
+          [[gnu::noinline]] void send() { cuMemcpyHtoD(factors.d_order, p.data(), p.size()); }
+        };
+        int main() {
+          cuInit(0);
+          Solver solver;
+          cuMemAlloc(&solver.factors.d_order, 300);
+          solver.send();
+        }
+    """
+    names = names_by_size(trace_text(tmp_path, text).report())
+    assert names == {300: ("solver.p", "solver.factors.d_order")}
+
+
 def test_a_build_with_lines_alone_is_told_which_flag_to_use(tmp_path):
     text = FIELD + "int main() { cuInit(0); Field rho(100); rho.send(); }"
     assert warns(trace_text(tmp_path, text, last_flags="-g1").report(), "-g in place of -g1")

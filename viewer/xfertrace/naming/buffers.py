@@ -42,6 +42,7 @@ def name_by_buffer(described: Sequence[Described], namer: Namer, stacks: Stacks)
     shared_names.share_device_names(groups)
     shared_names.name_by_allocation(groups, namer, stacks)
     shared_names.share_host_names(groups, stacks)
+    shared_names.name_views_by_their_arrays(groups)
     shared_names.name_within_arrays(groups)
     replace_last_resorts(groups, stacks)
     for group in (group for group in groups if group.both_buffers):

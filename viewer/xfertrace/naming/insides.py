@@ -54,11 +54,18 @@ class Insides:
 
     def _has_one_array(self, record: Type) -> bool:
         """Whether its arrays have only generic names, and are one for the host, one for the device
-        or one for each."""
+        or one for each. Nor may it have a part with arrays on the device, as a solver does."""
+        arrays, sides = self._arrays_of(record), self._sides_of(record)
+        if not arrays or not all(map(is_generic, arrays)) or len(set(sides)) < len(sides):
+            return False
+        others = (member for _, member in record.named_members() if member.name not in arrays)
+        parts = (record.look_up(member.type_id) for member in others)
+        return not any(any(self._sides_of(part)) for part in parts if part.kind is TypeKind.RECORD)
+
+    def _sides_of(self, record: Type) -> list[bool]:
+        """For each of its arrays, whether that is on the device."""
         arrays = self._arrays_of(record)
-        kinds = (record.look_up(record.by_name[name][1].type_id) for name in arrays)
-        sides = [_is_devices(name, kind) for name, kind in zip(arrays, kinds, strict=True)]
-        return bool(arrays) and all(map(is_generic, arrays)) and len(set(sides)) == len(sides)
+        return [_is_devices(name, record.look_up(record.by_name[name][1].type_id)) for name in arrays]
 
     def _arrays_of(self, record: Type) -> list[str]:
         if record not in self._array_members:

@@ -137,6 +137,21 @@ def share_host_names(groups: Sequence[Described], stacks: Stacks) -> None:
             _share_host_name(own, replace(best, part=""), stacks)
 
 
+def name_views_by_their_arrays(groups: Sequence[Described]) -> None:
+    """A view of an array's start holds the same pointer as the array, so the values cannot tell the
+    two apart. The array is the one whose copies reach furthest."""
+    for own in sets_of(groups, lambda group: group.both_buffers):
+        named = [group for group in own if rank_of(group.found.host) is Rank.OWN]
+        whole = max(named, key=lambda group: group.row["other_end"], default=None)
+        if not whole or not (name := whole.found.host):
+            continue
+        for group in (group for group in own if name.text in group.found.aliases):
+            view = group.found.host
+            is_shorter = group.row["other_end"] < whole.row["other_end"]
+            if not view or (is_shorter and view.text in whole.found.aliases):
+                group.found = replace(group.found, host=name, device=whole.found.device, doubt=None)
+
+
 def name_within_arrays(groups: Sequence[Described]) -> None:
     """For slices with gaps between them, of an array whose type gives its size."""
 
