@@ -22,13 +22,18 @@ std::vector<CUpti_CallbackId> callbacks_for(const Library& library,
   return ids;
 }
 
-CUptiResult RecordSwitch::attach(const Library& library, CUpti_SubscriberHandle subscriber,
+void RecordSwitch::attach(const Library& library, CUpti_SubscriberHandle subscriber,
                                  Kinds kinds, std::vector<CUpti_CallbackId> callbacks) {
   const std::lock_guard lock(mutex_);
   library_ = &library;
   subscriber_ = subscriber;
   kinds_ = kinds;
   callbacks_ = std::move(callbacks);
+  is_on_ = false;
+}
+
+CUptiResult RecordSwitch::try_out() {
+  const std::lock_guard lock(mutex_);
   const CUptiResult result = turn_on();
   is_on_ = true;
   return result;

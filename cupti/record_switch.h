@@ -22,9 +22,11 @@ class RecordSwitch {
  public:
   using Kinds = std::array<CUpti_ActivityKind, 2>;
 
-  // Turns the records on. `library` must outlive this object.
-  CUptiResult attach(const Library& library, CUpti_SubscriberHandle subscriber, Kinds kinds,
-                     std::vector<CUpti_CallbackId> callbacks);
+  // `library` must outlive this object.
+  void attach(const Library& library, CUpti_SubscriberHandle subscriber, Kinds kinds,
+              std::vector<CUpti_CallbackId> callbacks);
+  // Turns the records on before any thread holds them, which shows whether CUPTI can make them.
+  CUptiResult try_out();
   // Turns them off, until the next attach().
   void detach();
 

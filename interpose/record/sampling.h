@@ -24,7 +24,7 @@ enum class DeviceTiming : uint8_t { kAll, kThisCall, kNone };
 class Sampler {
  public:
   static constexpr int64_t kCalls = 2048;
-  static constexpr uint64_t kInterval = 1600 * kMillisecond;
+  static constexpr uint64_t kInterval = 3200 * kMillisecond;
 
   // For each call that queues work: returns whether it is in a sample.
   bool admits(uint64_t time) {
@@ -49,8 +49,8 @@ class Sampler {
  private:
   // All threads share this object, so it is written no more often than this between samples.
   static constexpr uint64_t kTick = 100 * kMicrosecond;
-  static constexpr uint64_t kLongestGap = kMillisecond;
-  static constexpr uint64_t kShortIntervals = 4;
+  static constexpr uint64_t kLongestGap = 3 * kMillisecond;
+  static constexpr uint64_t kShortIntervals = 5;
 
   // The first intervals are shorter, so that a short run has samples beyond its warm-up. All vary
   // at random, so that they cannot fall in step with a loop of the program's.

@@ -34,7 +34,7 @@ TEST(Sampling, DoesNotTimeTheStartOfEveryRequest) {
 }
 
 TEST(Sampling, FallsInStepWithNoLoop) {
-  constexpr uint64_t kSpacing = 200 * kMicrosecond;
+  constexpr uint64_t kSpacing = 400 * kMicrosecond;
   constexpr uint64_t kLoop = Sampler::kInterval / kSpacing;
   Sampler sampler;
   std::vector<int> timed(kLoop);
