@@ -88,9 +88,12 @@ Definitions::Definitions(const Workspace& workspace, Decoder& decoder)
   });
   observe("timing_spans", [this](const Table& row) {
     using Field = pb::TimingSpan::Field;
-    const bool samples = row[Field::mode] == static_cast<int64_t>(pb::TimingSpan::Mode::SAMPLED);
+    using enum pb::TimingSpan::Mode;
+    const auto mode = static_cast<pb::TimingSpan::Mode>(row[Field::mode]);
+    // Another thread can end a sample during a call, so even there a missing time is no loss.
+    const bool samples = mode == SAMPLED || mode == SAMPLE || mode == BETWEEN_SAMPLES;
     spans_[{row[Field::api], row[Field::time]}] = samples;
-    span_starts_.insert(row[Field::time]);
+    if (mode != SAMPLE && mode != BETWEEN_SAMPLES) span_starts_.insert(row[Field::time]);
     has_sampling = has_sampling || samples;
   });
 }

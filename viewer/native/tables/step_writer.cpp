@@ -220,6 +220,18 @@ int64_t StepWriter::take_turn(const Call& call, CopyRow* row, Span work, int64_t
   return ready;
 }
 
+// A copy in a sampled run can wait for kernels that were not timed, and that replay so knows nothing
+// of. That wait is moved to the gap before the call, where no edit of the copy can take it away.
+void StepWriter::keep_unseen_wait(const Call& call, const CopyRow& row, bool is_timed) {
+  if (!definitions_.is_sampling(call)) return;
+  int64_t& held = is_timed ? step_.lead : step_.duration;
+  const int64_t wait = std::min({or_zero(row.wait_ns), held, step_.host});
+  if (wait <= 0) return;
+  held -= wait;
+  step_.host -= wait;
+  step_.gap += wait;
+}
+
 void StepWriter::describe_work(const Command& command, CopyRow* row) {
   const Call& call = command.call;
   int64_t ready = await_dependencies();
@@ -258,6 +270,7 @@ void StepWriter::describe_work(const Command& command, CopyRow* row) {
   } else {
     step_.unexplained = beyond_latency(work.start - std::max(ready, call.finish()));
   }
+  if (holds_thread && !was_queued) keep_unseen_wait(call, *row, is_timed);
   const int64_t queueing = holds_thread ? step_.lead : call.duration;
   step_.timing = timing_cost_of(command, std::max<int64_t>(queueing, 0), definitions_);
   if (step_.has(replay::kIsKept)) {

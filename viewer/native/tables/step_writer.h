@@ -52,6 +52,7 @@ class StepWriter {
   [[nodiscard]] bool is_held(const Command& command, const CopyRow& row, int64_t ready) const;
   int64_t engine_of(const Command& command, const CopyRow* row);
   int64_t take_turn(const Call& call, CopyRow* row, Span work, int64_t ready);
+  void keep_unseen_wait(const Call& call, const CopyRow& row, bool is_timed);
   void describe_work(const Command& command, CopyRow* row);
 
   const Definitions& definitions_;

@@ -116,8 +116,8 @@ int64_t Waits::wait_of(const Command& command, const Copy& copy, const Match& ma
   const Call& call = command.call;
   const int64_t began = match.start;
   int64_t ready = std::max(ready_.done, call.start);
-  // A copy that sampling skipped has no known end. If this copy began later than an idle device
-  // would have begun it, it is taken to have waited for that one.
+  // Work that sampling skipped has no known end. If this copy began later than an idle device
+  // would have begun it, it is taken to have waited for that work.
   if (may_follow_skipped_ && began - ready > longest_lead(copy)) ready = ready_.skipped_until;
   // The same goes for work from before its window, if nothing within that came before the copy.
   const int64_t window = definitions_.windows.start_before(call.start);
@@ -152,6 +152,8 @@ void Waits::end(const Command& command, OrNull group, bool is_skipped) {
   Progress& own = effect.own;
   add_work(own, command, group);
   const bool is_timed = own.done != INT64_MIN;
+  is_skipped = is_skipped || (call.queues_work() && command.copies.empty() &&
+                              command.work.empty() && definitions_.is_sampling(call));
   if (is_skipped) {
     own.skipped_at = call.start;
     own.skipped_until = call.blocking != 0 ? call.finish() : INT64_MAX;
