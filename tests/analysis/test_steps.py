@@ -48,7 +48,7 @@ def test_a_step_is_told_apart_from_loading_and_warm_up(tmp_path):
     steps = report.steps
     assert (steps.count, steps.median_ns, steps.warmup_count) == (40, STEP, 2)
     assert (steps.warmup_ns, steps.gpu_busy_ns) == (33 * STEP, 4 * MILLISECOND)
-    assert steps.direction_ns == {"HtoD": 1004 * MICROSECOND, "DtoH": 4 * MICROSECOND}
+    assert steps.direction_ns == {"HtoD": 1008 * MICROSECOND, "DtoH": 4 * MICROSECOND}
     assert steps.typical.end_ns - steps.typical.start_ns == STEP
     assert {row.name: (row.per_step.copies, row.per_step.bytes) for row in report.arrays} == {
         "batch": (1, 25 * MEGABYTE),

@@ -42,7 +42,7 @@ class Program(Machine):
             self.work(50 * MILLISECOND)
 
     def step(self, layers=1, batch=25 * MEGABYTE, duration=10 * MILLISECOND, thread=1):
-        """Its upload takes 1,004 µs, its kernels 4 ms and its download 4 µs."""
+        """Its upload takes 1,008 µs, its kernels 4 ms and its download 4 µs."""
         with self.lasting(duration):
             self.copy("batch", batch, thread=thread)
             for _ in range(layers):

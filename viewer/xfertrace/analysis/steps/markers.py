@@ -29,7 +29,8 @@ _STEP_NAME = re.compile(rb"(?i)step|iter|batch|frame|token")
 
 # Sampling leaves out most of CUDA's launches, so their counts say nothing of a loop.
 _SITES = f"""
-    FROM call_sites WHERE calls >= {LEAST_STEPS} AND NOT (kind IN ('KERNEL', 'FILL') AND process IN (
+    FROM call_sites WHERE calls >= {LEAST_STEPS}
+    AND NOT (kind IN ('KERNEL', 'FILL') AND process IN (
         SELECT process FROM raw.timing_spans WHERE mode = 'BETWEEN_SAMPLES' AND api = 'CUDA'
     ))
     QUALIFY row_number() OVER (PARTITION BY process ORDER BY looping_ns DESC, first) <= 2000
