@@ -5,6 +5,7 @@
 #include <system_error>
 #include <utility>
 
+#include "replay/observers.h"
 #include "replay/step_file.h"
 #include "replay/timeline.h"
 
@@ -46,9 +47,9 @@ class Replay {
     }
   }
 
-  void run() {
+  void run(auto& observer) {
     StepReader steps(request_.directory, request_.steps_from, request_.steps_until);
-    while (const int64_t* const words = steps.next()) run(StepView(words));
+    while (const int64_t* const words = steps.next()) run(StepView(words), observer);
     for (size_t index = 0; index < scenarios_.size(); ++index) {
       const auto& [timeline, first, next, last] = scenarios_[index];
       ReplayScenario& result = request_.scenarios[index];
@@ -74,7 +75,7 @@ class Replay {
     return found != edits.end() ? std::span(found->second) : std::span<Edit* const>();
   }
 
-  [[gnu::flatten]] void run(const StepView& view) {
+  [[gnu::flatten]] void run(const StepView& view, auto& observer) {
     const Step& step = view.step;
     if (step.thread == request_.pacing_thread) asleep_ += unexplained_sleep(step);
     std::span<Edit* const> edits = edits_of(step);
@@ -87,7 +88,9 @@ class Replay {
         edited.apply(*edits[0]);
         is_edited = true;
       }
+      const int64_t end_before = scenario.timeline.end();
       scenario.timeline.run(view, edited);
+      observer.see({index, edited, is_edited, end_before, scenario.timeline});
       ++index;
       if (!is_edited) continue;
       const int64_t drift = step.start - scenarios_[kExplained].timeline.start();
@@ -106,16 +109,32 @@ class Replay {
   int64_t asleep_ = 0;
 };
 
-}  // namespace
-}  // namespace xfertrace::replay
-
-int xft_replay(const ReplayRequest* request) {
+int run_replay(const ReplayRequest& request, auto observer) {
   try {
-    xfertrace::replay::Replay(*request).run();
+    Replay(request).run(observer);
   } catch (const std::system_error& error) {
     return error.code().value();
   } catch (const std::bad_alloc&) {
     return ENOMEM;
   }
   return 0;
+}
+
+}  // namespace
+}  // namespace xfertrace::replay
+
+int xft_replay(const ReplayRequest* request) {
+  using namespace xfertrace::replay;
+  return run_replay(*request, NoObserver{});
+}
+
+int xft_replay_parts(const ReplayRequest* request, const int64_t* cuts, int64_t cut_count,
+                     ReplayPart* parts) {
+  using namespace xfertrace::replay;
+  return run_replay(*request, PartObserver(std::span(cuts, cut_count), parts));
+}
+
+int xft_replay_excerpts(const ReplayRequest* request, ReplayExcerpt* excerpts) {
+  using namespace xfertrace::replay;
+  return run_replay(*request, ExcerptObserver(excerpts));
 }

@@ -1,5 +1,5 @@
 // Replays one process in several scenarios at once. viewer/xfertrace/native.py mirrors this, and
-// viewer/xfertrace/analysis/replay.py says what an edit's members mean.
+// viewer/xfertrace/model/edits.py says what an edit's members mean.
 #pragma once
 
 #include <cstdint>
@@ -52,5 +52,54 @@ struct ReplayRequest {
   int64_t edit_count;
 };
 
-// Returns 0, or the errno of a failure.
-extern "C" [[gnu::visibility("default")]] int xft_replay(const ReplayRequest* request);
+// What a scenario's edits did to the calls that began in one part of the traced run.
+struct ReplayPart {
+  // By how much they widened the scenario's lead on the first scenario. The parts' savings add up
+  // to the whole run's.
+  int64_t saving;
+  int64_t edited_calls;
+  // When the first and the last of those began in the traced run.
+  int64_t first_edited, last_edited;
+};
+
+// One call in one scenario.
+struct ReplayTimes {
+  // When all earlier calls and their work had ended, and the same with this call.
+  int64_t end_before, end;
+  int64_t start, finish;
+  // The host's work for its copy.
+  int64_t staging;
+  // Its work on a device, and how long other work held that back. They are 0 if it has none.
+  int64_t work_start, work_finish, work_delay;
+};
+
+struct ReplayCall {
+  // When it began in the traced run, and from where.
+  int64_t traced_start, stack;
+  // In the first scenario, and in the one that it was asked for.
+  ReplayTimes before, after;
+};
+
+// Asks for a scenario's calls that began in [from, until) of the traced run.
+struct ReplayExcerpt {
+  int64_t from, until;
+  ReplayCall* calls;
+  int64_t capacity;
+  // A result: how many there are, which may be more than were written.
+  int64_t count;
+};
+
+// Each returns 0, or the errno of a failure.
+extern "C" {
+[[gnu::visibility("default")]] int xft_replay(const ReplayRequest* request);
+
+// `cuts` are ascending times that divide the traced run. `parts` is zeroed, and has
+// `cut_count + 1` for each scenario in turn.
+[[gnu::visibility("default")]] int xft_replay_parts(const ReplayRequest* request,
+                                                    const int64_t* cuts, int64_t cut_count,
+                                                    ReplayPart* parts);
+
+// There is an excerpt for each scenario.
+[[gnu::visibility("default")]] int xft_replay_excerpts(const ReplayRequest* request,
+                                                       ReplayExcerpt* excerpts);
+}

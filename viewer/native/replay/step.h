@@ -20,7 +20,7 @@ inline constexpr int64_t kNone = -1;
 inline constexpr int64_t kQueueingNs = 4000;
 inline constexpr int64_t kIdleWaitNs = 1500;
 
-// viewer/xfertrace/analysis/replay.py has those that edits select by.
+// viewer/xfertrace/model/edits.py has those that edits select by.
 enum Trait : int64_t {
   // It passes the command's filter.
   kIsKept = 1 << 0,

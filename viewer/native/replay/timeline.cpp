@@ -66,6 +66,7 @@ int64_t Timeline::place(const EditedStep& edited, int64_t called, int64_t ready)
   const int64_t finish = start + step.duration;
   if (takes_turn && !edited.does(Edit::kYield)) engine->add({start, finish, kNone});
   end_ = std::max(end_, finish);
+  work_ = {start, finish, start - called - step.lead};
   return finish;
 }
 

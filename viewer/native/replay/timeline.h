@@ -24,6 +24,11 @@ class Timeline {
   [[nodiscard]] int64_t start() const { return start_; }
   [[nodiscard]] int64_t finish() const { return finish_; }
   [[nodiscard]] int64_t end() const { return end_; }
+  // When the last work on a device began and ended, and how long other work had held it back.
+  struct Work {
+    int64_t start, finish, delay;
+  };
+  [[nodiscard]] const Work& work() const { return work_; }
 
  private:
   struct Thread {
@@ -57,6 +62,7 @@ class Timeline {
   // The slot of the last thread to queue other work than a transfer.
   int64_t launcher_ = kNone;
   int64_t start_ = 0, finish_ = 0, end_ = INT64_MIN;
+  Work work_{};
 };
 
 }  // namespace xfertrace::replay

@@ -10,12 +10,15 @@ from xfertrace.model.edits import Action, Edit, Scenario, Trait
 from xfertrace.trace.database import Process
 from xfertrace.trace.tabulation import no_room
 
-__all__ = ["Action", "Edit", "Outcome", "Replay", "Scenario", "Trait"]
+__all__ = ["Action", "Call", "Edit", "Outcome", "Part", "Replay", "Scenario", "Times", "Trait"]
 
 _STEPS = "SELECT process, steps_from, steps_until, slots, engines, pacing_thread FROM process_stats"
-_GROUPS = """
-    SELECT process, map(list(merged_group), list(own)) AS members FROM (
-        SELECT "group" >> 32 AS process, merged_group, list("group" & 4294967295) AS own
+# The bits of a group that number it within its process. A cached finding may have been made while
+# the process had another number.
+_OWN_GROUP = 2**32 - 1
+_GROUPS = f"""
+    SELECT process, map(list(merged_group & {_OWN_GROUP}), list(own)) AS members FROM (
+        SELECT "group" >> 32 AS process, merged_group, list("group" & {_OWN_GROUP}) AS own
         FROM group_merges GROUP BY ALL
     ) GROUP BY ALL
 """
@@ -35,6 +38,37 @@ class Outcome:
     is_rough: bool
     # The thread that paces the run slept for much of it, so saved time may only be slept instead.
     is_paced: bool
+
+
+def _integers(names: str) -> list[tuple[str, type[ctypes.c_int64]]]:
+    return [(name, ctypes.c_int64) for name in names.split()]
+
+
+class Part(ctypes.Structure):
+    """`ReplayPart` of viewer/native/replay/replay_api.h, which also describes the next three."""
+
+    _fields_ = _integers("saving edited_calls first_edited last_edited")
+
+
+class Times(ctypes.Structure):
+    _fields_ = _integers("end_before end start finish staging work_start work_finish work_delay")
+
+
+class Call(ctypes.Structure):
+    _fields_ = (*_integers("traced_start stack"), ("before", Times), ("after", Times))
+
+
+class _Excerpt(ctypes.Structure):
+    _fields_ = (
+        *_integers("start finish"),
+        ("calls", ctypes.POINTER(Call)),
+        *_integers("capacity count"),
+    )
+
+
+def _check(error: int) -> None:
+    if error:
+        raise no_room(os.strerror(error))
 
 
 class Replay:
@@ -59,14 +93,59 @@ class Replay:
             self._run(new)
         return [self._outcomes[scenario] for scenario in scenarios]
 
+    def parts(self, scenarios: Sequence[Scenario], cuts: Sequence[int]) -> list[list[Part]]:
+        """What each scenario does before the first of these times of the traced run, between each
+        two, and after the last."""
+        each = len(cuts) + 1
+        parts = (Part * (each * (1 + len(scenarios))))()
+        request = self._request([native.ReplayScenario()], scenarios)
+        times, count = (ctypes.c_int64 * len(cuts))(*cuts), ctypes.c_int64(len(cuts))
+        _check(native.library().xft_replay_parts(ctypes.byref(request), times, count, parts))
+        return [parts[first : first + each] for first in range(each, len(parts), each)]
+
+    def excerpts(
+        self, spans: Sequence[tuple[Scenario, int, int]], most: int
+    ) -> list[tuple[list[Call], bool]]:
+        """For each scenario, the first `most` calls that began from one time of the traced run
+        until another, and whether those are all."""
+        wanted = [_Excerpt(start, finish, (Call * most)(), most) for _, start, finish in spans]
+        excerpts = (_Excerpt * (1 + len(wanted)))(_Excerpt(), *wanted)
+        request = self._request([native.ReplayScenario()], [scenario for scenario, *_ in spans])
+        _check(native.library().xft_replay_excerpts(ctypes.byref(request), excerpts))
+        return [
+            (
+                list(map(Call.from_buffer_copy, own.calls[: min(own.count, most)])),
+                own.count <= most,
+            )
+            for own in excerpts[1:]
+        ]
+
     def _native_edit(self, number: int, edit: Edit) -> native.ReplayEdit:
         targets: Sequence[int] = edit.stacks
         if edit.groups:
             members = self._process.row(_GROUPS)["members"]
-            targets = [group for merged in edit.groups for group in members[merged]]
+            targets = [group for merged in edit.groups for group in members[merged & _OWN_GROUP]]
         figures = {name: getattr(edit, name) for name in native.REPLAY_EDIT_FIGURES}
         addressed = (ctypes.c_int64 * len(targets))(*targets), len(targets), not edit.groups
         return native.ReplayEdit(number, *addressed, **figures)
+
+    def _request(
+        self, unedited: Sequence[native.ReplayScenario], scenarios: Sequence[Scenario]
+    ) -> native.ReplayRequest:
+        edits = [
+            self._native_edit(number, edit)
+            for number, scenario in enumerate(scenarios, len(unedited))
+            for edit in scenario
+        ]
+        results = (native.ReplayScenario * (len(unedited) + len(scenarios)))(*unedited)
+        return native.ReplayRequest(
+            os.fsencode(self._process.directory),
+            *self._process.row(_STEPS).values(),
+            results,
+            len(results),
+            (native.ReplayEdit * len(edits))(*edits),
+            len(edits),
+        )
 
     def _run(self, scenarios: Sequence[Scenario]) -> None:
         # The run without the tracer, as far as replay explains it, and as it was traced.
@@ -75,23 +154,9 @@ class Replay:
             native.ReplayScenario(keeps_tracer=True, drops_unexplained=True),
             native.ReplayScenario(keeps_tracer=True),
         ]
-        edits = [
-            self._native_edit(number, edit)
-            for number, scenario in enumerate(scenarios, len(unedited))
-            for edit in scenario
-        ]
-        results = (native.ReplayScenario * (len(unedited) + len(scenarios)))(*unedited)
-        request = native.ReplayRequest(
-            os.fsencode(self._process.directory),
-            *self._process.row(_STEPS).values(),
-            results,
-            len(results),
-            (native.ReplayEdit * len(edits))(*edits),
-            len(edits),
-        )
-        if error := native.library().xft_replay(request):
-            raise no_room(os.strerror(error))
-        base, _, traced, *edited = results
+        request = self._request(unedited, scenarios)
+        _check(native.library().xft_replay(request))
+        base, _, traced, *edited = request.scenarios[: request.scenario_count]
         self._tracer_ns = max(traced.end - base.end, 0)
         for scenario, own in zip(scenarios, edited, strict=True):
             self._outcomes[scenario] = Outcome(
