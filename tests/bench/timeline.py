@@ -47,7 +47,7 @@ def one_round(browser, url, mode):
     start = time.monotonic()
     timeline = Timeline(browser, url)
     figures = {"seconds until drawn": time.monotonic() - start}
-    timeline.press("w", "w")
+    timeline.press("0", "w", "w")
     figures["frames a second, half the run"] = timeline.page.evaluate(PAN)
     timeline.page.click("#array-1")
     figures["frames a second, an array lit"] = timeline.page.evaluate(PAN)

@@ -73,6 +73,10 @@ class Timeline:
         """The canvas's red, green, blue and opacity at a point of the page."""
         return tuple(self.page.evaluate(_PIXEL, [x, y]))
 
+    def stripes(self, x, y):
+        """The colours just above a point, clear of any text that is written there."""
+        return {self.pixel(x + shift, y - 11) for shift in (0, 4)}
+
     def drag(self, start, finish):
         self.page.mouse.move(*start)
         self.page.mouse.down()

@@ -25,7 +25,8 @@ def facts(timeline):
 def test_the_first_screen_has_the_ranking_and_the_worst_arrays_charts(timeline):
     assert timeline.ranking() == ["field", "halo", "table", "result"]
     assert "9.01 ms" in timeline.text("#array-1")
-    assert timeline.text("#details h2 .name") == "field"
+    # The worst array is that of a step, as in the opening sentences.
+    assert timeline.text("#details h2 .name") == "table"
     assert timeline.text("#peaks").split("\n") == ["▲ HtoD to 25.0 GB/s", "▼ DtoH to 25.0 GB/s"]
     assert timeline.pixel(*timeline.point("stream 1", 8.5 * MS)) == ORANGE
 
@@ -38,38 +39,41 @@ def test_an_array_or_a_finding_lights_its_copies_and_dims_the_rest(timeline):
     timeline.page.click("#array-1")
     assert opacities() == [True, False]
     timeline.page.click(".finding:has-text('strided')")
+    timeline.press("0")
     assert opacities() == [False, True]
     assert timeline.text("#details h2 .name") == "halo"
     timeline.press("Escape")
     assert opacities() == [True, True]
 
 
-@pytest.mark.parametrize(
-    ("lane", "time", "tip"),
-    [
+def test_each_kind_of_event_is_where_it_happened(timeline):
+    for lane, time, tip in [
         ("NVTX", 20, "set up · 35.0 ms"),
         ("stream 1", 20, "relax · 20.0 ms"),
         ("stream 1", 32, "result · DtoH · 125 MB · 5.00 ms"),
         ("thread 1", 52, "cuMemHostAlloc · 1.00 MB · 5.00 ms"),
         ("thread 1", 62, "cuCtxSynchronize · 5.00 ms"),
         ("thread 1", 70, "cuMemcpyHtoD: CUDA_ERROR_INVALID_VALUE · 1.00 µs"),
-    ],
-)
-def test_each_kind_of_event_is_where_it_happened(timeline, lane, time, tip):
-    timeline.page.mouse.move(*timeline.point(lane, time * MS))
-    expect(timeline.page.locator("#tip")).to_have_text(tip)
+        ("GPU idle", 5, "idle for the copy of field · 9.01 ms"),
+        ("GPU idle", 38, "idle for the stall of result · 4.99 ms"),
+        ("GPU idle", 52, "idle for cuMemHostAlloc · 5.00 ms"),
+        ("GPU idle", 80, "idle for the program's own work · 35.0 ms"),
+    ]:
+        timeline.page.mouse.move(*timeline.point(lane, time * MS))
+        expect(timeline.page.locator("#tip")).to_have_text(tip)
 
 
 def test_a_call_shows_its_wait_and_is_linked_to_its_transfer(timeline):
     waiting, moving = (timeline.point("thread 1", time * MS) for time in (28, 34.5))
-    assert timeline.pixel(*waiting) == (227, 230, 235, 255)
-    assert timeline.pixel(*moving) == timeline.pixel(*timeline.point("stream 1", 34.5 * MS))
-    between = timeline.point("Device 0", 21 * MS)
-    column = [(between[0], between[1] + shift) for shift in range(-2, 3)]
-    assert min(timeline.pixel(*point)[0] for point in column) > 100
+    own = timeline.pixel(*timeline.point("stream 1", 34.5 * MS))
+    assert timeline.stripes(*waiting) == {own, (192, 231, 220, 255)}
+    assert timeline.pixel(*moving) == own
+    ends = [timeline.point(lane, 21 * MS) for lane in ("thread 1", "stream 1")]
+    column = [(ends[0][0], (ends[0][1] + ends[1][1]) / 2 + shift) for shift in range(-2, 3)]
+    assert max(timeline.pixel(*point)[3] for point in column) < 150
     timeline.page.mouse.click(*waiting)
     timeline.state()
-    assert min(timeline.pixel(*point)[0] for point in column) < 60
+    assert max(timeline.pixel(*point)[3] for point in column) > 230
     shown = facts(timeline)
     assert (shown["On the host"], shown["Waiting"]) == ("23.0 ms", "18.0 ms")
     assert (shown["On the device"], shown["Host memory"]) == ("5.00 ms", "pinned")
@@ -188,7 +192,7 @@ def test_nonsense_in_the_url_is_ignored(visit, solver):
     assert set(visit(f"{solver.partition('#')[0]}#{fragment}").state()) == {"view"}
 
 
-@pytest.mark.parametrize(("scheme", "wait"), [("light", 227), ("dark", 46)])
+@pytest.mark.parametrize(("scheme", "wait"), [("light", 125), ("dark", 160)])
 def test_the_theme_follows_the_system(visit, solver, scheme, wait):
     timeline = visit(solver, color_scheme=scheme)
-    assert timeline.pixel(*timeline.point("thread 1", 64.7 * MS))[0] == wait
+    assert wait in {red for red, *_ in timeline.stripes(*timeline.point("thread 1", 62 * MS))}

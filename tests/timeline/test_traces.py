@@ -31,7 +31,12 @@ def test_a_copy_shows_its_source_line_and_stack(tmp_path, visit, page_of):
     timeline.page.click(".row:has-text('conductivity')")
     timeline.press("ArrowRight")
     assert "conductivity" in timeline.text("#source")
-    assert "main (heat_opencl.cpp:" in timeline.text("#details")
+    frames = timeline.page.locator("#details li:visible")
+    own = frames.all_inner_texts()
+    assert all("(heat_opencl.cpp:" in frame for frame in own)
+    assert own[-1].startswith("main ")
+    timeline.page.click("#details summary:has-text('library frame')")
+    assert frames.count() > 2 * len(own)
 
 
 def test_an_empty_trace_says_so(tmp_path, visit, page_of):
@@ -57,6 +62,7 @@ def test_without_device_times_they_are_unknown(tmp_path, visit, page_of):
     record(tmp_path, BIN / "heat_opencl", env={"XFERTRACE_TIMING": "host"})
     timeline = visit(page_of(tmp_path))
     assert timeline.text("#notice").startswith("Host times only")
+    assert "GPU idle" not in timeline.text("#lanes")
     timeline.press("ArrowRight")
     assert timeline.text("#details dt:text('On the device') + dd") == "unknown"
 
@@ -163,6 +169,9 @@ def storm(tmp_path_factory):
 def test_a_summary_says_so_and_keeps_totals_and_outliers(visit, page_of, storm):
     url = page_of(storm, "--max-events", 200)
     timeline = visit(f"{url}#selection={101 * MILLISECOND}_{198 * MILLISECOND}")
+    # The step that the page opens on has each of its events.
+    assert timeline.page.locator("#notice").is_hidden()
+    timeline.press("0")
     assert timeline.text("#notice").startswith("Summarised")
     start, finish = timeline.span("selection")
     assert 95 * MILLISECOND < start < 101 * MILLISECOND
@@ -176,6 +185,7 @@ def test_a_server_sends_the_detail_in_view(visit, storm):
     with serving(storm, "--max-events", 200) as (server, url):
         timeline = visit(url)
         notice = timeline.page.locator("#notice")
+        timeline.press("0")
         expect(notice).to_contain_text("Zoom in")
         timeline.page.goto(f"{url}#view={200 * MILLISECOND}_{203 * MILLISECOND}")
         expect(notice).to_have_text("Every event in view is drawn.")

@@ -62,9 +62,10 @@ def view(
     end: options.To = None,
     mine: options.Mine = None,
     library: options.Library = None,
+    nvtx_range: options.Range = None,
 ) -> None:
     """Open the timeline in a browser, or write it as one file."""
-    selection = options.choose(trace, job, rank, device, start, end, mine, library)
+    selection = options.choose(trace, job, rank, device, start, end, mine, library, nvtx_range)
     sources = options.parse_source_map(source_map)
     if not output:
         with analyse(selection, sources) as analysis:

@@ -8,6 +8,9 @@ from xfertrace.model.streams import Stream, streams_of
 from xfertrace.naming.namer import Namer
 from xfertrace.naming.places import is_users
 from xfertrace.output.report.build import Analysis
+from xfertrace.output.timeline.comparisons import comparisons_of
+from xfertrace.output.timeline.events import Events
+from xfertrace.output.timeline.steps import described_steps
 from xfertrace.text import printable
 from xfertrace.trace.database import Row
 
@@ -26,9 +29,25 @@ _SPREADS = """
     FROM named_copies GROUP BY ALL
 """
 
+_DEVICES = "SELECT process, id, ordinal, name FROM raw.devices"
+
+# Times are from the job's start, as those of events are.
+_UNRECORDED = """
+    SELECT process, start - origin AS "from", least(finish - origin, $finish) AS "to"
+    FROM unrecorded_spans JOIN shown.processes USING (process) WHERE "from" < "to" ORDER BY ALL
+"""
+_WORK = """
+    SELECT process, work_start - origin AS "from", work_finish - origin AS "to"
+    FROM process_stats JOIN shown.processes USING (process) WHERE work_start IS NOT NULL
+"""
+
 # A lane is (process, 0, thread, whether it holds calls) or (process, 1, device, stream), which is
-# also the order on the page.
+# also the order on the page. The lane of a device's idle time has `~id` for a stream.
 _Lane = tuple[int, int, int, int]
+
+
+def _heading(ordinal: int, device: bytes | None) -> str:
+    return f"Device {ordinal}: {printable(device or '?')}"
 
 
 class _Lanes:
@@ -36,6 +55,7 @@ class _Lanes:
         database = analysis.database
         self._threads = {(r["process"], r["id"]): r for r in database.rows("FROM raw.threads")}
         self._streams = list(map(streams_of, database.processes))
+        self._devices = {(r["process"], r["id"]): r for r in database.rows(_DEVICES)}
         used = {lane for row in families for lane in self._of(row) if lane}
         self._numbers = {lane: number for number, lane in enumerate(sorted(used))}
 
@@ -44,6 +64,9 @@ class _Lanes:
 
     def _of(self, family: Row) -> tuple[_Lane, _Lane | None]:
         process, stream = family["process"], family["stream"]
+        if (idle := family["idle_device"]) is not None:
+            ordinal = self._devices.get((process, idle), {}).get("ordinal") or 0
+            return (process, 1, ordinal, ~idle), None
         device = self._stream(process, stream).device_ordinal or 0
         on_thread = (process, 0, family["thread"], int(family["category"] != "range"))
         return on_thread, None if stream is None else (process, 1, device, stream)
@@ -54,10 +77,13 @@ class _Lanes:
 
     def described(self) -> Iterator[Row]:
         for process, is_stream, owner, last in self._numbers:
-            if is_stream:
+            if is_stream and last < 0:
+                device = self._devices.get((process, ~last), {}).get("name")
+                kind, name, group = "idle", "GPU idle", _heading(owner, device)
+            elif is_stream:
                 stream = self._stream(process, last)
                 kind, name = "stream", stream.name
-                group = f"Device {owner}: {printable(stream.device_name or '?')}"
+                group = _heading(owner, stream.device_name)
             else:
                 own = printable(self._threads.get((process, owner), {}).get("name") or "")
                 name = f"thread {owner} {own}".strip() if last else f"NVTX of thread {owner}"
@@ -65,8 +91,7 @@ class _Lanes:
             yield {"process": process, "kind": kind, "group": group, "name": name}
 
 
-def describe(analysis: Analysis) -> Row:
-    """Make the analysis's `Events` first, as this reads their tables."""
+def describe(analysis: Analysis, events: Events) -> Row:
     database, namers = analysis.database, list(map(Namer, analysis.stacks))
     families = database.rows(_FAMILIES)
     lanes = _Lanes(analysis, families)
@@ -87,7 +112,7 @@ def describe(analysis: Analysis) -> Row:
 
     kept = (
         *("process", "category", "array_id", "call", "host_memory", "time_basis", "is_inferred"),
-        *("staged_array_id", "staging"),
+        *("related_array_id", "staging", "cause"),
     )
     report = dataclasses.asdict(analysis.report)
     return {
@@ -105,4 +130,8 @@ def describe(analysis: Analysis) -> Row:
         ],
         "origins": origins,
         "spreads": {row["array_id"]: row["quantiles"] for row in database.rows(_SPREADS)},
+        "unrecorded": database.rows(_UNRECORDED, finish=events.finish),
+        "work": database.rows(_WORK),
+        "steps": events.steps and described_steps(database, events.steps),
+        "comparisons": comparisons_of(analysis, events.steps),
     }

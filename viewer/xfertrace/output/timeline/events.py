@@ -5,12 +5,16 @@ from importlib import resources
 
 import pyarrow as pa
 
+from xfertrace.analysis.chosen_steps import choose_steps
+from xfertrace.analysis.idle import add_idle
 from xfertrace.output.export.lookups import add_failures, add_lookups
 from xfertrace.output.report.build import Analysis
 
 _IN_WINDOW = "FROM shown.events WHERE start < $finish AND last >= $start"
 
-_EACH = f"SELECT * EXCLUDE (last), 1 AS count {_IN_WINDOW} ORDER BY start, span DESC, family"
+_EACH = (
+    f"SELECT * EXCLUDE (last, is_idle), 1 AS count {_IN_WINDOW} ORDER BY start, span DESC, family"
+)
 
 # A family is the events that have the same call site, array and lane (see events.sql). Those of one
 # family that start in the same step of time are summed into one, so sums over whole steps stay
@@ -27,7 +31,7 @@ _SUMMARY = f"""
             greatest(span, device_span) > $step OR coalesce(excess >= bar, false) AS is_apart
         FROM (SELECT * {_IN_WINDOW}) e LEFT JOIN bars USING (family)
     )
-    SELECT * EXCLUDE (last, is_apart), 1 AS count FROM marked WHERE is_apart
+    SELECT * EXCLUDE (last, is_idle, is_apart), 1 AS count FROM marked WHERE is_apart
     UNION ALL BY NAME
     SELECT family, count(*) AS count, min(start) AS start, max(start + span) - min(start) AS span,
         min(start + device_offset) - min(start) AS device_offset,
@@ -40,6 +44,12 @@ _SUMMARY = f"""
     FROM marked WHERE NOT is_apart
     GROUP BY family, floor((marked.start - $start) / $step)
     ORDER BY start, span DESC, family
+"""
+
+# Idle spans do not count, as analysis/idle.py bounds their number.
+_EXTENT = """
+    SELECT count(*) FILTER (NOT is_idle) AS count, count(DISTINCT family) AS families,
+        min(start) AS start, max(last) AS last
 """
 
 _LABELS = """
@@ -71,10 +81,11 @@ class Events:
         self._database = database = analysis.database
         add_lookups(analysis)
         add_failures(database)
+        self.steps = steps = choose_steps(database, analysis.job)
+        centres = {number: loop.typical[0] for number, loop in analysis.job.loops.items()}
+        add_idle(database, centres | ({steps.process: steps.typical.start} if steps else {}))
         database.rows(resources.files(__package__).joinpath("events.sql").read_text())
-        whole = database.row(
-            "SELECT count(*) AS count, min(start) AS start, max(last) AS last FROM shown.events"
-        )
+        whole = database.row(f"{_EXTENT} FROM shown.events")
         self.count: int = whole["count"]
         self.start: int = min(whole["start"] or 0, 0)
         self.finish: int = (whole["last"] or 0) + 1
@@ -82,9 +93,8 @@ class Events:
     def window(self, start: int, finish: int, most: int) -> Window:
         """Each event in the span, or a summary of about `most` events if there are more."""
         bounds = {"start": start, "finish": finish}
-        query = f"SELECT count(*) AS events, count(DISTINCT family) AS families {_IN_WINDOW}"
-        found = self._database.row(query, **bounds)
-        if found["events"] <= most:
+        found = self._database.row(f"{_EXTENT} {_IN_WINDOW}", **bounds)
+        if found["count"] <= most:
             step, events = 0, self._database.table(_EACH, **bounds)
         else:
             share = most // found["families"]

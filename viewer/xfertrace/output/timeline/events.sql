@@ -11,8 +11,11 @@ WITH singly AS NOT MATERIALIZED (
 histogram AS (WITH once AS (SELECT *, 1 AS copies FROM singly) FROM span_histogram('once'))
 SELECT process, id, round(excess)::BIGINT AS excess FROM outliers_among('singly', 'histogram');
 
--- One event for each copy, piece of staging, kernel, other call, NVTX range and pause of the
--- recorder. A copy or a kernel has a part on its thread and, if it was timed, a part on its stream.
+CREATE TABLE shown.idle AS FROM idle_spans;
+
+-- One event for each copy, piece of staging, kernel, other call, NVTX range, pause of the recorder
+-- and idle span of a device. A copy or a kernel has a part on its thread and, if it was timed, a
+-- part on its stream.
 CREATE VIEW shown.happenings AS
 SELECT k.process, 'copy' AS category, k.array_id, k.function, k.stack, k.directive, k.thread,
     k.stream, memory_of_array(k.staging, k.array_memory, k.host_memory) AS host_memory,
@@ -35,7 +38,7 @@ FROM named_copies k
 LEFT JOIN shown.shares s ON s.process = k.process AND s.id = k.id
 LEFT JOIN shown.outliers o ON o.process = k.process AND o.id = k.id
 UNION ALL BY NAME
-SELECT process, 'staging' AS category, array_id AS staged_array_id, staging, stack, thread, start,
+SELECT process, 'staging' AS category, array_id AS related_array_id, staging, stack, thread, start,
     finish, bytes, finish - start AS time,
     CASE staging WHEN 'unknown' THEN time_basis END AS time_basis
 FROM staging_spans('named_copies')
@@ -75,7 +78,11 @@ LEFT JOIN (
 UNION ALL BY NAME
 SELECT process, 'recorder' AS category, thread, time AS start, time + duration AS finish,
     duration AS time
-FROM raw.stalls WHERE duration >= long_stall();
+FROM raw.stalls WHERE duration >= long_stall()
+UNION ALL BY NAME
+SELECT process, 'idle' AS category, device AS idle_device, cause, array_id AS related_array_id,
+    function, start, finish, finish - start AS time
+FROM shown.idle;
 
 -- What many events have in common is sent once, as their family.
 CREATE VIEW shown.keyed AS
@@ -84,7 +91,8 @@ SELECT *, {
     'stack': coalesce(stack, 0), 'directive': coalesce(directive, 0), 'thread': thread,
     'stream': CASE WHEN device_start IS NOT NULL THEN stream END, 'kernel': kernel, 'error': error,
     'host_memory': host_memory, 'time_basis': time_basis, 'is_inferred': is_inferred,
-    'staged_array_id': staged_array_id, 'staging': staging
+    'related_array_id': related_array_id, 'staging': staging, 'cause': cause,
+    'idle_device': idle_device
 } AS key
 FROM shown.happenings;
 
@@ -95,7 +103,7 @@ FROM (SELECT DISTINCT key FROM shown.keyed);
 -- Times are from the job's start. `excess` is by how much an outlier passed the median.
 CREATE TABLE shown.events AS
 SELECT f.family::INTEGER AS family, e.start - p.origin AS start, e.finish - e.start AS span,
-    greatest(e.finish, e.device_finish) - p.origin AS last,
+    greatest(e.finish, e.device_finish) - p.origin AS last, e.category = 'idle' AS is_idle,
     coalesce(e.wait, 0) AS wait,
     coalesce(e.device_start - e.start, 0) AS device_offset,
     coalesce(e.device_finish - e.device_start, 0) AS device_span,

@@ -1,7 +1,9 @@
 """A window as bytes, which web/events.js reads.
 
 Inside gzip: the length of a JSON header as 32 bits, that header, and then each column at the offset
-that it gives. `start` holds differences, which compress far better.
+that it gives. Three things make it compress far better. `start` holds the differences from one
+event to the next, and `device_time` those from `device_span`. And a column has the first bytes of
+all its values, then all their second bytes, and so on.
 """
 
 import gzip
@@ -28,8 +30,9 @@ def _in_smallest_type(column: pa.Array) -> tuple[str, bytes]:
     fitting = (pair for *pair, span in _INTEGER_TYPES if all(end in span for end in ends))
     name, kind = next(fitting, ("Float64", pa.float64()))
     values = column.cast(kind, safe=False)
-    size = len(values) * kind.byte_width
-    return name, values.buffers()[1].to_pybytes()[:size] if size else b""
+    width = kind.byte_width
+    data = values.buffers()[1].to_pybytes()[: len(values) * width] if len(values) else b""
+    return name, b"".join(data[byte::width] for byte in range(width))
 
 
 def _padded(data: bytes, filler: bytes) -> bytes:
@@ -42,6 +45,8 @@ def pack(window: Window, job: Mapping[str, object] | None = None) -> bytes:
         column = window.events[name].cast(pa.int64()).combine_chunks()
         if name == "start" and len(column):
             column = pa.concat_arrays([column[:1], pc.subtract(column[1:], column[:-1])])
+        if name == "device_time":
+            column = pc.subtract(column, window.events["device_span"].combine_chunks())
         kind, data = _in_smallest_type(column)
         columns[name] = {"type": kind, "offset": offset}
         parts.append(_padded(data, b"\0"))

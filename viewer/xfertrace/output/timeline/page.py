@@ -15,6 +15,7 @@ from xfertrace.output.timeline.packing import pack
 # With more than this, a file would be too large to mail and too slow to open.
 MOST_IN_FILE = 1_500_000
 MOST_IN_SUMMARY = 200_000
+MOST_IN_DETAIL = 50_000
 
 _WEB = resources.files(__package__).joinpath("web")
 
@@ -33,12 +34,18 @@ def render(analysis: Analysis, events: Events, most: int, is_served: bool) -> by
     """No text of the trace can become markup, as it is all inside the base64 of the events."""
     size = most if events.count <= most else min(most, MOST_IN_SUMMARY)
     window = events.window(events.start, events.finish, size)
-    job = describe(analysis) | {"is_served": is_served}
+    job = describe(analysis, events) | {"is_served": is_served}
+    # A summary of a long run would blur the step that the page opens on.
+    span = job["steps"] and window.step and job["steps"]["opening"]
+    detail = (
+        pack(events.window(span["from"], span["to"], min(most, MOST_IN_DETAIL))) if span else b""
+    )
     page = Template(_WEB.joinpath("page.html").read_text("utf-8")).substitute(
         nonce=secrets.token_urlsafe(),
         connect="'self'" if is_served else "'none'",
         style=_WEB.joinpath("style.css").read_text("utf-8"),
         modules=_module_map(),
         events=base64.b64encode(pack(window, job)).decode(),
+        detail=base64.b64encode(detail).decode(),
     )
     return page.encode()

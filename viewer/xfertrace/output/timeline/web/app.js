@@ -1,7 +1,9 @@
 // The state of the view, what follows from it, and the ways to change it.
 
 import { arrayOf, nameOf } from "./events.js";
+import { recordedParts } from "./recorded.js";
 import { Source } from "./source.js";
+import { Steps } from "./steps.js";
 import { firstFrom } from "./strip.js";
 import { readUrl } from "./url.js";
 
@@ -10,6 +12,7 @@ import { readUrl } from "./url.js";
 /** @typedef {keyof State | "events"} Change */
 
 const SHORTEST_VIEW_NS = 1000;
+const MARGIN = 0.08;
 
 /** @param {Span} span @param {number} share of its length, on each side @returns {Span} */
 const padded = ({ from, to }, share) => ({
@@ -18,16 +21,17 @@ const padded = ({ from, to }, share) => ({
 });
 
 export class App {
-  /** @param {Events} whole */
-  constructor(whole) {
+  /** @param {Events} whole @param {Events | null} opening */
+  constructor(whole, opening) {
     this.job = whole.job;
-    this.source = new Source(whole, () => this.announce(["events"]));
+    this.source = new Source(whole, opening, () => this.announce(["events"]));
     this.run = padded(
       { from: whole.header.from, to: Math.max(whole.header.to, SHORTEST_VIEW_NS) },
       0.01,
     );
-    const busy = whole.busySpan();
-    this.firstView = busy ? padded(busy, 0.08) : this.run;
+    const { steps, report } = this.job;
+    this.steps = steps && report.steps && new Steps(steps, report.steps);
+    this.firstView = this.findFirstView();
     this.state = readUrl(location.href, this.job, this.firstView);
     /** @type {[Change[], () => void][]} */
     this.watchers = [];
@@ -37,6 +41,29 @@ export class App {
     /** @type {Picked | null} */
     this.picked = null;
     this.set(this.state);
+  }
+
+  /** The typical step, unless there is none or something failed. The whole run would not do,
+   * because start-up and the gaps between windows can take most of it. */
+  findFirstView() {
+    const { job, steps } = this;
+    const hasFailed = job.report.post_mortems.length > 0;
+    if (steps && !hasFailed) return padded(steps.span(steps.loop.typical), MARGIN);
+    const busy = this.source.whole.busySpan();
+    if (!busy) return this.run;
+    const parts = hasFailed ? [] : recordedParts(job, busy);
+    const [longest] = parts.sort((a, b) => b.to - b.from - (a.to - a.from));
+    return padded(longest ?? busy, MARGIN);
+  }
+
+  /** @param {Span} span */
+  show(span) {
+    this.set({ view: padded(span, MARGIN) });
+  }
+
+  /** @param {number | null | undefined} step */
+  showStep(step) {
+    if (this.steps && typeof step === "number") this.show(this.steps.span(step));
   }
 
   /** Calls `react` now, and again whenever one of `changes` happens.
@@ -106,12 +133,12 @@ export class App {
         ]);
       });
     }
-    if (array) return job.families.map((own) => (own.array_id ?? own.staged_array_id) === array);
+    if (array) return job.families.map((own) => (own.array_id ?? own.related_array_id) === array);
     if (!finding) return null;
     const { kind, array_ids: ids } = job.report.findings[finding - 1];
     return job.families.map(
-      ({ category, array_id: id }) =>
-        ids.includes(id ?? 0) || (kind === "pinning_cost" && category === "pinning"),
+      ({ category, array_id: id, related_array_id: related }) =>
+        ids.includes(id ?? related ?? 0) || (kind === "pinning_cost" && category === "pinning"),
     );
   }
 
@@ -180,8 +207,8 @@ export class App {
       events === this.source.whole ? start.length : way > 0 ? start.length - first : first + 1;
     for (let tried = 0; tried < count; tried++) {
       const row = (first + way * tried + start.length) % start.length;
-      const isCopy = events.family(row).array_id !== null;
-      if (this.highlighted ? this.isHighlighted(events, row) : isCopy) {
+      const { array_id: id, cause } = events.family(row);
+      if (this.highlighted ? !cause && this.isHighlighted(events, row) : id !== null) {
         return this.reveal({ events, row });
       }
     }

@@ -76,27 +76,47 @@ export function paintStrip(frame, strip, band, isOnStream) {
 
 /** @param {Frame} frame @param {number} row @param {number} left @param {number} width
  * @param {Band} band @param {boolean} isOnStream */
-function paintBox({ context, events, palette, x }, row, left, width, { top, height }, isOnStream) {
+function paintBox(frame, row, left, width, { top, height }, isOnStream) {
+  const { context, events, palette, x } = frame;
   const { family, start, wait, count } = events.columns;
-  context.fillStyle = palette.ofFamily[family[row]];
+  const [colour, middle] = [palette.ofFamily[family[row]], top + height / 2];
+  if (events.family(row).category === "wait") {
+    context.fillStyle = palette.striped(colour);
+    context.fillRect(left, top, width, height);
+    return writeOnStripes(frame, `${events.name(row)} waits`, left, width, middle);
+  }
+  context.fillStyle = colour;
   context.fillRect(left, top, width, height);
   const isCall = !isOnStream && count[row] === 1;
   const waited = isCall ? Math.min(Math.max(x(start[row] + wait[row]) - left, 0), width) : 0;
   if (wait[row] && waited >= 1) {
-    context.fillStyle = palette.theme.wait;
-    context.fillRect(left, top, waited, height - 4);
-    context.fillStyle = palette.theme.text;
-    write(context, `${events.name(row)} waits`, left, waited, top + height / 2 - 1);
+    context.fillStyle = palette.striped(colour);
+    context.fillRect(left, top, waited, height);
+    writeOnStripes(frame, `${events.name(row)} waits`, left, waited, middle);
   }
-  context.fillStyle = palette.inkOfFamily[family[row]];
+  const isDimmed = context.globalAlpha < 1;
+  context.fillStyle = isDimmed ? palette.theme.text : palette.inkOfFamily[family[row]];
   const launch = !isOnStream && events.family(row).category === "kernel" ? "launch " : "";
   const text = `${launch}${events.name(row)}${count[row] > 1 ? ` ×${count[row]}` : ""}`;
-  if (height >= 12) write(context, text, left + waited, width - waited, top + height / 2);
+  if (height >= 12) write(context, text, left + waited, width - waited, middle);
+}
+
+/** Text needs a plain ground to be legible there.
+ * @param {Frame} frame @param {string} text
+ * @param {number} left @param {number} width @param {number} y */
+export function writeOnStripes({ context, palette }, text, left, width, y) {
+  if (width < LEAST_FOR_TEXT + 8) return;
+  const needed = text.length * CHARACTER_WIDTH + 7;
+  const room = Math.min(width - 8, needed);
+  context.fillStyle = palette.theme.page;
+  context.fillRect(left + 4, y - 8, Math.min(room, context.measureText(text).width + 8), 15);
+  context.fillStyle = palette.theme.text;
+  write(context, text, left + 4, room, y);
 }
 
 /** @param {CanvasRenderingContext2D} context @param {string} text
  * @param {number} left @param {number} width @param {number} y */
-function write(context, text, left, width, y) {
+export function write(context, text, left, width, y) {
   if (width < LEAST_FOR_TEXT) return;
   const room = Math.floor((width - 6) / CHARACTER_WIDTH);
   context.fillText(

@@ -8,6 +8,21 @@ import { shapeOf } from "./shape.js";
 
 /** @typedef {import("./app.js").Picked} Picked */
 
+/** What each cause of idle time means.
+ * @type {Record<string, string>} */
+const CAUSES = {
+  copy: "The next kernel, or the thread that launches it, was held up by this copy.",
+  staging: "The thread that launches the next kernel was doing host work that only serves a copy.",
+  stall:
+    "This array's copy blocked its thread until the GPU had run out of work. Otherwise the thread would have queued the next kernels by now.",
+  call: "The thread that launches the next kernel was in this call.",
+  recorder: "The recorder held up the thread that launches the next kernel.",
+  program: "The thread that launches the next kernel was in the program's own code, or asleep.",
+  unknown: "Nothing in the trace shows what held up the next kernel. Another process may have had the GPU.",
+  untimed: "Kernels may have run here that were not recorded or not timed.",
+  skipped: "In a long run, idle time is worked out only around the step that the page opens on.",
+};
+
 /** Returns the one line of the tooltip.
  * @param {Picked} picked */
 export function summaryOf({ events, row }) {
@@ -49,7 +64,7 @@ function facts({ events, row }) {
     ],
     ["Outlier", excess[row] > 0 && `${duration(excess[row])} over the median`],
     [
-      "On the host",
+      family.cause ? "Length" : "On the host",
       family.category === "unfinished"
         ? "unknown"
         : isOne
@@ -70,21 +85,27 @@ function facts({ events, row }) {
   ];
 }
 
-/** A framework's frames would push the user's own out of sight, so long runs of them are folded.
+/** A framework's frames would push the user's own out of sight, so those come first, and the whole
+ * stack is folded below them.
  * @param {Job["origins"][number]["stack"]} stack */
 function stackOf(stack) {
-  /** @type {(typeof stack)[]} */
-  const runs = [];
-  stack.forEach((frame, depth) => {
-    if (frame.is_users !== stack[depth - 1]?.is_users) runs.push([]);
-    runs[runs.length - 1].push(frame);
-  });
-  return runs.map((run) => {
-    const list = html("ol", ...run.map((frame) => html("li.name.clipped", frame.text)));
-    if (run[0].is_users) return list;
-    const summary = html("summary", counted(run.length, "library frame"));
-    return run.length > 3 ? html("details.faint", summary, list) : html("div.faint", list);
-  });
+  /** @param {typeof stack} frames */
+  const list = (frames) =>
+    html(
+      "ol",
+      ...frames.map(({ text, is_users: isUsers }) =>
+        Object.assign(html(`li.name.clipped${isUsers ? "" : ".faint"}`, text), { title: text }),
+      ),
+    );
+  const own = stack.filter((frame) => frame.is_users);
+  if (!own.length) return [html("h3", "Stack, innermost first"), list(stack)];
+  const others = stack.length - own.length;
+  const summary = html("summary.faint", `Whole stack, with ${counted(others, "library frame")}`);
+  return [
+    html("h3", "Your frames, innermost first"),
+    list(own),
+    others > 0 && html("details", summary, list(stack)),
+  ];
 }
 
 /** @param {import("./app.js").App} app @param {Picked} picked */
@@ -92,18 +113,20 @@ export function detailsOf(app, picked) {
   const { events, row } = picked;
   const family = events.family(row);
   const array = arrayOf(app.job, family);
-  const colour = array && arrayColours(app.job)[array.id - 1];
+  const id = family.array_id ?? family.related_array_id;
+  const colour = id !== null && arrayColours(app.job)[id - 1];
   const { place, source, stack } = app.job.origins[family.origin];
+  const category = family.cause ? "" : family.category;
   const device = array?.device_name ? `, ${array.device_name} on the device` : "";
   return [
     html(
       "h2",
       colour && coloured("span.swatch", colour),
       html("span.name", events.name(row)),
-      html("span.faint", `${array ? `${array.direction} copy${device}` : family.category} `),
+      html("span.faint", `${array ? `${array.direction} copy${device}` : category} `),
       button("small", () => app.fit(), "Zoom to it"),
       " ",
-      array && button("small", () => app.choose({ array: array.id }), "All its copies"),
+      id !== null && button("small", () => app.choose({ array: id }), "All its copies"),
     ),
     html(
       "div.columns",
@@ -113,15 +136,15 @@ export function detailsOf(app, picked) {
           text ? [html("dt", term), html("dd", text)] : [],
         ),
       ),
+      family.cause && html("p.faint", CAUSES[family.cause]),
       stack.length > 0 &&
         html(
           "div",
           html("h3", place ?? "Unknown place"),
           source && withId("source", html("code", source)),
-          html("h3", "Stack, innermost first"),
           ...stackOf(stack),
         ),
-      colour && events.columns.count[row] === 1 && shapeOf(picked, colour),
+      array && colour && events.columns.count[row] === 1 && shapeOf(picked, colour),
     ),
   ];
 }

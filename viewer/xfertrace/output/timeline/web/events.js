@@ -10,7 +10,23 @@ const ARRAY_TYPES = {
   Float64: Float64Array,
 };
 const HEADER_START = 8;
-const MOST_LAYERS = { thread: 3, stream: 3, ranges: 8 };
+const MOST_LAYERS = { thread: 3, stream: 3, idle: 1, ranges: 8 };
+
+/** @param {(typeof ARRAY_TYPES)[keyof typeof ARRAY_TYPES]} Type
+ * @param {Uint8Array} planes the first byte of each value, then the second, and so on
+ * @param {number} length */
+function fromPlanes(Type, planes, length) {
+  const width = Type.BYTES_PER_ELEMENT;
+  if (width === 1) return planes.slice(0, length);
+  // Two bytes at a time takes half as long.
+  const [pairs, each] = [new Uint16Array((length * width) / 2), width / 2];
+  for (let pair = 0; pair < each; pair++) {
+    for (let from = 2 * pair * length, to = pair; to < pairs.length; from++, to += each) {
+      pairs[to] = planes[from] | (planes[from + length] << 8);
+    }
+  }
+  return new Type(pairs.buffer);
+}
 
 export class Events {
   /** @param {ArrayBuffer} data @param {Job | null} job null if the data has it */
@@ -21,15 +37,19 @@ export class Events {
     const header = JSON.parse(text);
     this.job = /** @type {Job} */ (job ?? header.job);
     this.header = header;
-    const columns = Object.entries(header.columns).map(([name, { type, offset }]) => [
-      name,
-      new ARRAY_TYPES[type](data, HEADER_START + headerSize + offset, header.length),
-    ]);
+    const columns = Object.entries(header.columns).map(([name, { type, offset }]) => {
+      const planes = new Uint8Array(data, HEADER_START + headerSize + offset);
+      return [name, fromPlanes(ARRAY_TYPES[type], planes, header.length)];
+    });
     /** @type {Columns} */
     this.columns = Object.fromEntries(columns);
     const starts = new Float64Array(this.columns.start);
     for (let row = 1; row < starts.length; row++) starts[row] += starts[row - 1];
     this.columns.start = starts;
+    const { device_time: differences, device_span: deviceSpans } = this.columns;
+    const deviceTimes = new Float64Array(differences);
+    for (let row = 0; row < starts.length; row++) deviceTimes[row] += deviceSpans[row];
+    this.columns.device_time = deviceTimes;
     /** For each lane, its strips from the outermost in. */
     this.lanes = this.sortIntoLanes();
     this.flows = { HtoD: this.flowOf("HtoD"), DtoH: this.flowOf("DtoH") };
@@ -125,8 +145,7 @@ export class Events {
     return new Flow(starts, ends, sizes);
   }
 
-  /** The span that the page opens on: all failures, and the middle 90% of copy time. The whole run
-   * would not do, because start-up can take most of it.
+  /** All failures, and the middle 90% of copy time.
    * @returns {Span | null} */
   busySpan() {
     const {
@@ -195,13 +214,32 @@ export class Events {
 export const arrayOf = (job, family) =>
   family.array_id === null ? null : job.report.arrays[family.array_id - 1];
 
+/** @param {string} cause @param {string} related an array's name @param {string} call */
+function nameOfIdle(cause, related, call) {
+  /** @type {Record<string, string>} */
+  const causes = {
+    copy: `idle for the copy of ${related}`,
+    staging: `idle for the staging of ${related}`,
+    stall: `idle for the stall of ${related}`,
+    call: `idle for ${call}`,
+    recorder: "idle for xfertrace's own pause",
+    program: "idle for the program's own work",
+    unknown: "idle, cause unknown",
+    untimed: "kernels were not timed here",
+    skipped: "not worked out for so long a run: use --from and --to",
+  };
+  return causes[cause];
+}
+
 /** @param {Job} job @param {Family} family */
 export function nameOf(job, family) {
   const call = family.call ?? "(unknown call)";
+  const related = job.report.arrays[(family.related_array_id ?? 0) - 1]?.name ?? "several arrays";
+  if (family.cause) return nameOfIdle(family.cause, related, call);
   /** @type {Record<string, string | null | undefined>} */
   const names = {
     copy: arrayOf(job, family)?.name,
-    staging: `staging ${job.report.arrays[(family.staged_array_id ?? 0) - 1]?.name}`,
+    staging: `staging ${related}`,
     kernel: family.kernel ?? "(unnamed kernel)",
     failure: `${call}: ${family.error ?? "failed"}`,
     unfinished: `${call} never returned`,

@@ -39,7 +39,12 @@ export class Flow {
    * @param {Span} span @param {number} parts */
   rates({ from, to }, parts) {
     const length = (to - from) / parts;
-    const moved = Array.from({ length: parts + 1 }, (_, i) => this.movedBy(from + i * length));
-    return moved.slice(1).map((bytes, index) => (bytes - moved[index]) / length);
+    const rates = [];
+    for (let part = 1, before = this.movedBy(from); part <= parts; part++) {
+      const moved = this.movedBy(from + part * length);
+      rates.push((moved - before) / length);
+      before = moved;
+    }
+    return rates;
   }
 }

@@ -61,3 +61,8 @@ export function roundUp(value) {
 
 /** @param {Site | undefined} site */
 export const where = (site) => (site?.file ? `${site.file.split("/").pop()}:${site.line}` : "");
+
+/** The word before a finding's saving.
+ * @param {Finding} finding */
+export const howSure = ({ saving_basis: basis, is_rough: isRough }) =>
+  basis === "at_most" ? "at most" : isRough ? "roughly" : "about";

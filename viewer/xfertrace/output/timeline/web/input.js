@@ -78,13 +78,13 @@ function listenToTimeline(app, timeline) {
   canvas.addEventListener("wheel", onWheel, { passive: false });
 }
 
-/** @param {App} app */
-function listenToMinimap(app) {
+/** @param {App} app @param {Timeline} timeline */
+function listenToMinimap(app, timeline) {
   const minimap = byId("minimap");
   /** @param {PointerEvent} event */
   const centre = ({ offsetX }) => {
     const { from, to } = app.state.view;
-    const time = app.run.from + (offsetX / minimap.clientWidth) * (app.run.to - app.run.from);
+    const time = timeline.minimap.timeAt(offsetX / minimap.clientWidth);
     app.pan((time - from) / (to - from) - 0.5);
   };
   minimap.onpointerdown = (down) => {
@@ -108,6 +108,9 @@ function listenToKeys(app) {
     f: () => app.fit(),
     m: () => app.set({ selection: app.state.view, event: null }),
     0: () => app.set({ view: app.run }),
+    p: () => byId("previous").click(),
+    n: () => byId("next").click(),
+    t: () => byId("typical").click(),
     "/": () => search.focus(),
     "?": () => byId("ask").click(),
     arrowleft: () => app.step(-1),
@@ -134,7 +137,7 @@ function listenToKeys(app) {
 /** @param {App} app @param {Timeline} timeline */
 export function listen(app, timeline) {
   listenToTimeline(app, timeline);
-  listenToMinimap(app);
+  listenToMinimap(app, timeline);
   listenToKeys(app);
   const search = /** @type {HTMLInputElement} */ (byId("search"));
   search.oninput = () => app.choose({ search: search.value });

@@ -7,6 +7,7 @@ export const FLOW_HEIGHT = 64;
 export const HEADING_HEIGHT = 20;
 const [LEAST_LANE_HEIGHT, MOST_LANE_HEIGHT] = [34, 56];
 const RANGE_HEIGHT = 19;
+const IDLE_HEIGHT = 42;
 const MARGIN = 3;
 // A box that overlaps an earlier one starts this much lower, so that both show.
 const INSET = 9;
@@ -45,7 +46,13 @@ export class Layout {
         this.headings.push(add("heading", HEADING_HEIGHT, lane.group));
       }
       const rangesHeight = RANGE_HEIGHT * Math.max(lanes[number].length, 1) + 2 * MARGIN;
-      return add("lane", lane.kind === "ranges" ? rangesHeight : laneHeight, lane.name);
+      const least = lane.kind === "idle" ? IDLE_HEIGHT : 0;
+      const height = lane.kind === "ranges" ? rangesHeight : Math.max(laneHeight, least);
+      const place = add(`lane.${lane.kind}`, height, lane.name);
+      if (lane.kind === "idle") {
+        labels[labels.length - 1].append(withId(`idle-${number}`, html("div.faint")));
+      }
+      return place;
     });
     fill("lanes", ...labels);
   }

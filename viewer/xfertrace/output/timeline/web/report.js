@@ -2,7 +2,7 @@
 
 import { button, fill, html } from "./dom.js";
 import { isFailure } from "./events.js";
-import { counted, duration } from "./format.js";
+import { counted, duration, howSure } from "./format.js";
 
 /** @typedef {import("./app.js").App} App */
 
@@ -56,12 +56,16 @@ function showPostMortem(app) {
 /** @param {App} app */
 function showFindings(app) {
   const buttons = app.job.report.findings.map((finding, index) => {
-    const estimate = finding.is_rough ? "roughly" : "about";
-    const how = finding.saving_basis === "at_most" ? "at most" : estimate;
+    const how = howSure(finding);
     const saving = finding.saving_ns ? `saves ${how} ${duration(finding.saving_ns)}` : "no saving";
+    const choose = () => {
+      const [isNew, comparison] = [app.state.finding !== index + 1, app.job.comparisons[index]];
+      app.choose({ finding: isNew ? index + 1 : null });
+      if (isNew && comparison) app.show(comparison);
+    };
     return button(
       "finding",
-      () => app.choose({ finding: app.state.finding === index + 1 ? null : index + 1 }),
+      choose,
       html("span.title", finding.kind, html("span.saving", saving)),
       html("span.faint", finding.problem),
       html("span", html("b", "Fix: "), finding.fix),
@@ -101,6 +105,7 @@ function showNotice({ job, source, state }) {
 export function showReport(app) {
   const { lanes, report } = app.job;
   showSubject(app.job);
+  fill("opening", report.summary);
   showPostMortem(app);
   showFindings(app);
   const bases = new Set(report.arrays.map((array) => array.time_basis));

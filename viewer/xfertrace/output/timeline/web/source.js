@@ -6,13 +6,15 @@ import { Events } from "./events.js";
 const PAUSE_BEFORE_FETCH_MS = 100;
 
 export class Source {
-  /** @param {Events} whole @param {() => void} onChange */
-  constructor(whole, onChange) {
+  /** @param {Events} whole @param {Events | null} opening the detail of the first view
+   * @param {() => void} onChange */
+  constructor(whole, opening, onChange) {
     this.whole = whole;
     this.onChange = onChange;
     this.hasMore = whole.job.is_served && whole.header.step > 0;
     /** @type {Events | null} */
-    this.detail = null;
+    this.detail = opening;
+    this.opening = opening;
     /** @type {Span} */
     this.view = whole.header;
     this.timer = 0;
@@ -20,11 +22,11 @@ export class Source {
     this.isCutOff = false;
   }
 
-  /** @param {string} base64 */
-  static embedded(base64) {
+  /** @param {string} base64 @param {Job | null} job */
+  static embedded(base64, job) {
     const bytes =
       Uint8Array.fromBase64?.(base64) ?? Uint8Array.from(atob(base64), (c) => c.charCodeAt(0));
-    return Events.unpack(new Blob([bytes]), null);
+    return Events.unpack(new Blob([bytes]), job);
   }
 
   /** The finest events at hand that cover the view. */
@@ -40,6 +42,7 @@ export class Source {
   /** @param {Span} view */
   follow(view) {
     this.view = view;
+    if (this.shown === this.whole) this.detail = this.opening;
     clearTimeout(this.timer);
     if (this.hasMore) this.timer = setTimeout(() => this.refine(), PAUSE_BEFORE_FETCH_MS);
   }

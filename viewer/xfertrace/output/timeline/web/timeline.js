@@ -3,9 +3,12 @@
 import { paintFlows, paintRuler } from "./axes.js";
 import { paintStrip } from "./boxes.js";
 import { byId, freshCanvas } from "./dom.js";
+import { IdleLanes } from "./idle.js";
 import { Layout, RULER_HEIGHT } from "./layout.js";
-import { paintMinimap } from "./minimap.js";
-import { Palette } from "./palette.js";
+import { Minimap } from "./minimap.js";
+import { DIMMED, Palette } from "./palette.js";
+import { paintUnrecorded } from "./recorded.js";
+import { paintSteps } from "./steps.js";
 import { firstFrom } from "./strip.js";
 
 /** @typedef {import("./app.js").Picked} Picked */
@@ -19,7 +22,6 @@ import { firstFrom } from "./strip.js";
  * @property {import("./events.js").Events} events
  * @property {Palette} palette */
 
-const DIMMED = 0.16;
 const MOST_LINKS = 60;
 const REACH_OF_POINTER = 3;
 
@@ -29,6 +31,8 @@ export class Timeline {
     this.app = app;
     this.layout = new Layout(app.source.whole);
     this.palette = new Palette(app.job);
+    this.minimap = new Minimap(app);
+    this.idle = new IdleLanes(app);
     /** @type {WeakMap<Strip, Strip>} */
     this.highlightedParts = new WeakMap();
     this.isDue = false;
@@ -80,6 +84,8 @@ export class Timeline {
       context.fillRect(0, heading.top - this.layout.scroll, width, heading.height);
     }
     paintFlows(frame, RULER_HEIGHT - this.layout.scroll);
+    if (app.steps) paintSteps(frame, app.steps);
+    paintUnrecorded(frame, this.layout);
     this.paintLanes(frame);
     this.paintLinks(frame);
     paintRuler(frame);
@@ -92,12 +98,15 @@ export class Timeline {
       context.fillStyle = palette.theme.accent;
       for (const edge of [left, right]) context.fillRect(edge, 0, 1, height);
     }
-    paintMinimap(app, palette);
+    this.minimap.paint(palette);
   }
 
   /** @param {Frame} frame */
   paintLanes(frame) {
     frame.events.lanes.forEach((strips, lane) => {
+      if (this.layout.kinds[lane] === "idle") {
+        return this.idle.paint(frame, lane, this.layout.band(lane, 0));
+      }
       const isOnStream = this.layout.kinds[lane] === "stream";
       for (const isHighlighted of this.app.highlighted ? [false, true] : [true]) {
         frame.context.globalAlpha = isHighlighted ? 1 : DIMMED;

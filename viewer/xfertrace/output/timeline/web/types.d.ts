@@ -1,6 +1,7 @@
 // What timeline/description.py and packing.py send. docs/report.md defines the report's keys.
 
 type Span = { from: number; to: number };
+type ProcessSpan = Span & { process: number };
 type Site = { file: string | null; line: number | null; function: string | null };
 
 interface ArrayRow {
@@ -36,6 +37,8 @@ interface Finding {
 }
 
 interface JobReport {
+  summary: string;
+  steps: { count: number; warmup_count: number; worst_array_id: number | null } | null;
   run_ns: number | null;
   arrays: ArrayRow[];
   findings: Finding[];
@@ -60,20 +63,22 @@ interface JobReport {
 
 interface Lane {
   process: number;
-  kind: "thread" | "ranges" | "stream";
+  kind: "thread" | "ranges" | "stream" | "idle";
   group: string;
   name: string;
 }
 
 // A family holds the attributes that many events share, so that they are sent only once. `thread`
-// and `stream` are indices into the job's lanes.
+// and `stream` are indices into the job's lanes. Idle time has its device's lane for a thread.
 interface Family {
   process: number;
   category: string;
   array_id: number | null;
-  // Only staging has these two: the array that it serves, and its kind.
-  staged_array_id: number | null;
+  // The array that staging serves, or that the device idles for.
+  related_array_id: number | null;
   staging: string | null;
+  // Of idle time, as analysis/idle.sql has it.
+  cause: string | null;
   call: string | null;
   kernel: string | null;
   error: string | null;
@@ -83,6 +88,46 @@ interface Family {
   thread: number;
   stream: number | null;
   origin: number;
+}
+
+// Steps are numbered from 1.
+interface Loop {
+  process: number;
+  typical: number;
+  // The start and the end of each step from `first` on, each as its distance from the one before.
+  first: number;
+  edges: number[];
+  steady_from: number;
+  // The typical step with its neighbours.
+  opening: Span;
+}
+
+// Times are from the start of the comparison.
+interface Box {
+  kind: "copy" | "staging" | "wait" | "kernel" | "call";
+  array_id: number | null;
+  name: string | null;
+  start: number;
+  finish: number;
+  count: number;
+  time: number;
+}
+
+interface Version {
+  length: number;
+  // A row with a `lead` happens that much earlier than the others.
+  rows: { name: string; lead: number; boxes: Box[] }[];
+}
+
+// A span of the run, replayed as it is and with a finding's fix.
+interface Comparison extends ProcessSpan {
+  steps: number[];
+  is_cut: boolean;
+  // Of the finding, in this process.
+  saving_ns: number;
+  cost_ns: number;
+  before: Version;
+  after: Version;
 }
 
 interface Job {
@@ -96,6 +141,13 @@ interface Job {
   }[];
   // By array: the median, the 99th percentile and the worst of time and wait together.
   spreads: Record<number, number[]>;
+  steps: Loop | null;
+  // For each finding.
+  comparisons: (Comparison | null)[];
+  // From each process's first copy or launch to the end of its last.
+  work: ProcessSpan[];
+  // What lies outside the processes' windows, in order.
+  unrecorded: ProcessSpan[];
   is_served: boolean;
 }
 
