@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -69,6 +70,18 @@ def test_a_command_overrules_the_program_and_reaches_one_file_alone(tmp_path):
         assert reached(file, Command.STOP) == 1
         chosen.do("start upload 3")
     assert sizes(Recording(tmp_path)) == [1]
+
+
+def test_after_exec_the_new_program_follows_its_job_and_the_old_is_not_waited_for(tmp_path):
+    with serving(tmp_path, "manual", JOB) as server:
+        reached(tmp_path, Command.START)
+        print("upload 1 exec", file=server.process.stdin, flush=True)
+        [old] = Recording(tmp_path).files
+        await_true(lambda: old.name not in Path(f"/proc/{server.process.pid}/maps").read_text())
+        server.do("set-up upload 2")
+        assert reached(tmp_path, Command.STOP) == 1
+        server.do("upload 3")
+    assert sizes(Recording(tmp_path)) == [1, 2]
 
 
 def test_each_start_records_for_the_duration(tmp_path):

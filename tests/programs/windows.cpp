@@ -132,6 +132,7 @@ void obey(const std::string& word) {
   if (word == "map") return CHECK(CU(cuMemMap)(reused, next<size_t>(), 0, 0, 0));
   if (word == "unmap") return CHECK(CU(cuMemUnmap)(reused, next<size_t>()));
   if (word == "download") return CHECK(CU(cuMemcpyDtoH)(pinned, reused, next<size_t>()));
+  if (word == "exec") return CHECK(execl("/proc/self/exe", "windows", nullptr));
   if (word == "fork") return fork_and_wait();
   if (word == "sleep") return std::this_thread::sleep_for(std::chrono::milliseconds(next<int>()));
   if (word == "serve") {

@@ -101,8 +101,9 @@ def test_no_copy_is_compared_with_one_from_an_earlier_window(tmp_path):
 def test_neither_memory_nor_the_trace_grows_between_windows(tmp_path):
     requests = 1000
     recording = Recording(tmp_path)
-    with serving(recording.directory, "profiler-api", {"XFERTRACE_TIMING": "host"}) as server:
+    with serving(recording.directory, "profiler-api") as server:
         before = server.do("start serve 2 stop serve 10")
+        await_true(lambda: len(records(recording, "device_work")) == 4)
         [file] = recording.files
         committed = sum(chunk.committed for chunk in parse(file).chunks)
         assert server.do(f"serve {requests}") - before < 8 * requests
