@@ -10,15 +10,15 @@ from support.tracing import BIN, STAND_IN, execute, record
 FEW, MANY = 1000, 5000
 
 
-def instructions(directory, kind, count, depth, timing):
+def instructions(directory, kind, count, depth, timing, capture="all"):
     """Counts the instructions of the whole process, including the stand-ins and the C library."""
     tool = ("valgrind", "--tool=callgrind", "--callgrind-out-file=/dev/null")
     command = (*tool, BIN / "hot_path", kind, count, depth)
     if timing is None:
         done = execute(*command, env=STAND_IN)
     else:
-        variable = "XFERTRACE_CAPTURE" if timing == "manual" else "XFERTRACE_TIMING"
-        done = record(directory, *command, env=STAND_IN | {variable: timing})
+        settings = {"XFERTRACE_TIMING": timing, "XFERTRACE_CAPTURE": capture}
+        done = record(directory, *command, env=STAND_IN | settings)
     return int(re.search(r"Collected : (\d+)", done.stderr)[1])
 
 
@@ -43,11 +43,13 @@ def test_instructions_added_to_a_call(tmp_path, kind, depth, timing, most):
 
 @pytest.mark.parametrize("kind", ["copy", "kernel"])
 def test_outside_a_window_a_call_goes_straight_to_the_driver(tmp_path, kind):
+    """Without CUPTI, whose stand-in takes more than that even while its records are off."""
+
     def per_call(timing):
-        few, many = (instructions(tmp_path, kind, n, 5, timing) for n in (FEW, MANY))
+        few, many = (instructions(tmp_path, kind, n, 5, timing, "manual") for n in (FEW, MANY))
         return (many - few) / (MANY - FEW)
 
-    assert per_call("manual") - per_call(None) < 40
+    assert per_call("host") - per_call(None) < 40
 
 
 def test_a_storm_takes_at_most_48_bytes_a_copy(tmp_path):
