@@ -111,13 +111,13 @@ CUptiResult enable_records(Session& active) {
   }
   library.cuptiEnableCallback(1, active.subscriber, CUPTI_CB_DOMAIN_RESOURCE,
                               CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED);
-  active.copies.attach(
-      library, active.subscriber, {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2},
-      callbacks_for(library, {"cuMemcpy", "cuFabricCpy"}));
+  active.copies.attach(library, active.subscriber,
+                       {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2},
+                       callbacks_for(library, {"cuMemcpy", "cuFabricCpy"}));
   // CUPTI_ACTIVITY_KIND_KERNEL is avoided, as it would make kernels run one at a time.
   active.kernels.attach(library, active.subscriber,
-                               {CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL},
-                               callbacks_for(library, {"cuMemset", "cuLaunch"}));
+                        {CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL},
+                        callbacks_for(library, {"cuMemset", "cuLaunch"}));
   // Once any records have been on, the driver calls CUPTI in each of its functions for the rest of
   // the run. A process that waits for its first window is spared that.
   if (!is_window_open()) return CUPTI_SUCCESS;

@@ -22,8 +22,8 @@ std::vector<CUpti_CallbackId> callbacks_for(const Library& library,
   return ids;
 }
 
-void RecordSwitch::attach(const Library& library, CUpti_SubscriberHandle subscriber,
-                                 Kinds kinds, std::vector<CUpti_CallbackId> callbacks) {
+void RecordSwitch::attach(const Library& library, CUpti_SubscriberHandle subscriber, Kinds kinds,
+                          std::vector<CUpti_CallbackId> callbacks) {
   const std::lock_guard lock(mutex_);
   library_ = &library;
   subscriber_ = subscriber;

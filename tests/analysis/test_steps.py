@@ -148,6 +148,15 @@ def sampled(program):
             program.copy("token", 4, "DtoH")
 
 
+def sampled_pieces(program):
+    program.add("timing_spans", api="CUDA", time=program.time, mode="BETWEEN_SAMPLES")
+    for _ in range(10):
+        with program.lasting(STEP):
+            for piece in range(50):
+                program.copy("rows", MEGABYTE, offsets=(piece * MEGABYTE,) * 2)
+            program.call("KERNEL", 4 * MICROSECOND, stream=1)
+
+
 def long_loop(program):
     for _ in range(3500):
         with program.lasting(STEP):
@@ -164,6 +173,7 @@ LOOPS = {
     threads_side_by_side: 30,
     named_steps: 6,
     sampled: 100,
+    sampled_pieces: 10,
     long_loop: 3500,
 }
 

@@ -64,6 +64,8 @@ void CallSites::end_turn(Site& site, const Call& call, OrNull device_start) cons
       call.thread != site.thread && totals_.thread_changes > then.thread_changes + 1;
   row.concurrent_turns += is_concurrent ? 1 : 0;
 
+  // The first turn loads and compiles code, and would make a short loop look long.
+  if (row.calls == 1) return;
   // A host that runs ahead makes its calls in bursts, and only the device shows the loop's pace.
   const bool is_timed = device_start != kNull && site.device_start != kNull;
   const int64_t length =
@@ -128,10 +130,11 @@ int64_t CallSites::looping_time(std::vector<Bucket> buckets) {
 std::vector<SiteRow> CallSites::rows(int64_t process) const {
   std::vector<SiteRow> found;
   for (const auto& [key, site] : sites_) {
-    if (site.row.calls < 2) continue;
+    if (site.row.calls < 3) continue;
     SiteRow& row = found.emplace_back(site.row);
     row.process = process;
-    row.looping_ns = looping_time(site.buckets);
+    const auto time = static_cast<double>(looping_time(site.buckets));
+    row.looping_ns = rounded(time * ratio(row.calls - 1, row.calls - 2));
   }
   return found;
 }

@@ -12,7 +12,7 @@
 namespace xfertrace::tables {
 
 // The kept calls that queue work or wait for it, by what tells them apart in `all_calls`. A site
-// with a single call has no row.
+// with fewer than three calls has no row.
 struct SiteRow {
   TABLE(SiteRow, "call_sites");
   COLUMN(Integer, process);
@@ -26,6 +26,7 @@ struct SiteRow {
   COLUMN(Time, last);
   // The sum of its turns that are not much longer than their median, which is the time spent in its
   // loop. It leaves out long times in which neither the host made a call nor the device worked.
+  // The first turn counts as a mean one.
   COLUMN(Nanoseconds, looping_ns);
   // The turns in which any thread launched something, uploaded, downloaded, or waited.
   COLUMN(Count, launching_turns);

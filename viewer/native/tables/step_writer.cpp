@@ -220,8 +220,9 @@ int64_t StepWriter::take_turn(const Call& call, CopyRow* row, Span work, int64_t
   return ready;
 }
 
-// A copy in a sampled run can wait for kernels that were not timed, and that replay so knows nothing
-// of. That wait is moved to the gap before the call, where no edit of the copy can take it away.
+// A copy in a sampled run can wait for kernels that were not timed, and that replay so knows
+// nothing of. That wait is moved to the gap before the call, where no edit of the copy can take it
+// away.
 void StepWriter::keep_unseen_wait(const Call& call, const CopyRow& row, bool is_timed) {
   if (!definitions_.is_sampling(call)) return;
   int64_t& held = is_timed ? step_.lead : step_.duration;

@@ -65,7 +65,9 @@ class Insides:
     def _sides_of(self, record: Type) -> list[bool]:
         """For each of its arrays, whether that is on the device."""
         arrays = self._arrays_of(record)
-        return [_is_devices(name, record.look_up(record.by_name[name][1].type_id)) for name in arrays]
+        return [
+            _is_devices(name, record.look_up(record.by_name[name][1].type_id)) for name in arrays
+        ]
 
     def _arrays_of(self, record: Type) -> list[str]:
         if record not in self._array_members:

@@ -175,6 +175,11 @@ def _per_step(process: Process, sample: _Sample) -> dict[int, PerStep]:
     return means
 
 
+def _has_all_kernel_times(process: Process) -> bool:
+    is_sampled = process.has("FROM raw.timing_spans WHERE mode = 'BETWEEN_SAMPLES'")
+    return not is_sampled and activity_of(process).gpu_busy_ns is not None
+
+
 def _loop(process: Process, marker: Marker, sample: _Sample, array_ids: Sequence[int]) -> Loop:
     median = _median(sample.steady)
     # The typical steps are only near the median, and their figures are scaled to it.
@@ -191,7 +196,7 @@ def _loop(process: Process, marker: Marker, sample: _Sample, array_ids: Sequence
         mean_ns=round(statistics.fmean(step["duration_ns"] for step in sample.steady)),
         p90_ns=max(_quantile(sample.steady, 0.9), median),
         typical=(sample.typical[0]["start"], sample.typical[0]["finish"]),
-        gpu_busy_ns=None if activity_of(process).gpu_busy_ns is None else busy,
+        gpu_busy_ns=busy if _has_all_kernel_times(process) else None,
         typical_times=[typical.get(number, 0) for number in array_ids],
         per_step=[per_step.get(number, PerStep(0.0, 0.0, 0)) for number in array_ids],
     )

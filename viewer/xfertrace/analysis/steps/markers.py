@@ -27,12 +27,13 @@ _MOST_LAYERS = 128
 _SLIGHT_NS = 100_000
 _STEP_NAME = re.compile(rb"(?i)step|iter|batch|frame|token")
 
-# Sampling leaves out most of CUDA's launches, so their counts say nothing of a loop.
+# Between its samples, sampling records only the first of consecutive launches, and untimed.
+# So a launch's count says something only if it is such a first one, after a copy or a wait.
 _SITES = f"""
-    FROM call_sites WHERE calls >= {LEAST_STEPS}
-    AND NOT (kind IN ('KERNEL', 'FILL') AND process IN (
-        SELECT process FROM raw.timing_spans WHERE mode = 'BETWEEN_SAMPLES' AND api = 'CUDA'
-    ))
+    SELECT *, kind IN ('KERNEL', 'FILL') AND process IN (FROM sampled_processes) AS is_sampled
+    FROM call_sites
+    WHERE calls >= {LEAST_STEPS} AND (NOT is_sampled OR (timed_calls < 0.9 * calls
+        AND 2 * greatest(uploading_turns, downloading_turns, waiting_turns) >= calls - 1))
     QUALIFY row_number() OVER (PARTITION BY process ORDER BY looping_ns DESC, first) <= 2000
     ORDER BY first, stack, kernel
 """
@@ -74,9 +75,10 @@ class _Loop:
     def __init__(self, sites: Sequence[Row]) -> None:
         self.sites = sites
         self.launch_sites = [site for site in sites if site["kind"] in ("KERNEL", "GRAPH")]
-        counts = Counter(site["calls"] for site in sites)
+        counted = [site for site in sites if not site["is_sampled"]] or sites
+        counts = Counter(site["calls"] for site in counted)
         self.turns: int = max(counts, key=lambda calls: (counts[calls], calls))
-        own = [site for site in sites if site["calls"] == self.turns]
+        own = [site for site in counted if site["calls"] == self.turns]
         # A wait has no time on the device.
         self.lead = next((site for site in own if site["kind"] != "WAIT"), own[0])
         self.time: int = max(site["looping_ns"] for site in sites)

@@ -1,5 +1,9 @@
 -- From each process's marker to its steps. markers.py describes the columns of `step_markers`.
 
+-- The processes that recorded most of their launches only during samples.
+CREATE VIEW sampled_processes AS
+SELECT DISTINCT process FROM raw.timing_spans WHERE mode = 'BETWEEN_SAMPLES' AND api = 'CUDA';
+
 -- The NVTX ranges, less those within one of their own family.
 -- Names that differ only in their numbers, such as `step 1` and `step 2`, are a family.
 CREATE VIEW outer_ranges AS
