@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "decode/decoder.h"
-#include "tables/records.h"
+#include "tables/rows.h"
 #include "tables/windows.h"
 
 namespace xfertrace::tables {
@@ -19,17 +19,6 @@ struct Filter {
   std::optional<std::vector<int64_t>> devices;
   // The string ids of the range's name.
   std::optional<std::vector<int64_t>> ranges;
-};
-
-// A span of the time that counts. A process's spans do not overlap. Where nothing limits one, it
-// reaches beyond the process's own life.
-struct CountedRow {
-  TABLE(CountedRow, "counted_spans");
-  COLUMN(Integer, process);
-  COLUMN(Time, start);
-  COLUMN(Time, finish);
-  // The length of all the process's earlier spans.
-  COLUMN(Nanoseconds, before);
 };
 
 class CountedTime {

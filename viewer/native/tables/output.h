@@ -4,8 +4,6 @@
 #include <string>
 
 #include "replay/step_file.h"
-#include "tables/call_sites.h"
-#include "tables/counted_time.h"
 #include "tables/rows.h"
 
 namespace xfertrace::tables {
@@ -21,12 +19,9 @@ struct RowWriters : RowWriter<Rows>... {
   void finish_rows() { (RowWriter<Rows>::finish(), ...); }
 };
 
-template <class... Rows>
-using AllWriters = RowWriters<Rows..., SiteRow, CountedRow>;
-
 // A directory with a Parquet file for each table of rows.h, and one named `raw.TABLE` for each
 // table that the decoder stores. It also has the file of steps that replay reads.
-class Output : public AllRows<AllWriters> {
+class Output : public AllRows<RowWriters> {
  public:
   Output(const Workspace& workspace, const std::string& directory)
       : RowWriters(workspace, directory), steps(directory), directory_(directory) {}

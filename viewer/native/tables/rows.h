@@ -359,6 +359,51 @@ struct WindowRow {
   COLUMN(Time, finish);
 };
 
+// The kept calls that queue work or wait for it, by what tells them apart in `all_calls`. A site
+// with fewer than three calls has no row. call_sites.h says what a turn is.
+struct SiteRow {
+  TABLE(SiteRow, "call_sites");
+  COLUMN(Integer, process);
+  COLUMN(Id, stack);
+  COLUMN(Named<CallKind>, kind);
+  COLUMN(StringId, kernel);
+  COLUMN(Flag, downloads);
+  COLUMN(Count, calls);
+  // The starts of its first call and of its last.
+  COLUMN(Time, first);
+  COLUMN(Time, last);
+  // The sum of its turns that are not much longer than their median, which is the time spent in its
+  // loop. It leaves out long times in which neither the host made a call nor the device worked.
+  // The first turn counts as a mean one.
+  COLUMN(Nanoseconds, looping_ns);
+  // The turns in which any thread launched something, uploaded, downloaded, or waited.
+  COLUMN(Count, launching_turns);
+  COLUMN(Count, uploading_turns);
+  COLUMN(Count, downloading_turns);
+  COLUMN(Count, waiting_turns);
+  // The turns with an upload to device memory that had not been uploaded to lately.
+  COLUMN(Count, loading_turns);
+  // The turns that ended with a copy from and to the same addresses as the one that began them.
+  COLUMN(Count, repeating_turns);
+  // The turns that ended before the device had begun the work of their first call.
+  COLUMN(Count, early_turns);
+  // The turns that another thread ended while the thread that began them was still at work.
+  COLUMN(Count, concurrent_turns);
+  // The calls whose work the device timed.
+  COLUMN(Count, timed_calls);
+};
+
+// A span of the time that counts, as counted_time.h defines it. A process's spans do not overlap.
+// Where nothing limits one, it reaches beyond the process's own life.
+struct CountedRow {
+  TABLE(CountedRow, "counted_spans");
+  COLUMN(Integer, process);
+  COLUMN(Time, start);
+  COLUMN(Time, finish);
+  // The length of all the process's earlier spans.
+  COLUMN(Nanoseconds, before);
+};
+
 // What replay needs to run a process's steps. See replay/step.h.
 struct Steps {
   PART(Steps);
@@ -415,7 +460,8 @@ struct ProcessRow {
 
 // The tables to write.
 template <template <class...> class List>
-using AllRows = List<CallRow, DependencyRow, WorkRow, SpanRow, CopyRow, GroupRow, ItemRow,
-                     RepeatRow, ContentionRow, TouchRow, WindowRow, ProcessRow>;
+using AllRows =
+    List<CallRow, DependencyRow, WorkRow, SpanRow, CopyRow, GroupRow, ItemRow, RepeatRow,
+         ContentionRow, TouchRow, WindowRow, SiteRow, CountedRow, ProcessRow>;
 
 }  // namespace xfertrace::tables
