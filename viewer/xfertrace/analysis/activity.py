@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from xfertrace.analysis.samples import busy_share, edges_of_samples
 from xfertrace.model.report import Windows
 from xfertrace.text import printable
 from xfertrace.trace.database import Process
@@ -52,10 +53,21 @@ class Activity:
     # From the first copy or launch to the end of the last, without start-up, the recorder's pauses
     # and any time that does not count.
     active_ns: int
-    # None if its kernels were not timed.
+    # None if its kernels were not timed, or only in samples.
     gpu_busy_ns: int | None
     # How much of the process's life counts.
     run_ns: int | None = None
+    # The share of the time that its kernels ran within samples, if they were timed only there.
+    sampled_busy_share: float | None = None
+
+    @property
+    def has_kernel_times(self) -> bool:
+        return self.gpu_busy_ns is not None or self.sampled_busy_share is not None
+
+    @property
+    def likely_busy_ns(self) -> int:
+        """`gpu_busy_ns`, or an estimate of it. It is 0 if there is nothing to go by."""
+        return self.gpu_busy_ns or round((self.sampled_busy_share or 0) * self.active_ns)
 
 
 def activity_of(process: Process) -> Activity:
@@ -63,7 +75,9 @@ def activity_of(process: Process) -> Activity:
     # Whoever names a range asks about all of its time, also before its first call.
     has_range = process.file.filter.ranges is not None and spans["run"]["time"] is not None
     active = spans["run" if has_range else "work"]
-    return Activity(active["active_ns"], active["gpu_busy_ns"], spans["run"]["time"])
+    active_ns, busy_ns, run_ns = active["active_ns"], active["gpu_busy_ns"], spans["run"]["time"]
+    share = busy_share(process) if edges_of_samples(process) else None
+    return Activity(active_ns, busy_ns if share is None else None, run_ns, share)
 
 
 def windows_of(process: Process) -> Windows | None:

@@ -39,16 +39,11 @@ WHERE c.kind = 'KERNEL' OR w.call IS NOT NULL OR (c.process, c.id) NOT IN (
 -- The spans in which a kernel may have run unseen, or whose calls the command's filter leaves out.
 -- They can overlap, and have no `finish` if they last until the end.
 CREATE VIEW unobserved_spans AS
-WITH devices AS (SELECT DISTINCT process, device FROM kernels_in_scope),
-timing AS (
-    SELECT process, api, mode::VARCHAR AS mode, time AS start,
-        lead(time) OVER (PARTITION BY process, api ORDER BY time) AS finish
-    FROM raw.timing_spans
-)
+WITH devices AS (SELECT DISTINCT process, device FROM kernels_in_scope)
 SELECT process, device, start, finish FROM unrecorded_spans JOIN devices USING (process)
 UNION ALL
 SELECT t.process, d.id, start, finish
-FROM timing t JOIN raw.devices d ON d.process = t.process AND d.api = t.api
+FROM timing_periods t JOIN raw.devices d ON d.process = t.process AND d.api = t.api
 WHERE mode = 'BETWEEN_SAMPLES'
 UNION ALL
 -- An untimed kernel has ended by the time that a later one of its stream starts.

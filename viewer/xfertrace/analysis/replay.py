@@ -1,11 +1,13 @@
 """Runs a process's calls again with fixes applied, through viewer/native/replay."""
 
 import ctypes
+import dataclasses
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xfertrace import native
+from xfertrace.analysis.samples import edges_of_samples, extrapolated_saving
 from xfertrace.model.edits import Action, Edit, Scenario, Trait
 from xfertrace.trace.database import Process
 from xfertrace.trace.tabulation import no_room
@@ -91,6 +93,7 @@ class Replay:
         """It reads the run once, however many scenarios are new."""
         if new := [own for own in dict.fromkeys(scenarios) if own not in self._outcomes]:
             self._run(new)
+            self._extrapolate(new)
         return [self._outcomes[scenario] for scenario in scenarios]
 
     def parts(self, scenarios: Sequence[Scenario], cuts: Sequence[int]) -> list[list[Part]]:
@@ -119,6 +122,18 @@ class Replay:
             )
             for own in excerpts[1:]
         ]
+
+    def _extrapolate(self, scenarios: Sequence[Scenario]) -> None:
+        """For a sampled run, works out again each saving that is not wholly within the samples."""
+        if not (edges := edges_of_samples(self._process)):
+            return
+        for scenario, parts in zip(scenarios, self.parts(scenarios, edges), strict=True):
+            if any(part.edited_calls for part in parts[::2]):
+                saving = extrapolated_saving([(part.saving, part.edited_calls) for part in parts])
+                outcome = self._outcomes[scenario]
+                self._outcomes[scenario] = dataclasses.replace(
+                    outcome, saving_ns=saving, is_rough=True
+                )
 
     def _native_edit(self, number: int, edit: Edit) -> native.ReplayEdit:
         targets: Sequence[int] = edit.stacks

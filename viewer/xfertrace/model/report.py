@@ -211,6 +211,7 @@ class Steps:
     gpu_busy_ns: int | None
     worst_array_id: int | None
     worst_array_ns: int
+    is_gpu_busy_estimated: bool
     typical: TypicalStep | None
     # Both processes are positions in the report's list, from 0.
     process: int

@@ -138,7 +138,7 @@ class Database:
         stats = {row["process"]: row for row in self.rows("FROM process_stats")}
         is_narrowed = any(files[number].filter or stats[number]["has_windows"] for number in stats)
         self._pending += [_view(name, directories, is_narrowed) for name in _SPANS]
-        for script in ("tables.sql", "counted_time.sql"):
+        for script in ("tables.sql", "counted_time.sql", "samples.sql"):
             self.define(resources.files(__package__).joinpath(script).read_text())
         self.processes = [
             Process(self, number, files[number], _condition(row), homes[number])

@@ -11,9 +11,10 @@ from xfertrace.model.findings import Figures
 from xfertrace.trace.database import Row
 
 # A turn is the copies between two launches. If host memory is both downloaded and uploaded, each
-# upload may need the last kernel's result, so that device is left out.
+# upload may need the last kernel's result, so that device is left out. A sampled run is judged by
+# the sample that has most of the copies' time, and `scale` leads from that to the whole.
 _DEVICES = """
-    WITH large AS MATERIALIZED (
+    WITH all_large AS MATERIALIZED (
         SELECT process, device, direction, array_id, host_block, launches,
             min(host_address) AS low, max(host_address + extent) AS high, min(start) AS start,
             max(coalesce(device_finish, finish)) AS finish, sum(time_ns) AS time_ns,
@@ -23,6 +24,21 @@ _DEVICES = """
         WHERE bytes >= large_copy() AND (device_ns IS NOT NULL OR is_sampled)
             AND NOT shares_host_memory
         GROUP BY ALL
+    ),
+    by_sample AS (
+        SELECT l.process, s.start, s.finish, sum(time_ns) AS time,
+            sum(time_ns) FILTER (l.start < s.finish) AS within
+        FROM all_large l ASOF JOIN samples s ON s.process = l.process AND l.start >= s.start
+        GROUP BY ALL
+    ),
+    chosen AS (
+        SELECT process, arg_max(start, (within, start)) AS opened,
+            arg_max(finish, (within, start)) AS closed, sum(time) / max(within) AS scale
+        FROM (SELECT * REPLACE (coalesce(within, 0) AS within) FROM by_sample) GROUP BY ALL
+    ),
+    large AS NOT MATERIALIZED (
+        SELECT l.*, coalesce(scale, 1) AS scale FROM all_large l LEFT JOIN chosen USING (process)
+        WHERE coalesce(start >= opened AND start < closed, true)
     ),
     extents AS (
         SELECT process, device, direction, min(low) AS low, max(high) AS high
@@ -41,7 +57,7 @@ _DEVICES = """
     ),
     totals AS (
         SELECT process, device, min(start) AS start, max(finish) AS finish,
-            sum(time_ns) AS copying, sum(overlapped) AS overlapped,
+            min(scale) AS scale, sum(time_ns) AS copying, sum(overlapped) AS overlapped,
             greatest(count(DISTINCT launches) FILTER (direction = 'HtoD'),
                 count(DISTINCT launches) FILTER (direction = 'DtoH')) AS turns,
             greatest(sum(time_ns) FILTER (direction = 'HtoD'),
@@ -50,7 +66,8 @@ _DEVICES = """
     )
     SELECT t.*, sum(k.finish - k.start) AS computing,
         (SELECT list({'array_id': array_id, 'stake': time, 'rate': rate}) FROM (
-            SELECT array_id, sum(time_ns) AS time, min(link_rate) FILTER (is_pageable) AS rate
+            SELECT array_id, sum(scale * time_ns) AS time,
+                min(link_rate) FILTER (is_pageable) AS rate
             FROM repeated r WHERE r.process = t.process AND r.device = t.device GROUP BY ALL
         )) AS arrays
     FROM totals t
@@ -80,6 +97,11 @@ def _takes_turns(device: Row) -> bool:
     return bool(is_serial and is_busy and computing >= device["one_way"] / 20)
 
 
+def _for_whole_run(device: Row) -> Row:
+    figures = ("turns", "copying", "computing", "overlapped")
+    return {name: round(device["scale"] * (device[name] or 0)) for name in figures}
+
+
 def find(run: Run) -> Iterator[Proposal[Turns]]:
     def edits(row: Row) -> Iterator[Edit]:
         actions = Action.PIN | Action.OVERLAP
@@ -87,7 +109,7 @@ def find(run: Run) -> Iterator[Proposal[Turns]]:
 
     devices = list(filter(_takes_turns, run.rows(_DEVICES) if run.has_large_copies else []))
     if rows := run.worthwhile(row for device in devices for row in device["arrays"]):
-        figures = Turns.summed(devices)
+        figures = Turns.summed(list(map(_for_whole_run, devices)))
         yield Proposal(
             rows, Fix.USE_TWO_STREAMS, lambda _: figures, edits, REARRANGES, least_share=0.1
         )

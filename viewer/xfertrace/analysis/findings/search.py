@@ -90,7 +90,7 @@ def _finding(run: Run, own: Priced, saving_ns: int) -> Finding[Any]:
         sites=sites_of(list(dict.fromkeys(sites))),
         saving_ns=saving_ns,
         is_upper_bound=_is_bound(own),
-        is_rough=saving_ns > 0 and (own.outcome.is_rough or run.activity.gpu_busy_ns is None),
+        is_rough=saving_ns > 0 and (own.outcome.is_rough or not run.activity.has_kernel_times),
         is_paced=own.outcome.is_paced,
         edits=_at_best(own) if _is_bound(own) else proposal.scenario,
         cost_ns=0 if _is_bound(own) else own.cost_ns,
@@ -143,7 +143,7 @@ def _diagnosis(
 
 def find_all(run: Run) -> Diagnosis:
     # The end of a stall can gain as much as the kernels take.
-    at_stake = _MOST_SAVED * run.process.row(_AT_STAKE)["time"] + (run.activity.gpu_busy_ns or 0)
+    at_stake = _MOST_SAVED * run.process.row(_AT_STAKE)["time"] + run.activity.likely_busy_ns
     if not run.matters(at_stake):
         return Diagnosis([], [], 0)
     results = []

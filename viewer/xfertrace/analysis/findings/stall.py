@@ -151,7 +151,7 @@ def _needed(run: Run, rows: Sequence[Row], fix: Fix) -> list[Row]:
         return []
     # A stall keeps kernels from running beside other work. A gain well beyond their time is that
     # of the calls' latency, which is for small_copies.py unless the host needs a value back.
-    if whole > 1.2 * (run.activity.gpu_busy_ns or 0) and not any(map(_is_read_back, rows)):
+    if whole > 1.2 * run.activity.likely_busy_ns and not any(map(_is_read_back, rows)):
         return []
     alone = savings(*([row] for row in rows))
     if max(alone) >= _ENOUGH_ALONE * whole:

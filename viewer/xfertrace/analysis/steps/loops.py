@@ -86,6 +86,8 @@ class Loop:
     # In such a step: how long a kernel ran, and each array's time between host and device.
     gpu_busy_ns: int | None
     typical_times: list[int]
+    # Kernels were timed only in samples, so `gpu_busy_ns` is an estimate.
+    is_sampled: bool
     # The mean of each array over the steps after warm-up. Both lists are in the arrays' order.
     per_step: list[PerStep]
 
@@ -175,18 +177,16 @@ def _per_step(process: Process, sample: _Sample) -> dict[int, PerStep]:
     return means
 
 
-def _has_all_kernel_times(process: Process) -> bool:
-    is_sampled = process.has("FROM raw.timing_spans WHERE mode = 'BETWEEN_SAMPLES'")
-    return not is_sampled and activity_of(process).gpu_busy_ns is not None
-
-
 def _loop(process: Process, marker: Marker, sample: _Sample, array_ids: Sequence[int]) -> Loop:
     median = _median(sample.steady)
     # The typical steps are only near the median, and their figures are scaled to it.
     scale = median / (sum(step["duration_ns"] for step in sample.typical) or 1)
     typical = {row["array_id"]: round(scale * row["time_ns"]) for row in process.rows(_TYPICAL)}
     per_step = _per_step(process, sample)
-    busy = round(scale * sum(row["busy"] for row in process.rows(_BUSY)))
+    activity = activity_of(process)
+    share = activity.sampled_busy_share
+    measured = (scale * row["busy"] for row in process.rows(_BUSY))
+    busy = sum(measured) if share is None else share * median
     return Loop(
         marker=marker,
         count=sample.count,
@@ -196,7 +196,8 @@ def _loop(process: Process, marker: Marker, sample: _Sample, array_ids: Sequence
         mean_ns=round(statistics.fmean(step["duration_ns"] for step in sample.steady)),
         p90_ns=max(_quantile(sample.steady, 0.9), median),
         typical=(sample.typical[0]["start"], sample.typical[0]["finish"]),
-        gpu_busy_ns=busy if _has_all_kernel_times(process) else None,
+        gpu_busy_ns=round(busy) if activity.has_kernel_times else None,
+        is_sampled=share is not None,
         typical_times=[typical.get(number, 0) for number in array_ids],
         per_step=[per_step.get(number, PerStep(0.0, 0.0, 0)) for number in array_ids],
     )

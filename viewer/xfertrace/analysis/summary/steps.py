@@ -44,6 +44,7 @@ def merge_steps(parts: Sequence[Part], ids: Sequence[Sequence[int]]) -> Steps | 
         transfer_ns=times.total(),
         direction_ns=by_direction,
         gpu_busy_ns=loop.gpu_busy_ns,
+        is_gpu_busy_estimated=loop.is_sampled,
         worst_array_id=worst,
         worst_array_ns=worst_ns,
         typical=None if origin is None else TypicalStep(*(time - origin for time in loop.typical)),

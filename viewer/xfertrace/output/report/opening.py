@@ -41,12 +41,15 @@ def _worst(row: ArrayRow, time: int, all_time: int) -> str:
     return f"The worst array is {_named(row)}, with {share} of the transfer time."
 
 
-def _sentence(lead: str, cost: str | None, busy: int | None, whole: int) -> str:
+def _sentence(
+    lead: str, cost: str | None, busy: int | None, whole: int, is_estimate: bool = False
+) -> str:
     transfers = f"transfers take {cost}" if cost else "nothing is transferred"
     if busy is None:
-        return f"{lead}: {transfers}. Kernels were not timed."
+        return f"{lead}: {transfers}. Kernels were not all timed."
+    share = f"{'about ' if is_estimate else ''}{percent(busy, whole)}"
     return f"{lead}: {transfers}, and " + (
-        f"kernels keep the GPU busy for {percent(busy, whole)}." if busy else "no kernel runs."
+        f"kernels keep the GPU busy for {share}." if busy else "no kernel runs."
     )
 
 
@@ -75,7 +78,8 @@ def _occasional(report: Report, steps: Steps) -> Iterator[str]:
 def _of_steps(report: Report, steps: Steps) -> Iterator[str]:
     rows = [row for row in _transfers(report) if row.is_in_steps]
     cost = _cost(steps.transfer_ns, steps.median_ns, rows) if steps.transfer_ns else None
-    yield _sentence(_lead(report, steps), cost, steps.gpu_busy_ns, steps.median_ns)
+    busy, is_estimate = steps.gpu_busy_ns, steps.is_gpu_busy_estimated
+    yield _sentence(_lead(report, steps), cost, busy, steps.median_ns, is_estimate)
     if steps.worst_array_id:
         worst = report.arrays[steps.worst_array_id - 1]
         yield _worst(worst, steps.worst_array_ns, steps.transfer_ns)

@@ -60,7 +60,7 @@ def _about_timing(counts: Counter[str], reasons: Iterator[str]) -> Iterator[str]
     if counts["unsampled"]:
         yield (
             f"Device timing was sampled: the times of {copies_counted(counts['unsampled'])} are"
-            " estimated from like copies that were timed."
+            " estimated from like copies that were timed, and savings from the samples."
         )
     if counts["untimed"]:
         yield (
