@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "graph_launches.h"
 #include "record/names.h"
 #include "record/writer.h"
 
@@ -78,6 +79,10 @@ void write_record(const CUpti_Activity& record, uint64_t offset) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: {
       const auto& kernel = reinterpret_cast<const CUpti_ActivityKernel9&>(record);
       event::DeviceWork work = work_of(Kind::KERNEL, kernel, offset);
+      if (work.graph_node != 0 &&
+          may_be_overwritten(work.correlation, work.start + work.duration)) {
+        work.start = work.duration = 0;
+      }
       if (kernel.name != nullptr) work.kernel = intern(kernel.name).id;
       work.blocks = static_cast<uint64_t>(kernel.gridX) * kernel.gridY * kernel.gridZ;
       return emit(work);

@@ -9,6 +9,7 @@
 #include "base/uncancellable.h"
 #include "base/waiting.h"
 #include "buffers.h"
+#include "graph_launches.h"
 #include "library.h"
 #include "linker/real_symbols.h"
 #include "loader/invocation.h"
@@ -217,12 +218,17 @@ bool flush_in_background() {
   return active.is_recording && active.buffers_in_use > 0;
 }
 
+// The flush fetches the times of graphs that have finished, before later launches overwrite them.
+void rest_kernel_records(Session& active) {
+  if (active.kernels.turn_off_unless_held() && note_end_of_kernel_records()) flush(active, 0);
+}
+
 // Calls outside a window do not reach the recorder, so nothing else would turn their records off.
 void rest_outside_window() {
   Session& active = session();
   if (is_window_open() || !active.is_recording || active.is_exiting) return;
   active.copies.turn_off_unless_held();
-  active.kernels.turn_off_unless_held();
+  rest_kernel_records(active);
 }
 
 void stop_for_program(Session& active) {
@@ -305,7 +311,7 @@ Timer::Timer(CallKind kind, DeviceTiming timing)
   if (holds_copies_) active.copies.hold();
   if (holds_kernels_) active.kernels.hold();
   if (timing == DeviceTiming::kAll) return;
-  active.kernels.turn_off_unless_held();
+  rest_kernel_records(active);
   if (holds_copies_) {
     active.untimed_calls = 0;
   } else if (active.copies.is_on() && ++active.untimed_calls >= kCallsOfOneSwitch) {

@@ -45,10 +45,11 @@ void RecordSwitch::detach() {
   library_ = nullptr;
 }
 
-void RecordSwitch::follow_holders() {
+// Returns whether it turned the records off.
+bool RecordSwitch::follow_holders() {
   const Uncancellable uncancellable;
   const std::lock_guard lock(mutex_);
-  if (library_ == nullptr) return;
+  if (library_ == nullptr) return false;
   // The flag is cleared before the count is read. A thread that asks for records after this point
   // sees the cleared flag, waits for the lock, and turns them on again.
   const bool was_on = is_on_.exchange(false);
@@ -56,6 +57,7 @@ void RecordSwitch::follow_holders() {
   if (is_wanted && !was_on) turn_on();
   if (was_on && !is_wanted) turn_off();
   is_on_ = is_wanted;
+  return was_on && !is_wanted;
 }
 
 // The callbacks go on first and off last, so that no record is made for a call whose id is unknown.

@@ -37,12 +37,11 @@ class RecordSwitch {
   void release() { --holders_; }
 
   [[nodiscard]] bool is_on() const { return is_on_.load(std::memory_order_relaxed); }
-  void turn_off_unless_held() {
-    if (is_on_ && holders_ == 0) follow_holders();
-  }
+  // Returns whether this call turned them off.
+  bool turn_off_unless_held() { return is_on_ && holders_ == 0 && follow_holders(); }
 
  private:
-  void follow_holders();
+  bool follow_holders();
   CUptiResult turn_on();
   void turn_off();
   void enable_callbacks(bool is_enabled);

@@ -29,7 +29,8 @@ CudaCall::CudaCall(Invocation& invocation, const event::Call& call, const CUeven
   cupti::prepare_call();
   if (settings().timing == Timing::SAMPLED) note_for_sampling(call);
   if (queues_work(call.kind) && cupti::is_timing()) {
-    const cupti::Timer timer(call.kind, choose_timing());
+    timing_ = choose_timing();
+    const cupti::Timer timer(call.kind, timing_);
     result_ = static_cast<CUresult>(run());
   } else {
     result_ = static_cast<CUresult>(run());

@@ -13,8 +13,11 @@ class CudaCall : public TracedCall {
   CudaCall(Invocation& invocation, const event::Call& call, const CUevent* signals = nullptr);
 
   [[nodiscard]] bool succeeded() const { return result_ == CUDA_SUCCESS; }
+  // Whether CUPTI was asked for the times of its work.
+  [[nodiscard]] bool was_timed() const { return timing_ != DeviceTiming::kNone; }
 
  private:
+  DeviceTiming timing_ = DeviceTiming::kNone;
   CUresult result_ = CUDA_SUCCESS;
 };
 

@@ -12,6 +12,7 @@
 #include "cuda/node_origins.h"
 #include "cuda/streams.h"
 #include "device_times.h"
+#include "graph_launches.h"
 #include "origin/stacks.h"
 #include "record/writer.h"
 
@@ -168,7 +169,8 @@ void launch_graph(Invocation& invocation, CUgraphExec executable, CUstream strea
   });
   event::Call call = call_on(invocation, CallKind::GRAPH, stream);
   call.copies = copies;
-  record(invocation, call);
+  const CudaCall made(invocation, call);
+  if (made.was_timed()) cupti::note_graph_launch(executable, cupti::correlation());
 }
 
 void destroy_executable(Invocation& /*invocation*/, CUgraphExec executable) {

@@ -41,7 +41,7 @@ class Sampler {
     uint64_t last = last_time_.load(std::memory_order_relaxed);
     if (time < last + kTick || !last_time_.compare_exchange_strong(last, time)) return;
     const auto passed = static_cast<int64_t>(std::min(time - last, kLongestGap));
-    if ((time_left_ -= passed) > 0) return;
+    if (time_left_.fetch_sub(passed) > passed) return;
     time_left_ = interval_after(++samples_);
     calls_left_ = kCalls;
   }

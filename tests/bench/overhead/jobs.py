@@ -1,4 +1,4 @@
-"""What each mode adds to two launch-bound jobs, beside nsys, and how much of it the report finds."""
+"""What each mode adds to two launch-bound jobs, beside nsys, and what the report says of it."""
 
 import argparse
 import statistics

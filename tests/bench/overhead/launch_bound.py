@@ -5,6 +5,7 @@ import itertools
 import os
 import sys
 import time
+from pathlib import Path
 
 import torch
 import transformers
@@ -37,7 +38,7 @@ def jobs():
 def move_to_last_cores():
     """All processes take their turns on the same cores, as cores differ in speed."""
     *_, other, main = sorted(os.sched_getaffinity(0))
-    for thread in map(int, os.listdir("/proc/self/task")):
+    for thread in (int(task.name) for task in Path("/proc/self/task").iterdir()):
         os.sched_setaffinity(thread, {main if thread == os.getpid() else other})
 
 

@@ -17,8 +17,8 @@ _DEVICES = """
     WITH all_large AS MATERIALIZED (
         SELECT process, device, direction, array_id, host_block, launches,
             min(host_address) AS low, max(host_address + extent) AS high, min(start) AS start,
-            max(coalesce(device_finish, finish)) AS finish, sum(time_ns) AS time_ns,
-            sum(time_ns * kernel_overlap) AS overlapped,
+            min(device_start) AS device_start, max(coalesce(device_finish, finish)) AS finish,
+            sum(time_ns) AS time_ns, sum(time_ns * kernel_overlap) AS overlapped,
             bool_or(host_memory = 'pageable') AS is_pageable, min(link_rate) AS link_rate
         FROM transfers_with_bandwidth
         WHERE bytes >= large_copy() AND (device_ns IS NOT NULL OR is_sampled)
@@ -37,8 +37,12 @@ _DEVICES = """
         FROM (SELECT * REPLACE (coalesce(within, 0) AS within) FROM by_sample) GROUP BY ALL
     ),
     large AS NOT MATERIALIZED (
-        SELECT l.*, coalesce(scale, 1) AS scale FROM all_large l LEFT JOIN chosen USING (process)
-        WHERE coalesce(start >= opened AND start < closed, true)
+        -- The device may be busy with untimed work for long after a sample's first call.
+        SELECT l.* REPLACE (
+            CASE WHEN opened IS NULL THEN l.start ELSE coalesce(device_start, l.start) END AS start
+        ), coalesce(scale, 1) AS scale
+        FROM all_large l LEFT JOIN chosen USING (process)
+        WHERE coalesce(l.start >= opened AND l.start < closed, true)
     ),
     extents AS (
         SELECT process, device, direction, min(low) AS low, max(high) AS high

@@ -75,7 +75,11 @@ def add_lookups(analysis: Analysis) -> None:
         for row in _unique_by_id(database.rows("FROM raw.devices"))
     )
     loops = (
-        vars(loop) | {"process": number, "has_kernel_times": int(loop.gpu_busy_ns is not None and not loop.is_sampled)}
+        vars(loop)
+        | {
+            "process": number,
+            "has_kernel_times": int(loop.gpu_busy_ns is not None and not loop.is_sampled),
+        }
         for number, loop in analysis.job.loops.items()
     )
     for name, rows, numbers, texts in (
