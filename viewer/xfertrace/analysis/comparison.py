@@ -66,14 +66,18 @@ def _sequences(tried: Sequence[Step]) -> Iterator[list[Step]]:
             yield [by_number[number] for number in numbers]
 
 
-def _usual_steps(tried: Sequence[Step], cuts: Sequence[int], parts: Sequence[Part]) -> _Span | None:
+def _usual_steps(
+    tried: Sequence[Step], is_sampled: bool, cuts: Sequence[int], parts: Sequence[Part]
+) -> _Span | None:
     """The typical step, or the nearest that saves its share of the whole. Where steps overlap, as
     on several streams, it can take a few of them. None if most of the saving is not in steps."""
     own = {step: parts[bisect.bisect(cuts, step.called)] for step in tried}
     steady = parts[_FIRST_STEADY:-1]
-    saving, calls = sum(p.saving for p in steady), sum(p.edited_calls for p in steady)
-    if 2 * saving < sum(part.saving for part in parts):
+    if 2 * sum(part.saving for part in steady) < sum(part.saving for part in parts):
         return None
+    # Between samples, replay lacks the kernels that a fix may let run sooner.
+    alike = [*own.values()] if is_sampled else steady
+    saving, calls = sum(p.saving for p in alike), sum(p.edited_calls for p in alike)
 
     def deviation(steps: Sequence[Step]) -> float:
         share = saving * sum(own[step].edited_calls for step in steps) / calls
@@ -128,9 +132,10 @@ def compare(
     if chosen:
         loop = min(chosen.steps[0].called, chosen.since)
         cuts = [loop, *sorted({chosen.since, *edges, chosen.until})]
+    is_sampled = bool(chosen and not all(step.has_launches for step in chosen.steps))
     replay = Replay(process)
     spans = [
-        _usual_steps(tried, cuts, parts) or _where_it_occurs(process, chosen, parts) or _Span(0, 0)
+        _usual_steps(tried, is_sampled, cuts, parts) or _where_it_occurs(process, chosen, parts) or _Span(0, 0)
         for parts in replay.parts([finding.edits for finding in findings], cuts)
     ]
     wanted = [(f.edits, *_widened(span, chosen)) for f, span in zip(findings, spans, strict=True)]

@@ -141,6 +141,7 @@ def _described(process: Process, finding: Finding[Any], found: Comparison) -> Ro
         "from": (steps[0].start if steps else start) - origin,
         "to": (steps[-1].finish if steps else finish) - origin,
         "steps": [step.number for step in steps],
+        "lacks_launches": not all(step.has_launches for step in steps),
         "is_cut": found.is_cut,
         "saving_ns": finding.saving_ns,
         "cost_ns": finding.cost_ns,

@@ -117,6 +117,7 @@ export function comparisonOf(app, finding, comparison) {
   const places = [
     steps && comparison.steps.length ? steps.name(comparison.steps) : "Where it occurs",
     isCut && "its first part only",
+    comparison.lacks_launches && "less the launches that sampling left out",
     job.report.processes.length > 1 && (rank === null ? `process ${pid}` : `rank ${rank}`),
   ];
   const saved = before.length - after.length;

@@ -123,6 +123,7 @@ interface Version {
 interface Comparison extends ProcessSpan {
   steps: number[];
   is_cut: boolean;
+  lacks_launches: boolean;
   // Of the finding, in this process.
   saving_ns: number;
   cost_ns: number;
