@@ -9,6 +9,8 @@ from support.constructed import MILLISECOND as MS
 from xfertrace.analysis import comparison
 from xfertrace.analysis.chosen_steps import choose_steps
 from xfertrace.output.report.build import analyse
+from xfertrace.output.timeline.description import describe
+from xfertrace.output.timeline.events import Events
 from xfertrace.trace.jobs import select
 
 
@@ -69,3 +71,35 @@ def test_the_typical_step_of_a_sampled_run_lies_in_a_sample(tmp_path):
         machine.work(2 * MS)
     with opened(machine, tmp_path) as (_, chosen):
         assert chosen.typical.number in range(51, 55)
+
+
+def test_the_time_between_windows_neither_hides_a_saving_nor_makes_it_a_bound(tmp_path):
+    machine = Machine()
+    for _ in range(3):
+        machine.spend(600_000 * MS, "asleep")
+        with machine.window():
+            for _ in range(12):
+                machine.kernel(3 * MS)
+                machine.copy("loss", 4, "DtoH")
+                machine.work(2 * MS)
+    with opened(machine, tmp_path) as (analysis, chosen):
+        finding, _, saved = compared(analysis, chosen)
+    assert not finding.is_upper_bound
+    assert saved == pytest.approx(2 * MS, rel=0.02)
+    assert finding.saving_ns == pytest.approx(36 * saved, rel=0.1)
+
+
+@pytest.mark.parametrize("windows", [2, 6], ids=["no loop", "a step in each"])
+def test_a_comparison_has_none_of_the_time_between_windows(tmp_path, windows):
+    machine = Machine()
+    rows = {"width": 100, "height": 10_000, "depth": 1, "source_pitch": 400, "target_pitch": 100}
+    for _ in range(windows):
+        machine.work(600_000 * MS)
+        with machine.window():
+            machine.copy("halo", MEGABYTE, rate=0.02, shape=rows)
+            machine.kernel(MS)
+            machine.wait()
+    with opened(machine, tmp_path) as (analysis, _):
+        [found] = describe(analysis, Events(analysis))["comparisons"]
+    assert bool(found["steps"]) == (windows > 2)
+    assert found["before"]["length"] == pytest.approx(51 * MS, rel=0.01)

@@ -122,6 +122,14 @@ class ReplayScenario(ctypes.Structure):
     )
 
 
+def _integers(names: str) -> list[tuple[str, type[c_int64]]]:
+    return [(name, c_int64) for name in names.split()]
+
+
+class ReplaySpan(ctypes.Structure):
+    _fields_ = _integers("start finish before")
+
+
 class ReplayRequest(ctypes.Structure):
     _fields_ = (
         ("directory", c_char_p),
@@ -131,6 +139,30 @@ class ReplayRequest(ctypes.Structure):
         ("scenario_count", c_int64),
         ("edits", POINTER(ReplayEdit)),
         ("edit_count", c_int64),
+        ("counted", POINTER(ReplaySpan)),
+        ("counted_count", c_int64),
+        ("window_ends", POINTER(c_int64)),
+        ("window_count", c_int64),
+    )
+
+
+class ReplayPart(ctypes.Structure):
+    _fields_ = _integers("saving edited_calls first_edited last_edited")
+
+
+class ReplayTimes(ctypes.Structure):
+    _fields_ = _integers("end_before end start finish staging work_start work_finish work_delay")
+
+
+class ReplayCall(ctypes.Structure):
+    _fields_ = (*_integers("traced_start stack"), ("before", ReplayTimes), ("after", ReplayTimes))
+
+
+class ReplayExcerpt(ctypes.Structure):
+    _fields_ = (
+        *_integers("start finish"),
+        ("calls", POINTER(ReplayCall)),
+        *_integers("capacity count"),
     )
 
 
@@ -239,6 +271,8 @@ _SIGNATURES = {
     "xft_least_excess_ns": (c_int64,),
     "xft_large_copy_bytes": (c_int64,),
     "xft_replay": (c_int, POINTER(ReplayRequest)),
+    "xft_replay_parts": (c_int, POINTER(ReplayRequest), c_void_p, c_int64, POINTER(ReplayPart)),
+    "xft_replay_excerpts": (c_int, POINTER(ReplayRequest), POINTER(ReplayExcerpt)),
     "xft_digest": (c_int, c_int, c_char_p),
     "xft_lanes_open": (c_void_p,),
     "xft_lanes_close": (None, c_void_p),

@@ -1,5 +1,6 @@
 #include "replay/replay_api.h"
 
+#include <algorithm>
 #include <bit>
 #include <cerrno>
 #include <system_error>
@@ -60,7 +61,7 @@ class Replay {
         return static_cast<int64_t>(later * last.calls /
                                     std::max<int64_t>(last.calls - first.calls, 1));
       };
-      result.stretch = for_all_calls(&Mark::time);
+      result.stretch = std::max<int64_t>(for_all_calls(&Mark::time), 0);
       result.asleep = for_all_calls(&Mark::asleep);
       result.drift = for_all_calls(&Mark::drift);
     }
@@ -75,9 +76,29 @@ class Replay {
     return found != edits.end() ? std::span(found->second) : std::span<Edit* const>();
   }
 
+  // How much of the traced run until then does not count.
+  [[nodiscard]] int64_t uncounted_until(int64_t time) const {
+    const std::span spans(request_.counted, request_.counted_count);
+    const auto next = std::ranges::upper_bound(spans, time, {}, &ReplaySpan::start);
+    if (next == spans.begin()) return time;
+    const ReplaySpan& span = *std::prev(next);
+    return time - (span.before + std::min(time, span.finish) - span.start);
+  }
+
+  void add_sleep(const Step& step) {
+    const int64_t sleep = unexplained_sleep(step);
+    if (sleep == 0) return;
+    const int64_t uncounted = uncounted_until(step.start) - uncounted_until(step.start - step.gap);
+    asleep_ += std::max<int64_t>(sleep - uncounted, 0);
+  }
+
   [[gnu::flatten]] void run(const StepView& view, auto& observer) {
     const Step& step = view.step;
-    if (step.thread == request_.pacing_thread) asleep_ += unexplained_sleep(step);
+    for (; window_ < request_.window_count && request_.window_ends[window_] < step.start;
+         ++window_) {
+      for (Scenario& scenario : scenarios_) scenario.timeline.await_devices();
+    }
+    if (step.thread == request_.pacing_thread) add_sleep(step);
     std::span<Edit* const> edits = edits_of(step);
     const Timeline& base = scenarios_[kBase].timeline;
     for (int64_t index = 0; Scenario & scenario : scenarios_) {
@@ -94,11 +115,12 @@ class Replay {
       ++index;
       if (!is_edited) continue;
       const int64_t drift = step.start - scenarios_[kExplained].timeline.start();
-      const Mark now{base.start(), asleep_, drift, scenario.last.calls};
+      const int64_t uncounted = uncounted_until(step.start);
+      const Mark now{base.start() - uncounted, asleep_, drift, scenario.last.calls};
       if (now.calls == 0) scenario.next = now;
       if (std::has_single_bit<uint64_t>(now.calls + 1))
         scenario.first = std::exchange(scenario.next, now);
-      scenario.last = {base.end(), asleep_, drift, now.calls + 1};
+      scenario.last = {base.end() - uncounted, asleep_, drift, now.calls + 1};
     }
   }
 
@@ -107,6 +129,8 @@ class Replay {
   std::vector<Edit> edits_;
   Edits by_group_, by_stack_;
   int64_t asleep_ = 0;
+  // The first window that has not closed yet.
+  int64_t window_ = 0;
 };
 
 int run_replay(const ReplayRequest& request, auto observer) {

@@ -39,6 +39,11 @@ struct ReplayScenario {
   int64_t edited_calls;
 };
 
+// As `CountedRow` in tables/counted_time.h.
+struct ReplaySpan {
+  int64_t start, finish, before;
+};
+
 struct ReplayRequest {
   const char* directory;
   // As `ProcessRow` in tables/rows.h has them.
@@ -50,6 +55,13 @@ struct ReplayRequest {
   // In the order of their scenarios.
   const ReplayEdit* edits;
   int64_t edit_count;
+  // The time that counts, in order. A loop's time is without the rest, such as that between
+  // windows.
+  const ReplaySpan* counted;
+  int64_t counted_count;
+  // When each of the recorder's windows closed, in order.
+  const int64_t* window_ends;
+  int64_t window_count;
 };
 
 // What a scenario's edits did to the calls that began in one part of the traced run.

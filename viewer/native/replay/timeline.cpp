@@ -126,6 +126,12 @@ void Timeline::run(const StepView& view, EditedStep& edited) {
   if (!step.has(kIsMarker)) note_effects(edited, thread);
 }
 
+void Timeline::await_devices() {
+  int64_t latest = INT64_MIN;
+  for (const auto& [slot, thread] : threads_) latest = std::max(latest, done_[slot]);
+  for (const auto& [slot, thread] : threads_) done_[slot] += end_ - latest;
+}
+
 // What a call that is no marker changes for later steps.
 void Timeline::note_effects(const EditedStep& edited, Thread& thread) {
   const Step& step = edited.step;

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from xfertrace.analysis.chosen_steps import ChosenSteps, Step
-from xfertrace.analysis.replay import Call, Part, Replay
+from xfertrace.analysis.replay import Replay
 from xfertrace.model.findings import Finding
+from xfertrace.native import ReplayCall, ReplayPart
 from xfertrace.trace.database import Process
 
 _MOST_TRIED = 100
@@ -20,9 +21,10 @@ _MOST_CALLS = 20_000
 _FIRST_STEADY = 2
 
 # A fix can gain its time only after the last call that it changes, when the next work is queued.
-_AFTER_NEXT_LAUNCH = """
-    SELECT min(start) + 1 AS finish FROM calls
-    WHERE process = $process AND start > $last AND kind IN ('KERNEL', 'GRAPH')
+_ENDS = """
+    SELECT coalesce(min(start), $last) + 1 AS finish,
+        (SELECT min(finish) FROM windows WHERE process = $process AND finish > $first) AS closed
+    FROM calls WHERE process = $process AND start > $last AND kind IN ('KERNEL', 'GRAPH')
 """
 
 
@@ -31,10 +33,12 @@ class Comparison:
     # The consecutive steps that the calls are of. There are none outside a loop.
     steps: Sequence[Step]
     # Steps overlap where the host runs ahead, so the calls of a step on each side come with them.
-    calls: list[Call]
+    calls: list[ReplayCall]
     own: slice
-    # There were too many calls, and these are the first.
+    # The fix changes more calls than these, which are too many or lie in later windows.
     is_cut: bool
+    # The time before the first call is the loop's, and not that of start-up or between windows.
+    follows_step: bool
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class _Span:
     start: int
     finish: int
     steps: Sequence[Step] = ()
+    is_cut: bool = False
 
     @classmethod
     def of(cls, steps: Sequence[Step]) -> "_Span":
@@ -67,7 +72,7 @@ def _sequences(tried: Sequence[Step]) -> Iterator[list[Step]]:
 
 
 def _usual_steps(
-    tried: Sequence[Step], is_sampled: bool, cuts: Sequence[int], parts: Sequence[Part]
+    tried: Sequence[Step], is_sampled: bool, cuts: Sequence[int], parts: Sequence[ReplayPart]
 ) -> _Span | None:
     """The typical step, or the nearest that saves its share of the whole. Where steps overlap, as
     on several streams, it can take a few of them. None if most of the saving is not in steps."""
@@ -89,16 +94,17 @@ def _usual_steps(
 
 
 def _where_it_occurs(
-    process: Process, chosen: ChosenSteps | None, parts: Sequence[Part]
+    process: Process, chosen: ChosenSteps | None, parts: Sequence[ReplayPart]
 ) -> _Span | None:
     if not (edited := [part for part in parts if part.edited_calls]):
         return None
     part = max(edited, key=lambda part: part.saving)
     if chosen and (step := chosen.step_of_call(part.first_edited)):
         return _Span.of([step])
-    last = part.last_edited
-    after = process.database.row(_AFTER_NEXT_LAUNCH, process=process.number, last=last)
-    return _Span(part.first_edited, after["finish"] or last + 1)
+    first, last = part.first_edited, part.last_edited
+    ends = process.database.row(_ENDS, process=process.number, first=first, last=last)
+    finish = min(ends["finish"], ends["closed"] or ends["finish"])
+    return _Span(first, finish, is_cut=finish <= last)
 
 
 def _widened(span: _Span, chosen: ChosenSteps | None) -> tuple[int, int]:
@@ -110,8 +116,9 @@ def _widened(span: _Span, chosen: ChosenSteps | None) -> tuple[int, int]:
 
 
 def _comparison(
-    replay: Replay, finding: Finding[Any], span: _Span, calls: list[Call], is_all: bool
+    replay: Replay, finding: Finding[Any], span: _Span, calls: list[ReplayCall], is_all: bool
 ) -> Comparison | None:
+    follows_step = bool(calls) and calls[0].traced_start < span.start
     if span.steps and not is_all:
         # The neighbouring steps must not take the room of those that are to be shown.
         [(calls, is_all)] = replay.excerpts([(finding.edits, span.start, span.finish)], _MOST_CALLS)
@@ -119,7 +126,9 @@ def _comparison(
         bisect.bisect_left(calls, time, key=lambda call: call.traced_start)
         for time in (span.start, span.finish)
     )
-    return Comparison(span.steps, calls, slice(first, end), not is_all) if first < end else None
+    is_cut = span.is_cut or not is_all
+    found = Comparison(span.steps, calls, slice(first, end), is_cut, follows_step)
+    return found if first < end else None
 
 
 def compare(
@@ -135,7 +144,9 @@ def compare(
     is_sampled = bool(chosen and not all(step.has_launches for step in chosen.steps))
     replay = Replay(process)
     spans = [
-        _usual_steps(tried, is_sampled, cuts, parts) or _where_it_occurs(process, chosen, parts) or _Span(0, 0)
+        _usual_steps(tried, is_sampled, cuts, parts)
+        or _where_it_occurs(process, chosen, parts)
+        or _Span(0, 0)
         for parts in replay.parts([finding.edits for finding in findings], cuts)
     ]
     wanted = [(f.edits, *_widened(span, chosen)) for f, span in zip(findings, spans, strict=True)]

@@ -2,6 +2,7 @@
 
 import ctypes
 import dataclasses
+import functools
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,9 +13,11 @@ from xfertrace.model.edits import Action, Edit, Scenario, Trait
 from xfertrace.trace.database import Process
 from xfertrace.trace.tabulation import no_room
 
-__all__ = ["Action", "Call", "Edit", "Outcome", "Part", "Replay", "Scenario", "Times", "Trait"]
+__all__ = ["Action", "Edit", "Outcome", "Replay", "Scenario", "Trait"]
 
 _STEPS = "SELECT process, steps_from, steps_until, slots, engines, pacing_thread FROM process_stats"
+_COUNTED = "SELECT process, start, finish, before FROM counted_spans ORDER BY start"
+_WINDOWS = "SELECT process, finish FROM windows ORDER BY finish"
 # The bits of a group that number it within its process. A cached finding may have been made while
 # the process had another number.
 _OWN_GROUP = 2**32 - 1
@@ -33,39 +36,14 @@ _MOST_SLEEP = 0.2
 @dataclass(frozen=True)
 class Outcome:
     saving_ns: int
-    # The time of the loop that the edited calls are in, before the edits and without its warm-up.
+    # The time of the loop that the edited calls are in, before the edits. It is without its
+    # warm-up, and without time that does not count.
     stretch_ns: int
     edited_calls: int
     # Replay does not give back the traced run's time for that stretch.
     is_rough: bool
     # The thread that paces the run slept for much of it, so saved time may only be slept instead.
     is_paced: bool
-
-
-def _integers(names: str) -> list[tuple[str, type[ctypes.c_int64]]]:
-    return [(name, ctypes.c_int64) for name in names.split()]
-
-
-class Part(ctypes.Structure):
-    """`ReplayPart` of viewer/native/replay/replay_api.h, which also describes the next three."""
-
-    _fields_ = _integers("saving edited_calls first_edited last_edited")
-
-
-class Times(ctypes.Structure):
-    _fields_ = _integers("end_before end start finish staging work_start work_finish work_delay")
-
-
-class Call(ctypes.Structure):
-    _fields_ = (*_integers("traced_start stack"), ("before", Times), ("after", Times))
-
-
-class _Excerpt(ctypes.Structure):
-    _fields_ = (
-        *_integers("start finish"),
-        ("calls", ctypes.POINTER(Call)),
-        *_integers("capacity count"),
-    )
 
 
 def _check(error: int) -> None:
@@ -82,6 +60,11 @@ class Replay:
         self._outcomes: dict[Scenario, Outcome] = {}
         self._tracer_ns: int | None = None
 
+    @functools.cached_property
+    def _counted(self) -> "ctypes.Array[native.ReplaySpan]":
+        spans = [tuple(row.values()) for row in self._process.rows(_COUNTED)]
+        return (native.ReplaySpan * len(spans))(*spans)
+
     @property
     def tracer_ns(self) -> int:
         """How much longer the tracer made the run."""
@@ -96,28 +79,33 @@ class Replay:
             self._extrapolate(new)
         return [self._outcomes[scenario] for scenario in scenarios]
 
-    def parts(self, scenarios: Sequence[Scenario], cuts: Sequence[int]) -> list[list[Part]]:
+    def parts(
+        self, scenarios: Sequence[Scenario], cuts: Sequence[int]
+    ) -> list[list[native.ReplayPart]]:
         """What each scenario does before the first of these times of the traced run, between each
         two, and after the last."""
         each = len(cuts) + 1
-        parts = (Part * (each * (1 + len(scenarios))))()
+        parts = (native.ReplayPart * (each * (1 + len(scenarios))))()
         request = self._request([native.ReplayScenario()], scenarios)
-        times, count = (ctypes.c_int64 * len(cuts))(*cuts), ctypes.c_int64(len(cuts))
-        _check(native.library().xft_replay_parts(ctypes.byref(request), times, count, parts))
+        times = (ctypes.c_int64 * len(cuts))(*cuts)
+        _check(native.library().xft_replay_parts(request, times, len(cuts), parts))
         return [parts[first : first + each] for first in range(each, len(parts), each)]
 
     def excerpts(
         self, spans: Sequence[tuple[Scenario, int, int]], most: int
-    ) -> list[tuple[list[Call], bool]]:
+    ) -> list[tuple[list[native.ReplayCall], bool]]:
         """For each scenario, the first `most` calls that began from one time of the traced run
         until another, and whether those are all."""
-        wanted = [_Excerpt(start, finish, (Call * most)(), most) for _, start, finish in spans]
-        excerpts = (_Excerpt * (1 + len(wanted)))(_Excerpt(), *wanted)
+        wanted = [
+            native.ReplayExcerpt(start, finish, (native.ReplayCall * most)(), most)
+            for _, start, finish in spans
+        ]
+        excerpts = (native.ReplayExcerpt * (1 + len(wanted)))(native.ReplayExcerpt(), *wanted)
         request = self._request([native.ReplayScenario()], [scenario for scenario, *_ in spans])
-        _check(native.library().xft_replay_excerpts(ctypes.byref(request), excerpts))
+        _check(native.library().xft_replay_excerpts(request, excerpts))
         return [
             (
-                list(map(Call.from_buffer_copy, own.calls[: min(own.count, most)])),
+                list(map(native.ReplayCall.from_buffer_copy, own.calls[: min(own.count, most)])),
                 own.count <= most,
             )
             for own in excerpts[1:]
@@ -153,6 +141,7 @@ class Replay:
             for edit in scenario
         ]
         results = (native.ReplayScenario * (len(unedited) + len(scenarios)))(*unedited)
+        ends = [row["finish"] for row in self._process.rows(_WINDOWS)]
         return native.ReplayRequest(
             os.fsencode(self._process.directory),
             *self._process.row(_STEPS).values(),
@@ -160,6 +149,10 @@ class Replay:
             len(results),
             (native.ReplayEdit * len(edits))(*edits),
             len(edits),
+            self._counted,
+            len(self._counted),
+            (ctypes.c_int64 * len(ends))(*ends),
+            len(ends),
         )
 
     def _run(self, scenarios: Sequence[Scenario]) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 
 from xfertrace.analysis.chosen_steps import ChosenSteps
 from xfertrace.analysis.comparison import Comparison, compare
-from xfertrace.analysis.replay import Times
 from xfertrace.model.findings import Finding
+from xfertrace.native import ReplayTimes
 from xfertrace.output.report.build import Analysis
 from xfertrace.output.timeline.steps import origin_of
 from xfertrace.trace.database import Process, Row
@@ -49,7 +49,7 @@ class _Box:
     time: int = 0
 
 
-def _on_host(call: Row, times: Times, finish: int) -> Iterator[_Box]:
+def _on_host(call: Row, times: ReplayTimes, finish: int) -> Iterator[_Box]:
     """`finish` is that of the call, or of the wait that a library made for it at once."""
     kind, array_id, name = _KINDS.get(call["kind"], "call"), call["array_id"], call["name"]
     is_blocked = kind == "copy" and finish > times.work_start
@@ -60,7 +60,7 @@ def _on_host(call: Row, times: Times, finish: int) -> Iterator[_Box]:
     yield _Box(kind, array_id, name, waited, finish)
 
 
-def _rows(calls: Sequence[tuple[Row, Times]]) -> dict[str, list[_Box]]:
+def _rows(calls: Sequence[tuple[Row, ReplayTimes]]) -> dict[str, list[_Box]]:
     rows: dict[str, list[_Box]] = {"Host": [], "Copies": [], "Kernels": []}
     joined_waits: dict[int, int] = {}
     for call, times in reversed(calls):
@@ -96,20 +96,19 @@ def _merged(boxes: Iterable[_Box], origin: int, length: int, finest: float) -> l
     return list(map(vars, merged))
 
 
-def _span_of(times: Sequence[Times], is_steps: bool) -> tuple[int, int]:
+def _span_of(times: Sequence[ReplayTimes], follows_step: bool) -> tuple[int, int]:
     """The start and the length. The length is by how much the calls put off the end of all work, so
     that the lengths of a run's steps add up to the run's."""
     first = times[0]
-    # Outside a loop, the program's own time before the first call is no part of what is shown.
-    start = first.end_before if is_steps else max(first.end_before, first.start - first.staging)
+    start = first.end_before if follows_step else max(first.end_before, first.start - first.staging)
     return start, times[-1].end - start
 
 
-def _version(calls: Sequence[tuple[Row, Times]], found: Comparison, finest: float) -> Row:
+def _version(calls: Sequence[tuple[Row, ReplayTimes]], found: Comparison, finest: float) -> Row:
     """`Version` of web/types.d.ts. A row that runs so far ahead of the others that the neighbouring
     steps cannot fill it is drawn from its own start."""
     own = calls[found.own]
-    start, length = _span_of([times for _, times in own], bool(found.steps))
+    start, length = _span_of([times for _, times in own], found.follows_step)
     reach = length if len(own) < len(calls) else finest
     # The timeline shows a step from its first call, unless the host is far ahead.
     if 0 < start - own[0][1].start <= reach:
@@ -131,7 +130,7 @@ def _described(process: Process, finding: Finding[Any], found: Comparison) -> Ro
     after = [(known[call.traced_start, call.stack], call.after) for call in found.calls]
     own, steps = found.calls[found.own], found.steps
     first, last = own[0], own[-1]
-    finest = _FINEST * _span_of([first.before, last.before], bool(steps))[1]
+    finest = _FINEST * _span_of([first.before, last.before], found.follows_step)[1]
     # In the traced run, the calls and their work reach as far from their starts as in its replay.
     origin = origin_of(process.database, process.number)
     start = first.traced_start - first.before.staging
