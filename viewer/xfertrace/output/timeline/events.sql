@@ -57,6 +57,7 @@ SELECT c.process,
         WHEN c.finish IS NULL THEN 'unfinished'
         WHEN f.result IS NOT NULL THEN 'failure'
         WHEN c.kind IN ('PIN', 'UNPIN') THEN 'pinning'
+        WHEN c.kind IN ('ALLOCATE', 'FREE') THEN 'allocation'
         WHEN c.kind = 'WAIT' THEN 'wait'
         ELSE 'call'
     END AS category,

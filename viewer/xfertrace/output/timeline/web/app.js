@@ -13,6 +13,9 @@ import { readUrl } from "./url.js";
 
 const SHORTEST_VIEW_NS = 1000;
 const MARGIN = 0.08;
+/** The category of the calls that a finding is about, besides its arrays' copies.
+ * @type {Record<string, string>} */
+const CALLS_OF_FINDING = { pinning_cost: "pinning", allocation: "allocation" };
 
 /** @param {Span} span @param {number} share of its length, on each side @returns {Span} */
 const padded = ({ from, to }, share) => ({
@@ -138,7 +141,7 @@ export class App {
     const { kind, array_ids: ids } = job.report.findings[finding - 1];
     return job.families.map(
       ({ category, array_id: id, related_array_id: related }) =>
-        ids.includes(id ?? related ?? 0) || (kind === "pinning_cost" && category === "pinning"),
+        ids.includes(id ?? related ?? 0) || category === CALLS_OF_FINDING[kind],
     );
   }
 

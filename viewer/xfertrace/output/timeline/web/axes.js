@@ -55,7 +55,7 @@ export function paintFlows({ context, width, view, events, palette }, top) {
       (own) => own.direction === direction && own.time_basis === "estimated",
     );
     const figure = most > 0 ? `to ${isEstimate ? "~" : ""}${rate(most, 1)}` : "none";
-    return html("div", `${arrow} ${direction} ${figure}`);
+    return html("div", `${arrow} ${direction} ${figure.replace("~<", "<")}`);
   };
   fill("peaks", peak("▲", "HtoD", mostUp), peak("▼", "DtoH", mostDown));
 }

@@ -51,7 +51,9 @@ export function chartsOf(app, array) {
   const [sizes, lengths] = [extent(rows, sizeOf), extent(rows, lengthOf)];
   const [first, last] = [start[rows[0]], start[rows[rows.length - 1]]];
   const margin = (last - first || last || 1000) * 0.03;
-  const byRate = linear(0, extent(rows, rateOf).high * 1.1, plain);
+  const fastest = extent(rows, rateOf).high;
+  const [factor, rateUnit] = fastest < 0.01 ? [1000, "MB/s"] : [1, "GB/s"];
+  const byRate = linear(0, fastest * 1.1, (value) => plain(value * factor));
   const byStart = linear(first - margin, last + margin, (value, step) => moment(value, step, last));
   const bySize = logarithmic(sizes.low, sizes.high, (value) => trimmed(size(value)));
   const byLength = logarithmic(lengths.low, lengths.high, (value) => trimmed(duration(value)));
@@ -75,7 +77,7 @@ export function chartsOf(app, array) {
   const buttons = (outliers.length ? outliers : [slowest])
     .slice(0, MOST_OUTLIERS)
     .map((row) => button("small", () => show(row), markedTime(lengthOf(row), array.time_basis)));
-  const unit = array.time_basis === "estimated" ? "Estimated GB/s" : "GB/s";
+  const unit = array.time_basis === "estimated" ? `Estimated ${rateUnit}` : rateUnit;
   const means = events.header.step
     ? " Marks other than outliers are means of summarised copies."
     : "";

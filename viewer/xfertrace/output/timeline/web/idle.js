@@ -6,6 +6,7 @@ import { fill } from "./dom.js";
 import { Flow } from "./flow.js";
 import { percent } from "./format.js";
 import { DIMMED } from "./palette.js";
+import { isUnrecorded } from "./recorded.js";
 
 /** @typedef {import("./timeline.js").Frame} Frame */
 /** @typedef {import("./strip.js").Strip} Strip */
@@ -114,6 +115,7 @@ export class IdleLanes {
       const room = Math.min(x(strip.ends[index]), width) - left;
       const own = events.family(row);
       if (room < LEAST_FOR_NAME || events.columns.count[row] > 1) return;
+      if (isUnseen(own) && isUnrecorded(events.job, own.process, events.onThread(row))) return;
       // The lane's label says that it is idle time.
       const name = events.name(row).replace(/^idle(,| for( the)?) /, "");
       const isLit = this.isLit(events.columns.family[row]);

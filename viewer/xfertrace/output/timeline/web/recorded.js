@@ -23,6 +23,11 @@ export function recordedParts({ unrecorded, report }, span) {
   return [...parts, { from, to: span.to }].filter((part) => part.from < part.to);
 }
 
+/** Whether any of a span lies outside a process's windows.
+ * @param {Job} job @param {number} process @param {Span} span */
+export const isUnrecorded = ({ unrecorded }, process, { from, to }) =>
+  unrecorded.some((own) => own.process === process && own.from < to && from < own.to);
+
 /** Greys out a box, and says why if there is room.
  * @param {CanvasRenderingContext2D} context @param {import("./palette.js").Palette} palette
  * @param {number} left @param {number} right @param {number} top @param {number} bottom */
