@@ -13,7 +13,7 @@ PER_MS = 25 * MEGABYTE
 SPANS = """
     SELECT process, cause, array_id, text AS call, finish - start AS time FROM idle_spans i
     LEFT JOIN (SELECT process, id AS function, text FROM raw.strings) USING (process, function)
-    WHERE time > 200000 ORDER BY start
+    WHERE time > $least ORDER BY start
 """
 CASES = {}
 
@@ -121,12 +121,12 @@ def nothing_is_idle_between_windows(machine):
     machine.work(2 * MS)
 
 
-def spans_in(directory, centres=None, **limit):
+def spans_in(directory, centres=None, least=MS // 5, **limit):
     with analyse(select([directory], None)) as analysis:
         add_idle(analysis.database, centres or {}, **limit)
         names = {array.id: array.name for array in analysis.report.arrays}
         spans = {process.file.pid: [] for process in analysis.database.processes}
-        for row in analysis.database.rows(SPANS):
+        for row in analysis.database.rows(SPANS, least=least):
             name = names.get(row["array_id"], row["call"] and row["call"].decode())
             pid = analysis.database.processes[row["process"]].file.pid
             spans[pid].append((row["cause"], name, round(row["time"] / MS)))
@@ -149,6 +149,17 @@ def found(tmp_path_factory):
 
 def test_each_idle_span_has_its_cause(found):
     assert found == {name: expected for name, (_, expected) in CASES.items()}
+
+
+def test_a_gap_between_queued_kernels_is_not_put_down_to_a_stall(tmp_path):
+    machine = Machine()
+    machine.kernel(MS)
+    machine.copy("loss", 4, "DtoH")
+    for _ in range(2):
+        machine.kernel(10_000)
+        machine.busy_until[1] += 1000
+    machine.write(tmp_path / "queued.xft")
+    assert spans_in(tmp_path, least=0)[1][-2:] == [("stall", "loss", 0), ("unknown", None, 0)]
 
 
 def test_a_long_run_is_explained_only_around_the_time_that_is_asked_for(tmp_path):

@@ -5,8 +5,8 @@ from importlib import resources
 
 from xfertrace.trace.database import Database
 
-# Explaining the gaps takes several sorts, so a long run has it done for only so many calls. A copy
-# counts five times, as it cuts a gap into that many more pieces.
+# Explaining the gaps takes several sorts, so a long run has it done for only so many calls and
+# kernels. A copy counts five times, as it cuts a gap into that many more pieces.
 MOST_CALLS = 400_000
 
 _SCOPE = """
@@ -25,7 +25,8 @@ _SCOPE = """
             sum(weight) AS calls
         FROM (
             SELECT abs(start - centre) AS distance, weight FROM centres JOIN (
-                SELECT process, start, 1 AS weight FROM calls
+                SELECT process, start, 1 AS weight FROM calls WHERE kind <> 'KERNEL'
+                UNION ALL SELECT process, start, 1 FROM kernel_spans
                 UNION ALL SELECT process, start, 4 FROM copies
             ) USING (process)
         ) GROUP BY ALL

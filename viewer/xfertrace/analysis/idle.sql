@@ -186,8 +186,8 @@ joined AS (
 SELECT process, device, start AS gap, finish AS gap_finish, time,
     CASE
         WHEN is_unobserved THEN 'untimed'
-        -- A kernel that starts soon after its launch was kept by nothing but that.
-        WHEN is_queued AND finish - launched >= long_stall() THEN 'unknown'
+        -- Only a kernel that starts soon after a launch within the gap was kept by its thread.
+        WHEN is_queued AND (launched <= start OR finish - launched >= long_stall()) THEN 'unknown'
         WHEN NOT is_queued AND is_held THEN holdup
         -- The thread may have slept until the other's copy was done, which no hook sees.
         WHEN is_copying AND copying_thread <> thread THEN 'unknown'

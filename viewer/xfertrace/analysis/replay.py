@@ -62,7 +62,7 @@ class Replay:
 
     @functools.cached_property
     def _counted(self) -> "ctypes.Array[native.ReplaySpan]":
-        spans = [tuple(row.values()) for row in self._process.rows(_COUNTED)]
+        spans = [native.ReplaySpan(**row) for row in self._process.rows(_COUNTED)]
         return (native.ReplaySpan * len(spans))(*spans)
 
     @property

@@ -12,6 +12,7 @@ const LEAST_WIDTH = 3;
 const LEAST_FOR_TEXT = 54;
 // The most room that all the parts of a kind get, as a share of what the work gets.
 const MOST_ROOM = { "start-up": 0.12, work: 1, end: 0.02, unrecorded: 0.3 };
+const MOST_FOR_ONE_GAP = 0.15;
 
 /** @param {import("./app.js").App} app @returns {(Span & { kind: Kind })[]} */
 function partsOf({ job, run, source }) {
@@ -53,8 +54,9 @@ export class Minimap {
     for (const { kind, from, to } of this.parts) totals[kind] += to - from;
     let room = 0;
     const edges = this.parts.map(({ kind, from, to }) => {
-      const most = MOST_ROOM[kind] * (totals.work || totals[kind]);
-      return (room += (to - from) * Math.min(most / totals[kind], 1));
+      const work = totals.work || totals[kind];
+      const own = (to - from) * Math.min((MOST_ROOM[kind] * work) / totals[kind], 1);
+      return (room += kind === "unrecorded" ? Math.min(own, MOST_FOR_ONE_GAP * work) : own);
     });
     /** Where the parts meet: as times, and as shares of the width. */
     this.times = [app.run.from, ...this.parts.map((part) => part.to)];

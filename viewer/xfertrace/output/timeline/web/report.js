@@ -9,9 +9,10 @@ import { counted, duration, howSure } from "./format.js";
 const MOST_FAILURES = 5;
 
 /** @param {Job} job */
-function showSubject({ report: { processes, run_ns: run } }) {
+function showSubject({ report: { processes, run_ns: run }, unrecorded }) {
   const devices = [...new Set(processes.flatMap((process) => process.devices))].join(", ");
   const command = processes[0]?.command ?? "(unknown program)";
+  const verb = unrecorded.length && processes.length === 1 ? "was recorded for" : "ran";
   const length =
     processes.length > 1
       ? `as ${counted(processes.length, "process", "processes")}`
@@ -19,7 +20,7 @@ function showSubject({ report: { processes, run_ns: run } }) {
   fill(
     "subject",
     html("code", command),
-    html("span.faint", ` ran ${length || ""}${devices && ` on ${devices}`}`),
+    html("span.faint", ` ${verb} ${length || ""}${devices && ` on ${devices}`}`),
   );
   document.title = `${command} · xfertrace`;
 }
