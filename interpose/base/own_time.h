@@ -14,6 +14,8 @@ class Stopwatch {
  public:
   [[nodiscard]] bool is_running() const { return since_ != 0; }
 
+  [[nodiscard]] uint64_t since() const { return since_; }
+
   void start(uint64_t time) { since_ = time; }
   void stop(uint64_t time) {
     if (is_running()) total_ += time - std::exchange(since_, 0);

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <unordered_map>
 
@@ -45,13 +46,14 @@ std::string text_of(uintptr_t string, const PythonLayout& layout) {
   return text;
 }
 
-PythonFrame frame_at(uintptr_t frame, uintptr_t code, const PythonLayout& layout,
-                     bool is_layout_verified) {
+[[gnu::always_inline]] inline PythonFrame frame_at(uintptr_t frame, uintptr_t code,
+                                                   const PythonLayout& layout,
+                                                   bool is_layout_verified) {
   const uintptr_t table = load(code + layout.code_line_table, is_layout_verified);
   const size_t table_size = load(table + layout.bytes_length, is_layout_verified);
-  uint64_t key = mix(mix(code, table), load(code + layout.code_file, is_layout_verified));
-  key =
-      mix(mix(key, table_size), load<uint32_t>(code + layout.code_first_line, is_layout_verified));
+  const uint64_t line = load<uint32_t>(code + layout.code_first_line, is_layout_verified);
+  const uintptr_t file = load(code + layout.code_file, is_layout_verified);
+  uint64_t key = mix(mix(mix(code, line << 32U | table_size), table), file);
   if (table_size >= sizeof key)
     key = mix(key, load(table + layout.bytes_text + table_size - sizeof key, is_layout_verified));
   const uintptr_t at = frame + layout.frame_instruction;
@@ -60,6 +62,34 @@ PythonFrame frame_at(uintptr_t frame, uintptr_t code, const PythonLayout& layout
           ? 2 * uintptr_t{load<uint32_t>(at, is_layout_verified)}
           : load(at, is_layout_verified) - code - layout.code_instructions;
   return {code, key, static_cast<uint32_t>(instruction), frame};
+}
+
+// Returns nothing if a frame has no code object where the layout says.
+template <bool kIsLayoutVerified>
+std::optional<std::span<const PythonFrame>> read_frames(const PythonInterpreter& python,
+                                                        uintptr_t thread,
+                                                        std::span<PythonFrame> frames) {
+  const PythonLayout layout = *python.layout;
+  const auto follow = [](uintptr_t object, uint16_t offset) {
+    return object == 0 || offset == PythonLayout::kNone ? object
+                                                        : load(object + offset, kIsLayoutVerified);
+  };
+  size_t count = 0;
+  uintptr_t frame = follow(follow(thread, layout.thread_frame), layout.cframe_frame);
+  for (size_t steps = 0; frame != 0 && count < frames.size() && steps < 4 * frames.size();
+       frame = load(frame + layout.frame_previous, kIsLayoutVerified), ++steps) {
+    const bool has_owner = layout.frame_owner != PythonLayout::kNone;
+    if (has_owner &&
+        load<uint8_t>(frame + layout.frame_owner, kIsLayoutVerified) >= layout.first_shim_owner)
+      continue;
+    const uintptr_t code =
+        load(frame + layout.frame_code, kIsLayoutVerified) & ~uintptr_t{layout.frame_tags};
+    if (code == 0 || load(code + layout.object_type, kIsLayoutVerified) != python.code_type) {
+      return std::nullopt;
+    }
+    frames[count++] = frame_at(frame, code, layout, kIsLayoutVerified);
+  }
+  return frames.first(count);
 }
 
 void record_why_unread(const PythonInterpreter& python) {
@@ -86,39 +116,24 @@ std::span<const PythonFrame> PythonStack::capture(uintptr_t thread) {
     record_why_unread(python);
     return {};
   }
-  const PythonLayout& layout = *python.layout;
-  const bool is_layout_verified = python.is_layout_verified;
-  const auto follow = [is_layout_verified](uintptr_t object, uint16_t offset) {
-    return object == 0 || offset == PythonLayout::kNone ? object
-                                                        : load(object + offset, is_layout_verified);
-  };
-
-  size_t count = 0;
   if (thread == 0) thread = python.this_thread();
-  uintptr_t frame = follow(follow(thread, layout.thread_frame), layout.cframe_frame);
-  for (size_t steps = 0; frame != 0 && count < frames_.size() && steps < 4 * frames_.size();
-       frame = follow(frame, layout.frame_previous), ++steps) {
-    const bool has_owner = layout.frame_owner != PythonLayout::kNone;
-    if (has_owner &&
-        load<uint8_t>(frame + layout.frame_owner, is_layout_verified) >= layout.first_shim_owner)
-      continue;
-    const uintptr_t code = follow(frame, layout.frame_code) & ~uintptr_t{layout.frame_tags};
-    if (code == 0 || follow(code, layout.object_type) != python.code_type) {
-      if (!is_layout_verified) {
-        python.is_layout_wrong = true;
-        record_why_unread(python);
-      }
-      return {};
-    }
-    frames_[count++] = frame_at(frame, code, layout, is_layout_verified);
+  // This runs for each frame of each call, so the usual case is compiled without the checked reads.
+  if (python.is_layout_verified) [[likely]] {
+    return read_frames<true>(python, thread, frames_).value_or(std::span<const PythonFrame>());
   }
-  if (count > 0 && !is_layout_verified) python.is_layout_verified = true;
-  return {frames_.data(), count};
+  const auto frames = read_frames<false>(python, thread, frames_);
+  if (!frames) {
+    python.is_layout_wrong = true;
+    record_why_unread(python);
+    return {};
+  }
+  if (!frames->empty()) python.is_layout_verified = true;
+  return *frames;
 }
 
 uint64_t place_of(std::span<const PythonFrame> frames) {
   uint64_t hash = 0;
-  for (const PythonFrame& frame : frames) hash = mix(mix(hash, frame.code_key), frame.instruction);
+  for (const PythonFrame& frame : frames) hash = mix(hash, frame.code_key + frame.instruction);
   return hash;
 }
 

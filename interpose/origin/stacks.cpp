@@ -30,7 +30,7 @@ struct ThreadStacks {
   PythonStack python;
   std::span<const PythonFrame> python_frames;
   std::unordered_map<uint64_t, KnownStack*> by_hash;
-  std::array<RecentStack, 64> recent{};
+  std::array<RecentStack, 1024> recent{};
   uint64_t dlcloses = 0;
   uint64_t unloads = 0;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/own_time.h"
 #include "record/writer.h"
 
 namespace xfertrace::staging {
@@ -102,7 +103,10 @@ void note_release(uint64_t address, uint64_t start) {
   if (!found->original) *found = {};
 }
 
-void begin_gpu_call() { current_temporaries().gpu_call_start = now(); }
+// The hook has just read the clock, to start the stopwatch.
+void begin_gpu_call() {
+  current_temporaries().gpu_call_start = own_time.is_running() ? own_time.since() : now();
+}
 
 void end_gpu_call(CallKind kind) {
   Temporaries& own = ThreadLocal<Temporaries>::get();
