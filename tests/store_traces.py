@@ -15,9 +15,9 @@ from support.stored import keep
 from support.tracing import BIN, STAND_IN, record
 
 
-def store(target, *command, env=None):
+def store(target, *command, env=None, **options):
     with tempfile.TemporaryDirectory() as directory:
-        recording = record(Path(directory), *command, env=env, cwd="/")
+        recording = record(Path(directory), *command, env=env, cwd="/", **options)
         recording.report()
         keep(recording, target)
     if recording.stdout:
@@ -30,6 +30,10 @@ def main(directory):
         store(directory / "numpy_arrays", "/usr/bin/python3", NAMED_PROGRAMS / "numpy_arrays.py")
         for name in ("arrays", "target_c"):
             store(directory / name, BIN / name, env=STAND_IN)
+        # The second window is longer than a sample.
+        words = "set-up start upload 100 stop upload 200 start " + 1500 * "upload 300 launch 1 "
+        env = STAND_IN | {"XFERTRACE_CAPTURE": "profiler-api", "XFERTRACE_TIMING": "sampled"}
+        store(directory / "windows", BIN / "windows", env=env, input=words)
         return
     for name in ("runtime_forms", "driver_forms", "blas", "waiting"):
         store(directory / name, BIN / name)

@@ -24,4 +24,6 @@ expect plate.conductivity xfertrace query run 'SELECT name FROM arrays'
 xfertrace export run --format perfetto -o run.pftrace
 xfertrace view run -o page.html
 expect main.js cat page.html
+expect "has ended" xfertrace top run --iterations 1
+expect "no window" xfertrace run --capture manual -o armed -- "$program"
 expect passed: xfertrace diff bare run --fail-over 0

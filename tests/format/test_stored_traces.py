@@ -80,3 +80,13 @@ def test_the_line_that_calls_a_wrapper_comes_from_the_side_file(tmp_path, versio
 @pytest.mark.parametrize("version", formats_with("target_c"))
 def test_openmp(tmp_path, version):
     assert_directives(opened(version, "target_c", tmp_path).report(), "target_c")
+
+
+@pytest.mark.parametrize("version", formats_with("windows"))
+def test_windows_and_samples(tmp_path, version):
+    recording = opened(version, "windows", tmp_path)
+    report = recording.report()
+    [row] = report["arrays"]
+    assert (row["name"], row["host_memory"], row["bytes"]) == ("batch", "pinned", 100 + 1500 * 300)
+    assert (row["time_basis"], report["complete"]) == ("estimated", True)
+    assert len(recording.rows("FROM windows")) == 2
