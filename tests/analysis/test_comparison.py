@@ -1,6 +1,7 @@
 """Which steps the timeline shows, and whether their replay agrees with a finding's saving."""
 
 import contextlib
+import dataclasses
 
 import pytest
 
@@ -103,3 +104,17 @@ def test_a_comparison_has_none_of_the_time_between_windows(tmp_path, windows):
         [found] = describe(analysis, Events(analysis))["comparisons"]
     assert bool(found["steps"]) == (windows > 2)
     assert found["before"]["length"] == pytest.approx(51 * MS, rel=0.01)
+
+
+def test_a_loop_that_changes_its_pace_is_shown_where_it_saves_its_mean(tmp_path):
+    machine = Machine()
+    for turn in range(400):
+        # Every step takes 10 ms, of which the fix saves 1, 2 or 3.
+        own = (1, 1, 2, 3, 3)[turn // 80] * MS
+        machine.kernel(10 * MS - own)
+        machine.copy("loss", 4, "DtoH")
+        machine.work(own)
+    with opened(machine, tmp_path) as (analysis, chosen):
+        chosen = dataclasses.replace(chosen, typical=chosen.steps[10])
+        finding, _, saved = compared(analysis, chosen)
+    assert 400 * saved == pytest.approx(finding.saving_ns, rel=0.03)

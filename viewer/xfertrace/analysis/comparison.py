@@ -56,11 +56,13 @@ class _Span:
 
 
 def _steps_to_try(chosen: ChosenSteps) -> list[Step]:
-    """The nearest to the typical step come first."""
+    """The nearest to the typical step, in that order. Then others from all over the loop, as its
+    pace may change."""
     typical = chosen.typical
     steady = (step for step in chosen.steps if step.called >= chosen.since)
     alike = (step for step in steady if step.has_launches == typical.has_launches)
-    return sorted(alike, key=lambda step: abs(step.number - typical.number))[:_MOST_TRIED]
+    nearest = sorted(alike, key=lambda step: abs(step.number - typical.number))
+    return nearest[:_MOST_TRIED] + nearest[_MOST_TRIED :: 1 + len(nearest) // _MOST_TRIED]
 
 
 def _sequences(tried: Sequence[Step]) -> Iterator[list[Step]]:

@@ -23,7 +23,7 @@ _CALLS = """
     )
     SELECT start, stack, thread, kind, is_joined, is_download,
         CASE WHEN kind = 'COPY' AND NOT has_several THEN array_id END AS array_id,
-        coalesce(k.name, f.text) AS name
+        coalesce(k.name, CASE kind WHEN 'GRAPH' THEN 'graph' ELSE f.text END) AS name
     FROM all_calls c LEFT JOIN copied USING (id)
     LEFT JOIN shown.strings f ON f.process = c.process AND f.id = c.function
     LEFT JOIN shown.kernel_names k ON k.process = c.process AND k.id = c.kernel

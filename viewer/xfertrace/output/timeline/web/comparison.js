@@ -5,6 +5,8 @@ import { counted, duration, howSure, percent } from "./format.js";
 import { arrayColours } from "./palette.js";
 
 const LEAST_FOR_NAME = 0.05;
+const LEAST_FOR_SAVING = 0.14;
+const MOST_DEVIATION = 0.25;
 const MOST_LAYERS = 4;
 // Later kinds are drawn over earlier ones, as one thread's wait can span another's calls.
 const KINDS = ["call", "wait", "kernel", "staging", "copy"];
@@ -71,7 +73,8 @@ class Drawing {
   version(id, title, { length, rows }, saved) {
     const used = rows.filter((_, index) => this.isUsed[index]);
     const tracks = used.map(({ name, lead, boxes }, index) => {
-      const text = index === Math.floor(used.length / 2) && saved;
+      const hasRoom = 1 - length / this.longest >= LEAST_FOR_SAVING;
+      const text = hasRoom && index === Math.floor(used.length / 2) && saved;
       return html(
         "div.track",
         html("span.faint.clipped", name, lead > 0 && `, ${duration(lead)} ahead`),
@@ -100,9 +103,12 @@ function agreement(job, finding, { before, after, steps, saving_ns, cost_ns }) {
   const whole = job.report.processes.length > 1 ? "this process" : "the whole run";
   const count = steps.length > 0 && job.report.steps?.count;
   const cost = cost_ns > 0 ? `, after ${duration(cost_ns)} that it costs once` : "";
+  const mean = count ? (saving_ns + cost_ns) / count : 0;
+  const isUnusual = mean && Math.abs(saved / steps.length / mean - 1) > MOST_DEVIATION;
   return (
     `The fix saves ${here} of ${part}, and ${howSure(finding)} ${duration(saving_ns)} of ${whole}` +
     `${count ? ` (${counted(count, "step")})` : ""}${cost}. ` +
+    (isUnusual ? `Steps differ, and their mean saving is ${duration(mean)}. ` : "") +
     "Both are replayed, without the tracer's own time."
   );
 }
