@@ -106,7 +106,7 @@ def main():
     parser.add_argument("--recorder", type=Path, default=tools.BUILD / "lib/libxfertrace.so")
     parser.add_argument("--nsys", help="the path of Nsight Systems' nsys")
     parser.add_argument("--cliloader", help="the path of CLIntercept's cliloader")
-    parser.add_argument("--python", default=sys.executable, help="one that has torchvision")
+    parser.add_argument("--python", default=sys.executable, help="one that has PyTorch")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--suite", action="append", choices=SUITES, help="default: all")
     parser.add_argument("--json", type=Path, help="also keep each round's figures here")

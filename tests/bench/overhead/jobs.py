@@ -52,7 +52,7 @@ def print_rows(contenders, job, options):
         shares = added_shares(own, untraced, job)
         reported = ""
         if options.reported and mode in tools.TIMINGS:
-            reported = f"{statistics.mean(reported_ns(one, job) for one in own) / bare:.1%}"
+            reported = f"{reported_ns(own[0], job) / bare:.1%}"
         spread = ", ".join(f"{share:.1%}" for share in sorted(shares))
         cells = f"{job}, {bare / 1e6:.0f} ms", mode, f"{statistics.mean(shares):.1%}", spread
         print(f"| {' | '.join(cells)} | {reported} |", flush=True)
@@ -65,7 +65,7 @@ def main():
     parser.add_argument("--python", default=sys.executable, help="one that has transformers")
     parser.add_argument("--processes", type=int, default=3)
     parser.add_argument("--turns", type=int, default=20)
-    parser.add_argument("--reported", action="store_true", help="also read the traces")
+    parser.add_argument("--reported", action="store_true", help="also read a trace of each mode")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         contenders = turns.start(options.python, modes_of(options), options.processes, scratch)

@@ -33,7 +33,6 @@ TARGETS = [
     Target("CUDA: kernel", "device", "nsys", 1.0),
     of_threads("CUDA: async copy"),
     Target("PyTorch: copy_", "device", "torch.profiler", 0.35),
-    Target("PyTorch: training step", "device", "bare", 0.02),
     Target("OpenCL on NVIDIA: write", "device", "CLIntercept", 0.7),
     Target("OpenCL on NVIDIA: write", "host", "CLIntercept", 0.05),
     of_threads("OpenCL on NVIDIA: write"),

@@ -57,4 +57,6 @@ if "BENCH_TORCH_PROFILER" in os.environ:
         # What the profiler does with its events afterwards takes long, and is not counted.
         os._exit(0)
 copying()
-training()
+# Separate runs of a whole step differ by more than tracing costs, so it is only measured in turns.
+if "BENCH_TURNS" in os.environ:
+    training()

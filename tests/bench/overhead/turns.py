@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 JOBS = ("generate", "train")
-WARM_UP = 3 * JOBS
+WARM_UP = 5 * JOBS
 
 
 @dataclasses.dataclass
