@@ -118,3 +118,15 @@ def test_a_loop_that_changes_its_pace_is_shown_where_it_saves_its_mean(tmp_path)
         chosen = dataclasses.replace(chosen, typical=chosen.steps[10])
         finding, _, saved = compared(analysis, chosen)
     assert 400 * saved == pytest.approx(finding.saving_ns, rel=0.03)
+
+
+def test_work_that_a_fix_leaves_queued_does_not_hide_in_the_clean_up(tmp_path):
+    machine = Machine()
+    for _ in range(40):
+        machine.kernel(8 * MS)
+        machine.copy("loss", 4, "DtoH")
+        machine.work(2 * MS)
+    machine.work(1000 * MS)
+    machine.call("TEARDOWN", MS)
+    with opened(machine, tmp_path) as (analysis, _):
+        assert analysis.report.findings[0].saving_ns == pytest.approx(80 * MS, rel=0.03)

@@ -141,8 +141,8 @@ class ReplayRequest(ctypes.Structure):
         ("edit_count", c_int64),
         ("counted", POINTER(ReplaySpan)),
         ("counted_count", c_int64),
-        ("window_ends", POINTER(c_int64)),
-        ("window_count", c_int64),
+        ("work_ends", POINTER(c_int64)),
+        ("work_end_count", c_int64),
     )
 
 

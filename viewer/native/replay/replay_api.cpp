@@ -92,12 +92,20 @@ class Replay {
     asleep_ += std::max<int64_t>(sleep - uncounted, 0);
   }
 
+  // A fix that lets the host run ahead leaves more work queued. That work must not hide in the time
+  // after a window or in the process's clean-up, as the program still has to wait for its results.
+  void end_work() {
+    const int64_t usual = scenarios_[kBase].timeline.backlog();
+    for (Scenario& scenario : scenarios_) {
+      if (scenario.last.calls == 0) continue;
+      scenario.timeline.delay_threads(std::max<int64_t>(scenario.timeline.backlog() - usual, 0));
+    }
+    ++ended_;
+  }
+
   [[gnu::flatten]] void run(const StepView& view, auto& observer) {
     const Step& step = view.step;
-    for (; window_ < request_.window_count && request_.window_ends[window_] < step.start;
-         ++window_) {
-      for (Scenario& scenario : scenarios_) scenario.timeline.await_devices();
-    }
+    while (ended_ < request_.work_end_count && request_.work_ends[ended_] < step.start) end_work();
     if (step.thread == request_.pacing_thread) add_sleep(step);
     std::span<Edit* const> edits = edits_of(step);
     const Timeline& base = scenarios_[kBase].timeline;
@@ -129,8 +137,8 @@ class Replay {
   std::vector<Edit> edits_;
   Edits by_group_, by_stack_;
   int64_t asleep_ = 0;
-  // The first window that has not closed yet.
-  int64_t window_ = 0;
+  // How many of the request's `work_ends` have passed.
+  int64_t ended_ = 0;
 };
 
 int run_replay(const ReplayRequest& request, auto observer) {

@@ -59,9 +59,9 @@ struct ReplayRequest {
   // windows.
   const ReplaySpan* counted;
   int64_t counted_count;
-  // When each of the recorder's windows closed, in order.
-  const int64_t* window_ends;
-  int64_t window_count;
+  // When each of the recorder's windows closed, and when the process's last work ended, in order.
+  const int64_t* work_ends;
+  int64_t work_end_count;
 };
 
 // What a scenario's edits did to the calls that began in one part of the traced run.

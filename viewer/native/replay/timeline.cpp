@@ -126,10 +126,14 @@ void Timeline::run(const StepView& view, EditedStep& edited) {
   if (!step.has(kIsMarker)) note_effects(edited, thread);
 }
 
-void Timeline::await_devices() {
+int64_t Timeline::backlog() const {
   int64_t latest = INT64_MIN;
   for (const auto& [slot, thread] : threads_) latest = std::max(latest, done_[slot]);
-  for (const auto& [slot, thread] : threads_) done_[slot] += end_ - latest;
+  return end_ - latest;
+}
+
+void Timeline::delay_threads(int64_t delay) {
+  for (const auto& [slot, thread] : threads_) done_[slot] += delay;
 }
 
 // What a call that is no marker changes for later steps.

@@ -19,9 +19,9 @@ class Timeline {
         engines_(request.engines) {}
 
   void run(const StepView& view, EditedStep& edited);
-  // Holds the threads back until the queued work is done. Otherwise that work would hide in the
-  // time after a window, as if the devices had nothing to do then.
-  void await_devices();
+  // How long the queued work goes on after the last call.
+  [[nodiscard]] int64_t backlog() const;
+  void delay_threads(int64_t delay);
 
   // When the last step's call began and returned.
   [[nodiscard]] int64_t start() const { return start_; }

@@ -17,7 +17,11 @@ __all__ = ["Action", "Edit", "Outcome", "Replay", "Scenario", "Trait"]
 
 _STEPS = "SELECT process, steps_from, steps_until, slots, engines, pacing_thread FROM process_stats"
 _COUNTED = "SELECT process, start, finish, before FROM counted_spans ORDER BY start"
-_WINDOWS = "SELECT process, finish FROM windows ORDER BY finish"
+_WORK_ENDS = """
+    SELECT process, finish FROM windows
+    UNION SELECT process, work_finish FROM process_stats WHERE work_finish IS NOT NULL
+    ORDER BY finish
+"""
 # The bits of a group that number it within its process. A cached finding may have been made while
 # the process had another number.
 _OWN_GROUP = 2**32 - 1
@@ -141,7 +145,7 @@ class Replay:
             for edit in scenario
         ]
         results = (native.ReplayScenario * (len(unedited) + len(scenarios)))(*unedited)
-        ends = [row["finish"] for row in self._process.rows(_WINDOWS)]
+        ends = [row["finish"] for row in self._process.rows(_WORK_ENDS)]
         return native.ReplayRequest(
             os.fsencode(self._process.directory),
             *self._process.row(_STEPS).values(),
