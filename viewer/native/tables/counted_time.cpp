@@ -61,6 +61,11 @@ void CountedTime::end_of_file() {
 
 bool CountedTime::contains(int64_t time) const { return is_in(spans_, time); }
 
+int64_t CountedTime::unbroken_until(int64_t time) const {
+  const auto next = std::ranges::upper_bound(spans_, time, {}, &Spans::value_type::first);
+  return next == spans_.begin() ? 0 : time - std::prev(next)->first;
+}
+
 // A framework's own threads, such as PyTorch's for the backward pass, work for the thread that has
 // the range open. So only a thread with ranges of its own is held to those. A range that was
 // started rather than pushed belongs to every thread, and `call.range` then has it.

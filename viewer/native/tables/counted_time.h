@@ -28,6 +28,8 @@ class CountedTime {
   void end_of_file();
 
   [[nodiscard]] bool contains(int64_t time) const;
+  // For how long time has counted without a break, at a time that counts.
+  [[nodiscard]] int64_t unbroken_until(int64_t time) const;
   // Whether the call counts, as one on that device.
   [[nodiscard]] bool keeps(const Call& call, int64_t device) const;
   [[nodiscard]] std::vector<CountedRow> rows(int64_t process) const;

@@ -440,6 +440,8 @@ struct ProcessRow {
   // device.
   COLUMN(Nullable<Time>, work_start) = kNull;
   COLUMN(Nullable<Time>, work_finish) = kNull;
+  // The long sleeps between those two, in which the device had no work either.
+  COLUMN(Nanoseconds, idle_ns);
   // The sum over all copies of `host_ns` or `time_ns`, whichever is longer, and their staging.
   COLUMN(Nanoseconds, copying_ns);
   // The waits of copy calls.

@@ -5,6 +5,12 @@
 #include "tables/request.h"
 
 namespace xfertrace::tables {
+namespace {
+
+// A shorter sleep may well be part of a step, as a wait for a data loader is.
+constexpr int64_t kLongSleepNs = 1'000'000'000;
+
+}  // namespace
 
 Sweep::Sweep(const Workspace& workspace, int64_t process, Filter filter, Decoder& decoder,
              Definitions& definitions, Output& output)
@@ -69,8 +75,20 @@ void Sweep::add_call(const Command& command, bool is_kept) {
     output_.add(WorkRow{stats_.process, call.id, work.kind, work.kernel, work.bytes,
                         is_timed ? work.start : kNull, is_timed ? work.finish() : kNull});
   }
+  if (is_kept) add_to_work(command);
   stats_.last_time = std::max(stats_.last_time, call.finish());
-  if (!is_kept || !call.queues_work()) return;
+}
+
+// Must come before `last_time` takes in the call.
+void Sweep::add_to_work(const Command& command) {
+  const Call& call = command.call;
+  if (call.asleep >= kLongSleepNs && stats_.work_start != kNull) {
+    const int64_t quiet = call.start - std::max(stats_.last_time, stats_.work_finish);
+    const int64_t slept = std::min({call.asleep, quiet, counted_.unbroken_until(call.start)});
+    if (slept >= kLongSleepNs) add_to(slept_ns_, slept);
+  }
+  if (!call.queues_work()) return;
+  add_to(stats_.idle_ns, std::exchange(slept_ns_, 0));
   keep_least(stats_.work_start, call.start);
   stats_.work_finish = std::max(stats_.work_finish, call.finish());
   for (const Work& work : command.work) {

@@ -47,6 +47,7 @@ class Sweep {
   void add_copy(CopyRow& row, bool is_kept);
   void add_transfer(CopyRow& row);
   void add_call(const Command& command, bool is_kept);
+  void add_to_work(const Command& command);
   int64_t outermost_time_of(const Call& call);
   void touch(int64_t memory);
 
@@ -56,6 +57,8 @@ class Sweep {
   AwaitedCopies awaited_;
   HostWork host_work_;
   Rates rates_;
+  // The long sleeps since the last call that queued work.
+  int64_t slept_ns_ = 0;
   Samples samples_;
   KernelSpans kernel_spans_;
   Waits::Events events_;

@@ -9,9 +9,9 @@ from xfertrace.trace.database import Process
 
 _ACTIVITY = """
     WITH spans AS (
-        SELECT process, 'work' AS purpose, work_start AS start, work_finish AS finish
+        SELECT process, 'work' AS purpose, work_start AS start, work_finish AS finish, idle_ns
         FROM process_stats
-        UNION ALL SELECT process, 'run', start_time, coalesce(nullif(exit_time, 0), last_time)
+        UNION ALL SELECT process, 'run', start_time, coalesce(nullif(exit_time, 0), last_time), 0
         FROM process_stats LEFT JOIN (
             SELECT process, nullif(min(start_time), 0) AS start_time FROM raw.processes GROUP BY ALL
         ) USING (process)
@@ -35,7 +35,7 @@ _ACTIVITY = """
     )
     SELECT process, purpose,
         CASE WHEN start IS NOT NULL AND finish IS NOT NULL THEN coalesce(time, 0) END AS time,
-        saturated(greatest(time - coalesce(pause, 0), busy, 0)) AS active_ns,
+        saturated(greatest(time - idle_ns - coalesce(pause, 0), busy, 0)) AS active_ns,
         CASE WHEN process IN (SELECT process FROM kernel_spans) THEN coalesce(busy, 0)
             WHEN coalesce(launches, 0) = 0 THEN 0 END AS gpu_busy_ns
     FROM spans LEFT JOIN paused USING (process, purpose)
@@ -50,8 +50,8 @@ _WINDOWS = """
 
 @dataclass(frozen=True)
 class Activity:
-    # From the first copy or launch to the end of the last, without start-up, the recorder's pauses
-    # and any time that does not count.
+    # From the first copy or launch to the end of the last, without start-up, the recorder's pauses,
+    # long sleeps and any time that does not count.
     active_ns: int
     # None if its kernels were not timed, or only in samples.
     gpu_busy_ns: int | None

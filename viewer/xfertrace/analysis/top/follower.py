@@ -36,7 +36,7 @@ TICKS = """
         count(*) AS copies, count(*) FILTER (is_inferred) AS inferred_copies,
         saturated(sum(bytes)) AS bytes, saturated(sum(coalesce(staging_ns, 0))) AS staging_ns,
         saturated(sum(time_ns::HUGEINT + coalesce(staging_ns, 0))) AS time_ns
-    FROM copies JOIN group_merges USING ("group")
+    FROM {copies} JOIN group_merges USING ("group")
     JOIN (VALUES {spans}) spans(process, since, until, shift) USING (process)
     WHERE finish >= since AND finish < until GROUP BY ALL
 """

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from xfertrace.analysis.rows import ranked_rows
+from xfertrace.analysis.top import narrowing
 from xfertrace.analysis.top.follower import LAG_NS, TICKS, Follower
 from xfertrace.model.top import Status
 from xfertrace.naming.arrays import join_arrays
@@ -16,6 +17,7 @@ from xfertrace.naming.source_files import SourceFiles
 from xfertrace.naming.stacks import Stacks
 from xfertrace.text import printable
 from xfertrace.trace.database import open_batches
+from xfertrace.trace.filter_options import FilterOptions
 from xfertrace.trace.jobs import TraceFile
 from xfertrace.trace.ownership import Ownership
 from xfertrace.trace.watching import Watch
@@ -31,11 +33,13 @@ class Monitor:
         span_ns: int,
         source_map: Mapping[str, str] | None = None,
         ownership: Ownership | None = None,
+        options: FilterOptions | None = None,
     ) -> None:
         """Its figures are of the last `span_ns`."""
         self._watch, self._span_ns = watch, span_ns
         self._tick_ns = span_ns // _TICKS_IN_SPAN
         self._source_map, self._ownership = source_map or {}, ownership
+        self._options = options or FilterOptions()
         self._followers: dict[Path, Follower] = {}
         self._until = 0
         # The job's clock must not jump when the host's is set.
@@ -59,6 +63,7 @@ class Monitor:
         self._watch.look()
         self._watch.ended.update(path for path, own in known.items() if own.has_exited)
         files = self._watch.choose({path for path, own in known.items() if not own.has_ended})
+        files = narrowing.of_ranks(files, self._options)
         # The program may have been edited or rebuilt since another job.
         if known.keys().isdisjoint(file.path for file in files):
             self._forget_code()
@@ -75,9 +80,11 @@ class Monitor:
         if not (new := [(own, excerpt) for own, excerpt in excerpts if excerpt]):
             return
         now = self.now()
-        with open_batches([dict(enumerate(excerpt for _, excerpt in new))]) as database:
+        files = (narrowing.on_devices(excerpt, self._options) for _, excerpt in new)
+        with open_batches([dict(enumerate(files))]) as database:
+            copies = narrowing.copies_in_range(database, self._options)
             spans = ", ".join(str((number, *own.span)) for number, (own, _) in enumerate(new))
-            database.rows(TICKS.format(tick_ns=self._tick_ns, spans=spans))
+            database.rows(TICKS.format(tick_ns=self._tick_ns, spans=spans, copies=copies))
             for process in database.processes:
                 new[process.number][0].take_in(process, now)
 
@@ -108,6 +115,7 @@ class Monitor:
         return Status(
             command=files[0].command if files else None,
             ranks=len({file.rank for file in files} - {None}),
+            narrowed_to="; ".join(narrowing.limits_of(self._options)) or None,
             recording=sum(own.is_recording for own in followers),
             waiting=sum(not (own.is_recording or own.has_ended) for own in followers),
             exited=sum(own.has_exited for own in followers),
