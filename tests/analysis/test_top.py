@@ -9,6 +9,7 @@ from support.constructed import MEGABYTE, MILLISECOND, Machine
 from xfertrace.analysis.top.monitor import Monitor
 from xfertrace.output.report.screen import Screen
 from xfertrace.output.top.frame import frame
+from xfertrace.trace.filter_options import FilterOptions
 from xfertrace.trace.watching import Watch
 
 SECOND = 10**9
@@ -17,9 +18,11 @@ EPOCH = 1_700_000_000 * SECOND
 
 
 class Job:
-    def __init__(self, directory):
+    def __init__(self, directory, **narrowing):
         self.directory, self.machines = directory, []
-        self.monitor = Monitor(Watch([directory], None), 5 * SECOND)
+        self.monitor = Monitor(
+            Watch([directory], None), 5 * SECOND, options=FilterOptions(**narrowing)
+        )
 
     def start(self, skew=0, **process):
         machine = Machine(pid=len(self.machines) + 1, host=b"elsewhere", **process)
@@ -193,3 +196,42 @@ def test_namesakes_can_be_told_apart_in_a_narrow_table(job):
         "generate (launch_bound.p…  in _sample",
         "generate (launch_bound.…  in _prefill",
     ]
+
+
+def test_a_range_has_what_is_nested_in_it_and_may_still_be_open(tmp_path):
+    job = Job(tmp_path, nvtx_range="step")
+    machine = job.start()
+
+    def copy(name, innermost=None, thread=1):
+        machine.copy(name, MEGABYTE, thread=thread)
+        machine.chunk.calls[-1].range = machine.string(innermost) if innermost else 0
+
+    start = machine.time
+    copy("nested", "forward")
+    copy("helper", thread=2)
+    copy("prefetched", "prefetch", thread=3)
+    ended = {"thread": 1, "start": start, "duration": machine.time - start}
+    machine.add("ranges", name=machine.string("step 1"), **ended)
+    copy("between")
+    copy("still_open", "step 2")
+    status = job.at(5)
+    assert copies(status) == {"nested": 1, "helper": 1, "still_open": 1}
+    assert lines_of(status)[0].endswith("only range 'step'")
+
+
+@pytest.mark.parametrize(
+    ("narrowing", "names"),
+    [
+        ({"ranks": [range(1, 2)]}, {"rank1"}),
+        ({"devices": ["6161"]}, {"rank0"}),
+        ({"devices": ["7"]}, set()),
+        ({"nvtx_range": "none"}, set()),
+    ],
+)
+def test_it_is_narrowed_to_ranks_and_devices(tmp_path, narrowing, names):
+    job = Job(tmp_path, **narrowing)
+    for rank, uuid in enumerate((b"a" * 16, b"b" * 16)):
+        copy_until(job.start(rank_plus_one=rank + 1, rank_count=2, uuid=uuid), 2, f"rank{rank}")
+    status = job.at(5)
+    assert set(copies(status)) == names
+    assert ("were seen in the last seconds" in lines_of(status)[1]) == (not names)

@@ -94,6 +94,13 @@ def _seconds(text: str | None) -> float | None:
     return float(found[1]) * _SECONDS[found[2] or "s"]
 
 
+def narrowing(
+    rank: Rank, device: Device, nvtx_range: Range, start: From = None, end: To = None
+) -> FilterOptions:
+    ranks = list(map(_ranks, _items(rank)))
+    return FilterOptions(ranks, _items(device), _seconds(start), _seconds(end), nvtx_range)
+
+
 def choose(
     traces: list[Path],
     job: Job,
@@ -105,9 +112,7 @@ def choose(
     library: Library = None,
     nvtx_range: Range = None,
 ) -> Selection:
-    options = FilterOptions(
-        list(map(_ranks, _items(rank))), _items(device), _seconds(start), _seconds(end), nvtx_range
-    )
+    options = narrowing(rank, device, nvtx_range, start, end)
     return apply_filter(select(traces, job), options).with_ownership(mine or (), library or ())
 
 

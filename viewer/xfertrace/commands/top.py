@@ -36,6 +36,9 @@ def top(
         str | None,
         typer.Option(metavar="ID|all", help="Which run. Default: the newest that is running."),
     ] = None,
+    rank: options.Rank = None,
+    device: options.Device = None,
+    nvtx_range: options.Range = None,
     source_map: options.SourceMap = None,
     mine: options.Mine = None,
     library: options.Library = None,
@@ -49,6 +52,7 @@ def top(
         round(last * 1e9),
         options.parse_source_map(source_map),
         Ownership.of(mine or (), library or ()),
+        options.narrowing(rank, device, nvtx_range),
     )
     typed = shlex.join(map(printable, trace))
     with progress.hidden(), scratch.gathered(), interruption.expected():

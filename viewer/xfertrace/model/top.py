@@ -10,6 +10,7 @@ class Status:
     # Of the job's first process. It is None while there is no trace.
     command: str | None = None
     ranks: int = 0
+    narrowed_to: str | None = None
     # How many of its processes are in each state. A waiting one is armed, and outside a window.
     recording: int = 0
     waiting: int = 0

@@ -53,15 +53,19 @@ def _of_ranks(files: Sequence[TraceFile], wanted: Sequence[range]) -> list[Trace
     return [file for file in files if file.rank in chosen]
 
 
+def _decode_devices(file: TraceFile) -> dict[int, Device]:
+    batches = decode(file.path, file.snapshot)
+    rows = (row for tables, _ in batches for row in tables["devices"].to_pylist())
+    return {row["id"]: Device.of(row) for row in rows}
+
+
 def _devices_in(file: TraceFile) -> dict[int, Device]:
     """Returns a file's devices by id. Their records can be anywhere in it, so the whole file is
     decoded, and the result is cached."""
     entry = Entry("devices", [file], file.snapshot)
     if stored := entry.load():
         return {key: Device(*fields) for key, fields in json.loads(stored)}
-    batches = decode(file.path, file.snapshot)
-    rows = (row for tables, _ in batches for row in tables["devices"].to_pylist())
-    devices = {row["id"]: Device.of(row) for row in rows}
+    devices = _decode_devices(file)
     entry.store(json.dumps([(key, dataclasses.astuple(d)) for key, d in devices.items()]).encode())
     return devices
 
@@ -80,6 +84,12 @@ def _is_meant(wanted: str, device: Device) -> bool:
         return device.ordinal == int(wanted)
     start = re.sub(r"^(gpu|mig)-|-", "", wanted.lower())
     return len(start) >= _SHORTEST_UUID and (device.uuid or "").replace("-", "").startswith(start)
+
+
+def devices_meant(file: TraceFile, wanted: Sequence[str]) -> frozenset[int]:
+    """For a job that is still growing. A number is each process's own, and need not exist yet."""
+    devices = _decode_devices(file).items()
+    return frozenset(key for key, own in devices if any(_is_meant(name, own) for name in wanted))
 
 
 def _listed(devices: Iterable[Device]) -> str:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from xfertrace import progress
 from xfertrace.cache import Entry
@@ -46,17 +46,22 @@ def _missing(wanted: str, names: Sequence[str]) -> XfertraceError:
     return XfertraceError(f"this job has no range '{wanted}'; {has}")
 
 
+def names_meant(wanted: str, names: Collection[str]) -> set[str]:
+    """If no range has exactly that name, it stands for those that add a number to it."""
+    if wanted in names:
+        return {wanted}
+    return {name for name in names if wanted and _NUMBER.sub("", name) == wanted}
+
+
 def ranges_named(files: Sequence[TraceFile], name: str) -> dict[TraceFile, frozenset[int]]:
-    """For each file that has the range, the string ids of its name. If no range has exactly that
-    name, it stands for those that add a number to it."""
+    """For each file that has the range, the string ids of its name."""
     wanted, own = printable(name), {}
     with progress.step("Finding ranges", len(files)) as step:
         for file in files:
             own[file] = _names_in(file)
             step.advance()
     names = list(dict.fromkeys(name for each in own.values() for name in each))
-    numbered = {name for name in names if wanted and _NUMBER.sub("", name) == wanted}
-    if not (meant := {wanted} if wanted in names else numbered):
+    if not (meant := names_meant(wanted, names)):
         raise _missing(wanted, names)
     ids = {
         file: frozenset(number for name in meant & each.keys() for number in each[name])

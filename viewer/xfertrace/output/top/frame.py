@@ -59,6 +59,8 @@ def _title(status: Status, width: int) -> Text:
         seconds = status.recorded_ns / 1e9
         span = f"{seconds:.0f} s" if seconds > 3 else units.duration(status.recorded_ns)
         facts.append(f"last {span}")
+    if status.narrowed_to:
+        facts.append(f"only {status.narrowed_to}")
     rest = "  " + ", ".join(facts)
     command = Text(status.command or "unknown command", "bold")
     command.truncate(max(width - len(rest), 12), overflow="ellipsis")
@@ -155,7 +157,9 @@ def _table(rows: Sequence[ArrayRow], status: Status, width: int, is_plain: bool)
 
 
 def _advice(status: Status, trace: str) -> Iterator[str]:
-    if not status.processes:
+    if not status.processes and status.narrowed_to and status.other_jobs:
+        yield f"Waiting for a trace of {status.narrowed_to} in {trace}."
+    elif not status.processes:
         yield f"Waiting for a trace in {trace}. A process writes one once it uses CUDA or OpenCL."
     elif status.has_ended:
         yield f"The job has ended. For the whole run: xfertrace report {trace}"
@@ -164,6 +168,8 @@ def _advice(status: Status, trace: str) -> Iterator[str]:
             counted(status.waiting, "process is", "processes are") if status.recording else "It is"
         )
         yield f"{who} armed, and outside a window. To record: xfertrace start {trace}"
+    elif not status.arrays and status.narrowed_to:
+        yield f"No copies of {status.narrowed_to} were seen in the last seconds."
     elif not status.arrays:
         yield (
             "Copies have begun. Their rates follow in a moment."
