@@ -1,6 +1,7 @@
 """NVTX ranges and windows narrow the calls, and the time that shares are of."""
 
 import io
+from dataclasses import replace
 
 import pytest
 
@@ -8,6 +9,9 @@ import xfertrace
 from support.constructed import MEGABYTE, MILLISECOND
 from support.loops import Program
 from support.tracing import xfertrace as command
+from xfertrace.model.report import Windows
+from xfertrace.output.diff.build import build_diff
+from xfertrace.output.diff.gate import Limit
 from xfertrace.output.report.terminal import print_report
 
 STEP = 10 * MILLISECOND
@@ -54,7 +58,12 @@ def test_a_range_has_its_nested_ranges_and_the_threads_that_work_for_it(with_ran
     assert (report.steps.count, report.steps.median_ns) == (10, 2 * STEP)
     assert report.steps.gpu_busy_ns == 4 * MILLISECOND
     assert report.narrowed_to == "range 'train'"
+    assert "10 steps, counted at range 'train N'." in text_of(report)
     assert set(trace.kernels["name"].to_pylist()) == {"layer"}
+
+
+def test_a_range_that_is_little_of_its_step_is_pointed_out(with_ranges):
+    assert "that range itself takes 20.0 ms" in text_of(xfertrace.open(with_ranges).report)
 
 
 def test_a_range_combines_with_time_limits(with_ranges):
@@ -113,3 +122,50 @@ def test_a_window_that_never_opened_is_explained(tmp_path):
     assert "Nothing was recorded of the program, as no window opened." in text
     assert "XFERTRACE_CAPTURE=range:stpe, and it never opened an NVTX range of that name" in text
     assert "Likely reasons" not in text
+    assert "0 ns" not in text
+
+
+def test_the_active_time_leaves_out_long_sleeps_but_not_long_work(tmp_path):
+    program = Program()
+    program.step()
+    program.spend(6000 * STEP, "asleep")
+    program.step()
+    program.work(300 * STEP)
+    program.kernel(200 * STEP)
+    program.spend(200 * STEP, "asleep")
+    program.step()
+    program.spend(6000 * STEP, "asleep")
+    program.wait()
+    assert 502 * STEP < opened(tmp_path, program).report.active_ns < 504 * STEP
+
+
+@pytest.fixture(scope="module")
+def recorded(with_ranges):
+    """Makes a report of ten steps look as if it had that many windows."""
+    report = xfertrace.open(with_ranges).report
+
+    def with_windows(pid, settings=None, count=1):
+        windows = Windows(count, None, None, settings) if settings else None
+        return replace(report, processes=[replace(report.processes[0], pid=pid, windows=windows)])
+
+    return with_windows
+
+
+RANGE, TIMED = "XFERTRACE_CAPTURE=range:load", "XFERTRACE_DURATION=5"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "by_step", "obstacle"),
+    [
+        ((), (RANGE, 0), False, "AFTER recorded nothing of 1 process"),
+        ((), (RANGE,), False, "AFTER was recorded only in windows"),
+        ((TIMED,), (TIMED,), False, "AFTER was recorded only in windows"),
+        ((), (RANGE, 10), True, "AFTER has a window for each step"),
+        ((), (TIMED,), True, None),
+        ((RANGE, 10), (RANGE, 10), False, None),
+    ],
+)
+def test_the_gate_does_not_pass_what_windows_may_hide(recorded, before, after, by_step, obstacle):
+    gate = build_diff(recorded(1, *before), recorded(2, *after), Limit(5), by_step).gate
+    assert gate.result == ("undecided" if obstacle else "passed")
+    assert (obstacle or "") in "".join(gate.obstacles)

@@ -2,6 +2,7 @@
 
 import io
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -9,11 +10,14 @@ import xfertrace
 from support.constructed import MEGABYTE, MICROSECOND, MILLISECOND
 from support.loops import Program
 from support.savings import STORED
+from xfertrace.analysis.rows import totals_of
 from xfertrace.analysis.steps.loops import find_loops
 from xfertrace.analysis.steps.tables import add_step_views
 from xfertrace.analysis.summary.copies import number_groups
+from xfertrace.model.report import Site
 from xfertrace.naming.stacks import stacks_of
 from xfertrace.output.report.build import build_report
+from xfertrace.output.report.sections import sections_of
 from xfertrace.output.report.terminal import print_report
 from xfertrace.trace.database import open_database
 from xfertrace.trace.jobs import select
@@ -219,7 +223,29 @@ def test_an_occasional_transfer_is_spread_over_its_period(tmp_path):
     report = report_of(tmp_path, program)
     assert (report.arrays[0].name, report.arrays[0].per_step.copies) == ("checkpoint", 0.1)
     assert report.steps.median_ns == STEP
-    assert report.summary.endswith("its mean 5.01 ms, most for checkpoint (DtoH).")
+    assert report.summary.endswith("the mean is 5.01 ms a step, led by checkpoint (DtoH).")
+    assert "only 0.1 copies a step" in text_of(report)
+
+
+def test_an_occasional_output_is_not_called_nothing(tmp_path):
+    queued_ahead(program := Program())
+    assert "most steps transfer nothing" in report_of(tmp_path, program).summary
+
+
+def test_slight_tables_are_left_out(tmp_path):
+    program = training(Program())
+    program.copy("checksum", 4, "DtoH")
+    report = report_of(tmp_path, program)
+    assert "checksum" not in text_of(report)
+    assert "1 more row" in text_of(report)
+    assert [own.title for own in sections_of(report, 0)][-1] == "DtoH outside the steps"
+
+    batch, loss = (next(r for r in report.arrays if r.name == name) for name in ("batch", "loss"))
+    inner = replace(loss, direction="DtoD", named_by="site", distinction="in torch.nn.attend")
+    for per_step, tables in ((loss.per_step, 1), (batch.per_step, 2)):
+        rows = [batch, replace(inner, per_step=per_step)]
+        changed = replace(report, arrays=rows, totals=totals_of(rows), findings=[])
+        assert len(sections_of(changed, 10)) == tables
 
 
 def test_a_job_has_the_steps_of_its_median_rank(tmp_path):
@@ -258,3 +284,7 @@ def test_the_steps_of_real_programs(tmp_path):
     files = [select([tmp_path / name / "slow"]).files[0] for name in TRUE_COUNTS]
     counts = [loop and loop.count for loop in loops_of(files)]
     assert dict(zip(TRUE_COUNTS, counts, strict=True)) == pytest.approx(TRUE_COUNTS, abs=1)
+
+
+def test_a_site_without_a_line_has_its_file():
+    assert str(Site("/src/main.c", None, "solve", None)) == "solve (main.c)"

@@ -14,9 +14,14 @@ class Site:
     module: str | None
     source: str | None = None
 
+    @property
+    def place(self) -> str:
+        """Such as `solver.cu:42`. A compiler's own code can have a file and no line."""
+        return PurePosixPath(self.file or "").name + (f":{self.line}" if self.line else "")
+
     def __str__(self) -> str:
         module = self.module and PurePosixPath(self.module).name
-        where = f"{PurePosixPath(self.file).name}:{self.line}" if self.file else module or "?"
+        where = self.place if self.file else module or "?"
         return f"{self.function} ({where})" if self.function else where
 
 
@@ -203,6 +208,11 @@ class Steps:
     p90_ns: int
     time_basis: str
     found_by: str
+    # What begins each step: a call, or else an NVTX range, with `N` for any number that varies.
+    site: Site | None
+    nvtx_range: str | None
+    # The median length of that range itself.
+    range_ns: int | None
     warmup_count: int
     warmup_ns: int
     # These five are of a step of the median length.

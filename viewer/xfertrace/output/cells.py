@@ -1,7 +1,5 @@
 """What the tables of `report` and `top` both say of an array."""
 
-from pathlib import PurePosixPath
-
 from rich.text import Text
 
 from xfertrace.model.report import ArrayRow
@@ -23,7 +21,7 @@ def place_of(row: ArrayRow) -> str | None:
     if not site or not site.file:
         return None
     more = f" +{len(row.sites) - 1}" if row.sites[1:] else ""
-    return f"{PurePosixPath(site.file).name}:{site.line}{more}"
+    return f"{site.place}{more}"
 
 
 def memory_of(row: ArrayRow) -> str:

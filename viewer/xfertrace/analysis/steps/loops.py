@@ -1,15 +1,18 @@
 """Measures each process's main loop: its warm-up, its typical step, and what each step copies."""
 
+import re
 import statistics
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from xfertrace.analysis.activity import activity_of
+from xfertrace.analysis.rows import sites_of
 from xfertrace.analysis.steps.markers import LEAST_STEPS, Marker, find_marker
 from xfertrace.analysis.steps.tables import set_markers, set_table
-from xfertrace.model.report import PerStep
+from xfertrace.model.report import PerStep, Site
 from xfertrace.naming.stacks import Stacks
+from xfertrace.text import printable
 from xfertrace.trace.database import Database, Process, Row
 
 # A step at the loop's start is warm-up if it takes this many times the upper quartile.
@@ -65,6 +68,10 @@ _BUSY = """
     WITH spans AS (SELECT process, 'step' AS purpose, start, finish FROM typical_steps)
     FROM busy_within('spans')
 """
+_RANGES = """
+    SELECT process, min(text) AS first, max(text) AS last, median(duration)::BIGINT AS time
+    FROM outer_ranges JOIN step_markers USING (process, family) GROUP BY ALL
+"""
 _SPAN = ("start", "finish", "called", "next_called")
 
 
@@ -73,6 +80,10 @@ class Loop:
     """One process's main loop. Times are on its own clock. The view `steps` has each step."""
 
     marker: Marker
+    # The marker's call site, or else the name of its ranges and their median length.
+    site: Site | None
+    nvtx_range: str | None
+    range_ns: int | None
     count: int
     # How many of the first steps were slow, and their time in all.
     warmup_count: int
@@ -177,18 +188,29 @@ def _per_step(process: Process, sample: _Sample) -> dict[int, PerStep]:
     return means
 
 
-def _loop(process: Process, marker: Marker, sample: _Sample, array_ids: Sequence[int]) -> Loop:
+def _name_of_ranges(row: Row) -> str:
+    name = printable(row["first"])
+    return name if row["first"] == row["last"] else re.sub(r"[0-9]+", "N", name)
+
+
+def _loop(
+    process: Process, stacks: Stacks, marker: Marker, sample: _Sample, array_ids: Sequence[int]
+) -> Loop:
     median = _median(sample.steady)
     # The typical steps are only near the median, and their figures are scaled to it.
     scale = median / (sum(step["duration_ns"] for step in sample.typical) or 1)
     typical = {row["array_id"]: round(scale * row["time_ns"]) for row in process.rows(_TYPICAL)}
     per_step = _per_step(process, sample)
+    ranges = process.row(_RANGES) if marker.family else None
     activity = activity_of(process)
     share = activity.sampled_busy_share
     measured = (scale * row["busy"] for row in process.rows(_BUSY))
     busy = sum(measured) if share is None else share * median
     return Loop(
         marker=marker,
+        site=next(iter(sites_of(stacks.user_path(marker.stack))), None),
+        nvtx_range=_name_of_ranges(ranges) if ranges else None,
+        range_ns=ranges["time"] if ranges else None,
         count=sample.count,
         warmup_count=len(sample.warmup),
         warmup_ns=sum(step["duration_ns"] for step in sample.warmup),
@@ -223,7 +245,7 @@ def find_loops(
     typical = [(n, *map(s.get, _SPAN)) for n, own in samples.items() for s in own.typical]
     set_table(database, "typical_steps", dict.fromkeys(("process", *_SPAN), int), typical)
     return {
-        process.number: _loop(process, markers[process.number], samples[process.number], ids)
-        for process, ids in zip(processes, array_ids, strict=True)
-        if process.number in samples
+        own.number: _loop(own, stacks, markers[own.number], samples[own.number], ids)
+        for own, stacks, ids in zip(processes, all_stacks, array_ids, strict=True)
+        if own.number in samples
     }

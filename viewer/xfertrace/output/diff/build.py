@@ -52,7 +52,7 @@ def build_diff(
     arrays = list(filter(has_copies, every_array))
     obstacles = list(about_the_same_run(before, after))
     if limit and not limit.allows_incomplete:
-        obstacles += about_missing_copies(before, after)
+        obstacles += about_missing_copies(before, after, by_step)
     return Diff(
         complete=before.complete and after.complete,
         before=_side(before),

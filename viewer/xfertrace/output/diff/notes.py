@@ -18,8 +18,40 @@ def _lacking_ranks(before: Report, after: Report) -> set[int]:
     return {rank for rank in before.ranks - after.ranks if rank < started}
 
 
-def about_missing_copies(before: Report, after: Report) -> Iterator[str]:
+def _unrecorded(report: Report) -> int:
+    return sum(bool(p.windows and not p.windows.count) for p in report.processes)
+
+
+def _window_settings(report: Report) -> set[str | None]:
+    return {p.windows.settings for p in report.processes if p.windows}
+
+
+def _is_cut_by_the_clock(settings: str | None) -> bool:
+    """Such windows hold fewer steps of a slower program. Those that it opens itself do not."""
+    return not settings or any(word in settings for word in ("=manual", "_DELAY=", "_DURATION="))
+
+
+def _about_windows(side: str, own: Report, other: Report, by_step: bool) -> Iterator[str]:
+    """Why the windows of `own` may hold less of the program's work than `other` does."""
+    settings = _window_settings(own)
+    differs = bool(settings - _window_settings(other))
+    if (lacking := _unrecorded(own) - _unrecorded(other)) > 0:
+        yield f"{side} recorded nothing of {counted(lacking, 'process', 'processes')}."
+    elif not by_step:
+        if differs or any(map(_is_cut_by_the_clock, settings)):
+            yield (
+                f"{side} was recorded only in windows, so its totals may be of less work. To"
+                " compare one step of each run, give --by-step."
+            )
+    elif differs and own.steps:
+        windows = own.processes[own.steps.process].windows
+        if windows and 2 * windows.count > own.steps.count:
+            yield f"{side} has a window for each step, which may leave out a part of the step."
+
+
+def about_missing_copies(before: Report, after: Report, by_step: bool) -> Iterator[str]:
     """What would make AFTER look better than it is."""
+    yield from _about_windows("AFTER", after, before, by_step)
     if not after.complete:
         yield "AFTER is incomplete, so a fall may only be copies that were not recorded."
     if lacking := _lacking_ranks(before, after):
@@ -51,6 +83,8 @@ def _about_lengths(before: Report, after: Report) -> Iterator[str]:
 def _about_the_work(before: Report, after: Report, by_step: bool) -> Iterator[str]:
     if not before.complete:
         yield "BEFORE is incomplete, so a rise may only be copies that were not recorded."
+    if _window_settings(before) != _window_settings(after):
+        yield from _about_windows("BEFORE", before, after, by_step)
     if before.narrowed_to != after.narrowed_to:
         yield "BEFORE and AFTER are narrowed to different ranks, devices, times or ranges."
     if len(before.processes) != len(after.processes):
@@ -85,7 +119,7 @@ def _about_times(before: Report, after: Report) -> Iterator[str]:
 
 def comparison_notes(before: Report, after: Report, by_step: bool = False) -> list[str]:
     return [
-        *about_missing_copies(before, after),
+        *about_missing_copies(before, after, by_step),
         *about_the_same_run(before, after),
         *_about_the_work(before, after, by_step),
         *_about_times(before, after),

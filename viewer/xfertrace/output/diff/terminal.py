@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import PurePosixPath
 from typing import TextIO
 
 from rich.console import Group, RenderableType
@@ -14,6 +13,7 @@ from xfertrace.model.report import Finding
 from xfertrace.output import units
 from xfertrace.output.diff.model import Amount, ArrayChange, Change, Diff, FindingChange, Gate, Side
 from xfertrace.output.report.screen import Screen
+from xfertrace.output.report.windows import verb_of_run
 from xfertrace.text import counted, some_of
 
 DEFAULT_TOP = 15
@@ -70,7 +70,7 @@ def _label(array: ArrayChange, has_namesake: bool) -> Group:
         if row.distinction:
             details.insert(0, row.distinction)
         elif has_namesake and row.named_by != "site" and site and site.file:
-            details.insert(0, f"{PurePosixPath(site.file).name}:{site.line}")
+            details.insert(0, site.place)
     if array.status in _STYLES:
         label.append(f"  {array.status}", f"not bold {_STYLES[array.status]}")
     return Group(label, *(Padding(Text(detail, "dim"), (0, 0, 0, 2)) for detail in details))
@@ -78,8 +78,11 @@ def _label(array: ArrayChange, has_namesake: bool) -> Group:
 
 def _other_times(diff: Diff) -> Iterator[tuple[str, list[int]]]:
     sides = (diff.before, diff.after)
-    if len(medians := [side.steps.median_ns for side in sides if side.steps]) == len(sides):
-        yield "a step", medians
+    if len(steps := [side.steps for side in sides if side.steps]) == len(sides):
+        yield "median step", [own.median_ns for own in steps]
+        # The arrays' times are means too, and can exceed the median step.
+        if diff.by_step:
+            yield "mean step", [own.mean_ns for own in steps]
     for key, label in () if diff.by_step else _OTHER_TIMES.items():
         yield label, [getattr(side.other_time, key) for side in sides]
 
@@ -111,7 +114,7 @@ def _table(diff: Diff, shown: Sequence[ArrayChange], width: int) -> Table:
     kept = [i for i, name in enumerate(headers) if name != "before" or width >= _WIDTH_FOR_BEFORE]
     numbers = (Column(headers[index], justify="right", no_wrap=True) for index in kept[1:])
     table = Table(
-        Column("\nIn one step" if diff.by_step else "", overflow="fold"),
+        Column("\nMean of a step" if diff.by_step else "", overflow="fold"),
         *numbers,
         box=None,
         pad_edge=False,
@@ -128,7 +131,8 @@ def _title(side: Side) -> Text:
     if others := len(side.processes) - 1:
         title.append(f" and {others:,} more")
     if side.run_ns is not None:
-        title.append(f" ran {units.duration(side.run_ns)}{' in all' if others else ''}")
+        in_all = " in all" if others else ""
+        title.append(f" {verb_of_run(side.processes)} {units.duration(side.run_ns)}{in_all}")
     if side.steps:
         title.append(f", {counted(side.steps.count, 'step')}")
     if side.narrowed_to:

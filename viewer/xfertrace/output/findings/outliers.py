@@ -5,7 +5,10 @@ from xfertrace.output.units import duration
 
 # For each cause, what happened to the copies, and the advice.
 _CAUSES = {
-    Cause.WAITING: ("waited behind", "move that work to another stream or queue"),
+    Cause.WAITING: (
+        "waited behind",
+        "move that work to another stream or queue, unless the copy needs its result",
+    ),
     Cause.DESCHEDULED: (
         "lost the processor to another thread",
         "give the thread a core of its own, or a higher priority",

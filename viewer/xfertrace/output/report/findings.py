@@ -1,7 +1,6 @@
 """The post-mortem that opens a report, and the findings that end it, for people to read."""
 
 from collections.abc import Iterator
-from pathlib import PurePosixPath
 
 from rich.text import Text
 
@@ -86,7 +85,7 @@ def _finding(finding: Finding) -> Iterator[Text]:
     yield Text.assemble(("Fix: ", "bold"), finding.fix)
     if not finding.sites or not (site := finding.sites[0]).source:
         return
-    place = f"{PurePosixPath(site.file or '').name}:{site.line}"
+    place = site.place
     yield Text.assemble((f"{place}  ", "dim"), (site.source, "cyan"))
     if finding.changed_line:
         yield Text.assemble(

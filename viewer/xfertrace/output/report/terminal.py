@@ -19,13 +19,14 @@ from xfertrace.output.report.findings import print_findings, print_post_mortem
 from xfertrace.output.report.opening import about_the_steps
 from xfertrace.output.report.screen import Screen
 from xfertrace.output.report.sections import Section, sections_of
-from xfertrace.output.report.windows import about_windows
+from xfertrace.output.report.windows import about_windows, verb_of_run
 from xfertrace.text import counted
 
 DEFAULT_TOP = 10
 _MOST_PARTS = 3
 _MOST_WAITS = 3
 _LEAST_SHARE = 0.05
+_OCCASIONAL = 0.5
 _LABEL_WIDTH = 33
 # This leaves room for its indent and dots, in a column that wide numbers have narrowed.
 _LONGEST_FUNCTION = _LABEL_WIDTH - 7
@@ -60,9 +61,9 @@ def _title(report: Report) -> Text:
         title.append(f" ({counted(len(report.ranks), 'rank')})", "not bold")
     elif count > 1:
         title.append(f" and {count - 1} more", "not bold")
-    if report.run_ns is not None:
+    if report.run_ns:
         which = (" in all" if count > 1 else "") + (" (narrowed)" if report.narrowed_to else "")
-        verb = "was recorded for" if any(p.windows for p in report.processes) else "ran"
+        verb = verb_of_run(report.processes)
         title.append(f" {verb} {units.duration(report.run_ns)}{which}", "not bold")
     if devices := Counter(device.name for device in report.devices):
         names = (f"{n:,} x {name}" if n > 1 else name for name, n in devices.items())
@@ -82,8 +83,9 @@ def _total_lines(report: Report) -> Iterator[tuple[dict[str, str], str]]:
             "bytes": " " + units.size(total.bytes),
             " GB/s": units.rate(total.bytes, total.time_ns),
         }
-        if report.steps and (time := report.steps.direction_ns.get(direction)):
-            cells[" of a step"] = units.percent(time, report.steps.median_ns)
+        if (steps := report.steps) and steps.transfer_ns and direction in steps.direction_ns:
+            time = steps.direction_ns[direction]
+            cells[" of a step"] = units.percent(time, steps.median_ns) if time else "none"
         yield cells, ""
     other = report.other_time
     if waited := other.waiting_ns:
@@ -183,6 +185,8 @@ def _details(row: ArrayRow, section: Section) -> Iterator[list[RenderableType]]:
         marked = " " + MARKS[row.time_basis] + units.duration(time)
         return [label, marked, units.percent(time, section.time_ns), "", *others]
 
+    if section.is_in_steps and row.per_step and row.per_step.copies < _OCCASIONAL:
+        yield [f"  only {row.per_step.copies:.2g} copies a step"]
     if row.staging_ns:
         through = f" through {row.staging_buffer}" if row.staging_buffer else ""
         how = f"{row.staging}{through}" if row.staging else "in a temporary"

@@ -1,8 +1,8 @@
 """The sentences about a job that was recorded only in windows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from xfertrace.model.report import Report
+from xfertrace.model.report import ProcessRow, Report
 from xfertrace.output.units import duration
 from xfertrace.text import counted
 
@@ -13,6 +13,11 @@ _CAUSES = {
     "XFERTRACE_DELAY=": "it made no call after that delay",
     "XFERTRACE_DURATION=": "it made no call before that time was up",
 }
+
+
+def verb_of_run(processes: Sequence[ProcessRow]) -> str:
+    """What comes between a command and its `run_ns`."""
+    return "was recorded for" if any(p.windows for p in processes) else "ran"
 
 
 def _why_never_opened(settings: str | None) -> str:
