@@ -12,6 +12,7 @@ from support.tracing import xfertrace as command
 from xfertrace.model.report import Windows
 from xfertrace.output.diff.build import build_diff
 from xfertrace.output.diff.gate import Limit
+from xfertrace.output.diff.model import Measure, Per
 from xfertrace.output.report.terminal import print_report
 
 STEP = 10 * MILLISECOND
@@ -166,6 +167,7 @@ RANGE, TIMED = "XFERTRACE_CAPTURE=range:load", "XFERTRACE_DURATION=5"
     ],
 )
 def test_the_gate_does_not_pass_what_windows_may_hide(recorded, before, after, by_step, obstacle):
-    gate = build_diff(recorded(1, *before), recorded(2, *after), Limit(5), by_step).gate
+    limit = Limit(5, [Measure.BYTES], Per.DIRECTION, allows_incomplete=False)
+    gate = build_diff(recorded(1, *before), recorded(2, *after), limit, by_step).gate
     assert gate.result == ("undecided" if obstacle else "passed")
     assert (obstacle or "") in "".join(gate.obstacles)

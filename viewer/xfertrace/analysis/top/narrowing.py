@@ -22,12 +22,18 @@ _NAMES = """
 # long. But each call has the name of its innermost range. A call without one works for whichever
 # thread has the range open, as in viewer/native/tables/counted_time.cpp.
 _IN_RANGE = """(
-    FROM copies k
-    WHERE (process, "range") IN (SELECT (process, name) FROM chosen_ranges) OR EXISTS (
-        FROM raw.ranges r SEMI JOIN chosen_ranges USING (process, name)
-        WHERE r.process = k.process AND k.start >= r.start AND k.start < r.start + r.duration
-            AND (r.thread = k.thread OR coalesce(k."range", 0) = 0)
+    WITH ended AS (
+        SELECT process, thread, start,
+            max(start + duration) OVER (PARTITION BY process, thread ORDER BY start) AS own_finish,
+            max(start + duration) OVER (PARTITION BY process ORDER BY start) AS any_finish
+        FROM raw.ranges SEMI JOIN chosen_ranges USING (process, name)
     )
+    SELECT k.* FROM copies k
+    LEFT JOIN chosen_ranges innermost ON innermost.process = k.process AND name = k."range"
+    ASOF LEFT JOIN ended a ON a.process = k.process AND a.thread = k.thread AND k.start >= a.start
+    ASOF LEFT JOIN ended b ON b.process = k.process AND k.start >= b.start
+    WHERE name IS NOT NULL OR k.start < a.own_finish
+        OR (coalesce(k."range", 0) = 0 AND k.start < b.any_finish)
 )"""
 
 

@@ -62,11 +62,14 @@ def _sentence(
     )
 
 
+def _member(report: Report) -> str:
+    return "rank" if len(report.ranks) > 1 else "process"
+
+
 def _lead(report: Report, steps: Steps) -> str:
     median = duration(steps.median_ns)
     if steps.process_count > 1:
-        whose = "rank" if len(report.ranks) > 1 else "process"
-        median += f" on the median {whose}"
+        median += f" on the median {_member(report)}"
     if steps.time_basis == "host_only":
         return f"The host queues a step every {median}, without waiting for the device"
     return f"A step takes {median}"
@@ -119,7 +122,8 @@ def _marked_by(steps: Steps) -> str:
 
 def about_the_steps(report: Report, steps: Steps) -> str:
     """How many there were, and how they vary."""
-    facts = [counted(steps.count, "step") + _marked_by(steps)]
+    where = f" on that {_member(report)}" if steps.process_count > 1 else ""
+    facts = [counted(steps.count, "step") + where + _marked_by(steps)]
     if steps.range_ns is not None and 2 * steps.range_ns < steps.median_ns:
         facts.append(f"that range itself takes {duration(steps.range_ns)} (see --range)")
     if steps.warmup_count:
