@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "evidence/host_side.h"
 #include "python/inspection.h"
+#include "record/window.h"
 #include "record/writer.h"
 #include "staging/allocations.h"
 #include "staging/pieces.h"
@@ -43,6 +44,14 @@ struct Transfers {
   std::mutex mutex;
   // The oldest comes first.
   std::deque<std::shared_ptr<Transfer>> open;
+  GapDetector gap;
+
+  // An earlier window's request may have had its copy unseen, and would take another's.
+  std::unique_lock<std::mutex> lock_current() {
+    std::unique_lock lock(mutex);
+    if (gap.reset()) open.clear();
+    return lock;
+  }
 };
 
 uint64_t hash_of_ends(uint64_t first, uint64_t last, uint64_t item_size) {
@@ -74,7 +83,7 @@ uint64_t open(const std::shared_ptr<Transfer>& transfer, python::InspectionReque
   python::request_inspection(request, captured_python_frames());
   transfer->staging.time = now();
   Transfers& transfers = ProcessLocal<Transfers>::get();
-  const std::lock_guard lock(transfers.mutex);
+  const auto lock = transfers.lock_current();
   if (transfers.open.size() == kMostTransfers) transfers.open.pop_front();
   transfers.open.push_back(transfer);
   return transfer->number;
@@ -143,7 +152,7 @@ void end_transfer(uint64_t number) {
 bool claim_host_copy(const staging::HostCopy& copy) {
   Transfers* transfers = ProcessLocal<Transfers>::find();
   if (transfers == nullptr) return false;
-  const std::lock_guard lock(transfers->mutex);
+  const auto lock = transfers->lock_current();
   const auto found = std::ranges::find_if(transfers->open, [&copy](const auto& open) {
     return open->staging.bytes == copy.bytes && open->pinned_buffer == 0 &&
            open->address == (open->is_upload ? copy.source : copy.target);
@@ -170,7 +179,7 @@ std::shared_ptr<Transfer> claim_call(const event::Call& call) {
   const std::optional<HostSide> host = host_side_of(call);
   // Another library can copy as many bytes, from a thread of Python's.
   if (!host || (!is_in_request && !captured_python_frames().empty())) return nullptr;
-  const std::lock_guard lock(transfers->mutex);
+  const auto lock = transfers->lock_current();
   const auto find = [&](const auto& test) {
     return std::ranges::find_if(transfers->open, [&](const auto& open) {
       return open->is_upload == host->is_upload() && open->staging.bytes == host->copy.bytes &&

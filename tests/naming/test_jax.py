@@ -58,9 +58,9 @@ def test_a_plugin_is_left_alone_if_inspection_is_off_or_its_version_unknown(tmp_
     assert report["totals"]["HtoD"]["copies"] == 21
 
 
-def names_in(directory, text):
+def names_in(directory, text, env=ENV):
     (directory / "train.py").write_text(f"import jax, numpy as np\n{text}\njax.block()")
-    report = record(directory, "/usr/bin/python3", directory / "train.py", env=ENV).report()
+    report = record(directory, "/usr/bin/python3", directory / "train.py", env=env).report()
     return [row["name"] for row in report["arrays"] if row["named_by"] == "python"]
 
 
@@ -80,3 +80,18 @@ memory.close()
 jax.jit(narrow)
 """
     assert names_in(tmp_path, text) == ["narrow"]
+
+
+def test_a_request_whose_copy_came_between_windows_names_no_later_copy(tmp_path):
+    text = """
+import ctypes
+driver = ctypes.CDLL("libcuda.so.1")
+first, second = np.ones(100, np.float32), np.ones(100, np.float32)
+driver.cuProfilerStart()
+jax.jit(first)
+driver.cuProfilerStop()
+jax.block()
+driver.cuProfilerStart()
+jax.jit(second)
+"""
+    assert names_in(tmp_path, text, ENV | {"XFERTRACE_CAPTURE": "profiler-api"}) == ["second"]
