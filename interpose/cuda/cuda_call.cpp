@@ -27,7 +27,7 @@ bool queues_work(CallKind kind) {
 CudaCall::CudaCall(Invocation& invocation, const event::Call& call, const CUevent* signals)
     : TracedCall(invocation, call) {
   cupti::prepare_call();
-  if (settings().timing == Timing::SAMPLED) note_for_sampling(call);
+  if (settings().timing == Timing::SAMPLED && is_recorded()) note_for_sampling(call);
   if (queues_work(call.kind) && cupti::is_timing()) {
     timing_ = choose_timing();
     const cupti::Timer timer(call.kind, timing_);

@@ -43,7 +43,7 @@ void launch_kernel(Invocation& invocation, CUfunction kernel, unsigned grid_x, u
   event::Call call = call_on(invocation, CallKind::KERNEL, stream);
   // Notify lines are for following every launch.
   const bool may_leave_out = settings().timing == Timing::SAMPLED && settings().notify == 0;
-  if (may_leave_out && cupti::is_timing() && is_left_out_between_samples(call)) return;
+  if (may_leave_out && cupti::is_timing() && is_left_out_between_samples(Api::CUDA, call)) return;
   call.kernel = name_of(kernel);
   call.grid = {grid_x, grid_y, grid_z};
   call.block = {block_x, block_y, block_z};

@@ -13,6 +13,7 @@
 #include "linker/real_symbols.h"
 #include "pjrt/transfers.h"
 #include "record/guarded.h"
+#include "record/sampling.h"
 #include "record/window.h"
 #include "record/writer.h"
 #include "staging/allocations.h"
@@ -96,12 +97,20 @@ bool is_followed(size_t bytes) {
   return bytes >= kLeastBytes && is_window_open() && !is_inside_hook() && follows_allocations();
 }
 
+// Whether the block is an upload's temporary depends on whether a launch comes between the two.
+void follow(void* block, size_t bytes, uint64_t start) {
+  guarded([&] {
+    note_allocation(address_of(block), bytes, start);
+    end_series_of_launches();
+  });
+}
+
 template <std::atomic<void* (*)(size_t)>& real>
 void* hooked_malloc(size_t bytes) {
   if (!is_followed(bytes)) return real.load()(bytes);
   const uint64_t start = now();
   void* block = real.load()(bytes);
-  guarded([&] { note_allocation(address_of(block), bytes, start); });
+  follow(block, bytes, start);
   return block;
 }
 
@@ -109,7 +118,7 @@ int hooked_posix_memalign(void** block, size_t alignment, size_t bytes) {
   if (!is_followed(bytes)) return real_posix_memalign.load()(block, alignment, bytes);
   const uint64_t start = now();
   const int result = real_posix_memalign.load()(block, alignment, bytes);
-  if (result == 0) guarded([&] { note_allocation(address_of(*block), bytes, start); });
+  if (result == 0) follow(*block, bytes, start);
   return result;
 }
 

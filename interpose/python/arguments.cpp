@@ -9,6 +9,7 @@
 #include "base/range_map.h"
 #include "record/guarded.h"
 #include "record/known_memory.h"
+#include "record/sampling.h"
 #include "record/window.h"
 
 namespace xfertrace::python {
@@ -79,7 +80,11 @@ bool note_argument(Instruction instruction, Object callable, Object argument) {
   if (!array || !is_pageable_or_pinned(array->address)) return is_watched;
   last.any = {std::move(*array), effect, instruction.first, instruction.second, now()};
   if (effect != Effect::kUnknown) last.preparation = {instruction.first, instruction.second, false};
-  if (effect == Effect::kPins) last.pinned = last.any;
+  if (effect == Effect::kPins) {
+    last.pinned = last.any;
+    // The pinning counts as an upload's staging only if no launch comes between the two.
+    end_series_of_launches();
+  }
   return true;
 }
 

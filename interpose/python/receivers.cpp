@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "python/search.h"
+#include "record/sampling.h"
 #include "record/window.h"
 #include "record/writer.h"
 
@@ -40,6 +41,8 @@ struct Uploads {
 
 std::map<uint64_t, Upload> take_due(Uploads& uploads, uint64_t place) {
   const std::lock_guard lock(uploads.mutex);
+  const bool has_seen_all_work = is_window_open() && !uploads.gap.has_missed_calls();
+  if (!has_seen_all_work) return {};
   return place == uploads.due_place ? std::exchange(uploads.due, {}) : decltype(uploads.due){};
 }
 
@@ -71,6 +74,8 @@ bool make_uploads_due(uint64_t place) {
   uploads.due.merge(uploads.noted);
   uploads.due_place = place;
   uploads.has_any = !uploads.due.empty();
+  // The next launch may be what reuses their memory.
+  if (uploads.has_any) end_series_of_launches();
   return is_new;
 }
 

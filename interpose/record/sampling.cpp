@@ -14,7 +14,7 @@ struct Sampling {
   Sampler sampler;
   // By API: the mode of its last `TimingSpan`.
   std::array<std::atomic<Timing>, 3> modes{};
-  // How many recorded calls, of any thread, have ended all series of launches.
+  // How often all series of launches, of any thread, have been ended.
   std::atomic<uint64_t> breaks{0};
 
   [[nodiscard]] uint64_t series() const {
@@ -48,13 +48,13 @@ bool is_sampled(Api api, uint64_t time) {
   return is_in_sample;
 }
 
-bool is_left_out_between_samples(const event::Call& launch) {
+bool is_left_out_between_samples(Api api, const event::Call& launch) {
   constexpr uint32_t kLaunchesForEachReading = 8;
   Sampling& sampling = ProcessLocal<Sampling>::get();
   if (launch.stream != last_launch.stream || last_launch.series != sampling.series()) return false;
   if (++last_launch.left_out % kLaunchesForEachReading == 0) sampling.sampler.advance(now());
   // The trace must say that the sample has ended before any launch is left out.
-  const auto& mode = sampling.modes[static_cast<size_t>(Api::CUDA)];
+  const auto& mode = sampling.modes[static_cast<size_t>(api)];
   return !sampling.sampler.is_in_sample() &&
          mode.load(std::memory_order_relaxed) == Timing::BETWEEN_SAMPLES;
 }
@@ -65,8 +65,10 @@ void note_for_sampling(const event::Call& call) {
     last_launch.stream = call.stream;
     last_launch.series = sampling.series();
   } else if (!stays_on_device(call)) {
-    sampling.breaks.fetch_add(1, std::memory_order_relaxed);
+    end_series_of_launches();
   }
 }
+
+void end_series_of_launches() { ++ProcessLocal<Sampling>::get().breaks; }
 
 }  // namespace xfertrace

@@ -70,8 +70,10 @@ bool is_sampled(Api api, uint64_t time);
 
 // Between samples, a series of launches on one stream is recorded as its first. That keeps what the
 // viewer must know, which is that kernels ran between the copies and waits around them.
-bool is_left_out_between_samples(const event::Call& launch);
+bool is_left_out_between_samples(Api api, const event::Call& launch);
 // Call this for every call that is recorded with sampled timing.
 void note_for_sampling(const event::Call& call);
+// Has each thread's next launch recorded, for code that must know whether one follows.
+void end_series_of_launches();
 
 }  // namespace xfertrace
