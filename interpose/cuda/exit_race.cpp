@@ -5,6 +5,8 @@
 
 #include "base/locals.h"
 #include "base/waiting.h"
+#include "record/sampling.h"
+#include "record/window_control.h"
 
 namespace xfertrace::cuda {
 namespace {
@@ -22,6 +24,9 @@ thread_local bool runs_exit_handlers = false;
 void begin_delay() {
   runs_exit_handlers = true;
   ProcessLocal<ExitRace>::get().delay_until = now() + kLongestDelay;
+  // A call that goes straight to the driver could not be delayed.
+  watch_all_calls();
+  end_series_of_launches();
 }
 
 }  // namespace

@@ -13,6 +13,7 @@
 #include "cuda/waits.h"
 #include "loader/proc_address.h"
 #include "loader/thunk.h"
+#include "record/window_control.h"
 
 // cudaProfilerTypedefs.h has these, but it needs a header that not every installation has.
 using PFN_cuProfilerStart_v4000 = CUresult (*)();
@@ -48,7 +49,6 @@ std::span<Hook* const> cuda_hooks() {
 #define ROW(row, ...) &cuda::row::hook,
   static constexpr std::initializer_list<Hook*> kHooks = {
 #include "cuda/hooks.def"
-#include "record/window_control.h"
   };
   return kHooks;
 }

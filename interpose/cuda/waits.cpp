@@ -3,6 +3,7 @@
 #include "base/range_map.h"
 #include "cuda/devices.h"
 #include "cuda/streams.h"
+#include "record/window.h"
 #include "record/writer.h"
 
 namespace xfertrace::cuda {
@@ -35,7 +36,7 @@ void create_event(Invocation& invocation, const CUevent* event, unsigned /*flags
 // This is recorded before the call, because as soon as the driver has freed the event, it may give
 // the handle to another thread.
 void destroy_event(Invocation& /*invocation*/, CUevent event) {
-  emit(event::EventChange{address_of(event)});
+  if (is_window_open()) emit(event::EventChange{address_of(event)});
 }
 
 void record_event(Invocation& invocation, CUevent event, CUstream stream, unsigned /*flags*/) {

@@ -7,6 +7,7 @@
 
 #include "base/range_map.h"
 #include "opencl/command.h"
+#include "record/window.h"
 #include "record/writer.h"
 
 namespace xfertrace::opencl {
@@ -32,7 +33,7 @@ void barrier_1_0(Invocation& invocation, cl_command_queue handle, cl_uint count 
 // the handle to another thread.
 template <bool kIsRetained>
 void count_event(Invocation& /*invocation*/, cl_event event) {
-  emit(event::EventChange{address_of(event), kIsRetained});
+  if (is_window_open()) emit(event::EventChange{address_of(event), kIsRetained});
 }
 
 void create_user_event(Invocation& invocation, cl_context context, cl_int*& status);

@@ -102,10 +102,11 @@ void Flusher::run() {
     is_busy = ((is_busy || had_new_calls) && flush_all()) || had_new_calls;
     next_flush = now() + kSecond;
     if (is_busy || staying_threads > 0) continue;
-    unless_paused([] {
+    const bool is_still_watching = unless_paused([] {
       stop_watching_windows();
       return false;
     });
+    if (is_still_watching) continue;
     is_running_ = false;
     // A call that came just before the line above saw a running thread and did not start one, so
     // this thread must carry on in that case.

@@ -12,12 +12,11 @@ namespace xfertrace {
 enum class Level : uint8_t {
   // Outside a window: only what later calls depend on, such as allocations, is kept, in memory.
   kState,
-  // Still outside a window, but copies reach their handlers. A stream is being captured into a
-  // graph, whose copies a window may launch, or the flusher has ended and a copy must restart it.
+  // Still outside a window, but all calls reach their handlers. A stream is being captured into a
+  // graph, whose copies a window may launch, or the flusher has ended and a call must restart it,
+  // or the process is exiting.
   kWatching,
-  // In a window: copies and waits are recorded.
-  kCopies,
-  // Also launches, fills and the calls that only order work.
+  // In a window.
   kAll,
 };
 
@@ -25,7 +24,7 @@ enum class Level : uint8_t {
 inline constinit std::atomic<Level> recording_level{Level::kAll};
 
 inline bool is_window_open() {
-  return recording_level.load(std::memory_order_relaxed) >= Level::kCopies;
+  return recording_level.load(std::memory_order_relaxed) == Level::kAll;
 }
 
 // When recording last resumed after calls had gone unrecorded, or 0 if it never has.

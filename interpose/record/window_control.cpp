@@ -17,6 +17,7 @@ namespace {
 
 // While the flusher's thread runs, calls need not look at the clock for the windows' sake.
 constinit std::atomic<bool> are_windows_watched{false};
+constinit std::atomic<bool> are_all_calls_watched{false};
 constinit std::atomic<uint64_t> time_in_gaps{0};
 
 class WindowControl {
@@ -110,8 +111,8 @@ class WindowControl {
   }
 
   void publish() const {
-    const bool needs_copies = graph_captures > 0 || !are_windows_watched;
-    const Level outside = needs_copies ? Level::kWatching : Level::kState;
+    const bool needs_calls = graph_captures > 0 || !are_windows_watched || are_all_calls_watched;
+    const Level outside = needs_calls ? Level::kWatching : Level::kState;
     const Level level = opened_at_ != 0 ? Level::kAll : outside;
     // Every call reads this cache line, so it is not written without need.
     if (recording_level != level) recording_level = level;
@@ -177,6 +178,12 @@ void note_graph_capture(bool has_begun) {
   });
 }
 
+void watch_all_calls() {
+  are_all_calls_watched = true;
+  Level least = Level::kState;
+  recording_level.compare_exchange_strong(least, Level::kWatching);
+}
+
 uint64_t watch_windows() {
   // A thousand ranks that look at a network file system are a load on its servers.
   const TraceFile& file = ProcessLocal<TraceFile>::get();
@@ -206,6 +213,7 @@ uint64_t time_in_windows(uint64_t time) {
 
 void forget_windows() {
   are_windows_watched = false;
+  are_all_calls_watched = false;
   time_in_gaps = 0;
   end_of_last_gap = 0;
   recording_level = Level::kAll;

@@ -21,6 +21,10 @@ void after_window_closes(void (*action)());
 // A stream has begun, or has ended, to be captured into a graph.
 void note_graph_capture(bool has_begun);
 
+// From now on, calls outside a window reach their handlers too. It takes no lock, as the program
+// may be exiting from a signal handler.
+void watch_all_calls();
+
 // For the flusher's thread. The first acts on the clock and on commands, and returns when to call
 // it again. The second says that the thread is ending.
 uint64_t watch_windows();

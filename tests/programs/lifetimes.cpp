@@ -64,7 +64,7 @@ void churn() {
   }
 }
 
-void exit_amid_threads() {
+void exit_amid(void (*work)(), int least_rounds) {
   static std::atomic<int> rounds = 0;
   // This object plays the CUDA runtime, which no thread may call while it is being destroyed.
   static const struct Runtime {
@@ -75,13 +75,27 @@ void exit_amid_threads() {
     }
   } kRuntime;
   start_driver();
+  upload(1);
   for (int i = 0; i < 4; ++i) {
-    std::thread([] {
-      for (;; ++rounds) upload(10);
+    std::thread([work] {
+      CHECK(CU(cuCtxSetCurrent)(reinterpret_cast<CUcontext>(1)));
+      for (;; ++rounds) work();
     }).detach();
   }
-  while (rounds < 100) std::this_thread::yield();
+  while (rounds < least_rounds) std::this_thread::yield();
   std::exit(3);
+}
+
+void exit_amid_threads() {
+  exit_amid([] { upload(10); }, 100);
+}
+
+// There are enough of them for the first sample to end.
+void exit_amid_launches() {
+  const auto launch = [] {
+    CHECK(CU(cuLaunchKernel)(nullptr, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr));
+  };
+  exit_amid(launch, 3000);
 }
 
 void joined_at_exit() {
@@ -252,6 +266,7 @@ int main(int argc, char** argv) {
                        SCENARIO(crowd),
                        SCENARIO(churn),
                        SCENARIO(exit_amid_threads),
+                       SCENARIO(exit_amid_launches),
                        SCENARIO(main_thread_ends),
                        SCENARIO(awaits_signal),
                        SCENARIO(pausing),

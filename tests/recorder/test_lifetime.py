@@ -55,6 +55,12 @@ def test_an_exit_while_other_threads_copy(tmp_path, traits):
     assert report["complete"]
 
 
+@pytest.mark.parametrize("scenario", ["exit_amid_threads", "exit_amid_launches"])
+@pytest.mark.parametrize("env", [{"XFERTRACE_CAPTURE": "manual"}, {"XFERTRACE_TIMING": "sampled"}])
+def test_an_exit_also_holds_threads_whose_calls_are_not_recorded(tmp_path, scenario, env):
+    assert live(tmp_path, scenario, env=env, status=3).files
+
+
 def copies_by_process(recording):
     counts = recording.rows("SELECT count(*) AS n FROM copies GROUP BY process ORDER BY process")
     return [row["n"] for row in counts]
