@@ -202,6 +202,23 @@ def test_the_steps_of_each_kind_of_loop(tmp_path):
     assert found == {run: (count, STEP) for run, count in LOOPS.items()}
 
 
+@pytest.mark.parametrize("windows", [1, 2])
+def test_a_range_that_began_before_its_window_is_no_step(tmp_path, windows):
+    program = Program()
+    for _ in range(windows):
+        name, start = program.string("batch"), program.time
+        program.work(STEP // 2)
+        with program.window():
+            program.work(STEP // 2)
+            program.add("ranges", name=name, thread=1, start=start, duration=STEP)
+            for _ in range(20):
+                with program.range("batch"):
+                    program.step()
+        program.work(50 * STEP)
+    steps = report_of(tmp_path, program).steps
+    assert (steps.count, steps.warmup_count, steps.median_ns) == (20 * windows, 0, STEP)
+
+
 def test_loading_alone_is_no_loop(tmp_path):
     program = Program()
     program.load()

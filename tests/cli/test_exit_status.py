@@ -108,6 +108,18 @@ def test_a_closed_pipe_is_an_error_for_a_caller_that_ignores_sigpipe(place):
     assert done.stderr == "xfertrace: cannot write: Broken pipe\n"
 
 
+def test_help_for_a_reader_that_has_gone_ends_quietly(place):
+    def close_the_reader():
+        reading, writing = os.pipe()
+        os.dup2(writing, 1)
+        os.close(reading)
+
+    done = place.execute(
+        *COMMAND, "run", "--help", preexec_fn=close_the_reader, status=-signal.SIGPIPE
+    )
+    assert done.stderr == ""
+
+
 def test_run_exits_as_the_program_did_if_its_report_cannot_be_written(place):
     command = (*COMMAND, "run", "-o", "after", BIN / "lifetimes", "failing")
     place.redirected("2>/dev/full", *command, status=7)

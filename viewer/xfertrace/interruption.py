@@ -35,6 +35,8 @@ def die_by(number: int) -> NoReturn:
     only if the command died by that signal."""
     with contextlib.suppress(OSError):
         signal.signal(number, signal.SIG_DFL)
+    # `run` makes its plan with all signals blocked.
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
     os.kill(os.getpid(), number)
     os._exit(128 + number)
 

@@ -50,7 +50,7 @@ _ARRAYS = """
 _FED_BACK = f"""
     WITH extents AS (
         SELECT process, array_id, direction, coalesce(array_address, host_address) AS low,
-            max(low + extent) AS high
+            max(coalesce(array_address, host_address) + extent) AS high
         FROM transfers WHERE bytes > {LARGEST_VALUE} GROUP BY ALL
     ),
     uploaded AS (FROM extents WHERE direction = 'HtoD'),

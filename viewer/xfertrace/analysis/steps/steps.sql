@@ -17,12 +17,15 @@ FROM raw.ranges JOIN names USING (process, name)
 QUALIFY start >= coalesce(max(start + duration) OVER (PARTITION BY process, family, thread
     ORDER BY start, duration DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0);
 
--- The host's beginning of each step.
+-- The host's beginning of each step. A range that was open before its window is no whole step.
 CREATE VIEW all_marks AS
 SELECT process, c.id AS call, c.thread, c.start AS called
 FROM calls c JOIN step_markers USING (process, stack, kind, kernel, downloads) WHERE c.result = 0
 UNION ALL
-SELECT process, 0, thread, start FROM outer_ranges JOIN step_markers USING (process, family);
+SELECT r.process, 0, thread, r.start
+FROM (FROM outer_ranges JOIN step_markers USING (process, family)) r
+ASOF LEFT JOIN windows w ON w.process = r.process AND r.start >= w.start
+WHERE r.start < w.finish OR r.process NOT IN (SELECT process FROM windows);
 
 -- Where threads run the loop side by side, the steps are those of the busiest. A thread that was
 -- there for under half of the loop, as one for a single request is, cannot stand for it.
