@@ -163,9 +163,9 @@ bool is_cupys_constructor(const PythonFrame& frame) {
 
 std::optional<Argument> watched_argument(const PythonFrame& frame) {
   const LastArguments* last = ThreadLocal<LastArguments>::find();
-  const bool is_this_call = last != nullptr && is_current(last->any) &&
-                            last->any->code == frame.code &&
-                            last->any->instruction == frame.instruction;
+  if (last == nullptr || !last->any || !is_current(last->any)) return std::nullopt;
+  const bool is_this_call =
+      last->any->code == frame.code && last->any->instruction == frame.instruction;
   return is_this_call ? last->any : std::nullopt;
 }
 

@@ -41,7 +41,7 @@ TEST(Sampling, FallsInStepWithNoLoop) {
   for (uint64_t call = 0; call < 500 * kLoop; ++call) {
     timed[call % kLoop] += sampler.admits(kSecond + call * kSpacing) ? 1 : 0;
   }
-  for (const int count : timed) ASSERT_NEAR(count, 500 * Sampler::kCalls / kLoop, 50);
+  for (const int count : timed) ASSERT_NEAR(count, 500.0 * Sampler::kCalls / kLoop, 50);
 }
 
 }  // namespace
