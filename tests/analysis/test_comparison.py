@@ -10,7 +10,7 @@ from support.constructed import MILLISECOND as MS
 from xfertrace.analysis import comparison
 from xfertrace.analysis.chosen_steps import choose_steps
 from xfertrace.output.report.build import analyse
-from xfertrace.output.timeline.description import describe
+from xfertrace.output.timeline.description import describe_periods
 from xfertrace.output.timeline.events import Events
 from xfertrace.trace.jobs import select
 
@@ -101,7 +101,7 @@ def test_a_comparison_has_none_of_the_time_between_windows(tmp_path, windows):
             machine.kernel(MS)
             machine.wait()
     with opened(machine, tmp_path) as (analysis, _):
-        [found] = describe(analysis, Events(analysis))["comparisons"]
+        [found] = describe_periods(analysis, Events(analysis))["comparisons"]
     assert bool(found["steps"]) == (windows > 2)
     assert found["before"]["length"] == pytest.approx(51 * MS, rel=0.01)
 

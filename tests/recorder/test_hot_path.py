@@ -22,13 +22,13 @@ def instructions(directory, kind, count, depth, timing, capture="all"):
     return int(re.search(r"Collected : (\d+)", done.stderr)[1])
 
 
-# Each limit is a little above what a build by GCC 12 takes.
+# Each limit is a little above what a build by GCC 12 takes. Sampling is left out, as the
+# share of calls that it times depends on the clock.
 @pytest.mark.parametrize(
     ("kind", "depth", "timing", "most"),
     [
         ("copy", 5, "host", 3400),
         ("copy", 45, "host", 3600),
-        ("copy", 5, "sampled", 3800),
         ("copy", 5, "device", 4900),
         ("kernel", 5, "device", 4100),
     ],

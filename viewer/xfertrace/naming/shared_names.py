@@ -148,7 +148,9 @@ def name_views_by_their_arrays(groups: Sequence[Described]) -> None:
         for group in (group for group in own if name.text in group.found.aliases):
             view = group.found.host
             is_shorter = group.row["other_end"] < whole.row["other_end"]
-            if not view or (is_shorter and view.text in whole.found.aliases):
+            # A namesake in another function is an earlier or a later array at the same address.
+            is_view = view and view.text != name.text and view.text in whole.found.aliases
+            if not view or (is_shorter and is_view):
                 group.found = replace(group.found, host=name, device=whole.found.device, doubt=None)
 
 

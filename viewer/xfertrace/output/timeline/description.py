@@ -91,7 +91,7 @@ class _Lanes:
             yield {"process": process, "kind": kind, "group": group, "name": name}
 
 
-def describe(analysis: Analysis, events: Events) -> Row:
+def describe(analysis: Analysis) -> Row:
     database, namers = analysis.database, list(map(Namer, analysis.stacks))
     families = database.rows(_FAMILIES)
     lanes = _Lanes(analysis, families)
@@ -130,6 +130,13 @@ def describe(analysis: Analysis, events: Events) -> Row:
         ],
         "origins": origins,
         "spreads": {row["array_id"]: row["quantiles"] for row in database.rows(_SPREADS)},
+    }
+
+
+def describe_periods(analysis: Analysis, events: Events) -> Row:
+    """When the job was recorded and at work, its steps, and those with each fix."""
+    database = analysis.database
+    return {
         "unrecorded": database.rows(_UNRECORDED, finish=events.finish),
         "work": database.rows(_WORK),
         "steps": events.steps and described_steps(database, events.steps),

@@ -8,7 +8,7 @@ from importlib import resources
 from string import Template
 
 from xfertrace.output.report.build import Analysis
-from xfertrace.output.timeline.description import describe
+from xfertrace.output.timeline.description import describe, describe_periods
 from xfertrace.output.timeline.events import Events
 from xfertrace.output.timeline.packing import pack
 
@@ -34,7 +34,7 @@ def render(analysis: Analysis, events: Events, most: int, is_served: bool) -> by
     """No text of the trace can become markup, as it is all inside the base64 of the events."""
     size = most if events.count <= most else min(most, MOST_IN_SUMMARY)
     window = events.window(events.start, events.finish, size)
-    job = describe(analysis, events) | {"is_served": is_served}
+    job = describe(analysis) | describe_periods(analysis, events) | {"is_served": is_served}
     # A summary of a long run would blur the step that the page opens on.
     span = job["steps"] and window.step and job["steps"]["opening"]
     detail = (
