@@ -34,8 +34,10 @@ def test_every_copy_is_recorded_and_timed(tmp_path, name, copies):
 @pytest.mark.parametrize("timing", ["device", "sampled"])
 def test_a_long_capture_is_left_alone(tmp_path, timing):
     recording = hazard(tmp_path, "slow_capture", env={"XFERTRACE_TIMING": timing})
-    replayed = recording.rows("SELECT device_bytes FROM copies WHERE bytes = 2000")
-    assert replayed == [{"device_bytes": 2000}] * 7
+    replayed = recording.rows("SELECT device_bytes FROM copies WHERE bytes = 2000 ORDER BY start")
+    # Between samples, only a stack's first four copies are timed.
+    timed = 7 if timing == "device" else 4
+    assert (len(replayed), replayed[:timed]) == (7, [{"device_bytes": 2000}] * timed)
     assert total(recording.report())[0] == 6008
 
 

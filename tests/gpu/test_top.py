@@ -7,7 +7,7 @@ from support.gpu_programs import script
 from support.processes import running
 from support.tracing import Recording, xfertrace
 
-ROW = re.compile(r"^(\S.*?) +(HtoD|DtoH) +(\S+%)", re.MULTILINE)
+ROW = re.compile(r"^(\S+) +\S+:\d+ +(HtoD|DtoH) +(\S+%)", re.MULTILINE)
 
 
 def test_a_training_loop_has_the_reports_names_and_device_times(tmp_path):

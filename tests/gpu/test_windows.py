@@ -1,5 +1,7 @@
 """Windows in PyTorch programs."""
 
+import time
+
 import pytest
 
 from support import gpu_results
@@ -46,6 +48,8 @@ def test_a_server_is_switched_on_and_off(tmp_path):
         for _ in range(2):
             assert xfertrace("start", tmp_path).stdout == "Recording is on in 1 process.\n"
             assert xfertrace("stop", tmp_path).stdout == "Recording is off in 1 process.\n"
+        # The time of a copy that was still in flight at the stop comes within a second.
+        time.sleep(2)
         report = Recording(tmp_path).report()
         assert len(Recording(tmp_path).rows("FROM windows")) == 2
     assert_whole(report)

@@ -18,7 +18,7 @@ _LARGE_SHARE = 0.05
 _LARGE_NS = 10_000_000
 # A remedy that saves less than this share of the tracer's time is not worth a second run.
 _WORTH_ADVISING = 0.25
-# With sampling, CUPTI still makes its callbacks and OpenCL keeps its profiling queues.
+# With sampling, the driver still calls CUPTI, and OpenCL keeps its profiling queues.
 _SAVED_BY_SAMPLING = 0.5
 
 
@@ -70,9 +70,10 @@ def costs_of(process: Process, delay_ns: int) -> Costs:
 
 
 def _savings(costs: Costs) -> dict[Remedy, int]:
-    timing = costs.copy_timing_ns + costs.other_timing_ns + costs.stalls["DEVICE_TIMING"]
+    in_calls = costs.copy_timing_ns + costs.other_timing_ns
+    timing = in_calls + costs.stalls["DEVICE_TIMING"]
     return {
-        Remedy.SAMPLED_TIMING: round(_SAVED_BY_SAMPLING * costs.copy_timing_ns),
+        Remedy.SAMPLED_TIMING: round(_SAVED_BY_SAMPLING * in_calls),
         Remedy.HOST_TIMING: timing,
         Remedy.NO_HASHES: costs.stalls["HASHING"],
         Remedy.NO_NOTIFY: costs.stalls["NAMING"],
