@@ -97,7 +97,8 @@ export class Minimap {
     this.parts.forEach(({ kind }, index) => {
       const [left, right] = [this.shares[index] * width, this.shares[index + 1] * width];
       if (kind === "unrecorded") greyOut(context, palette, left, right, 0, height);
-      if (kind !== "start-up" || right - left < LEAST_FOR_TEXT) return;
+      // A window's first steps are squeezed too, but the process did not start there.
+      if (kind !== "start-up" || index > 0 || right - left < LEAST_FOR_TEXT) return;
       context.fillStyle = theme.faint;
       context.fillText(kind, left + 4, height / 2);
       context.fillStyle = theme.line;
