@@ -25,7 +25,7 @@ _NEIGHBOURS = 64
 _MOST_COPIES = 200_000
 
 _STEPS = (
-    "CREATE OR REPLACE TABLE some_steps AS FROM sampled_steps(); FROM some_steps ORDER BY marked"
+    "CREATE OR REPLACE TABLE some_steps AS FROM steps_to_measure(); FROM some_steps ORDER BY marked"
 )
 _COPIES = "SELECT process, sum(copies) AS copies FROM group_totals GROUP BY ALL"
 _STEADY = """
@@ -104,7 +104,7 @@ class Loop:
 
 
 @dataclass(frozen=True)
-class _Sample:
+class _Lengths:
     """What the lengths of a process's steps say."""
 
     count: int
@@ -157,7 +157,7 @@ def _typical(steady: Sequence[Row], copies_a_step: float) -> list[Row]:
     return sorted(own, key=oddness)
 
 
-def _sample(process: Process, steps: Sequence[Row]) -> _Sample | None:
+def _lengths_of(process: Process, steps: Sequence[Row]) -> _Lengths | None:
     if len(steps) < LEAST_STEPS or not any(step["is_whole"] for step in steps):
         return None
     count, warm = steps[0]["count"], _warmup_count(steps)
@@ -167,23 +167,23 @@ def _sample(process: Process, steps: Sequence[Row]) -> _Sample | None:
     copies = sum(row["copies"] for row in process.rows(_COPIES))
     skipped = max(warm, 1)
     span = steps[skipped]["marked"], steps[0]["last_mark"], count - skipped - 1
-    return _Sample(count, list(steps[:warm]), steady, _typical(steady, copies / count), *span)
+    return _Lengths(count, list(steps[:warm]), steady, _typical(steady, copies / count), *span)
 
 
 def _mean(sums: Row, steps: float) -> PerStep:
     return PerStep(sums["copies"] / steps, sums["bytes"] / steps, round(sums["time_ns"] / steps))
 
 
-def _per_step(process: Process, sample: _Sample) -> dict[int, PerStep]:
-    means = {row["array_id"]: _mean(row, sample.turns) for row in process.rows(_STEADY)}
-    if not sample.steady[0]["has_all"]:
+def _per_step(process: Process, lengths: _Lengths) -> dict[int, PerStep]:
+    means = {row["array_id"]: _mean(row, lengths.turns) for row in process.rows(_STEADY)}
+    if not lengths.steady[0]["has_all"]:
         return means
     uneven = {number for number, mean in means.items() if not mean.copies.is_integer()}
     # The mean of what is copied every so many steps would depend on where the run happens to end.
     for row in process.rows(_OCCASIONS) if uneven else ():
         if row["array_id"] in uneven and row["occasions"] > 1:
             period = (row["last"] - row["first"]) / (row["occasions"] - 1)
-            if period >= 2 and max(row["first"], sample.count - row["last"]) <= period + 1:
+            if period >= 2 and max(row["first"], lengths.count - row["last"]) <= period + 1:
                 means[row["array_id"]] = _mean(row, row["occasions"] * period)
     return means
 
@@ -194,13 +194,13 @@ def _name_of_ranges(row: Row) -> str:
 
 
 def _loop(
-    process: Process, stacks: Stacks, marker: Marker, sample: _Sample, array_ids: Sequence[int]
+    process: Process, stacks: Stacks, marker: Marker, lengths: _Lengths, array_ids: Sequence[int]
 ) -> Loop:
-    median = _median(sample.steady)
+    median = _median(lengths.steady)
     # The typical steps are only near the median, and their figures are scaled to it.
-    scale = median / (sum(step["duration_ns"] for step in sample.typical) or 1)
+    scale = median / (sum(step["duration_ns"] for step in lengths.typical) or 1)
     typical = {row["array_id"]: round(scale * row["time_ns"]) for row in process.rows(_TYPICAL)}
-    per_step = _per_step(process, sample)
+    per_step = _per_step(process, lengths)
     ranges = process.row(_RANGES) if marker.family else None
     activity = activity_of(process)
     share = activity.sampled_busy_share
@@ -211,13 +211,13 @@ def _loop(
         site=next(iter(sites_of(stacks.user_path(marker.stack))), None),
         nvtx_range=_name_of_ranges(ranges) if ranges else None,
         range_ns=ranges["time"] if ranges else None,
-        count=sample.count,
-        warmup_count=len(sample.warmup),
-        warmup_ns=sum(step["duration_ns"] for step in sample.warmup),
+        count=lengths.count,
+        warmup_count=len(lengths.warmup),
+        warmup_ns=sum(step["duration_ns"] for step in lengths.warmup),
         median_ns=median,
-        mean_ns=round(statistics.fmean(step["duration_ns"] for step in sample.steady)),
-        p90_ns=max(_quantile(sample.steady, 0.9), median),
-        typical=(sample.typical[0]["start"], sample.typical[0]["finish"]),
+        mean_ns=round(statistics.fmean(step["duration_ns"] for step in lengths.steady)),
+        p90_ns=max(_quantile(lengths.steady, 0.9), median),
+        typical=(lengths.typical[0]["start"], lengths.typical[0]["finish"]),
         gpu_busy_ns=round(busy) if activity.has_kernel_times else None,
         is_sampled=share is not None,
         typical_times=[typical.get(number, 0) for number in array_ids],
@@ -239,13 +239,13 @@ def find_loops(
     steps = defaultdict(list)
     for row in database.rows(_STEPS):
         steps[row["process"]].append(row)
-    samples = {p.number: own for p in processes if (own := _sample(p, steps[p.number]))}
-    spans = [(number, own.since, own.until) for number, own in samples.items()]
+    all_lengths = {p.number: own for p in processes if (own := _lengths_of(p, steps[p.number]))}
+    spans = [(number, own.since, own.until) for number, own in all_lengths.items()]
     set_table(database, "steady_spans", dict.fromkeys(("process", "since", "until"), int), spans)
-    typical = [(n, *map(s.get, _SPAN)) for n, own in samples.items() for s in own.typical]
+    typical = [(n, *map(s.get, _SPAN)) for n, own in all_lengths.items() for s in own.typical]
     set_table(database, "typical_steps", dict.fromkeys(("process", *_SPAN), int), typical)
     return {
-        own.number: _loop(own, stacks, markers[own.number], samples[own.number], ids)
+        own.number: _loop(own, stacks, markers[own.number], all_lengths[own.number], ids)
         for own, stacks, ids in zip(processes, all_stacks, array_ids, strict=True)
-        if own.number in samples
+        if own.number in all_lengths
     }

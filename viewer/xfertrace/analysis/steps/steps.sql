@@ -91,7 +91,7 @@ SELECT * EXCLUDE (stretch), row_number() OVER (PARTITION BY process ORDER BY mar
 FROM steps_between('unbroken_marks');
 
 -- All marks of a short loop, and of a long one the first 1,000 from each third of its time.
-CREATE MACRO sampled_steps() AS TABLE
+CREATE MACRO steps_to_measure() AS TABLE
 WITH thirds AS MATERIALIZED (
     SELECT process, floor(3 * ((called - first) / (last - first + 1))) AS third, count(*) AS marks,
         min_by([called, call], called, 1000) AS earliest, max(called) AS last
@@ -102,9 +102,9 @@ totals AS (
         bool_and(marks = len(earliest)) AS has_all
     FROM thirds GROUP BY ALL
 ),
-sampled AS MATERIALIZED (
+chosen AS MATERIALIZED (
     SELECT process, CASE WHEN has_all THEN 0 ELSE third END AS stretch, mark[1] AS called,
         mark[2] AS call
     FROM (SELECT *, unnest(earliest) AS mark FROM thirds) JOIN totals USING (process)
 )
-FROM steps_between('sampled') JOIN totals USING (process);
+FROM steps_between('chosen') JOIN totals USING (process);
